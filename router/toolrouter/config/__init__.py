@@ -1,0 +1,117 @@
+"""Settings, from flags, then the environment, then `toolrouter.toml`."""
+
+import logging
+import os
+import tomllib
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, get_origin
+
+import orjson
+from pydantic import ValidationError
+
+from toolrouter.config.actions import Actions
+from toolrouter.config.console import Console
+from toolrouter.config.core import Core
+from toolrouter.config.models import Models
+from toolrouter.config.operations import Operations
+from toolrouter.config.personal import Personal
+from toolrouter.config.search import Search
+from toolrouter.config.sources import Sources
+from toolrouter.errors import SettingsError
+
+SECTIONS = (Core, Sources, Search, Models, Console, Actions, Personal, Operations)
+PREFIX = "TOOLROUTER_"
+log = logging.getLogger(__name__)
+
+
+class Settings(Core, Sources, Search, Models, Console, Actions, Personal, Operations):
+    config: Path | None = None
+    """The settings file, if it is not `toolrouter.toml`."""
+
+
+def is_list(name: str) -> bool:
+    return get_origin(Settings.model_fields[name].annotation) is list
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest of the known names."""
+    nearest = get_close_matches(name.lower().replace("-", "_"), list(known), n=1, cutoff=0.4)
+    return f"Did you mean `{nearest[0]}`?" if nearest else "Remove it."
+
+
+def load(**given: Any) -> Settings:
+    """Settle every setting. A value of None counts as not given."""
+    given = {name: value for name, value in given.items() if value is not None}
+    environment = _environment()
+    named = given.get("config") or environment.get("config")
+    file = Path(named or "toolrouter.toml")
+    layers = {"the arguments": given, "the environment": environment}
+    if named or file.exists():
+        layers[str(file)] = _file(file) | {"config": file}
+
+    values: dict[str, Any] = {}
+    where: dict[str, str] = {}
+    for place, layer in reversed(layers.items()):
+        for name, value in layer.items():
+            if name not in Settings.model_fields:
+                hint = suggest(name, Settings.model_fields)
+                raise SettingsError(f"Unknown setting `{name}` in {place}. {hint}")
+            if is_list(name):
+                items = value if isinstance(value, list | tuple) else [value]
+                value = [str(item) if isinstance(item, Path) else item for item in items]
+            values[name], where[name] = value, place
+    try:
+        return Settings(**values)
+    except ValidationError as exc:
+        problem = exc.errors()[0]
+        key = ".".join(map(str, problem["loc"]))
+        place = where.get(key.partition(".")[0], "the settings")
+        message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+        raise SettingsError(f"Cannot use `{key}` in {place}: {message}.") from exc
+
+
+def _environment() -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for variable, value in os.environ.items():
+        if not variable.startswith(PREFIX) or not value:
+            continue
+        name = variable.removeprefix(PREFIX).lower()
+        if name in Settings.model_fields:
+            values[name] = _split(variable, value) if is_list(name) else value
+        elif get_close_matches(name, Settings.model_fields, cutoff=0.8):
+            values[name] = value  # A misspelling, which `load` reports.
+        else:  # Kubernetes, for one, sets variables that start with a service's name.
+            log.warning("%s is not a setting, and is ignored.", variable)
+    return values
+
+
+def _split(variable: str, value: str) -> Any:
+    if not value.startswith("["):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    try:
+        return orjson.loads(value)
+    except orjson.JSONDecodeError as exc:
+        raise SettingsError(f"Cannot read {variable}. Use a JSON list, or commas.") from exc
+
+
+def _file(file: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as exc:
+        raise SettingsError(
+            f"Cannot read {file}: {exc}. Correct it, or name another file with --config."
+        ) from exc
+
+    def beside(value: Any) -> Any:
+        """A path in the file is relative to the file, wherever the command runs."""
+        if isinstance(value, list):
+            return [beside(item) for item in value]
+        local = isinstance(value, str) and "://" not in value and (file.parent / value).exists()
+        return str(file.parent / value) if local else value
+
+    if isinstance(values.get("data"), str):
+        values["data"] = file.parent / Path(values["data"]).expanduser()
+    paths = {name: beside(values[name]) for name in ("sources", "tools") if name in values}
+    return values | paths

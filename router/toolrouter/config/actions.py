@@ -1,0 +1,7 @@
+"""Settings of tools that act."""
+
+from toolrouter.config.section import Section
+
+
+class Actions(Section):
+    """Tools that act"""

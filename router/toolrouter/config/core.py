@@ -1,0 +1,46 @@
+"""Settings of the service and its loop."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from toolrouter.config.section import Section
+
+
+class Core(Section):
+    """Service"""
+
+    host: str = "127.0.0.1"
+    """Address to listen on."""
+    port: int = Field(8000, ge=0, le=65535)
+    """Port to listen on."""
+    data: Path = Path(".toolrouter")
+    """Folder of the SQLite file."""
+    tools: list[str] = Field(["calculator", "latest_posts", "current_time", "convert_units"])
+    """Names of installed tools and paths of Python files. `kb_search` is always there."""
+    rounds: int = Field(2, ge=1, le=10)
+    """Most decision calls for a question, 1 to 10. The writing call comes on top."""
+    retry_unreadable: bool = False
+    """Ask once more when a decision cannot be read, before falling back."""
+    decision_tokens: int = Field(160, ge=1)
+    """Token cap of a decision call."""
+    answer_tokens: int = Field(300, ge=1)
+    """Token cap of the writing call."""
+    shortcuts: bool = True
+    """`off` is the bare protocol: the model decides every round, and no answer is reused."""
+    deadline: float = Field(60, gt=0)
+    """Seconds from request to last event, waiting included."""
+    slots: int = Field(1, ge=1)
+    """Questions at the model at once."""
+    queue: int = Field(32, ge=0)
+    """Questions that may wait for the model. Any beyond are quoted at once."""
+    quota: str = "20/minute;200/day"
+    """Questions per visitor, or `none`."""
+    origins: list[str] = Field([])
+    """Other origins whose pages may call the service, such as `https://example.com`."""
+    admin_token: str | None = Field(None, repr=False)
+    """Bearer token of the owner's routes, which answer 404 while it is unset."""
+    identity_secret: str | None = Field(None, repr=False)
+    """Verifies the HS256 JWT by which the site vouches for a visitor."""
+    conversation_days: float = Field(30, gt=0)
+    """Days for which a visitor's idle conversation is kept."""

@@ -1,0 +1,27 @@
+"""Settings of the language model."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from toolrouter.config.section import Section
+
+
+class Models(Section):
+    """Model"""
+
+    model: str = "auto"
+    """`auto`, `none` (quote only), a GGUF file, a checkpoint folder or a hub repository. With
+    `model_url`, the name to send."""
+    model_url: list[str] = Field([])
+    """Address of a model server, such as `http://127.0.0.1:8080/v1`. May list several."""
+    model_key: str | None = Field(None, repr=False)
+    """Key of the model server."""
+    model_api: Literal["openai", "ollama"] = "openai"
+    """`openai`, or `ollama` for its native API."""
+    large_model: str | None = None
+    """A larger model that writes when a request asks for it or several results are combined."""
+    native_tools: bool = False
+    """Offer tools in the API's own `tools` field."""
+    context_size: int = Field(2048, ge=512)
+    """Tokens that a prompt and its reply may fill."""

@@ -1,0 +1,30 @@
+"""The few errors there are. Each message names the cause and the remedy.
+
+ToolrouterError      for the owner; a command exits 1
+├── SettingsError    wrong usage or settings; a command exits 2
+├── ModelError       the model gave no usable reply; the visitor gets a quote
+├── ToolError        a failed step, in words that the model and the visitor may read
+└── Refusal          a request turned away before its stream starts
+"""
+
+
+class ToolrouterError(Exception):
+    pass
+
+
+class SettingsError(ToolrouterError):
+    pass
+
+
+class ModelError(ToolrouterError):
+    pass
+
+
+class ToolError(ToolrouterError):
+    """Raise this in a tool to say why it failed. Any other exception's text stays in the log."""
+
+
+class Refusal(ToolrouterError):
+    def __init__(self, status: int, code: str, sentence: str, retry_after: int = 0) -> None:
+        super().__init__(sentence)
+        self.status, self.code, self.retry_after = status, code, retry_after

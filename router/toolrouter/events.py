@@ -1,0 +1,105 @@
+"""The five events of an answer, and the values that they carry."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import orjson
+
+Json = dict[str, Any]
+Message = dict[str, str]  # {"role": ..., "content": ...}
+Kind = Literal["written", "direct", "quoted", "declined", "pinned", "clarify", "confirm"]
+
+
+@dataclass(frozen=True)
+class Ref:
+    """A source that the visitor can open."""
+
+    title: str
+    url: str
+    snippet: str = ""
+    page: str = ""
+
+
+@dataclass
+class Result:
+    """What a tool found: `text` for the model, `refs` for the visitor. No text means nothing.
+
+    `final` says that the text is already the answer, so no model needs to word it.
+    """
+
+    text: str
+    refs: list[Ref] = field(default_factory=list)
+    final: bool = field(default=False, kw_only=True)
+
+    def quoted(self) -> "Result":
+        """What the visitor reads when no model words the answer."""
+        return self
+
+
+@dataclass(frozen=True)
+class Visitor:
+    """Someone the site has vouched for."""
+
+    id: str
+    claims: Json = field(default_factory=dict)
+
+
+@dataclass
+class Meta:
+    text: str
+    id: str
+    session: str
+    queue: int | None = None
+    type: Literal["meta"] = "meta"
+
+
+@dataclass
+class Step:
+    """One tool call and its outcome."""
+
+    tool: str
+    args: Json
+    result: Result
+    ok: bool = True
+    type: Literal["tool"] = "tool"
+
+    @property
+    def found(self) -> bool:
+        return self.ok and bool(self.result.text.strip())
+
+
+@dataclass
+class Delta:
+    text: str
+    type: Literal["delta"] = "delta"
+
+
+@dataclass
+class Done:
+    text: str
+    kind: Kind
+    refs: list[Ref] = field(default_factory=list)
+    incomplete: bool = False
+    grounded: bool = True
+    extra: Json = field(default_factory=dict)  # Further fields, such as `confirm`.
+    type: Literal["done"] = "done"
+
+
+@dataclass
+class Error:
+    err: str
+    code: str
+    type: Literal["error"] = "error"
+
+
+Event = Meta | Step | Delta | Done | Error
+
+
+def encode(event: Event) -> str:
+    """The event as one line of JSON."""
+    fields = {"type": event.type} | {k: v for k, v in vars(event).items() if v is not None}
+    if isinstance(event, Step):
+        del fields["result"]
+        fields.update(text=event.result.text, refs=event.result.refs)
+    fields.update(fields.pop("extra", {}))
+    return orjson.dumps(fields).decode()

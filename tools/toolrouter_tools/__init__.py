@@ -1,0 +1,1 @@
+"""The tools that come with toolrouter, written against its public API alone."""
