@@ -1,0 +1,73 @@
+"""Text as the terms that the index holds: stemmed words, and pairs of Chinese characters."""
+
+import re
+import threading
+import unicodedata
+from functools import lru_cache
+
+import Stemmer
+
+from toolrouter.language import HAN
+
+# Japanese and Korean join their words too, so pairs serve them as well.
+_JOINED = f"{HAN}\u3040-\u30fa\u30fc\uac00-\ud7af"
+_RUN = re.compile(f"([{_JOINED}]+)|([^\\W_{_JOINED}]{{1,64}})")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_CONTRACTION = re.compile(r"n['’]t\b|['’](?:s|re|ve|ll|d|m)\b")
+_PART = re.compile(r"\d+|\D+")
+
+_STOP_WORDS = """
+a about also am an and any anything are as at be been being but by ca can could did do does doing
+for from had has have having he her hers him his how i if in into is it its just many may me might
+much must my of on or our ours please shall she should so some something such tell than that the
+their theirs them then there these they this those to us was we were what when where whether which
+who whom whose why will with wo would you your yours
+"""
+_STOP = frozenset(_STOP_WORDS.split())
+_STOP_CHINESE = re.compile(
+    "为什么|怎么样|什么时候|什么|怎么|怎样|如何|多少|多久|哪里|哪儿|哪[个些一种位年]?|请问|是否|"
+    "可以|[你我他她它]们?|[这那][个些]|[的了吗呢吧啊呀是谁]"
+)
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemming = threading.Lock()
+
+
+def terms(text: str) -> list[str]:
+    """Every term of a text, in order."""
+    return _terms(_fold(text), frozenset())
+
+
+def content_terms(text: str) -> list[str]:
+    """The terms that say what a text is about."""
+    return _terms(_STOP_CHINESE.sub(" ", _fold(text)), _STOP)
+
+
+def is_joined(term: str) -> bool:
+    """Whether the term is of a script that leaves no space between words."""
+    match = _RUN.match(term)
+    return bool(match and match[1])
+
+
+def _fold(text: str) -> str:
+    if not text.isascii():
+        bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
+        text = unicodedata.normalize("NFKC", bare)
+    return _CONTRACTION.sub("", text.casefold())
+
+
+def _terms(folded: str, without: frozenset[str]) -> list[str]:
+    found: list[str] = []
+    for run, word in _RUN.findall(folded):
+        if run:
+            found += [run[i : i + 2] for i in range(max(len(run) - 1, 1))]
+        elif word not in without:
+            found += _stems(word)
+    return found
+
+
+@lru_cache(maxsize=20_000)
+def _stems(word: str) -> tuple[str, ...]:
+    if not word.isalpha():  # So that LX204 and LX-204 find each other.
+        return tuple(_PART.findall(word))
+    with _stemming:
+        return (_stemmer.stemWord(word),)
