@@ -44,6 +44,15 @@ class Visitor:
     claims: Json = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Call:
+    """A decision to run a tool."""
+
+    tool: str
+    args: Json
+    cut: bool = field(default=False, compare=False)  # Read from a reply that broke off.
+
+
 @dataclass
 class Meta:
     text: str

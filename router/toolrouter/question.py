@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from toolrouter.events import Done, Event, Json, Message, Step, Visitor
+from toolrouter.events import Call, Done, Event, Json, Message, Step, Visitor
 from toolrouter.language import language_of
 
 
@@ -28,6 +28,8 @@ class Question:
     budget: int = 225  # Tokens of search results that the model has time to read.
     background: list[str] = field(default_factory=list)  # Told to the model: a summary, memories.
     notes: Json = field(default_factory=dict)  # Kept with the conversation for its next question.
+    planned: list[Call] = field(default_factory=list)  # Run in place of the first decision.
+    memo: Json = field(default_factory=dict)  # Work done for this question, not to be done twice.
     events: list[Event] = field(default_factory=list)
     trace: list[Json] = field(default_factory=list)
     listeners: list[Callable[[Event], None]] = field(default_factory=list)

@@ -1,0 +1,89 @@
+"""The ASGI application: the routes of every feature that is on, behind one front door."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from importlib import import_module
+from importlib.util import find_spec
+
+from starlette.applications import Starlette
+from starlette.datastructures import MutableHeaders
+from starlette.middleware import Middleware
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from toolrouter.app.requests import check_origin
+from toolrouter.app.responses import refused
+from toolrouter.errors import Refusal
+from toolrouter.service import Service
+
+# Modules with a `routes(service)`, and when each is wanted.
+ROUTES: dict[str, Callable[[Service], object]] = {
+    "app.agent": lambda service: True,
+    "app.confirm": lambda service: True,
+    "app.feedback": lambda service: True,
+    "app.socket": lambda service: True,
+    "app.debug": lambda service: service.settings.admin_token,
+    "app.metrics": lambda service: service.settings.admin_token,
+    "console": lambda service: service.settings.admin_token,
+    "app.shop": lambda service: service.demo,
+    "app.pages": lambda service: True,
+}
+_PREFLIGHT = {
+    "Access-Control-Allow-Methods": "GET, POST",
+    "Access-Control-Allow-Headers": "Authorization, Content-Type, Last-Event-ID",
+    "Access-Control-Max-Age": "7200",
+}
+
+
+def build_app(service: Service) -> Starlette:
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        async with service:
+            yield
+
+    async def on_refusal(_: Request, exc: Exception) -> Response:
+        assert isinstance(exc, Refusal)
+        return refused(exc)
+
+    modules = [f"toolrouter.{name}" for name, wanted in ROUTES.items() if wanted(service)]
+    return Starlette(
+        routes=[
+            r for name in modules if find_spec(name) for r in import_module(name).routes(service)
+        ],
+        middleware=[Middleware(FrontDoor, service)],
+        exception_handlers={Refusal: on_refusal},
+        lifespan=lifespan,
+    )
+
+
+class FrontDoor:
+    """Starts a mounted service, which gets no lifespan, and lets in the allowed origins."""
+
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self.app, self.service = app, service
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "lifespan":
+            await self.service.start()
+        path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
+        if scope["type"] != "http" or not path.startswith("/agent/") or path.endswith(".js"):
+            return await self.app(scope, receive, send)
+        connection = HTTPConnection(scope)
+
+        async def send_readable(message: Message) -> None:
+            # A refused page may read its refusal too, so that the widget can say what is wrong.
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.add_vary_header("Origin")
+                if origin := connection.headers.get("origin"):
+                    headers["Access-Control-Allow-Origin"] = origin
+                    headers["Access-Control-Expose-Headers"] = "Retry-After"
+            await send(message)
+
+        app = Response(None, 204, _PREFLIGHT) if scope["method"] == "OPTIONS" else self.app
+        try:
+            check_origin(connection, self.service.settings)
+        except Refusal as refusal:
+            app = refused(refusal)
+        return await app(scope, receive, send_readable)

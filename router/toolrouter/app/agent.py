@@ -1,0 +1,93 @@
+"""The visitor's routes: chat, search, meta and health."""
+
+import asyncio
+from itertools import zip_longest
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
+
+from toolrouter.app.requests import MAX_QUESTION, Asking, caller, question_from, read
+from toolrouter.app.responses import EventStream, json
+from toolrouter.language import language_of
+from toolrouter.service import Service
+
+
+def routes(service: Service) -> list[BaseRoute]:
+    settings = service.settings
+
+    async def chat(request: Request) -> Response:
+        # EventSource reconnects whenever a stream ends, which would ask the question again.
+        if request.method == "HEAD" or (
+            request.method == "GET" and "last-event-id" in request.headers
+        ):
+            return Response(status_code=204)
+        question = question_from(await read(request, Asking), caller(request, settings))
+        if not question.owner:
+            await service.quota.spend(question.client)
+        return EventStream(service.ask(question))
+
+    async def search(request: Request) -> Response:
+        asking = await read(request, Asking)
+        question = question_from(asking, caller(request, settings))
+        if not question.owner:
+            await service.quota.spend(question.client, "search")
+        await service.resume(question)
+        await service.warm(question)
+        find = service.knowledge.search
+        hits = await asyncio.to_thread(find, question.text, question.history, min(asking.k, 50))
+        return json({"refs": [hit.ref for hit in hits]})
+
+    async def meta(request: Request) -> Response:
+        tools = service.registry.offered(caller(request, settings).owner).values()
+        pages = await asyncio.to_thread(service.knowledge.pages, 40)
+        examples = [tool.examples for tool in tools if not (tool.writes or tool.needs_visitor)]
+        limits = (
+            "quota",
+            "deadline",
+            "rounds",
+            "slots",
+            "queue",
+            "decision_tokens",
+            "answer_tokens",
+        )
+        return json(
+            {
+                "model": service.model.name,
+                "tools": [tool.describe() | {"examples": list(tool.examples)} for tool in tools],
+                "limits": {name: getattr(settings, name) for name in limits}
+                | {"question_chars": MAX_QUESTION},
+                "suggestions": _suggest([[page.title for page in pages], *map(list, examples)]),
+                "features": sorted(service.abilities),
+            }
+        )
+
+    async def health(request: Request) -> Response:
+        well = service.model.state != "down" and not service.troubles
+        return json(
+            {
+                "status": "ok" if well else "degraded",
+                "model": service.model.state,
+                "pages": await asyncio.to_thread(service.knowledge.count),
+                "indexing": service.indexing,
+                "troubles": sorted(service.troubles),
+            }
+        )
+
+    return [
+        Route("/agent/chat", chat, methods=["GET", "POST"]),
+        Route("/agent/search", search, methods=["GET", "POST"]),
+        Route("/agent/meta", meta),
+        Route("/agent/health", health),
+    ]
+
+
+def _suggest(groups: list[list[str]]) -> list[str]:
+    """For each language, two page titles and then an example of each tool."""
+    chosen: list[str] = []
+    for language in ("en", "zh"):
+        titles, *tools = [[q for q in group if language_of(q) == language] for group in groups]
+        titles.sort(key=lambda title: not title.endswith(("?", "？")))
+        examples = [q for row in zip_longest(*tools) for q in row if q]
+        chosen += [*titles[:2], *examples][:5]
+    return chosen

@@ -1,0 +1,40 @@
+"""`toolrouter ask`"""
+
+import asyncio
+from typing import Annotated
+
+import typer
+
+from toolrouter.assembly import assemble
+from toolrouter.cli.options import with_settings
+from toolrouter.cli.terminal import show
+from toolrouter.config import Settings
+from toolrouter.errors import SettingsError
+from toolrouter.events import Done, encode
+from toolrouter.question import Question
+from toolrouter.service import Service
+
+
+@with_settings
+def ask(
+    settings: Settings,
+    question: Annotated[str, typer.Argument(show_default=False)],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the events, one a line.")] = False,
+) -> None:
+    """Answer one question in the terminal."""
+    if not question.strip():
+        raise SettingsError('The question is blank. Ask one: toolrouter ask "How do refunds work?"')
+    text = question.strip().encode(errors="replace").decode()
+    if not asyncio.run(_ask(assemble(settings), text, as_json)):
+        raise typer.Exit(1)
+
+
+async def _ask(service: Service, text: str, as_json: bool) -> bool:
+    async with service:
+        await service.ready()
+        events = service.ask(Question(text, owner=True, client="owner"))
+        if not as_json:
+            return isinstance(await show(events), Done)
+        async for event in events:
+            print(encode(event), flush=True)
+        return isinstance(event, Done)

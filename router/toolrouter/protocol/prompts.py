@@ -1,0 +1,158 @@
+"""The two prompts. Each starts with the same bytes every time, so that a server's cache holds it."""
+
+from collections.abc import Sequence
+
+import orjson
+
+from toolrouter.config import Settings
+from toolrouter.events import Json, Message, Step
+from toolrouter.language import clip, count_tokens
+from toolrouter.model import Prompt
+from toolrouter.question import Question
+
+
+def _chat(system: str, *turns: str) -> list[Message]:
+    roles = ("user", "assistant")
+    said = [{"role": roles[n % 2], "content": turn} for n, turn in enumerate(turns)]
+    return [{"role": "system", "content": system}, *said]
+
+
+# Left without examples, a small model answers from memory.
+_DECIDE = _chat(
+    "You pick a tool for a website's assistant. Reply with one JSON object: "
+    '{"tool": NAME, "args": {...}} to run a tool, or {"final": TEXT} for small talk or once the '
+    "results answer the question. Never answer from memory. Take arguments from the question.",
+    "Tools:\nkb_search(q: string): Search this site's pages.\n"
+    "seats(row: integer, side?: left|right): Count free seats.\n\n"
+    "Question: Who built the old harbour?",
+    '{"tool": "kb_search", "args": {"q": "Who built the old harbour?"}}',
+    "Question: Any seats free in row twelve?",
+    '{"tool": "seats", "args": {"row": 12}}',
+    "Question: Thanks!",
+    '{"final": "You are welcome."}',
+)
+_WRITE = _chat(
+    "Answer the question from the sources only. Give the answer first, briefly, in the sources' "
+    "own words. Do not repeat the question.",
+    "Sources:\nThe harbour was built in 1871 by the Northern Rail Company, to ship slate.\n\n"
+    "Question: Who built the harbour?",
+    "The Northern Rail Company.",
+    "Sources:\nTickets cost 12 euros. Children under five travel free.\n\n"
+    "Question: How much is a ticket?",
+    "12 euros; children under five travel free.",
+)
+_RECENT_TOKENS = 200  # Of a visitor's earlier turns, since reading is what takes the time.
+
+
+def decision_prompt(
+    question: Question, tools: Sequence[Json], settings: Settings, may_finish: bool = True
+) -> Prompt:
+    """Ask which of the tools to run, given the results so far."""
+    room = _room(_DECIDE, settings.decision_tokens, settings)
+    asked = "Question: " + clip(question.text, room // 3)
+    catalog = _share([_signature(tool) for tool in tools], room // 2)
+    room -= count_tokens(asked + "".join(catalog))
+    results = _share([_observation(step) for step in question.steps], room * 3 // 4)
+    earlier = _earlier(question, room - count_tokens("".join(results)), settings)
+    text = _join("Tools:\n" + "\n".join(catalog), earlier, asked, *results)
+    messages = [*_DECIDE, {"role": "user", "content": text}]
+    if settings.native_tools:
+        return Prompt("decide", messages, settings.decision_tokens, tools=list(tools))
+    shapes = [_object(tool={"const": tool["name"]}, args=tool["parameters"]) for tool in tools]
+    if may_finish:
+        shapes.append(_object(final={"type": "string"}))
+    return Prompt("decide", messages, settings.decision_tokens, schema={"anyOf": shapes})
+
+
+def writing_prompt(question: Question, settings: Settings) -> Prompt:
+    """Ask for the answer, from the results."""
+    room = _room(_WRITE, settings.answer_tokens, settings)
+    asked = "Question: " + clip(question.text, min(room // 3, question.budget * 2))
+    if question.language == "zh":
+        asked += "\n请用中文回答。"
+    room -= count_tokens(asked)
+    results = _share([step.result.text for step in question.steps if step.found], room * 3 // 4)
+    earlier = _earlier(question, room - count_tokens("".join(results)), settings)
+    text = _join(earlier, "Sources:\n" + "\n".join(results), asked)
+    messages = [*_WRITE, {"role": "user", "content": text}]
+    return Prompt(
+        "write", messages, settings.answer_tokens, large=question.large or len(results) > 1
+    )
+
+
+def openings() -> list[Prompt]:
+    """The unchanging start of each prompt, for warming a cache."""
+    return [
+        Prompt("decide", [*_DECIDE, {"role": "user", "content": "Tools:\n"}], 1),
+        Prompt("write", [*_WRITE, {"role": "user", "content": "Sources:\n"}], 1),
+    ]
+
+
+def _room(start: list[Message], reply: int, settings: Settings) -> int:
+    """Tokens left for what varies. A quarter is held back, since tokens are only estimated."""
+    fixed = sum(count_tokens(message["content"]) + 6 for message in start)
+    return max(60, (settings.context_size - reply - fixed) * 3 // 4)
+
+
+def _share(texts: list[str], room: int) -> list[str]:
+    """Fit the texts into the room by cutting the longest."""
+    for done, size in enumerate(sorted(map(count_tokens, texts))):
+        if size > (each := max(room, 0) // (len(texts) - done)):
+            return [clip(text, each) for text in texts]
+        room -= size
+    return texts
+
+
+def _earlier(question: Question, room: int, settings: Settings) -> str:
+    """What is known from before, and as many of the latest turns as fit whole."""
+    background = _share(question.background, room // 2)
+    room -= count_tokens("".join(background))
+    if settings.shortcuts and not question.owner:
+        room = min(room, _RECENT_TOKENS)
+    lines = [f"{turn['role'].capitalize()}: {turn['content']}" for turn in question.history]
+    recent = _share(lines[-2:], room)
+    room -= count_tokens("".join(recent))
+    for line in reversed(lines[:-2]):
+        if (room := room - count_tokens(line) - 1) < 0:
+            break
+        recent.insert(0, line)
+    return "Earlier:\n" + "\n".join(background + recent) if background or recent else ""
+
+
+def _signature(tool: Json) -> str:
+    """A tool in one line, which costs a third of the tokens of its schema."""
+    schema = tool["parameters"]
+    parameters = []
+    for name, spec in schema.get("properties", {}).items():
+        optional = "" if name in schema.get("required", ()) else "?"
+        about = f" ({spec['description'].rstrip('.')})" if spec.get("description") else ""
+        parameters.append(f"{name}{optional}: {_type(spec)}{about}")
+    return f"{tool['name']}({', '.join(parameters)}): {tool['description']}"
+
+
+def _type(spec: Json) -> str:
+    if "enum" in spec:
+        return "|".join(map(str, spec["enum"]))
+    if "anyOf" in spec:
+        return "|".join(_type(each) for each in spec["anyOf"] if each.get("type") != "null")
+    if isinstance(spec.get("items"), dict):
+        return f"[{_type(spec['items'])}]"
+    if spec.get("properties"):
+        return "{" + ", ".join(f"{k}: {_type(v)}" for k, v in spec["properties"].items()) + "}"
+    return str(spec.get("format") or spec.get("type", "any"))
+
+
+def _observation(step: Step) -> str:
+    call = f"{step.tool} {orjson.dumps(step.args).decode()}"
+    return (
+        f"{'Result' if step.ok else 'Failure'} of {call}:\n{step.result.text or 'Nothing found.'}"
+    )
+
+
+def _object(**properties: Json) -> Json:
+    shape = {"type": "object", "properties": properties, "required": list(properties)}
+    return shape | {"additionalProperties": False}
+
+
+def _join(*parts: str) -> str:
+    return "\n\n".join(part for part in parts if part)

@@ -1,0 +1,132 @@
+"""The tools on offer, and running one so that nothing it does can spoil the answer."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import orjson
+from pydantic import ValidationError
+
+from toolrouter.config import Settings
+from toolrouter.errors import SettingsError, ToolError
+from toolrouter.events import Call, Ref, Result, Step, Visitor
+from toolrouter.knowledge import Findings, Knowledge
+from toolrouter.question import Question
+from toolrouter.registry.context import TABLE, Context, Shelf
+from toolrouter.registry.schema import check
+from toolrouter.registry.tool import Tool
+from toolrouter.store import Store
+
+SEARCH = "kb_search"
+log = logging.getLogger(__name__)
+
+
+class Registry:
+    def __init__(self, knowledge: Knowledge, store: Store, settings: Settings) -> None:
+        self._knowledge, self._store, self._settings = knowledge, store, settings
+        # Threads of their own, so that tools which hang cannot starve the search.
+        self._threads = ThreadPoolExecutor(32, thread_name_prefix="tool")
+        self.tools: dict[str, Tool] = {}
+        store.define(TABLE)
+        query = {"properties": {"q": {"type": "string"}}, "required": ["q"]}
+        self.add(
+            Tool(
+                SEARCH,
+                "Search this site's pages.",
+                query,
+                self.find,
+                max_chars=8000,
+                cacheable=True,
+            )
+        )
+
+    def add(self, tool: Tool) -> None:
+        if tool.name in self.tools:
+            raise SettingsError(f"Two tools are called `{tool.name}`. Rename one, or leave it out.")
+        self.tools[tool.name] = tool
+
+    def offered(self, owner: bool) -> dict[str, Tool]:
+        return {name: tool for name, tool in self.tools.items() if owner or not tool.personal}
+
+    async def find(self, q: str, question: Question) -> Findings:
+        """Search the site, once for each query of a question."""
+        if (key := f"{SEARCH} {q}") not in question.memo:
+            find = self._knowledge.find
+            question.memo[key] = await asyncio.to_thread(find, q, question.history, question.budget)
+        findings: Findings = question.memo[key]
+        return findings
+
+    def check(self, call: Call, owner: bool) -> Call:
+        """The call with its name and arguments mended, or a `ToolError` naming the valid ones."""
+        tools = self.offered(owner)
+        tool = tools.get(call.tool) or tools.get(call.tool.lower())
+        if tool is None:
+            raise ToolError(f"There is no tool {call.tool!r}. The tools are: {', '.join(tools)}.")
+        return Call(tool.name, check(call.args, tool.parameters), call.cut)
+
+    async def run(self, call: Call, question: Question, approved: bool = False) -> Step:
+        """Run a call. Whatever goes wrong is a failed step."""
+        try:
+            call = self.check(call, question.owner)
+            tool = self.tools[call.tool]
+            if tool.writes and not approved:
+                raise ToolError(f"{tool.name} runs only once the visitor has confirmed it.")
+            if tool.needs_visitor and not question.visitor:
+                raise ToolError(f"{tool.name} needs a signed-in visitor.")
+            async with asyncio.timeout(tool.timeout):
+                result = _result(await self._invoke(tool, call, question), tool.max_chars)
+            return Step(call.tool, call.args, result)
+        except ToolError as exc:
+            reason = str(exc)[:1000]
+        except TimeoutError:
+            reason = f"{call.tool} did not finish in time."
+        except Exception as exc:
+            # Its text may hold addresses or keys, so the visitor and the model get only its kind.
+            log.exception("The tool %s failed.", call.tool)
+            reason = f"{call.tool} failed ({type(exc).__name__})."
+        return Step(call.tool, call.args, Result(_encodable(reason)), ok=False)
+
+    async def _invoke(self, tool: Tool, call: Call, question: Question) -> Any:
+        try:
+            args = tool.typed(call.args)
+        except ValidationError as exc:
+            problem = exc.errors()[0]
+            raise ToolError(f"Bad arguments. {problem['loc'][0]}: {problem['msg']}.") from exc
+        shelf = Shelf(self._store, tool.store or tool.name)
+        context = Context(question, self._knowledge, shelf, self._settings)
+        given: dict[type, object] = {
+            Visitor: question.visitor,
+            Context: context,
+            Question: question,
+        }
+        run: Callable[[], Any] = partial(
+            tool.run, **args | {name: given[kind] for name, kind in tool.hidden.items()}
+        )
+        if inspect.iscoroutinefunction(tool.run):
+            return await run()
+        value = await asyncio.get_running_loop().run_in_executor(self._threads, _call, run)
+        return await value if inspect.isawaitable(value) else value
+
+
+def _call(run: Callable[[], Any]) -> Any:
+    try:
+        return run()
+    except (SystemExit, StopIteration) as exc:  # One would end the service, the other hang it.
+        raise RuntimeError(repr(exc)) from exc
+
+
+def _result(value: object, cap: int) -> Result:
+    result = value if isinstance(value, Result) else Result("" if value is None else str(value))
+    text = result.text if len(result.text) <= cap else result.text[: cap - 1] + "…"
+    refs = [ref if isinstance(ref, Ref) else Ref(**ref) for ref in result.refs[:20]]
+    orjson.dumps(refs)  # Fail here, as a step, and not halfway through the stream.
+    return replace(result, text=_encodable(text), refs=refs)
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()

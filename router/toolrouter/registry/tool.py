@@ -1,0 +1,111 @@
+"""A tool, and how one is made from a typed function."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar, get_args, overload
+
+from pydantic import BaseModel, Field, create_model
+
+from toolrouter.events import Json, Visitor
+from toolrouter.question import Question
+from toolrouter.registry.context import Context
+from toolrouter.registry.schema import plain
+
+F = TypeVar("F", bound=Callable[..., Any])
+MARK = "__toolrouter__"
+
+
+@dataclass
+class Tool:
+    """Something the assistant can run. `parameters` is a JSON Schema of `run`'s keywords."""
+
+    name: str
+    description: str
+    parameters: Json
+    run: Callable[..., Any]
+    examples: Sequence[str] = ()
+    _: KW_ONLY
+    writes: bool = False  # It waits for the visitor's confirmation.
+    timeout: float = 10.0
+    max_chars: int = 2000  # Of its result that the model reads.
+    cacheable: bool = False  # The same arguments always give the same result, to anyone.
+    personal: bool = False  # Offered to the owner alone.
+    store: str = ""  # Tools that name the same store share it. By default each has its own.
+    identifiers: Sequence[str] | None = None  # Arguments never guessed; None: any with digit or @.
+    _types: type[BaseModel] | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        self.parameters = {"type": "object", "properties": {}} | plain(self.parameters)
+
+    @cached_property
+    def hidden(self) -> dict[str, type]:
+        """The parameters that the service fills in, and the model never sees."""
+        return _hidden(self.run)
+
+    @property
+    def needs_visitor(self) -> bool:
+        return Visitor in self.hidden.values()
+
+    def describe(self) -> Json:
+        return {"name": self.name, "description": self.description, "parameters": self.parameters}
+
+    def typed(self, args: Json) -> Json:
+        """JSON values as the dates, enums and models that the function declares."""
+        if self._types is None:
+            return args
+        values = self._types.model_validate(args)
+        return {
+            str(about.alias): getattr(values, key)
+            for key, about in self._types.model_fields.items()
+        }
+
+
+@overload
+def tool(function: F, /) -> F: ...
+@overload
+def tool(**options: Any) -> Callable[[F], F]: ...
+def tool(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]:
+    """Offer a function as a tool. The options are the fields of `Tool`, such as `examples`."""
+
+    def mark(function: F) -> F:
+        types = _model(function)
+        summary = " ".join((inspect.getdoc(function) or "").split("\n\n")[0].split())
+        found = {
+            "name": function.__name__,
+            "description": summary or function.__name__.replace("_", " "),
+            "parameters": types.model_json_schema(),
+        }
+        setattr(function, MARK, Tool(**(found | options), run=function, _types=types))
+        return function
+
+    return mark(function) if function else mark
+
+
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    every = inspect.signature(function, eval_str=True).parameters.values()
+    return [each for each in every if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+
+
+def _hidden(function: Callable[..., Any]) -> dict[str, type]:
+    return {
+        parameter.name: kind
+        for parameter in _parameters(function)
+        for kind in (Visitor, Context, Question)
+        if kind in (parameter.annotation, *get_args(parameter.annotation))
+    }
+
+
+def _model(function: Callable[..., Any]) -> type[BaseModel]:
+    hidden = _hidden(function)
+    fields: dict[str, Any] = {
+        # Aliases, because pydantic keeps names such as `json` and `copy` for itself.
+        f"field_{each.name}": (
+            str if each.annotation is each.empty else each.annotation,
+            Field(... if each.default is each.empty else each.default, alias=each.name),
+        )
+        for each in _parameters(function)
+        if each.name not in hidden
+    }
+    return create_model(function.__name__, **fields)

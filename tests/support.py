@@ -1,0 +1,249 @@
+"""Scripted models and real servers for the tests."""
+
+import asyncio
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+
+import httpx
+import uvicorn
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse, StreamingResponse
+from starlette.routing import Route
+
+from toolrouter.app import build_app
+from toolrouter.assembly import assemble
+from toolrouter.config import load
+from toolrouter.errors import ModelError
+from toolrouter.events import encode
+from toolrouter.model import Model
+from toolrouter.question import Question
+from toolrouter.registry.tool import MARK
+
+SMALLEST_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PAGES = {
+    "refunds.md": "# Refunds\n\n## Cards\n\nRefunds to a card take five working days.\n\n"
+    "## Vouchers\n\nA voucher is reissued at once, and never paid out in cash.\n",
+    "plans.md": "# Plans\n\nThe team plan costs $40 a month. The solo plan is free.\n",
+    "shipping.md": "# Shipping\n\nParcels leave the warehouse every weekday at noon.\n",
+    "zh/refunds.md": "# 退款政策\n\n银行卡退款需要五个工作日到账。\n",
+    "zh/go.md": "# Go 运行时\n\n使用goroutine调度时，运行时会把任务分配到各个线程上。\n",
+}
+
+
+def call(tool, **args):
+    return json.dumps({"tool": tool, "args": args}, ensure_ascii=False)
+
+
+def final(text):
+    return json.dumps({"final": text}, ensure_ascii=False)
+
+
+class ScriptedModel(Model):
+    """Gives queued decisions, then `final`; writes `answer` word by word, `pause` seconds apart.
+
+    A queued exception is raised. `answer` may be a list of pieces, with exceptions among them.
+    """
+
+    def __init__(self, replies=(), answer="Five working days.", pause=0.0):
+        super().__init__()
+        self.name, self.state = "scripted", "ready"
+        self.replies, self.answer, self.pause = list(replies), answer, pause
+        self.prompts = []
+        self.busy = self.most_busy = self.abandoned = 0
+
+    @contextmanager
+    def _working(self, prompt):
+        self.prompts.append(prompt)
+        self.busy += 1
+        self.most_busy = max(self.most_busy, self.busy)
+        try:
+            yield
+        except (asyncio.CancelledError, GeneratorExit):
+            self.abandoned += 1
+            raise
+        finally:
+            self.busy -= 1
+
+    async def decide(self, prompt):
+        with self._working(prompt):
+            await asyncio.sleep(self.pause)
+            reply = self.replies.pop(0) if self.replies else final("Done.")
+            if isinstance(reply, ModelError):
+                raise reply
+            return reply
+
+    async def write(self, prompt):
+        with self._working(prompt):
+            for piece in words(self.answer):
+                await asyncio.sleep(self.pause)
+                if isinstance(piece, Exception):
+                    raise piece
+                yield piece
+
+
+def words(answer):
+    if not isinstance(answer, str):
+        return answer
+    return [" " * bool(n) + word for n, word in enumerate(answer.split(" "))]
+
+
+def model_server(replies=(), answer="Five working days.", pause=0.0):
+    """The same script as an OpenAI-compatible ASGI app. Bodies gather in `app.state.requests`."""
+    replies = list(replies)
+
+    async def models(request):
+        return JSONResponse({"data": [{"id": "scripted"}]})
+
+    async def chunks():
+        for piece in words(answer):
+            await asyncio.sleep(pause)
+            yield f"data: {json.dumps({'choices': [{'delta': {'content': piece}}]})}\n\n"
+        yield 'data: {"choices": [{"delta": {}, "finish_reason": "stop"}]}\n\ndata: [DONE]\n\n'
+
+    async def complete(request):
+        app.state.requests.append(body := await request.json())
+        if body.get("stream"):
+            return StreamingResponse(chunks(), media_type="text/event-stream")
+        await asyncio.sleep(pause)
+        message = {"role": "assistant", "content": replies.pop(0) if replies else final("Done.")}
+        return JSONResponse({"choices": [{"message": message, "finish_reason": "stop"}]})
+
+    app = Starlette(
+        routes=[
+            Route("/v1/models", models),
+            Route("/v1/chat/completions", complete, methods=["POST"]),
+        ]
+    )
+    app.state.requests = []
+    return app
+
+
+def write_site(folder, pages=PAGES):
+    for name, text in pages.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+    return folder
+
+
+def make_service(folder, model=None, extra_tools=(), pages=PAGES, **settings):
+    """A service on a small site in `folder`: words only, no quota, no model unless one is given."""
+    usual = {"data": folder / "data", "embedder": "none", "quota": "none", "tools": ["none"]}
+    if "model_url" not in settings:
+        usual["model"] = "none"
+    if "sources" not in settings:
+        usual["sources"] = [str(write_site(folder / "site", pages))]
+    tools = [getattr(each, MARK, each) for each in extra_tools]
+    return assemble(load(**usual | settings), model, tools)
+
+
+async def ask(service, text, **fields):
+    """The events of one answer from a started service, as a visitor's JSON, checked."""
+    await service.ready()
+    return checked([json.loads(encode(e)) async for e in service.ask(Question(text, **fields))])
+
+
+def checked(events):
+    """The events, after asserting the rules that every stream obeys."""
+    types = [event["type"] for event in events]
+    assert types[0] == "meta"
+    assert types[-1] in ("done", "error")
+    assert types.count("done") + types.count("error") == 1
+    if types[-1] == "done":
+        assert "".join(e["text"] for e in events if e["type"] == "delta") == events[-1]["text"]
+        carried = [ref for e in events if e["type"] == "tool" for ref in e["refs"]]
+        assert all(ref in carried for ref in events[-1]["refs"])
+    return events
+
+
+def tools_of(events):
+    return [event["tool"] for event in events if event["type"] == "tool"]
+
+
+def events_of(response):
+    lines = response.text.split("\n")
+    return checked([json.loads(line[5:]) for line in lines if line.startswith("data:")])
+
+
+def chat(url, q, headers=None, **body):
+    """The checked events of one answer over HTTP."""
+    response = httpx.post(f"{url}/agent/chat", json={"q": q, **body}, headers=headers, timeout=120)
+    assert response.status_code == 200, response.text
+    return events_of(response)
+
+
+def wait_until(condition, seconds=60):
+    """Poll until the condition gives something true, and return that."""
+    until = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < until, "the condition never held"
+        time.sleep(0.02)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def health(url):
+    try:
+        return httpx.get(f"{url}/agent/health", timeout=30).json()
+    except httpx.TransportError:
+        return None
+
+
+@contextmanager
+def running(app, port=0):
+    """Serve an ASGI app on a real uvicorn in a thread, and give its address."""
+    config = uvicorn.Config(app, port=port, log_level="warning", timeout_graceful_shutdown=1)
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, daemon=True)
+    thread.start()
+    wait_until(lambda: server.started or not thread.is_alive())
+    try:
+        yield f"http://127.0.0.1:{server.servers[0].sockets[0].getsockname()[1]}"
+    finally:
+        server.should_exit = True
+        thread.join(30)
+
+
+@contextmanager
+def serving(service, port=0):
+    """Serve a service with its pages indexed, and give its address."""
+    with running(build_app(service), port) as url:
+        wait_until(lambda: not service.indexing)
+        yield url
+
+
+def command(*args, cwd=None, env=None, input=None):
+    """Run `toolrouter` to its end."""
+    line = [sys.executable, "-m", "toolrouter", *map(str, args)]
+    environment = os.environ | (env or {})
+    return subprocess.run(
+        line, cwd=cwd, env=environment, input=input, capture_output=True, text=True, timeout=600
+    )
+
+
+@contextmanager
+def serve_process(*args, cwd=None, env=None, stderr=None):
+    """Run `toolrouter serve` on a free port until it answers, and give (address, process)."""
+    port = free_port()
+    line = [sys.executable, "-m", "toolrouter", "serve", "--port", str(port), *map(str, args)]
+    process = subprocess.Popen(line, cwd=cwd, env=os.environ | (env or {}), stderr=stderr)
+    url = f"http://127.0.0.1:{port}"
+    try:
+        wait_until(lambda: process.poll() is not None or health(url))
+        assert process.poll() is None, "toolrouter serve ended"
+        yield url, process
+    finally:
+        process.terminate()
+        try:
+            process.wait(30)
+        finally:
+            process.kill()
