@@ -25,3 +25,13 @@ class Models(Section):
     """Offer tools in the API's own `tools` field."""
     context_size: int = Field(2048, ge=512)
     """Tokens that a prompt and its reply may fill."""
+    temperature: float = Field(0, ge=0, le=2)
+    """How freely the model words an answer. Decisions are always made at 0."""
+    top_p: float | None = Field(None, gt=0, le=1)
+    """Share of the likeliest tokens to sample from, when `temperature` is above 0."""
+    repeat_penalty: float | None = Field(None, gt=0)
+    """Above 1, discourages repeated words in an answer, those copied from a page too."""
+    keep_alive: str = Field("24h", pattern=r"^(-?\d+|(\d+(\.\d+)?[hms])+)$")
+    """How long Ollama keeps an idle model loaded: `30m`, `24h`, seconds, or -1 for ever."""
+    threads: int | None = Field(None, ge=1)
+    """Threads of the embedded model. By default, one for each core it may use, up to 8."""

@@ -48,6 +48,7 @@ class Model:
     def __init__(self) -> None:
         self.name = "none"
         self.state: State = "none"
+        self.problem = ""  # Why it is down, and what the owner can do about it.
         self.languages: frozenset[str] | None = None  # Those it writes; None for any.
         self.speed = Speed()
         self.warm_up: list[Prompt] = []  # Sent to an engine on starting, to fill its cache.

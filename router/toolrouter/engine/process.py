@@ -1,0 +1,122 @@
+"""The child processes: one that fetches a model, one that serves it."""
+
+import asyncio
+import logging
+import os
+import secrets
+import sys
+from asyncio.subprocess import PIPE, STDOUT, Process
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from toolrouter.engine.table import Entry
+from toolrouter.errors import ModelError
+from toolrouter.model.machine import cores
+
+# `python -m tests.bench.engine` compares each of these with its alternatives.
+MOST_THREADS = 8
+SPINS = 3000  # Turns that a thread waits for its peers before it sleeps and frees its core.
+BATCH = 128
+CACHE_TYPE = "F16"
+FLASH_ATTENTION = True
+DRAFT: tuple[int, int] | None = None  # After n tokens found in the prompt, guess the next m.
+LOAD_SECONDS = 600
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Options:
+    file: str
+    context: int = 2048  # For each slot.
+    slots: int = 2
+    threads: int = field(default_factory=lambda: min(cores(), MOST_THREADS))
+    spins: int = SPINS
+    batch: int = BATCH
+    cache_type: str = CACHE_TYPE
+    flash: bool = FLASH_ATTENTION
+    draft: tuple[int, int] | None = DRAFT
+    port: int = 0
+    key: str = field(default_factory=lambda: secrets.token_urlsafe(24), repr=False)
+    template: str = ""  # Replaces the model's own chat template.
+
+
+@dataclass
+class Running:
+    url: str
+    process: Process
+
+
+async def obtain(entry: Entry) -> Path:
+    """The entry's GGUF file, downloaded and converted if need be."""
+    if (file := entry.file()).exists():
+        return file
+    log.info("Fetching %s, once. Answers are quoted meanwhile.", entry.source)
+    async with _child("-m", "toolrouter.engine.fetch", entry.source) as process:
+        assert process.stdout
+        said = (await process.stdout.read()).decode(errors="replace").strip()
+        status = await process.wait()
+    if not file.exists():
+        raise ModelError(said or f"Fetching {entry.source} ended with {status}. Is memory short?")
+    return file
+
+
+@asynccontextmanager
+async def serving(options: Options) -> AsyncIterator[Running]:
+    """llama.cpp with the model loaded, for as long as the block lasts."""
+    script = str(Path(__file__).with_name("child.py"))
+    # OpenMP's threads spin so long by default that they starve each other on a busy machine.
+    environment = {"GOMP_SPINCOUNT": str(options.spins), **os.environ}
+    async with _child(script, stderr=STDOUT, env=environment) as process:
+        assert process.stdin and process.stdout
+        process.stdin.write(orjson.dumps(options) + b"\n")
+        address = await _address(process.stdout, options.file)
+        drain = asyncio.create_task(_drain(process.stdout))
+        try:
+            yield Running(f"{address}/v1", process)
+        finally:
+            drain.cancel()
+
+
+@asynccontextmanager
+async def _child(*arguments: str, **options: Any) -> AsyncIterator[Process]:
+    # In a group of its own, so that Ctrl-C lets the service finish its answers first.
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, "-P", *arguments, stdin=PIPE, stdout=PIPE, process_group=0, **options
+    )
+    try:
+        yield process
+    finally:
+        assert process.stdin
+        process.stdin.close()
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                process.kill()
+        await process.wait()
+
+
+async def _address(output: asyncio.StreamReader, file: str) -> str:
+    said: deque[str] = deque(maxlen=20)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(LOAD_SECONDS):
+            async for raw in output:
+                line = raw.decode(errors="replace").strip()
+                if line.startswith("listening "):
+                    return line.split()[1]
+                said.append(line)
+    cause = next((line for line in said if "error" in line.lower()), said[-1] if said else "")
+    raise ModelError(
+        f"The engine cannot load {file}: {cause or 'it ended without a word'}. "
+        "Check that the file is whole, that memory suffices and that an x86 processor has AVX2."
+    )
+
+
+async def _drain(output: asyncio.StreamReader) -> None:
+    """A full pipe would block the engine. Its errors may quote a prompt, hence the low level."""
+    while chunk := await output.read(2**16):
+        log.debug("llama.cpp: %s", chunk.decode(errors="replace").rstrip())

@@ -1,0 +1,111 @@
+"""The models to choose from, and where each is kept."""
+
+import hashlib
+import os
+import re
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from toolrouter.errors import SettingsError
+
+MB = 2**20
+RECIPE = 1  # Part of a cached file's name. Raise it when conversion changes.
+RETRY_AFTER = 24 * 3600  # Seconds before `auto` asks again for a model it could not fetch.
+REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?")
+
+
+@dataclass(frozen=True)
+class Entry:
+    source: str  # A file, a folder, or a repository with an optional `:quantisation`.
+    weights_mb: int = 0  # With the engine's own needs.
+    token_kb: int = 0  # What a token of context takes.
+
+    @property
+    def name(self) -> str:
+        parts = Path(self.source).parts
+        if len(parts) > 2 and parts[-2] == "snapshots":  # A folder in the hub's cache.
+            return parts[-3].split("--")[-1]
+        return re.sub(r"(?i)[-.]gguf$", "", parts[-1].partition(":")[0])
+
+    @property
+    def local(self) -> bool:
+        return os.path.isabs(self.source)
+
+    def memory(self, tokens: int) -> int:
+        return self.weights_mb * MB + self.token_kb * 1024 * tokens
+
+    def file(self) -> Path:
+        """Where its GGUF file is, or will be. A file under this name is always whole."""
+        path, identity = Path(self.source), [self.source]
+        if self.local and not path.is_dir():
+            return path
+        if self.local:  # A checkpoint that has changed is converted again.
+            files = sorted([*path.glob("*.safetensors"), *path.glob("*.json")])
+            identity += [f"{file.stat().st_size} {file.stat().st_mtime}" for file in files]
+        digest = hashlib.sha256(repr([RECIPE, identity]).encode()).hexdigest()[:8]
+        return user_cache_path("toolrouter") / "models" / f"{self.name}-{digest}.gguf"
+
+    def failed_at(self) -> float | None:
+        """When fetching it last failed, unless it has been fetched since."""
+        note = self.file().with_suffix(".failed")
+        return note.stat().st_mtime if note.exists() and not self.file().exists() else None
+
+    def due(self) -> bool:
+        return time.time() - (self.failed_at() or time.time()) > RETRY_AFTER
+
+
+# Best first, all Apache-2.0. Qwen also writes Chinese, and chooses among tools better.
+TABLE = (
+    Entry("Qwen/Qwen2.5-1.5B-Instruct-GGUF:Q4_K_M", 1400, 28),
+    Entry("HuggingFaceTB/SmolLM2-1.7B-Instruct", 1150, 192),
+    Entry("Qwen/Qwen2.5-0.5B-Instruct-GGUF:Q8_0", 850, 12),
+    Entry("HuggingFaceTB/SmolLM2-360M-Instruct", 480, 40),
+    Entry("HuggingFaceTB/SmolLM2-135M-Instruct", 250, 23),
+)
+
+
+def named(model: str) -> Entry:
+    """The entry for a `model` setting other than `auto`."""
+    path = Path(model).expanduser().absolute()
+    if path.is_dir() and not (path / "config.json").exists():
+        files = list(path.glob("*.gguf"))
+        if len(files) != 1:
+            raise SettingsError(
+                f"The folder {model} holds neither a checkpoint (config.json) nor exactly one "
+                "GGUF file. Set `model` to the file itself."
+            )
+        path = files[0]
+    if path.is_file() and not _is_gguf(path):
+        raise SettingsError(
+            f"{model} is not a readable GGUF file. Download it again or, for a safetensors "
+            "checkpoint, set `model` to its folder."
+        )
+    if path.exists():
+        return Entry(str(path.resolve() if path.is_dir() else path))
+    for entry in TABLE:
+        if model.lower() in (entry.source.lower().partition(":")[0], entry.name.lower()):
+            return entry
+    looks_local = model.lower().endswith(".gguf") or path.parent.is_dir()
+    if looks_local or not REPOSITORY.fullmatch(model):
+        raise SettingsError(
+            f"There is no model at {model}. Set `model` to `auto`, a GGUF file, a checkpoint "
+            "folder or a hub repository (owner/name); for a server's model, set `model_url` too."
+        )
+    return Entry(model)
+
+
+def choices(free: int, tokens: int, table: tuple[Entry, ...] = TABLE) -> list[Entry]:
+    """What `auto` tries, in order. What could not be fetched before must not delay a start."""
+    fitting = [entry for entry in table if entry.memory(tokens) <= free]
+    return sorted(fitting, key=lambda entry: entry.failed_at() is not None)
+
+
+def _is_gguf(file: Path) -> bool:
+    try:
+        with file.open("rb") as stream:
+            return stream.read(4) == b"GGUF"
+    except OSError:
+        return False

@@ -1,0 +1,119 @@
+"""Calls to one server, watched and timed, and the breaker that rests it when they fail."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from toolrouter.errors import ModelError
+from toolrouter.model import Prompt, State, Usage
+from toolrouter.model.faults import Throttled, Unfit, Unreachable
+from toolrouter.model.pace import GRACE, Pace, Progress, size_of
+from toolrouter.model.server import Part, Server
+
+FAILURES = 3  # In a row, before the server counts as down.
+FIRST_PAUSE, LONGEST_PAUSE = 1.0, 15.0  # Seconds between probes.
+log = logging.getLogger(__name__)
+
+
+class Link:
+    def __init__(self, server: Server, pace: Pace) -> None:
+        self.server, self.pace = server, pace
+        self.state: State = "loading"
+        self.problem = ""
+        self.busy = 0
+        self.used_at = self.retry_at = 0.0
+        # Streamed and whole calls count apart: good decisions must not hide broken writing.
+        self._failures: Counter[bool] = Counter()
+        self._suspect: bool | None = None  # Which of the two a probe must try, if either.
+        self._pause = FIRST_PAUSE
+
+    async def call(self, prompt: Prompt, stream: bool) -> AsyncGenerator[Part, None]:
+        """The parts of a reply that keeps coming and ends properly. Fills in `prompt.usage`."""
+        size, clock = size_of(prompt), time.monotonic
+        progress = Progress(self.pace.patience(size, 1 if stream else prompt.max_tokens))
+        usage, last = prompt.usage, Part()
+        async with aclosing(self.server.call(prompt, stream)) as parts:
+            while True:
+                asked = clock()
+                try:  # Only the wait is timed: a slow reader is not the server's fault.
+                    async with asyncio.timeout(progress.allowed):
+                        part = await anext(parts, None)
+                except TimeoutError:
+                    raise ModelError("it hangs, or writes too slowly") from None
+                if part is None:
+                    break
+                words = part.thought + part.text
+                progress.advance(words if stream else words.strip() or words, clock() - asked)
+                usage.read, usage.written = size, progress.tokens  # Until the server tells.
+                last.finish = part.finish or last.finish
+                if part.usage:
+                    last.usage, last.seconds = part.usage, part.seconds
+                yield part
+        if last.finish is None:
+            raise ModelError("its reply broke off")
+        if last.finish == "content_filter":
+            raise Unfit("it withheld its reply")
+        if last.finish in ("error", "abort"):
+            raise ModelError("it gave up on its reply")
+        told = last.usage or Usage(size, 0, progress.tokens)
+        usage.read, usage.cached, usage.written = told.read, told.cached, told.written
+        usage.cut = last.finish == "length"
+        if not prompt.large:
+            self._time(usage, last.seconds, progress, stream)
+
+    def succeeded(self, stream: bool) -> None:
+        self._failures[stream] = 0
+        self._pause = FIRST_PAUSE
+
+    def failed(self, error: ModelError, stream: bool) -> None:
+        if isinstance(error, Unfit) or self.state != "ready":
+            return
+        self._failures[stream] += 1
+        if isinstance(error, Unreachable | Throttled):
+            self._rest(error)
+        elif self._failures[stream] >= FAILURES:
+            self._suspect = stream
+            self._rest(error)
+
+    async def probe(self) -> None:
+        """Look whether the server is back. It generates only if generating is what failed."""
+        try:
+            await self.server.find_model()
+            if self._suspect is not None:
+                hello = Prompt("other", [{"role": "user", "content": "Say yes."}], max_tokens=2)
+                async with asyncio.timeout(GRACE * 2):
+                    async for _ in self.call(hello, self._suspect):
+                        pass
+        except TimeoutError:
+            self._rest(ModelError("it hangs"))
+        except ModelError as error:
+            self._rest(error)
+        else:
+            if self.state == "down":
+                log.info("The model server at %s is back.", self.server.address)
+            self.state, self.problem, self._suspect = "ready", "", None
+            self._failures.clear()
+
+    def describe(self, error: ModelError) -> str:
+        return f"The model server at {self.server.address} failed: {error}."
+
+    def _rest(self, error: ModelError) -> None:
+        if self.state != "down":
+            log.warning("%s", self.describe(error))
+        self.state, self.problem = "down", self.describe(error)
+        pause = error.seconds if isinstance(error, Throttled) else self._pause
+        self.retry_at = time.monotonic() + pause
+        self._pause = min(self._pause * 2, LONGEST_PAUSE)
+
+    def _time(
+        self, usage: Usage, seconds: tuple[float, float] | None, progress: Progress, stream: bool
+    ) -> None:
+        if seconds or stream:
+            reading, writing = seconds or (progress.reading, progress.writing)
+            self.pace.record("read", usage.read, reading)
+            self.pace.record("write", usage.written - 1, writing)  # Reading yields the first.
+        else:
+            self.pace.record_whole(usage.read, usage.written, progress.reading)

@@ -1,0 +1,205 @@
+"""One model server over HTTP: what the OpenAI and Ollama APIs have in common."""
+
+import asyncio
+import logging
+import re
+import time
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterator
+from contextlib import aclosing, contextmanager
+from dataclasses import dataclass, field
+
+import httpx
+import orjson
+
+from toolrouter.config import Settings
+from toolrouter.errors import ModelError
+from toolrouter.events import Json, Message
+from toolrouter.model import Prompt, Usage
+from toolrouter.model.faults import Rejected, Unreachable, fault_in, refusal
+from toolrouter.model.streams import read_object
+
+LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
+# llama.cpp reads `<|im_start|>` in a page or a question as the start of a new turn.
+CONTROL_TOKEN = re.compile(r"<(?=[|｜][^\s<>]{1,40}[|｜]>)")
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Part:
+    """A whole reply, or one chunk of a stream, whichever API sent it."""
+
+    text: str = ""
+    thought: str = ""
+    calls: list[Json] = field(default_factory=list)
+    finish: str | None = None
+    usage: Usage | None = None
+    seconds: tuple[float, float] | None = None  # Reading and writing, by the server's clock.
+
+
+class Server(ABC):
+    chat_path: str
+    start_hint = "Start it"
+
+    def __init__(self, url: str, key: str | None, settings: Settings) -> None:
+        self.url, self.settings = httpx.URL(url), settings
+        self.address = str(self.url.copy_with(userinfo=b"", query=None))  # Fit for a log.
+        self.model = "" if settings.model == "auto" else settings.model
+        self.rejects: set[str] = set()  # Optional features that it has turned down.
+        self._accepts: set[str] = set()
+        self._headers = {"Content-Type": "application/json"}
+        if key:
+            self._headers["Authorization"] = f"Bearer {key.strip()}"
+        self._client: httpx.AsyncClient | None = None
+
+    @abstractmethod
+    async def find_model(self) -> None:
+        """Check, without making it generate, that the server answers; settle `model`."""
+
+    @abstractmethod
+    def body(self, prompt: Prompt, stream: bool, without: set[str]) -> tuple[Json, list[str]]:
+        """The request, and the optional features in it, the likeliest to be rejected first."""
+
+    @abstractmethod
+    def parse(self, reply: Json) -> Part: ...
+
+    @abstractmethod
+    def split(self, chunks: AsyncIterable[bytes]) -> AsyncIterator[Json]: ...
+
+    async def call(self, prompt: Prompt, stream: bool) -> AsyncGenerator[Part, None]:
+        """The reply's parts. Closing this closes the connection, which stops the server."""
+        with self._translated():
+            async with aclosing(await self._negotiate(prompt, stream)) as response:
+                limit = 2**18 + 2048 * prompt.max_tokens  # Each token comes wrapped in a chunk.
+                # Some servers answer a request for a stream with one plain object.
+                if stream and "application/json" not in response.headers.get("content-type", ""):
+                    async for reply in self.split(_bounded(response, limit)):
+                        yield self._checked(reply)
+                else:
+                    yield self._checked(read_object(await _whole(response, limit)))
+
+    async def get(self, path: str) -> Json:
+        with self._translated():
+            async with asyncio.timeout(10), aclosing(await self._send("GET", path)) as response:
+                return read_object(await _whole(response, 2**23))
+
+    async def close(self) -> None:
+        if client := self._client:
+            self._client = None
+            await client.aclose()
+
+    def model_for(self, prompt: Prompt) -> str:
+        return (prompt.large and self.settings.large_model) or self.model
+
+    def sampling(self, prompt: Prompt) -> Json:
+        if prompt.purpose == "decide":
+            return {"temperature": 0}
+        names = {"temperature", "top_p", "repeat_penalty"}
+        return self.settings.model_dump(include=names, exclude_none=True)
+
+    async def _negotiate(self, prompt: Prompt, stream: bool) -> httpx.Response:
+        """Send the request, giving up one optional feature each time it is rejected."""
+        without = set(self.rejects)
+        while True:
+            body, features = self.body(prompt, stream, without)
+            try:
+                response = await self._send("POST", self.chat_path, body)
+            except Rejected as rejection:
+                if not (feature := rejection.blame(features)):
+                    raise
+                without.add(feature)
+                continue
+            # Only success proves the blame right. What worked before failed for this prompt alone.
+            if learnt := without - self.rejects - self._accepts:
+                log.info("%s rejects %s; doing without.", self.address, ", ".join(sorted(learnt)))
+                self.rejects |= learnt
+            self._accepts.update(features)
+            return response
+
+    async def _send(self, method: str, path: str, body: Json | None = None) -> httpx.Response:
+        if not self._client:  # Loading certificates would hold up the event loop.
+            made = await asyncio.to_thread(self._make_client)
+            self._client = self._client or made
+        url = self.url.copy_with(path=f"{self.url.path.rstrip('/')}/{path}")
+        request = self._client.build_request(method, url, content=body and orjson.dumps(body))
+        began = time.monotonic()
+        try:
+            response = await self._client.send(request, stream=True)
+        except (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
+            if time.monotonic() - began > 0.1:
+                raise
+            # The server closed a kept connection just as it was reused.
+            response = await self._client.send(request, stream=True)
+        if response.is_success:
+            return response
+        async with aclosing(response):
+            raise refusal(response, await _whole(response, 2**18))
+
+    def _make_client(self) -> httpx.AsyncClient:
+        return httpx.AsyncClient(
+            headers=self._headers,
+            timeout=httpx.Timeout(None, connect=5),
+            limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
+            trust_env=not LOOPBACK.fullmatch(self.url.host),  # A proxy cannot reach our loopback.
+        )
+
+    def _checked(self, reply: Json) -> Part:
+        if reply.get("error") or reply.get("object") == "error":
+            raise fault_in(reply)
+        part = self.parse(reply)
+        if not isinstance(part.text, str) or not isinstance(part.thought, str):
+            raise TypeError("the content is not text")
+        return part
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except (httpx.ConnectError, httpx.ConnectTimeout) as exc:
+            raise Unreachable(
+                f"cannot connect ({str(exc) or 'no answer'}). "
+                f"{self.start_hint}, or set `model_url` to the address where it listens"
+            ) from exc
+        except TimeoutError as exc:
+            raise ModelError("it does not answer") from exc
+        except httpx.HTTPError as exc:
+            raise ModelError(f"the connection broke ({type(exc).__name__})") from exc
+        except (AttributeError, LookupError, TypeError, ValueError) as exc:
+            raise ModelError(f"its reply has an unknown form ({exc!r}). Check `model_api`") from exc
+
+
+def as_text(messages: list[Message]) -> list[Message]:
+    """The messages with nothing in them that an engine would take for more than text."""
+    return [
+        message
+        | {"content": CONTROL_TOKEN.sub("< ", message["content"]).encode(errors="replace").decode()}
+        for message in messages
+    ]
+
+
+def as_functions(tools: list[Json]) -> list[Json]:
+    names = ("name", "description", "parameters")
+    return [
+        {"type": "function", "function": {name: tool[name] for name in names if name in tool}}
+        for tool in tools
+    ]
+
+
+def calls_in(message: Json) -> list[Json]:
+    functions = [call["function"] for call in message.get("tool_calls") or []]
+    return [
+        {"function": {"name": function.get("name"), "arguments": function.get("arguments") or {}}}
+        for function in functions
+    ]
+
+
+async def _bounded(response: httpx.Response, limit: int) -> AsyncIterator[bytes]:
+    async for chunk in response.aiter_bytes():
+        limit -= len(chunk)
+        if limit < 0:
+            raise ModelError("its reply does not end")
+        yield chunk
+
+
+async def _whole(response: httpx.Response, limit: int) -> bytes:
+    return b"".join([chunk async for chunk in _bounded(response, limit)])
