@@ -1,0 +1,116 @@
+// What only the page at `/` does: it signs the owner in, and shows their reminders.
+// It runs before widget.js, which takes over `window.toolrouter` and keeps `getToken`.
+(() => {
+  "use strict";
+  const page = /** @type {any} */ (window);
+  const HERE = new URL(".", /** @type {HTMLScriptElement} */ (document.currentScript).src);
+  const KEY = `toolrouter:${HERE.pathname}:owner`;
+  const CHINESE = document.documentElement.lang.startsWith("zh");
+  const POLICY_VIOLATION = 1008;
+
+  let token = "";
+  /** @type {WebSocket | undefined} */
+  let socket;
+  let timer = 0;
+
+  /**
+   * Store the token, or with none given read it. Where storage is blocked it lasts for this page.
+   * @param {string} [given]
+   */
+  function keep(given) {
+    token = given ?? token;
+    try {
+      if (given) localStorage.setItem(KEY, given);
+      else if (given === "") localStorage.removeItem(KEY);
+      else token = localStorage.getItem(KEY) ?? "";
+    } catch {}
+  }
+
+  /** Move the token out of the address, where a bookmark or a screenshot would give it away. */
+  function takeToken() {
+    const given = /^#token=(.*)/.exec(location.hash)?.[1];
+    if (given === undefined) return false;
+    history.replaceState(null, "", location.pathname + location.search);
+    try {
+      keep(decodeURIComponent(given));
+    } catch {
+      keep(given);
+    }
+    return true;
+  }
+
+  /** @param {{text: string, reminder: {due: string | number, late: boolean}}} frame */
+  function remind({ text, reminder: { due, late } }) {
+    const time = new Date(typeof due === "number" ? due * 1000 : due).toLocaleString(
+      CHINESE ? "zh" : undefined,
+      { dateStyle: "medium", timeStyle: "short" },
+    );
+    const [onTime, overdue] = CHINESE ? ["提醒", "迟到的提醒"] : ["Reminder", "Late reminder"];
+    page.toolrouter.notify(text, `${late ? overdue : onTime} · ${time}`);
+    // The tab is likely in the background when a reminder comes.
+    if (document.hidden && !document.title.startsWith("● ")) document.title = `● ${document.title}`;
+  }
+
+  /** Hold a socket open for reminders, waiting longer after each failure in a row. */
+  async function listen(failures = 0) {
+    clearTimeout(timer);
+    if (socket) socket.onclose = null;
+    socket?.close();
+    if (!token) return;
+    const again = () => {
+      timer = setTimeout(listen, Math.min(30_000, 500 * 2 ** failures), failures + 1);
+    };
+    const meta = await fetch(new URL("agent/meta", HERE))
+      .then((response) => (response.ok ? response.json() : null))
+      .catch(() => null);
+    if (!meta) return again();
+    if (!meta.features?.includes("push")) return;
+
+    const opened = (socket = new WebSocket(new URL("ws/chat", HERE).href.replace(/^http/, "ws")));
+    const since = Date.now();
+    let refused = false;
+    opened.onopen = () => opened.send(JSON.stringify({ token }));
+    opened.onmessage = ({ data }) => {
+      const frame = JSON.parse(data);
+      if (frame.reminder) remind(frame);
+      // The token is the only frame that this page sends.
+      refused ||= frame.type === "error";
+    };
+    opened.onclose = ({ code }) => {
+      if (Date.now() - since > 10_000) failures = 0;
+      if (!refused && code !== POLICY_VIOLATION) again();
+    };
+  }
+
+  /** Behind a proxy, only the browser knows the public address. */
+  function correctSnippet() {
+    const snippet = document.querySelector(".snippet code");
+    if (snippet) snippet.textContent = `<script src="${HERE}agent/widget.js" defer></script>`;
+  }
+
+  /** iOS leaves the layout as it is when its keyboard rises. */
+  function fitKeyboard() {
+    if (!document.getElementById("chat") || visualViewport?.scale !== 1) return;
+    document.body.style.height = `${visualViewport.height}px`;
+    scrollTo(0, 0);
+  }
+
+  if (!takeToken()) keep();
+  page.toolrouter = {
+    /** @param {{refused: boolean}} why */
+    getToken({ refused }) {
+      // A token that the service made for one run is of no use in the next.
+      if (refused) keep("");
+      return token;
+    },
+  };
+  addEventListener("toolrouter:ready", () => listen());
+  addEventListener("hashchange", () => {
+    if (takeToken()) page.toolrouter.setToken(token).then(() => listen());
+  });
+  document.addEventListener("visibilitychange", () => {
+    document.title = document.title.replace(/^● /, "");
+  });
+  visualViewport?.addEventListener("resize", fitKeyboard);
+  correctSnippet();
+})();

@@ -1,0 +1,206 @@
+// The conversation as plain data, which is stored as it stands and drawn by turn.js.
+
+/**
+ * @typedef {{title: string, url: string, snippet: string}} Ref
+ * @typedef {{tool: string, args: Record<string, unknown>, ok: boolean}} Step
+ * @typedef {{id: string, tool: string, args: Record<string, unknown>, description?: string}} Action
+ * @typedef {{session?: string, id: string, approve: boolean}} Decision
+ *
+ * @typedef {object} Turn A question, a decision or a notice, and what came of it.
+ * @property {string} [question]
+ * @property {Decision} [decision]
+ * @property {string} [notice] The label of a message that the page posted.
+ * @property {boolean} [pending]
+ * @property {string} [id]
+ * @property {number} [queue]
+ * @property {Step[]} steps
+ * @property {Ref[]} refs
+ * @property {string[]} links Addresses that the tools gave.
+ * @property {string} text
+ * @property {string} [kind]
+ * @property {boolean} [incomplete]
+ * @property {boolean} [grounded]
+ * @property {boolean} [handover]
+ * @property {Action} [confirm]
+ * @property {boolean} [approved]
+ * @property {boolean} [helpful]
+ * @property {string} [error]
+ * @property {number} [status] The HTTP status of a refusal.
+ */
+
+const KEPT_TURNS = 50;
+
+class Conversation {
+  /** @type {Turn[]} */
+  turns = [];
+  /** @type {string | undefined} */
+  session;
+  /** @type {{turn: Turn, control: AbortController} | undefined} */
+  running;
+  visitor = "";
+
+  /** @param {(changed?: Turn) => void} onChange */
+  constructor(onChange) {
+    this.onChange = onChange;
+  }
+
+  /** Take up what the present visitor said on earlier pages. Each has a record of their own. */
+  load() {
+    this.stop("cut");
+    this.visitor = visitor();
+    const stored = recall(this.visitor);
+    this.session = stored?.session;
+    this.turns = stored?.turns ?? [];
+    for (const turn of this.turns) if (turn.pending) breakOff(turn, say("cut"));
+    this.onChange();
+  }
+
+  /** Make sure that the conversation is the present visitor's. */
+  async identify() {
+    await renewToken();
+    if (this.visitor !== visitor()) this.load();
+  }
+
+  save() {
+    remember(this.visitor, { session: this.session, turns: this.turns.slice(-KEPT_TURNS) });
+  }
+
+  reset() {
+    this.stop();
+    this.session = undefined;
+    this.turns = [];
+    this.save();
+    this.onChange();
+  }
+
+  /** @param {Partial<Turn>} fields */
+  add(fields) {
+    const turn = { steps: [], refs: [], links: [], text: "", ...fields };
+    this.turns.push(turn);
+    this.save();
+    this.onChange(turn);
+    return turn;
+  }
+
+  /** @param {string} question */
+  async ask(question) {
+    await this.identify();
+    await this.run({ question }, "chat", { q: question, session: this.session });
+  }
+
+  /**
+   * The choice is stored before it is sent, so a reload cannot offer it again.
+   * @param {Turn} turn
+   * @param {boolean} approve
+   */
+  async decide(turn, approve) {
+    await this.identify();
+    if (!turn.confirm || turn.approved != null || !this.turns.includes(turn)) return;
+    turn.approved = approve;
+    const decision = { session: this.session, id: turn.confirm.id, approve };
+    await this.run({ decision }, "confirm", decision);
+  }
+
+  /** @param {Turn} turn The last one, which the new attempt replaces. */
+  async retry(turn) {
+    const { question, decision } = turn;
+    await this.identify();
+    const own = this.turns.includes(turn);
+    this.turns = this.turns.filter((other) => other !== turn);
+    if (question) await this.ask(question);
+    else if (decision && own) await this.run({ decision }, "confirm", decision);
+  }
+
+  /**
+   * @param {Turn} turn
+   * @param {boolean} helpful
+   * @param {string} comment
+   */
+  async rate(turn, helpful, comment) {
+    await renewToken();
+    await post("feedback", { id: turn.id, helpful, comment }, AbortSignal.timeout(15_000));
+    turn.helpful = helpful;
+    this.save();
+  }
+
+  /** @param {"stopped" | "cut"} why */
+  stop(why = "stopped") {
+    if (!this.running) return;
+    breakOff(this.running.turn, say(why));
+    this.finish();
+  }
+
+  /**
+   * @param {Partial<Turn>} fields
+   * @param {string} route
+   * @param {object} body
+   */
+  async run(fields, route, body) {
+    this.stop();
+    const control = new AbortController();
+    const turn = this.add({ ...fields, pending: true });
+    this.running = { turn, control };
+    try {
+      for await (const event of events(route, body, control)) {
+        if (!turn.pending) break;
+        if (event.type === "meta") this.session = event.session;
+        apply(turn, event);
+        if (!turn.pending) break;
+        if (event.type !== "delta") this.save();
+        this.onChange(turn);
+      }
+    } catch (error) {
+      if (turn.pending && error instanceof Refusal) {
+        turn.status = error.status;
+        breakOff(turn, error.message);
+      } else if (turn.pending && !turn.id) {
+        // A browser does not tell a script whether the service is down or refused its origin.
+        console.warn(`toolrouter: is ${SERVICE} running, with ${location.origin} in \`origins\`?`);
+      }
+    }
+    if (turn.pending) breakOff(turn, say(turn.id ? "cut" : "unreachable"));
+    if (this.running?.turn === turn) this.finish();
+  }
+
+  finish() {
+    const { turn, control } = this.running ?? {};
+    this.running = undefined;
+    control?.abort();
+    this.save();
+    this.onChange(turn);
+  }
+}
+
+/**
+ * @param {Turn} turn
+ * @param {any} event
+ */
+function apply(turn, event) {
+  turn.queue = event.queue;
+  if (event.type === "meta") turn.id = event.id;
+  else if (event.type === "delta") turn.text += event.text;
+  else if (event.type === "error") breakOff(turn, event.err || say("failed"));
+  else if (event.type === "tool") {
+    const { tool, args, ok, text, refs = [] } = event;
+    turn.steps.push({ tool, args, ok });
+    // A failed step repeats the model's own arguments, so its addresses are not the tool's.
+    if (ok === false) return;
+    turn.refs.push(...refs);
+    turn.links.push(...refs.map((/** @type {Ref} */ ref) => ref.url), ...addressesIn(text ?? ""));
+  } else if (event.type === "done") {
+    const { text, refs = [], kind, incomplete, grounded, handover, confirm } = event;
+    Object.assign(turn, { text, refs, kind, incomplete, grounded, handover, confirm });
+    turn.pending = false;
+  }
+}
+
+/**
+ * End a turn without an answer. An action may have run all the same, unless the service refused it.
+ * @param {Turn} turn
+ * @param {string} sentence
+ */
+function breakOff(turn, sentence) {
+  const refused = turn.status && turn.status < 500;
+  turn.error = turn.decision && !refused ? say("unknown") : sentence;
+  turn.pending = false;
+}
