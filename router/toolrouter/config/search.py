@@ -8,3 +8,6 @@ class Search(Section):
 
     embedder: str = "auto"
     """`auto`, `none` (words only), a folder or a hub repository."""
+
+    reranker: str = "auto"
+    """The model that picks the best sentence: `auto`, `none`, a folder or a hub repository."""

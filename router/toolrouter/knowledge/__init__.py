@@ -1,19 +1,35 @@
 """The knowledge base: the site's pages, and the search that finds answers in them."""
 
-from collections.abc import Sequence
-from typing import Any
+import logging
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TypeVar
 
 import orjson
 
 from toolrouter.config import Settings
-from toolrouter.events import Message, Ref, Result
+from toolrouter.errors import ToolrouterError
+from toolrouter.events import Message
+from toolrouter.knowledge import selection
+from toolrouter.knowledge.excerpts import Excerpt
 from toolrouter.knowledge.index import Index
 from toolrouter.knowledge.pages import Findings, Hit, Page, Section
-from toolrouter.knowledge.words import content_terms, terms
-from toolrouter.language import clip
+from toolrouter.knowledge.ranking import Candidate, Ranker, Ranking
+from toolrouter.knowledge.strength import THRESHOLD, strength
 from toolrouter.store import Store
 
+if TYPE_CHECKING:
+    from toolrouter.knowledge.encoders import Embedder, Reranker
+    from toolrouter.knowledge.vectors import Vectors
+
 __all__ = ["Findings", "Hit", "Knowledge", "Page", "Section"]
+
+AUTO = {"embedder": "Xenova/all-MiniLM-L6-v2", "reranker": "cross-encoder/ms-marco-MiniLM-L6-v2"}
+PASSAGES_READ = 3
+T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 
 class Knowledge(Index):
@@ -21,44 +37,113 @@ class Knowledge(Index):
 
     def __init__(self, store: Store, settings: Settings) -> None:
         super().__init__(store)
-        self.embedder: Any = None
-        self.reranker: Any = None
+        self._settings = settings
+        self._ranker: Ranker | None = None
+        self._vectors: Vectors | None = None
+        self._loading = threading.Lock()
+        self.embedder: Embedder | None = None
+        self.reranker: Reranker | None = None
 
     def search(self, q: str, history: Sequence[Message] = (), k: int = 5) -> list[Hit]:
-        match = " OR ".join(f'"{term}"' for term in list(dict.fromkeys(content_terms(q)))[:40])
-        if not match:
-            return []
-        rows = self._store.db.execute(
-            "SELECT pages.page, url, title, headings, anchor, text, start, stop, score FROM "
-            "(SELECT rowid, -bm25(passage_terms) AS score FROM passage_terms(?) "
-            "ORDER BY score DESC LIMIT 50) AS best JOIN passages ON passages.id = best.rowid "
-            "JOIN sections ON sections.id = section JOIN pages ON pages.id = passages.page "
-            "ORDER BY score DESC",
-            [match],
-        )
-        firsts: dict[str, Hit] = {}
-        for page, url, title, headings, anchor, text, start, stop, score in rows:
-            text = text[start:stop]
-            ref = Ref(title, f"{url}#{anchor}" if anchor else url, clip(text, 60), page)
-            firsts.setdefault(page, Hit(ref, [title, *orjson.loads(headings)][-1], text, score))
-        return list(firsts.values())[:k]
+        """The best passages. Each page's best comes before any page's second."""
+        with self._snapshot():
+            ranking = self._rank(q, history, k)
+            found = self._excerpts(_by_page(ranking.candidates)[: max(k, 0)])
+        return [_hit(ranking, passage, excerpt) for passage, excerpt in found]
 
     def find(self, q: str, history: Sequence[Message] = (), budget: int = 225) -> Findings:
-        hits = self.search(q, history)
-        if not hits:
+        """The sentences that answer, within `budget` tokens. A procedure may take three times."""
+        with self._snapshot():
+            ranking = self._rank(q, history, PASSAGES_READ)
+            found = self._excerpts(ranking.candidates[:PASSAGES_READ])
+        hits = [_hit(ranking, passage, excerpt) for passage, excerpt in found]
+        choices = found and selection.rank_sentences(ranking.queries[0], found, self.reranker)
+        if not choices:
             return Findings("")
-        best, asked = hits[0], set(content_terms(q))
-        strength = len(asked & set(terms(f"{best.ref.title} {best.heading} {best.text}")))
-        if strength / len(asked) < 0.5:
-            return Findings("", strength=strength / len(asked), hits=hits)
-        text, quote = clip(f"{best.heading}\n{best.text}", budget), best.text[:900]
-        return Findings(text, [best.ref], Result(quote, [best.ref]), strength / len(asked), hits)
+        sureness = strength(ranking, choices)
+        if sureness < THRESHOLD:
+            return Findings("", strength=sureness, hits=hits)
+        read = selection.for_model(q, choices, budget)
+        return Findings(read.text, read.refs, selection.for_visitor(q, choices), sureness, hits)
 
     def load(self) -> None:
-        """Fetch and load the models."""
+        """Fetch and load the models. Until then, words alone are searched."""
+        if self._settings.embedder == "none":
+            return
+        from toolrouter.knowledge.encoders import Embedder, Reranker
+        from toolrouter.knowledge.vectors import Vectors
+
+        with self._loading:
+            if not self.embedder and (embedder := self._load("embedder", Embedder)):
+                vectors = Vectors(self._store, embedder)
+                vectors.refresh(self.version())
+                self._vectors, self.embedder = vectors, embedder
+            if self.embedder and not self.reranker and self._settings.reranker != "none":
+                self.reranker = self._load("reranker", Reranker)
 
     def pending(self) -> int:
-        return 0
+        """How many passages wait for their vector."""
+        return self._vectors.pending() if self._vectors else 0
 
     def embed_some(self) -> int:
-        return 0
+        """Embed a few passages, and return how many. 0 means that none is left."""
+        return self._vectors.embed_some() if self._vectors else 0
+
+    def _load(self, setting: str, kind: Callable[[str], T]) -> T | None:
+        wanted = getattr(self._settings, setting)
+        name = AUTO[setting] if wanted == "auto" else wanted
+        try:
+            return kind(name)
+        except Exception as exc:  # The hub, onnxruntime and tokenizers share no narrower class.
+            cause = str(exc).strip().partition("\n")[0].rstrip(".")
+            problem = (
+                f"Cannot load the {setting} {name}: {cause}. "
+                f"Check the network, or set `{setting}` to a model's folder or to `none`."
+            )
+            if wanted != "auto":
+                raise ToolrouterError(problem) from exc
+            log.warning("%s The search goes on without it.", problem)
+            return None
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[None]:
+        """Read one state of the index, whatever is written meanwhile."""
+        self._store.db.conn.execute("SAVEPOINT search")
+        try:
+            yield
+        finally:
+            self._store.db.conn.execute("RELEASE search")
+
+    def _rank(self, q: str, history: Sequence[Message], k: int) -> Ranking:
+        ranker, version = self._ranker, self.version()
+        if not ranker or ranker.version != version:
+            ranker = self._ranker = Ranker(self._store, version)
+        return ranker.rank(q, history, self._vectors, k)
+
+    def _excerpts(self, passages: list[Candidate]) -> list[tuple[Candidate, Excerpt]]:
+        excerpts = {}
+        for section in {passage.section for passage in passages}:
+            page, url, anchor, title, headings, text = self._store.db.execute(
+                "SELECT pages.page, url, anchor, title, headings, text FROM sections "
+                "JOIN pages ON pages.id = sections.page WHERE sections.id = ?",
+                [section],
+            ).fetchone()
+            address = f"{url}#{anchor}" if anchor else url
+            excerpts[section] = Excerpt(page, address, title, orjson.loads(headings), text)
+        return [(passage, excerpts[passage.section]) for passage in passages]
+
+
+def _by_page(passages: list[Candidate]) -> list[Candidate]:
+    seen: Counter[int] = Counter()
+
+    def place_in_page(passage: Candidate) -> int:
+        seen[passage.page] += 1
+        return seen[passage.page]
+
+    return sorted(passages, key=place_in_page)
+
+
+def _hit(ranking: Ranking, passage: Candidate, excerpt: Excerpt) -> Hit:
+    text = excerpt.text[passage.start : passage.stop]
+    snippet = selection.snippet(ranking.queries[0], text)
+    return Hit(excerpt.ref(snippet), excerpt.heading, text, passage.score)

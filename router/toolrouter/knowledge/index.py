@@ -20,7 +20,7 @@ CREATE TABLE IF NOT EXISTS sections (
   id INTEGER PRIMARY KEY AUTOINCREMENT, page INTEGER, headings TEXT, anchor TEXT, text TEXT);
 CREATE TABLE IF NOT EXISTS passages (
   id INTEGER PRIMARY KEY AUTOINCREMENT, page INTEGER, section INTEGER, start INTEGER, stop INTEGER,
-  hash INTEGER);
+  hash INTEGER, size INTEGER);
 CREATE VIRTUAL TABLE IF NOT EXISTS passage_terms USING fts5(headings, text, tokenize = ascii);
 CREATE VIRTUAL TABLE IF NOT EXISTS passage_vocabulary USING fts5vocab(passage_terms, row);
 CREATE TABLE IF NOT EXISTS passage_vectors (
@@ -39,6 +39,10 @@ class _Prepared(NamedTuple):
     hash: int
     heading_terms: str
     text_terms: str
+
+    @property
+    def size(self) -> int:
+        return self.heading_terms.count(" ") + self.text_terms.count(" ") + 4
 
 
 def titled(title: str, headings: list[str], text: str) -> str:
@@ -152,8 +156,8 @@ class Index:
             ).lastrowid
             for passage in passages:
                 rowid = db.execute(
-                    "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?)",
-                    [key, section_key, passage.start, passage.stop, passage.hash],
+                    "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                    [key, section_key, passage.start, passage.stop, passage.hash, passage.size],
                 ).lastrowid
                 db.execute(
                     "INSERT INTO passage_terms (rowid, headings, text) VALUES (?, ?, ?)",

@@ -42,10 +42,8 @@ def content_terms(text: str) -> list[str]:
     return _terms(_STOP_CHINESE.sub(" ", _fold(text)), _STOP)
 
 
-def is_joined(term: str) -> bool:
-    """Whether the term is of a script that leaves no space between words."""
-    match = _RUN.match(term)
-    return bool(match and match[1])
+def is_question(heading: str) -> bool:
+    return heading.rstrip().endswith(("?", "？"))
 
 
 def _fold(text: str) -> str:

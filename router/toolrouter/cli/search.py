@@ -1,0 +1,52 @@
+"""`toolrouter search`"""
+
+import textwrap
+from typing import Annotated
+
+import orjson
+import typer
+
+from toolrouter.cli.options import with_settings
+from toolrouter.cli.terminal import plain
+from toolrouter.config import Settings
+from toolrouter.errors import SettingsError, ToolrouterError
+from toolrouter.knowledge import Findings, Hit, Knowledge
+from toolrouter.store import Store
+
+
+@with_settings
+def search(
+    settings: Settings,
+    question: Annotated[str, typer.Argument(show_default=False)],
+    k: Annotated[int, typer.Option("-k", min=1, max=100, help="How many passages to show.")] = 5,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Search the index, and show what the model would be given to read."""
+    if not question.strip():
+        raise SettingsError('The question is blank. Ask one: toolrouter search "refunds"')
+    knowledge = Knowledge(Store(settings.data), settings) if settings.data.exists() else None
+    if not knowledge or not knowledge.count():
+        raise ToolrouterError(
+            f"{settings.data} holds no pages. Run `toolrouter index SOURCE` first, "
+            "or set `data` to the folder that has the index."
+        )
+    knowledge.load()
+    hits, findings = knowledge.search(question, k=k), knowledge.find(question)
+    if as_json:
+        refs = [hit.ref for hit in hits]
+        facts = {"refs": refs, "text": findings.text, "strength": findings.strength}
+        print(orjson.dumps(facts).decode())
+    else:
+        print(plain("\n\n".join([*map(_entry, range(1, k + 1), hits), _verdict(findings)])))
+
+
+def _entry(number: int, hit: Hit) -> str:
+    title = ": ".join(dict.fromkeys([hit.ref.title, hit.heading]))
+    return f"{number}. {title}\n   {hit.ref.url}\n   {hit.ref.snippet}"
+
+
+def _verdict(findings: Findings) -> str:
+    if not findings.text:
+        return f"Strength {findings.strength:.2f}: the question would be declined."
+    text = textwrap.indent(findings.text, "   ")
+    return f"Strength {findings.strength:.2f}: the model would read\n{text}"

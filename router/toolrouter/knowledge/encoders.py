@@ -1,0 +1,155 @@
+"""The two small models of the search, run by onnxruntime on one thread."""
+
+import hashlib
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import orjson
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+from tokenizers import Tokenizer, Truncation
+
+from toolrouter.errors import ToolrouterError
+from toolrouter.language import language_of
+
+Floats = NDArray[np.float32]
+MAX_TOKENS = 256
+WEIGHTS = ("onnx/model_quantized.onnx", "model.safetensors", "onnx/model.onnx", "model.onnx")
+POOLING = "1_Pooling/config.json"
+_BEYOND_LATIN = re.compile(r"[^\W\d\u0000-\u024f]")
+
+
+class Encoder:
+    def __init__(self, name: str) -> None:
+        """Load a folder or a hub repository."""
+        self.name = name
+        self._folder = Path(name).expanduser()
+        if not self._folder.is_dir():
+            self._folder = _fetch(name)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # The site and the language model share these cores.
+        options.enable_cpu_mem_arena = False
+        self._session = onnxruntime.InferenceSession(
+            _graph(self._folder), options, providers=["CPUExecutionProvider"]
+        )
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        tokenizer = Tokenizer.from_file(str(self._folder / "tokenizer.json"))
+        tokenizer.padding, tokenizer.truncation = None, Truncation(MAX_TOKENS)
+        self._tokenizer = tokenizer.compile()
+        # English vocabularies hold a few hundred Chinese characters, and none of these.
+        self._multilingual = "问题答案" in "".join(self._tokenizer.tokenize("问题答案"))
+
+    def reads(self, text: str) -> bool:
+        """Whether the model knows the language of this text."""
+        latin = len(_BEYOND_LATIN.findall(text)) * 2 <= len(text)
+        return self._multilingual or (latin and language_of(text) == "en")
+
+    def _run(self, *texts: str) -> Floats:
+        # One text at a time: padding costs more than batches save, and quantised results
+        # would depend on the rest of the batch.
+        clean = [text[: MAX_TOKENS * 16].encode(errors="replace").decode() for text in texts]
+        tokens = self._tokenizer.encode(clean if len(clean) > 1 else clean[0])
+        values = {
+            "input_ids": tokens.ids,
+            "token_type_ids": tokens.type_ids,
+            "attention_mask": tokens.attention_mask,
+            "position_ids": range(len(tokens)),
+        }
+        feed = {name: np.array([values[name]], np.int64) for name in self._inputs}
+        return np.asarray(self._session.run(None, feed)[0][0], np.float32)
+
+
+class Embedder(Encoder):
+    """Texts that mean the same get vectors that point the same way."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        pooling = self._folder / POOLING
+        self._first_token = pooling.exists() and orjson.loads(pooling.read_bytes()).get(
+            "pooling_mode_cls_token"
+        )
+        self.size: int = self._run("size").shape[1]
+
+    def embed(self, texts: Sequence[str]) -> Floats:
+        """One unit vector a row."""
+        rows = np.empty((len(texts), self.size), np.float32)
+        for row, text in zip(rows, texts, strict=True):
+            states = self._run(text)
+            pooled = states[0] if self._first_token else states.mean(axis=0)
+            row[:] = pooled / np.linalg.norm(pooled)
+        return rows
+
+
+class Reranker(Encoder):
+    """Reads a question and a text together, which is slower and surer than comparing vectors."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        if self._run("one", "score").shape != (1,):
+            raise ToolrouterError("it is not a cross-encoder with one score")
+
+    def score(self, query: str, texts: Sequence[str]) -> list[float]:
+        """The log-odds that each text answers the query."""
+        return [float(self._run(query, text)[0]) for text in texts]
+
+
+def _fetch(repository: str) -> Path:
+    """The repository's folder in the hub's cache. The network is only for what is missing."""
+    from huggingface_hub import try_to_load_from_cache
+
+    tokenizer = try_to_load_from_cache(repository, "tokenizer.json")
+    if isinstance(tokenizer, str) and _weights(Path(tokenizer).parent):
+        return Path(tokenizer).parent
+
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    hf_hub_download(repository, "config.json")
+    with suppress(EntryNotFoundError):
+        hf_hub_download(repository, POOLING)
+    for name in WEIGHTS:
+        with suppress(EntryNotFoundError):
+            hf_hub_download(repository, name)
+            break
+    # Last, since its presence says that the download is complete.
+    return Path(hf_hub_download(repository, "tokenizer.json")).parent
+
+
+def _weights(folder: Path) -> Path | None:
+    return next((folder / name for name in WEIGHTS if (folder / name).exists()), None)
+
+
+def _graph(folder: Path) -> Path:
+    """The model as an ONNX file. A checkpoint is converted once, into the user's cache."""
+    weights = _weights(folder)
+    if not weights:
+        raise ToolrouterError(f"{folder} holds none of {', '.join(WEIGHTS)}")
+    if weights.suffix == ".onnx":
+        return weights
+    identity = f"{weights.resolve()} {weights.stat().st_size} {weights.stat().st_mtime_ns}"
+    cache = user_cache_path("toolrouter", ensure_exists=True)
+    target = cache / f"encoder-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.onnx"
+    if not target.exists():
+        with tempfile.TemporaryDirectory(dir=cache) as scratch:
+            draft = Path(scratch, target.name)
+            command = [
+                sys.executable,
+                "-P",
+                "-m",
+                f"{__package__}.convert",
+                str(folder),
+                str(draft),
+            ]
+            child = subprocess.run(command, capture_output=True, text=True, check=False)
+            if child.returncode:
+                last_line = child.stderr.strip().rpartition("\n")[2]
+                raise ToolrouterError(last_line or "its conversion was killed")
+            draft.replace(target)
+    return target

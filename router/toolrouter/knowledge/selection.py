@@ -1,0 +1,182 @@
+"""The few sentences that answer a question."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from toolrouter.events import Result
+from toolrouter.knowledge import layout
+from toolrouter.knowledge.excerpts import Excerpt
+from toolrouter.knowledge.ranking import Candidate, Query
+from toolrouter.knowledge.words import content_terms, is_question, terms
+from toolrouter.language import clip, count_tokens
+
+if TYPE_CHECKING:
+    from toolrouter.knowledge.encoders import Reranker
+
+RERANKED = 8
+NEARBY_WEIGHT = 0.4  # Of a term in the heading or the sentence before, against one in the sentence.
+WORDS_SCALE = 8  # Puts a match of words on the scale of the reranker's log-odds.
+READING_MARGIN, QUOTING_MARGIN = 4.0, 6.0  # How far behind the best a sentence may score.
+MOST_SENTENCES = 5
+QUOTE_CHARACTERS = 900
+SNIPPET_TOKENS = 75
+STRETCH = 3  # How many budgets a whole procedure may take.
+_HOW_TO = re.compile(
+    r"(?i)\bhow (?:to|(?:do|can|should|would|does) (?:i|we|you|one))\b|\b(?:steps|instructions)\b"
+    r"|如何|怎[么样](?!样)|步骤"
+)
+
+Taken = dict[Excerpt, set[int]]
+
+
+@dataclass
+class Choice:
+    excerpt: Excerpt
+    number: int  # Of the sentence in the excerpt.
+    share: float  # Of the question's words, by their rarity.
+    score: float
+    odds: float | None = None  # The reranker's.
+
+
+def rank_sentences(
+    query: Query, found: list[tuple[Candidate, Excerpt]], reranker: "Reranker | None"
+) -> list[Choice]:
+    """The best sentences of the best passages, best first."""
+    choices = [
+        Choice(excerpt, number, share, WORDS_SCALE * (share + passage.score / found[0][0].score))
+        for passage, excerpt in found
+        for number, share in _shares(query, passage, excerpt)
+    ]
+    choices = sorted(choices, key=lambda choice: -choice.score)[:RERANKED]
+    texts = [_as_read(choice) for choice in choices]
+    if reranker and all(map(reranker.reads, [query.text, " ".join(texts)])):
+        for choice, odds in zip(choices, reranker.score(clip(query.text, 64), texts), strict=True):
+            choice.odds = odds
+            choice.score += odds - choice.share * WORDS_SCALE / 2
+    return sorted(choices, key=lambda choice: -choice.score)
+
+
+def _shares(query: Query, passage: Candidate, excerpt: Excerpt) -> Iterator[tuple[int, float]]:
+    heading, total = set(passage.heading_terms.split()), sum(query.rarity.values())
+    before: set[str] = set()
+    for number in excerpt.between(passage.start, passage.stop):
+        own = set(terms(excerpt.words(number)))
+        held = sum(
+            rarity * (1 if term in own else NEARBY_WEIGHT * (term in heading or term in before))
+            for term, rarity in query.rarity.items()
+        )
+        if own:
+            yield number, held / total
+        before = own
+
+
+def _as_read(choice: Choice) -> str:
+    excerpt, number = choice.excerpt, choice.number
+    table = excerpt.sentences[number].block.kind == "table"
+    text = excerpt.join(excerpt.with_context(number)) if table else excerpt.words(number)
+    return f"{excerpt.label}. {text}"
+
+
+def for_model(q: str, choices: list[Choice], budget: int) -> Result:
+    """What the model reads: each section's heading, then its sentences."""
+
+    def write(taken: Taken) -> str:
+        return "\n\n".join(f"{each.label}\n{each.join(taken[each])}".strip() for each in taken)
+
+    limit = budget * STRETCH if _HOW_TO.search(q) else budget
+    taken = _take(q, choices, READING_MARGIN, lambda t: count_tokens(write(t)), budget, limit)
+    if taken:
+        return Result(write(taken), [each.ref(each.join(taken[each])) for each in taken])
+    excerpt = choices[0].excerpt
+    text = _around(q, excerpt.words(choices[0].number), budget)
+    return Result(text, [excerpt.ref(text)])
+
+
+def for_visitor(q: str, choices: list[Choice]) -> Result:
+    """What the visitor reads when no model words the answer."""
+
+    def write(taken: Taken) -> str:
+        return "\n\n".join(each.join(taken[each]) for each in taken)
+
+    limit = QUOTE_CHARACTERS
+    taken = _take(q, choices, QUOTING_MARGIN, lambda t: len(write(t)), limit, limit)
+    return Result(write(taken), [each.ref(each.join(taken[each])) for each in taken])
+
+
+def _take(
+    q: str, choices: list[Choice], margin: float, size: Callable[[Taken], int], room: int, most: int
+) -> Taken:
+    """Sentences that fit the `room`, or a procedure that fits `most`."""
+    taken: Taken = {}
+
+    def add(excerpt: Excerpt, numbers: Iterable[int], limit: int = room) -> bool:
+        more = taken.get(excerpt, set()).union(numbers)
+        if fits := bool(more) and size(taken | {excerpt: more}) <= limit:
+            taken[excerpt] = more
+        return fits
+
+    def add_choice(choice: Choice, limit: int = room) -> bool:
+        excerpt, number = choice.excerpt, choice.number
+        whole = excerpt.whole(number)
+        return bool(whole and add(excerpt, whole, limit)) or add(
+            excerpt, excerpt.with_context(number)
+        )
+
+    best = choices[0]
+    if not add_choice(best, most) and not add(best.excerpt, [best.number]):
+        return taken
+    if _HOW_TO.search(q):
+        all(add(best.excerpt, step, most) for step in _procedure(best))
+    if _answers_as_a_whole(q, best.excerpt):
+        all(add(best.excerpt, step) for step in _from_the_top(best.excerpt))
+    for choice in choices[1:MOST_SENTENCES]:
+        if choice.score >= best.score - margin:
+            add_choice(choice)
+    return taken
+
+
+def _procedure(best: Choice) -> Iterator[Iterable[int]]:
+    """The section's steps and code, line by line, starting from those nearest the best match."""
+    excerpt = best.excerpt
+    steps = [n for n, each in enumerate(excerpt.sentences) if each.block.kind != "prose"]
+    if steps:
+        first = excerpt.first_step(min(steps, key=lambda n: abs(n - best.number)))
+        yield from _in_order(excerpt, range(first, steps[-1] + 1))
+
+
+def _from_the_top(excerpt: Excerpt) -> Iterator[Iterable[int]]:
+    return _in_order(excerpt, range(len(excerpt.sentences)))
+
+
+def _in_order(excerpt: Excerpt, numbers: range) -> Iterator[Iterable[int]]:
+    for number in numbers:
+        code = excerpt.sentences[number].block.kind == "code"
+        yield excerpt.block(number) if code else [number]
+
+
+def _answers_as_a_whole(q: str, excerpt: Excerpt) -> bool:
+    """Whether the heading asks a question, as in an FAQ, or is itself what was asked for."""
+    return is_question(excerpt.heading) or set(content_terms(q)) <= set(terms(excerpt.label))
+
+
+def _around(q: str, sentence: str, budget: int) -> str:
+    """The stretch of a long sentence, within the budget, that holds most of the question."""
+    asked = set(content_terms(q))
+    starts = [match.start() for match in re.finditer(r"(?<!\S)\S|[^\x00-\u2e7f]", sentence)]
+    windows = [clip(sentence[start:], max(budget - 2, 1)) for start in starts]
+    scores = [len(asked & set(terms(window))) for window in windows]
+    fullest = [window for window, n in zip(windows, scores, strict=True) if n == max(scores)]
+    return fullest[len(fullest) // 2]
+
+
+def snippet(query: Query, passage: str) -> str:
+    """A line or two of a passage, from the sentence that matches best."""
+
+    def match(sentence: layout.Span) -> float:
+        held = set(terms(passage[sentence.start : sentence.end]))
+        return sum(query.rarity.get(term, 0) for term in held)
+
+    sentences = [s for block in layout.blocks(passage) for s in layout.sentences(passage, block)]
+    return clip(" ".join(passage[max(sentences, key=match).start :].split()), SNIPPET_TOKENS)

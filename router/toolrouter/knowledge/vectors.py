@@ -1,0 +1,141 @@
+"""The passages' vectors: made in the background, kept in SQLite, and scanned in memory."""
+
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from toolrouter.knowledge.encoders import Embedder, Floats
+from toolrouter.knowledge.index import titled
+from toolrouter.knowledge.words import is_question
+from toolrouter.store import Store
+
+BATCH = 16
+BLOCK_ROWS = 4096
+_LACKING = "NOT EXISTS (SELECT 1 FROM passage_vectors WHERE hash = passages.hash AND embedder = ?)"
+_UNRELATED = ("How warm is the sea in May?", "Our invoices are due within thirty days of delivery.")
+
+
+class _Block(NamedTuple):
+    hashes: NDArray[np.int64]
+    matrix: Floats
+
+
+class Vectors:
+    def __init__(self, store: Store, embedder: Embedder) -> None:
+        self._store, self._embedder = store, embedder
+        self._embedded_up_to = 0  # A passage's id. Ids only grow.
+        self._loaded_up_to = 0  # A vector's id.
+        self._version = -1
+        self._blocks: list[_Block] = []  # In blocks, so that growing never copies them all.
+        self._loading = threading.Lock()
+        # Some embedders put even unrelated texts at 0.7. Measured from there, all compare.
+        self._floor = max(float(np.dot(*embedder.embed(_UNRELATED))), 0.0)
+
+    def pending(self) -> int:
+        sql = f"SELECT count(*) FROM passages WHERE id > ? AND {_LACKING}"
+        rows = self._store.db.execute(sql, [self._embedded_up_to, self._embedder.name])
+        return int(rows.fetchone()[0])
+
+    def embed_some(self) -> int:
+        db, name = self._store.db.conn, self._embedder.name
+        rows = db.execute(
+            "SELECT passages.id, hash, title, headings, substr(text, start + 1, stop - start) "
+            "FROM passages JOIN sections ON sections.id = section "
+            "JOIN pages ON pages.id = passages.page "
+            f"WHERE passages.id > ? AND {_LACKING} ORDER BY passages.id LIMIT {BATCH}",
+            [self._embedded_up_to, name],
+        ).fetchall()
+        if not rows:
+            return 0
+        made = [
+            (key, name, self._embed(title, orjson.loads(headings), text))
+            for _, key, title, headings, text in rows
+        ]
+        with db:  # The page may have gone meanwhile.
+            db.executemany(
+                "INSERT OR IGNORE INTO passage_vectors SELECT NULL, ?1, ?2, ?3 "
+                "WHERE EXISTS (SELECT 1 FROM passages WHERE hash = ?1)",
+                made,
+            )
+        self._embedded_up_to = rows[-1][0]
+        return len(rows)
+
+    def _embed(self, title: str, headings: list[str], text: str) -> bytes:
+        """A passage's vector, or nothing if the embedder cannot read its language."""
+        if not self._embedder.reads(text):
+            return b""
+        texts = [titled(title, headings, text)]
+        if is_question(heading := [title, *headings][-1]):
+            texts.append(heading)  # Visitors rephrase an FAQ's question, not its answer.
+        vector = self._embedder.embed(texts).sum(axis=0)
+        return bytes((vector / np.linalg.norm(vector)).astype("<f2"))
+
+    def of(self, texts: Sequence[str]) -> Floats:
+        """A row for each text, of zeros where the embedder has no vote."""
+        rows = np.zeros((len(texts), self._embedder.size), np.float32)
+        for row, text in zip(rows, texts, strict=True):
+            if self._embedder.reads(text):
+                row[:] = self._embedder.embed([text])[0]
+        return rows
+
+    def likeness(self, queries: Floats, hashes: Sequence[int]) -> dict[int, list[float]]:
+        """For each passage that has a vector, how like each query it is: 0 unrelated, 1 same."""
+        rows = self._store.db.execute(
+            "SELECT hash, vector FROM passage_vectors WHERE embedder = ? "
+            "AND hash IN (SELECT value FROM json_each(?)) AND length(vector)",
+            [self._embedder.name, orjson.dumps(hashes).decode()],
+        ).fetchall()
+        block = self._block(rows)
+        cosines = np.vecdot(block.matrix[:, None], queries)
+        scaled = ((cosines - self._floor) / (1 - self._floor)).clip(0)
+        return dict(zip(block.hashes.tolist(), scaled.tolist(), strict=True))
+
+    def nearest(self, queries: Floats, weights: Sequence[float], k: int, version: int) -> list[int]:
+        """The hashes of the passages most like the weighted queries together."""
+        blocks = self.refresh(version)
+        if not blocks:
+            return []
+        query = np.asarray(weights, np.float32) @ queries
+        # Unlike `@`, this stays on one thread, and so stays quick on a busy machine.
+        cosines = np.concatenate([np.vecdot(block.matrix, query) for block in blocks])
+        best = np.argpartition(cosines, -k)[-k:] if len(cosines) > k else slice(None)
+        return list(np.concatenate([block.hashes for block in blocks])[best].tolist())
+
+    def refresh(self, version: int) -> list[_Block]:
+        """Follow what any process has written since the last look."""
+        db, name = self._store.db, self._embedder.name
+        with self._loading:
+            if version != self._version and self._blocks:
+                self._drop_deleted()
+            self._version = version
+            while rows := db.execute(
+                "SELECT hash, vector, id FROM passage_vectors "
+                f"WHERE id > ? AND embedder = ? ORDER BY id LIMIT {BLOCK_ROWS}",
+                [self._loaded_up_to, name],
+            ).fetchall():
+                block = self._block([row for row in rows if row[1]])
+                if self._blocks and len(self._blocks[-1].hashes) < BLOCK_ROWS:
+                    block = _Block(
+                        *map(np.concatenate, zip(self._blocks.pop(), block, strict=True))
+                    )
+                self._blocks.append(block)
+                self._loaded_up_to = rows[-1][2]
+            return list(self._blocks)
+
+    def _drop_deleted(self) -> None:
+        sql = "SELECT hash FROM passage_vectors WHERE embedder = ?"
+        rows = self._store.db.execute(sql, [self._embedder.name])
+        kept = {key for (key,) in rows}
+        for number, block in enumerate(self._blocks):
+            alive = [key in kept for key in block.hashes.tolist()]
+            if not all(alive):
+                self._blocks[number] = _Block(block.hashes[alive], block.matrix[alive])
+
+    def _block(self, rows: Sequence[tuple[int, bytes]]) -> _Block:
+        halves = np.frombuffer(b"".join(row[1] for row in rows), "<f2")
+        matrix = halves.reshape(len(rows), self._embedder.size).astype(np.float32)
+        return _Block(np.array([row[0] for row in rows], np.int64), matrix)
