@@ -16,7 +16,7 @@ FEATURES: dict[str, Callable[[Service], object]] = {
     "cluster": lambda service: service.settings.redis_url,
     "connectors": lambda service: service.demo or service.settings.has_connectors,
     "monitoring": lambda service: True,
-    "records": lambda service: service.settings.admin_token or service.settings.is_personal,
+    "records": lambda service: True,
     "personal": lambda service: (
         service.settings.is_personal
         or any(tool.personal for tool in service.registry.tools.values())
@@ -25,7 +25,7 @@ FEATURES: dict[str, Callable[[Service], object]] = {
         service.settings.has_connectors
         or any(tool.writes or tool.needs_visitor for tool in service.registry.tools.values())
     ),
-    "pins": lambda service: service.settings.admin_token or service.store.db["pins"].exists(),
+    "pins": lambda service: True,
     "reuse": lambda service: service.settings.shortcuts,
     "shortcuts": lambda service: service.settings.shortcuts,
 }

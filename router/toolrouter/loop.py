@@ -71,7 +71,7 @@ class Loop:
             found = [step for step in question.steps if step.found]
             if not found:
                 return endings.declined(question)
-            if self.settings.shortcuts and found[-1].result.final:
+            if self.settings.shortcuts and all(step.result.final for step in found):
                 return endings.quoted(found)
             return await self._write(question, seat) or endings.quoted(found)
 

@@ -1,0 +1,87 @@
+"""Putting a suite's questions to the real loop."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from toolrouter.assembly import assemble
+from toolrouter.config import Settings
+from toolrouter.errors import ToolrouterError
+from toolrouter.evaluate.scoring import Outcome
+from toolrouter.evaluate.suite import Case, Suite
+from toolrouter.events import Delta, Done, Result, Step
+from toolrouter.model import Model
+from toolrouter.question import Question
+from toolrouter.registry import SEARCH
+from toolrouter.service import Service
+
+
+@asynccontextmanager
+async def prepared(
+    suite: Suite, settings: Settings, model: Model | None = None
+) -> AsyncIterator[Service]:
+    """A ready service for the suite. One with no pages or tools of its own tests the owner's."""
+    own_tools = suite.tools is not None or any(case.tools for case in suite.cases)
+    without = {"records", "reuse", "cluster", "monitoring", "personal"}
+    with TemporaryDirectory(prefix="toolrouter-") as scratch:
+        changes: dict[str, object] = {"tools": []} if own_tools else {}
+        if suite.pages or own_tools:
+            changes |= {"data": Path(scratch), "sources": [str(suite.pages)]}
+        without |= {"connectors"} if own_tools else set()
+        without |= {"ingest"} if own_tools and not suite.pages else set()
+        tools = [each.as_tool() for each in suite.tools or ()]
+        async with assemble(settings.model_copy(update=changes), model, tools, without) as service:
+            if "ingest" in without:
+                await asyncio.to_thread(service.knowledge.load)
+            await service.ready(patience=float("inf"))
+            if service.model.state == "down":
+                raise ToolrouterError("The model is down. Start it, or score with --model none.")
+            yield service
+
+
+async def attempt(service: Service, case: Case) -> Outcome:
+    """Ask one case's question. Nobody confirms, so nothing is ever written."""
+    registry = service.registry
+    if case.tools is not None:
+        offered = {each.name: each.as_tool() for each in case.tools}
+        usual, registry.tools = registry.tools, {SEARCH: registry.tools[SEARCH]} | offered
+    try:
+        outcome = await _follow(service, Question(case.q, case.history, client="eval"))
+    finally:
+        if case.tools is not None:
+            registry.tools = usual
+    if case.pages:
+        hits = await asyncio.to_thread(service.knowledge.search, case.q, case.history, 3)
+        outcome.found = [hit.ref.page for hit in hits]
+    return outcome
+
+
+async def _follow(service: Service, question: Question) -> Outcome:
+    outcome = Outcome(kind="error")
+    async for event in service.ask(question):
+        outcome.to_end = time.monotonic() - question.started
+        match event:
+            case Step():
+                outcome.first = outcome.first or event
+                if event.result.refs:
+                    outcome.to_sources = outcome.to_sources or outcome.to_end
+            case Delta():
+                outcome.to_first_word = outcome.to_first_word or outcome.to_end
+            case Done():
+                outcome.text, outcome.kind = event.text, event.kind
+                outcome.cited = [ref.page for ref in event.refs]
+                if waiting := event.extra.get("confirm"):
+                    proposed = Step(waiting["tool"], waiting["args"], Result(""))
+                    outcome.first = outcome.first or proposed
+    calls = [note for note in question.trace if note["what"] == "model"]
+    outcome.calls = len(calls)
+    outcome.read = sum(call["read"] for call in calls)
+    outcome.written = sum(call["written"] for call in calls)
+    # With no model to fill in arguments, the tool that was put first counts as the choice.
+    routes = [note for note in question.trace if note["what"] == "route"]
+    if service.model.state == "none" and routes and routes[0].get("shortlist"):
+        outcome.first = Step(routes[0]["shortlist"][0], {}, Result(""))
+    return outcome

@@ -1,0 +1,114 @@
+"""Judging one answer, and summing up many."""
+
+import math
+import statistics
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from toolrouter.evaluate.suite import Case
+from toolrouter.events import Json, Step
+
+# Each is the share of its cases that were right, so each can be given a threshold.
+SCORES = ("page_at_1", "page_at_3", "right", "cited", "answered", "declined", "tool", "arguments")
+
+
+@dataclass
+class Outcome:
+    """What happened to one case. Times are seconds from the question."""
+
+    text: str = ""
+    kind: str = ""
+    found: list[str] = field(default_factory=list)  # Pages, as the search ranked them.
+    cited: list[str] = field(default_factory=list)
+    first: Step | None = None
+    calls: int = 0
+    read: int = 0
+    written: int = 0
+    to_sources: float | None = None
+    to_first_word: float | None = None
+    to_end: float = 0.0
+
+
+def judge(case: Case, outcome: Outcome) -> dict[str, bool]:
+    """The scores that apply to this case."""
+    marks = {}
+    declined = outcome.kind == "declined"
+    if case.pages:
+        marks["page_at_1"] = bool({*case.pages} & {*outcome.found[:1]})
+        marks["page_at_3"] = bool({*case.pages} & {*outcome.found[:3]})
+        marks["cited"] = bool({*case.pages} & {*outcome.cited})
+    if case.answers:
+        text = outcome.text.casefold()
+        marks["right"] = not declined and any(each.casefold() in text for each in case.answers)
+    if case.decline:
+        marks["declined"] = declined
+    elif case.pages or case.answers:
+        marks["answered"] = not declined
+    if case.names_tool:
+        marks["tool"] = (outcome.first.tool if outcome.first else None) == case.tool
+    if case.args is not None:
+        given = outcome.first.args if outcome.first else None
+        marks["arguments"] = marks.get("tool", True) and _accepts(case.args, given)
+    return marks
+
+
+def _accepts(accepted: dict[str, list[Any]], given: Any) -> bool:
+    return (
+        isinstance(given, dict)
+        and given.keys() <= accepted.keys()
+        and all(
+            any(_same(each, given[name]) for each in values) if name in given else "" in values
+            for name, values in accepted.items()
+        )
+    )
+
+
+def _same(wanted: Any, given: Any) -> bool:
+    if isinstance(wanted, str) and isinstance(given, str):
+        return wanted.casefold().split() == given.casefold().split()
+    if isinstance(wanted, list) and isinstance(given, list):
+        return len(wanted) == len(given) and all(map(_same, wanted, given))
+    if isinstance(wanted, dict):  # Its members list their accepted values in turn.
+        nested = {k: v if isinstance(v, list) else [v] for k, v in wanted.items()}
+        return wanted == given or _accepts(nested, given)
+    return bool(wanted == given)
+
+
+def summarise(results: list[tuple[Case, Outcome]]) -> Json:
+    """The figures of a run, and its misses. A score that no case asks for is left out."""
+    judged = [(case, outcome, judge(case, outcome)) for case, outcome in results]
+    outcomes = [outcome for _, outcome in results]
+    figures: Json = {"cases": len(results)}
+    for score in SCORES:
+        if marks := [each[score] for _, _, each in judged if score in each]:
+            figures[score] = round(statistics.fmean(marks), 4)
+    return figures | {
+        "kinds": dict(Counter(outcome.kind for outcome in outcomes)),
+        "model_calls": _spread([outcome.calls for outcome in outcomes]),
+        "tokens_read": _spread([outcome.read for outcome in outcomes]),
+        "tokens_written": _spread([outcome.written for outcome in outcomes]),
+        "seconds_to_sources": _spread([outcome.to_sources for outcome in outcomes]),
+        "seconds_to_first_word": _spread([outcome.to_first_word for outcome in outcomes]),
+        "seconds": _spread([outcome.to_end for outcome in outcomes]),
+        "misses": [_miss(*each) for each in judged if not all(each[2].values())],
+    }
+
+
+def _spread(values: list[float | None]) -> Json | None:
+    known = sorted(value for value in values if value is not None)
+    if not known:
+        return None
+    p90 = known[math.ceil(len(known) * 0.9) - 1]
+    spread = {"mean": statistics.fmean(known), "median": statistics.median(known), "p90": p90}
+    return {name: round(value, 4) for name, value in (spread | {"max": known[-1]}).items()}
+
+
+def _miss(case: Case, outcome: Outcome, marks: dict[str, bool]) -> Json:
+    first = {"tool": outcome.first.tool, "args": outcome.first.args} if outcome.first else {}
+    return {
+        "q": case.q,
+        "failed": [score for score, right in marks.items() if not right],
+        "wanted": case.model_dump(exclude={"q", "history", "tools"}, exclude_unset=True),
+        "got": {"kind": outcome.kind, "text": outcome.text, "pages": outcome.found[:3], **first},
+    }

@@ -1,0 +1,82 @@
+"""What the wording of a question says about the work that it needs."""
+
+import re
+from collections import Counter
+
+from toolrouter.events import Call
+from toolrouter.knowledge.words import content_terms, terms
+from toolrouter.registry.tool import Tool
+
+_ENGLISH = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+_COUNTS = {word: str(n) for n, word in enumerate(_ENGLISH, 2)}
+_COUNTS |= {word: str(n) for n, word in enumerate("二三四五六七八九十", 2)} | {"两": "2"}
+# A count of something: "3 seats", "three months", "三个月".
+_COUNT = re.compile(
+    rf"(?<![\w.,-])(\d{{1,3}}|{'|'.join(_ENGLISH)}|twenty|thirty|fifty|hundred) (?:[a-z]+ )?[a-z]+s\b"
+    r"|(?<![第\d])(\d{1,3}|[两二三四五六七八九十]+) ?[个位名件份张台套年天周人]"
+)
+_ASKS_AMOUNT = re.compile(
+    r"how much|\b(?:cost|total|altogether|pay|price|come to)\b|多少钱|[一总]共|费用|要花"
+)
+_CLAUSES = re.compile(
+    r"[?？;；]|,? \b(?:and|also|then)\b,? (?=what|how|when|where|who|which|is |are |do|can |tell )"
+    r"|[，,] ?(?:另外|还有|顺便|以及|然后)",
+    re.I,
+)
+_FREE_TEXT = ("q", "query", "question", "request", "expression")
+
+
+def clauses(question: str) -> list[str]:
+    """The separate things asked, if there are several."""
+    parts = [part for part in _CLAUSES.split(question) if content_terms(part)]
+    return parts[:3] if len(parts) > 1 else []
+
+
+def needs_sum(question: str, found: str) -> bool:
+    """Whether it asks what some number of a thing costs, and the text has another number's price."""
+    asked = question.lower()
+    count = _COUNT.search(asked)
+    if not (count and _ASKS_AMOUNT.search(asked) and re.search(r"\d", found)):
+        return False
+    said = count[1] or count[2]
+    return not any(
+        each in found.lower()
+        for each in (count[0], count[0].replace(said, _COUNTS.get(said, said)))
+    )
+
+
+def needs_no_arguments(question: str, tool: Tool) -> bool:
+    """Whether the question holds nothing that could fill one of the tool's parameters."""
+    if not tool.parameters["properties"]:
+        return True
+    if tool.parameters.get("required"):
+        return False
+    # A word that only one example uses may be that example's argument.
+    uses = Counter(unit for example in tool.examples for unit in _units(example))
+    usual = {unit for unit, n in uses.items() if n > 1} | _units(f"{tool.name} {tool.description}")
+    choices = [each.get("enum", ()) for each in tool.parameters["properties"].values()]
+    usual -= _units(" ".join(str(choice) for each in choices for choice in each))
+    return all(unit in usual and not unit.isdigit() for unit in _units(question))
+
+
+def without_model(question: str, tool: Tool) -> Call | None:
+    """The call that can be made with no model to fill in arguments, if there is one."""
+    required = tool.parameters.get("required", [])
+    if tool.writes or tool.needs_visitor:  # Their guard asks the visitor for what is missing.
+        return Call(tool.name, {})
+    if not required:
+        return Call(tool.name, {})
+    if len(required) == 1 and required[0] in _FREE_TEXT:
+        return Call(tool.name, {required[0]: question})
+    return None
+
+
+def draws_on(question: str, call: Call) -> bool:
+    """Whether a call's arguments have anything to do with the question."""
+    given = set(terms(" ".join(map(str, call.args.values()))))
+    return not given or bool(given & set(terms(question)))
+
+
+def _units(text: str) -> set[str]:
+    """Words, and for Chinese single characters, since pairs straddle its words."""
+    return {unit for term in content_terms(text) for unit in ([term] if term.isascii() else term)}

@@ -1,0 +1,114 @@
+"""How much a question resembles each of several groups of example texts."""
+
+import math
+import re
+import threading
+import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from toolrouter.knowledge.words import content_terms, is_joined, terms
+from toolrouter.language import language_of
+
+if TYPE_CHECKING:
+    from toolrouter.knowledge.encoders import Embedder
+
+Features = dict[str, float]
+_OPERATOR = re.compile(r"[\d)]\s*(?:[+*/×÷^%]|x(?![a-z])|\s-)")
+_NUMERALS = re.compile("[零一二两三四五六七八九十百千万亿]{2,}|[二两三四五六七八九十]")
+# Characters that turn up in Chinese about anything.
+_COMMON = frozenset(
+    "的一是不了在人有我他她它你这那个们中来上大为和国地到以说要就出会可也对能而子得于着下自之"
+    "过后作里用所然家种事成方多经么去如都同当没起看分还好小其些主样心本前但因只从想什请给帮把吗"
+)
+_MINOR = 0.4  # The weight of a function word: "how do I" tells a little, "refund" a lot.
+
+
+def features(text: str) -> Features:
+    """Words, Chinese characters and their pairs. All numbers look alike, and so do operators."""
+    text = _NUMERALS.sub(" 0 ", unicodedata.normalize("NFKC", text))
+    content = set(content_terms(text))
+    found: Features = {}
+    for term in terms(text):
+        if is_joined(term):
+            telling = term in content and not _COMMON.issuperset(term)
+            found[term] = 0.7 if telling else _MINOR / 2
+            for character in term:
+                weight = 1.0 if term in content and character not in _COMMON else _MINOR / 2
+                found[character] = max(weight, found.get(character, 0))
+        elif term.isdigit():
+            found["0"] = _MINOR
+        else:
+            found[term] = 1.0 if term in content else _MINOR
+    if _OPERATOR.search(text):
+        found["+"] = 2.0
+    return found
+
+
+class Matcher:
+    """Scores by words always, and by meaning where the embedder reads the language."""
+
+    def __init__(self, groups: Mapping[str, Sequence[str]]) -> None:
+        self._examples = [(name, text) for name, texts in groups.items() for text in texts]
+        rows = [features(text) for _, text in self._examples]
+        self._users: dict[str, set[str]] = defaultdict(set)
+        for (name, _), row in zip(self._examples, rows, strict=True):
+            for feature in row:
+                self._users[feature].add(name)
+        self._postings: dict[str, list[tuple[int, float]]] = defaultdict(list)
+        for number, row in enumerate(rows):
+            for feature, weight in self._unit(row).items():
+                self._postings[feature].append((number, weight))
+        self._vectors: tuple[list[str], Any] | None = None
+        self._embedding = threading.Lock()
+
+    def score(self, text: str, embedder: "Embedder | None") -> dict[str, float]:
+        """For each group: under 0.3 is unrelated, over 0.5 is the same kind of question."""
+        words = self._by_words(text)
+        if not embedder or not embedder.reads(text):
+            # Chinese spreads over more features, so the same likeness gives a smaller cosine.
+            scale = 1.5 if language_of(text) == "zh" else 1.2
+            return {name: min(1.0, score * scale) for name, score in words.items()}
+        meaning = self._by_meaning(text, embedder)
+        return words | {
+            name: 0.7 * each + 0.3 * words.get(name, 0) for name, each in meaning.items()
+        }
+
+    def prepare(self, embedder: "Embedder") -> tuple[list[str], Any]:
+        """Embed the examples, once."""
+        with self._embedding:
+            if self._vectors is None:
+                known = [(name, text) for name, text in self._examples if embedder.reads(text)]
+                matrix = embedder.embed([text for _, text in known]) if known else None
+                self._vectors = [name for name, _ in known], matrix
+            return self._vectors
+
+    def _by_words(self, text: str) -> dict[str, float]:
+        """The likeness to a group's nearest example, and to all of its examples together."""
+        cosines: dict[int, float] = defaultdict(float)
+        covered: dict[str, float] = defaultdict(float)
+        for feature, weight in self._unit(features(text)).items():
+            for number, theirs in self._postings.get(feature, ()):
+                cosines[number] += weight * theirs
+            for name in self._users.get(feature, ()):
+                covered[name] += weight**2
+        nearest: dict[str, float] = defaultdict(float)
+        for number, cosine in cosines.items():
+            name = self._examples[number][0]
+            nearest[name] = max(nearest[name], cosine)
+        return {name: (nearest[name] + share) / 2 for name, share in covered.items()}
+
+    def _by_meaning(self, text: str, embedder: "Embedder") -> dict[str, float]:
+        names, matrix = self.prepare(embedder)
+        nearest: dict[str, float] = {}
+        cosines = (matrix @ embedder.embed([text])[0]).tolist() if names else []
+        for name, cosine in zip(names, cosines, strict=True):
+            nearest[name] = max(cosine, nearest.get(name, 0.0))
+        return nearest
+
+    def _unit(self, row: Features) -> Features:
+        """Weighted down by how many groups share a feature, and scaled to length one."""
+        weighted = {f: w / (len(self._users.get(f, ())) or 1) ** 0.35 for f, w in row.items()}
+        length = math.hypot(*weighted.values())
+        return {feature: weight / length for feature, weight in weighted.items()}

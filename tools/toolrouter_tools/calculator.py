@@ -1,0 +1,116 @@
+"""Arithmetic, without `eval`."""
+
+import ast
+import math
+import operator
+import re
+import unicodedata
+from typing import Any
+
+from toolrouter import Result, ToolError, tool
+
+_DIGITS = 300  # Of any value along the way, so that no expression takes long.
+_SPELLINGS = {
+    r"(?<=\d),(?=\d{3}(?!\d))|[$€£¥]|[=?\s]+$": "",
+    r"×|乘以?|\btimes\b|(?<=[\d)])\s*x(?=\s*[\d(])": "*",
+    r"÷|除以|\bdivided by\b": "/",
+    r"−|减去?|\bminus\b": "-",
+    r"加上?|\bplus\b": "+",
+    r"\^": "**",
+    r"([\d.]+)\s*%\s*of\b": r"(\1/100)*",
+    r"([\d.]+)%(?!\s*[\d(])": r"(\1/100)",
+}
+# With no model to pick out the expression, it arrives as the visitor put it.
+_ASKING = re.compile(
+    r"^(?:please |what is |what's |how much is |calculate |compute |请|帮我|计算|算一下|算)+\s*"
+    r"|\s*(?:等于|是)(?:多少|几)?[?？]?$|[?？]$",
+    re.I,
+)
+_RAISED = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
+
+
+@tool(
+    examples=[
+        "What is 17 * 23?",
+        "Calculate (120 + 45) / 3",
+        "How much is 18% of 250?",
+        "What's 96 divided by 8, minus 2?",
+        "12 times 7 plus 5",
+        "What is the square root of 2 to the power 10?",
+        "17 乘以 23 等于多少？",
+        "帮我算一下 (120 + 45) / 3",
+        "250 的 18% 是多少？",
+        "96 除以 8 再减 2 是几",
+        "计算三十五加十二的平方",
+    ],
+    cacheable=True,
+)
+def calculator(expression: str) -> Result:
+    """Work out an arithmetic expression, such as 3 * (4 + 5)."""
+    from simpleeval import InvalidExpression, SimpleEval
+
+    if len(expression) > 500:
+        raise ToolError("The expression is over 500 characters. Work it out in parts.")
+    expression = _ASKING.sub("", expression)
+    text = unicodedata.normalize("NFKC", _RAISED.sub(r"**\g<0>", expression)).lower()
+    for spelling, meaning in _SPELLINGS.items():
+        text = re.sub(spelling, meaning, text)
+    evaluator = SimpleEval(_OPERATORS, _FUNCTIONS, {"pi": math.pi, "e": math.e})
+    try:
+        tree = ast.parse(text.strip(), mode="eval").body
+        if not all(map(_is_arithmetic, ast.walk(tree))):
+            raise SyntaxError
+        value = _bounded(evaluator.eval(text, tree))
+    except ZeroDivisionError as exc:
+        raise ToolError("That divides by zero, which has no result.") from exc
+    except OverflowError as exc:
+        raise ToolError(f"The result would have over {_DIGITS} digits.") from exc
+    except (SyntaxError, InvalidExpression, TypeError, ValueError, RecursionError) as exc:
+        raise ToolError(
+            f"Cannot work that out. Use numbers, + - * / ** ( ), and: {', '.join(_FUNCTIONS)}."
+        ) from exc
+    shown = value if isinstance(value, int) else f"{value + 0.0:.14g}"
+    return Result(f"{expression.rstrip('=? ')} = {shown}", final=True)
+
+
+def _is_arithmetic(node: ast.AST) -> bool:
+    if isinstance(node, ast.Constant):
+        return type(node.value) in (int, float)
+    return not isinstance(node, ast.expr) or isinstance(
+        node, ast.BinOp | ast.UnaryOp | ast.Call | ast.Name
+    )
+
+
+def _bounded(value: float) -> float:
+    if not abs(value) < 10**_DIGITS:
+        raise OverflowError
+    return value
+
+
+def _power(base: float, exponent: float) -> float:
+    if base and abs(exponent * math.log10(abs(base))) > _DIGITS:
+        raise OverflowError
+    return base**exponent if isinstance(exponent, int) else math.pow(base, exponent)
+
+
+_OPERATORS: dict[type, Any] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: lambda a, b: _bounded(a * b),
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: _power,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+}
+_FUNCTIONS: dict[str, Any] = {
+    "abs": abs,
+    "min": min,
+    "max": max,
+    "round": lambda value, places=0: round(value, max(places, -_DIGITS)),
+    "ln": math.log,
+} | {
+    name: getattr(math, name)
+    for name in ("sqrt", "log", "log2", "log10", "exp", "sin", "cos", "tan", "floor", "ceil")
+}

@@ -1,0 +1,29 @@
+"""The site's newest pages."""
+
+from toolrouter import Context, Ref, Result, tool
+
+
+@tool(
+    examples=[
+        "What are the latest posts?",
+        "Show me the three most recent articles",
+        "What's new on the blog?",
+        "Any new posts on the blog?",
+        "List the latest articles published recently",
+        "最新的文章有哪些？",
+        "博客最近更新了什么？",
+        "列出最近发布的三篇文章",
+        "博客有什么最新文章吗",
+    ],
+    cacheable=True,
+)
+def latest_posts(context: Context, count: int = 5) -> Result:
+    """List the newest posts or articles of this site."""
+    dated = [page for page in context.pages(200) if page.date]
+    readable = [page for page in dated if page.language.lower().startswith(context.language)]
+    posts = (readable or dated)[: min(max(count, 1), 10)]
+    return Result(
+        "\n".join(f"- {post.title} ({post.date[:10]})" for post in posts),
+        [Ref(post.title, post.url, post.date[:10], post.page) for post in posts],
+        final=True,
+    )
