@@ -1,19 +1,31 @@
 """`toolrouter serve`"""
 
 import asyncio
+import gc
+import logging
+import os
+import signal
 import socket
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Annotated
 
 import typer
 import uvicorn
+from sse_starlette.sse import AppStatus
 
 from toolrouter.app import build_app
+from toolrouter.app.requests import MAX_BODY
 from toolrouter.assembly import assemble
 from toolrouter.cli.options import with_settings
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
+from toolrouter.monitoring.logs import log_as_server
 from toolrouter.service import Service
+
+log = logging.getLogger(__name__)
 
 
 @with_settings
@@ -24,18 +36,91 @@ def serve(
     ] = None,
 ) -> None:
     """Answer questions over HTTP. With no source anywhere, on the demo site."""
+    log_as_server(settings.log_format)
+    _allow_many_files()
     with _listen(settings.host, settings.port) as listener:
         settings.port = listener.getsockname()[1]
         asyncio.run(_serve(assemble(settings), listener))
 
 
 async def _serve(service: Service, listener: socket.socket) -> None:
-    settings = service.settings
-    config = uvicorn.Config(build_app(service), lifespan="off", log_level="warning")
+    server = _Server(service)
     async with service:
-        host = f"[{settings.host}]" if ":" in settings.host else settings.host
-        print(f"toolrouter is at http://{host}:{settings.port}/", file=sys.stderr)
-        await uvicorn.Server(config).serve([listener])
+        _announce(service)
+        gc.freeze()  # A full collection would otherwise walk every module, and stall each stream.
+        await server.serve([listener])
+    # Everything is saved. Python would now wait for any thread, such as a tool's that hangs.
+    last_resort = threading.Timer(5, os._exit, [0])
+    last_resort.daemon = True
+    last_resort.start()
+
+
+class _Server(uvicorn.Server):
+    """Stops only when the answers under way have ended."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        AppStatus.enable_automatic_graceful_drain = False  # It would cut every stream at once.
+        config = uvicorn.Config(
+            build_app(service),
+            lifespan="off",
+            log_config=None,
+            log_level="warning",
+            access_log=False,  # A GET's address holds the question.
+            forwarded_allow_ips=service.settings.trusted_proxies,
+            timeout_keep_alive=130,  # Longer than a proxy's, so it never reuses a closing one.
+            timeout_graceful_shutdown=int(service.settings.deadline) + 2,
+            ws_max_size=MAX_BODY,
+            ws_ping_interval=20,
+            ws_ping_timeout=20,
+            ws_per_message_deflate=False,  # Costs more memory than the rest of a connection.
+        )
+        super().__init__(config)
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        # uvicorn's own raises the signal again afterwards, before the service has closed.
+        def stop(*_: object) -> None:
+            self.should_exit = True
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+        signal.signal(signal.SIGINT, stop)
+        signal.signal(signal.SIGTERM, stop)
+        yield
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # uvicorn waits for HTTP responses, but closes a WebSocket in the middle of an answer.
+        for server in self.servers:
+            server.close()
+        under_way: set[str] = self._service.features["monitoring"].open
+        if awaited := set(under_way):
+            log.info("Finishing the answers under way (%d). Ctrl-C stops at once.", len(awaited))
+        while awaited:
+            awaited &= under_way
+            await asyncio.sleep(0.1)  # Also once after the last, whose ending is still to be sent.
+        await super().shutdown(sockets)
+
+
+def _announce(service: Service) -> None:
+    settings = service.settings
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    address = f"http://{f'[{host}]' if ':' in host else host}:{settings.port}/"
+    log.info("toolrouter is at %s", address)
+    if service.demo:
+        log.info("This is the demo site. For your own: toolrouter serve FOLDER_OR_ADDRESS")
+    if token := getattr(service.features.get("personal"), "made_token", None):
+        log.info("Sign in at %s#token=%s", address, token)
+
+
+def _allow_many_files() -> None:
+    """Each stream is an open file, and the usual allowance is 1,024, or 256 on macOS."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        for wanted in (4096, 10_240, 65_536):
+            with suppress(ValueError, OSError):  # Above the hard limit.
+                resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def _listen(host: str, port: int) -> socket.socket:

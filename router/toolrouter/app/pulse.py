@@ -1,0 +1,34 @@
+"""`GET /agent/pulse`: a stream with a known pause, by which `doctor` finds a proxy that buffers."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
+
+from toolrouter.app.requests import caller
+from toolrouter.app.responses import EventStream
+from toolrouter.events import Delta, Done, Event, Json, Meta
+from toolrouter.service import Service
+
+PAUSE = 1.0
+
+
+def routes(service: Service) -> list[BaseRoute]:
+    async def beats(facts: Json) -> AsyncGenerator[Event, None]:
+        yield Meta(service.model.name, "", "")
+        await asyncio.sleep(PAUSE)
+        yield Delta("ok")
+        yield Done("ok", "direct", extra=facts)
+
+    async def pulse(request: Request) -> Response:
+        client = caller(request, service.settings).client
+        await service.quota.spend(client, "search")
+        forwarded = request.headers.get("x-forwarded-for")
+        # uvicorn puts a forwarded address in the proxy's place only if it trusts the proxy.
+        trusted = forwarded is None or client in forwarded
+        speed = service.model.speed
+        return EventStream(beats({"pause": PAUSE, "proxy_trusted": trusted, "speed": vars(speed)}))
+
+    return [Route("/agent/pulse", pulse)]

@@ -1,0 +1,34 @@
+"""Several processes as one service, through Redis or Valkey."""
+
+from importlib.util import find_spec
+
+from toolrouter.errors import SettingsError
+from toolrouter.service import Service
+
+
+def install(service: Service) -> None:
+    if not find_spec("redis"):
+        raise SettingsError(
+            "`redis_url` needs the Redis client. Install toolrouter with its `redis` extra, "
+            "or run: pip install redis"
+        )
+    from toolrouter.cluster.gate import SharedGate
+    from toolrouter.cluster.link import Link
+    from toolrouter.cluster.state import SharedConversations, SharedPending, SharedQuota
+
+    settings = service.settings
+    link = Link(settings.redis_url or "", service.troubles)
+    service.loop.gate = gate = SharedGate(settings.slots, settings.queue, link)
+    service.quota = SharedQuota(settings.quota, link)
+    service.conversations = SharedConversations(service.store, settings.conversation_days, link)
+
+    async def share_pending() -> None:
+        if actions := service.features.get("actions"):  # Installed after this feature.
+            from toolrouter.actions.pending import KEPT_SECONDS
+
+            actions.pending = SharedPending(link, KEPT_SECONDS)
+
+    service.openers += [link.probe, share_pending]
+    service.jobs += [link.watch, gate.keep]
+    service.cleanup.push_async_callback(link.close)
+    service.cleanup.push_async_callback(gate.report)  # Frees its places without a lease's wait.
