@@ -9,7 +9,7 @@ import orjson
 from toolrouter.events import Json
 from toolrouter.knowledge import layout
 from toolrouter.knowledge.pages import Page, Section
-from toolrouter.knowledge.words import terms
+from toolrouter.knowledge.words import indexed_terms
 from toolrouter.store import Store
 
 SCHEMA = """
@@ -166,11 +166,11 @@ class Index:
 
 
 def _prepare(page: Page, section: Section) -> list[_Prepared]:
-    heading_terms = " ".join(terms(titled(page.title, section.headings, "")))
+    heading_terms = " ".join(indexed_terms(titled(page.title, section.headings, "")))
     prepared = []
     for start, stop, _ in layout.passages(section.text):
         text = section.text[start:stop]
         digest = hashlib.sha256(titled(page.title, section.headings, text).encode()).digest()
         key = int.from_bytes(digest[:8], signed=True)
-        prepared.append(_Prepared(start, stop, key, heading_terms, " ".join(terms(text))))
+        prepared.append(_Prepared(start, stop, key, heading_terms, " ".join(indexed_terms(text))))
     return prepared

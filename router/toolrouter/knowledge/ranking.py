@@ -10,18 +10,19 @@ from typing import TYPE_CHECKING
 import orjson
 
 from toolrouter.events import Message
-from toolrouter.knowledge.words import content_terms, terms
+from toolrouter.knowledge.words import characters, content_terms, terms
 from toolrouter.store import Store
 
 if TYPE_CHECKING:
     from toolrouter.knowledge.vectors import Vectors
 
 CANDIDATES = 40  # From each way of looking.
-MOST_TERMS = 32
+MOST_TERMS = 64
 MOST_POSTINGS = 4000  # How many passages SQLite scores for one look.
 SATURATION, LENGTH_EFFECT = 1.2, 0.5  # BM25's k1 and b.
 HEADING_WEIGHT = 1.5
 PHRASE_WEIGHT = 0.5
+SEAM_WEIGHT = 0.3  # A pair of characters that the site never uses is often parts of two words.
 WORDS_WEIGHT = 0.01
 EARLIER_QUESTION_WEIGHT, EARLIER_ANSWER_WEIGHT = 0.3, 0.2
 
@@ -88,23 +89,28 @@ class Ranker:
             candidates, likeness = self._fetch(ids, []), {}
 
         best = [max(column) for column in zip(*likeness.values(), strict=True)]
+        # The larger a site, the more of its passages mean much the same, so the more words count.
+        scale = WORDS_WEIGHT * math.log(self._size + 100)
         for each in candidates:
             self._match_words(each, queries)
             each.likeness = likeness.get(each.hash)
             # A passage that still waits for its vector must not lose for that.
             guess = [like * share for like, share in zip(best, each.shares, strict=False)]
-            each.score = _dot(weights, each.words) + _dot(weights, each.likeness or guess)
+            each.score = scale * _dot(weights, each.words) + _dot(weights, each.likeness or guess)
         candidates.sort(key=lambda each: (-each.score, each.id))
         return Ranking(queries, [each for each in candidates if each.score > 0], self._size)
 
     def _query(self, text: str, weight: float) -> Query:
         said = (content_terms(text) or terms(text))[: MOST_TERMS * 8]
-        counts = {term: self._count(term) for term in said}
+        counts = {term: self._count(term) for term in said + characters("".join(said))}
         kept = sorted(counts, key=lambda term: counts[term] or math.inf)[:MOST_TERMS]
         rarity = {
             term: math.log(1 + (max(self._size - counts[term], 0) + 0.5) / (counts[term] + 0.5))
             for term in kept
         }
+        for term in kept:
+            if characters(term)[1:] and not counts[term]:
+                rarity[term] *= SEAM_WEIGHT
         phrases = {
             f"{a} {b}": PHRASE_WEIGHT * min(rarity[a], rarity[b])
             for a, b in pairwise(said)
@@ -154,8 +160,6 @@ class Ranker:
         headings, text = passage.heading_terms, passage.text_terms
         length = (headings.count(" ") + text.count(" ")) / self._usual_length
         damping = SATURATION * (1 - LENGTH_EFFECT + LENGTH_EFFECT * length)
-        # The larger a site, the more of its passages mean much the same.
-        scale = WORDS_WEIGHT * math.log(self._size + 100)
         for query in queries:
             score = held = 0.0
             for term, rarity in (query.rarity | query.phrases).items():
@@ -165,7 +169,7 @@ class Ranker:
                     held += query.rarity.get(term, 0)
             share = held / sum(query.rarity.values())
             passage.shares.append(share)
-            passage.words.append(scale * score * share)
+            passage.words.append(score * share)
 
 
 def _turns(q: str, history: Sequence[Message]) -> list[tuple[str, float]]:

@@ -9,7 +9,7 @@ from toolrouter.events import Result
 from toolrouter.knowledge import layout
 from toolrouter.knowledge.excerpts import Excerpt
 from toolrouter.knowledge.ranking import Candidate, Query
-from toolrouter.knowledge.words import content_terms, is_question, terms
+from toolrouter.knowledge.words import content_terms, indexed_terms, is_question, terms
 from toolrouter.language import clip, count_tokens
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def _shares(query: Query, passage: Candidate, excerpt: Excerpt) -> Iterator[tupl
     heading, total = set(passage.heading_terms.split()), sum(query.rarity.values())
     before: set[str] = set()
     for number in excerpt.between(passage.start, passage.stop):
-        own = set(terms(excerpt.words(number)))
+        own = set(indexed_terms(excerpt.words(number)))
         held = sum(
             rarity * (1 if term in own else NEARBY_WEIGHT * (term in heading or term in before))
             for term, rarity in query.rarity.items()
@@ -175,7 +175,7 @@ def snippet(query: Query, passage: str) -> str:
     """A line or two of a passage, from the sentence that matches best."""
 
     def match(sentence: layout.Span) -> float:
-        held = set(terms(passage[sentence.start : sentence.end]))
+        held = set(indexed_terms(passage[sentence.start : sentence.end]))
         return sum(query.rarity.get(term, 0) for term in held)
 
     sentences = [s for block in layout.blocks(passage) for s in layout.sentences(passage, block)]

@@ -12,6 +12,8 @@ from toolrouter.language import HAN
 # Japanese and Korean join their words too, so pairs serve them as well.
 _JOINED = f"{HAN}\u3040-\u30fa\u30fc\uac00-\ud7af"
 _RUN = re.compile(f"([{_JOINED}]+)|([^\\W_{_JOINED}]{{1,64}})")
+_CHARACTER = re.compile(f"[{_JOINED}]")
+_STRAY_SPACE = re.compile(f"(?<=[{HAN}])\\s(?=[{HAN}])")  # Left by a wrapped line or by markup.
 _ACCENT = re.compile("[\u0300-\u036f]")
 _CONTRACTION = re.compile(r"n['’]t\b|['’](?:s|re|ve|ll|d|m)\b")
 _PART = re.compile(r"\d+|\D+")
@@ -25,8 +27,9 @@ who whom whose why will with wo would you your yours
 """
 _STOP = frozenset(_STOP_WORDS.split())
 _STOP_CHINESE = re.compile(
-    "为什么|怎么样|什么时候|什么|怎么|怎样|如何|多少|多久|哪里|哪儿|哪[个些一种位年]?|请问|是否|"
-    "可以|[你我他她它]们?|[这那][个些]|[的了吗呢吧啊呀是谁]"
+    "(?:为|叫做?|被?称为)?什么(?:时候|名字|地方|样)?|怎么[样办]?|怎样|[如为]何|何[时种处为]|"
+    "多少|多久|多长时间|多大|哪一?[里儿个些种位年家座项条部支类次]?|几个|请问|想问|想知道|是否|能否|"
+    "有没有|可以|[你您]好|一[个些下种]|[你您我他她它]们?|[这那][个些种么]|^那|[的了吗呢吧啊呀是谁]"
 )
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemming = threading.Lock()
@@ -34,12 +37,22 @@ _stemming = threading.Lock()
 
 def terms(text: str) -> list[str]:
     """Every term of a text, in order."""
-    return _terms(_fold(text), frozenset())
+    return _terms(_STRAY_SPACE.sub("", _fold(text)), frozenset())
 
 
 def content_terms(text: str) -> list[str]:
     """The terms that say what a text is about."""
     return _terms(_STOP_CHINESE.sub(" ", _fold(text)), _STOP)
+
+
+def indexed_terms(text: str) -> list[str]:
+    """`terms`, then single characters: some are whole words, and more survive a paraphrase."""
+    return terms(text) + characters(text)
+
+
+def characters(text: str) -> list[str]:
+    """Those of the scripts that leave no space between words."""
+    return _CHARACTER.findall(text)
 
 
 def is_question(heading: str) -> bool:
