@@ -31,6 +31,8 @@ class Metrics(Collector):
         self._tools = counter("tool_calls", "Tool steps.", "tool", "ok")
         self._calls = counter("model_calls", "Calls to the model.", "purpose")
         self._tokens = counter("model_tokens", "Tokens of the model's calls.", "use")
+        self._turns = counter("turns", "Questions that had a turn at the model.")
+        self._busy = counter("slot_seconds", "Time spent in the model's calls.")
         self._seconds = Histogram(
             "toolrouter_answer_seconds",
             "From request to last event.",
@@ -48,8 +50,10 @@ class Metrics(Collector):
                 counter.labels(facts[fact]).inc()
         for tool, step in zip(facts["tools"], question.steps, strict=True):
             self._tools.labels(tool, str(step.ok).lower()).inc()
+        self._turns.inc(bool(facts["calls"]))
         for note in question.trace:
             if note["what"] == "model":
+                self._busy.inc(note["seconds"])
                 self._calls.labels(note["purpose"]).inc()
                 for use in ("read", "cached", "written"):
                     self._tokens.labels(use).inc(max(0, note.get(use, 0)))

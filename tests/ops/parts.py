@@ -1,0 +1,261 @@
+"""Real proxies and Redis, a model server that fails on cue, and a light client for load."""
+
+import asyncio
+import json
+import os
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.support import call, free_port, wait_until, words, write_site
+
+DEPLOY = Path(__file__).parents[2] / "docs" / "deploy"
+REFUNDS = "How long do refunds to a card take?"
+ANSWER = "Refunds to a card take five working days."
+
+
+def variant(n):
+    """The same question in letters of its own, so that no answer is reused."""
+    cased = (c.upper() if n >> i & 1 else c for i, c in enumerate("howlongdorefundsto"))
+    return "{}{}{} {}{}{}{} {}{} {}{}{}{}{}{}{} {}{} a card take?".format(*cased)
+
+
+def flags(folder, **settings):
+    """Arguments of a command on the small site: words only, no quota, and no model unless given."""
+    usual = {"data": folder / "data", "embedder": "none", "quota": "none", "tools": "none"}
+    usual["model"] = "auto" if "model_url" in settings else "none"
+    if "sources" not in settings:
+        usual["sources"] = write_site(folder / "site")
+    pairs = [pair for pair in (usual | settings).items() if pair[1] is not None]
+    return [part for key, value in pairs for part in (f"--{key.replace('_', '-')}", str(value))]
+
+
+def program(*names):
+    places = f"{os.environ['PATH']}{os.pathsep}/usr/sbin"
+    found = next(filter(None, (shutil.which(name, path=places) for name in names)), None)
+    return found or pytest.skip(f"{names[0]} is not on PATH")
+
+
+@contextmanager
+def listening(line, port, env=None):
+    def accepts():
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port), 1):
+            return True
+
+    environment = os.environ | (env or {})
+    process = subprocess.Popen(map(str, line), stdout=subprocess.DEVNULL, env=environment)
+    try:
+        wait_until(lambda: process.poll() is not None or accepts())
+        assert process.poll() is None, f"{line[0]} ended"
+        yield process
+    finally:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(5)
+        process.kill()
+        process.wait()
+
+
+def redis(port):
+    server = program("valkey-server", "redis-server")
+    return listening([server, "--port", port, "--bind", "127.0.0.1", "--save", ""], port)
+
+
+@contextmanager
+def nginx(folder, upstream, recipe="nginx.conf", edit=str):
+    """nginx with a recipe from the docs, in a site that has rules of its own."""
+    port = free_port()
+    rules = edit((DEPLOY / recipe).read_text()).replace("http://127.0.0.1:8000", upstream)
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    (folder / "nginx.conf").write_text(f"""
+        daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr;
+        events {{ worker_connections 1024; }}
+        http {{
+            access_log off; gzip on; gzip_types *;
+            {" ".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)}
+            server {{
+                listen 127.0.0.1:{port};
+                location = / {{ return 200 "the website"; }}
+                location / {{ return 404; }}
+                location ~ \\.js$ {{ return 404; }}
+                {rules}
+            }}
+        }}""")
+    with listening([program("nginx"), "-e", "stderr", "-c", folder / "nginx.conf"], port):
+        yield f"http://127.0.0.1:{port}"
+
+
+@contextmanager
+def caddy(folder, changes, recipe="Caddyfile"):
+    """Caddy with a recipe from the docs, its addresses changed to local ones."""
+    port, text = free_port(), (DEPLOY / recipe).read_text()
+    site = f"\nhttp://127.0.0.1:{port} {{\nbind 127.0.0.1"
+    text = text.replace("example.com {", "{\n}" + site).replace("\n:8000 {", site)
+    for old, new in changes.items():
+        assert old in text
+        text = text.replace(old, new)
+    (folder / "Caddyfile").write_text(text.replace("{", "{\nadmin off", 1))
+    homes = dict.fromkeys(("XDG_DATA_HOME", "XDG_CONFIG_HOME"), str(folder))
+    with listening([program("caddy"), "run", "--config", folder / "Caddyfile"], port, homes):
+        yield f"http://127.0.0.1:{port}"
+
+
+class ModelServer:
+    """An OpenAI-compatible server in a thread. It stops after an answer's first words while `held`.
+
+    `fault` is called for each request, and names one of `FAULTS` or gives None.
+    """
+
+    FAULTS = ("500", "hang", "cut", "error", "garbage", "blanks")
+
+    def __init__(self, pause=0.0, held=False):
+        self.pause, self.held, self.fault = pause, held, lambda: None
+        self.busy = self.most_busy = self.calls = self.abandoned = 0
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}/v1"
+
+    def __enter__(self):
+        listener = socket.create_server(("127.0.0.1", self.port), backlog=2048)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=asyncio.run, args=[self._run(listener)], daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        """Die at once, in the middle of whatever it was sending."""
+        self._stopped.set()
+        self._thread.join()
+
+    async def _run(self, listener):
+        server = await asyncio.start_server(self._connection, sock=listener, backlog=2048)
+        await asyncio.to_thread(self._stopped.wait)
+        server.close()
+
+    async def _connection(self, reader, writer):
+        with suppress(OSError, EOFError, asyncio.CancelledError):
+            head = (await reader.readuntil(b"\r\n\r\n")).lower()
+            if head.startswith(b"post"):
+                length = int(head.partition(b"content-length:")[2].split()[0])
+                await self._generate(json.loads(await reader.readexactly(length)), reader, writer)
+            else:
+                writer.write(_head(200) + b'{"data": [{"id": "scripted"}]}')
+        writer.close()
+
+    async def _generate(self, body, reader, writer):
+        self.calls += 1
+        self.busy += 1
+        self.most_busy = max(self.most_busy, self.busy)
+        left = asyncio.create_task(reader.read())
+        left.add_done_callback(lambda task: task.cancelled() or task.exception())
+        work = asyncio.create_task(self._reply(body, writer.write, self.fault()))
+        try:
+            await asyncio.wait([left, work], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            self.abandoned += work.cancel()
+            left.cancel()
+            self.busy -= 1
+
+    async def _reply(self, body, send, fault):
+        def chunk(text, finish=None):
+            choice = {"delta": {"content": text}, "finish_reason": finish}
+            return f"data: {json.dumps({'choices': [choice]})}\n\n".encode()
+
+        if fault == "hang":
+            await asyncio.sleep(3600)
+        if fault == "500":
+            return send(_head(500) + b'{"error": {"message": "out of memory"}}')
+        if not body.get("stream"):
+            text = '{"tool": {"ar' if fault else call("kb_search", q=REFUNDS)
+            choice = {"message": {"content": text}, "finish_reason": "stop"}
+            return send(_head(200) + json.dumps({"choices": [choice]}).encode())
+        send(_head(200, "text/event-stream"))
+        pieces = words({"garbage": '{"tool": {"ar', "blanks": " " * 400}.get(fault, ANSWER))
+        for n, piece in enumerate(pieces):
+            if n == 6 and fault in ("cut", "error"):
+                return send(b'data: {"error": {"message": "lost"}}\n\n' * (fault == "error"))
+            while n == 6 and self.held:  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
+            if self.pause:
+                await asyncio.sleep(self.pause)
+            send(chunk(piece))
+        return send(chunk("", "stop") + b"data: [DONE]\n\n")
+
+
+def _head(status, kind="application/json"):
+    return f"HTTP/1.1 {status} -\r\nContent-Type: {kind}\r\nConnection: close\r\n\r\n".encode()
+
+
+@dataclass
+class Visit:
+    """One question over HTTP. It costs far less than httpx, which would slow what is measured."""
+
+    url: str
+    q: str
+    source: str = "127.0.0.1"  # Each loopback address is another visitor.
+    headers: dict = field(default_factory=dict)
+    session: str | None = None
+    status: int = 0
+    head: str = ""
+    left: bool = False
+    events: list = field(default_factory=list)
+    times: list = field(default_factory=list)  # Seconds from the request to each event.
+
+    async def run(self, leave_after=None):
+        began, url = time.monotonic(), urlsplit(self.url)
+        body = json.dumps({"q": self.q, "session": self.session}).encode()
+        fields = {"Host": url.netloc, "Connection": "close", "Content-Length": len(body)}
+        lines = [f"{name}: {value}\r\n" for name, value in (fields | self.headers).items()]
+        reader, writer = await asyncio.open_connection(
+            url.hostname, url.port, local_addr=(self.source, 0), limit=2**20
+        )
+        try:
+            writer.write(f"POST {url.path}/agent/chat HTTP/1.1\r\n{''.join(lines)}\r\n".encode())
+            writer.write(body)
+            self.head = (await reader.readuntil(b"\r\n\r\n")).decode().lower()
+            self.status, rest = int(self.head.split()[1]), b""
+            while self.status == 200 and (size := int(await reader.readline() or b"0", 16)):
+                *whole, rest = (rest + (await reader.readexactly(size + 2))[:-2]).split(b"\n")
+                for line in whole:
+                    if line.startswith(b"data:"):
+                        self.events.append(json.loads(line[5:]))
+                        self.times.append(time.monotonic() - began)
+                        if len(self.events) == leave_after:
+                            self.left = True
+                            return self
+        finally:
+            writer.close()
+        return self
+
+    def start(self):
+        self.task = asyncio.create_task(self.run())
+        return self
+
+    def first(self, key):
+        """Seconds until an event had something under the key."""
+        return next((t for t, e in zip(self.times, self.events, strict=True) if e.get(key)), None)
+
+    def has(self, kind):
+        return any(event["type"] == kind for event in self.events)
+
+    @property
+    def kind(self):
+        return self.events[-1].get("kind") if self.events else None
+
+
+def address(n):
+    return f"127.0.{1 + n // 250}.{1 + n % 250}"
+
+
+async def until(condition, seconds=60):
+    async with asyncio.timeout(seconds):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.01)

@@ -1,0 +1,141 @@
+import asyncio
+import signal
+from contextlib import ExitStack, asynccontextmanager
+
+import pytest
+
+from tests.ops.parts import ANSWER, REFUNDS, ModelServer, Visit, flags, redis, until, variant
+from tests.ops.test_gate import Asker, leave
+from tests.ops.test_quota import allowed
+from tests.support import ask, checked, command, free_port, health, make_service, serve_process
+from toolrouter import tool
+from toolrouter.cluster.link import Away
+from toolrouter.errors import SettingsError
+
+pytestmark = pytest.mark.anyio
+
+
+@tool(writes=True)
+def subscribe() -> str:
+    """Subscribe to the newsletter."""
+    return "Subscribed."
+
+
+@asynccontextmanager
+async def pair(folder, port, **settings):
+    settings |= {"redis_url": f"redis://127.0.0.1:{port}/0", "extra_tools": [subscribe]}
+    one, two = (make_service(folder / name, **settings) for name in ("one", "two"))
+    async with one, two:
+        yield one, two
+
+
+@pytest.fixture
+def port():
+    with redis(port := free_port()):
+        yield port
+
+
+async def test_a_conversation_moves_between_processes_and_is_deleted_for_all(tmp_path, port):
+    async with pair(tmp_path, port) as (one, two):
+        session = (await ask(one, REFUNDS))[0]["session"]
+        assert (await ask(two, "And vouchers?", session=session))[0]["session"] == session
+        assert len((await one.conversations.load(session)).turns) == 4
+        assert await two.conversations.delete(session)
+        assert await one.conversations.load(session) is None
+
+
+async def test_only_one_process_claims_an_action(tmp_path, port):
+    async with pair(tmp_path, port) as services:
+        stores = [service.features["actions"].pending for service in services] * 5
+        won = await asyncio.gather(*(each.claim("k", {"by": n}) for n, each in enumerate(stores)))
+        assert won.count(True) == 1
+        assert [await each.read("k") for each in stores] == [{"by": won.index(True)}] * 10
+        assert await stores[0].read("other") is None
+
+
+async def test_order_and_the_queue_hold_across_processes(tmp_path, port):
+    async with pair(tmp_path, port, queue=2) as (one, two):
+        askers = []
+        for service, client in ((one, "a"), (two, "a"), (one, "a"), (two, "b"), (one, "c")):
+            askers.append(asker := Asker(service.loop.gate, client))
+            await until(lambda asker=asker: asker.places or asker.state != "waiting")
+        await until(lambda: askers[2].state == askers[4].state == "quoted")
+        askers[0].finish.set()
+        await until(lambda: askers[1].state == "served" and askers[3].places[-1] == 1)
+        await leave(two.loop.gate, askers)
+
+
+async def test_without_redis_limits_are_local_and_writes_refused_until_it_is_back(tmp_path):
+    with redis(port := free_port()) as server:
+        async with pair(tmp_path, port, quota="3/minute") as (one, two):
+            session = (await ask(one, REFUNDS))[0]["session"]
+            await one.quota.spend("a")
+            holder = Asker(one.loop.gate, "a")
+            await until(lambda: holder.state == "served")
+            server.kill()
+            await until(lambda: one.troubles == two.troubles == {"redis"})
+
+            assert await allowed(one.quota, "a") == 2
+            assert (await ask(one, "And vouchers?", session=session))[0]["session"] == session
+            with pytest.raises(Away):
+                await one.features["actions"].pending.claim("k", {})
+            behind, elsewhere = Asker(one.loop.gate, "b"), Asker(two.loop.gate, "c")
+            await until(lambda: behind.places == [1] and elsewhere.state == "served")
+            await leave(two.loop.gate, [elsewhere, behind])
+
+            with redis(port):
+                await until(lambda: not one.troubles and not two.troubles)
+                await one.loop.gate.report()
+                later = Asker(two.loop.gate, "d")
+                await until(lambda: later.places == [1])  # The emptied Redis knows the holder.
+                assert await two.features["actions"].pending.claim("k", {})
+                await leave(one.loop.gate, [holder, later])
+
+
+async def test_a_frozen_redis_costs_no_answer(tmp_path):
+    with redis(port := free_port()) as server:
+        async with pair(tmp_path, port) as (one, _):
+            server.send_signal(signal.SIGSTOP)
+            try:
+                assert ANSWER in (await ask(one, REFUNDS))[-1]["text"]
+                assert one.troubles == {"redis"}
+            finally:
+                server.send_signal(signal.SIGCONT)
+            await until(lambda: not one.troubles)
+
+
+async def test_slots_and_quota_hold_across_three_processes_when_one_is_killed(tmp_path, port):
+    with ModelServer(held=True) as model, ExitStack() as stack:
+        shared = {"redis_url": f"redis://127.0.0.1:{port}", "quota": "5/hour"}
+        lines = [flags(tmp_path / name, model_url=model.url, **shared) for name in "abc"]
+        started = (asyncio.to_thread(stack.enter_context, serve_process(*each)) for each in lines)
+        (doomed, process), (second, _), (third, _) = await asyncio.gather(*started)
+        await until(lambda: not any(health(url)["indexing"] for url in (doomed, second, third)))
+
+        holder = Visit(doomed, variant(0)).start()
+        await until(lambda: model.busy)
+        waiting = [Visit(url, variant(n)).start() for n, url in enumerate([second, third] * 2)]
+        await until(lambda: all(visit.first("queue") for visit in waiting))
+        assert sorted(visit.events[-1]["queue"] for visit in waiting) == [1, 2, 3, 4]
+        process.kill()
+        await asyncio.gather(holder.task, until(lambda: model.abandoned), return_exceptions=True)
+        model.held, model.pause = False, 0.01
+
+        for visit in waiting:
+            assert checked((await visit.task).events)[-1]["kind"] == "written"
+        assert model.most_busy == 1
+        assert [(await Visit(url, REFUNDS).run()).status for url in (second, third)] == [429, 429]
+        assert (await Visit(third, REFUNDS, source="127.0.0.2").run()).status == 200
+
+
+def test_a_wrong_address_is_a_settings_error(tmp_path):
+    with pytest.raises(SettingsError, match="redis://"):
+        make_service(tmp_path, redis_url="127.0.0.1:6379")
+
+
+def test_without_the_extra_it_says_what_to_install(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['redis'] = None")
+    line = flags(tmp_path, redis_url=f"redis://127.0.0.1:{free_port()}")
+    result = command("ask", REFUNDS, *line, env={"PYTHONPATH": str(tmp_path)})
+    assert result.returncode == 2
+    assert "`redis` extra" in result.stderr

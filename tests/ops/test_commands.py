@@ -1,0 +1,102 @@
+"""`doctor` and `backup`."""
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from tests.ops.parts import REFUNDS, ModelServer, flags, nginx
+from tests.support import ScriptedModel, command, free_port, make_service, serving
+from toolrouter.cli.backup import backup
+from toolrouter.cli.doctor import doctor
+from toolrouter.errors import SettingsError, ToolrouterError
+from toolrouter.model import Speed
+
+TOOLS = '''
+from toolrouter import Visitor, tool
+
+@tool
+def balance(visitor: Visitor) -> str:
+    """Look up the balance."""
+'''
+
+
+def run(function, *args):
+    app = typer.Typer()
+    app.command()(function)
+    result = CliRunner().invoke(app, list(map(str, args)), catch_exceptions=False)
+    return result.exit_code, " ".join(result.output.split())
+
+
+def test_a_sound_site_passes_and_asking_in_the_terminal_logs_no_line(tmp_path):
+    asked = command("ask", REFUNDS, *flags(tmp_path))
+    assert asked.returncode == 0
+    assert "kind=" not in asked.stderr
+    with ModelServer(pause=0.01) as model:
+        status, text = run(doctor, *flags(tmp_path, model_url=model.url))
+    assert status == 0
+    assert "ok Index 5 pages" in text
+    assert "ok Model scripted reads" in text
+
+
+def test_each_fault_comes_with_what_to_change(tmp_path):
+    (tmp_path / "tools.py").write_text(TOOLS)
+    nobody = f"127.0.0.1:{free_port()}"
+    settings = {"model_url": f"http://{nobody}/v1", "redis_url": f"redis://{nobody}"}
+    status, text = run(doctor, *flags(tmp_path, sources="gone", tools="tools.py", **settings))
+    assert status == 1
+    for advice in (
+        "FAIL Index gone does not exist",
+        "Run `toolrouter index",
+        "Set `identity_secret`",
+        "balance has no examples",
+        "FAIL Redis",
+        f"FAIL Model The model server at http://{nobody}",
+    ):
+        assert advice in text
+
+
+def buffering(recipe):
+    return recipe.replace("proxy_buffering off;", "proxy_ignore_headers X-Accel-Buffering;")
+
+
+def from_elsewhere(recipe):
+    return recipe.replace("proxy_cache off;", "proxy_bind 127.0.0.9;")
+
+
+@pytest.mark.parametrize(
+    ("edit", "path", "advice"),
+    [
+        (lambda recipe: from_elsewhere(buffering(recipe)), "/agent/widget.js", "held back"),
+        (str, "/elsewhere", "it answers 404"),
+    ],
+)
+def test_a_proxy_that_is_set_up_wrongly(tmp_path, edit, path, advice):
+    model = ScriptedModel()
+    model.speed = Speed(read=10, write=2)
+    with serving(make_service(tmp_path, model)) as url, nginx(tmp_path, url, edit=edit) as public:
+        status, text = run(doctor, public + path, *flags(tmp_path))
+    assert status == 1
+    assert advice in text
+    if advice == "held back":
+        assert "`trusted_proxies`" in text
+        assert "warn Model scripted reads 10 and writes 2.0 tokens a second: about 40.0 s" in text
+
+
+def test_a_backup_overwrites_nothing_and_leaves_no_half_file(tmp_path):
+    (tmp_path / "copies").mkdir()
+    with pytest.raises(SettingsError, match="no database"):
+        run(backup, "copies", "--data", "data")
+    make_service(tmp_path)
+    assert run(backup, "copies", "--data", "data")[0] == 0
+    (copy,) = (tmp_path / "copies").iterdir()
+    with pytest.raises(SettingsError, match="exists"):
+        run(backup, copy, "--data", "data")
+    with pytest.raises(ToolrouterError, match="folder exists"):
+        run(backup, "missing/copy.db", "--data", "data")
+
+    (tmp_path / "broken").mkdir()
+    whole = copy.read_bytes()
+    (tmp_path / "broken/toolrouter.db").write_bytes(whole[:8192].ljust(len(whole), b"x"))
+    with pytest.raises(ToolrouterError, match="database is sound"):
+        run(backup, "copies/second.db", "--data", "broken")
+    assert list((tmp_path / "copies").iterdir()) == [copy]

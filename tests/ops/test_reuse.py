@@ -1,0 +1,219 @@
+import asyncio
+import itertools
+import json
+
+import pytest
+
+from tests.ops.parts import ANSWER, REFUNDS, until, variant
+from tests.support import ScriptedModel, ask, call, checked, make_service, tools_of
+from toolrouter import Visitor, reuse, tool
+from toolrouter.errors import ModelError
+from toolrouter.events import Done, encode
+from toolrouter.loop import Planner
+from toolrouter.question import Question
+
+pytestmark = pytest.mark.anyio
+TICKS = itertools.count()
+
+
+@tool
+def ticket() -> str:
+    """Draw a number."""
+    return f"Your number is {next(TICKS)}."
+
+
+@tool(cacheable=True)
+def whoami(visitor: Visitor) -> str:
+    """Say who is signed in."""
+    return f"You are {visitor.id}."
+
+
+@tool(personal=True)
+def diary() -> str:
+    """Read the diary."""
+    return "Dear diary."
+
+
+class HeldModel(ScriptedModel):
+    """Stops before each decision, and in the middle of writing, until `go` is set."""
+
+    def __init__(self, replies=()):
+        super().__init__(replies, ANSWER)
+        self.go = asyncio.Event()
+
+    async def decide(self, prompt):
+        await self.go.wait()
+        return await super().decide(prompt)
+
+    async def write(self, prompt):
+        with self._working(prompt):
+            yield "Refunds to a card take five "
+            await self.go.wait()
+            yield "working days."
+
+
+async def join(service, text=REFUNDS, **fields):
+    """Start a question, and wait until it has reached the model or another's generation."""
+    question, flights = Question(text, **fields), service.features["reuse"]._flights.values()
+    before = sum(flight.riders for flight in flights)
+
+    async def read():
+        return checked([json.loads(encode(event)) async for event in service.ask(question)])
+
+    task = asyncio.create_task(read())
+    await until(lambda: sum(flight.riders for flight in flights) > before)
+    return question, task
+
+
+async def test_a_repeated_question_is_replayed_with_a_conversation_of_its_own(tmp_path):
+    model = ScriptedModel(answer=ANSWER)
+    async with make_service(tmp_path, model) as service:
+        first = await ask(service, REFUNDS)
+        second = await ask(service, REFUNDS.replace(" ", "  "))
+        assert len(model.prompts) == 1
+        assert second[-1] == first[-1] | {"cached": True}
+        assert second[1] == first[1]
+        assert second[0]["session"] != first[0]["session"]
+
+        again = await ask(service, REFUNDS, session=second[0]["session"])
+        assert "cached" not in again[-1]
+
+
+async def test_an_outer_layer_cannot_change_what_others_get(tmp_path):
+    async def stamp(question, inner):
+        done = await inner(question)
+        done.extra.setdefault("seen", []).append(question.id)
+        return done
+
+    async with make_service(tmp_path, ScriptedModel(answer=ANSWER)) as service:
+        service.layers.insert(0, stamp)
+        for _ in range(3):
+            events = await ask(service, REFUNDS)
+            assert events[-1]["seen"] == [events[0]["id"]]
+        assert events[-1]["cached"]
+
+
+async def test_changed_pages_drop_the_cache(tmp_path):
+    async with make_service(tmp_path, ScriptedModel(answer=ANSWER)) as service:
+        await ask(service, REFUNDS)
+        (tmp_path / "site/refunds.md").write_text("# Refunds\n\nRefunds to a card take a month.\n")
+        async with make_service(tmp_path, sources=[str(tmp_path / "site")]) as other_process:
+            await other_process.ready()
+        events = await ask(service, REFUNDS)
+    assert "cached" not in events[-1]
+    assert "a month" in events[1]["text"]
+
+
+async def test_the_cache_is_bounded_in_size_and_age(tmp_path, monkeypatch):
+    monkeypatch.setattr(reuse, "CAPACITY", 2)
+    async with make_service(tmp_path, ScriptedModel(answer=ANSWER)) as service:
+        hits = ["cached" in (await ask(service, variant(n)))[-1] for n in (0, 1, 0, 2, 0, 1)]
+        assert hits == [False, False, True, False, True, False]
+        monkeypatch.setattr(reuse, "LIFETIME", 0)
+        assert "cached" not in (await ask(service, variant(1)))[-1]
+
+
+NEVER_KEPT = {  # The model's answer, settings, and the question's fields.
+    "a failed model": ([ModelError("down")], {}, {}),
+    "a broken answer": (["Refunds to a card take five ", ModelError("cut")], {}, {}),
+    "an invented number": ("Refunds to a card take 99 days.", {}, {}),
+    "the bare protocol": (ANSWER, {"shortcuts": False}, {}),
+    "a follow-up": (ANSWER, {}, {"history": [{"role": "user", "content": "Refunds?"}]}),
+    "background": (ANSWER, {}, {"background": ["Pays by card."]}),
+    "personal use": (ANSWER, {"extra_tools": [diary]}, {"owner": True}),
+}
+
+
+@pytest.mark.parametrize(("answer", "settings", "fields"), NEVER_KEPT.values(), ids=NEVER_KEPT)
+async def test_what_is_never_kept(tmp_path, answer, settings, fields):
+    model = ScriptedModel(answer=answer)
+    async with make_service(tmp_path, model, **settings) as service:
+        await ask(service, REFUNDS, **fields)
+        calls = len(model.prompts)
+        await ask(service, REFUNDS, **fields)
+    assert len(model.prompts) == 2 * calls > 0
+
+
+async def test_a_quote_made_while_the_model_loads_is_not_kept(tmp_path):
+    model = ScriptedModel(answer=ANSWER)
+    model.state = "loading"
+    async with make_service(tmp_path, model) as service:
+        assert (await ask(service, REFUNDS))[-1]["kind"] == "quoted"
+        model.state = "ready"
+        assert (await ask(service, REFUNDS))[-1]["kind"] == "written"
+
+
+async def test_questions_in_flight_share_a_generation_that_outlives_the_first(tmp_path):
+    model = HeldModel()
+    async with make_service(tmp_path, model) as service:
+        await service.ready()
+        first, leaving = await join(service)
+        await until(lambda: first.events[-1].type == "delta")
+        others = [await join(service) for _ in range(3)]
+        leaving.cancel()
+        await asyncio.sleep(0.05)
+        model.go.set()
+        for question, task in others:
+            events = await task
+            assert [e["id"] for e in events if e["type"] == "meta"] == [question.id]
+            assert (events[-1]["text"], events[-1]["shared"]) == (ANSWER, True)
+            assert tools_of(events) == ["kb_search"]
+            assert question.trace[-1]["source"] == first.id
+    assert (len(model.prompts), model.abandoned) == (1, 0)
+
+
+async def test_the_last_to_leave_stops_the_model(tmp_path):
+    model = HeldModel()
+    async with make_service(tmp_path, model) as service:
+        await service.ready()
+        tasks = [(await join(service))[1] for _ in range(3)]
+        await until(lambda: model.busy)
+        for task in tasks:
+            task.cancel()
+        await until(lambda: model.abandoned == 1 and not service.loop.gate.tickets)
+        model.go.set()
+        assert (await ask(service, REFUNDS))[-1]["text"] == ANSWER
+
+
+async def test_a_sharer_hears_the_place_in_line_under_its_own_name(tmp_path):
+    model = HeldModel()
+    async with make_service(tmp_path, model) as service:
+        await service.ready()
+        await join(service, variant(0))
+        await until(lambda: model.busy)
+        await join(service)
+        question, task = await join(service)
+        await until(lambda: getattr(question.events[-1], "queue", None))
+        model.go.set()
+        metas = [(e["session"], e.get("queue")) for e in await task if e["type"] == "meta"]
+    assert metas == [(question.session, None), (question.session, 1)]
+
+
+@pytest.mark.parametrize("name", ["ticket", "whoami"])
+async def test_a_result_of_the_moment_or_the_visitor_is_neither_shared_nor_kept(tmp_path, name):
+    model = HeldModel([call("kb_search", q=REFUNDS), call(name)] * 3)
+    async with make_service(tmp_path, model, [ticket, whoami], identity_secret="s" * 32) as service:
+        service.loop.planner = Planner()
+        await service.ready()
+        tasks = [(await join(service, visitor=Visitor(who)))[1] for who in ("ann", "bo")]
+        model.go.set()
+        answers = [await task for task in tasks]
+        answers.append(await ask(service, REFUNDS, visitor=Visitor("cy")))
+    assert [tools_of(events) for events in answers] == [["kb_search", name]] * 3
+    results = {e["text"] for events in answers for e in events if e.get("tool") == name}
+    assert len(results) == 3
+
+
+@pytest.mark.parametrize("kind", ["confirm", "clarify"])
+async def test_a_question_back_to_the_visitor_is_never_shared(tmp_path, kind):
+    async def guard(question, tool, call):
+        return Done(question.session, kind)
+
+    model = HeldModel([call("ticket")] * 2)
+    async with make_service(tmp_path, model, [ticket]) as service:
+        service.loop.planner, service.loop.guard = Planner(), guard
+        await service.ready()
+        askers = [await join(service) for _ in range(2)]
+        model.go.set()
+        for question, task in askers:
+            assert (await task)[-1]["text"] == question.session
