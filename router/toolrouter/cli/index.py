@@ -1,0 +1,124 @@
+"""`toolrouter index` and `toolrouter extract`"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from toolrouter.cli.options import with_settings
+from toolrouter.cli.terminal import plain
+from toolrouter.config import Settings
+from toolrouter.errors import SettingsError, ToolrouterError
+from toolrouter.ingest.library import Library
+from toolrouter.ingest.outcomes import Failed, Outcome, Skipped
+from toolrouter.ingest.reports import Report
+from toolrouter.ingest.sources import is_address, settle
+from toolrouter.knowledge import Knowledge, Page
+from toolrouter.store import Store
+
+_LISTED = 50  # Pages of each kind of change. Every failed one is listed.
+_STEP = 500  # Between lines of progress, where there is no terminal to redraw.
+
+
+@with_settings
+def index(
+    settings: Settings,
+    sources: Annotated[
+        list[str] | None, typer.Argument(help="Folders, files or addresses.", show_default=False)
+    ] = None,
+) -> None:
+    """Bring the index up to date, and report what changed."""
+    for source in settings.sources:
+        settle(source)  # A mistyped source should leave no data folder behind.
+    store = Store(settings.data)
+    knowledge = Knowledge(store, settings)
+    library = Library(settings, store, knowledge)
+    with _Meter("Pages read") as meter:
+        library.on_page = lambda source, outcome: meter.add(1)
+        reports = library.refresh()
+    for report in reports:
+        _print_report(report)
+    knowledge.load()
+    if pending := knowledge.pending():
+        print("The pages can be searched by their words now. Adding vectors.", file=sys.stderr)
+        with _Meter(f"Passages embedded, of {pending}") as meter:
+            while done := knowledge.embed_some():
+                meter.add(done)
+    if not all(report.ok for report in reports):
+        raise typer.Exit(1)
+
+
+class _Meter(Progress):
+    def __init__(self, label: str) -> None:
+        console = Console(stderr=True)
+        columns = SpinnerColumn(), TextColumn(label + ": {task.completed}"), TimeElapsedColumn()
+        super().__init__(*columns, console=console, transient=True, disable=not console.is_terminal)
+        self._label, self._count, self._task = label, 0, self.add_task(label, total=None)
+
+    def add(self, count: int) -> None:
+        self._count += count
+        self.advance(self._task, count)
+        if self.disable and self._count % _STEP < count:
+            print(f"{self._label}: {self._count}", file=sys.stderr)
+
+
+def _print_report(report: Report) -> None:
+    lines = [report.summary()]
+    changes = {"added": report.added, "changed": report.changed, "removed": report.removed}
+    for change, pages in changes.items():
+        lines += [f"  {change:8} {page}" for page in pages[:_LISTED]]
+        if len(pages) > _LISTED:
+            lines.append(f"  {change:8} and {len(pages) - _LISTED} more")
+    lines += [f"  failed   {page} {reason}" for page, reason in report.failed]
+    print(plain("\n".join(lines)), flush=True)
+    if report.problem:
+        print(plain(f"Could not refresh {report.source}. {report.problem}"), file=sys.stderr)
+
+
+@with_settings
+def extract(
+    settings: Settings,
+    page: Annotated[
+        str,
+        typer.Argument(help="A file, an address, or an indexed page's name.", show_default=False),
+    ],
+) -> None:
+    """Print what is extracted from one page."""
+    found = _read(page, settings)
+    if isinstance(found, Failed | Skipped):
+        raise ToolrouterError(plain(f"{found.page} {found.reason}."))
+    assert isinstance(found, Page)
+    facts = {
+        "Title": found.title,
+        "Link": found.url,
+        "Date": found.date,
+        "Language": found.language,
+    }
+    lines = [f"{name}: {value}" for name, value in facts.items() if value]
+    for section in found.sections:
+        anchor = f"  (#{section.anchor})" if section.anchor else ""
+        lines += ["", f"## {' > '.join(section.headings) or found.title}{anchor}", "", section.text]
+    print(plain("\n".join(lines)))
+
+
+def _read(page: str, settings: Settings) -> Outcome:
+    if is_address(page):
+        from toolrouter.ingest.crawl import read_address
+
+        return read_address(settle(page), settings)
+    if Path(page).is_dir():
+        raise SettingsError(f"{page} is a folder. Name one of its files.")
+    if not Path(page).exists() and settings.data.exists():
+        stored = Knowledge(Store(settings.data), settings).page(page)
+        if stored:
+            return stored
+
+    from toolrouter.ingest.folder import read_file
+
+    file = Path(settle(page))
+    folders = [Path(each).expanduser().resolve() for each in settings.sources]
+    root = next((each for each in folders if each in file.parents), file.parent)
+    return read_file(file, file.relative_to(root).as_posix(), settings, {})

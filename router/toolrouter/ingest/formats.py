@@ -1,0 +1,67 @@
+"""From the bytes of any supported file to a document."""
+
+import re
+from pathlib import PurePosixPath
+
+from charset_normalizer import from_bytes
+from w3lib.encoding import html_to_unicode
+
+from toolrouter.ingest.html import read_html
+from toolrouter.ingest.markdown import read_markdown
+from toolrouter.ingest.outcomes import Document, Unreadable
+from toolrouter.ingest.text import read_text
+from toolrouter.language import language_of
+
+KINDS = {
+    ".md": "markdown",
+    ".markdown": "markdown",
+    ".mdx": "mdx",
+    ".html": "html",
+    ".htm": "html",
+    ".xhtml": "html",
+    ".txt": "text",
+    ".pdf": "pdf",
+    ".csv": "table",
+    ".tsv": "table",
+}
+_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\ufffd]")
+
+
+def kind_of(name: str) -> str | None:
+    return KINDS.get(PurePosixPath(name).suffix.lower())
+
+
+def read_document(data: bytes, kind: str, name: str, content_type: str = "") -> Document:
+    """Raises `Unreadable`. `name` is the title of last resort."""
+    try:
+        document = _parse(data, kind, content_type)
+    except RecursionError as exc:
+        raise Unreadable("is nested too deeply") from exc
+    stem = PurePosixPath(name).stem if kind_of(name) else PurePosixPath(name).name
+    document.title = document.title[:300] or re.sub(r"[-_\s]+", " ", stem).strip() or name
+    if not document.language:
+        document.language = language_of(" ".join(s.text[:500] for s in document.sections[:8]))
+    return document
+
+
+def _parse(data: bytes, kind: str, content_type: str) -> Document:
+    if kind == "pdf":
+        from toolrouter.ingest.pdf import read_pdf
+
+        return read_pdf(data)
+    if kind == "html" or "charset" in content_type:
+        text = html_to_unicode(content_type, data)[1]
+    else:
+        guess = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+        text = "\0" if guess is None else str(guess)
+    if len(_CONTROL.findall(start := text[:4000])) * 10 > len(start):
+        raise Unreadable("is binary, or in an encoding that it does not name; save it as UTF-8")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").lstrip("\ufeff")
+    if kind == "html":
+        return read_html(text)
+    if kind == "table":
+        from toolrouter.ingest.tables import read_table
+
+        return read_table(text)
+    return read_text(text) if kind == "text" else read_markdown(text, mdx=kind == "mdx")

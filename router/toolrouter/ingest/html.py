@@ -1,0 +1,201 @@
+"""An HTML page: its main content, and what it says about itself."""
+
+import re
+
+from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborNode as Node
+
+from toolrouter.ingest.dates import iso_date
+from toolrouter.ingest.outcomes import Document
+from toolrouter.ingest.outline import HEADINGS, one_line, outline, parse_tree, remove
+
+# Where sites and generators put their content, the most exact first.
+_MAIN = (
+    "[itemprop=articleBody], .md-content__inner, .theme-doc-markdown, .mw-parser-output",
+    "main, [role=main]",
+    "#main-content, #content, #main, .main-content",
+    "article",
+)
+_FURNITURE = (
+    "nav, dialog, [role=navigation], [role=banner], [role=contentinfo], [role=search], "
+    "[role=dialog], [role=alertdialog], [role=menu], [role=complementary], [data-nosnippet], "
+    "footer:not(blockquote footer), .sr-only, .visually-hidden, .screen-reader-text, "
+    "td.linenos, td.gutter, span.linenos, .lnt, .ln, .rouge-gutter"
+)
+_FURNITURE_NAME = re.compile(
+    r"(?i)(?:(?:site|page|post|main|top|left|right|sphinx|md|wy|js|cc)[-_]?)?"
+    r"(?:nav|navbar|navigation|nav(?:header|footer)|menu|sidebar|footer|breadcrumbs?|toc|pager"
+    r"|pagination|share|sharing|related|comments|newsletter|skip|ads|advert|advertisement)"
+    r"(?:[-_]?(?:bar|wrap|wrapper|container|area|links?|list|nav|menu|buttons|posts))?"
+)
+_CONSENT_NAME = re.compile(r"(?i)cookie|consent|gdpr|onetrust")
+_CONSENT_TEXT = re.compile(
+    r"(?i)\b(?:accept|agree|got it|(?:we|site|website) uses?)\b|同意|接受|使用"
+)
+_PUBLISHED = (
+    'meta[property="article:published_time"], meta[itemprop=datePublished], meta[name=date i], '
+    'meta[name="dc.date" i], meta[name=pubdate]'
+)
+_PLACEHOLDER = re.compile(
+    r"(?i)\W*(?:loading|加载中|正在加载)\W*|.*(?:enable|启用|开启)\s*javascript.*"
+)
+
+
+def read_html(html: str) -> Document:
+    tree = parse_tree(html)
+    document = _facts(tree)
+    if tree.body is None:
+        return document
+    heading = tree.css_first("h1")
+    names = [one_line(node.text()).rstrip("¶# ") if node else "" for node in (heading,)]
+    remove(tree.css("script, style, noscript, template"))
+    main = _main(tree.body)
+    remove(_furniture(main))
+    title, document.sections = outline(main)
+    # An h1 outside the content is either the page's title or the site's name.
+    outside = names[0] if names[0] and document.title.startswith(names[0]) else ""
+    document.title = title or outside or document.title
+    if document.scripted and all(
+        len(section.text) < 200 and _PLACEHOLDER.fullmatch(section.text)
+        for section in document.sections
+    ):
+        document.sections = []
+    return document
+
+
+def _facts(tree: LexborHTMLParser) -> Document:
+    def values(selector: str, attribute: str) -> list[str]:
+        return [(node.attributes.get(attribute) or "").strip() for node in tree.css(selector)]
+
+    def value(selector: str, attribute: str) -> str:
+        return next(iter(values(selector, attribute)), "")
+
+    title = tree.css_first("head title")
+    document = Document(
+        one_line(title.text()) if title else "",
+        [],
+        date=iso_date(
+            value(_PUBLISHED, "content")
+            or _structured_date(tree)
+            or _only(values("time[datetime]:not(aside *, nav *, body > footer *)", "datetime"))
+            or value("article:only-of-type time[datetime]", "datetime")
+        ),
+        language=value("html", "lang"),
+        canonical=value("head link[rel~=canonical i]", "href"),
+        base=value("base[href]", "href"),
+        links=values("a[href]:not([rel~=nofollow i]), area[href]", "href"),
+        scripted=tree.css_first("script") is not None,
+    )
+    document.links += values("frame[src]", "src")
+    refresh = value("meta[http-equiv=refresh i]:not(noscript *)", "content")
+    if target := re.match(r"(?i)\d\s*[;,]\s*url\s*=\s*['\"]?([^'\"]+)", refresh):
+        document.redirect = target[1]
+    for rules in values("meta[name=robots i], meta[name=toolrouter i]", "content"):
+        obey(document, rules)
+    return document
+
+
+def obey(document: Document, rules: str) -> None:
+    """Apply the rules of a robots tag or header."""
+    words = set(re.split(r"\s*,\s*|(?<!:)\s+", rules.lower().strip()))
+    if words & {"noindex", "none"}:
+        document.unlisted = "is marked noindex"
+    if words & {"nofollow", "none"}:
+        document.links = []
+
+
+def _only(values: list[str]) -> str:
+    """A page with several dates is a list of posts, and has none of its own."""
+    return values[0] if len(values) == 1 else ""
+
+
+def _structured_date(tree: LexborHTMLParser) -> str:
+    scripts = " ".join(node.text() for node in tree.css('script[type="application/ld+json"]'))
+    return _only(list(set(re.findall(r'"datePublished"\s*:\s*"([^"]{10})', scripts))))
+
+
+def _main(body: Node) -> Node:
+    for selector in _MAIN:
+        found = body.css(selector)
+        if not found or not (size := _size(found[0])):
+            continue
+        holds_the_others = len(found[0].css(selector)) == len(found)
+        # Only `main` is sure. An article, say, may be one teaser beside the real text.
+        if holds_the_others and (selector in _MAIN[:2] or size * 3 > _size(body) - _linked(body)):
+            return found[0]
+    return body
+
+
+def _size(node: Node) -> int:
+    return len(node.text(strip=True))
+
+
+def _linked(node: Node) -> int:
+    return sum(_size(link) for link in node.css("a[href]"))
+
+
+def _furniture(main: Node) -> list[Node]:
+    """Menus, footers, notices and the like. Hidden elements stay: they are collapsed answers."""
+    whole = _size(main)
+    found = main.css(_FURNITURE)
+    found += [node for node in main.css("button, label") if _is_a_control(node)]
+    named = main.css(":is(div, section, aside, ul, p, a, span, form, table):is([class], [id])")
+    # A wrapper around the whole page may well be named after the sidebar beside it.
+    found += [node for node in named if _is_named_furniture(node) and _size(node) < whole * 0.9]
+    if main.tag == "body":
+        outer = main.css(":is(header, aside, #header, .header):not(article *, section *)")
+        found += [node for node in outer if not _holds_the_title(node)]
+        found += [node for node in main.css("body > *, div > :is(div, ul)") if _is_a_menu(node)]
+    return [node for node in found if node.mem_id != main.mem_id]
+
+
+def _is_a_control(node: Node) -> bool:
+    """A button may also be the question of a collapsed answer."""
+    opens = {"aria-expanded", "aria-controls"} & node.attributes.keys() and _size(node) > 15
+    in_heading = node.parent is not None and node.parent.tag in HEADINGS.split(", ")
+    is_a_tab = node.tag == "label" and not (node.parent and node.parent.tag == "form")
+    return not (opens or in_heading or is_a_tab or node.text().rstrip().endswith(("?", "？")))
+
+
+def _is_named_furniture(node: Node) -> bool:
+    names = (node.attributes.get("class") or "").split()
+    if node.id and not _is_named_after_its_heading(node):
+        names.append(node.id)
+    if any(_CONSENT_NAME.search(name) for name in names):
+        return _size(node) < 1500 and _asks_for_consent(node)
+    if not any(_FURNITURE_NAME.fullmatch(name) for name in names):
+        return False
+    # A restaurant's menu is content, and differs from a site's in having few links.
+    is_food = any(name.lower().startswith("menu") for name in names)
+    return _linked(node) * 2 > _size(node) if is_food else not _holds_the_title(node)
+
+
+def _is_named_after_its_heading(node: Node) -> bool:
+    """A manual's chapter on navigation, comments or cookies has just such an id."""
+    heading = node.css_first(HEADINGS) if node.tag in ("div", "section") else None
+    if heading is None or (node.id or "").lower() == "comments":
+        return node.tag in ("section", "span", "a") or "section" in str(
+            node.attributes.get("class")
+        )
+    return re.sub(r"[\W_]", "", heading.text().lower()) == re.sub(r"[\W_]", "", node.id or "")
+
+
+def _asks_for_consent(node: Node) -> bool:
+    if node.css_first("h1"):
+        return False
+    return bool(node.css_first("button") or _CONSENT_TEXT.search(node.text(separator=" ")))
+
+
+def _holds_the_title(node: Node) -> bool:
+    """An h1 that links to the home page is the site's name."""
+    heading = node.css_first("h1")
+    if heading is None or heading.css_first('a[href]:not([href^="#"])'):
+        return False
+    return len(node.parser.css("h1")) == 1
+
+
+def _is_a_menu(node: Node) -> bool:
+    links = node.css("a[href]")
+    if len(links) < 3 or node.css_first("h1, pre"):
+        return False
+    return sum(map(_size, links)) > _size(node) * 0.8

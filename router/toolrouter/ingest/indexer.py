@@ -1,0 +1,165 @@
+"""Keeping the index in step while the service runs."""
+
+import asyncio
+import logging
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import TypeVar
+
+from toolrouter.errors import ToolrouterError
+from toolrouter.ingest.library import Library
+from toolrouter.ingest.reports import Report
+from toolrouter.ingest.sources import DEMO
+from toolrouter.service import Service
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+_GLANCE = 2  # Seconds between looks at what other processes have done.
+_RETRY = 300  # Most seconds until a failed refresh is tried again.
+_NAMED = 10  # Failed pages in the log.
+
+
+class Indexer:
+    def __init__(self, service: Service) -> None:
+        self._service, self._knowledge = service, service.knowledge
+        self._library = Library(service.settings, service.store, service.knowledge)
+        self._interval = service.settings.refresh_minutes * 60
+        self._asked, self._changed = asyncio.Event(), asyncio.Event()
+        self._failed_at = 0.0
+        service.demo = self._library.sources() == [DEMO]
+        self.running = bool(self._interval) or service.demo
+        service.indexing = True
+
+    def refresh_now(self) -> None:
+        """Start a refresh and return at once. Call it on the event loop."""
+        self._asked.set()
+        self.running = self._service.indexing = True
+
+    def reports(self) -> list[Report]:
+        """The last report of each source, whichever process made it. Blocks."""
+        return self._library.ledger.reports()
+
+    async def run(self) -> None:
+        loop = asyncio.get_running_loop()
+
+        def stored() -> None:
+            if not self._library.stop.is_set():
+                loop.call_soon_threadsafe(self._service.searchable.set)
+
+        self._library.on_stored = stored
+        try:
+            if set(await asyncio.to_thread(self._knowledge.sources)) - {DEMO}:
+                self._service.searchable.set()
+            await asyncio.gather(self._keep_words(), self._keep_vectors())
+        finally:
+            self._library.stop.set()
+
+    async def _keep_words(self) -> None:
+        while True:
+            recent = 0 if self._asked.is_set() else self._interval
+            self._asked.clear()
+            ok = await self._refresh(recent) if self.running else True
+            self._service.searchable.set()
+            self.running = self._asked.is_set()
+            self._changed.set()
+            pause = self._interval if ok else min(self._interval, _RETRY)
+            await _wait(self._asked, pause or None)
+            self.running = self._service.indexing = True
+
+    async def _refresh(self, recent: float) -> bool:
+        try:
+            reports = await _in_background(lambda: self._library.refresh(recent))
+        except Exception as exc:
+            log.error("The refresh failed: %s", exc, exc_info=not isinstance(exc, ToolrouterError))
+            ok = False
+        else:
+            for report in reports:
+                _log(report)
+            ok = all(report.ok for report in reports)
+        self._failed_at = 0 if ok else time.time()
+        self._set_trouble("refresh", not ok)
+        return ok
+
+    async def _keep_vectors(self) -> None:
+        loaded = False
+        while True:
+            self._changed.clear()
+            pause = _GLANCE
+            try:
+                if not loaded:
+                    # Not at low priority: threads that the models start would inherit it.
+                    await _in_background(self._knowledge.load)
+                    loaded = True
+                await self._catch_up()
+                self._set_trouble("vectors", False)
+            except Exception as exc:
+                log.error("Cannot store vectors: %s. Search goes by words meanwhile.", exc)
+                self._set_trouble("vectors", True)
+                pause = _RETRY
+            if not self._changed.is_set():
+                self._service.indexing = self.running
+            await _wait(self._changed, pause)
+
+    async def _catch_up(self) -> None:
+        """Embed what is pending, and take note of how other processes' refreshes went."""
+        if self.running:
+            return  # Words come first.
+        pending, troubled = await asyncio.to_thread(self._glance)
+        if not self.running:
+            self._set_trouble("refresh", troubled)
+        if pending:
+            self._service.indexing = True
+            await _in_background(self._embed)
+
+    def _glance(self) -> tuple[int, bool]:
+        sources = self._library.sources()
+        reports = [report for report in self.reports() if report.source in sources]
+        made_good = max((report.finished for report in reports), default=0) >= self._failed_at
+        return self._knowledge.pending(), not (made_good and all(each.ok for each in reports))
+
+    def _embed(self) -> None:
+        if sys.platform == "linux":  # Elsewhere this would slow the whole process.
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 10)
+        while not self._library.stop.is_set() and self._knowledge.embed_some():
+            pass
+
+    def _set_trouble(self, name: str, troubled: bool) -> None:
+        (self._service.troubles.add if troubled else self._service.troubles.discard)(name)
+
+
+async def _wait(event: asyncio.Event, seconds: float | None) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+
+
+async def _in_background(work: Callable[[], T]) -> T:
+    """Like `asyncio.to_thread`, but the process does not wait for it before it ends."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as exc:
+            future.set_exception(exc)
+
+    threading.Thread(target=run, name="indexer", daemon=True).start()
+    return await asyncio.wrap_future(future)
+
+
+def _log(report: Report) -> None:
+    if report.source != DEMO and (report.added or report.changed or report.removed):
+        log.info("%s", report.summary())
+    for page, reason in report.failed[:_NAMED]:
+        log.warning("Skipped: %r %s.", page, reason)
+    if len(report.failed) > _NAMED:
+        log.warning("`toolrouter index` names all %d pages that failed.", len(report.failed))
+    if report.problem:
+        log.error("Could not refresh %s. %s", report.source, report.problem)

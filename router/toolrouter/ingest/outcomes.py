@@ -1,0 +1,75 @@
+"""What reading one page can come to."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+import orjson
+
+from toolrouter.events import Json
+from toolrouter.knowledge.pages import Page, Section
+
+# Part of every stamp. Raise it when extraction improves, and every page is read again.
+EDITION = 1
+
+
+@dataclass
+class Document:
+    """A file's content, before it has an address."""
+
+    title: str
+    sections: list[Section]
+    date: str = ""
+    language: str = ""
+    unlisted: str = ""  # Why its author keeps it out of searches, if so.
+    slug: str = ""
+    permalink: str = ""
+    canonical: str = ""
+    redirect: str = ""
+    base: str = ""
+    links: list[str] = field(default_factory=list)
+    scripted: bool = False
+
+    def page(self, page: str, url: str, stamp: Json) -> Page:
+        content = fingerprint(orjson.dumps([self.title, self.sections]))
+        facts = fingerprint(orjson.dumps([url, self.date, self.language]))
+        stamp = stamp | {"content": content, "facts": facts}
+        return Page(page, url, self.title, self.sections, self.date, self.language, stamp)
+
+    @property
+    def why_empty(self) -> str:
+        return "is empty without JavaScript" if self.scripted else "has no text"
+
+
+@dataclass
+class Unchanged:
+    page: str
+    stamp: Json
+
+
+@dataclass
+class Failed:
+    page: str
+    reason: str
+    temporary: bool = True  # Then its earlier content stays.
+
+
+@dataclass
+class Skipped:
+    """Left out on purpose, or gone."""
+
+    page: str
+    reason: str
+    suspicious: bool = False  # A run of these is an outage.
+
+
+Outcome = Page | Unchanged | Failed | Skipped
+
+
+class Unreadable(Exception):
+    """The message continues a sentence that starts with the page's name."""
+
+
+def fingerprint(data: bytes, *circumstances: object) -> str:
+    digest = hashlib.sha256(data)
+    digest.update(repr(circumstances).encode())
+    return digest.hexdigest()[:24]

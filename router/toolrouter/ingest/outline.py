@@ -1,0 +1,256 @@
+"""From a tree of elements to sections of plain text. HTML and Markdown both end up here."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import NamedTuple
+from urllib.parse import quote
+
+from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborNode as Node
+
+from toolrouter.ingest.outcomes import Unreadable
+from toolrouter.knowledge.pages import Section
+from toolrouter.language import HAN
+
+HEADINGS = "h1, h2, h3, h4, h5, h6"
+_LEVELS = {f"h{n}": n for n in range(1, 7)}
+_ENTRY = 7  # The level of a collapsed entry or a defined term: below every heading.
+_INLINE = re.compile(
+    "a|abbr|b|bd[io]|big|cite|code|data|del|dfn|em|font|i|img|ins|kbd|label|mark|nobr|q|ruby|s"
+    "|samp|small|span|strong|su[bp]|time|tt|u|var|wbr"
+)
+_BLOCKS = f"{HEADINGS}, p, div, ul, ol, dl, table, pre, details"
+_NOT_TEXT = "script, style, template, svg, iframe, object, canvas, video, audio, select, textarea"
+_PERMALINKS = ".headerlink, .hash-link, .header-anchor, .viewcode-link, .mw-editsection"
+_BREAK = "\u2028"
+_WRAPPED_HAN = re.compile(f"(?<=[{HAN}，。、；：！？])[ \t]*\n\\s*(?=[{HAN}])")
+_NESTING = re.compile(r"(?i)<(/?)(?!(?:p|li|d[dt]|t[dhr]|[bh]r|img|input|option|wbr)\b)[a-z]")
+_MOST_TAGS, _DEEPEST = 500_000, 5_000
+
+
+class Heading(NamedTuple):
+    level: int
+    text: str  # Empty where an entry ends, and the enclosing section resumes.
+    anchor: str = ""
+
+
+Block = str | Heading
+
+
+def parse_tree(html: str) -> LexborHTMLParser:
+    """The parser's memory grows with the number of tags, and its time with their depth squared."""
+    if (tags := html.count("<")) > _MOST_TAGS:
+        raise Unreadable(f"has more than {_MOST_TAGS:,} tags; split it")
+    steps = (-1 if tag[1] else 1 for tag in _NESTING.finditer(html))
+    if tags > _DEEPEST and any(depth > _DEEPEST for depth in accumulate(steps, _deeper)):
+        raise Unreadable("is nested too deeply")
+    return LexborHTMLParser(html)
+
+
+def _deeper(depth: int, step: int) -> int:
+    return max(0, depth + step)
+
+
+def remove(nodes: list[Node]) -> None:
+    # Innermost first, so that no node is touched after its parent has gone.
+    for node in reversed({node.mem_id: node for node in nodes}.values()):
+        node.decompose()
+
+
+def outline(root: Node, title: str = "", slugs: bool = False) -> tuple[str, list[Section]]:
+    """The title, which is the first h1 unless given, and the sections.
+
+    With `slugs`, a heading that names no anchor gets the one a site generator would give it.
+    """
+    remove(root.css(f"{_NOT_TEXT}, rt, {_PERMALINKS}"))
+    for line_break in root.css("br"):
+        line_break.replace_with(_BREAK)
+    blocks = list(_blocks(root))
+    if slugs:
+        blocks = list(_with_slugs(blocks))
+    first = next((each for each in blocks if isinstance(each, Heading) and each.level == 1), None)
+    if first and title in ("", first.text):
+        title, blocks[blocks.index(first)] = first.text, Heading(1, "")
+    return title, list(_sections(blocks))
+
+
+def _with_slugs(blocks: list[Block]) -> Iterator[Block]:
+    taken: Counter[str] = Counter()
+    for block in blocks:
+        if isinstance(block, Heading) and block.level < _ENTRY and not block.anchor:
+            slug = re.sub(r"[^\w\- ]", "", block.text.lower()).replace(" ", "-")
+            block = block._replace(anchor=f"{slug}-{taken[slug]}" if taken[slug] else slug)
+            taken[slug] += 1
+        yield block
+
+
+def _sections(blocks: list[Block]) -> Iterator[Section]:
+    trail: list[Heading] = []
+    texts: list[str] = []
+    bare = False  # Whether the last block was a heading.
+    for block in [*blocks, Heading(0, "")]:
+        if isinstance(block, str):
+            texts.append(block)
+            bare = False
+            continue
+        if bare and block.level <= trail[-1].level:
+            texts.append(trail[-1].text)  # A heading with nothing below it still says something.
+        if texts:
+            anchor = next((each.anchor for each in reversed(trail) if each.anchor), "")
+            anchor = re.sub(r'[\s"<>`#]', lambda unsafe: quote(unsafe[0]), anchor)
+            yield Section([each.text for each in trail], anchor, "\n\n".join(texts))
+        trail = [each for each in trail if each.level < block.level]
+        texts, bare = [], bool(block.text)
+        if block.text:
+            trail.append(block)
+
+
+def tidy(text: str) -> str:
+    """White space as a browser shows it."""
+    if text.isascii():
+        return " ".join(text.split())
+    lines = _WRAPPED_HAN.sub("", text).replace("\u200b", "").replace("\xad", "").split(_BREAK)
+    return "\n".join(filter(None, (" ".join(line.split()) for line in lines)))
+
+
+def one_line(text: str) -> str:
+    return tidy(text).replace("\n", " ")
+
+
+def _blocks(parent: Node) -> Iterator[Block]:
+    run: list[str] = []
+    for node in parent.iter(include_text=True):
+        tag = node.tag or "-"
+        if tag == "-text" or (_INLINE.fullmatch(tag) and not _wraps_blocks(node)):
+            run.append(node.text())
+        elif tag[0] != "-":
+            if text := tidy("".join(run)):
+                yield text
+            run = []
+            yield from _element(node, tag)
+    if text := tidy("".join(run)):
+        yield text
+
+
+def _wraps_blocks(node: Node) -> bool:
+    return next(node.iter(), None) is not None and node.css_first(_BLOCKS) is not None
+
+
+def _element(node: Node, tag: str) -> Iterator[Block]:
+    if tag == "p":
+        if text := tidy(node.text()):
+            yield text
+    elif tag in _LEVELS:
+        yield from _heading(node, _LEVELS[tag])
+    elif tag == "pre":
+        yield from _code(node)
+    elif tag in ("ul", "ol") and not node.css_first(f"{HEADINGS}, summary"):
+        yield from _list(node)
+    elif tag == "table" and not node.css_first(f"{HEADINGS}, td table"):  # Else it is for layout.
+        yield from _table(node)
+    elif tag == "summary" or (tag == "dt" and (node.id or _asks(node))):
+        yield from _heading(node, _ENTRY + _depth(node))
+    elif tag == "button" and _asks(node):
+        yield from _heading(node, _ENTRY)
+    else:
+        blocks = list(_blocks(node))
+        yield from blocks
+        if tag in ("details", "dl") and any(isinstance(each, Heading) for each in blocks):
+            yield Heading(_ENTRY + _depth(node) + 1, "")
+
+
+def _asks(node: Node) -> bool:
+    return node.text().rstrip().endswith(("?", "？"))
+
+
+def _depth(node: Node) -> int:
+    depth, parent = 0, node.parent
+    while parent:
+        depth, parent = depth + (parent.tag in ("details", "dl")), parent.parent
+    return depth
+
+
+def _heading(node: Node, level: int) -> Iterator[Heading]:
+    anchor = _anchor(node)
+    remove([link for link in node.css("a") if link.text(strip=True) in ("#", "¶", "§", "🔗")])
+    if text := one_line(node.text()):
+        yield Heading(level, text[:300], anchor)
+
+
+def _anchor(heading: Node) -> str:
+    """Its own id, one inside it, an empty one just before it, or that of the element it opens."""
+    if inner := heading.css_first("[id], a[name]"):
+        return heading.id or _name(inner)
+    node = heading
+    for _ in range(2):
+        before = node.prev
+        while before and not before.is_element_node and not before.text(strip=True):
+            before = before.prev
+        if before and before.text(strip=True):
+            return ""
+        if node.parent is None or node.parent.tag in ("body", "main"):
+            return _marker(before)
+        node = node.parent
+        if anchor := node.id or _marker(before):
+            return anchor
+    return ""
+
+
+def _marker(node: Node | None) -> str:
+    marker = node.css_first("a[id], a[name], span[id]") if node else None
+    return _name(marker) if marker else ""
+
+
+def _name(node: Node) -> str:
+    return node.id or node.attributes.get("name") or ""
+
+
+def _code(node: Node) -> Iterator[str]:
+    if code := node.text().replace(_BREAK, "\n").strip("\n").rstrip():
+        fence = max(["``", *re.findall("`{3,}", code)], key=len) + "`"
+        yield f"{fence}\n{code}\n{fence}"
+
+
+def _texts(node: Node) -> list[str]:
+    return [text for each in _blocks(node) if (text := each if isinstance(each, str) else each[1])]
+
+
+def _list(node: Node) -> Iterator[str]:
+    start = node.attributes.get("start") or ""
+    first = int(start) if re.fullmatch("[0-9]{1,9}", start) else 1
+    items = []
+    for number, item in enumerate(node.iter(), first):
+        marker = f"{number}. " if node.tag == "ol" else "- "
+        if text := "\n".join(_texts(item)):
+            items.append(marker + text.replace("\n", "\n" + " " * len(marker)))
+    if items:
+        yield "\n".join(items)
+
+
+def _table(node: Node) -> Iterator[str]:
+    if caption := node.css_first("caption"):
+        yield from _texts(caption)
+    rows = []
+    spanning: dict[int, tuple[str, int]] = {}  # By column: a cell's text, and its last row.
+    for number, row in enumerate(node.css("tr")):
+        cells: list[str] = []
+        for cell in row.iter():
+            # A row is often quoted alone, so it repeats the cells that reach into it.
+            while (above := spanning.get(len(cells))) and above[1] >= number:
+                cells.append(above[0])
+            text = " ".join(" ".join(_texts(cell)).replace("```", "").split()).replace("|", "\\|")
+            if height := _span(cell, "rowspan"):
+                spanning[len(cells)] = (text[:200], number + height)
+            cells += [text, *[""] * _span(cell, "colspan")]
+        if any(cells):
+            rows.append(f"| {' | '.join(cells)} |")
+    if rows:
+        yield "\n".join(rows)
+
+
+def _span(cell: Node, name: str) -> int:
+    """How many further rows or columns a cell covers."""
+    value = cell.attributes.get(name) or ""
+    return int(value) - 1 if re.fullmatch("[1-9][0-9]?", value) else 0

@@ -1,0 +1,99 @@
+"""Bringing the index in step with one source."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from toolrouter.errors import ToolrouterError
+from toolrouter.events import Json
+from toolrouter.ingest.outcomes import Failed, Outcome, Skipped, Unchanged
+from toolrouter.ingest.reports import Report
+from toolrouter.knowledge import Knowledge, Page
+
+_BATCH_PAGES, _BATCH_SECONDS = 200, 1.0
+
+
+class Refresh:
+    """A first reading is stored in batches, so that search works early. Any other is stored at
+    its end, all or nothing."""
+
+    def __init__(self, report: Report, knowledge: Knowledge) -> None:
+        self._report, self._knowledge = report, knowledge
+        self.known = knowledge.stamps(report.source)
+        self._fresh: list[Page] = []
+        self._restamped: dict[str, Json] = {}
+        self._staying: set[str] = set()
+        self._lost: dict[str, str] = {}  # Pages that were readable and are not, with the reason.
+        self._left_out: set[str] = set()
+
+    def run(self, outcomes: Iterable[Outcome], stored: Callable[[], None]) -> None:
+        """Fill in the report. Raises `ToolrouterError` where the source cannot be believed."""
+        due = time.monotonic() + _BATCH_SECONDS
+        for outcome in outcomes:
+            self._take(outcome)
+            is_due = len(self._fresh) >= _BATCH_PAGES or time.monotonic() > due
+            if not self.known and self._fresh and is_due:
+                self._store([])
+                stored()
+                due = time.monotonic() + _BATCH_SECONDS
+        self._judge()
+        self._store(sorted(self.known.keys() - self._staying))
+        stored()
+
+    def _take(self, outcome: Outcome) -> None:
+        page, old = outcome.page, self.known.get(outcome.page)
+        match outcome:
+            case Failed(_, reason, temporary):
+                self._report.failed.append((page, reason))
+                if old is not None:
+                    self._lost[page] = reason
+                    self._staying.update([page] if temporary else [])
+            case Skipped(_, reason, suspicious):
+                self._left_out.add(page)
+                if old is not None and suspicious:
+                    self._lost[page] = reason
+            case Page(stamp=stamp) if not old or not _reads_the_same(old, stamp):
+                self._fresh.append(outcome)
+                self._staying.add(page)
+            case Page(stamp=stamp) | Unchanged(stamp=stamp):
+                self._report.unchanged += 1
+                self._staying.add(page)
+                if stamp != old:
+                    self._restamped[page] = stamp
+
+    def _judge(self) -> None:
+        """Tell an outage from a few bad pages."""
+        report, lost = self._report, len(self._lost)
+        readable = len(self._fresh) + len(report.added) + report.unchanged
+        withdrawn = self.known and not lost and self.known.keys() <= self._left_out
+        if not readable and not withdrawn:
+            raise ToolrouterError(f"No page could be read. {_commonest(report.failed)}")
+        outage = f"{lost} of {len(self.known)} pages can no longer be read. "
+        if lost >= 2 and lost * 2 > len(self.known):
+            raise ToolrouterError(outage + _commonest(self._lost.items()))
+        # Copies aside: a few pages may rightly have been merged.
+        failed = [(page, reason) for page, reason in report.failed if page in self._lost]
+        if len(failed) >= max(3, len(self.known) // 20):
+            report.problem = outage + _commonest(failed)
+            self._staying.update(page for page, _ in failed)
+
+    def _store(self, removed: list[str]) -> None:
+        report = self._report
+        self._knowledge.update(report.source, self._fresh, removed, self._restamped)
+        for page in self._fresh:
+            (report.changed if page.page in self.known else report.added).append(page.page)
+        report.removed, self._fresh = removed, []
+
+
+def _reads_the_same(old: Json, new: Json) -> bool:
+    return all(old.get(key) == new[key] for key in ("content", "facts"))
+
+
+def _commonest(failures: Iterable[tuple[str, str]]) -> str:
+    reasons = dict(failures)
+    if not reasons:
+        return "Check the source, and the settings `include` and `exclude`."
+    [(reason, _)] = Counter(reasons.values()).most_common(1)
+    example = next(page for page in reasons if reasons[page] == reason)
+    remedy = " Index the folder of the site's Markdown, or have its pages rendered on the server."
+    return f"For one, {example} {reason}.{remedy if 'JavaScript' in reason else ''}"

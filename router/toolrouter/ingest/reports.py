@@ -1,0 +1,73 @@
+"""What each source's last refresh did, and which sources are remembered."""
+
+from dataclasses import dataclass, field
+
+import orjson
+
+from toolrouter.store import Store
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS sources (source TEXT PRIMARY KEY, report TEXT, options TEXT);
+"""
+
+
+@dataclass
+class Report:
+    source: str
+    finished: float = 0.0  # Seconds since the epoch.
+    problem: str = ""  # Why the refresh failed as a whole.
+    added: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    unchanged: int = 0
+    failed: list[tuple[str, str]] = field(default_factory=list)  # Each page, with its reason.
+
+    @property
+    def ok(self) -> bool:
+        return not self.problem
+
+    def summary(self) -> str:
+        return (
+            f"{self.source}: {len(self.added)} added, {len(self.changed)} changed, "
+            f"{len(self.removed)} removed, {self.unchanged} unchanged, {len(self.failed)} failed."
+        )
+
+
+class Ledger:
+    """A source with options is one that the owner chose, and is read again with those options."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        store.define(_SCHEMA)
+
+    def reports(self) -> list[Report]:
+        rows = self._store.db.execute("SELECT report FROM sources WHERE report != '' ORDER BY 1")
+        reports = [Report(**orjson.loads(report)) for (report,) in rows]
+        for report in reports:
+            report.failed = [(page, reason) for page, reason in report.failed]
+        return reports
+
+    def remembered(self) -> dict[str, dict[str, object]]:
+        rows = self._store.db.execute("SELECT source, options FROM sources WHERE options != ''")
+        return {source: orjson.loads(options) for source, options in rows}
+
+    def record(self, report: Report) -> None:
+        self._set(report.source, "report", report)
+
+    def remember(self, source: str, options: dict[str, object]) -> None:
+        self._set(source, "options", options)
+
+    def keep_only(self, sources: list[str]) -> None:
+        with self._store.db.conn as db:
+            db.execute(
+                "DELETE FROM sources WHERE source NOT IN (SELECT value FROM json_each(?))",
+                [orjson.dumps(sources).decode()],
+            )
+
+    def _set(self, source: str, column: str, value: object) -> None:
+        with self._store.db.conn as db:
+            db.execute(
+                f"INSERT INTO sources (source, {column}) VALUES (?1, ?2) "
+                f"ON CONFLICT (source) DO UPDATE SET {column} = ?2",
+                [source, orjson.dumps(value).decode()],
+            )

@@ -1,0 +1,76 @@
+"""Sources: checking what the owner typed, and reading one of any kind."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from threading import Event
+from urllib.parse import urlsplit
+
+from toolrouter.config import Settings
+from toolrouter.errors import SettingsError
+from toolrouter.events import Json
+from toolrouter.ingest.outcomes import Outcome
+from toolrouter.knowledge.pages import Page
+
+DEMO = "demo"  # No other source has this name, since paths are stored whole.
+
+
+def is_address(source: str) -> bool:
+    return source.lower().startswith(("http://", "https://"))
+
+
+def settle(source: str) -> str:
+    """The name under which a source is stored, wherever the command runs."""
+    if is_address(source):
+        try:
+            parts = urlsplit(source.strip())
+            if not parts.hostname or parts.port == 0:
+                raise ValueError("it names no host")
+        except ValueError as exc:
+            raise SettingsError(f"Cannot use the address {source}: {exc}. Correct it.") from exc
+        if parts.username:
+            raise SettingsError(
+                f"The address of {parts.hostname} holds a login, which links would show to "
+                "visitors. Index the site's folder instead."
+            )
+        return parts._replace(path=parts.path or "/", fragment="").geturl()
+    path = Path(source).expanduser()
+    if not source or not path.exists():
+        looks_like_a_site = re.match(r"[\w-]+(\.[\w-]+)*\.(com|org|net|io|cn|dev)(/|$)", source)
+        remedy = f"Did you mean https://{source}?" if looks_like_a_site else ""
+        raise SettingsError(
+            f"The source {source} does not exist. "
+            + (remedy or "Give a folder, a file, or an address that starts with https://.")
+        )
+    if not path.is_dir():
+        from toolrouter.ingest.formats import KINDS, kind_of
+
+        if not kind_of(path.name):
+            raise SettingsError(f"Cannot read {source}. Save it as one of {', '.join(KINDS)}.")
+    return str(path.resolve())
+
+
+def outcomes(
+    source: str, settings: Settings, known: Mapping[str, Json], stop: Event
+) -> Iterator[Outcome]:
+    """What became of each page. Raises `ToolrouterError` when the whole source is out of reach."""
+    if is_address(source):
+        from toolrouter.ingest.crawl import crawl
+
+        return crawl(source, settings, known, stop)
+
+    from toolrouter.ingest.folder import read_folder
+
+    if source != DEMO:
+        return read_folder(Path(source), settings, known)
+
+    import toolrouter_web
+
+    as_served = {"public_url": "", "url_style": "bare", "include": [], "exclude": []}
+    return read_folder(toolrouter_web.DEMO, settings.model_copy(update=as_served), known)
+
+
+def read_source(source: str, settings: Settings) -> Iterator[Page]:
+    """Every readable page of a source. Nothing is stored."""
+    found = outcomes(settle(str(source)), settings, {}, Event())
+    return (outcome for outcome in found if isinstance(outcome, Page))
