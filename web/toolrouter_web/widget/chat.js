@@ -13,7 +13,9 @@ function chatView(closeButton) {
   let followed;
 
   const suggestions = slot("suggestions", suggested, () =>
-    suggested().map((question) => button({ class: "chip" }, () => conversation.ask(question), question)),
+    suggested().map((question) =>
+      button({ class: "chip" }, () => conversation.ask(question), question),
+    ),
   );
   const letGo = () => (followed = undefined);
   const log = el(

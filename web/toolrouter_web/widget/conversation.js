@@ -105,10 +105,10 @@ class Conversation {
   async retry(turn) {
     const { question, decision } = turn;
     await this.identify();
-    const own = this.turns.includes(turn);
+    if (!this.turns.includes(turn)) return;
     this.turns = this.turns.filter((other) => other !== turn);
     if (question) await this.ask(question);
-    else if (decision && own) await this.run({ decision }, "confirm", decision);
+    else if (decision) await this.run({ decision }, "confirm", decision);
   }
 
   /**
@@ -160,6 +160,10 @@ class Conversation {
     }
     if (turn.pending) breakOff(turn, say(turn.id ? "cut" : "unreachable"));
     if (this.running?.turn === turn) this.finish();
+    // Renewing a refused token may have shown that someone else is here now.
+    if (this.visitor === visitor()) return;
+    this.load();
+    this.add({ error: say("changed") });
   }
 
   finish() {

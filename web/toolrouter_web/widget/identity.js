@@ -6,6 +6,8 @@ const identity = {
   token: options.token ?? "",
   /** @type {TokenSource | undefined} */
   source: undefined,
+  /** @type {Promise<undefined> | undefined} The call under way, which others wait for. */
+  renewal: undefined,
 };
 
 /**
@@ -29,15 +31,28 @@ function visitor() {
 
 /** Ask the page for a token when there is none, it is about to expire, or it was refused. */
 async function renewToken(refused = false) {
+  await identity.renewal;
   const { token, source } = identity;
   const expiring = (claims(token).exp ?? Infinity) * 1000 < Date.now() + 10_000;
   if (!source || (token && !expiring && !refused)) return;
+  await (identity.renewal ??= takeToken(source, refused).then(
+    () => (identity.renewal = undefined),
+  ));
+}
+
+/**
+ * @param {TokenSource} source
+ * @param {boolean} refused
+ */
+async function takeToken(source, refused) {
+  const { token } = identity;
   try {
     /** @type {Promise<never>} */
     const tooLate = new Promise((_, reject) => setTimeout(reject, 10_000, "no reply in 10 s"));
     const fresh = await Promise.race([source({ refused }), tooLate]);
     // The page may have changed visitor while this one's token was on its way.
-    if (identity.token === token && identity.source === source) identity.token = fresh?.trim() ?? "";
+    const current = identity.token === token && identity.source === source;
+    if (current) identity.token = fresh?.trim() ?? "";
   } catch (error) {
     console.warn("toolrouter: getToken failed.", error);
   }

@@ -10,7 +10,9 @@ function findTarget() {
   } catch {
     // A malformed selector matches nothing.
   }
-  console.warn(`toolrouter: nothing matches data-target="${options.target}", so the widget floats.`);
+  console.warn(
+    `toolrouter: nothing matches data-target="${options.target}", so the widget floats.`,
+  );
   return null;
 }
 
@@ -36,7 +38,10 @@ function mount() {
   const { conversation } = placement;
   addEventListener("pagehide", () => conversation.stop("cut"));
   // The back button may revive this page after the conversation went on in another.
-  addEventListener("pageshow", (event) => event.persisted && conversation.visitor && conversation.load());
+  addEventListener(
+    "pageshow",
+    (event) => event.persisted && conversation.visitor && conversation.load(),
+  );
   return placement;
 }
 

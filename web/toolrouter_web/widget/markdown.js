@@ -48,7 +48,8 @@ function inline(text, allowed) {
     nodes.push(text.slice(end, match.index));
     end = match.index + match[0].length;
     if (code) nodes.push(el("code", {}, code));
-    else if (strong || em) nodes.push(el(em ? "em" : "strong", {}, ...inline(strong ?? em, allowed)));
+    else if (strong || em)
+      nodes.push(el(em ? "em" : "strong", {}, ...inline(strong ?? em, allowed)));
     else if (target) {
       const href = resolve(target);
       nodes.push(allowed.has(href) ? link(href, label) : `${label} (${target})`);
@@ -76,7 +77,9 @@ function list(lines, allowed, depth) {
     if (item && (item[1].length <= margin.length || depth > 3)) items.push([item[3]]);
     else items[items.length - 1].push(line.slice(margin.length).replace(/^\s{1,3}/, ""));
   }
-  const entries = items.map((item) => el("li", {}, ...markdown(item.join("\n"), allowed, depth + 1)));
+  const entries = items.map((item) =>
+    el("li", {}, ...markdown(item.join("\n"), allowed, depth + 1)),
+  );
   return el(number ? "ol" : "ul", { start: number }, ...entries);
 }
 
@@ -86,11 +89,18 @@ function list(lines, allowed, depth) {
  */
 function table(lines, allowed) {
   const rows = lines
-    .filter((line) => !/^[\s|:-]+$/.test(line))
+    .filter((line, index) => index !== 1 || !/^[\s|:-]+$/.test(line))
     .map((line, index) => {
-      const cells = line.trim().slice(1, -1).split(/(?<!\\)\|/);
+      const cells = line
+        .trim()
+        .slice(1, -1)
+        .split(/(?<!\\)\|/);
       const texts = cells.map((cell) => cell.trim().replaceAll("\\|", "|"));
-      return el("tr", {}, ...texts.map((text) => el(index ? "td" : "th", {}, ...inline(text, allowed))));
+      return el(
+        "tr",
+        {},
+        ...texts.map((text) => el(index ? "td" : "th", {}, ...inline(text, allowed))),
+      );
     });
   return el("div", { class: "table", tabindex: 0 }, el("table", {}, ...rows));
 }
@@ -131,9 +141,22 @@ function markdown(text, allowed, depth = 0) {
       blocks.push(codeBlock(takeWhile((next) => !next.trim().startsWith(fence)).join("\n")));
       at++;
     } else if (item) {
-      const alike = (/** @type {string} */ next) => ITEM.test(next) && /^\d/.test(next) === !!item[2];
-      blocks.push(list(takeWhile((next) => next === line || /^(\s|$)/.test(next) || alike(next)), allowed, depth));
-    } else if (ROW.test(line)) blocks.push(table(takeWhile((next) => ROW.test(next)), allowed));
+      const alike = (/** @type {string} */ next) =>
+        ITEM.test(next) && /^\d/.test(next) === !!item[2];
+      blocks.push(
+        list(
+          takeWhile((next) => next === line || /^(\s|$)/.test(next) || alike(next)),
+          allowed,
+          depth,
+        ),
+      );
+    } else if (ROW.test(line))
+      blocks.push(
+        table(
+          takeWhile((next) => ROW.test(next)),
+          allowed,
+        ),
+      );
     else {
       at++;
       const heading = HEADING.exec(line)?.[1];

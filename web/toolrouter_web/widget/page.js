@@ -16,9 +16,9 @@ const LANGUAGE = /^zh/i.test(options.lang || document.documentElement.lang || na
 function resolve(address) {
   if (!address) return "";
   try {
-    const belowSite = options.site && /^\/(?![/\\])/.test(address);
-    const url = belowSite
-      ? new URL("." + address, new URL(options.site.replace(/\/?$/, "/"), document.baseURI))
+    const site = /^\/(?![/\\])/.test(address) && options.site?.replace(/\/?$/, "/");
+    const url = site
+      ? new URL("." + address, new URL(site, location.href))
       : new URL(address, location.href);
     return /^https?:$/.test(url.protocol) ? url.href : "";
   } catch {

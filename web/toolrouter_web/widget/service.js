@@ -46,20 +46,20 @@ async function post(route, body, signal) {
     await renewToken(true);
     if (visitor() === sender) response = await send();
   }
-  if (!response.ok) throw new Refusal(await explain(response), response.status);
+  if (!response.ok) throw await refusal(response);
   return response;
 }
 
 /** @param {Response} response */
-async function explain(response) {
+async function refusal(response) {
   const { status } = response;
-  const body = await response.json().catch(() => null);
+  const { err } = (await response.json().catch(() => null)) ?? {};
   // Without an error event, it was a proxy that answered.
-  if (!body?.err && status !== 413 && status !== 429) return say("unreachable");
+  if (!err && status !== 413 && status !== 429) return new Refusal(say("unreachable"), 502);
   if (status === 401 || status === 403 || status === 413 || status === 429) {
-    return say(status, inTime(Number(response.headers.get("Retry-After"))));
+    return new Refusal(say(status, inTime(Number(response.headers.get("Retry-After")))), status);
   }
-  return String(body.err);
+  return new Refusal([404, 410].includes(status) ? say("gone") : String(err), status);
 }
 
 /**

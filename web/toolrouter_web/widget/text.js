@@ -59,6 +59,11 @@ const PHRASES = {
     "没有收到结果。可以放心重试，操作不会重复执行。",
   ],
   failed: ["Something went wrong. Please try again.", "出了点问题，请重试。"],
+  changed: [
+    "Your sign-in has ended or changed. Please ask again.",
+    "登录已失效或已切换，请重新提问。",
+  ],
+  gone: ["This action is no longer waiting. Please ask again.", "该操作已失效，请重新提问。"],
   401: ["Your sign-in has expired. Please sign in again.", "登录已过期，请重新登录。"],
   403: ["The assistant is not enabled for this site.", "助手尚未对此网站开放。"],
   413: ["That question is too long. Please shorten it.", "问题太长了，请缩短后再试。"],

@@ -15,19 +15,50 @@ function turnView(turn, conversation) {
     },
   );
   const slots = [
-    slot("steps", () => turn.steps.length, () => turn.steps.map(stepLine)),
-    slot("label", () => label(turn), () => [label(turn)]),
+    slot(
+      "steps",
+      () => turn.steps.length,
+      () => turn.steps.map(stepLine),
+    ),
+    slot(
+      "label",
+      () => label(turn),
+      () => [label(turn)],
+    ),
     answer,
-    slot("progress", () => progress(turn), () => [progress(turn)]),
-    slot("warning", () => warning(turn), () => [warning(turn)]),
-    slot("action", () => [turn.confirm, turn.approved], () => actionCard(turn, conversation)),
-    slot("sources", () => turn.refs, () => sourceCards(turn.refs)),
-    slot("offer", () => turn.handover && isLast(), () => [
-      turn.handover && isLast() &&
-        button({ class: "chip" }, () => conversation.ask(say("handover")), say("handover")),
-    ]),
-    slot("controls", () => [turn.pending, isLast(), meta.features], () =>
-      turn.pending ? [] : controls(turn, conversation, isLast()),
+    slot(
+      "progress",
+      () => progress(turn),
+      () => [progress(turn)],
+    ),
+    slot(
+      "warning",
+      () => warning(turn),
+      () => [warning(turn)],
+    ),
+    slot(
+      "action",
+      () => [turn.confirm, turn.approved],
+      () => actionCard(turn, conversation),
+    ),
+    slot(
+      "sources",
+      () => turn.refs,
+      () => sourceCards(turn.refs),
+    ),
+    slot(
+      "offer",
+      () => turn.handover && isLast(),
+      () => [
+        turn.handover &&
+          isLast() &&
+          button({ class: "chip" }, () => conversation.ask(say("handover")), say("handover")),
+      ],
+    ),
+    slot(
+      "controls",
+      () => [turn.pending, isLast(), meta.features],
+      () => (turn.pending ? [] : controls(turn, conversation, isLast())),
     ),
   ];
   const element = el(
@@ -39,7 +70,11 @@ function turnView(turn, conversation) {
   return {
     element,
     update() {
-      element.dataset.kind = turn.pending ? "pending" : turn.error ? "error" : turn.kind ?? "notice";
+      element.dataset.kind = turn.pending
+        ? "pending"
+        : turn.error
+          ? "error"
+          : (turn.kind ?? "notice");
       for (const part of slots) part.update();
     },
     /** The finished turn as a screen reader should say it. */
@@ -54,7 +89,9 @@ function turnView(turn, conversation) {
 /** @param {Step} step */
 function stepLine({ tool, args, ok }) {
   const searched = tool === "kb_search" && args?.q;
-  const given = Object.entries(args ?? {}).map(([name, value]) => `${spaced(name)}: ${plain(value)}`);
+  const given = Object.entries(args ?? {}).map(
+    ([name, value]) => `${spaced(name)}: ${plain(value)}`,
+  );
   const words = searched ? say("searched", plain(args.q)) : [toolName(tool), ...given].join(" · ");
   return el(
     "p",
@@ -65,7 +102,8 @@ function stepLine({ tool, args, ok }) {
 }
 
 /** @param {Turn} turn */
-const label = ({ notice, kind }) => notice ?? (kind === "pinned" || kind === "quoted" ? say(kind) : "");
+const label = ({ notice, kind }) =>
+  notice ?? (kind === "pinned" || kind === "quoted" ? say(kind) : "");
 
 /** @param {Turn} turn */
 function progress({ pending, text, queue, decision, refs }) {
@@ -86,7 +124,11 @@ function sourceCards(refs) {
   const cards = [...distinct.values()].map(({ title, url, snippet }) => {
     const href = resolve(url);
     const words = el("span", {}, el("b", {}, title || url), snippet && el("small", {}, snippet));
-    return el("li", {}, href ? link(href, icon("page"), words) : el("div", {}, icon("page"), words));
+    return el(
+      "li",
+      {},
+      href ? link(href, icon("page"), words) : el("div", {}, icon("page"), words),
+    );
   });
   return cards.length ? [el("ul", { "aria-label": say("sources") }, ...cards)] : [];
 }
@@ -126,8 +168,9 @@ function controls(turn, conversation, isLast) {
   const retry = () => conversation.retry(turn);
   if (turn.error) {
     // Sent again unchanged, a malformed, oversized or expired request fares no better.
-    const hopeless = [400, 409, 410, 413].includes(turn.status ?? 0);
-    return [isLast && !hopeless && button({ class: "chip" }, retry, say("retry"))];
+    const hopeless = [400, 404, 409, 410, 413].includes(turn.status ?? 0);
+    const repeatable = isLast && !hopeless && (turn.question || turn.decision);
+    return [repeatable && button({ class: "chip" }, retry, say("retry"))];
   }
   if (!turn.question || turn.kind === "confirm" || turn.kind === "clarify") return [];
   return [
