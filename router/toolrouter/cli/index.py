@@ -13,7 +13,7 @@ from toolrouter.cli.terminal import plain
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.ingest.library import Library
-from toolrouter.ingest.outcomes import Failed, Outcome, Skipped
+from toolrouter.ingest.outcomes import Failed, Gone, Outcome, Skipped
 from toolrouter.ingest.reports import Report
 from toolrouter.ingest.sources import is_address, settle
 from toolrouter.knowledge import Knowledge, Page
@@ -88,7 +88,7 @@ def extract(
 ) -> None:
     """Print what is extracted from one page."""
     found = _read(page, settings)
-    if isinstance(found, Failed | Skipped):
+    if isinstance(found, Failed | Skipped | Gone):
         raise ToolrouterError(plain(f"{found.page} {found.reason}."))
     assert isinstance(found, Page)
     facts = {

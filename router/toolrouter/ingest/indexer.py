@@ -7,7 +7,6 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from typing import TypeVar
 
@@ -15,6 +14,7 @@ from toolrouter.errors import ToolrouterError
 from toolrouter.ingest.library import Library
 from toolrouter.ingest.reports import Report
 from toolrouter.ingest.sources import DEMO
+from toolrouter.ingest.threads import detach
 from toolrouter.service import Service
 
 T = TypeVar("T")
@@ -140,18 +140,7 @@ async def _wait(event: asyncio.Event, seconds: float | None) -> None:
 
 
 async def _in_background(work: Callable[[], T]) -> T:
-    """Like `asyncio.to_thread`, but the process does not wait for it before it ends."""
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except Exception as exc:
-            future.set_exception(exc)
-
-    threading.Thread(target=run, name="indexer", daemon=True).start()
-    return await asyncio.wrap_future(future)
+    return await asyncio.wrap_future(detach(work))
 
 
 def _log(report: Report) -> None:

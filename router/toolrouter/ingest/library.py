@@ -12,6 +12,7 @@ from toolrouter.ingest.outcomes import Outcome
 from toolrouter.ingest.refresh import Refresh
 from toolrouter.ingest.reports import Ledger, Report
 from toolrouter.ingest.sources import DEMO, is_address, outcomes, settle
+from toolrouter.ingest.threads import Stopped
 from toolrouter.knowledge import Knowledge
 from toolrouter.store import Store
 
@@ -21,10 +22,6 @@ _OPTIONS = {
     *("include", "exclude", "public_url", "url_style"),
     *("max_pages", "max_page_mb", "crawl_delay"),
 }
-
-
-class Stopped(Exception):
-    """The service is closing."""
 
 
 class Library:

@@ -55,14 +55,20 @@ class Failed:
 
 @dataclass
 class Skipped:
-    """Left out on purpose, or gone."""
+    """Left out on purpose."""
 
     page: str
     reason: str
     suspicious: bool = False  # A run of these is an outage.
 
 
-Outcome = Page | Unchanged | Failed | Skipped
+@dataclass
+class Gone:
+    page: str
+    reason: str
+
+
+Outcome = Page | Unchanged | Failed | Skipped | Gone
 
 
 class Unreadable(Exception):

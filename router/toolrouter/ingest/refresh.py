@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from toolrouter.errors import ToolrouterError
 from toolrouter.events import Json
-from toolrouter.ingest.outcomes import Failed, Outcome, Skipped, Unchanged
+from toolrouter.ingest.outcomes import Failed, Gone, Outcome, Skipped, Unchanged
 from toolrouter.ingest.reports import Report
 from toolrouter.knowledge import Knowledge, Page
 
@@ -48,6 +48,8 @@ class Refresh:
                 if old is not None:
                     self._lost[page] = reason
                     self._staying.update([page] if temporary else [])
+            case Gone(_, reason) if old is None:  # A broken link. A known page is just removed.
+                self._report.failed.append((page, reason))
             case Skipped(_, reason, suspicious):
                 self._left_out.add(page)
                 if old is not None and suspicious:

@@ -1,0 +1,235 @@
+"""The pages of a site, found from an address, a sitemap or a feed."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from threading import Event
+from urllib.parse import unquote
+
+from toolrouter.config import Settings
+from toolrouter.errors import ToolrouterError
+from toolrouter.events import Json
+from toolrouter.ingest.addresses import Scope, may_be_a_page, resolve, split
+from toolrouter.ingest.fetch import MOST_REDIRECTS, Fetcher, Reply, Unreachable
+from toolrouter.ingest.frontier import Frontier
+from toolrouter.ingest.listings import MOST_BYTES, Listing, read_listing
+from toolrouter.ingest.outcomes import Failed, Outcome, Skipped, Unchanged, Unreadable
+from toolrouter.ingest.patterns import is_excluded, is_included
+from toolrouter.ingest.visit import Visit, as_before, conditions, interpret
+from toolrouter.knowledge.pages import Page
+
+_MOST_SITEMAPS = 500
+_PATIENCE = 5  # Failures in a row, after which the site itself is doubted.
+_VISITS_A_PAGE = 5  # Redirects, copies and pages not included take requests too.
+
+
+def crawl(
+    source: str, settings: Settings, known: Mapping[str, Json], stop: Event
+) -> Iterator[Outcome]:
+    with closing(Fetcher(settings, stop)) as fetcher:
+        try:
+            start = _arrive(fetcher, source, known)
+            listing = read_listing(start)
+        except Unreadable as exc:
+            raise ToolrouterError(f"{source} {exc}. Check it in a browser.") from exc
+        yield from _Crawl(fetcher, settings, known, start, listing).run()
+
+
+def read_address(address: str, settings: Settings) -> Outcome:
+    """One page, as a crawl would read it."""
+    with closing(Fetcher(settings, Event())) as fetcher:
+        try:
+            return interpret(_arrive(fetcher, address, {}), {}).outcome
+        except Unreadable as exc:
+            return Failed(address, str(exc))
+
+
+def _arrive(fetcher: Fetcher, source: str, known: Mapping[str, Json]) -> Reply:
+    """The starting address's own redirects may lead anywhere."""
+    address = resolve(source, source)
+    if address is None:
+        raise Unreadable("is not a valid address")
+    for _ in range(MOST_REDIRECTS):
+        if not fetcher.allows(address):
+            raise ToolrouterError(
+                f"The site's robots.txt forbids {address}. "
+                "Add the lines `User-agent: toolrouter` and `Allow: /` to it."
+            )
+        limit = MOST_BYTES if address.endswith((".xml", ".gz")) else 0
+        reply = fetcher.get(address, conditions(known.get(address, {})), limit)
+        if not reply.target:
+            if reply.status >= 400:
+                raise Unreadable(reply.complaint)
+            return reply
+        address = reply.target
+    raise Unreadable("redirects without end")
+
+
+class _Crawl:
+    def __init__(
+        self,
+        fetcher: Fetcher,
+        settings: Settings,
+        known: Mapping[str, Json],
+        start: Reply,
+        listing: Listing | None,
+    ) -> None:
+        self._fetcher, self._settings, self._known = fetcher, settings, known
+        self._start, self._listing = start, listing
+        origin, rest = split(start.address)
+        folder = rest.partition("?")[0].rpartition("/")[0] + "/"
+        self._scope = Scope(origin, "/" if listing else folder)
+        self._frontier = Frontier(max(100_000, settings.max_pages * _VISITS_A_PAGE))
+        self._visits = self._failures = 0
+        self._kept: set[str] = set()
+        self._contents: dict[str, str] = {}  # The first page with each text.
+        self._copies: list[tuple[Page | Unchanged, str]] = []  # Each with its canonical address.
+        self._moves: dict[str, str] = {}
+        self._targets: set[str] = set()
+        self._cut_short = False
+        # A feed forgets its older posts, and so in effect does a sitemap that cannot be read.
+        self._has_gaps = bool(listing and listing.is_feed)
+
+    def run(self) -> Iterator[Outcome]:
+        if self._listing:
+            self._frontier.seen.add(self._start.address)
+            yield from self._add_listed(self._listing)
+        else:
+            self._frontier.add([self._start.address])
+            yield from self._walk()
+            yield from self._add_sitemaps()
+        yield from self._walk()
+        # A notice of maintenance links nowhere, which does not mean that the other pages are gone.
+        unreached = sorted(self._known.keys() - self._frontier.seen)
+        if self._has_gaps or len(unreached) * 2 > len(self._known):
+            self._frontier.add(self._admitted(unreached))
+            yield from self._walk()
+        for copy, canonical in self._copies:
+            is_a_copy = self._moves.get(canonical, canonical) in self._kept or self._is_full()
+            yield Skipped(copy.page, f"is a copy of {canonical}") if is_a_copy else self._keep(copy)
+        yield from self._notices()
+
+    def _notices(self) -> Iterator[Outcome]:
+        for address in self._frontier.traps.values():
+            reason = "and those like it seem endless; list any that matter in a sitemap"
+            yield Failed(address, reason, temporary=False)
+        if self._cut_short:
+            reason = f"was read only up to the limit of {self._settings.max_pages} pages"
+            yield Failed(f"The site {self._scope.origin}", f"{reason}; raise `max_pages`")
+
+    def _add_sitemaps(self) -> Iterator[Outcome]:
+        named = list(self._fetcher.robots(self._start.address).sitemaps)
+        usual = f"{self._scope.origin}{self._scope.folder}sitemap.xml"
+        if not self._cut_short:
+            failures = list(self._add_listed(Listing(False, sitemaps=named or [usual])))
+            yield from failures if named else ()
+
+    def _add_listed(self, listing: Listing) -> Iterator[Outcome]:
+        host = Scope(self._scope.origin)
+        waiting, read = deque([listing]), {self._start.address}
+        stranger = ""
+        while waiting:
+            listing = waiting.popleft()
+            pages = [resolve(self._start.address, page) for page in listing.pages]
+            self._frontier.add(self._admitted(pages))
+            stranger = stranger or next(iter(listing.pages + listing.sitemaps), "")
+            for name in listing.sitemaps:
+                address = host.admit(resolve(self._start.address, name))
+                if address and address not in read and len(read) <= _MOST_SITEMAPS:
+                    read.add(address)
+                    try:
+                        waiting.append(self._sitemap(address))
+                    except Unreadable as exc:
+                        yield Failed(address, str(exc))
+        if self._listing and stranger and not host.admit(resolve(self._start.address, stranger)):
+            reason = f"is listed, but lies outside {host.origin}"
+            yield Failed(stranger, reason, temporary=False)
+
+    def _sitemap(self, address: str) -> Listing:
+        if not self._fetcher.allows(address):
+            raise Unreadable("is forbidden by robots.txt")
+        had_gaps, self._has_gaps = self._has_gaps, True
+        reply = self._fetcher.follow(address, MOST_BYTES)
+        listing = read_listing(reply)
+        if listing or address == f"{self._scope.origin}{self._scope.folder}sitemap.xml":
+            self._has_gaps = had_gaps  # Many a site has no sitemap at the usual address.
+        if listing is None:
+            raise Unreadable(reply.complaint if reply.status >= 300 else "is not a sitemap")
+        return listing
+
+    def _admitted(self, addresses: Iterable[str | None]) -> Iterator[str]:
+        for each in addresses:
+            is_new = each not in self._frontier.seen
+            if is_new and (address := self._scope.admit(each)) and may_be_a_page(address):
+                yield address
+
+    def _is_full(self) -> bool:
+        most = self._settings.max_pages
+        return len(self._kept) >= most or self._visits >= max(100, most * _VISITS_A_PAGE)
+
+    def _walk(self) -> Iterator[Outcome]:
+        for address in self._frontier:
+            names = (unquote(split(address)[1]), unquote(address), address)
+            is_unwanted = is_excluded(self._settings, *names)
+            if is_unwanted and address != self._start.address:
+                yield Skipped(address, "is excluded")
+            elif not self._fetcher.allows(address):
+                yield Skipped(address, "is forbidden by robots.txt")
+            elif self._is_full():
+                self._cut_short = True
+                return
+            else:
+                visit = self._visit(address)
+                if is_unwanted or not is_included(self._settings, *names):
+                    visit.outcome = Skipped(address, "is not included")
+                yield from self._settle(address, visit)
+
+    def _visit(self, address: str) -> Visit:
+        stamp = self._known.get(address, {})
+        self._visits += 1
+        try:
+            is_start = address == self._start.address
+            reply = self._start if is_start else self._fetcher.get(address, conditions(stamp))
+        except Unreadable as exc:
+            self._failures += isinstance(exc, Unreachable)
+            if self._failures >= _PATIENCE:
+                self._check_site()
+            return as_before(Failed(address, str(exc)), stamp)
+        self._failures = 0
+        return interpret(reply, stamp)
+
+    def _check_site(self) -> None:
+        """Go on only if the start still answers, and spare a server in trouble the rest."""
+        try:
+            self._fetcher.get(self._start.address, limit=MOST_BYTES)
+        except Unreadable as exc:
+            raise ToolrouterError(f"The site went down: {self._start.address} {exc}.") from exc
+        self._failures = 0
+
+    def _settle(self, address: str, visit: Visit) -> Iterator[Outcome]:
+        outcome = visit.outcome
+        links = [*visit.links, visit.moved_to]
+        canonical = None
+        if isinstance(outcome, Page | Unchanged):
+            # A canonical address on another host is ignored, or no staging site could be read.
+            links.append(canonical := self._scope.admit(outcome.stamp.get("canonical")))
+        self._frontier.add_links(address, visit.gist, self._admitted(links))
+        if visit.moved_to:
+            self._moves[address] = visit.moved_to
+            # One page that moved is in order. All of them sent to one notice is an outage.
+            if isinstance(outcome, Skipped):
+                outcome.suspicious = visit.moved_to in self._targets
+            self._targets.add(visit.moved_to)
+        if not isinstance(outcome, Page | Unchanged):
+            yield outcome
+        elif canonical and canonical != address:
+            self._copies.append((outcome, canonical))  # It stands in if that page is missing.
+        else:
+            yield self._keep(outcome)
+
+    def _keep(self, page: Page | Unchanged) -> Outcome:
+        first = self._contents.setdefault(page.stamp["content"], page.page)
+        if first != page.page:
+            return Skipped(page.page, f"has the same text as {first}", suspicious=True)
+        self._kept.add(page.page)
+        return page

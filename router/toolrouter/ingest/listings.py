@@ -1,0 +1,71 @@
+"""Sitemaps and feeds: lists of addresses."""
+
+import re
+from dataclasses import dataclass, field
+from xml.parsers import expat
+
+from w3lib.encoding import html_to_unicode
+
+from toolrouter.ingest.fetch import Reply, unpack
+from toolrouter.ingest.outcomes import Unreadable
+
+MOST_BYTES = 52_428_800  # The sitemap protocol's own limits.
+_MOST_ENTRIES = 50_000
+_ROOT = re.compile(r"(?s)\s*(?:(?:<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>]*>)\s*)*+<(?:\w+:)?(\w+)")
+_SITEMAPS, _FEEDS = ("urlset", "sitemapindex"), ("rss", "feed", "RDF")
+
+
+@dataclass
+class Listing:
+    is_feed: bool
+    pages: list[str] = field(default_factory=list)
+    sitemaps: list[str] = field(default_factory=list)
+
+
+def read_listing(reply: Reply) -> Listing | None:
+    """None if the reply is something else. Raises `Unreadable`."""
+    body = unpack(reply.body, MOST_BYTES) if reply.body.startswith(b"\x1f\x8b") else reply.body
+    content_type = reply.headers.get("content-type", "")
+    start = html_to_unicode(content_type, body[:4000])[1]
+    if "<!ENTITY" in start and "xml" in content_type and "xhtml" not in content_type:
+        raise Unreadable("declares XML entities, which no sitemap or feed needs")
+    root = _ROOT.match(start)
+    if not root or root[1] not in (*_SITEMAPS, *_FEEDS):
+        return None
+    listing = Listing(is_feed=root[1] in _FEEDS)
+    try:
+        _collect(html_to_unicode(content_type, body)[1].lstrip(), listing)
+    except expat.ExpatError as exc:
+        raise Unreadable(f"is not valid XML ({exc})") from exc
+    return listing
+
+
+def _collect(xml: str, listing: Listing) -> None:
+    """Streams through the text, since the tree of a full sitemap takes hundreds of megabytes."""
+    path: list[str] = []
+    text: list[str] = []
+
+    def opened(name: str, attributes: dict[str, str]) -> None:
+        path.append(name.rpartition(":")[2])
+        text.clear()
+        if len(path) > 100:
+            raise Unreadable("is nested too deeply")
+        if path[-2:] == ["entry", "link"] and attributes.get("rel", "alternate") == "alternate":
+            add(listing.pages, attributes.get("href", ""))
+
+    def closed(name: str) -> None:
+        if path[-2:] in (["url", "loc"], ["item", "link"]):
+            add(listing.pages, "".join(text))
+        elif path[-2:] == ["sitemap", "loc"]:
+            add(listing.sitemaps, "".join(text))
+        path.pop()
+
+    def add(addresses: list[str], address: str) -> None:
+        if address.strip() and len(addresses) < _MOST_ENTRIES:
+            addresses.append(address.strip())
+
+    parser = expat.ParserCreate()
+    parser.buffer_text = True
+    parser.StartElementHandler, parser.EndElementHandler = opened, closed
+    parser.CharacterDataHandler = text.append
+    parser.Parse(xml, True)
