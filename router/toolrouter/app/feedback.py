@@ -1,0 +1,43 @@
+"""`POST /agent/feedback`: whether an answer helped."""
+
+import sqlite3
+
+from pydantic import BaseModel, Field
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
+
+from toolrouter.app.requests import caller, read
+from toolrouter.app.responses import json
+from toolrouter.errors import Refusal
+from toolrouter.service import Service
+
+MAX_COMMENT = 2000
+
+
+class Feedback(BaseModel):
+    id: str = Field(min_length=1, max_length=200)
+    helpful: bool
+    comment: str | None = None
+
+
+def routes(service: Service) -> list[BaseRoute]:
+    async def feedback(request: Request) -> Response:
+        sender = caller(request, service.settings)
+        given = await read(request, Feedback)
+        comment = (given.comment or "").strip()
+        if len(comment) > MAX_COMMENT:
+            raise Refusal(413, "too_large", "The comment is over 2,000 characters. Shorten it.")
+        if not sender.owner:
+            await service.quota.spend(sender.client, "feedback")
+        if "feedback" not in service.abilities:
+            return json({"ok": True, "recorded": False})
+        try:
+            known = await service.features["records"].rate(given.id, given.helpful, comment)
+        except sqlite3.Error as exc:
+            raise Refusal(503, "unavailable", "Feedback cannot be kept now. Try later.") from exc
+        if not known:
+            raise Refusal(404, "unknown", "No answer has this `id`. Send the one from `meta`.")
+        return json({"ok": True, "recorded": True})
+
+    return [Route("/agent/feedback", feedback, methods=["POST"])]

@@ -1,0 +1,182 @@
+"""What a question asks, read from its words: enough to tell a paraphrase from a near neighbour."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from itertools import pairwise
+from string import ascii_lowercase
+
+from toolrouter.knowledge.words import terms
+from toolrouter.language import language_of
+from toolrouter.likeness import subject
+
+# Ways of asking that leave the question as it is.
+_FILLER = re.compile(
+    r"\b(hi|hello|hey|thanks?( you)?|kindly|pls|plz|find out|go about|i wonder|wondering|"
+    r"(want|wanna|like|need|wish|trying)(?= to\b| an?\b)|wanna|(is it )?possible|able|allowed|"
+    r"(best |easiest )?ways?(?= to| of| for)|(steps?|process|procedure|instructions)(?= to| for)|"
+    r"(help|show)(?= me\b)|know|explain|exactly|actually|really|currently|get|got|here|guys|"
+    r"offers?|available)\b|(?<=价格)是?多少|"
+    r"你好|您好|谢谢|麻烦|请问|请教|一下|告诉我|想知道|我想要?|我要|我需要|能不能|可不可以|能否|可否|"
+    r"是不是|有没有|会不会|要不要|应该|该(?=怎|如)|需要|才能|能够|可以|进行|操作|方法|办法|步骤|流程|"
+    r"怎么办|到底|大概|一般|(?<![申邀])请(?!假|求)|帮我|您|(?<![功性智节])能(?![源力量])|要(?=怎|如|多)"
+)
+# The first of each row stands for the rest.
+_SYNONYMS = [
+    "price|prices|pricing|costs?|fees?|how much(?= is| are| do| does| will| would| for)",
+    "refund|money back|reimburse(?:ment|d)?",
+    "buy|purchase",
+    "ship|deliver(?:y|ies|ed|s)?",
+    "delete|remove|erase",
+    "change|modify|alter",
+    "contact|get in touch with|reach out to",
+    "login|log ?in(?:to)?|sign ?in(?:to)?|log ?on",
+    "register|sign ?up",
+    "setup|set up",
+    "email|e-mail",
+    "accept|take(?= (?:credit|debit|cash|cards?|che(?:ck|que)s?)\\b)",
+    "hours|(?:opening|business|office) (?:hours|times)",
+    "价格|多少钱|价钱|费用|售价|怎么收费|如何收费",
+    "退款|退钱",
+    "取消|撤销",
+    "修改|更改|变更|更换",
+    "删除|删掉|移除",
+    "购买|(?<![购收])买",
+    "账号|账户|帐号|帐户",
+    "登录|登陆|登入",
+    "付款|支付|付钱",
+    "配送|送货",
+    "联系|联络",
+    "密码|口令",
+    "忘记|忘了|忘掉",
+]
+_SAME = [
+    (row.partition("|")[0], re.compile(rf"\b(?:{row})\b" if row.isascii() else row))
+    for row in _SYNONYMS
+]
+# Two questions differ if one has such a sign and the other has not.
+_SIGNS = {
+    "not": r"n't\b|\b(not|no|never|cannot|cant|dont|wont|without|unable|non)\b|[不没未无别]",
+    "why": r"\bwhy\b|\bhow come\b|为什么|为何|为啥",
+    "when": r"^(\w+ ){0,2}when\b|\bwhat time\b|什么时候|何时|几点|啥时候",
+    "where": r"\bwhere\b|哪里|哪儿|在哪|什么地方",
+    "who": r"^(\w+ )?whom?\b|谁",
+    "how long": r"\bhow (long|soon|quickly|fast|many (days|weeks))\b|多久|多长时间|几天|多少天",
+    "how many": r"\bhow (many|much|often)\b|多少|几[个次]",
+    "what if": r"\bwhat (will happen |happens )?(if|when)\b|会怎[么样]样?",
+    "is it done": r"^(did|was|were|has|have|(is|are) my)\b|了吗|了没有?",
+}
+_SIGN = {name: re.compile(pattern) for name, pattern in _SIGNS.items()}
+_ASKS_WHAT = re.compile(r"^what('s| is| are) (?!the (\w+ )?(way|step|proce))|什么是")
+_ASKS_TO_DO = re.compile(r"\bhow (do|can|to|should|would)\b|^(do|does|can|will)\b|怎么|如何|怎样")
+# Words that embedders place beside their own opposites and siblings.
+_DECISIVE = frozenset(
+    terms(
+        "off out up down before after over under above below more less most least first last next "
+        "previous minimum maximum min max only all again twice half part partial open close start "
+        "stop begin end add delete buy sell send receive increase decrease raise lower early late "
+        "old new left right man men woman women male female adult child children daily weekly "
+        "monthly yearly annual hour day week month year morning evening night today tomorrow "
+        "yesterday weekday weekend monday tuesday wednesday thursday friday saturday sunday "
+        "january february march april june july august september october november december "
+        "spring summer autumn winter two three four five six seven eight nine ten twelve hundred "
+        "second third small medium large black white red green blue yellow credit debit price "
+        "上 下 前 后 开 关 增 减 大 小 新 旧 买 卖 男 女 年 月 日 一 二 两 三 四 五 六 七 八 九 十"
+    )
+)
+_PREFIX = re.compile(r"^(un|de|dis|re|in|im|ex|en|up|down|out|non|pre|post|over|under)(?=...)")
+_NAME = re.compile(r"(?<=[\w,] )[A-Za-z]*[A-Z][A-Za-z]+")
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*|(?<=[a-z])(?:\+\+|#)|[$€£¥%]|(?<=[\d)]) ?[-+*/^] ?(?=[\d(])")
+_DIRECTION = re.compile(r"\b(to|into|from|than|for|with)\b|([到从比给转换成])")
+_LEANS = re.compile(
+    r"^(and|but|also|then|so|or|what about|how about)\b|\b(them|they|their|its|those|these|he|she|"
+    r"one|ones|same|else|instead|too|(this|that)(?! (site|website|shop|store|service|company)))\b|"
+    r"\bit\b(?! (\w+ ){1,2}to\b)|(?<!\bis )(?<!\bare )\bthere\b|^那|^还有|呢\W*$|[它他她]|[这那][个些样种款]"
+)
+
+
+@dataclass(frozen=True)
+class Wording:
+    text: str
+    language: str
+    verbatim: str  # Letter case, spacing and punctuation aside.
+    words: tuple[str, ...]  # Stems, and single Chinese characters, that say what it is about.
+    signs: frozenset[str]
+    asks: str  # "what" a thing is, something about "doing" it, or neither.
+    names: frozenset[str]
+    directions: frozenset[tuple[str, str]]  # A preposition and the word after it.
+    spans: frozenset[tuple[str, str]]  # Words on either side of a preposition.
+
+
+def read(text: str) -> Wording:
+    folded = " ".join(unicodedata.normalize("NFKC", text).replace("’", "'").casefold().split())
+    numbers = [number.strip() for number in _NUMBER.findall(folded)]
+    plain = folded
+    for word, pattern in _SAME:
+        plain = pattern.sub(word, plain)
+    plain = " ".join(_FILLER.sub(" ", plain).split()).lstrip(",.!: ")
+    signs = {name for name, sign in _SIGN.items() if sign.search(plain)}
+    bare = plain
+    for name in sorted(signs):
+        bare = _SIGN[name].sub(" ", bare)
+    pieces = [piece for piece in _DIRECTION.split(bare) if piece is not None]
+    parts = [subject(piece) for piece in pieces[::2]]
+    return Wording(
+        text=text,
+        language=language_of(text),
+        verbatim=" ".join([*re.findall(r"\w", folded), *numbers]),
+        words=tuple(subject(bare)),
+        signs=frozenset(signs | ({" ".join(numbers)} - {""})),
+        asks=_asks(folded) if not {"price", "价格"} & set(terms(plain)) else "",
+        names=frozenset(terms(" ".join(_NAME.findall(text)))),
+        directions=frozenset(
+            (way, part[0]) for way, part in zip(pieces[1::2], parts[1:], strict=True) if part
+        ),
+        spans=frozenset((a, b) for x, y in pairwise(parts[:8]) for a in x[-3:] for b in y[:3]),
+    )
+
+
+def leans_on_history(wording: Wording) -> bool:
+    """Whether the question takes its subject from earlier turns, as "How much is it?" does."""
+    folded = wording.text.casefold().strip()
+    if _LEANS.search(folded):
+        return True
+    if wording.language == "zh":
+        return len(wording.words) <= 2 and not re.search("[我你]", folded)
+    said = re.findall(r"\w+", folded)
+    return len(wording.words) <= 1 and (len(said) < 3 or "the" in said)
+
+
+def conflict(one: Wording, other: Wording) -> bool:
+    """Whether something shows that the two ask different things, however alike they sound."""
+    if one.language != other.language or one.signs != other.signs:
+        return True
+    if {one.asks, other.asks} == {"doing", "what"} or _reversed(one, other):
+        return True
+    differing = set(one.words) ^ set(other.words)
+    letters = set(ascii_lowercase)  # As in "plan B" and "vitamin D".
+    if differing & (_DECISIVE | letters | one.names | other.names):
+        return True
+    # Words that differ only in a prefix are opposites more often than not.
+    return len({_PREFIX.sub("", word) for word in differing}) < len(differing)
+
+
+def same_words(one: Wording, other: Wording) -> bool:
+    if not one.words or set(one.words) != set(other.words):
+        return False
+    # The same characters in another order can be other words, so most neighbours must stay.
+    pairs = [set(pairwise(each.words)) for each in (one, other)]
+    return one.language != "zh" or len(pairs[0] & pairs[1]) * 2 >= len(pairs[0])
+
+
+def _asks(folded: str) -> str:
+    return "doing" if _ASKS_TO_DO.search(folded) else "what" if _ASKS_WHAT.search(folded) else ""
+
+
+def _reversed(one: Wording, other: Wording) -> bool:
+    """As "PDF to Word" and "Word to PDF" are, or "to Oslo" and "from Oslo"."""
+    turned = {"to": "from", "from": "to", "到": "从", "从": "到"}
+    ways = one.directions - other.directions
+    return any((b, a) in other.spans for a, b in one.spans - other.spans) or any(
+        (turned.get(way), word) in other.directions for way, word in ways
+    )

@@ -1,0 +1,198 @@
+"""A record of each answer, for the owner. Keeping one never delays or costs an answer."""
+
+import asyncio
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator
+from copy import copy
+from datetime import date
+
+import orjson
+
+from toolrouter.conversations import OWNER
+from toolrouter.question import Question
+from toolrouter.records.details import Packer, concealer, describe, kind_of
+from toolrouter.records.gaps import Grouper
+from toolrouter.records.outages import Watch
+from toolrouter.records.reading import find
+from toolrouter.records.tables import SCHEMA, WAITING
+from toolrouter.records.visitors import Pseudonyms
+from toolrouter.service import Service
+from toolrouter.store import Database
+
+_BACKLOG = 2000  # Records that may wait for a stalled disk. Any beyond are dropped.
+_BATCH = 500  # Rows deleted at once, so that other writers get their turn.
+log = logging.getLogger(__name__)
+
+
+def install(service: Service) -> "Records":
+    """With recording off, what was kept before still expires, and outages are still noted."""
+    service.store.define(SCHEMA)
+    records = Records(service)
+    service.jobs += [records.expire, records.outages.run]
+    if service.settings.recording:
+        service.observers.append(records.keep)
+        service.abilities.add("feedback")
+    if service.settings.admin_token:
+        service.jobs.append(records.keep_grouping)
+    return records
+
+
+class Records:
+    def __init__(self, service: Service) -> None:
+        self._service, self._store = service, service.store
+        self.conceal = concealer(service.settings)
+        self.pseudonyms = Pseudonyms(service.settings.data)
+        self.outages = Watch(service.model, service.store, self.conceal)
+        self._packer, self._grouper = Packer(), Grouper()
+        self._room = threading.Semaphore(_BACKLOG)
+        self._grouping = asyncio.Lock()
+
+    def keep(self, question: Question) -> None:
+        """Queue an ended question. All the work happens in the store's thread."""
+        now, seconds = time.time(), time.monotonic() - question.started
+        degraded = self.outages.touches(question, now)
+        if not self._room.acquire(blocking=False):
+            log.warning("Answer %s is not recorded, since the disk is not keeping up.", question.id)
+            return
+        ended = copy(question)
+        ended.events, ended.trace = question.events[:], question.trace[:]
+        writing = self._store.later(self.write, ended, now, seconds, degraded)
+        writing.add_done_callback(lambda _: self._room.release())
+
+    def write(
+        self, db: Database, question: Question, at: float, seconds: float, degraded: bool = False
+    ) -> None:
+        kind = kind_of(question)
+        row = {
+            "id": question.id,
+            "at": at,
+            "day": date.fromtimestamp(at).toordinal(),
+            "session": question.session,
+            "visitor": self.pseudonyms.of(question.client),
+            "question": self.conceal(question.text),
+            "kind": kind,
+            "seconds": round(seconds, 4),
+            "gap": WAITING if kind == "declined" else None,
+            "pin": next((note["pin"] for note in question.trace if note["what"] == "pin"), None),
+            "degraded": degraded,
+        }
+        details = self.conceal(describe(question) | {"model": self._service.model.name})
+        sql = f"INSERT INTO records ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+        self._packer.put(db, db.conn.execute(sql, [*row.values()]).lastrowid, details)
+
+    async def rate(self, id: str, helpful: bool, comment: str) -> bool:
+        """Whether the answer is known. Queued, so that it follows the record's own write."""
+
+        def update(db: Database) -> bool:
+            changed = db.conn.execute(
+                "UPDATE records SET helpful = ?1, comment = iif(?2 = '', comment, ?2), gap = CASE "
+                "WHEN NOT ?1 THEN ifnull(gap, ?3) WHEN kind = 'declined' THEN gap END WHERE id = ?4",
+                [helpful, self.conceal(comment), WAITING, id],
+            )
+            return bool(changed.rowcount)
+
+        return await asyncio.wrap_future(self._store.later(update))
+
+    async def delete_conversation(self, session: str) -> int:
+        """Delete its records and what the assistant recalls of it. Returns how many records."""
+        await self._service.conversations.delete(session)
+        return await self._wipe("session = ?", session)
+
+    async def delete_visitor(self, who: str) -> int:
+        """The same for all that a visitor asked, given their id, address or pseudonym."""
+        conversations, signed_in = self._service.conversations, f"visitor:{who}"
+        await self._store.flush()
+
+        def identify(db: Database) -> tuple[list[str], set[str]]:
+            names = [who, self.pseudonyms.of(who), self.pseudonyms.of(signed_in)]
+            rows = db.execute("SELECT session FROM records WHERE visitor IN (?,?,?)", names)
+            return names, {session for (session,) in rows}
+
+        names, sessions = await self._store.run(identify)
+        sessions |= {each.id for each in await conversations.recent(signed_in, 100_000)}
+        for session in sessions:
+            await conversations.delete(session)
+        return await self._wipe("visitor IN (?,?,?)", *names)
+
+    async def erase(self, holds: Callable[[str], bool]) -> int:
+        """Delete each of the owner's records in which some text, prompts included, `holds`."""
+
+        def choose(db: Database) -> list[int]:
+            owned = find(db, -1, detailed=True, visitor=OWNER)
+            return [each.number for each in owned if any(map(holds, _texts(vars(each))))]
+
+        await self._store.flush()
+        numbers = orjson.dumps(await self._store.run(choose)).decode()
+        return await self._wipe("number IN (SELECT value FROM json_each(?))", numbers)
+
+    async def _wipe(self, where: str, *values: object) -> int:
+        deleted = await self._delete(where, *values)
+        await asyncio.wrap_future(self._store.later(_empty_log))
+        return deleted
+
+    async def _delete(self, where: str, *values: object) -> int:
+        chosen = f"SELECT number FROM records WHERE {where} LIMIT {_BATCH}"
+
+        def some(db: Database) -> int:
+            db.conn.execute("PRAGMA secure_delete = ON")  # The text leaves the file too.
+            deleted = db.conn.execute(f"DELETE FROM records WHERE number IN ({chosen})", values)
+            return int(deleted.rowcount)
+
+        total = 0
+        while count := await asyncio.wrap_future(self._store.later(some)):
+            total += count
+        return total
+
+    async def expire(self) -> None:
+        lifetime = self._service.settings.record_days * 86_400
+        while True:
+            before = time.time() - lifetime
+            self._store.later(_drop_outages, before)
+            try:
+                await self._delete("at < ?", before)
+            except sqlite3.Error:
+                log.warning("Old records could not be deleted. They will be tried again.")
+            await asyncio.sleep(min(600, max(lifetime / 4, 0.1)))
+
+    async def group(self, seconds: float = 0.1) -> bool:
+        """Sort waiting questions into gaps for about so long, and say whether there were any."""
+        embedder = self._service.knowledge.embedder
+        async with self._grouping:
+            return await self._store.run(self._grouper.group_some, embedder, seconds)
+
+    async def keep_grouping(self) -> None:
+        service, began = self._service, time.monotonic()
+        while True:
+            # Just after launch the embedder is still loading, and words alone would group worse.
+            loading = service.settings.embedder != "none" and not service.knowledge.embedder
+            try:
+                busy = not (loading and time.monotonic() < began + 60) and await self.group()
+            except sqlite3.Error as exc:
+                busy = False
+                log.debug("Gaps could not be grouped: %s", exc)
+            await asyncio.sleep(0.1 if busy else 2)
+
+
+def _drop_outages(db: Database, before: float) -> None:
+    db.conn.execute("DELETE FROM outages WHERE seen < ?", [before])
+
+
+def _empty_log(db: Database) -> None:
+    """Deleted text lingers in the write-ahead log. A long reader, such as a backup, may keep it."""
+    patience = db.execute("PRAGMA busy_timeout").fetchone()[0]
+    db.execute("PRAGMA busy_timeout = 500")
+    try:
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    finally:
+        db.execute(f"PRAGMA busy_timeout = {patience}")
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)

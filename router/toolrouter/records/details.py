@@ -1,0 +1,103 @@
+"""Everything about one answer that only its own page shows, as it is packed into a row."""
+
+import re
+import zlib
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import orjson
+
+from toolrouter.config import Settings
+from toolrouter.events import Delta, Done, Error, Json, Step
+from toolrouter.knowledge import Findings
+from toolrouter.protocol.prompts import openings
+from toolrouter.question import Question
+from toolrouter.store import Database
+
+_HITS, _HIT_CHARS, _TURNS, _TURN_CHARS = 5, 500, 6, 1000
+_CREDENTIALS = r"(?<=://)[^\s/@]{1,200}(?=@)"
+_SHORTEST_SECRET = 6  # Hiding a shorter one would blot out ordinary words.
+
+
+def kind_of(question: Question) -> str:
+    """The answer's kind, or `error`, or `left` if the visitor did not wait for it."""
+    last = question.events[-1] if question.events else None
+    return last.kind if isinstance(last, Done) else "error" if isinstance(last, Error) else "left"
+
+
+def describe(question: Question) -> Json:
+    details: Json = {
+        "answer": "".join(event.text for event in question.events if isinstance(event, Delta)),
+        "history": [
+            {"role": turn["role"], "content": turn["content"][:_TURN_CHARS]}
+            for turn in question.history[-_TURNS:]
+        ],
+        "steps": [_step(step) for step in question.steps],
+        "notes": question.trace,
+    }
+    match question.events[-1:]:
+        case [Done(text, _, refs, incomplete, grounded)]:
+            sources = [{"title": ref.title, "url": ref.url, "page": ref.page} for ref in refs]
+            details |= {"answer": text, "refs": sources}
+            details |= {"incomplete": incomplete, "grounded": grounded}
+        case [Error(sentence)]:
+            details["answer"] = sentence
+    return details
+
+
+def _step(step: Step) -> Json:
+    result = step.result
+    facts: Json = {"tool": step.tool, "args": step.args, "ok": step.ok, "text": result.text}
+    if not isinstance(result, Findings):
+        return facts | {"refs": [asdict(ref) for ref in result.refs]}
+    hits = [
+        {"title": hit.ref.title, "url": hit.ref.url, "page": hit.ref.page, "heading": hit.heading}
+        | {"text": hit.text[:_HIT_CHARS], "score": round(float(hit.score), 3)}
+        for hit in result.hits[:_HITS]
+    ]
+    return facts | {"strength": round(float(result.strength), 3), "hits": hits}
+
+
+def concealer(settings: Settings) -> Callable[[Any], Any]:
+    """A function that gives any value as plain JSON, without the settings' secrets."""
+    hidden = [name for name, field in Settings.model_fields.items() if not field.repr]
+    secrets = [str(value) for name in hidden if (value := getattr(settings, name))]
+    literals = [re.escape(each) for each in secrets if len(each) >= _SHORTEST_SECRET]
+    pattern = re.compile("|".join([*sorted(literals, key=len, reverse=True), _CREDENTIALS]))
+
+    def conceal(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {conceal(str(key)): conceal(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [conceal(item) for item in value]
+        if value is None or isinstance(value, float):
+            return value and float(value)
+        if isinstance(value, int) and value.bit_length() < 64:
+            return value
+        return pattern.sub("[hidden]", str(value)).encode(errors="replace").decode()
+
+    return conceal
+
+
+class Packer:
+    """Compresses against the prompts' fixed start, so that no record stores it again."""
+
+    def __init__(self) -> None:
+        self._dictionary = orjson.dumps([prompt.messages for prompt in openings()])
+
+    def put(self, db: Database, number: int, details: Json) -> None:
+        # The prompts change between versions, so the dictionary is stored with what it packed.
+        words = [self._dictionary]
+        db.conn.execute("INSERT OR IGNORE INTO record_dictionaries (body) VALUES (?)", words)
+        packing = zlib.compressobj(zdict=self._dictionary)
+        body = packing.compress(orjson.dumps(details)) + packing.flush()
+        db.conn.execute(
+            "INSERT INTO record_details SELECT ?, id, ? FROM record_dictionaries WHERE body = ?",
+            [number, body, *words],
+        )
+
+
+def unpack(dictionary: bytes, body: bytes) -> Json:
+    details: Json = orjson.loads(zlib.decompressobj(zdict=dictionary).decompress(body))
+    return details

@@ -1,0 +1,84 @@
+"""Reading records back. Every function takes a connection, so that `store.run` can call it."""
+
+from dataclasses import dataclass, field
+
+from toolrouter.events import Json
+from toolrouter.records.details import unpack
+from toolrouter.store import Database
+
+_COLUMNS = "number, id, at, session, visitor, question, kind, seconds, helpful, comment"
+_CONDITIONS = {
+    "id": "id = ?",
+    "session": "session = ?",
+    "visitor": "visitor = ?",
+    "kind": "kind = ?",
+    "helpful": "helpful = ?",
+    "gap": "gap = ?",
+    "before": "number < ?",
+    "text": "question LIKE '%' || ? || '%' ESCAPE '\\'",
+    "outage": "number IN (SELECT number FROM outages, records WHERE outages.id = ? "
+    "AND degraded AND at BETWEEN began AND ifnull(ended, 9e99))",
+}
+
+
+@dataclass
+class Record:
+    number: int
+    id: str
+    at: float  # When the answer ended, in seconds since the epoch.
+    session: str
+    visitor: str
+    question: str
+    kind: str
+    seconds: float
+    helpful: int | None
+    comment: str
+    details: Json = field(default_factory=dict)
+
+
+def find(db: Database, limit: int = 50, detailed: bool = False, **wanted: object) -> list[Record]:
+    """The latest records that meet every condition that is not None."""
+    given = {name: value for name, value in wanted.items() if value is not None}
+    if "text" in given:
+        given["text"] = str(given["text"]).translate({ord(sign): f"\\{sign}" for sign in "\\%_"})
+    where = " AND ".join(_CONDITIONS[name] for name in given) or "1"
+    sql = f"SELECT {_COLUMNS} FROM records WHERE {where} ORDER BY number DESC LIMIT ?"
+    records = [Record(*row) for row in db.execute(sql, [*given.values(), limit])]
+    for record in records if detailed else ():
+        packed = db.execute(
+            "SELECT d.body, r.body FROM record_details r "
+            "JOIN record_dictionaries d ON d.id = r.dictionary WHERE number = ?",
+            [record.number],
+        ).fetchone()
+        record.details = unpack(*packed) if packed else {}
+    return records
+
+
+@dataclass
+class Thread:
+    """A conversation, as far as its records show it."""
+
+    last: int
+    first: Record
+    questions: int
+
+
+def threads(db: Database, limit: int, before: int | None) -> list[Thread]:
+    """Conversations, by their latest question."""
+    rows = db.execute(
+        "SELECT number, (SELECT min(number) FROM records WHERE session = r.session), "
+        "(SELECT count(*) FROM records WHERE session = r.session) FROM records r "
+        "WHERE number < ? AND number = (SELECT max(number) FROM records WHERE session = r.session) "
+        "ORDER BY number DESC LIMIT ?",
+        [before or 2**62, limit],
+    ).fetchall()
+    return [
+        Thread(last, record, count)
+        for last, first, count in rows
+        for record in find(db, 1, before=first + 1)
+    ]
+
+
+def served(db: Database) -> dict[int, int]:
+    """How often each pin was served."""
+    return dict(db.execute("SELECT pin, count(*) FROM records WHERE pin IS NOT NULL GROUP BY pin"))
