@@ -1,6 +1,8 @@
 """Which passages match a question, by its words and by its meaning."""
 
 import math
+import operator
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -22,9 +24,17 @@ MOST_POSTINGS = 4000  # How many passages SQLite scores for one look.
 SATURATION, LENGTH_EFFECT = 1.2, 0.5  # BM25's k1 and b.
 HEADING_WEIGHT = 1.5
 PHRASE_WEIGHT = 0.5
+CHARACTER_WEIGHT = 0.25  # Of one Chinese character, against a pair.
 SEAM_WEIGHT = 0.3  # A pair of characters that the site never uses is often parts of two words.
-WORDS_WEIGHT = 0.01
-EARLIER_QUESTION_WEIGHT, EARLIER_ANSWER_WEIGHT = 0.3, 0.2
+WORDS_WEIGHT = 0.02
+SUBJECT_WEIGHT = 0.25  # Of an earlier turn, against the question.
+LEANING = 2  # Times that, when the question refers back.
+LONE_SUBJECT = 0.1
+WEAK_MATCH = 0.4
+_LEANS = re.compile(
+    r"(?i)\b(?:it|its|they|them|their|he|him|his|she|her|these|those)\b|\b(?:this|that|one)\W*$"
+    r"|^\W*(?:and|(?:what|how) about)\b|(?<![其吉])他|[它她这]|^那|呢\W*$"
+)
 
 
 @dataclass
@@ -88,17 +98,31 @@ class Ranker:
         else:
             candidates, likeness = self._fetch(ids, []), {}
 
-        best = [max(column) for column in zip(*likeness.values(), strict=True)]
-        # The larger a site, the more of its passages mean much the same, so the more words count.
-        scale = WORDS_WEIGHT * math.log(self._size + 100)
         for each in candidates:
             self._match_words(each, queries)
             each.likeness = likeness.get(each.hash)
-            # A passage that still waits for its vector must not lose for that.
-            guess = [like * share for like, share in zip(best, each.shares, strict=False)]
-            each.score = scale * _dot(weights, each.words) + _dot(weights, each.likeness or guess)
+        asked, *earlier = (self._blend(candidates, number) for number in range(len(queries)))
+        lifts = _lifts(earlier, weights[1:]) if earlier else [0.0] * len(asked)
+        best = max(asked, default=0)
+        for each, own, lift in zip(candidates, asked, lifts, strict=True):
+            # The subject multiplies, so it chooses among passages that match the question and
+            # hardly brings back one that does not. The weaker the question, the more it counts.
+            each.score = own + lift / max(best, WEAK_MATCH) * (own + LONE_SUBJECT * best)
         candidates.sort(key=lambda each: (-each.score, each.id))
         return Ranking(queries, [each for each in candidates if each.score > 0], self._size)
+
+    def _blend(self, passages: list[Candidate], query: int) -> list[float]:
+        """Words and meaning together. Words lead where the query quotes a passage in full."""
+        quoted = max((each.shares[query] for each in passages), default=0)
+        # The larger a site, the more of its passages mean much the same, so the more words count.
+        scale = WORDS_WEIGHT * quoted**2 * math.log(self._size + 100)
+        likest = max((each.likeness[query] for each in passages if each.likeness), default=0)
+        return [
+            scale * each.words[query]
+            # A passage that still waits for its vector must not lose for that.
+            + (each.likeness[query] if each.likeness else likest * each.shares[query])
+            for each in passages
+        ]
 
     def _query(self, text: str, weight: float) -> Query:
         said = (content_terms(text) or terms(text))[: MOST_TERMS * 8]
@@ -111,6 +135,8 @@ class Ranker:
         for term in kept:
             if characters(term)[1:] and not counts[term]:
                 rarity[term] *= SEAM_WEIGHT
+            elif characters(term) == [term]:
+                rarity[term] *= CHARACTER_WEIGHT
         phrases = {
             f"{a} {b}": PHRASE_WEIGHT * min(rarity[a], rarity[b])
             for a, b in pairwise(said)
@@ -153,10 +179,7 @@ class Ranker:
         return [Candidate(*row) for row in rows]
 
     def _match_words(self, passage: Candidate, queries: list[Query]) -> None:
-        """BM25, scaled by the share of the query that the passage holds.
-
-        So words lead where a question quotes rare ones, and meaning where it paraphrases.
-        """
+        """BM25, with headings and phrases counting extra."""
         headings, text = passage.heading_terms, passage.text_terms
         length = (headings.count(" ") + text.count(" ")) / self._usual_length
         damping = SATURATION * (1 - LENGTH_EFFECT + LENGTH_EFFECT * length)
@@ -167,22 +190,26 @@ class Ranker:
                 if count := text.count(needle) + HEADING_WEIGHT * headings.count(needle):
                     score += rarity * count / (count + damping)
                     held += query.rarity.get(term, 0)
-            share = held / sum(query.rarity.values())
-            passage.shares.append(share)
-            passage.words.append(score * share)
+            passage.words.append(score)
+            passage.shares.append(held / sum(query.rarity.values()))
 
 
 def _turns(q: str, history: Sequence[Message]) -> list[tuple[str, float]]:
-    """The question, then the last exchange, too light to outvote a change of subject."""
+    """The question, then what may hold its subject, each with its weight."""
     if not terms(q):
         return []
-    asked = [m["content"] for m in history if m["role"] == "user" and content_terms(m["content"])]
-    answered = [m["content"] for m in history[-1:] if m["role"] == "assistant"]
-    turns = [(q, 1.0)] if content_terms(q) or not asked else [(asked.pop(), 1.0)]  # "Why?"
-    turns += [(text[:400], EARLIER_QUESTION_WEIGHT) for text in asked[-1:]]
-    turns += [(text[:400], EARLIER_ANSWER_WEIGHT) for text in answered]
-    return [(text, weight) for text, weight in turns if terms(text)]
+    recent = [(message["role"], message["content"][:400]) for message in history[-8:]]
+    asked = [text for role, text in recent if role == "user" and content_terms(text)]
+    if asked and not content_terms(q):  # "Why?" asks about the question before.
+        q = asked.pop()
+    answered = [text for role, text in recent[-1:] if role == "assistant"]
+    weight = SUBJECT_WEIGHT * (LEANING if _LEANS.search(q) else 1)
+    earlier = [(text, weight) for text in asked[-1:] + answered]
+    earlier.append((" ".join(asked[:-1])[-400:], weight / 2))
+    return [(q, 1.0), *(turn for turn in earlier if terms(turn[0]))]
 
 
-def _dot(weights: Sequence[float], values: Sequence[float]) -> float:
-    return sum(weight * value for weight, value in zip(weights, values, strict=False))
+def _lifts(scores: list[list[float]], weights: list[float]) -> list[float]:
+    """How well each passage fits the earlier turns, each turn's best match counting its weight."""
+    scales = [w / (max(turn, default=0) or 1) for turn, w in zip(scores, weights, strict=True)]
+    return [sum(map(operator.mul, scales, passage)) for passage in zip(*scores, strict=True)]

@@ -16,7 +16,14 @@ THRESHOLD = 0.5
 WEIGHTS = {
     "reranker": {"always": -0.8, "likeness": 8.6, "odds": 0.46, "share": 3.8},
     "embedder": {"always": -6.5, "likeness": 14.7, "share": 7.0},
-    "en": {"always": 2.3, "share": 6.0, "words": 1.8, "heading": 5.5, "repeated": 1.1, "size": -0.6},
+    "en": {
+        "always": 2.3,
+        "share": 6.0,
+        "words": 1.8,
+        "heading": 5.5,
+        "repeated": 1.1,
+        "size": -0.6,
+    },
     "zh": {"always": -3.6, "share": 9.0, "words": 2.5, "heading": 9.8, "repeated": 1.3},
 }
 
@@ -47,7 +54,7 @@ def signs(ranking: Ranking, choices: list[Choice]) -> dict[str, float]:
         "share": share,
         "heading": held(lambda each, term: term in each.heading_terms) / total,
         "repeated": math.log1p(repeated / rarest),
-        "words": math.log(0.1 + max(each.words[0] for each in top) / rarest),
+        "words": math.log(0.1 + max(e.words[0] * e.shares[0] for e in top) / rarest),
         # A follow-up counts where one passage matches both it and the turn before.
         "subject": max(math.sqrt(math.prod(e.shares[:2])) for e in top) * bool(ranking.queries[1:]),
     }
