@@ -36,7 +36,7 @@ function chatView(closeButton) {
     oninput: fit,
   });
   const send = iconButton("send", say("send"), submit, "icon primary");
-  const stop = iconButton("stop", say("stop"), () => conversation.stop(), "icon primary");
+  const stop = iconButton("stop", say("stop"), () => conversation.stop(), "icon primary stop");
   const reset = iconButton("plus", say("reset"), () => {
     conversation.reset();
     focus();

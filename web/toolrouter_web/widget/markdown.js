@@ -110,7 +110,7 @@ const codeBlock = (code) =>
   el(
     "div",
     { class: "code" },
-    el("pre", { tabindex: 0 }, el("code", {}, code)),
+    el("pre", {}, el("code", {}, code)),
     copyButton(say("copyCode"), code),
   );
 

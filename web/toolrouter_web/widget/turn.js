@@ -118,12 +118,29 @@ const warning = ({ error, incomplete, grounded }) =>
     .filter(Boolean)
     .join(" ");
 
+/**
+ * The start of a snippet, without the bars of a table or the fences of code.
+ * @param {string} snippet
+ */
+const oneLine = (snippet) =>
+  snippet
+    .slice(0, 300)
+    .split(/```\w*|(?<!\S)\|(?!\S)/)
+    .map((part) => part.trim())
+    .filter(Boolean)
+    .join(" · ");
+
 /** @param {Ref[]} refs */
 function sourceCards(refs) {
   const distinct = new Map(refs.map((ref) => [ref.url || ref.title, ref]));
   const cards = [...distinct.values()].map(({ title, url, snippet }) => {
     const href = resolve(url);
-    const words = el("span", {}, el("b", {}, title || url), snippet && el("small", {}, snippet));
+    const words = el(
+      "span",
+      {},
+      el("b", {}, title || url),
+      snippet && el("small", {}, oneLine(snippet)),
+    );
     return el(
       "li",
       {},
