@@ -1,13 +1,13 @@
 """Tools that act: code, never the model, decides whether one may run."""
 
-from toolrouter.actions.pending import Pending
+from toolrouter.actions.confirmation import Confirmations
+from toolrouter.actions.guard import Guard
 from toolrouter.service import Service
 
 
-class Actions:
-    def __init__(self, service: Service) -> None:
-        self.pending = Pending(service.store)
-
-
-def install(service: Service) -> Actions:
-    return Actions(service)
+def install(service: Service) -> Confirmations:
+    confirmations = Confirmations(service)
+    guard = Guard(service, confirmations)
+    service.loop.guard = guard.check
+    service.layers.append(guard.carry_on)
+    return confirmations

@@ -9,7 +9,8 @@ from toolrouter.store import Database, Store
 
 KEPT_SECONDS = 86_400
 _TABLE = """
-CREATE TABLE IF NOT EXISTS actions (key TEXT PRIMARY KEY, written REAL NOT NULL, body TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS actions (
+    key TEXT PRIMARY KEY, written REAL NOT NULL, body TEXT NOT NULL);
 CREATE INDEX IF NOT EXISTS actions_by_age ON actions (written);
 """
 

@@ -1,12 +1,135 @@
 """Settings of tools that act."""
 
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
 from toolrouter.config.section import Section
+
+# Model servers accept no other names for a tool.
+Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")]
+Scalar = str | bool | int | float
+
+
+def _as_table(names: Any) -> Any:
+    """A list of names stands for a table whose entries have no options."""
+    return {str(name): {} for name in names} if isinstance(names, list) else names
+
+
+def _as_parameter(kind: Any) -> Any:
+    return {"type": kind} if isinstance(kind, str) else kind
+
+
+def _as_wordings(text: Any) -> Any:
+    return {"en": text} if isinstance(text, str) else text
+
+
+Wordings = Annotated[dict[Literal["en", "zh"], str], BeforeValidator(_as_wordings)]
+
+
+class Table(Section):
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        from toolrouter.config import suggest
+
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given if isinstance(given, dict) else ():
+            if key not in known:
+                raise ValueError(f"There is no key `{key}`. {suggest(key, known)}")
+        return given
+
+
+class Parameter(Table):
+    type: Literal["string", "integer", "number", "boolean", "array"] = "string"
+    description: str | None = None
+    required: bool = True
+    default: Scalar | None = None
+    enum: list[Scalar] | None = None
+    pattern: str | None = None
+    minimum: int | float | None = None
+    maximum: int | float | None = None
+    place: Literal["query", "body"] | None = Field(None, alias="in")
+
+
+class Link(Table):
+    title: str
+    url: str
+
+
+class Offered(Table):
+    """What the owner may say about any declared tool."""
+
+    name: Name | None = None
+    description: str = ""
+    examples: list[str] = Field([])
+    writes: bool | None = None
+    identifiers: list[str] | None = None
+    timeout: float = Field(10, gt=0)
+
+
+class Operation(Offered):
+    """What the owner may say about a tool that makes an HTTP request."""
+
+    fixed: dict[str, Any] = Field({}, repr=False)
+    each: str = ""
+    fields: list[str] = Field([])
+    text: Wordings = Field({})
+    refs: list[Link] = Field([])
+    expect: dict[str, Scalar] = Field({})
+
+
+class HttpTool(Operation):
+    description: str = Field(min_length=1)
+    url: str = Field(repr=False)
+    method: Annotated[
+        Literal["GET", "POST", "PUT", "PATCH", "DELETE"],
+        BeforeValidator(lambda method: str(method).upper()),
+    ] = "GET"
+    parameters: dict[str, Annotated[Parameter, BeforeValidator(_as_parameter)]] = Field({})
+    headers: dict[str, str] = Field({}, repr=False)
+    form: bool = False
+
+
+class OpenApi(Table):
+    spec: str = Field(repr=False)
+    operations: Annotated[dict[str, Operation], BeforeValidator(_as_table), Field(min_length=1)]
+    url: str = Field("", repr=False)
+    headers: dict[str, str] = Field({}, repr=False)
+    fixed: dict[str, Any] = Field({}, repr=False)
+
+
+class McpServer(Table):
+    tools: Annotated[dict[str, Offered], BeforeValidator(_as_table), Field(min_length=1)]
+    command: list[str] = Field([], repr=False)
+    env: dict[str, str] = Field({}, repr=False)
+    url: str = Field("", repr=False)
+    headers: dict[str, str] = Field({}, repr=False)
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("Give either `command` or `url`")
+        return self
 
 
 class Actions(Section):
     """Tools that act"""
 
+    http: dict[Name, HttpTool] = Field({})
+    """Tools that call an HTTP API, one `[http.NAME]` table each."""
+    openapi: dict[str, OpenApi] = Field({})
+    """OpenAPI documents and the operations to offer, one `[openapi.NAME]` table each."""
+    mcp: dict[str, McpServer] = Field({})
+    """MCP servers and the tools to offer, one `[mcp.NAME]` table each."""
+    confirm_seconds: float = Field(600, gt=0, le=43_200)
+    """Seconds for which an action waits for the visitor's approval."""
+    handover_url: str | None = Field(None, repr=False)
+    """Webhook that receives a conversation when its visitor asks for a person."""
+    handover_secret: str | None = Field(None, repr=False)
+    """Signs each request to `handover_url`."""
+
     @property
     def has_connectors(self) -> bool:
         """Whether any HTTP, OpenAPI, MCP or handover tool is declared."""
-        return False
+        return bool(self.http or self.openapi or self.mcp or self.handover_url)

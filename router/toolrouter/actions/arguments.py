@@ -1,0 +1,197 @@
+"""Settling a call's arguments, so that none is a guess."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import ValidationError
+
+from toolrouter.actions.evidence import Evidence, Lookup
+from toolrouter.actions.identifiers import Mention, keys_in, leaves, mentions
+from toolrouter.actions.intent import name_terms, vocabulary
+from toolrouter.errors import ToolError
+from toolrouter.events import Json
+from toolrouter.knowledge.words import content_terms, terms
+from toolrouter.registry.schema import check, coerce
+from toolrouter.registry.tool import Tool
+
+# An argument so named says nothing of what it identifies: the tool's name does.
+_BARE = frozenset(terms("id number no num code ref reference 编号 号码"))
+_IDENTIFYING = _BARE | frozenset(terms("email phone contact sku"))
+
+
+@dataclass
+class Doubt:
+    """An argument that the visitor has to give."""
+
+    name: str
+    choices: list[Mention] = field(default_factory=list)
+
+
+def fitted(tool: Tool, name: str, value: Any) -> Any:
+    """The value as the parameter wants it, or None if it does not fit."""
+    schema = {"properties": {name: tool.parameters["properties"].get(name, {})}}
+    try:
+        return check({name: value}, schema).get(name)
+    except ToolError:
+        return None
+
+
+def is_identifier(tool: Tool, name: str) -> bool:
+    """Whether the parameter takes an identifier, whatever value the model has put there."""
+    if tool.identifiers is not None:
+        return name in tool.identifiers
+    spec = tool.parameters["properties"].get(name, {})
+    free = "enum" not in spec and spec.get("type") != "boolean"
+    return free and bool(_IDENTIFYING.intersection(name_terms(name)[-1:]))
+
+
+class Arguments:
+    """One call's arguments. `values` holds the settled ones, and `doubts` the rest."""
+
+    def __init__(
+        self, tool: Tool, given: Json, evidence: Evidence, text: str, tools: dict[str, Tool]
+    ) -> None:
+        self._tool, self._evidence, self._text, self._tools = tool, evidence, text, tools
+        self._specs: Json = tool.parameters["properties"]
+        self._required = list(tool.parameters.get("required", ()))
+        self._given: Json = coerce(given, tool.parameters | {"additionalProperties": False})
+        self.values: Json = {}
+        self.doubts: list[Doubt] = []
+
+    def settle(self, trusted: bool) -> None:
+        """`trusted` values were settled before, or given by the visitor when asked."""
+        for name, value in self._given.items():
+            value = fitted(self._tool, name, value)
+            if value not in (None, "", []) and (trusted or self._is_grounded(name, value)):
+                self.values[name] = value
+        for name in list(self.values) if not trusted else ():
+            if len(rivals := self._rivals(name)) > 1:
+                del self.values[name]
+                self._choose(name, rivals)
+        doubted = {doubt.name for doubt in self.doubts}
+        # An optional guess is dropped, unless the visitor did give a value that nothing uses.
+        wanted = [*self._required, *(self._given if self._spare() else ())]
+        missing = [n for n in dict.fromkeys(wanted) if n not in self.values.keys() | doubted]
+        for name in missing:
+            self._supply(name, alone=len(missing) == 1 and not trusted)
+        if not self.doubts:
+            self._check_types()
+
+    def _is_grounded(self, name: str, value: Any) -> bool:
+        spec, named = self._specs.get(name, {}), self._tool.identifiers
+        listed = any("enum" in each or "const" in each for each in (spec, *spec.get("anyOf", ())))
+        if (listed or value == spec.get("default")) if named is None else name not in named:
+            return True
+        for leaf in leaves(value):
+            if keys := keys_in(leaf):
+                if not keys <= self._evidence.known:
+                    return False
+            # Asked for a number that it lacks, a small model writes "it" or "order number".
+            elif is_identifier(self._tool, name) and not (
+                set(content_terms(leaf)) - vocabulary(self._tool) and self._evidence.holds(leaf)
+            ):
+                return False
+        return True
+
+    def _rivals(self, name: str) -> list[Mention]:
+        """What the visitor may equally have meant, where the model picked from the past."""
+        value, named = self.values[name], self._tool.identifiers
+        own = [each for leaf in leaves(value) for each in mentions(leaf)]
+        exempt = named is not None and name not in named
+        if len(own) != 1 or exempt or "enum" in self._specs.get(name, {}):
+            return []
+        (mine,), evidence = own, self._evidence
+        if any(each.key == mine.key for each in evidence.said):
+            return []
+        if newer := [each for each in self._spare() if each.resembles(mine)]:
+            return _distinct([*newer, mine])
+        if not self._tool.writes:
+            return []
+        looked_up = self._looked_up(name)
+        if any(each.key == mine.key for each in looked_up):
+            return looked_up
+        for others in (*(each.mentions for each in evidence.lookups[::-1]), evidence.said_before):
+            if source := next((each for each in others if each.key == mine.key), None):
+                return _distinct([*looked_up, *filter(source.resembles, others)])
+        return _distinct([*looked_up, mine])
+
+    def _supply(self, name: str, alone: bool) -> None:
+        """Fill in what the model left out or invented, if there is only one thing it can be."""
+        kind = self._specs.get(name, {}).get("type")
+        if not (is_identifier(self._tool, name) or kind in ("integer", "number")):
+            self.doubts.append(Doubt(name))
+            return
+        spare = [each for each in self._spare() if fitted(self._tool, name, each.text) is not None]
+        labels = self._labels(name) | _BARE
+        # A short number with no label, as in "2 days ago", is seldom an identifier.
+        likely = [each for each in spare if each.label & labels or (alone and len(each.key) > 2)]
+        if likely and keys_in(self._given.get(name)):
+            self.doubts.append(Doubt(name, likely))  # The model read the message otherwise.
+        elif likely or not spare:
+            self._choose(name, likely or self._looked_up(name))
+        else:
+            self.doubts.append(Doubt(name))
+
+    def _choose(self, name: str, choices: list[Mention]) -> None:
+        if len(choices) > 1:
+            choices = described(self._text, choices, self._tool) or choices
+        value = fitted(self._tool, name, choices[0].text) if len(choices) == 1 else None
+        if value is None:
+            self.doubts.append(Doubt(name, choices))
+        else:
+            self.values[name] = value
+
+    def _spare(self) -> list[Mention]:
+        """The identifiers in the visitor's message that no argument has taken."""
+        taken = keys_in(self.values)
+        return _distinct([each for each in self._evidence.said if each.key not in taken])
+
+    def _looked_up(self, name: str) -> list[Mention]:
+        """The values for this parameter in the latest lookup about the same subject."""
+        labels, taken = self._labels(name), keys_in(self.values | {name: None})
+        for lookup in self._evidence.lookups[::-1]:
+            found = [each for each in lookup.mentions if each.label & labels]
+            if is_identifier(self._tool, name) and self._is_related(lookup):
+                asked = [each for leaf in leaves(lookup.args.get(name)) for each in mentions(leaf)]
+                asked = [each for each in asked if each.key not in lookup.guessed]
+                bare = [each for each in lookup.mentions if each.label and each.label <= _BARE]
+                found = asked or found or bare
+            if found := [each for each in found if each.key not in taken]:
+                return _distinct(found)
+        return []
+
+    def _labels(self, name: str) -> set[str]:
+        """The words that stand before such a value, as "order" does."""
+        about = self._specs.get(name, {}).get("description", "")
+        labels = set(name_terms(name)) | set(content_terms(about))
+        if set(name_terms(name)) <= _BARE:
+            labels |= set(name_terms(self._tool.name)[1:])
+        return labels - _BARE
+
+    def _is_related(self, lookup: Lookup) -> bool:
+        other = self._tools.get(lookup.tool)
+        subject = set(content_terms(" ".join(name_terms(self._tool.name)[1:]))) - _BARE
+        return bool(other and (other is self._tool or subject & vocabulary(other)))
+
+    def _check_types(self) -> None:
+        """A date that is no date must not get as far as the visitor's approval."""
+        try:
+            self._tool.typed(self.values)
+        except ValidationError as exc:
+            name = str(exc.errors()[0]["loc"][0])
+            self.values.pop(name, None)
+            self.doubts.append(Doubt(name))
+
+
+def described(text: str, choices: list[Mention], tool: Tool) -> list[Mention]:
+    """The choices whose lines have words of the text that others lack, as "the mug" does."""
+    words = set(content_terms(text)) - vocabulary(tool)
+    shared = [len(words.intersection(content_terms(each.line))) for each in choices]
+    return [each for each, n in zip(choices, shared, strict=True) if n == max(shared) > 0]
+
+
+def _distinct(found: list[Mention]) -> list[Mention]:
+    first: dict[str, Mention] = {}
+    for each in found:
+        first.setdefault(each.key, each)
+    return list(first.values())

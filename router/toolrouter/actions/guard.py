@@ -1,0 +1,91 @@
+"""What stands between a decision and a tool that writes, or that knows the visitor."""
+
+import asyncio
+
+from toolrouter import endings
+from toolrouter.actions import clarify, intent
+from toolrouter.actions.arguments import Arguments
+from toolrouter.actions.confirmation import Confirmations
+from toolrouter.actions.evidence import Evidence, remember
+from toolrouter.actions.sentences import say
+from toolrouter.events import Call, Done
+from toolrouter.question import Answerer, Question
+from toolrouter.registry import SEARCH
+from toolrouter.registry.tool import Tool
+from toolrouter.service import Service
+
+
+class Guard:
+    def __init__(self, service: Service, confirmations: Confirmations) -> None:
+        self._service, self._confirmations = service, confirmations
+
+    async def check(self, question: Question, tool: Tool, call: Call) -> Done | None:
+        """End the answer with a question, or mend the call's arguments and let it go on.
+
+        A write that goes on does not run: the registry makes it a failed step.
+        """
+        if not (tool.writes or tool.needs_visitor):
+            return None
+        planned = any(each.tool == tool.name for each in question.planned) and not question.steps
+        if tool.writes and (call.cut or not (planned or self._was_asked_for(question, tool))):
+            question.note("guard", tool=tool.name, why="cut off" if call.cut else "not asked for")
+            return None
+        if tool.needs_visitor and not question.visitor:
+            return Done(say("sign in", question.language), "clarify", extra={"sign_in": True})
+
+        trusted = planned and bool(call.args)
+        arguments = await asyncio.to_thread(self._settle, question, tool, call, trusted)
+        ran = [step for step in question.steps if step.tool == tool.name]
+        repeats = any(step.args == arguments.values for step in ran)
+        if not tool.writes and ran and (repeats or arguments.doubts):
+            # The lookup has had its turn, and the model is only guessing on.
+            return endings.quoted(ran) if ran[-1].found else Done(ran[-1].result.text, "quoted")
+        if arguments.doubts:
+            return clarify.ask(question, tool, arguments.values, arguments.doubts[0])
+        if tool.writes:
+            return await self._confirmations.propose(question, tool, arguments.values)
+        call.args.clear()
+        call.args.update(arguments.values)
+        return None
+
+    async def carry_on(self, question: Question, inner: Answerer) -> Done:
+        """Take a message as the reply to the question before it, if that is what it is."""
+        tools = self._service.registry.offered(question.owner)
+        waiting, proposed = (question.notes.pop(note, None) for note in ("waiting", "proposed"))
+        if proposed and proposed["tool"] in tools and clarify.is_yes(question.text):
+            # A typed yes approves nothing, so the same action is shown again.
+            question.notes["proposed"] = proposed
+            tool, args = tools[proposed["tool"]], proposed["args"]
+            return self._confirmations.card(tool, args, proposed["id"], question.language)
+        if waiting and waiting["tool"] in tools and not question.planned:
+            if call := clarify.completed(waiting, tools[waiting["tool"]], question.text):
+                question.planned = [call]
+            elif clarify.is_no(question.text):
+                return Done(say("refused", question.language), "direct")
+            else:
+                question.memo["waiting"] = waiting["tool"]
+        done = await inner(question)
+        await asyncio.to_thread(remember, question)
+        return done
+
+    def _was_asked_for(self, question: Question, tool: Tool) -> bool:
+        answers = any(turn["role"] == "assistant" for turn in question.history)
+        unswayed = not (question.steps or question.background or answers)
+        resumed = question.memo.get("waiting") == tool.name and not question.steps
+        if unswayed or resumed:  # The model has read nothing but the visitor's words.
+            return intent.may_ask(question.text, tool)
+        searched = any(step.tool == SEARCH for step in question.steps)
+        if searched and intent.only_wonders(question.text):
+            return False
+        tools = self._service.registry.tools.values()
+        reads = [each for each in tools if not each.writes and each.name != SEARCH]
+        return intent.asks_for(question.text, tool, reads)
+
+    def _settle(self, question: Question, tool: Tool, call: Call, trusted: bool) -> Arguments:
+        languages = self._service.model.languages
+        # What a model makes of a language that it cannot read is noise.
+        readable = trusted or not languages or question.language in languages
+        given, tools = call.args if readable else {}, self._service.registry.tools
+        arguments = Arguments(tool, given, Evidence(question), question.text, tools)
+        arguments.settle(trusted)
+        return arguments

@@ -1,0 +1,101 @@
+"""Identifiers in text. They match as whole tokens, so 104 is not in 1042."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from toolrouter.knowledge.words import terms
+from toolrouter.language import HAN
+
+_CHARACTER = f"[^\\W_{HAN}]"
+_TOKEN = re.compile(
+    rf"(?<![\d,])\d{{1,3}}(?:,\d{{3}})+(?:\.\d+)?(?!{_CHARACTER}|,\d)"
+    rf"|(?:(?<!{_CHARACTER})(?<!-)[-+](?=\d))?{_CHARACTER}+(?:[-_.@+:']{_CHARACTER}+)*"
+)
+_AMOUNT = re.compile(r"-?[\d,]+(\.\d{1,2})?")
+_MARK = re.compile(r"[\d@]")
+_LABEL_AND_VALUE = re.compile(r"(?<=[^\W\d]):(?=\S)")
+_BETWEEN_ITEMS = re.compile(r"(?:[\s,、/&#]|and|or|和|或)+")
+
+
+@dataclass(frozen=True)
+class Mention:
+    """An identifier, where it stands in a text."""
+
+    text: str
+    label: frozenset[str]  # The terms just before it, as "order" in "order #1042".
+    line: str
+
+    @property
+    def key(self) -> str:
+        return key_of(self.text)
+
+    def resembles(self, other: "Mention") -> bool:
+        """Whether the two could be identifiers of the same kind of thing."""
+        mine, theirs = _shape(self.key), _shape(other.key)
+        alike = set(mine) == set(theirs) and bool(self.label & other.label)
+        return mine == theirs or alike
+
+
+def mentions(text: str) -> list[Mention]:
+    """Every token with a digit or an @."""
+    found: list[Mention] = []
+    for line in _LABEL_AND_VALUE.sub(": ", normal(text)).splitlines():
+        end, label = 0, frozenset[str]()
+        for match in _TOKEN.finditer(line):
+            if _MARK.search(match[0]):
+                before = line[end : match.start()]
+                if not (end and _BETWEEN_ITEMS.fullmatch(before)):  # A list shares its label.
+                    label = _label(before)
+                found.append(Mention(match[0], label, line))
+                end = match.end()
+    return found
+
+
+def keys_in(value: Any) -> set[str]:
+    """The identifiers in a text or an argument, each in its one spelling."""
+    return {mention.key for text in leaves(value) for mention in mentions(text)}
+
+
+def leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from leaves(each)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)
+
+
+def key_of(token: str) -> str:
+    """1,200.50 and 1200.5 are one amount. Leading zeros stay, since 007 is not order 7."""
+    token = token.casefold().removeprefix("+")
+    if amount := _AMOUNT.fullmatch(token):
+        token = token.replace(",", "")
+        return token.rstrip("0").rstrip(".") if amount[1] else token
+    return token
+
+
+def holds(text: str, phrase: str) -> bool:
+    """Whether the text has the phrase, and not merely as a part of a longer word."""
+    pattern = re.escape(normal(phrase).strip())
+    whole = rf"(?<!{_CHARACTER})(?<!{_CHARACTER}[-_.@]){pattern}(?![-_.@]?{_CHARACTER})"
+    return bool(pattern and re.search(whole, normal(text), re.IGNORECASE))
+
+
+def without_mentions(text: str) -> str:
+    return _TOKEN.sub(lambda match: " " if _MARK.search(match[0]) else match[0], normal(text))
+
+
+def normal(text: str) -> str:
+    # A Chinese comma separates; it never groups thousands.
+    return unicodedata.normalize("NFKC", text.replace("，", ", "))
+
+
+def _label(before: str) -> frozenset[str]:
+    clause = re.split(r"[,;(。]", before[-40:])[-1]
+    return frozenset(terms(re.sub(r"\b(?:is|was)\b|[是为]", " ", clause))[-2:])
+
+
+def _shape(key: str) -> str:
+    return re.sub(r"[^\W\d]+", "a", re.sub(r"\d", "9", key))

@@ -1,0 +1,165 @@
+"""Tools that call the site's own HTTP API."""
+
+import asyncio
+import logging
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import httpx
+import orjson
+
+from toolrouter.config import suggest
+from toolrouter.config.actions import HttpTool, Operation
+from toolrouter.connectors.declared import Declaration, OutcomeUnknown, map_strings, strings
+from toolrouter.connectors.reply import pick, result_of
+from toolrouter.connectors.request import Endpoint
+from toolrouter.connectors.wire import MAX_REPLY, Wire
+from toolrouter.errors import ToolError
+from toolrouter.events import Json, Result, Visitor
+from toolrouter.question import Question
+from toolrouter.registry.tool import Tool
+
+log = logging.getLogger(__name__)
+_MOST_REDIRECTS = 3
+_NOT_FOUND = {"en": "No such record was found.", "zh": "没有找到这条记录。"}
+_REFUSED = {"en": "The site refused the request.", "zh": "网站拒绝了这个请求。"}
+_NO_ANSWER = {"en": "The site gave no usable answer.", "zh": "网站没有给出可用的回复。"}
+
+
+def declared_tool(name: str, table: HttpTool, declaration: Declaration, wire: Wire) -> Tool:
+    """The tool of an `[http.NAME]` table."""
+    given = table.parameters
+    endpoint = Endpoint(
+        table.method,
+        declaration.address("url", table.url),
+        declaration.headers(table.headers),
+        places={},
+        fixed=table.fixed,
+        defaults={key: each.default for key, each in given.items() if each.default is not None},
+        form=table.form,
+    )
+    if both := given.keys() & table.fixed.keys():
+        raise declaration.error(f"fixed.{min(both)}", "It is a parameter too. Remove one of them.")
+    usual = "query" if table.method in ("GET", "DELETE") else "body"
+    places = dict.fromkeys(table.fixed, usual) | {k: v.place or usual for k, v in given.items()}
+    endpoint.places = {key: place for key, place in places.items() if key not in endpoint.gaps}
+    properties = {
+        key: each.model_dump(exclude={"required", "place"}, exclude_none=True)
+        | ({"items": {"type": "string"}} if each.type == "array" else {})
+        for key, each in given.items()
+    }
+    required = [
+        key
+        for key, each in given.items()
+        if each.default is None and (each.required or key in endpoint.gaps)
+    ]
+    schema = {"type": "object", "properties": properties, "required": required}
+    return http_tool(name, "", schema, endpoint, table, declaration, wire)
+
+
+def http_tool(
+    name: str,
+    about: str,
+    schema: Json,
+    endpoint: Endpoint,
+    options: Operation,
+    declaration: Declaration,
+    wire: Wire,
+) -> Tool:
+    _check(schema, endpoint, declaration)
+    writes = endpoint.method != "GET" if options.writes is None else options.writes
+    options = options.model_copy(update={"writes": writes})
+    caller = _Caller(endpoint, options, declaration, wire)
+
+    # The underscores keep these apart from the API's own parameters.
+    async def for_anyone(_question: Question, **args: Any) -> Result:
+        return await caller.call(args, None, _question.language)
+
+    async def for_visitor(_question: Question, _visitor: Visitor, **args: Any) -> Result:
+        return await caller.call(args, _visitor, _question.language)
+
+    personal = any(gap.startswith("visitor.") for gap in endpoint.gaps)
+    return declaration.tool(name, about, schema, for_visitor if personal else for_anyone, options)
+
+
+def _check(schema: Json, endpoint: Endpoint, declaration: Declaration) -> None:
+    from jsonschema import Draft202012Validator, SchemaError
+
+    try:
+        Draft202012Validator.check_schema(schema)
+    except SchemaError as exc:
+        key = ".".join(["parameters", *map(str, list(exc.absolute_path)[1:])])
+        raise declaration.error(key, f"{exc.message}. Correct it.") from exc
+    for text in strings(endpoint.fixed):
+        declaration.expand("fixed", text)
+    known = [*schema["properties"], *endpoint.fixed]
+    for gap in endpoint.gaps:
+        if gap not in known and not gap.startswith("visitor."):
+            hint = suggest(gap, [*known, "visitor.id"]).replace("Remove it.", "Declare it.")
+            raise declaration.error("parameters", f"Nothing fills {{{gap}}}. {hint}")
+
+
+@dataclass
+class _Caller:
+    endpoint: Endpoint
+    options: Operation
+    declaration: Declaration
+    wire: Wire
+
+    async def call(self, args: Json, visitor: Visitor | None, language: str) -> Result:
+        try:
+            response, body = await self._send(self.endpoint.request(args, visitor))
+        except httpx.ConnectError:
+            log.warning("%s: cannot connect. Check `url`, and the server.", self.declaration.key)
+            raise ToolError(_NO_ANSWER[language]) from None
+        except (httpx.HTTPError, httpx.InvalidURL) as exc:  # Its text may quote a header.
+            self._fail(f"the request failed ({type(exc).__name__})", language)
+        return await asyncio.to_thread(self._read, response.status_code, body, args, language)
+
+    async def _send(self, request: httpx.Request) -> tuple[httpx.Response, bytes]:
+        """Follow redirects within the origin, for a GET that only reads."""
+        response, body = await self.wire.send(request)
+        follows = request.method == "GET" and not self.options.writes
+        for _ in range(_MOST_REDIRECTS if follows else 0):
+            if not response.has_redirect_location:
+                break
+            url = request.url.join(response.headers["location"])
+            if (url.scheme, url.netloc) != (request.url.scheme, request.url.netloc):
+                break
+            request = httpx.Request("GET", url, headers=request.headers)
+            response, body = await self.wire.send(request)
+        return response, body
+
+    def _read(self, status: int, body: bytes, args: Json, language: str) -> Result:
+        # One sentence for both, so that nobody learns which numbers belong to someone else.
+        if status in (403, 404, 410):
+            raise ToolError(_NOT_FOUND[language])
+        if status == 401:
+            log.warning("%s: the API answered 401. Check `headers`.", self.declaration.key)
+            raise ToolError(_REFUSED[language])
+        if not (200 <= status < 300 or 400 <= status < 500):
+            self._fail(f"the API answered {status}", language)
+        if len(body) > MAX_REPLY:
+            self._fail("the reply is over 1 MiB", language)
+        try:
+            data = orjson.loads(body.removeprefix(b"\xef\xbb\xbf").strip() or b"null")
+        except orjson.JSONDecodeError:
+            if status < 400:
+                self._fail("the reply is not JSON", language)
+            data = None
+        data = map_strings(data, self.declaration.scrub)
+        if status >= 400 or any(pick(data, k) != v for k, v in self.options.expect.items()):
+            raise ToolError(_reason(data) or _REFUSED[language])
+        return result_of(data, args, self.options, language)
+
+    def _fail(self, why: str, language: str) -> NoReturn:
+        if self.options.writes:
+            raise OutcomeUnknown(f"{self.declaration.key}: {why}.") from None
+        log.warning("%s: %s.", self.declaration.key, why)
+        raise ToolError(_NO_ANSWER[language]) from None
+
+
+def _reason(data: Any) -> str:
+    """The sentence in which an API explains a refusal."""
+    found = (pick(data, path) for path in ("message", "detail", "error.message", "error", "msg"))
+    return next((text[:300] for text in found if isinstance(text, str)), "")

@@ -1,0 +1,218 @@
+"""Tools from an MCP server, which is reconnected or restarted when it dies."""
+
+import asyncio
+import logging
+import shutil
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from toolrouter.config import suggest
+from toolrouter.config.actions import McpServer
+from toolrouter.connectors.declared import Declaration, OutcomeUnknown
+from toolrouter.errors import SettingsError, ToolError
+from toolrouter.events import Done, Json, Ref, Result
+from toolrouter.question import Answerer, Question
+from toolrouter.registry.tool import Tool
+from toolrouter.service import Service
+
+if TYPE_CHECKING:
+    from mcp import Client, types
+
+log = logging.getLogger(__name__)
+_START_PATIENCE = 3
+_CONNECT_SECONDS = 60  # A launcher may first have to download the server.
+_LONGEST_PAUSE = 30
+_AWAY = "The tool's server is not available."
+
+
+def install(service: Service) -> None:
+    settings = service.settings
+    servers = [
+        _Server(table, Declaration(settings.config, f"mcp.{name}"), service)
+        for name, table in settings.mcp.items()
+    ]
+
+    async def tried(seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                for server in servers:
+                    await server.tried.wait()
+
+    async def connect() -> None:
+        for server in servers:
+            service.spawn(server.keep())
+        await tried(_START_PATIENCE)
+        for server in servers:
+            if server.mistake:
+                raise server.mistake
+
+    async def await_tools(question: Question, inner: Answerer) -> Done:
+        await tried(min(10, question.seconds_left / 4))
+        return await inner(question)
+
+    service.openers.append(connect)
+    service.layers.append(await_tools)
+
+
+class _Server:
+    def __init__(self, table: McpServer, declaration: Declaration, service: Service) -> None:
+        self._table, self._declaration, self._service = table, declaration, service
+        if not find_spec("mcp"):
+            raise declaration.error("tools", "Run: pip install 'toolrouter[mcp]'")
+        self._url = table.url and declaration.address("url", table.url)
+        self._headers = declaration.headers(table.headers)
+        self._env = {name: declaration.expand("env", text) for name, text in table.env.items()}
+        self._command = [declaration.expand("command", word) for word in table.command]
+        if self._command:
+            name = self._command[0]
+            beside = str(declaration.folder.resolve() / name)
+            if not (program := shutil.which(beside if "/" in name else name)):
+                raise declaration.error("command", f"Cannot find {name}. Give its full path.")
+            self._command[0] = program
+        self.tried = asyncio.Event()  # The first attempt to connect has ended.
+        self.mistake: SettingsError | None = None
+        self._client: Client | None = None
+        self._connected, self._reconnect = asyncio.Event(), asyncio.Event()
+        self._offered: set[str] = set()
+        self._calls = 0
+
+    async def keep(self) -> None:
+        """Hold a connection. The SDK needs it to be opened and closed by one task."""
+        await asyncio.to_thread(import_module, "mcp.client.client")
+        key, pause = self._declaration.key, 0.5
+        while True:
+            try:
+                async with asyncio.timeout(_CONNECT_SECONDS) as limit, self._open() as client:
+                    await self._offer(client)
+                    limit.reschedule(None)
+                    pause = 0.0
+                    await self._serve(client)
+            except Exception as exc:
+                while isinstance(exc, ExceptionGroup):
+                    exc = exc.exceptions[0]
+                if key not in self._service.troubles:
+                    why = self._declaration.scrub(repr(exc))
+                    log.warning("%s is not answering, and will be tried again: %s", key, why)
+                self._service.troubles.add(key)
+            self.tried.set()
+            with suppress(TimeoutError):  # A visitor who needs the server cuts the pause short.
+                await asyncio.wait_for(self._reconnect.wait(), pause)
+            self._reconnect.clear()
+            pause = min(max(pause * 2, 0.5), _LONGEST_PAUSE)
+
+    async def _serve(self, client: "Client") -> None:
+        if not self.mistake:
+            self._service.troubles.discard(self._declaration.key)
+        self._client = client
+        self._reconnect.clear()
+        self._connected.set()
+        self.tried.set()
+        try:
+            await self._reconnect.wait()
+        finally:
+            self._client = None
+            self._connected.clear()
+
+    @asynccontextmanager
+    async def _open(self) -> AsyncIterator["Client"]:
+        import httpx2
+        from mcp import Client, StdioServerParameters
+        from mcp.client.streamable_http import streamable_http_client
+
+        async with AsyncExitStack() as stack:
+            server: Any
+            if self._url:
+                http = await asyncio.to_thread(
+                    httpx2.AsyncClient, headers=self._headers, timeout=None
+                )
+                await stack.enter_async_context(http)
+                server = streamable_http_client(self._url, http_client=http)
+            else:
+                program, *args = self._command
+                folder = self._declaration.folder
+                server = StdioServerParameters(
+                    command=program, args=args, env=self._env, cwd=folder
+                )
+            yield await stack.enter_async_context(Client(server))
+
+    async def _offer(self, client: "Client") -> None:
+        """Register the allowed tools that are not registered yet."""
+        page = await client.list_tools()
+        listed = {each.name: each for each in page.tools}
+        while page.next_cursor:
+            page = await client.list_tools(cursor=page.next_cursor)
+            listed |= {each.name: each for each in page.tools}
+        self.mistake = None
+        for name in [name for name in self._table.tools if name not in self._offered]:
+            try:
+                if name not in listed:
+                    message = f"The server has no tool `{name}`. {suggest(name, listed)}"
+                    raise self._declaration.error("tools", message)
+                self._service.registry.add(self._tool(listed[name]))
+                self._offered.add(name)
+            except SettingsError as exc:
+                self.mistake = exc
+                self._service.troubles.add(self._declaration.key)
+                log.error("%s", exc)
+
+    def _tool(self, listed: "types.Tool") -> Tool:
+        options = self._table.tools[listed.name]
+
+        async def run(**args: Any) -> Result:
+            return await self._call(listed.name, args, options.writes is not False)
+
+        about = listed.description or ""
+        return self._declaration.tool(listed.name, about, listed.input_schema, run, options)
+
+    async def _alive(self) -> "Client":
+        """A connection that has just answered, since a call is sent once and never again."""
+        if client := self._client:
+            try:
+                if not self._calls:  # A server that is busy with a call may be slow to answer.
+                    await asyncio.wait_for(client.list_tools(cache_mode="bypass"), 3)
+                return client
+            except Exception:
+                log.warning("%s has gone, and is being reconnected.", self._declaration.key)
+        if self._client in (client, None):
+            self._client = None
+            self._connected.clear()
+            self._reconnect.set()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._connected.wait(), 6)
+        if self._client is None:
+            raise ToolError(_AWAY)
+        return self._client
+
+    async def _call(self, name: str, args: Json, writes: bool) -> Result:
+        client = await self._alive()
+        self._calls += 1
+        try:
+            reply = await client.call_tool(name, args)
+        except Exception as exc:
+            why = f"{self._declaration.key}: {name} broke off ({type(exc).__name__})."
+            if writes:
+                raise OutcomeUnknown(why) from None
+            log.warning("%s", why)
+            raise ToolError(_AWAY) from None
+        finally:
+            self._calls -= 1
+        return self._result(reply)
+
+    def _result(self, reply: "types.CallToolResult") -> Result:
+        scrub = self._declaration.scrub
+        text = "\n".join(part.text for part in reply.content if part.type == "text")
+        if not text and reply.structured_content:
+            text = orjson.dumps(reply.structured_content).decode()
+        if reply.is_error:
+            raise ToolError(scrub(text) or "The tool failed.")
+        refs = [
+            Ref(scrub(part.title or part.name), scrub(str(part.uri)))
+            for part in reply.content
+            if part.type == "resource_link" and str(part.uri).startswith(("http://", "https://"))
+        ]
+        return Result(scrub(text), refs)

@@ -1,0 +1,203 @@
+"""Tools from the operations of an OpenAPI 3.0 or 3.1 document."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+from urllib.parse import unquote, urljoin
+
+import httpx
+import orjson
+
+from toolrouter.config import suggest
+from toolrouter.config.actions import OpenApi, Operation
+from toolrouter.connectors.declared import PLACEHOLDER, Declaration
+from toolrouter.connectors.http import http_tool
+from toolrouter.connectors.request import Endpoint
+from toolrouter.connectors.wire import Wire
+from toolrouter.events import Json
+from toolrouter.registry.tool import Tool
+
+_METHODS = ("get", "post", "put", "patch", "delete")
+_FORM = "application/x-www-form-urlencoded"
+_DEEPEST = 6  # A small model cannot fill more, and references can multiply without end.
+_KEYWORDS = (
+    *("type", "description", "enum", "const", "default", "format", "pattern", "required"),
+    *("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"),
+)
+
+
+def openapi_tools(table: OpenApi, declaration: Declaration, wire: Wire) -> Iterator[Tool]:
+    document = _Document(table, declaration)
+    for name, options in table.operations.items():
+        try:
+            yield document.tool(name, options, wire)
+        except (AttributeError, LookupError, TypeError, ValueError) as exc:
+            raise declaration.error(
+                "spec",
+                f"{document.label} is malformed at or before `{name}` ({exc!r}). "
+                "Check it with an OpenAPI validator.",
+            ) from exc
+
+
+class _Document:
+    def __init__(self, table: OpenApi, declaration: Declaration) -> None:
+        self._table, self._declaration = table, declaration
+        self._remote = "://" in table.spec or table.spec.startswith("${")
+        self._address = declaration.address("spec", table.spec) if self._remote else ""
+        self.label = table.spec.partition("?")[0]
+        self._root = self._load()
+
+    def _load(self) -> Json:
+        import yaml
+
+        try:
+            if self._remote:
+                response = httpx.get(self._address, timeout=10, follow_redirects=True)
+                data = response.raise_for_status().content
+            else:
+                data = (self._declaration.folder / self._table.spec).read_bytes()
+            root: Any = None
+            with suppress(orjson.JSONDecodeError):
+                root = orjson.loads(data)
+            root = root or yaml.load(data, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        except (OSError, ValueError, httpx.HTTPError, yaml.YAMLError) as exc:
+            why = " ".join(str(exc).split("\nFor more")[0].split())
+            message = f"Cannot read {self.label}: {why}. Correct it, or name a saved copy."
+            raise self._declaration.error("spec", message) from None
+        if not isinstance(root, dict) or not str(root.get("openapi")).startswith("3."):
+            message = f"{self.label} is not OpenAPI 3.0 or 3.1. Convert it, or use `[http.NAME]`."
+            raise self._declaration.error("spec", message)
+        return root
+
+    def tool(self, name: str, options: Operation, wire: Wire) -> Tool:
+        method, path, item = self._find(name)
+        operation, shared = item[method], self._declaration
+        url = self._server(operation.get("servers") or item.get("servers")).rstrip("/") + path
+        headers = shared.headers(self._table.headers)
+        own = Declaration(shared.file, f"{shared.key}.operations.{name}", shared.secrets)
+        endpoint = Endpoint(method.upper(), url, headers, {}, {})
+        fixed = self._table.fixed | options.fixed
+        schema: Json = {"type": "object", "properties": {}, "required": []}
+        inputs = [*self._parameters(item, operation), *self._body(operation, endpoint, own)]
+        for key, place, spec, required in inputs:
+            if key in fixed:
+                endpoint.fixed[key] = fixed[key]
+            elif place in ("header", "cookie"):
+                # Identity travels in these, so the model never fills one.
+                given = (key if place == "header" else place).lower() in map(str.lower, headers)
+                if required and not given:
+                    message = f"`{name}` needs the {place} {key}. Add it to `headers`."
+                    raise shared.error("headers", message)
+                continue
+            elif key in schema["properties"]:
+                continue  # The body repeats a parameter of the path, and gets the same value.
+            else:
+                schema["properties"][key] = spec
+                schema["required"] += [key] if required else []
+            if place != "path":
+                endpoint.places[key] = place
+        endpoint.places |= {key: "body" for key, place, *_ in inputs if place == "body"}
+        for key in options.fixed.keys() - endpoint.fixed.keys():
+            hint = suggest(key, [each[0] for each in inputs])
+            raise own.error(f"fixed.{key}", f"The operation has no such parameter. {hint}")
+        about = operation.get("description") or operation.get("summary") or ""
+        return http_tool(name, about, schema, endpoint, options, own, wire)
+
+    def _find(self, name: str) -> tuple[str, str, Json]:
+        """An operation, by its `operationId` or as `GET /path`."""
+        known = {}
+        for path, entry in self._root.get("paths", {}).items():
+            item = self._follow(entry) if path.startswith("/") else {}
+            for method in filter(item.__contains__, _METHODS):
+                for each in (f"{method.upper()} {path}", item[method].get("operationId")):
+                    known[str(each)] = (method, path, item)
+        if name not in known:
+            message = f"{self.label} has no operation `{name}`. {suggest(name, known)}"
+            raise self._declaration.error("operations", message)
+        return known[name]
+
+    def _server(self, servers: list[Json] | None) -> str:
+        if self._table.url:
+            return self._declaration.address("url", self._table.url)
+        server = (servers or self._root.get("servers") or [{"url": "/"}])[0]
+        url = PLACEHOLDER.sub(lambda m: str(server["variables"][m[2]]["default"]), server["url"])
+        if "://" not in (url := urljoin(self._address, url)):
+            message = f"{self.label} names no server. Set `url` to the API's address."
+            raise self._declaration.error("url", message)
+        return self._declaration.address("url", url)
+
+    def _parameters(self, item: Json, operation: Json) -> Iterator[tuple[str, str, Json, bool]]:
+        listed = map(self._follow, [*item.get("parameters", ()), *operation.get("parameters", ())])
+        for (name, place), each in {(each["name"], each["in"]): each for each in listed}.items():
+            spec = self._schema(each.get("schema", {"type": "string"}))
+            if "description" in each:
+                spec["description"] = each["description"]
+            yield name, place, spec, place == "path" or each.get("required", False)
+
+    def _body(
+        self, operation: Json, endpoint: Endpoint, declaration: Declaration
+    ) -> Iterator[tuple[str, str, Json, bool]]:
+        body = self._follow(operation.get("requestBody", {}))
+        if not (content := body.get("content")):
+            return
+        kind = next((each for each in content if "json" in each), _FORM)
+        schema = self._schema(content.get(kind, {}).get("schema", {}))
+        if schema.get("type") != "object" and "properties" not in schema:
+            message = "Its body is not a JSON object or a form. Write this tool in Python."
+            raise declaration.error("requestBody", message)
+        endpoint.form, endpoint.has_body = kind == _FORM, body.get("required", False)
+        for name, spec in schema.get("properties", {}).items():
+            yield name, "body", spec, name in schema.get("required", ())
+
+    def _schema(self, node: Any, depth: int = 0) -> Json:
+        """A schema of either version as plain JSON Schema, without what only a reply holds."""
+        if not isinstance(node, dict) or depth > _DEEPEST:
+            return {}
+        node = self._follow(node)
+        # YAML reads an unquoted date as a date, and JSON takes it back to text.
+        schema: Json = orjson.loads(orjson.dumps({k: node[k] for k in _KEYWORDS if k in node}))
+        for bound in ("Minimum", "Maximum"):
+            limit = node.get(f"exclusive{bound}", False)
+            if limit is not False:  # 3.0 marks the bound beside it, and 3.1 gives a number.
+                schema[f"exclusive{bound}"] = schema.pop(bound.lower()) if limit is True else limit
+        if "items" in node:
+            schema["items"] = self._schema(node["items"], depth + 1)
+        for name, each in node.get("properties", {}).items():
+            if not (isinstance(each, dict) and self._follow(each).get("readOnly")):
+                schema.setdefault("properties", {})[str(name)] = self._schema(each, depth + 1)
+        choices = [
+            self._schema(each, depth + 1) for each in node.get("anyOf", node.get("oneOf", ()))
+        ]
+        choices = [each for each in choices if each.get("type") != "null"]
+        if len(choices) > 1:
+            schema["anyOf"] = choices
+        parts = [self._schema(each, depth + 1) for each in node.get("allOf", ())]
+        for part in parts + (choices if len(choices) == 1 else []):
+            schema = _merged(part, schema)
+        if "required" in schema:
+            wanted = schema.pop("required")
+            if "properties" in schema:
+                schema["required"] = [name for name in schema["properties"] if name in wanted]
+        return schema
+
+    def _follow(self, node: Json) -> Json:
+        for _ in range(_DEEPEST):
+            if not (reference := node.get("$ref")):
+                break
+            target: Any = self._root if reference.startswith("#/") else None
+            for part in unquote(reference).split("/")[1:]:
+                key = part.replace("~1", "/").replace("~0", "~")
+                target = target[int(key)] if isinstance(target, list) else (target or {}).get(key)
+            if target is None:
+                message = f"{self.label} does not hold {reference}. Bundle it into one document."
+                raise self._declaration.error("spec", message)
+            node = target | {key: value for key, value in node.items() if key != "$ref"}
+        return node
+
+
+def _merged(base: Json, schema: Json) -> Json:
+    merged = base | schema
+    if "properties" in merged:
+        merged["properties"] = base.get("properties", {}) | schema.get("properties", {})
+        merged["required"] = [*base.get("required", ()), *schema.get("required", ())]
+    return merged

@@ -1,0 +1,84 @@
+"""An API's JSON as a tool's result: only the fields that the owner chose."""
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+from toolrouter.config.actions import Operation
+from toolrouter.connectors.declared import PLACEHOLDER, placeholders
+from toolrouter.connectors.request import as_text
+from toolrouter.events import Json, Ref, Result
+
+_MOST_ROWS = 50
+_EMPTY = {"en": "There are none.", "zh": "没有相关记录。"}
+
+
+def result_of(data: Any, args: Json, shape: Operation, language: str) -> Result:
+    """A line and the refs for each row. A reply that is no list is one row."""
+    rows = pick(data, shape.each)
+    if rows == []:
+        return Result(_EMPTY[language], final=True)
+    rows = rows[:_MOST_ROWS] if isinstance(rows, list) else [rows]
+    wordings = {str(key): text for key, text in shape.text.items()}
+    wording = wordings.get(language) or next(iter(wordings.values()), "")
+    worded = [_fill(wording, row, args) for row in rows]
+    # A reply that lacks what the sentence needs is not the reply that it was written for.
+    names = shape.fields or placeholders(wording)
+    lines = [text or _line(row, names) for text, row in zip(worded, rows, strict=True)]
+    refs = [
+        Ref(title, url)
+        for row in rows
+        for link in shape.refs
+        if (title := _fill(link.title, row, args))
+        and (url := _fill(link.url, row, args, address=True))
+        and url.lower().startswith(("http://", "https://", "/"))
+    ]
+    final = all(worded) and language in wordings
+    return Result("\n".join(filter(None, lines)), list(dict.fromkeys(refs)), final=final)
+
+
+def pick(data: Any, path: str) -> Any:
+    """The value at a dotted path. A number indexes a list, and a name maps over it."""
+    for part in filter(None, path.split(".")):
+        if isinstance(data, list) and part.isdecimal():
+            data = data[int(part)] if int(part) < len(data) else None
+        elif isinstance(data, list):
+            data = [found for item in data if (found := pick(item, part)) is not None]
+        else:
+            data = data.get(part) if isinstance(data, dict) else None
+    return data
+
+
+def _line(row: Any, fields: list[str]) -> str:
+    chosen = {name: pick(row, name) for name in fields} if fields else row
+    return "; ".join(_facts(chosen, ""))
+
+
+def _facts(value: Any, label: str) -> Iterator[str]:
+    """`label: value` pairs, which cost a model fewer tokens than JSON, and read well quoted."""
+    if isinstance(value, dict):
+        for key, each in value.items():
+            yield from _facts(each, f"{label} {key.replace('.', ' ')}".strip())
+    elif isinstance(value, list) and any(isinstance(each, dict | list) for each in value):
+        for each in value[:_MOST_ROWS]:
+            yield from _facts(each, label)
+    elif value not in (None, "", []):
+        yield f"{label}: {_plain(value)}" if label else _plain(value)
+
+
+def _plain(value: Any) -> str:
+    return ", ".join(map(_plain, value)) if isinstance(value, list) else as_text(value)
+
+
+def _fill(template: str, row: Any, args: Json, address: bool = False) -> str:
+    """The template filled from the row, or else the arguments. Empty if a value is missing."""
+    values = {
+        name: args.get(name) if (found := pick(row, name)) is None else found
+        for name in placeholders(template)
+    }
+    if None in values.values():
+        return ""
+    texts = {name: _plain(value) for name, value in values.items()}
+    if address and not PLACEHOLDER.fullmatch(template):
+        texts = {name: quote(text, "") for name, text in texts.items()}
+    return PLACEHOLDER.sub(lambda match: texts.get(match["name"], match[0]), template)

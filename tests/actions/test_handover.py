@@ -1,0 +1,62 @@
+"""Handing over to a person, with no model."""
+
+import json
+import re
+from pathlib import Path
+
+import httpx
+import pytest
+from starlette.applications import Starlette
+from starlette.responses import Response
+from starlette.routing import Route
+
+from tests.actions.shop import outcome
+from tests.support import chat, health, make_service, running, serving, wait_until
+from toolrouter.errors import SettingsError
+
+DOC = (Path(__file__).parents[2] / "docs" / "actions.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("button", "asked", "reply", "contact"),
+    [
+        ("Talk to a person", "email address or phone", "It's a@example.com", "a@example.com"),
+        ("转人工", "请提供邮箱或电话", "我的电话是 +1 202 555 0100", "+1 202 555 0100"),
+    ],
+)
+def test_conversation_is_kept_until_delivered(tmp_path, button, asked, reply, contact):
+    status, received = [503], []
+
+    async def webhook(request):
+        received.append((status[0], request.headers, await request.body()))
+        return Response(status_code=status[0])
+
+    with running(Starlette(routes=[Route("/", webhook, methods=["POST"])])) as hook:
+        settings = {"handover_url": hook, "handover_secret": "signing-secret"}
+        with serving(make_service(tmp_path, **settings)) as url:
+            assert "handover" in httpx.get(f"{url}/agent/meta").json()["features"]
+            assert "handover" not in chat(url, "How long do refunds to a card take?")[-1]
+            meta, *_, declined = chat(url, "Do zebras yodel?")
+            assert (declined["kind"], declined["handover"]) == ("declined", True)
+            assert asked in chat(url, button, session=meta["session"])[-1]["text"]
+            events = chat(url, reply, session=meta["session"])
+            assert (events[-1]["confirm"]["args"], received) == ({"contact": contact}, [])
+            assert contact in outcome(url, events)["text"]
+            wait_until(lambda: health(url)["status"] == "degraded")
+        status[0] = 200
+        with serving(make_service(tmp_path, **settings)) as url:
+            wait_until(lambda: received[-1][0] == 200 and health(url)["status"] == "ok")
+
+    _, headers, body = received[-1]
+    message, documented = json.loads(body), {}
+    assert body == received[0][2]
+    assert (message["contact"], message["visitor"]) == (contact, None)
+    assert message["conversation"][0] == {"role": "user", "content": "Do zebras yodel?"}
+    exec(re.search(r"```python\n(import hmac.*?)```", DOC, re.DOTALL)[1], documented)
+    assert documented["is_genuine"](headers, body, "signing-secret")
+    assert not documented["is_genuine"](headers, body + b" ", "signing-secret")
+
+
+def test_webhook_needs_a_secret(tmp_path):
+    with pytest.raises(SettingsError, match="handover_secret"):
+        make_service(tmp_path, handover_url="http://127.0.0.1:1/")

@@ -1,0 +1,95 @@
+"""Tools from real MCP servers, which die and come back."""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+
+import pytest
+
+from tests.actions import mcp_server
+from tests.actions.shop import KEY, declared
+from tests.support import free_port, running
+from toolrouter.errors import SettingsError
+from toolrouter.events import Call
+from toolrouter.question import Question
+
+pytestmark = pytest.mark.anyio
+
+
+async def until(condition):
+    async with asyncio.timeout(120):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+
+
+async def run(service, name, **args):
+    return await service.registry.run(Call(name, args), Question(""), approved=True)
+
+
+async def stock(service):
+    """The first answer, however long a loaded machine takes to restart the server."""
+    async with asyncio.timeout(120):
+        while not (step := await run(service, "stock", item="tea")).ok:
+            pass
+    return step.result.text
+
+
+async def test_stdio_server_is_restarted(tmp_path, monkeypatch):
+    monkeypatch.setenv("KEY", KEY)
+    toml = f"""
+    [mcp.stockroom]
+    command = {json.dumps([sys.executable, mcp_server.__file__])}
+    env = {{ STOCK_KEY = "${{KEY}}" }}
+    tools = {{ stock.writes = false, burn = {{}}, broken = {{}} }}
+    """
+    async with declared(tmp_path, toml) as service:
+        tools = service.registry.tools
+        await until(lambda: "broken" in tools)
+        assert [name for name, tool in tools.items() if tool.writes] == ["burn", "broken"]
+        assert "private" not in tools
+        assert not (await run(service, "broken")).ok
+
+        first = await stock(service)
+        assert first.endswith("with ***")
+        os.kill(int(first.split()[4]), signal.SIGKILL)
+        assert await stock(service) != first
+        assert (await run(service, "burn")).result.text == "burn failed (OutcomeUnknown)."
+
+
+async def test_http_server_may_start_late_and_restart(tmp_path):
+    port = free_port()
+    toml = f'[mcp.stockroom]\nurl = "http://127.0.0.1:{port}/mcp"\ntools.stock.writes = false'
+    async with declared(tmp_path, toml) as service:
+        await until(lambda: service.troubles == {"mcp.stockroom"})
+        assert "actions" in service.features
+        for _ in range(2):
+            with running(mcp_server.stockroom().streamable_http_app(), port):
+                await until(lambda: "stock" in service.registry.tools)
+                assert (await stock(service)).startswith("7 of tea")
+        assert not service.troubles
+
+
+async def test_misspelt_tool_is_named(tmp_path, caplog):
+    with running(mcp_server.stockroom().streamable_http_app()) as url:
+        service = declared(tmp_path, f'[mcp.stockroom]\nurl = "{url}/mcp"\ntools = ["stok"]')
+        try:
+            async with service:  # A server too slow for start-up has the mistake logged instead.
+                await until(lambda: "stok" in caplog.text)
+        except SettingsError as exc:
+            assert "mcp.stockroom.tools" in str(exc)
+    assert "Did you mean `stock`?" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        ('tools = ["a"]', "either `command` or `url`"),
+        ('command = ["./absent"]', "mcp.stockroom.tools"),
+        ('tools = ["a"]\ncommand = ["./absent"]', "Cannot find ./absent"),
+    ],
+)
+def test_broken_declaration_stops_start_up(tmp_path, lines, words):
+    with pytest.raises(SettingsError, match=words):
+        declared(tmp_path, f"[mcp.stockroom]\n{lines}")
