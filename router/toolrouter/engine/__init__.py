@@ -14,7 +14,6 @@ from toolrouter.engine.selftest import self_test
 from toolrouter.engine.table import MB, TABLE, Entry, choices, named
 from toolrouter.errors import ModelError, SettingsError
 from toolrouter.model import Prompt, Usage
-from toolrouter.model.families import languages_of
 from toolrouter.model.link import Link
 from toolrouter.model.machine import free_memory
 from toolrouter.model.pool import TICK, Pool
@@ -34,7 +33,8 @@ class Embedded(Pool):
                 "Set `model_url`, or `model_api` to `ollama`, or remove `large_model`."
             )
         self._named = None if settings.model == "auto" else named(settings.model)
-        super().__init__([], self._named.name if self._named else "auto")
+        super().__init__([], settings)
+        self._call_it(self._named.name if self._named else "auto")
         self._settings = settings
         self._proven: Entry | None = None  # Has passed its self-test.
         self.pid: int | None = None
@@ -78,11 +78,12 @@ class Embedded(Pool):
             upgrade = asyncio.create_task(_fetch_for_next_start(better))
             try:
                 if not self._proven:
+                    self._pace.forget()
                     await self_test(link)
                     self._proven = entry
                 await self._warm(link)
                 link.state, self._links, self.pid = "ready", [link], engine.process.pid
-                self.name, self.languages = entry.name, languages_of(entry.name)
+                self._call_it(entry.name)
                 self._become("ready")
                 log.info("The model %s is ready.", entry.name)
                 await self._supervise(link, engine)
@@ -109,8 +110,9 @@ class Embedded(Pool):
                 await link.probe()
                 if link.problem:
                     raise ModelError("The engine stopped answering, and is being restarted.")
+                await self._warm(link)  # The probe took a slot's prefix.
                 self._become("ready")
-            self._pace.relax()
+            self._pace.relax(time.monotonic())
             await asyncio.sleep(TICK)
         raise ModelError(
             f"The engine ended with status {engine.process.returncode}, and is being restarted. "

@@ -9,9 +9,6 @@ from toolrouter.model import Prompt
 from toolrouter.model.openai import OpenAI
 from toolrouter.model.server import Part
 
-# One line, spaced as models learnt it. Left free, a small one spends tokens on indentation.
-ONE_LINE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-
 
 class Llama(OpenAI):
     """Even slots decide and odd ones write, so that each keeps its prompt's start cached."""
@@ -27,16 +24,22 @@ class Llama(OpenAI):
     async def call(self, prompt: Prompt, stream: bool) -> AsyncGenerator[Part, None]:
         suitable = range(prompt.purpose == "write", 2 * self.settings.slots, 2)
         self._slots[id(prompt)] = min(suitable, key=list(self._slots.values()).count)
+        # llama.cpp stops a stream at once when the caller leaves, but works on at a plain call
+        # for a second or more. So on this private line a decision is streamed, and gathered here.
+        gather, whole = not stream and not prompt.tools, Part()
         try:
-            async with aclosing(super().call(prompt, stream)) as parts:
+            async with aclosing(super().call(prompt, stream or gather)) as parts:
                 async for part in parts:
-                    yield part
+                    if not gather:
+                        yield part
+                    whole.text, whole.finish = whole.text + part.text, part.finish or whole.finish
+                    if part.usage:
+                        whole.usage, whole.seconds = part.usage, part.seconds
+            if gather:
+                yield whole
         finally:
             self._slots.pop(id(prompt), None)
 
     def body(self, prompt: Prompt, stream: bool, without: set[str]) -> tuple[Json, list[str]]:
         body, features = super().body(prompt, stream, without)
-        if prompt.schema and "json_schema" in features:
-            schema = prompt.schema | {"x-guidance": ONE_LINE}
-            body["response_format"]["json_schema"]["schema"] = schema
         return body | {"id_slot": self._slots.get(id(prompt), -1), "cache_prompt": True}, features

@@ -14,9 +14,9 @@ from gguf import GGMLQuantizationType as Kind
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from toolrouter.model.machine import cores
 from toolrouter.errors import ModelError
 from toolrouter.events import Json
+from toolrouter.model.machine import cores
 
 LARGE_WEIGHTS = "Q4_K"  # From a billion parameters up. Smaller models cannot spare the precision.
 SMALL_WEIGHTS = "Q8_0"
@@ -152,7 +152,7 @@ def _describe(writer: gguf.GGUFWriter, config: Json) -> None:
     writer.add_embedding_length(config["hidden_size"])
     writer.add_feed_forward_length(config["intermediate_size"])
     writer.add_head_count(heads)
-    writer.add_head_count_kv(config.get("num_key_value_heads", heads))
+    writer.add_head_count_kv(config.get("num_key_value_heads") or heads)
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_dimension_count(_head_size(config))
     writer.add_rope_freq_base((config.get("rope_parameters") or config)["rope_theta"])

@@ -34,7 +34,7 @@ def fetch(entry: Entry) -> Path:
         work.mkdir(exist_ok=True)
         made = work / "converted"
         try:
-            source = Path(entry.source) if entry.local else _download(entry.source, work)
+            source = download(entry, work)
             if source.is_dir():
                 convert(source, made)
             else:
@@ -50,9 +50,11 @@ def fetch(entry: Entry) -> Path:
     return target
 
 
-def _download(source: str, work: Path) -> Path:
+def download(entry: Entry, work: Path) -> Path:
     """A GGUF file in `work`, or a checkpoint's folder in the hub's cache."""
-    repository, _, wanted = source.partition(":")
+    if entry.local:
+        return Path(entry.source)
+    repository, _, wanted = entry.source.partition(":")
     with suppress(OSError):
         cached = hub.snapshot_download(repository, allow_patterns=CHECKPOINT, local_files_only=True)
         needed = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")

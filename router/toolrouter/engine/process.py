@@ -21,7 +21,7 @@ from toolrouter.model.machine import cores
 
 # `python -m tests.bench.engine` compares each of these with its alternatives.
 MOST_THREADS = 8
-SPINS = 3000  # Turns that a thread waits for its peers before it sleeps and frees its core.
+SPINS = 1000  # Turns that a thread waits for its peers before it sleeps and frees its core.
 BATCH = 128
 CACHE_TYPE = "F16"
 FLASH_ATTENTION = True
@@ -109,6 +109,11 @@ async def _address(output: asyncio.StreamReader, file: str) -> str:
                 if line.startswith("listening "):
                     return line.split()[1]
                 said.append(line)
+    if any("libgomp.so" in line for line in said):
+        raise ModelError(
+            "The engine needs the OpenMP library. Install it (`apt install libgomp1`, or "
+            "`dnf install libgomp`), or set `model_url`."
+        )
     cause = next((line for line in said if "error" in line.lower()), said[-1] if said else "")
     raise ModelError(
         f"The engine cannot load {file}: {cause or 'it ended without a word'}. "

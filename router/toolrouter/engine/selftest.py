@@ -20,7 +20,7 @@ WRITE = "The door of the shop is green.\n\nWhat colour is the door of the shop?"
 
 async def self_test(link: Link) -> None:
     decision = await _ask(link, Prompt("decide", [{"role": "user", "content": DECIDE}], 24, SCHEMA))
-    answer = await _ask(link, Prompt("write", [{"role": "user", "content": WRITE}], 24))
+    answer = await _ask(link, Prompt("write", [{"role": "user", "content": WRITE}], 40))
     with suppress(orjson.JSONDecodeError, TypeError):
         if "tool" in orjson.loads(decision) and "green" in answer.lower():
             return

@@ -60,10 +60,10 @@ class Entry:
 # Best first, all Apache-2.0. Qwen also writes Chinese, and chooses among tools better.
 TABLE = (
     Entry("Qwen/Qwen2.5-1.5B-Instruct-GGUF:Q4_K_M", 1400, 28),
-    Entry("HuggingFaceTB/SmolLM2-1.7B-Instruct", 1150, 192),
+    Entry("HuggingFaceTB/SmolLM2-1.7B-Instruct", 1100, 192),
     Entry("Qwen/Qwen2.5-0.5B-Instruct-GGUF:Q8_0", 850, 12),
-    Entry("HuggingFaceTB/SmolLM2-360M-Instruct", 480, 40),
-    Entry("HuggingFaceTB/SmolLM2-135M-Instruct", 250, 23),
+    Entry("HuggingFaceTB/SmolLM2-360M-Instruct", 450, 40),
+    Entry("HuggingFaceTB/SmolLM2-135M-Instruct", 220, 23),
 )
 
 

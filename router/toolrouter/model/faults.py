@@ -41,13 +41,11 @@ class Throttled(ModelError):
 class Rejected(ModelError):
     """The server does not take something in the request."""
 
-    def blame(self, features: list[str]) -> str | None:
-        """The feature that the server names, or else the likeliest one."""
+    def names(self, features: list[str]) -> str | None:
         for feature in features:
             if re.search(_ALIASES.get(feature, rf"\b{feature}\b"), str(self), re.IGNORECASE):
                 return feature
-        # A server may ignore the cap's other name, so that one is never swapped on a guess.
-        return next((feature for feature in features if feature != "max_tokens"), None)
+        return None
 
 
 def fault_in(reply: object) -> ModelError:

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import astuple
 
 from toolrouter.errors import ModelError
 from toolrouter.model import Prompt, State, Usage
@@ -32,37 +33,26 @@ class Link:
 
     async def call(self, prompt: Prompt, stream: bool) -> AsyncGenerator[Part, None]:
         """The parts of a reply that keeps coming and ends properly. Fills in `prompt.usage`."""
-        size, clock = size_of(prompt), time.monotonic
-        progress = Progress(self.pace.patience(size, 1 if stream else prompt.max_tokens))
-        usage, last = prompt.usage, Part()
-        async with aclosing(self.server.call(prompt, stream)) as parts:
-            while True:
-                asked = clock()
-                try:  # Only the wait is timed: a slow reader is not the server's fault.
-                    async with asyncio.timeout(progress.allowed):
-                        part = await anext(parts, None)
-                except TimeoutError:
-                    raise ModelError("it hangs, or writes too slowly") from None
-                if part is None:
-                    break
-                words = part.thought + part.text
-                progress.advance(words if stream else words.strip() or words, clock() - asked)
-                usage.read, usage.written = size, progress.tokens  # Until the server tells.
-                last.finish = part.finish or last.finish
-                if part.usage:
-                    last.usage, last.seconds = part.usage, part.seconds
-                yield part
-        if last.finish is None:
-            raise ModelError("its reply broke off")
-        if last.finish == "content_filter":
-            raise Unfit("it withheld its reply")
-        if last.finish in ("error", "abort"):
-            raise ModelError("it gave up on its reply")
-        told = last.usage or Usage(size, 0, progress.tokens)
-        usage.read, usage.cached, usage.written = told.read, told.cached, told.written
-        usage.cut = last.finish == "length"
-        if not prompt.large:
-            self._time(usage, last.seconds, progress, stream)
+        usual, size = self.server.model_for(prompt) == self.server.model, size_of(prompt)
+        patience = self.pace.patience(size, 1 if stream else prompt.max_tokens, usual)
+        progress = Progress(patience, self.pace.grace)
+        usage, finish, seconds, told = prompt.usage, None, None, None
+        try:
+            async with aclosing(self.server.call(prompt, stream)) as parts:
+                while part := await _next(parts, progress, stream):
+                    finish, seconds = part.finish or finish, part.seconds or seconds
+                    told = part.usage or told
+                    counts = told or Usage(size, 0, progress.tokens)
+                    usage.read, usage.cached, usage.written = astuple(counts)[:3]
+                    yield part
+        except (asyncio.CancelledError, GeneratorExit):
+            if usual:  # Or a model that always misses the deadline would never be measured.
+                self.pace.record("write", progress.tokens - 1, progress.writing)
+            raise
+        _check_ending(finish)
+        usage.cut = finish == "length"
+        if usual:
+            self._time(usage, seconds, progress, stream)
 
     def succeeded(self, stream: bool) -> None:
         self._failures[stream] = 0
@@ -94,6 +84,7 @@ class Link:
         else:
             if self.state == "down":
                 log.info("The model server at %s is back.", self.server.address)
+                self.pace.forget()
             self.state, self.problem, self._suspect = "ready", "", None
             self._failures.clear()
 
@@ -117,3 +108,27 @@ class Link:
             self.pace.record("write", usage.written - 1, writing)  # Reading yields the first.
         else:
             self.pace.record_whole(usage.read, usage.written, progress.reading)
+
+
+async def _next(parts: AsyncGenerator[Part, None], progress: Progress, stream: bool) -> Part | None:
+    """Only this wait is timed: a slow reader is not the server's fault."""
+    asked = time.monotonic()
+    try:
+        async with asyncio.timeout(progress.allowed):
+            part = await anext(parts, None)
+    except TimeoutError:
+        raise ModelError("it hangs, or writes too slowly") from None
+    if part:
+        words = part.thought + part.text
+        # A whole reply that says something is worth reading, whatever blanks follow.
+        progress.advance(words if stream else words.strip() or words, time.monotonic() - asked)
+    return part
+
+
+def _check_ending(finish: str | None) -> None:
+    if finish is None:
+        raise ModelError("its reply broke off")
+    if finish == "content_filter":
+        raise Unfit("it withheld its reply")
+    if finish in ("error", "abort", "insufficient_system_resource"):
+        raise ModelError("it gave up on its reply")

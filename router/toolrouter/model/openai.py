@@ -2,6 +2,8 @@
 
 from collections.abc import AsyncIterable, AsyncIterator
 
+import httpx
+
 from toolrouter.errors import ModelError
 from toolrouter.events import Json
 from toolrouter.model import Prompt, Usage
@@ -17,11 +19,13 @@ THINKING_OFF = {
 
 class OpenAI(Server):
     chat_path = "chat/completions"
+    _looked = False
 
     async def find_model(self) -> None:
         named = self.settings.model != "auto"
+        hurry, self._looked = named and not self._looked, True  # A first question may be waiting.
         try:
-            listing = await self.get("models")
+            listing = await self.get("models", 1.5 if hurry else 10)
         except Unreachable:
             raise
         except ModelError as exc:
@@ -61,6 +65,10 @@ class OpenAI(Server):
         if "max_tokens" in without:
             body["max_completion_tokens"] = prompt.max_tokens
         return body | optional, features + list(optional)
+
+    def streams(self, response: httpx.Response) -> bool:
+        """Some gateways answer a request for a stream with one plain object."""
+        return "application/json" not in response.headers.get("content-type", "")
 
     def split(self, chunks: AsyncIterable[bytes]) -> AsyncIterator[Json]:
         return read_sse(chunks)

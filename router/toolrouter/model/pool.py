@@ -28,16 +28,17 @@ def connect(settings: Settings) -> Model:
         from toolrouter.model.ollama import ADDRESS, Ollama
 
         urls = [_base(url, "/api/chat", "/api", "/v1") for url in settings.model_url or [ADDRESS]]
-        return Pool([Ollama(url, settings.model_key, settings) for url in urls], settings.model)
+        return Pool([Ollama(url, settings.model_key, settings) for url in urls], settings)
     urls = [_base(url, "/chat/completions") for url in settings.model_url]
-    return Pool([OpenAI(url, settings.model_key, settings) for url in urls], settings.model)
+    return Pool([OpenAI(url, settings.model_key, settings) for url in urls], settings)
 
 
 class Pool(Model):
-    def __init__(self, servers: list[Server], name: str) -> None:
+    def __init__(self, servers: list[Server], settings: Settings) -> None:
         super().__init__()
-        self.name, self.state, self.languages = name, "loading", languages_of(name)
-        self._pace = Pace(self.speed)
+        self.state = "loading"
+        self._call_it(settings.model)
+        self._pace = Pace(self.speed, settings.deadline)
         self._links = [Link(server, self._pace) for server in servers]
         self._settled = asyncio.Event()
         self._abandoned: tuple[Link, bool] | None = None
@@ -71,7 +72,7 @@ class Pool(Model):
             if link.state != "ready" and time.monotonic() >= link.retry_at:
                 await link.probe()
                 self._review()
-            self._pace.relax()
+            self._pace.relax(time.monotonic())
             await asyncio.sleep(TICK)
 
     async def _call(self, prompt: Prompt, stream: bool) -> AsyncGenerator[str, None]:
@@ -105,13 +106,15 @@ class Pool(Model):
 
     def _review(self) -> None:
         if ready := [link for link in self._links if link.state == "ready"]:
-            # llama.cpp names a model by its file's path, which is not for visitors.
-            name = ready[0].server.model
-            self.name = name.replace("\\", "/").split("/")[-1] if name.endswith(".gguf") else name
-            self.languages = languages_of(name)
+            self._call_it(ready[0].server.model)
             self._become("ready")
         elif all(link.state == "down" for link in self._links):
             self._become("down", " ".join(link.problem for link in self._links))
+
+    def _call_it(self, name: str) -> None:
+        # llama.cpp names a model by its file's path, which is not for visitors.
+        self.name = name.replace("\\", "/").split("/")[-1] if name.endswith(".gguf") else name
+        self.languages = languages_of(self.name)
 
     def _become(self, state: State, problem: str = "") -> None:
         self.state, self.problem = state, problem

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import re
-import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterator
 from contextlib import aclosing, contextmanager
@@ -13,7 +12,7 @@ import httpx
 import orjson
 
 from toolrouter.config import Settings
-from toolrouter.errors import ModelError
+from toolrouter.errors import ModelError, SettingsError
 from toolrouter.events import Json, Message
 from toolrouter.model import Prompt, Usage
 from toolrouter.model.faults import Rejected, Unreachable, fault_in, refusal
@@ -49,6 +48,10 @@ class Server(ABC):
         self._accepts: set[str] = set()
         self._headers = {"Content-Type": "application/json"}
         if key:
+            if not (key.isascii() and key.strip().isprintable()):
+                raise SettingsError(
+                    "`model_key` holds a character that no key has. Paste it again."
+                )
             self._headers["Authorization"] = f"Bearer {key.strip()}"
         self._client: httpx.AsyncClient | None = None
 
@@ -66,21 +69,26 @@ class Server(ABC):
     @abstractmethod
     def split(self, chunks: AsyncIterable[bytes]) -> AsyncIterator[Json]: ...
 
+    def streams(self, response: httpx.Response) -> bool:
+        return True
+
     async def call(self, prompt: Prompt, stream: bool) -> AsyncGenerator[Part, None]:
         """The reply's parts. Closing this closes the connection, which stops the server."""
         with self._translated():
             async with aclosing(await self._negotiate(prompt, stream)) as response:
                 limit = 2**18 + 2048 * prompt.max_tokens  # Each token comes wrapped in a chunk.
-                # Some servers answer a request for a stream with one plain object.
-                if stream and "application/json" not in response.headers.get("content-type", ""):
+                if stream and self.streams(response):
                     async for reply in self.split(_bounded(response, limit)):
                         yield self._checked(reply)
                 else:
                     yield self._checked(read_object(await _whole(response, limit)))
 
-    async def get(self, path: str) -> Json:
+    async def get(self, path: str, seconds: float = 10) -> Json:
         with self._translated():
-            async with asyncio.timeout(10), aclosing(await self._send("GET", path)) as response:
+            async with (
+                asyncio.timeout(seconds),
+                aclosing(await self._send("GET", path)) as response,
+            ):
                 return read_object(await _whole(response, 2**23))
 
     async def close(self) -> None:
@@ -99,18 +107,21 @@ class Server(ABC):
 
     async def _negotiate(self, prompt: Prompt, stream: bool) -> httpx.Response:
         """Send the request, giving up one optional feature each time it is rejected."""
-        without = set(self.rejects)
+        without, named, last = set(self.rejects), set[str](), set[str]()
         while True:
             body, features = self.body(prompt, stream, without)
             try:
                 response = await self._send("POST", self.chat_path, body)
             except Rejected as rejection:
-                if not (feature := rejection.blame(features)):
+                if blamed := rejection.names(features):
+                    named.add(blamed)
+                elif not (blamed := _likeliest(features)):
                     raise
-                without.add(feature)
+                without.add(blamed)
+                last = {blamed, "json_schema"} if blamed == "json_object" else {blamed}
                 continue
-            # Only success proves the blame right. What worked before failed for this prompt alone.
-            if learnt := without - self.rejects - self._accepts:
+            # Success proves only the last guess. What worked before failed for this prompt alone.
+            if learnt := (named | last) - self.rejects - self._accepts:
                 log.info("%s rejects %s; doing without.", self.address, ", ".join(sorted(learnt)))
                 self.rejects |= learnt
             self._accepts.update(features)
@@ -121,15 +132,9 @@ class Server(ABC):
             made = await asyncio.to_thread(self._make_client)
             self._client = self._client or made
         url = self.url.copy_with(path=f"{self.url.path.rstrip('/')}/{path}")
-        request = self._client.build_request(method, url, content=body and orjson.dumps(body))
-        began = time.monotonic()
-        try:
-            response = await self._client.send(request, stream=True)
-        except (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
-            if time.monotonic() - began > 0.1:
-                raise
-            # The server closed a kept connection just as it was reused.
-            response = await self._client.send(request, stream=True)
+        content = orjson.dumps(body) if body else None
+        request = self._client.build_request(method, url, content=content)
+        response = await self._client.send(request, stream=True)
         if response.is_success:
             return response
         async with aclosing(response):
@@ -139,6 +144,7 @@ class Server(ABC):
         return httpx.AsyncClient(
             headers=self._headers,
             timeout=httpx.Timeout(None, connect=5),
+            # Servers close an idle connection after about five seconds; we must be first.
             limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
             trust_env=not LOOPBACK.fullmatch(self.url.host),  # A proxy cannot reach our loopback.
         )
@@ -164,17 +170,19 @@ class Server(ABC):
             raise ModelError("it does not answer") from exc
         except httpx.HTTPError as exc:
             raise ModelError(f"the connection broke ({type(exc).__name__})") from exc
+        except (ImportError, OSError) as exc:
+            raise ModelError(f"{exc}. Check the proxy and certificate variables") from exc
         except (AttributeError, LookupError, TypeError, ValueError) as exc:
             raise ModelError(f"its reply has an unknown form ({exc!r}). Check `model_api`") from exc
 
 
 def as_text(messages: list[Message]) -> list[Message]:
-    """The messages with nothing in them that an engine would take for more than text."""
-    return [
-        message
-        | {"content": CONTROL_TOKEN.sub("< ", message["content"]).encode(errors="replace").decode()}
-        for message in messages
-    ]
+    """The messages as valid Unicode, with nothing that an engine would take for more than text."""
+
+    def plain(text: str) -> str:
+        return CONTROL_TOKEN.sub("< ", text).encode(errors="replace").decode()
+
+    return [message | {"content": plain(message["content"])} for message in messages]
 
 
 def as_functions(tools: list[Json]) -> list[Json]:
@@ -191,6 +199,11 @@ def calls_in(message: Json) -> list[Json]:
         {"function": {"name": function.get("name"), "arguments": function.get("arguments") or {}}}
         for function in functions
     ]
+
+
+def _likeliest(features: list[str]) -> str | None:
+    # A server may ignore the cap's other name, so that one is never swapped on a guess.
+    return next((feature for feature in features if feature != "max_tokens"), None)
 
 
 async def _bounded(response: httpx.Response, limit: int) -> AsyncIterator[bytes]:

@@ -61,7 +61,7 @@ async def _lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
 
 
 class Spoken:
-    """Lets through what the model says aloud: no `<think>` block, no blank start or end."""
+    """Lets through what the model says aloud: no `<think>` block, blank start or blank piece."""
 
     def __init__(self) -> None:
         self.began = False

@@ -1,0 +1,81 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from tests.models.ollama import ollama  # noqa: F401
+from tests.models.scripted import Script, client, head, plain, prompt, written
+from toolrouter.engine.selftest import DECIDE, SCHEMA, WRITE
+from toolrouter.errors import ModelError
+
+pytestmark = pytest.mark.anyio
+TAGS = plain({"models": [{"name": "small:latest", "size": 1}]})
+TOOL = {"name": "clock", "description": "The time.", "parameters": {"type": "object"}}
+
+
+def lines(*objects):
+    return [head(kind="application/x-ndjson"), *(json.dumps(each) + "\n" for each in objects)]
+
+
+async def test_a_real_ollama_decides_writes_and_names_what_to_pull(ollama):  # noqa: F811
+    server, name = SimpleNamespace(url=ollama[0]), ollama[1]
+    async with client(server, model_api="ollama", large_model="absent:7b") as model:
+        assert (model.name, model.languages) == (name, {"en"})
+        assert "tool" in json.loads(await model.decide(prompt(DECIDE, "decide", schema=SCHEMA)))
+        assert "green" in await written(model, asked := prompt(WRITE, tokens=12))
+        assert asked.usage.read > 10
+        assert await model.decide(prompt(DECIDE, "decide", 4, tools=[TOOL]))
+        for _ in range(3):
+            with pytest.raises(ModelError, match="ollama pull absent:7b"):
+                await written(model, prompt(large=True))
+        assert model.state == "ready"
+    async with client(server, model_api="ollama", model="absent") as model:
+        assert model.state == "down"
+        assert "ollama pull absent" in model.problem
+
+
+@pytest.mark.parametrize(("given", "sent"), [("24h", "24h"), ("-1", -1)])
+async def test_the_request_is_native(given, sent):
+    calls = [{"function": {"name": "clock", "arguments": {"zone": "UTC"}}}] * 2
+    steps = plain({"message": {"content": "Wait.", "tool_calls": calls}, "done": True})
+    settings = {"model_api": "ollama", "model": "small", "keep_alive": given, "top_p": 0.5}
+    async with Script(steps, TAGS) as server, client(server, **settings) as model:
+        assert json.loads(await model.decide(prompt(schema=SCHEMA))) == {"tool_calls": calls}
+    (body,) = server.bodies
+    assert server.heads[-1].startswith("POST /api/chat ")
+    assert (body["format"], body["keep_alive"]) == (SCHEMA, sent)
+    assert body["think"] is body["stream"] is False
+    sampling = {"temperature": 0, "top_p": 0.5, "repeat_penalty": 1}
+    assert body["options"] == {"num_ctx": 2048, "num_predict": 20} | sampling
+
+
+async def test_auto_takes_the_largest_chat_model_that_fits():
+    models = [
+        {"name": "small", "size": 10},
+        {"name": "medium", "size": 1000},
+        {"name": "all-minilm", "size": 2000, "details": {"family": "bert"}},
+        {"name": "huge", "size": 2**50},
+    ]
+
+    def listing(request):
+        return plain({"models": [] if "/api/ps" in request else models})
+
+    async with Script(listing=listing) as server, client(server, model_api="ollama") as model:
+        assert model.name == "medium"
+    models.clear()
+    async with Script(listing=listing) as server, client(server, model_api="ollama") as model:
+        assert "ollama pull" in model.problem
+
+
+FAULTS = {
+    "error in a stream": (lines({"message": {"content": "A"}}, {"error": "Oops"}), "Hi", "Oops"),
+    "cut": (lines({"message": {"content": "A"}, "done": False}), "Hi", "broke off"),
+    "would overflow silently": (lines(), "word " * 2000, "context_size"),
+}
+
+
+@pytest.mark.parametrize(("steps", "text", "cause"), FAULTS.values(), ids=FAULTS)
+async def test_a_fault_is_a_model_error(steps, text, cause):
+    async with Script(steps, TAGS) as server, client(server, model_api="ollama") as model:
+        with pytest.raises(ModelError, match=cause):
+            await written(model, prompt(text))
