@@ -43,7 +43,8 @@ def assemble(
         service.registry.add(tool)
     for name, wanted in FEATURES.items():
         if name not in without and wanted(service) and find_spec(f"toolrouter.{name}"):
-            service.features[name] = import_module(f"toolrouter.{name}").install(service)
+            if install := getattr(import_module(f"toolrouter.{name}"), "install", None):
+                service.features[name] = install(service)
     if "ingest" not in service.features:
         service.searchable.set()
     return service

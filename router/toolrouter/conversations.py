@@ -61,7 +61,8 @@ class Conversations:
     async def recent(self, person: str | None = None, limit: int = 100) -> list[Conversation]:
         """One person's conversations, or everyone's, latest first."""
         await self._store.flush()
-        sql = "SELECT body FROM conversations WHERE ifnull(person = ?, 1) ORDER BY updated DESC LIMIT ?"
+        whose = "ifnull(person = ?, 1)"
+        sql = f"SELECT body FROM conversations WHERE {whose} ORDER BY updated DESC LIMIT ?"
         rows = await self._store.run(lambda db: db.execute(sql, [person, limit]).fetchall())
         return [Conversation(**orjson.loads(body)) for (body,) in rows]
 

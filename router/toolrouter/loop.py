@@ -85,7 +85,7 @@ class Loop:
                 plan = self.planner.review(question, await self._decide(question, plan, seat))
             if isinstance(plan, Done):
                 return plan
-            if isinstance(plan, str) and not any(step.ok for step in question.steps):
+            if isinstance(plan, str) and not question.steps:
                 return Done(plan, "direct")
             if not isinstance(plan, list):  # Finished or unreadable: more rounds only add waiting.
                 break

@@ -58,7 +58,7 @@ def calculator(expression: str) -> Result:
     evaluator = SimpleEval(_OPERATORS, _FUNCTIONS, {"pi": math.pi, "e": math.e})
     try:
         tree = ast.parse(text.strip(), mode="eval").body
-        if not all(map(_is_arithmetic, ast.walk(tree))):
+        if isinstance(tree, ast.Constant) or not all(map(_is_arithmetic, ast.walk(tree))):
             raise SyntaxError
         value = _bounded(evaluator.eval(text, tree))
     except ZeroDivisionError as exc:

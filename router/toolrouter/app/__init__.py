@@ -12,7 +12,8 @@ from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from toolrouter.app.requests import check_origin
+from toolrouter.app.owner import check_token
+from toolrouter.app.requests import bearer, check_origin
 from toolrouter.app.responses import refused
 from toolrouter.errors import Refusal
 from toolrouter.service import Service
@@ -22,6 +23,7 @@ ROUTES: dict[str, Callable[[Service], object]] = {
     "app.agent": lambda service: True,
     "app.confirm": lambda service: True,
     "app.feedback": lambda service: True,
+    "app.pulse": lambda service: True,
     "app.socket": lambda service: True,
     "app.debug": lambda service: service.settings.admin_token,
     "app.metrics": lambda service: service.settings.admin_token,
@@ -83,7 +85,12 @@ class FrontDoor:
 
         app = Response(None, 204, _PREFLIGHT) if scope["method"] == "OPTIONS" else self.app
         try:
-            check_origin(connection, self.service.settings)
+            check_origin(connection, settings := self.service.settings)
+            token = bearer(connection)
+            # Anything but a visitor's JWT is a try at the owner's token, and tries are limited.
+            is_jwt = settings.identity_secret and token.count(".") == 2
+            if token and settings.admin_token and not is_jwt:
+                check_token(connection, self.service, token)
         except Refusal as refusal:
             app = refused(refusal)
         return await app(scope, receive, send_readable)

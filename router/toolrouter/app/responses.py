@@ -17,7 +17,9 @@ class EventStream(EventSourceResponse):
         self._events = events
         # `no-transform` keeps compressing proxies from holding events back.
         headers = {"Cache-Control": "no-store, no-transform"}
-        super().__init__(self._frames(), headers=headers, sep="\n", send_timeout=60)
+        super().__init__(
+            self._frames(), headers=headers, sep="\n", send_timeout=60, shutdown_grace_period=600
+        )
 
     async def _frames(self) -> AsyncGenerator[bytes, None]:
         number = 0

@@ -113,5 +113,9 @@ def _file(file: Path) -> dict[str, Any]:
 
     if isinstance(values.get("data"), str):
         values["data"] = file.parent / Path(values["data"]).expanduser()
-    paths = {name: beside(values[name]) for name in ("sources", "tools") if name in values}
+    paths = {
+        name: beside(values[name])
+        for name in ("sources", "tools", "allowed_folders")
+        if name in values
+    }
     return values | paths

@@ -1,8 +1,9 @@
 """Settings of the service and its loop."""
 
+import re
 from pathlib import Path
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from toolrouter.config.section import Section
 
@@ -44,3 +45,16 @@ class Core(Section):
     """Verifies the HS256 JWT by which the site vouches for a visitor."""
     conversation_days: float = Field(30, gt=0)
     """Days for which a visitor's idle conversation is kept."""
+
+    @field_validator("origins")
+    @classmethod
+    def _origins_are_addresses(cls, origins: list[str]) -> list[str]:
+        for origin in origins:
+            if origin != "*" and not re.match(r"[a-z-]+://[^/*\s\[]|\w+://\[.+\]", origin, re.I):
+                raise ValueError(f"write `{origin}` in full, like https://example.com, or use *")
+        return origins
+
+    @field_validator("data")
+    @classmethod
+    def _expand_home(cls, data: Path) -> Path:
+        return data.expanduser()

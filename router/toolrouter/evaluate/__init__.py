@@ -82,6 +82,6 @@ async def _follow(service: Service, question: Question) -> Outcome:
     outcome.written = sum(call["written"] for call in calls)
     # With no model to fill in arguments, the tool that was put first counts as the choice.
     routes = [note for note in question.trace if note["what"] == "route"]
-    if service.model.state == "none" and routes and routes[0].get("shortlist"):
+    if service.model.state == "none" and routes and routes[0]["way"] == "model":
         outcome.first = Step(routes[0]["shortlist"][0], {}, Result(""))
     return outcome

@@ -41,7 +41,7 @@ class Draft:
         if is_json(self.raw):  # The model is still deciding, though it may have put words inside.
             final = parse_decision(self.raw)
             return self._show(final) if isinstance(final, str) and not self.shown else ""
-        return self._show(self._sound(ended=True))
+        return self._show(self._sound(ended=not self.over))
 
     def _sound(self, ended: bool) -> str:
         """The text up to any tool call or repetition."""
@@ -56,7 +56,8 @@ class Draft:
         seen: list[str] = []
         for match in _SENTENCE.finditer(text):
             sentence = match[0].strip()
-            if match.end() == len(text) and any(each.startswith(sentence) for each in seen):
+            last = not text[match.end() :].strip()
+            if last and any(each.startswith(sentence) for each in seen):
                 return text if ended and sentence not in seen else text[: match.start()]
             # A list may say the same twice; twice running, or three times, is a loop.
             if seen[-1:] == [sentence] or seen.count(sentence) > 1:

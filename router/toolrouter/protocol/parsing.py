@@ -13,7 +13,7 @@ from toolrouter.events import Call
 Decision = list[Call] | str | None  # Calls to run, a `final`, or nothing readable.
 
 _LONGEST = 32_000
-_THOUGHT = re.compile(r"<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.S | re.I)
+_THOUGHT = re.compile(r"(?<!\w )<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.S | re.I)
 _OPENING = re.compile(r"""\{\s*["'“”‘]?\w+["'“”’]?\s*[:：]""")
 _AFTER_STRING = re.compile(r"\s*(?:[,:，：}\]]|```|</|\Z)")
 _CLOSING_QUOTE = {'"': '"', "'": "'", "“": "”", "”": "”", "‘": "’"}

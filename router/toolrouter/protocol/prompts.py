@@ -1,4 +1,4 @@
-"""The two prompts. Each starts with the same bytes every time, so that a server's cache holds it."""
+"""The two prompts. Each starts with the same bytes every time, so that a server caches it."""
 
 from collections.abc import Sequence
 

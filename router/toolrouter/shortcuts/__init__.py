@@ -16,7 +16,8 @@ from toolrouter.shortcuts import cues, smalltalk
 from toolrouter.shortcuts.matching import Matcher
 
 # On the matcher's scale. A search that finds something scores between LIKELY and SURE.
-FAINT, LIKELY, CLEAR, SURE = 0.26, 0.38, 0.5, 0.62
+FAINT, LIKELY, CLEAR, SURE = 0.26, 0.38, 0.5, 0.58
+TRACE = 0.07  # Enough for a hearing, where no embedder reads the language and nothing else fits.
 MARGIN = 0.12  # Choices this close to the best go to the model.
 SHORTLIST = 3
 CALCULATOR = "calculator"
@@ -61,7 +62,7 @@ class Shortcuts(Planner):
         if question.steps:
             return await self._follow_on(question, tools)
         route = question.memo["route"] = await self._route(question, tools)
-        if route.talk >= CLEAR and route.talk > route.best + MARGIN / 2:
+        if route.talk >= LIKELY and route.talk > route.best + MARGIN / 2:
             question.note("route", way="small talk", topic=route.topic)
             return Done(smalltalk.reply(route.topic, question.language, tools.values()), "direct")
 
@@ -74,7 +75,7 @@ class Shortcuts(Planner):
 
     def review(self, question: Question, decision: Decision) -> Decision:
         route: Route | None = question.memo.get("route")
-        if isinstance(decision, str) and not any(step.ok for step in question.steps):
+        if isinstance(decision, str) and not question.steps:
             # Only small talk may come from the model's memory.
             chat = route and route.talk >= FAINT and route.talk >= route.best - MARGIN
             harmless = count_tokens(decision) <= 40 and not _FACT.search(decision)
@@ -110,19 +111,30 @@ class Shortcuts(Planner):
         # A model that cannot read the language would only toss a coin.
         reads = not model.languages or question.language in model.languages
         names = route.near(MARGIN if reads and model.state == "ready" else 0.02)
-        if not names and model.state == "ready":
-            # Nothing fits, but a tool with no example in this language had little chance to.
-            ranked = sorted(tools, key=route.scores.__getitem__, reverse=True)
-            unsure = [name for name in ranked if not _speaks(tools[name], question.language)]
-            names = [name for name in unsure if name != SEARCH][:SHORTLIST]
+        names = names or self._outsiders(question, route, tools)[: SHORTLIST if reads else 1]
         # A weak match needs a way out, unless there are no pages to search.
         doubtful = route.best < LIKELY and reads and route.has_pages
         return [*names, SEARCH] if not names or doubtful else names
 
+    def _outsiders(self, question: Question, route: Route, tools: dict[str, Tool]) -> list[str]:
+        """When nothing fits: the tools that had little chance to, best first."""
+        embedder = self._service.knowledge.embedder
+        floor = FAINT - MARGIN / 3 if embedder and embedder.reads(question.text) else TRACE
+
+        def may_fit(tool: Tool) -> bool:
+            if not any(language_of(example) == question.language for example in tool.examples):
+                return True
+            # Arguments that the question cannot fill will show a wrong guess up.
+            checkable = bool(tool.parameters.get("required")) and not tool.writes
+            return checkable and route.scores[tool.name] >= floor
+
+        ranked = sorted(tools.keys() - {SEARCH}, key=lambda name: (-route.scores[name], name))
+        return [name for name in ranked if may_fit(tools[name])]
+
     def _call(self, question: Question, route: Route, tool: Tool) -> Call | None:
         if tool.name == SEARCH:
             return Call(SEARCH, {"q": question.text})
-        if cues.needs_no_arguments(question.text, tool):
+        if route.best >= FAINT and cues.needs_no_arguments(question.text, tool):
             return Call(tool.name, {})
         if self._service.model.state != "ready" and route.best >= CLEAR:
             return cues.without_model(question.text, tool)
@@ -133,6 +145,8 @@ class Shortcuts(Planner):
         last, ran = question.steps[-1], {step.tool for step in question.steps}
         if not last.ok:  # The failure names the valid choices, so the model may do better.
             route: Route | None = question.memo.get("route")
+            if route and route.best < FAINT:
+                return None
             names = [last.tool, *(route.near(MARGIN) if route else ()), SEARCH]
             return Offer([tools[name] for name in dict.fromkeys(names) if name in tools])
         found = "\n".join(step.result.text for step in question.steps if step.found)
@@ -158,6 +172,7 @@ class Shortcuts(Planner):
     def _match(self, text: str, tools: dict[str, Tool]) -> Route:
         scores = self._matcher(tools).score(text[:600], self._service.knowledge.embedder)
         talk, topic = max((scores.get(_TALK + each, 0.0), each) for each in smalltalk.EXAMPLES)
+        talk -= 2 * MARGIN * smalltalk.asks_more(text)
         return Route({name: scores.get(name, 0.0) for name in tools}, topic, talk)
 
     def _matcher(self, tools: dict[str, Tool]) -> Matcher:
@@ -174,7 +189,3 @@ def _texts(tool: Tool) -> list[str]:
     name = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", tool.name)
     described = f"{name}: {tool.description}" if tool.description.isascii() else tool.description
     return [described, *tool.examples]
-
-
-def _speaks(tool: Tool, language: str) -> bool:
-    return any(language_of(example) == language for example in tool.examples)

@@ -7,12 +7,12 @@ from toolrouter.events import Call
 from toolrouter.knowledge.words import content_terms, terms
 from toolrouter.registry.tool import Tool
 
-_ENGLISH = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
-_COUNTS = {word: str(n) for n, word in enumerate(_ENGLISH, 2)}
+_ENGLISH = "two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
+_COUNTS = {word: str(n) for n, word in enumerate(_ENGLISH.split("|"), 2)}
 _COUNTS |= {word: str(n) for n, word in enumerate("二三四五六七八九十", 2)} | {"两": "2"}
 # A count of something: "3 seats", "three months", "三个月".
 _COUNT = re.compile(
-    rf"(?<![\w.,-])(\d{{1,3}}|{'|'.join(_ENGLISH)}|twenty|thirty|fifty|hundred) (?:[a-z]+ )?[a-z]+s\b"
+    rf"(?<![\w.,-])(\d{{1,3}}|{_ENGLISH}|twenty|thirty|fifty|hundred) (?:[a-z]+ )?[a-z]+s\b"
     r"|(?<![第\d])(\d{1,3}|[两二三四五六七八九十]+) ?[个位名件份张台套年天周人]"
 )
 _ASKS_AMOUNT = re.compile(
@@ -33,7 +33,7 @@ def clauses(question: str) -> list[str]:
 
 
 def needs_sum(question: str, found: str) -> bool:
-    """Whether it asks what some number of a thing costs, and the text has another number's price."""
+    """Whether it asks what several of a thing cost, and the text does not price that many."""
     asked = question.lower()
     count = _COUNT.search(asked)
     if not (count and _ASKS_AMOUNT.search(asked) and re.search(r"\d", found)):

@@ -8,30 +8,34 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from toolrouter.knowledge.words import content_terms, is_joined, terms
+from toolrouter.knowledge.words import content_terms, terms
 from toolrouter.language import language_of
 
 if TYPE_CHECKING:
     from toolrouter.knowledge.encoders import Embedder
 
 Features = dict[str, float]
-_OPERATOR = re.compile(r"[\d)]\s*(?:[+*/×÷^%]|x(?![a-z])|\s-)")
+_OPERATOR = re.compile(
+    r"(?<=[\d)])\s*(?:%|(?:[+*/×÷^x]|\s-|times|plus|minus|\w+ed by|[加减乘除][上去以]?)(?=\s*[\d(]))"
+)
 _NUMERALS = re.compile("[零一二两三四五六七八九十百千万亿]{2,}|[二两三四五六七八九十]")
 # Characters that turn up in Chinese about anything.
 _COMMON = frozenset(
     "的一是不了在人有我他她它你这那个们中来上大为和国地到以说要就出会可也对能而子得于着下自之"
     "过后作里用所然家种事成方多经么去如都同当没起看分还好小其些主样心本前但因只从想什请给帮把吗"
 )
+_POLITE = re.compile("告诉我|我想知道|我想要?|请问|麻烦你?")
 _MINOR = 0.4  # The weight of a function word: "how do I" tells a little, "refund" a lot.
 
 
 def features(text: str) -> Features:
     """Words, Chinese characters and their pairs. All numbers look alike, and so do operators."""
     text = _NUMERALS.sub(" 0 ", unicodedata.normalize("NFKC", text))
+    text, operators = _OPERATOR.subn(" ", _POLITE.sub(" ", text))
     content = set(content_terms(text))
-    found: Features = {}
+    found: Features = {"+": 2.0} if operators else {}
     for term in terms(text):
-        if is_joined(term):
+        if language_of(term) == "zh":
             telling = term in content and not _COMMON.issuperset(term)
             found[term] = 0.7 if telling else _MINOR / 2
             for character in term:
@@ -41,8 +45,6 @@ def features(text: str) -> Features:
             found["0"] = _MINOR
         else:
             found[term] = 1.0 if term in content else _MINOR
-    if _OPERATOR.search(text):
-        found["+"] = 2.0
     return found
 
 

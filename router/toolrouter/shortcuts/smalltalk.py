@@ -1,7 +1,9 @@
 """Greetings, thanks and "what can you do?", which need neither a tool nor the model."""
 
+import re
 from collections.abc import Iterable
 
+from toolrouter.knowledge.words import content_terms, terms
 from toolrouter.language import language_of
 from toolrouter.registry import SEARCH
 from toolrouter.registry.tool import Tool
@@ -14,7 +16,8 @@ _SAID = {
     "thanks": "thanks | thank you | thank you very much | thanks a lot | thanks so much | thx | "
     "many thanks for your help | cheers | I appreciate it | much appreciated | I am grateful | "
     "that was helpful | thanks for the answer | great | perfect | ok | okay | got it | cool | "
-    "谢谢 | 谢谢你 | 多谢 | 非常感谢 | 感谢你的帮助 | 谢啦 | 辛苦了 | 好的 | 明白了 | 知道了 | 太好了",
+    "谢谢 | 谢谢你 | 多谢 | 非常感谢 | 感谢你的帮助 | 谢啦 | 辛苦了 | "
+    "好的 | 明白了 | 知道了 | 太好了",
     "farewell": "bye | goodbye | bye for now | see you later | good night | talk to you soon | "
     "have a nice day | take care | that is all | I have to go | it was nice talking to you | "
     "再见 | 拜拜 | 晚安 | 下次见 | 回头聊 | 没有别的问题了",
@@ -25,6 +28,8 @@ _SAID = {
     "我可以问你什么 | 你是机器人吗 | 你能干什么 | 介绍一下你自己",
 }
 EXAMPLES = {topic: said.split(" | ") for topic, said in _SAID.items()}
+_VOCABULARY = {term for said in _SAID.values() for term in terms(said)}
+_ASKS = re.compile(r"[?？]|\b(?:what|who|when|where|why|which|how)\b|什么|怎么|哪|谁|多少|吗", re.I)
 _REPLIES = {
     "greeting": {"en": "Hello! What would you like to know?", "zh": "你好！想了解点什么？"},
     "thanks": {"en": "Glad to help. Ask me anything else.", "zh": "不客气，有问题随时问我。"},
@@ -35,6 +40,11 @@ _REPLIES = {
     },
 }
 _ALSO = {"en": "You can also ask, for example:", "zh": "你还可以这样问："}
+
+
+def asks_more(text: str) -> bool:
+    """Whether a real question follows the pleasantries."""
+    return bool(_ASKS.search(text)) and not _VOCABULARY.issuperset(content_terms(text))
 
 
 def reply(topic: str, language: str, tools: Iterable[Tool]) -> str:

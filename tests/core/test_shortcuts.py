@@ -1,0 +1,120 @@
+"""What code decides in the model's place, and what it leaves to the model."""
+
+import pytest
+
+from tests.support import PAGES, ScriptedModel, ask, call, final, make_service, tools_of
+from toolrouter import Tool
+from toolrouter.language import count_tokens
+
+pytestmark = pytest.mark.anyio
+BUNDLED = ["calculator", "current_time", "convert_units", "latest_posts"]
+CITY = {"properties": {"city": {"type": "string"}}, "required": ["city"]}
+
+
+def simple(name, description, *examples, parameters=None):
+    return Tool(name, description, parameters or {}, lambda **_: f"From {name}.", examples)
+
+
+async def answer(folder, model, q, *tools, history=(), **settings):
+    async with make_service(folder, model, tools, tools=BUNDLED, **settings) as service:
+        return await ask(service, q, history=list(history))
+
+
+def offered(prompt):
+    shapes = [shape["properties"] for shape in prompt.schema["anyOf"]]
+    return {shape["tool"]["const"] if "tool" in shape else "final" for shape in shapes}
+
+
+SUM = call("calculator", expression="40 * 3")
+ROUTES = {
+    "How long do refunds to a card take?": ([], ["kb_search"], "written", ["write"]),
+    "Hello there!": ([], [], "direct", []),
+    "谢谢！": ([], [], "direct", []),
+    "What can you do?": ([], [], "direct", []),
+    "Hello, when do parcels leave?": ([], ["kb_search"], "written", ["write"]),
+    "Who painted the Sistine Chapel?": ([], ["kb_search"], "declined", []),
+    "What time is it?": ([], ["current_time"], "quoted", []),
+    "现在几点了": ([], ["current_time"], "quoted", []),
+    "What time is it in Lima?": (
+        [call("current_time", zone="Lima")],
+        ["current_time"],
+        "quoted",
+        ["decide"],
+    ),
+    "What is 40 * 3?": ([SUM], ["calculator"], "quoted", ["decide"]),
+    "40乘以3等于几": ([SUM], ["calculator"], "quoted", ["decide"]),
+    "What do three months of the team plan cost?": (
+        [SUM],
+        ["kb_search", "calculator"],
+        "written",
+        ["decide", "write"],
+    ),
+    "What does the team plan cost?": ([], ["kb_search"], "written", ["write"]),
+}
+
+
+@pytest.mark.parametrize("q", ROUTES)
+async def test_the_model_is_asked_only_when_it_must_be(tmp_path, q):
+    replies, ran, kind, calls = ROUTES[q]
+    model = ScriptedModel(replies)
+    events = await answer(tmp_path, model, q)
+    assert (tools_of(events), events[-1]["kind"]) == (ran, kind)
+    assert [prompt.purpose for prompt in model.prompts] == calls
+
+
+async def test_two_questions_in_one_get_two_tools(tmp_path):
+    q = "What time is it, and when do parcels leave the warehouse?"
+    model = ScriptedModel([call("current_time")])
+    assert set(tools_of(await answer(tmp_path, model, q))) == {"current_time", "kb_search"}
+
+
+@pytest.mark.parametrize("reply", [final("It is 121."), final("About a hundred."), "I think 120"])
+async def test_nothing_comes_from_memory(tmp_path, reply):
+    events = await answer(tmp_path, ScriptedModel([reply]), "What is 40 * 3?")
+    assert events[-1]["kind"] == "declined"
+
+
+async def test_a_tool_with_no_examples_is_chosen_by_its_description(tmp_path):
+    weather = simple("weather", "Give the weather forecast for a city.", parameters=CITY)
+    model = ScriptedModel([call("weather", city="Oslo")])
+    assert tools_of(await answer(tmp_path, model, "Forecast for Oslo?", weather)) == ["weather"]
+    assert "weather" in offered(model.prompts[0])
+
+
+async def test_tools_alike_go_to_the_model(tmp_path):
+    twins = [simple(name, "Track it.", "Where is my delivery?") for name in ("van", "bike")]
+    model = ScriptedModel([call("bike")])
+    assert tools_of(await answer(tmp_path, model, "Where is my delivery?", *twins)) == ["bike"]
+    assert offered(model.prompts[0]) == {"van", "bike"}
+
+
+async def test_a_short_follow_up_stays_with_its_tool(tmp_path):
+    model = ScriptedModel([call("current_time", zone="Lima")])
+    history = [{"role": "user", "content": "What time is it in Oslo?"}]
+    events = await answer(tmp_path, model, "And in Lima?", history=history)
+    assert "America/Lima" in events[-1]["text"]
+
+
+async def test_a_sum_needs_no_model(tmp_path):
+    assert (await answer(tmp_path, None, "What is 6 * 7?"))[-1]["text"] == "6 * 7 = 42"
+
+
+async def test_a_model_that_cannot_write_chinese_quotes_it(tmp_path):
+    model = ScriptedModel()
+    model.languages = frozenset({"en"})
+    done = (await answer(tmp_path, model, "银行卡退款需要多久？"))[-1]
+    assert (done["kind"], model.prompts) == ("quoted", [])
+
+
+async def test_only_the_sources_used_are_cited(tmp_path):
+    pages = PAGES | {"gifts.md": "# Gift cards\n\nRefunds of a gift card take a fortnight."}
+    model = ScriptedModel(answer="Five working days.")
+    done = (await answer(tmp_path, model, "How long do card refunds take?", pages=pages))[-1]
+    assert [ref["page"] for ref in done["refs"]] == ["refunds.md"]
+
+
+async def test_a_long_question_on_an_endless_sentence_stays_within_budget(tmp_path):
+    pages = {"a.md": "# Kettles\n\n" + "kettles boil water and " * 5000}
+    model = ScriptedModel()
+    await answer(tmp_path, model, "do kettles boil water " * 180, pages=pages)
+    assert count_tokens(model.prompts[0].messages[-1]["content"]) < 700
