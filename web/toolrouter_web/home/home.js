@@ -5,7 +5,6 @@
   const page = /** @type {any} */ (window);
   const HERE = new URL(".", /** @type {HTMLScriptElement} */ (document.currentScript).src);
   const KEY = `toolrouter:${HERE.pathname}:owner`;
-  const CHINESE = document.documentElement.lang.startsWith("zh");
   const POLICY_VIOLATION = 1008;
 
   let token = "";
@@ -39,23 +38,29 @@
     return true;
   }
 
-  /** @param {{text: string, reminder: {due: string | number, late: boolean}}} frame */
-  function remind({ text, reminder: { due, late } }) {
-    const time = new Date(typeof due === "number" ? due * 1000 : due).toLocaleString(
-      CHINESE ? "zh" : undefined,
-      { dateStyle: "medium", timeStyle: "short" },
-    );
-    const [onTime, overdue] = CHINESE ? ["提醒", "迟到的提醒"] : ["Reminder", "Late reminder"];
-    page.toolrouter.notify(text, `${late ? overdue : onTime} · ${time}`);
+  /**
+   * The text says that it is a reminder, and whether it is late.
+   * @param {{text: string, reminder: {due: string}}} frame
+   */
+  function remind({ text, reminder }) {
+    const time = new Date(reminder.due).toLocaleString([], {
+      dateStyle: "medium",
+      timeStyle: "short",
+    });
+    page.toolrouter.notify(text, time);
     // The tab is likely in the background when a reminder comes.
     if (document.hidden && !document.title.startsWith("● ")) document.title = `● ${document.title}`;
   }
 
-  /** Hold a socket open for reminders, waiting longer after each failure in a row. */
-  async function listen(failures = 0) {
+  function hangUp() {
     clearTimeout(timer);
     if (socket) socket.onclose = null;
     socket?.close();
+  }
+
+  /** Hold a socket open for reminders, waiting longer after each failure in a row. */
+  async function listen(failures = 0) {
+    hangUp();
     if (!token) return;
     const again = () => {
       timer = setTimeout(listen, Math.min(30_000, 500 * 2 ** failures), failures + 1);
@@ -63,8 +68,9 @@
     const meta = await fetch(new URL("agent/meta", HERE))
       .then((response) => (response.ok ? response.json() : null))
       .catch(() => null);
+    hangUp(); // The token may have changed meanwhile.
     if (!meta) return again();
-    if (!meta.features?.includes("push")) return;
+    if (!token || !meta.features?.includes("push")) return;
 
     const opened = (socket = new WebSocket(new URL("ws/chat", HERE).href.replace(/^http/, "ws")));
     const since = Date.now();

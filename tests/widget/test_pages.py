@@ -1,0 +1,158 @@
+"""The script as it is served, the page at `/`, and the demo site."""
+
+import gzip
+import html
+import re
+from pathlib import Path
+from urllib.parse import urljoin
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+from starlette.applications import Starlette
+from starlette.routing import Mount
+
+from tests.support import chat, free_port, health, make_service, running, serving, wait_until
+from tests.widget.axe import serious_findings
+from tests.widget.stage import ADMIN, PHONE, answered, token
+from toolrouter.app import build_app
+from toolrouter_web import DEMO, ROOT
+
+DOCS = (Path(__file__).parents[2] / "docs" / "widget.md").read_text(encoding="utf-8")
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """The demo, mounted below another site."""
+    service = make_service(tmp_path_factory.mktemp("demo"), sources=[])
+    with running(Starlette(routes=[Mount("/help", build_app(service))])) as url:
+        wait_until(lambda: (state := health(f"{url}/help"))["pages"] and not state["indexing"])
+        yield f"{url}/help"
+
+
+def test_the_script_is_small_cached_and_loads_anywhere(stage):
+    address = f"{stage.url}/agent/widget.js"
+    elsewhere = {"Origin": "https://other.example", "Sec-Fetch-Site": "cross-site"}
+    with httpx.stream("GET", address, headers=elsewhere | {"Accept-Encoding": "gzip"}) as response:
+        packed = b"".join(response.iter_raw())
+    assert len(packed) <= 15_000
+    assert response.headers["Access-Control-Allow-Origin"] == "*"
+    assert "max-age" in response.headers["Cache-Control"]
+    plain = httpx.get(address, headers={"Accept-Encoding": "identity"})
+    assert plain.content == gzip.decompress(packed)
+    assert plain.headers["Content-Type"] == "text/javascript; charset=utf-8"
+    again = httpx.get(address, headers={"If-None-Match": response.headers["ETag"]})
+    assert (again.status_code, again.content) == (304, b"")
+
+
+def test_the_snippet_has_the_address_and_the_host_stays_text(demo):
+    assert html.escape(f'<script src="{demo}/agent/widget.js"') in httpx.get(f"{demo}/").text
+    page = httpx.get(f"{demo}/", headers={"Host": '"><img/src=x>$lang'}).text
+    assert "<img" not in page
+    assert "img/src=x" in page
+
+
+def test_the_page_works_behind_a_proxy_that_strips_its_prefix(visit, stage):
+    public = f"{stage.site}/assistant"
+
+    def forward(route):
+        route.fulfill(response=route.fetch(url=route.request.url.replace(public, stage.url)))
+
+    page = visit(stage.site)
+    page.route(f"{public}/**", forward)
+    page.goto(f"{public}/")
+    expect(page.locator(".snippet code")).to_contain_text(f'"{public}/agent/widget.js"')
+    expect(answered(page).locator(".answer")).to_have_text("Five working days.")
+
+
+def test_every_link_and_source_of_the_demo_opens(demo):
+    with httpx.Client() as client:
+        pages, waiting = {}, [f"{demo}/"]
+        while waiting:
+            if (address := waiting.pop()) not in pages:
+                assert address.startswith(demo)
+                pages[address] = client.get(address).raise_for_status().text
+                links = re.findall(r'<[^>]* (?:href|src)="([^"?#]+)', pages[address])
+                waiting += [urljoin(address, link) for link in links if "." not in address[-5:]]
+        assert len(pages) > len(list(DEMO.rglob("*.html")))
+        for q in ("refund", "goroutine", "Pulse", "password", "退款", "密码", "备份", "监控"):
+            refs = client.get(f"{demo}/agent/search", params={"q": q}).json()["refs"]
+            assert refs
+            for ref in refs:
+                path, _, anchor = ref["url"].partition("#")
+                assert not anchor or f'id="{anchor}"' in pages[demo + path]
+
+
+@pytest.mark.parametrize(
+    ("path", "question", "source"),
+    [
+        ("/", "How long do refunds take?", "/refunds#cards"),
+        ("/zh/", "退款多久到账", "/zh/refunds#cards"),
+    ],
+)
+def test_the_demo_answers_and_its_sources_open(visit, demo, path, question, source):
+    page = visit(demo + path)
+    expect(page.locator(".snippet code")).to_contain_text(f'"{demo}/agent/widget.js"')
+    turn = answered(page, question)
+    assert serious_findings(page) == []
+    turn.locator(".sources a").first.click()
+    page.wait_for_url(demo + source)
+    expect(page.locator(":target")).to_be_visible()
+    expect(page.locator(".question")).to_have_text(question)
+
+
+def test_without_the_demo_the_page_is_a_chat(visit, stage, demo):
+    assert httpx.get(f"{stage.url}/pricing").status_code == 404
+    assert 'id="chat"' in httpx.get(f"{demo}/?chat").text
+    page = visit(stage.url, **PHONE, locale="zh-CN")
+    expect(page.get_by_role("textbox", name="你的问题")).to_be_in_viewport(ratio=1)
+    expect(answered(page).locator(".answer")).to_have_text("Five working days.")
+    assert serious_findings(page) == []
+
+
+def test_the_owner_signs_in_by_link_and_gets_reminders_across_a_restart(visit, tmp_path):
+    port = free_port()
+
+    def laptop(admin_token):
+        return serving(make_service(tmp_path, tools=["reminders"], admin_token=admin_token), port)
+
+    with laptop(ADMIN) as url:
+        page = visit(f"{url}/#token={ADMIN}")
+        expect(page).to_have_url(f"{url}/")
+        with page.expect_websocket():
+            page.reload()
+        with page.expect_request("**/agent/chat") as asked:
+            answered(page)
+        assert asked.value.headers["authorization"] == f"Bearer {ADMIN}"
+    with laptop(ADMIN):
+        chat(
+            url,
+            "Remind me in 1 second to water the <b>fern</b>",
+            {"Authorization": f"Bearer {ADMIN}"},
+        )
+        notice = page.locator(".turn").last
+        expect(notice.locator(".answer")).to_have_text(
+            re.compile("Reminder.*: water the <b>fern</b>")
+        )
+        expect(notice.locator(".label")).to_contain_text(re.compile(r"\d:\d\d"))
+    with laptop("another-long-owners-token"):
+        expect(answered(page)).to_contain_text("Your sign-in has ended")
+        assert page.evaluate("localStorage.length") == 0
+
+
+def test_every_attribute_and_method_is_documented(visit, stage):
+    sources = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "widget").glob("*.js"))
+    assert set(re.findall(r"options\.(\w+)", sources)) == set(re.findall(r"\| `data-(\w+)`", DOCS))
+    methods = visit(stage.site).evaluate("Object.keys(toolrouter)")
+    assert set(methods) == set(re.findall(r"\| `toolrouter\.(\w+)", DOCS))
+
+
+def test_the_documented_scripts_run(visit, stage):
+    opening, signing_in = re.findall(r"```js\n(.*?)```", DOCS, re.S)
+    page = visit(stage.url)
+    page.route("**/assistant-token", lambda route: route.fulfill(body=token("a")))
+    page.evaluate("document.querySelector('h1').id = 'help'")
+    page.evaluate(f"() => {{ {opening}\n{signing_in} }}")
+    page.locator("#help").click()
+    expect(page.locator(".answer")).to_have_text("Five working days.")
+    assert stage.asked[0].visitor.id == "a"
