@@ -16,7 +16,7 @@ from toolrouter.question import Question
 from toolrouter.store import Database
 
 _HITS, _HIT_CHARS, _TURNS, _TURN_CHARS = 5, 500, 6, 1000
-_CREDENTIALS = r"(?<=://)[^\s/@]{1,200}(?=@)"
+_CREDENTIALS = re.compile(r"://[^\s/@]{1,200}@")
 _SHORTEST_SECRET = 6  # Hiding a shorter one would blot out ordinary words.
 
 
@@ -62,20 +62,22 @@ def _step(step: Step) -> Json:
 def concealer(settings: Settings) -> Callable[[Any], Any]:
     """A function that gives any value as plain JSON, without the settings' secrets."""
     hidden = [name for name, field in Settings.model_fields.items() if not field.repr]
-    secrets = [str(value) for name in hidden if (value := getattr(settings, name))]
-    literals = [re.escape(each) for each in secrets if len(each) >= _SHORTEST_SECRET]
-    pattern = re.compile("|".join([*sorted(literals, key=len, reverse=True), _CREDENTIALS]))
+    values = [str(getattr(settings, name) or "") for name in hidden]
+    secrets = sorted((v for v in values if len(v) >= _SHORTEST_SECRET), key=len, reverse=True)
 
     def conceal(value: Any) -> Any:
+        if isinstance(value, str):
+            for secret in secrets:
+                value = value.replace(secret, "[hidden]")
+            value = _CREDENTIALS.sub("://[hidden]@", value) if "@" in value else value
+            return value if value.isascii() else value.encode(errors="replace").decode()
         if isinstance(value, dict):
-            return {conceal(str(key)): conceal(item) for key, item in value.items()}
+            return {str(key): conceal(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [conceal(item) for item in value]
-        if value is None or isinstance(value, float):
-            return value and float(value)
-        if isinstance(value, int) and value.bit_length() < 64:
+        if value is None or (isinstance(value, int) and value.bit_length() < 64):
             return value
-        return pattern.sub("[hidden]", str(value)).encode(errors="replace").decode()
+        return float(value) if isinstance(value, float) else conceal(str(value))
 
     return conceal
 

@@ -53,10 +53,12 @@ def _sample(db: Database, gap: int) -> tuple[list[tuple[str, int, str]], list[st
 
 
 def settle(db: Database, gap: int, but: list[str]) -> None:
-    """Take a gap off the list, `but` for the wordings of some answers. Asked again, it returns."""
-    kept = f"SELECT question FROM records WHERE id IN ({','.join('?' * len(but))})"
-    sql = f"UPDATE records SET gap = NULL WHERE gap = ? AND question NOT IN ({kept})"
-    db.conn.execute(sql, [gap, *but])
+    """Take a gap off the list, `but` for some wordings. Asked again, it returns."""
+    # A form sends each line break as CRLF, whatever the question held.
+    kept = {" ".join(wording.split()) for wording in but}
+    rows = db.execute("SELECT number, question FROM records WHERE gap = ?", [gap]).fetchall()
+    done = [(number,) for number, question in rows if " ".join(question.split()) not in kept]
+    db.conn.executemany("UPDATE records SET gap = NULL WHERE number = ?", done)
 
 
 class Grouper:

@@ -1,0 +1,120 @@
+"""Who may come in, and which page or form a request is for."""
+
+import hmac
+import logging
+import sqlite3
+from collections.abc import Awaitable, Callable
+
+from starlette.datastructures import QueryParams
+from starlette.requests import Request
+from starlette.responses import Response
+
+from toolrouter.app.owner import check_token, require_owner
+from toolrouter.app.requests import MAX_BODY, bearer
+from toolrouter.console import answers, cases, overview, pinning, sessions, site
+from toolrouter.console.visit import HEADERS, Visit
+from toolrouter.errors import Refusal
+from toolrouter.service import Service
+
+Handler = Callable[[Visit], Awaitable[Response]]
+log = logging.getLogger(__name__)
+
+
+async def respond(request: Request, service: Service) -> Response:
+    visit = Visit(request, service, request.query_params)
+    try:
+        response = await _handle(visit)
+    except Refusal as refusal:
+        response = await _refuse(visit, refusal)
+    except (sqlite3.Error, OSError) as exc:
+        log.error("The console could not use %s: %s", service.settings.data, exc)
+        sentence = "The data folder cannot be used. Check the disk's free space, then try again."
+        response = await visit.show("problem", 503, problem=sentence)
+    response.headers.update(HEADERS)
+    return response
+
+
+async def _handle(visit: Visit) -> Response:
+    request, service = visit.request, visit.service
+    posted = request.method == "POST"
+    if posted:
+        if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
+            raise Refusal(403, "origin", "That form came from another site, so nothing was done.")
+        visit.given = await _form(request)
+        if visit.page == "sign-in":
+            return await _sign_in(visit)
+    if bearer(request) or not await sessions.signed_in(request, service):
+        await require_owner(request, service)
+    elif posted and not hmac.compare_digest(
+        visit.text("form_token").encode(), sessions.form_token(request, service).encode()
+    ):
+        raise Refusal(403, "origin", "That form is out of date. Reload its page and send it again.")
+    if not (handler := (FORMS if posted else PAGES).get(visit.page)):
+        raise Refusal(404, "unknown", "There is no such page. Choose one from the menu.")
+    return await handler(visit)
+
+
+async def _form(request: Request) -> QueryParams:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY:
+            raise Refusal(413, "too_large", "The form is over 256 KiB. Go back and shorten it.")
+    return QueryParams(body.decode(errors="replace"))
+
+
+async def _sign_in(visit: Visit) -> Response:
+    check_token(visit.request, visit.service, visit.text("token"))
+    page, _, query = visit.text("next").partition("?")
+    response = visit.go(page, **QueryParams(query)) if page in PAGES else visit.go("")
+    await sessions.begin(visit.request, visit.service, response)
+    return response
+
+
+async def _sign_out(visit: Visit) -> Response:
+    response = visit.go("")
+    await sessions.end(visit.request, visit.service, response)
+    return response
+
+
+async def _refuse(visit: Visit, refusal: Refusal) -> Response:
+    if refusal.status not in (401, 429):
+        return await visit.show("problem", refusal.status, problem=str(refusal))
+    tried = visit.text("token") or bearer(visit.request)
+    wanted = f"{visit.page}?{visit.given}" if visit.request.method == "GET" else visit.text("next")
+    problem = str(refusal) if tried else ""
+    response = await visit.show("sign-in", refusal.status, next=wanted, problem=problem)
+    if refusal.retry_after:
+        response.headers["Retry-After"] = str(refusal.retry_after)
+    else:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+PAGES: dict[str, Handler] = {
+    "": overview.overview,
+    "sign-in": overview.overview,
+    "gaps": pinning.gaps,
+    "pins": pinning.pins,
+    "pin": pinning.edit,
+    "questions": answers.questions,
+    "questions.csv": answers.export,
+    "trace": answers.trace,
+    "conversations": answers.conversations,
+    "cases": cases.cases,
+    "cases.jsonl": cases.download,
+    "sources": site.sources,
+    "tools": site.tools,
+}
+FORMS: dict[str, Handler] = {
+    "sign-out": _sign_out,
+    "pin": pinning.save,
+    "delete-pin": pinning.delete,
+    "settle-gap": pinning.settle,
+    "delete-conversation": answers.delete_conversation,
+    "delete-visitor": answers.delete_visitor,
+    "cases": cases.save,
+    "delete-case": cases.delete,
+    "sources": site.refresh,
+    "tools": site.run_tool,
+}

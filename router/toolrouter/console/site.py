@@ -1,0 +1,61 @@
+"""What the assistant answers from: the site's pages, and its tools."""
+
+import asyncio
+import time
+from dataclasses import asdict
+
+from starlette.responses import Response
+
+from toolrouter.app.debug import Trial, try_tool
+from toolrouter.console.visit import Visit
+from toolrouter.errors import Refusal
+from toolrouter.events import Json
+
+_PAGE = 100
+
+
+async def sources(visit: Visit) -> Response:
+    knowledge, indexer = visit.service.knowledge, visit.service.features["ingest"]
+    start = visit.number("start") or 0
+
+    def gather() -> Json:
+        pages = [{**vars(page), "stamp": None} for page in knowledge.pages(_PAGE, start)]
+        reports = [vars(report) for report in indexer.reports()]
+        facts: Json = visit.records.conceal({"pages": pages, "reports": reports})
+        return facts | {"total": knowledge.count()}
+
+    facts = await asyncio.to_thread(gather)
+    following = start + _PAGE if start + _PAGE < facts["total"] else None
+    return await visit.show("sources", **facts, running=indexer.running, following=following)
+
+
+async def refresh(visit: Visit) -> Response:
+    visit.service.features["ingest"].refresh_now()
+    return visit.go("sources")
+
+
+async def tools(
+    visit: Visit, status: int = 200, problem: str = "", ran: Json | None = None
+) -> Response:
+    every = visit.service.registry.tools
+    chosen = every.get(visit.text("tool")) or next(iter(every.values()))
+    return await visit.show("tools", status, tools=every, tool=chosen, ran=ran, problem=problem)
+
+
+async def run_tool(visit: Visit) -> Response:
+    """Fields hold text, which the registry fits to each argument's type as it does a model's."""
+    args = {
+        name.removeprefix("arg."): value
+        for name, value in visit.given.items()
+        if name.startswith("arg.") and value.strip()
+    }
+    write, began = bool(visit.text("write")), time.monotonic()
+    trial = Trial(tool=visit.text("tool"), args=args, write=write, visitor=visit.text("visitor"))
+    try:
+        step = await try_tool(visit.service, trial)
+    except Refusal as refusal:
+        return await tools(visit, refusal.status, str(refusal))
+    ran = {"ok": step.ok, "text": step.result.text, "refs": [*map(asdict, step.result.refs)]}
+    return await tools(
+        visit, ran=visit.records.conceal(ran) | {"seconds": time.monotonic() - began}
+    )

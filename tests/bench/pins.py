@@ -1,0 +1,66 @@
+"""Pins each page of a FAQ suite under its title, and asks the suite's paraphrases."""
+
+import argparse
+import statistics
+import time
+from pathlib import Path
+
+from tests.console.questions import BY_MEANING, BY_WORDS, NEIGHBOURS
+from toolrouter.evaluate.suite import read_suite
+from toolrouter.knowledge import AUTO
+from toolrouter.knowledge.encoders import Embedder
+from toolrouter.pins.matching import Matcher, Pin
+
+
+def on_suite(folder, embedder):
+    suite = read_suite(folder)
+    files = sorted(suite.pages.rglob("*.md"))
+    names = [file.relative_to(suite.pages).as_posix() for file in files]
+    pages = [file.read_text(encoding="utf-8").partition("\n") for file in files]
+    pins = [Pin(n, [title.lstrip("# ")], text) for n, (title, _, text) in enumerate(pages)]
+    matcher, served, times = Matcher(pins), [], []
+    if embedder:
+        matcher.vectors(embedder)
+    for case in suite.cases:
+        began = time.perf_counter()
+        match = matcher.match(case.q, embedder, follow_up=False)
+        times.append(time.perf_counter() - began)
+        if match:
+            served.append((case, match, names[match.pin.id] in case.pages))
+    print(f"  {len(pins)} pins, median match {statistics.median(times) * 1000:.1f} ms")
+    # A question that repeats a pin's own words is no paraphrase, whatever page its label names.
+    reworded = [row for row in served if row[1].by != "wording"]
+    repeats = len(served) - len(reworded)
+    for label, rows, asked in (
+        ("every question", served, len(suite.cases)),
+        ("without repeats of a pin's wording", reworded, len(suite.cases) - repeats),
+    ):
+        right = sum(row[2] for row in rows)
+        print(
+            f"  {label}: served {len(rows)}/{asked} ({len(rows) / asked:.3f}), "
+            f"right {right}/{len(rows)} ({right / max(len(rows), 1):.3f})"
+        )
+    for case, match, right in served:
+        if not right:
+            print(f"    wrong, by {match.by}: {case.q!r} got {match.wording!r}")
+
+
+def on_neighbours(embedder):
+    for label, rows in (("paraphrases", BY_WORDS + BY_MEANING), ("near neighbours", NEIGHBOURS)):
+        hits = sum(bool(Matcher([Pin(1, [pin], "")]).match(q, embedder, False)) for pin, q in rows)
+        print(f"  model-written {label}: served {hits}/{len(rows)}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suite", type=Path)
+    parser.add_argument("--embedder", default=AUTO["embedder"])
+    given = parser.parse_args()
+    for embedder in (Embedder(given.embedder), None):
+        print(embedder.name if embedder else "words only")
+        on_suite(given.suite, embedder)
+        on_neighbours(embedder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""A console on a real server, and an owner who uses it."""
+
+import html
+import re
+from contextlib import contextmanager
+
+import httpx
+
+from tests.support import make_service, serving
+
+TOKEN = "the-owner's token"
+
+
+@contextmanager
+def console(folder, model=None, **settings):
+    """Give a client with the owner's Bearer token. It carries `url` and `service`."""
+    service = make_service(folder, model, admin_token=TOKEN, **settings)
+    with serving(service) as url, client(url, Authorization=f"Bearer {TOKEN}") as owner:
+        owner.url, owner.service = url, service
+        yield owner
+
+
+def client(url, **headers):
+    return httpx.Client(base_url=url, headers=headers, follow_redirects=True, timeout=60)
+
+
+def text_of(response):
+    """What a page reads as, on one line."""
+    main = response.text.partition("<main")[2]
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", main)).split())
+
+
+def stored(service):
+    """Every byte of the database, its log included."""
+    return b"".join(file.read_bytes() for file in service.settings.data.glob("toolrouter.db*"))
+
+
+def pin(owner, question, answer, **more):
+    owner.post(
+        "/admin/pin", data={"questions": question, "answer": answer, **more}
+    ).raise_for_status()
