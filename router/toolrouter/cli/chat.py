@@ -1,0 +1,181 @@
+"""`toolrouter chat`"""
+
+import asyncio
+import signal
+import sys
+import threading
+from contextlib import aclosing, suppress
+from typing import Annotated
+
+import typer
+
+from toolrouter.app.requests import MAX_QUESTION
+from toolrouter.assembly import assemble
+from toolrouter.cli.options import with_settings
+from toolrouter.cli.personal import choose, print_turns, short_id
+from toolrouter.cli.terminal import plain, show
+from toolrouter.config import Settings
+from toolrouter.conversations import OWNER
+from toolrouter.errors import Refusal
+from toolrouter.events import Done, Error
+from toolrouter.personal.summaries import Summaries
+from toolrouter.question import Answerer, Question
+from toolrouter.service import Service
+
+_HELP = "Ctrl-C stops an answer, /new starts another conversation, and Ctrl-D or /quit leaves."
+_YES = ("y", "yes", "是", "好", "确认")
+
+
+@with_settings
+def chat(
+    settings: Settings,
+    resume: Annotated[
+        str, typer.Option(metavar="ID", help="Go on with a conversation: its id, or `last`.")
+    ] = "",
+) -> None:
+    """Talk with the assistant in the terminal."""
+    service = assemble(settings)
+    if "personal" not in service.features:
+        Summaries(service)
+    with suppress(KeyboardInterrupt), Keyboard() as keyboard:
+        asyncio.run(Chat(service, keyboard).run(resume))
+
+
+class Keyboard:
+    """Lines of input, read in a thread so that reminders and summaries go on meanwhile."""
+
+    def __init__(self) -> None:
+        self.interactive = sys.stdin.isatty() and sys.stdout.isatty()
+        self._prompt = ""
+        self._typed = str
+        self._restore = lambda: None
+
+    def __enter__(self) -> "Keyboard":
+        with suppress(ImportError):
+            import readline
+            import termios
+
+            if self.interactive:
+                # Leaving while the thread is still in readline would leave the echo off.
+                mode = termios.tcgetattr(sys.stdin)
+                self._restore = lambda: termios.tcsetattr(sys.stdin, termios.TCSANOW, mode)
+                self._typed = readline.get_line_buffer  # type: ignore[assignment]
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._restore()
+
+    def line(self, prompt: str) -> asyncio.Future[str | None]:
+        """The next line, or None at the end of the input."""
+        loop = asyncio.get_running_loop()
+        coming: asyncio.Future[str | None] = loop.create_future()
+        self._prompt = prompt if self.interactive else ""
+
+        def read() -> None:
+            try:
+                text = input(self._prompt).encode(errors="replace").decode().strip()
+            except UnicodeDecodeError:
+                text = ""
+            except EOFError:
+                text = None
+            with suppress(RuntimeError):  # The chat has ended.
+                loop.call_soon_threadsafe(lambda: coming.done() or coming.set_result(text))
+
+        threading.Thread(target=read, daemon=True).start()
+        return coming
+
+    def interject(self, text: str) -> None:
+        """Print above the line that is being typed, and ring the bell."""
+        if self.interactive:
+            typed = "" if self._typed().endswith("\n") else self._typed()
+            print(f"\r\x1b[K\a{text}\n\n{self._prompt}{typed}", end="", flush=True)
+        else:
+            print(text, flush=True)
+
+
+class Chat:
+    def __init__(self, service: Service, keyboard: Keyboard) -> None:
+        self._service, self._keyboard = service, keyboard
+        self._session = ""
+        self._answering: asyncio.Task[Done | Error] | None = None
+
+    async def run(self, resume: str) -> None:
+        service = self._service
+        if resume:
+            conversation = choose(await service.conversations.recent(OWNER, limit=-1), resume)
+            self._session = conversation.id
+            print_turns(conversation, most=6)
+        async with service:
+            await service.ready()
+            if service.model.problem:
+                print(service.model.problem, file=sys.stderr)
+            if self._keyboard.interactive:
+                print(f"Model: {service.model.name}. {_HELP}\n")
+                self._catch_interrupts()
+            with suppress(asyncio.CancelledError):
+                while (line := await self._listen()) not in (None, "/quit", "/exit"):
+                    await self._obey(line or "")
+        if self._session and self._keyboard.interactive:
+            print(f"\nTo go on later: toolrouter chat --resume {short_id(self._session)}")
+
+    def _catch_interrupts(self) -> None:
+        """Ctrl-C stops the answer, or with none under way, the chat."""
+        loop, chatting = asyncio.get_running_loop(), asyncio.current_task()
+        assert chatting
+        signal.signal(
+            signal.SIGINT,
+            lambda *_: loop.call_soon_threadsafe((self._answering or chatting).cancel),
+        )
+
+    async def _listen(self) -> str | None:
+        async def announce(reminder: Done) -> None:
+            self._keyboard.interject(plain(reminder.text))
+
+        reminders = getattr(self._service.features.get("personal"), "reminders", None)
+        line = self._keyboard.line("> ")
+        while True:
+            if reminders:
+                await reminders.deliver(announce)
+            await asyncio.wait([line], timeout=0.5)
+            if line.done():
+                return line.result()
+
+    async def _obey(self, line: str) -> None:
+        if line == "/new":
+            self._session = ""
+            print("This is a new conversation.\n")
+        elif line == "/help":
+            print(f"{_HELP}\n")
+        elif len(line) > MAX_QUESTION:
+            print("The question is over 4,000 characters. Please shorten it.\n", file=sys.stderr)
+        elif line:
+            ending = await self._answer(self._question(line))
+            while isinstance(ending, Done) and ending.kind == "confirm":
+                ending = await self._confirm(ending.extra["confirm"]["id"])
+
+    async def _confirm(self, action: str) -> Done | Error | None:
+        reply = await self._keyboard.line("Go ahead? [y/N] ")
+        question, approved = self._question(""), (reply or "").lower() in _YES
+        try:
+            report = await self._service.features["actions"].decide(question, action, approved)
+        except Refusal as refusal:
+            print(refusal, file=sys.stderr)
+            return None
+        return await self._answer(question, report)
+
+    def _question(self, text: str) -> Question:
+        return Question(text, session=self._session, owner=True, client=OWNER)
+
+    async def _answer(
+        self, question: Question, answerer: Answerer | None = None
+    ) -> Done | Error | None:
+        async with aclosing(self._service.ask(question, answerer)) as events:
+            self._answering = showing = asyncio.create_task(show(events))
+            await asyncio.wait([showing])
+            self._answering = None
+        if showing.cancelled():
+            print("\n(stopped)\n")
+            return None
+        self._session = question.session
+        print(flush=True)
+        return showing.result()

@@ -1,0 +1,86 @@
+"""Taking a forgotten fact out of everything that quoted it."""
+
+import asyncio
+import re
+from collections.abc import Iterable
+
+from toolrouter.conversations import OWNER, Conversations
+from toolrouter.events import Json, Message
+from toolrouter.knowledge.words import content_terms, terms
+from toolrouter.personal.facts import Fact
+from toolrouter.personal.meaning import units
+from toolrouter.personal.summaries import SUMMARY
+from toolrouter.service import Service
+from toolrouter.store import Database
+
+ERASED = "[forgotten]"
+_SENTENCE = re.compile(r"[^\n.!?。！？]+[.!?。！？”]*")
+_PERSONAL = re.compile(r"\b(?:i|me|my|we|our|you|your|user)\b|[我你您]", re.I | re.A)
+
+
+class Traces:
+    """Recognises the forgotten facts in other words, by what is particular to each: "Hangzhou"."""
+
+    def __init__(self, facts: Iterable[Fact]) -> None:
+        self._texts = [text for fact in facts for text in (fact.text, *fact.earlier)]
+        self._marks = [_particular(text) for text in self._texts]
+
+    def within(self, text: str) -> bool:
+        found = set(terms(text))
+        found |= {character for term in found if not term.isascii() for character in term}
+        return any(mark and mark <= found for mark in self._marks) or any(
+            each in text for each in self._texts
+        )
+
+    def erase(self, turns: list[Message], notes: Json) -> bool:
+        """Erase in place, and say whether anything changed.
+
+        An exchange in which nobody speaks of the person, such as one on Hangzhou's history, stays.
+        """
+        changed, asked = False, ""
+        for turn in turns:
+            before = text = turn["content"]
+            asked = before if turn["role"] == "user" else asked
+            if self.within(text):
+                if _PERSONAL.search(f"{asked} {text}") or any(
+                    t in asked + text for t in self._texts
+                ):
+                    text = _SENTENCE.sub(lambda m: ERASED if self.within(m[0]) else m[0], text)
+                    text = ERASED if self.within(text) else text
+                changed |= text != before
+                turn["content"] = text
+        for key in list(notes):
+            if (key == SUMMARY and changed) or self.within(str(notes[key])):
+                del notes[key]  # A summary is made again, from what is left.
+                changed = True
+        return changed
+
+
+async def erase_everywhere(service: Service, traces: Traces) -> None:
+    await _erase_conversations(service.conversations, traces)
+    if records := service.features.get("records"):
+        await records.erase(traces.within)
+    await asyncio.wrap_future(service.store.later(compact))
+
+
+async def _erase_conversations(conversations: Conversations, traces: Traces) -> None:
+    for each in await conversations.recent(OWNER, limit=-1):
+        if await asyncio.to_thread(traces.erase, each.turns, each.notes):
+            await conversations.save(each)
+
+
+def compact(db: Database) -> None:
+    """Rewrite the file, since SQLite leaves deleted text in its free pages and its log."""
+    db.conn.execute("VACUUM")
+    db.conn.execute("PRAGMA busy_timeout = 2000")
+    try:
+        db.conn.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    finally:
+        db.conn.execute("PRAGMA busy_timeout = 60000")
+
+
+def _particular(text: str) -> set[str]:
+    """The words of its value: those after "is", and those that are no shared concept."""
+    value = re.split(r"\bis\b|是", text)[-1]
+    own = {unit for unit in units(value) if unit[0] != "@"}
+    return own or set(content_terms(text))

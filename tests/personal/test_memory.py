@@ -1,0 +1,239 @@
+import pytest
+
+from tests.personal.helpers import Talk, personal
+from tests.support import ScriptedModel, ask, command
+from toolrouter.personal.meaning import meaning
+from toolrouter.personal.statements import facts_in
+
+pytestmark = pytest.mark.anyio
+
+STATEMENTS = {
+    "I live in Hangzhou.": ["I live in Hangzhou"],
+    "by the way, i'm allergic to peanuts": ["i'm allergic to peanuts"],
+    "Hi! My name is Lin and I work at Acme.": ["My name is Lin", "I work at Acme"],
+    "I live in Oslo and work as a nurse": ["I live in Oslo", "I work as a nurse"],
+    "I like salt and pepper": ["I like salt and pepper"],
+    "My sister lives in St. Louis": ["My sister lives in St. Louis"],
+    "I play the cello": ["I play the cello"],
+    "Remember that the gate code is 4711": ["the gate code is 4711"],
+    "I live in Oslo. What time is it there?": ["I live in Oslo"],
+    "我住在杭州": ["我住在杭州"],
+    "我叫林夏，住在杭州。": ["我叫林夏", "我住在杭州"],
+    "对了，我对花生过敏": ["我对花生过敏"],
+    "请记住：门禁密码是4711": ["门禁密码是4711"],
+    "where do I live": [],
+    "I live where?": [],
+    "I want to know the time": [],
+    "I'm looking for the budget": [],
+    "I have a question": [],
+    "I don't understand": [],
+    "I'd like a summary": [],
+    "My printer is not working": [],
+    "Remember to call Ann at 3": [],
+    "Hangzhou is a city": [],
+    "我住在哪里": [],
+    "我是不是住在杭州": [],
+    "我想查一下天气": [],
+    "我有哪些提醒": [],
+}
+# An older statement, a newer one, and whether the newer replaces it.
+PAIRS = [
+    ("I live in Hangzhou", "I moved to Beijing", True),
+    ("I live in Hangzhou", "I now live in Beijing", True),
+    ("I live in Hangzhou", "我搬到北京了", True),
+    ("我住在杭州", "我现在住在上海", True),
+    ("I live in Hangzhou", "I don't live in Hangzhou anymore", True),
+    ("I live in Hangzhou", "I don't live in Paris", False),
+    ("I live in Hangzhou", "I used to live in Paris", False),
+    ("I live in Hangzhou", "My sister lives in Paris", False),
+    ("我住在杭州", "我妈妈住在北京", False),
+    ("I live in Hangzhou", "I am from Chengdu", False),
+    ("I live in Hangzhou", "I work in Shanghai", False),
+    ("I work at Acme", "I work for Globex", True),
+    ("I work at Acme", "I work as a nurse", False),
+    ("I'm a teacher", "I work as a nurse", True),
+    ("我在银行工作", "我在学校上班", True),
+    ("My name is Lin", "Call me Xia", True),
+    ("My name is Lin", "My dog is called Rex", False),
+    ("My dog's name is Rex", "My dog is called Max", True),
+    ("My sister is a doctor", "My sister is allergic to nuts", False),
+    ("My favourite colour is blue", "My favorite color is green", True),
+    ("我最喜欢的颜色是蓝色", "我最喜欢的颜色是绿色", True),
+    ("My favourite colour is blue", "My favourite food is pizza", False),
+    ("I like tea", "I like coffee", False),
+    ("I love tea", "I hate tea", True),
+    ("我喜欢咖啡", "我不喜欢咖啡了", True),
+    ("我喜欢咖啡", "我喜欢绿茶", False),
+    ("I have two cats", "I have three cats", True),
+    ("I have a cat", "I have a dog", False),
+    ("I am 34", "I am 35 years old", True),
+    ("the gate code is 4711", "the gate code is 1234", True),
+    ("the code of room 12 is 1", "the code of room 14 is 2", False),
+    ("My friend is called Ann", "My friend is called Bo", False),
+]
+KNOWN = [
+    "I live in Hangzhou",
+    "My sister lives in Paris",
+    "I'm a nurse",
+    "I am allergic to peanuts",
+    "My dog is called Rex",
+    "My name is Lin",
+    "我喜欢喝绿茶",
+    "我的生日是三月五日",
+    "Remember that the gate code is 4711",
+    "I play the cello",
+]
+BY_WORDS = {
+    "Where do I live?": "Hangzhou",
+    "which city am i based in": "Hangzhou",
+    "Do you remember where I live?": "Hangzhou",
+    "我住在哪里？": "Hangzhou",
+    "我家在哪个城市": "Hangzhou",
+    "Where does my sister live?": "Paris",
+    "What's my job?": "nurse",
+    "What do I do for a living?": "nurse",
+    "Do I have any allergies?": "peanuts",
+    "What's my name?": "Lin",
+    "我叫什么名字？": "Lin",
+    "What is my dog's name?": "Rex",
+    "Do I have a pet?": "Rex",
+    "Who is Rex?": "Rex",
+    "我喜欢喝什么？": "绿茶",
+    "When is my birthday?": "三月五日",
+    "What is the gate code?": "4711",
+    "Where does my brother live?": None,
+    "Where is Hangzhou?": None,
+    "What car do I drive?": None,
+    "How old am I?": None,
+    "How do I boil an egg?": None,
+    "我的护照号码是多少？": None,
+}
+BY_MEANING = {
+    "Which musical instrument do I practise?": "cello",
+    "Which nuts must I avoid?": "peanuts",
+}
+
+
+@pytest.mark.parametrize(("message", "facts"), STATEMENTS.items(), ids=range(len(STATEMENTS)))
+def test_statements_about_oneself_are_recognised(message, facts):
+    assert facts_in(message)[0] == facts
+
+
+@pytest.mark.parametrize(("older", "newer", "replaces"), PAIRS, ids=range(len(PAIRS)))
+def test_a_newer_fact_replaces_only_what_it_contradicts(older, newer, replaces):
+    assert meaning(newer).replaces(meaning(older)) == replaces, (older, newer)
+
+
+@pytest.mark.parametrize("embedder", ["none", "auto"])
+async def test_facts_are_recalled_after_a_restart(tmp_path, embedder):
+    async with personal(tmp_path) as service:
+        for fact in KNOWN:
+            await Talk(service)(fact)
+    cases = BY_WORDS | (BY_MEANING if embedder == "auto" else {})
+    values = set(filter(None, cases.values()))
+    service = personal(tmp_path, embedder=embedder, reranker="none")
+    service.knowledge.load()
+    async with service:
+        answers = {question: await Talk(service)(question) for question in cases}
+    recalled = {q: " ".join(v for v in values if v in text) or None for q, text in answers.items()}
+    assert recalled == cases
+
+
+async def test_a_related_fact_is_told_to_the_model(tmp_path):
+    model = ScriptedModel()
+    async with personal(tmp_path, model, shortcuts=False) as service:
+        await Talk(service)("I live in Hangzhou")
+        await Talk(service)("What is the weather where I live?")
+    assert "I live in Hangzhou" in model.prompts[0].messages[-1]["content"]
+
+
+async def test_a_replaced_fact_is_named_and_no_longer_listed(tmp_path):
+    async with personal(tmp_path) as service:
+        talk = Talk(service)
+        await talk("我住在杭州")
+        assert "取代了“我住在杭州”" in await talk("我搬到北京了")
+        assert await talk("你记得我什么？") == "我记得这些：\n- 我搬到北京了"
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        "Forget that",
+        "please forget where I live",
+        "Forget that I live in Hangzhou.",
+        "忘掉我住在哪里",
+    ],
+)
+async def test_a_forgotten_fact_is_gone_from_prompts_and_from_the_disk(tmp_path, request_):
+    model = ScriptedModel()
+    async with personal(tmp_path, model, shortcuts=False) as service:
+        first, second = Talk(service), Talk(service)
+        for text in ("I live in Suzhou", "I play the cello", "I moved to Hangzhou"):
+            await first(text)
+        await first("What is the weather where I live?")
+        assert "Hangzhou" in await second("Where do I live?")
+        assert "Hangzhou" not in await second(request_)
+        assert second.steps[0]["ok"]
+        model.prompts.clear()
+        for talk in (first, second):
+            assert "Hangzhou" not in await talk("Where do I live?")
+        seen = str([prompt.messages for prompt in model.prompts])
+        assert "cello" in seen
+        assert "zhou" not in seen
+        assert await first("What do you remember about me?") == (
+            "This is what I remember:\n- I play the cello"
+        )
+    for file in (tmp_path / "data").iterdir():
+        assert b"zhou" not in file.read_bytes(), file
+
+
+async def test_forgetting_takes_only_what_was_named(tmp_path):
+    async with personal(tmp_path) as service:
+        for fact in KNOWN:
+            await Talk(service)(fact)
+        facts, talk = service.features["personal"].memory.facts, Talk(service)
+        for vague in ("forget it", "forget my passport number", "forget where my brother lives"):
+            await talk(vague)
+            assert not talk.steps[0]["ok"]
+        for named, left in [("Forget where I live", 9), ("Forget about my sister", 8)]:
+            await talk(named)
+            assert len(facts.every()) == left
+        assert await talk("Forget everything about me") == "I have forgotten 8 facts."
+
+
+async def test_a_visitor_can_neither_read_nor_change_the_memory(tmp_path):
+    async with personal(tmp_path) as service:
+        await Talk(service)("I live in Hangzhou")
+        for text in (
+            "Where do I live?",
+            "List my memories",
+            "I live in Paris",
+            "Forget everything",
+        ):
+            assert "Hangzhou" not in str(await ask(service, text))
+        assert "Hangzhou" in await Talk(service)("Where do I live?")
+
+
+async def test_nothing_is_remembered_by_default(tmp_path):
+    async with personal(tmp_path, memory=False, tools=["reminders"]) as service:
+        await Talk(service)("I live in Hangzhou")
+        assert "Hangzhou" not in await Talk(service)("Where do I live?")
+
+
+async def test_the_commands_list_and_delete_beside_a_running_service(tmp_path):
+    def run(*words):
+        return command(*words, "--data", tmp_path / "data")
+
+    async with personal(tmp_path) as service:
+        talk = Talk(service)
+        await talk("I live in Hangzhou")
+        await talk("I play the cello")
+        await service.store.flush()
+        assert run("memory").stdout.count("\n") == 2
+        assert run("memory", "forget", "1").stdout == "Forgot: I live in Hangzhou\n"
+        assert "Hangzhou" not in await talk("Where do I live?")
+        await service.store.flush()
+        name, *_, opening = run("conversations").stdout.split()
+        assert opening == "[forgotten]"
+        assert run("conversations", "delete", name).returncode == 0
+        assert await service.conversations.load(talk.session) is None

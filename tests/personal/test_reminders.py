@@ -1,0 +1,105 @@
+import asyncio
+import time
+
+import pytest
+
+from tests.personal.helpers import Talk, personal
+from tests.support import ScriptedModel, call
+from toolrouter.registry.context import Shelf
+
+pytestmark = pytest.mark.anyio
+
+WHAT = {
+    "Remind me to call Mum at 3": "call Mum",
+    "Could you remind me tomorrow at 9 am about the rent, please?": "the rent",
+    "In 20 minutes, remind me to check the oven": "check the oven",
+    "Set a reminder for 3pm to look at the oven": "look at the oven",
+    "Set a reminder for tomorrow at 3pm to stretch": "stretch",
+    "Set a reminder for 3 o'clock": "",
+    "Set a three o'clock reminder": "",
+    "set a timer for 10 minutes": "",
+    "明天下午三点提醒我开会": "开会",
+    "请在十分钟后提醒我关火。": "关火",
+    "提醒我明天早上八点多喝一点水": "多喝一点水",
+    "帮我设个明晚八点的提醒": "",
+}
+
+
+def with_reminders(folder, model=None, **settings):
+    return personal(folder, model, tools=["reminders"], **settings)
+
+
+def shelf(service):
+    return Shelf(service.store, "reminders")
+
+
+async def test_a_reminder_keeps_what_to_do_and_confirms_the_time(tmp_path):
+    async with with_reminders(tmp_path) as service:
+        kept = {}
+        for request in WHAT:
+            reply = await Talk(service)(request)
+            assert shelf(service), (request, reply)
+            _, reminder = shelf(service).popitem()
+            assert time.strftime("%H:%M", time.localtime(reminder["due"])) in reply
+            kept[request] = reminder["text"]
+    assert kept == WHAT
+
+
+async def test_an_unclear_time_fails_and_the_reply_completes_it(tmp_path):
+    async with with_reminders(tmp_path) as service:
+        talk = Talk(service)
+        for text, why in [("Remind me to call Ann", "what time"), ("tomorrow at 8", "am or pm")]:
+            assert why in await talk(text)
+            assert (talk.steps[0]["ok"], talk.done["kind"]) == (False, "clarify")
+        assert not shelf(service)
+        assert (await talk("pm")).endswith("at 20:00: call Ann")
+
+
+async def test_the_persons_time_outweighs_the_models(tmp_path):
+    model = ScriptedModel([call("set_reminder", request="call Ann at 5 am")], answer="Done.")
+    async with with_reminders(tmp_path, model, shortcuts=False) as service:
+        talk = Talk(service)
+        await talk("Remind me to call Ann tomorrow at 3 pm")
+    assert talk.steps[0]["text"].endswith("at 15:00: call Ann")
+
+
+async def test_reminders_are_listed_and_cancelled(tmp_path):
+    async with with_reminders(tmp_path) as service:
+        talk = Talk(service)
+        for hours, what in enumerate(["see the dentist", "pay rent", "开会", "swim", "read"], 1):
+            await talk(f"Remind me in {hours} hours to {what}")
+        assert len((await talk("What reminders do I have?")).splitlines()) == 5
+        for vague in ("Cancel the reminder", "Cancel the yoga reminder", "Cancel reminder 9"):
+            assert "Which one" in await talk(vague)
+        assert "pay rent" in await talk("Cancel reminder 2")
+        assert "dentist" in await talk("Delete my reminder about the dentist")
+        assert "开会" in await talk("取消开会的提醒")
+        assert len(shelf(service)) == 2
+        await talk("Clear all my reminders")
+        assert await talk("我有哪些提醒？") == "你没有提醒。"
+
+
+async def test_each_fires_once_among_several_services(tmp_path):
+    services, fired = [with_reminders(tmp_path) for _ in range(3)], []
+    for n, late in enumerate([3600, *[0] * 9, -3600]):
+        shelf(services[0])[str(n)] = {"text": "tea", "due": time.time() - late, "language": "en"}
+
+    async def receive(done):
+        fired.append(done.extra["reminder"])
+
+    await asyncio.gather(*(s.features["personal"].reminders.deliver(receive) for s in services))
+    assert sorted(each["id"] for each in fired) == list("0123456789")
+    assert [each["id"] for each in fired if each["late"]] == ["0"]
+    assert list(shelf(services[0])) == ["10"]
+
+
+async def test_one_that_could_not_be_sent_is_kept(tmp_path):
+    service = with_reminders(tmp_path)
+    shelf(service)["a"] = {"text": "tea", "due": time.time(), "language": "en"}
+
+    async def gone(done):
+        raise ConnectionError
+
+    with pytest.raises(ConnectionError):
+        await service.features["personal"].reminders.deliver(gone)
+    assert list(shelf(service)) == ["a"]

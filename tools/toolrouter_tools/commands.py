@@ -1,0 +1,134 @@
+"""Running a command that the owner has allowed, with no shell."""
+
+import asyncio
+import os
+import re
+import shlex
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+from toolrouter import Context, Result, tool
+from toolrouter_tools.bilingual import refusal, say
+
+_MAX_BYTES = 4000
+# What a `*` may stand for: no option, and nothing that a shell would have acted on.
+_FREE = r"[^\x00-\x1f;|&<>`$]*"
+
+
+@tool(
+    personal=True,
+    timeout=65,
+    max_chars=_MAX_BYTES + 500,
+    examples=[
+        "Run git status",
+        "Execute df -h",
+        "How much disk space is left on this computer?",
+        "Are there uncommitted changes in my repository?",
+        "What does the command uptime print?",
+        "运行 git status",
+        "执行 df -h",
+        "这台电脑还剩多少磁盘空间？",
+        "仓库里有没有未提交的修改？",
+        "跑一下 uptime 命令",
+    ],
+)
+async def run_command(command: str, context: Context) -> Result:
+    """Run a read-only command on this computer."""
+    language, allowed = context.language, context.setting("allowed_commands")
+    folder = os.path.expanduser(next(iter(context.setting("allowed_folders")), "."))  # noqa: ASYNC240
+    words = await asyncio.to_thread(_permitted, command, allowed, folder)
+    if not words:
+        raise refusal(
+            language,
+            f"`{command}` is not an allowed command. These are: {', '.join(allowed)}.",
+            f"不允许运行 `{command}`。允许的命令有：{'、'.join(allowed)}。",
+        )
+    seconds = context.setting("command_timeout")
+    try:
+        async with asyncio.timeout(seconds):
+            status, output = await _run(words, folder)
+    except TimeoutError:
+        raise refusal(
+            language,
+            f"`{command}` was stopped after {seconds:g} seconds.",
+            f"`{command}` 运行超过 {seconds:g} 秒，已被停止。",
+        ) from None
+    except OSError as exc:
+        raise refusal(
+            language,
+            f"Cannot run {words[0]}: {exc.strerror}.",
+            f"无法运行 {words[0]}：{exc.strerror}。",
+        ) from exc
+
+    text = output[:_MAX_BYTES].decode(errors="replace").rstrip()
+    if status:
+        raise refusal(
+            language,
+            f"`{command}` failed with status {status}. {text}",
+            f"`{command}` 运行失败，状态码 {status}。{text}",
+        )
+    if not text:
+        return Result(say(language, "It printed nothing.", "命令没有输出。"), final=True)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    cut = say(language, "\n(The rest was cut off.)", "\n（其余输出已截断。）")
+    return Result(f"{fence}\n{text}\n{fence}" + cut * (len(output) > _MAX_BYTES), final=True)
+
+
+def _permitted(command: str, allowed: list[str], folder: str) -> list[str]:
+    """The command's arguments if some pattern matches every one of them, or else none."""
+    with suppress(ValueError):
+        words = shlex.split(command)
+        for pattern in map(shlex.split, allowed):
+            if len(pattern) == len(words) and all(
+                _fits(word, shape, folder) for word, shape in zip(words, pattern, strict=True)
+            ):
+                return words
+    return []
+
+
+def _fits(word: str, shape: str, folder: str) -> bool:
+    if "*" not in shape:
+        return word == shape
+    before, _, after = shape.partition("*")
+    if not re.fullmatch(re.escape(before) + _FREE + re.escape(after), word):
+        return False
+    if not before and word.startswith(("-", "+", "@", "~")):
+        return False
+    # It may be taken as a path, so it stays below the pattern's folder or the working one.
+    value = word.removeprefix(before) if before.endswith("=") else word
+    root = Path(os.path.realpath(Path(folder, "" if value != word else os.path.dirname(before))))
+    real = Path(os.path.realpath(Path(folder, value)))
+    return (
+        ".." not in Path(value).parts
+        and real.is_relative_to(root)
+        and not any(part.startswith(".") for part in real.relative_to(root).parts)
+    )
+
+
+async def _run(words: list[str], folder: str) -> tuple[int, bytes]:
+    """The exit status and the output. A command that prints past the cap is stopped there."""
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("TOOLROUTER_")}
+    process = await asyncio.create_subprocess_exec(
+        *words,
+        cwd=folder,
+        # Otherwise `git status` writes to the repository's index.
+        env=environment | {"GIT_OPTIONAL_LOCKS": "0", "NO_COLOR": "1"},
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.STDOUT,
+        start_new_session=True,
+    )
+    assert process.stdout
+    try:
+        return 0, await process.stdout.readexactly(_MAX_BYTES + 1)
+    except asyncio.IncompleteReadError as ended:
+        return await process.wait(), ended.partial
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            if os.name == "posix":
+                os.killpg(process.pid, signal.SIGKILL)  # Its children go with it.
+            else:
+                process.kill()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(process.communicate(), 1)
