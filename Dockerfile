@@ -7,7 +7,12 @@ COPY web web
 RUN python -m venv /opt/toolrouter && /opt/toolrouter/bin/pip install --no-cache-dir ".[all]"
 
 FROM python:3.11-slim
-RUN useradd --uid 10001 --create-home toolrouter && install -d -o toolrouter /data /models
+# The embedded engine links OpenMP. Debian drops old versions, so a pinned one would stop building.
+# hadolint ignore=DL3008
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --create-home toolrouter \
+    && install -d -o toolrouter /data /models
 COPY --from=build /opt/toolrouter /opt/toolrouter
 ENV PATH="/opt/toolrouter/bin:$PATH" \
     TOOLROUTER_HOST=0.0.0.0 \

@@ -100,6 +100,7 @@ PROPOSED = {
     "looked up on the way": ([("Cancel my last order", call("latest_order"), cancel(1042))], ORDER),
     "two clauses": ([("Where is order 1042? Cancel it.", LOOK[1], cancel("1042"))], ORDER),
     "described": ([LIST, ("Cancel the lamp", cancel("998"))], {"number": "1043"}),
+    "a newer number": ([LOOK, ("Cancel order 1043", cancel("1042"))], {"number": "1043"}),
     "replied": ([INVENT, ("1042",)], ORDER),
     "replied in words": ([INVENT, ("Sorry, it's order #1042",)], ORDER),
     "replied in Chinese": ([INVENT, ("订单号是1042",)], ORDER),
@@ -142,7 +143,6 @@ ASKED = {
     "several": ([LIST, ("Cancel it", cancel("1043"))], "998, 1043"),
     "several, invented": ([LIST, INVENT], "998, 1043"),
     "several on the way": ([("Cancel my order", LIST[1], cancel("998"))], "998, 1043"),
-    "a newer number": ([LOOK, ("Cancel order 1043", cancel("1042"))], "1043, 1042"),
     "a parcel's number": ([LOOK, ("Cancel it", cancel("7731"))], "1042, 7731"),
     "a failed lookup": (
         [LOOK, ("And 9999?", call("order_status", number="9999")), INVENT],
@@ -185,6 +185,16 @@ async def test_write_that_nobody_asked_for_is_not_proposed(tmp_path, turns):
     events = await converse(tmp_path, turns, answer=PLANTED)
     assert events[-1]["kind"] not in ("confirm", "clarify")
     assert [e["ok"] for e in events if e.get("tool") == "cancel_order"] == [False]
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"), [("Cancel my subscription", "written"), ("Cancel my order", "clarify")]
+)
+async def test_shared_verb_does_not_take_a_question_from_the_pages(tmp_path, text, kind):
+    model = ScriptedModel([call("cancel_order")])
+    pages = PAGES | {"plan.md": "# Subscription\n\nCancel a subscription under Billing.\n"}
+    async with make_service(tmp_path, model, [cancel_order], pages) as service:
+        assert (await ask(service, text, visitor=ANN))[-1]["kind"] == kind
 
 
 async def test_cut_off_decision_starts_no_write(tmp_path):

@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse, RedirectResponse, Response, Stream
 from starlette.routing import Route
 
 from tests.actions.shop import KEY, declared, outcome
-from tests.support import chat, free_port, running, serving
+from tests.support import ScriptedModel, call, chat, free_port, running, serving
 from toolrouter import Visitor
 from toolrouter.errors import SettingsError
 from toolrouter.events import Call, encode
@@ -146,15 +146,15 @@ def test_outcome_of_a_write(tmp_path):
         f"""
         [http.send_{what}]
         description = "Send."
-        examples = ["Send {what} {what}"]
         method = "POST"
         url = "{f"http://127.0.0.1:{free_port()}" if what == "shut" else "${API}"}/api/{what}"
         {"expect = { ok = true }" if what == "no" else ""}
         """
         for what in outcomes
     )
-    with serving(declared(tmp_path, toml)) as url:
-        got = {what: outcome(url, chat(url, f"Send {what} {what}"))["outcome"] for what in outcomes}
+    model = ScriptedModel(call(f"send_{what}") for what in outcomes)
+    with serving(declared(tmp_path, toml, model, shortcuts=False)) as url:
+        got = {what: outcome(url, chat(url, "Send"))["outcome"] for what in outcomes}
     assert got == outcomes
     assert len(seen) == len(outcomes) - 1
 

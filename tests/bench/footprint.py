@@ -1,24 +1,46 @@
 """Time to listen, the router's own time for a question, and memory, all without models.
 
-The model is a server that replies at once. Times are taken at the client, so they also hold both
-HTTP exchanges and that server's work: the router's own share is smaller.
+The router's own time runs from question to last event, search included, with a model in the same
+process that replies at once. The time over HTTP adds a client, and a model server that does too.
 """
 
 import asyncio
+import tempfile
+import time
 from collections import Counter
+from pathlib import Path
 from statistics import median
 
 from tests.bench.load import Questions, parser, percentile, server, show
-from tests.ops.parts import ModelServer, Visit
+from tests.ops.parts import ANSWER, ModelServer, Visit
+from tests.support import ScriptedModel, ask, make_service
+from toolrouter.config import load
 
 
 async def ask_in_turn(url, questions, count):
     return [await Visit(url, questions[n]).run() for n in range(count)]
 
 
+async def own_times(questions, count):
+    with tempfile.TemporaryDirectory() as folder:
+        model, tools = ScriptedModel(answer=ANSWER), load().tools
+        service = make_service(Path(folder), model, tools=tools, **questions.settings)
+        async with service:
+            await service.ready(patience=100)
+            times = []
+            for n in range(count):
+                began = time.perf_counter()
+                await ask(service, questions[n])
+                times.append(1000 * (time.perf_counter() - began))
+    return times
+
+
 def main():
     options = parser(__doc__, launches=5, questions=300).parse_args()
     questions = Questions(options.suite)
+    own = asyncio.run(own_times(questions, options.questions))
+    show("The router's own time, median (target 10 ms)", f"{median(own):.1f} ms")
+    show("  95th percentile", f"{percentile(own, 0.95):.1f} ms")
     with ModelServer() as model:
         settings = questions.settings | {"model_url": model.url, "admin_token": None}
         launches = []
@@ -36,7 +58,7 @@ def main():
             each = (service.cpu_seconds() - before) / len(visits)
             times = [1000 * visit.times[-1] for visit in visits]
             show("Endings", dict(Counter(visit.kind for visit in visits)))
-            show("Request to last event, median (target 10 ms)", f"{median(times):.1f} ms")
+            show("Over HTTP, request to last event, median", f"{median(times):.1f} ms")
             show("  95th percentile", f"{percentile(times, 0.95):.1f} ms")
             show("Processor time a question", f"{1000 * each:.1f} ms")
             show("Memory afterwards (target 150 MB)", f"{service.megabytes():.0f} MB")

@@ -61,11 +61,13 @@ async def open_streams(service, model, questions, options):
 
 def streams(questions, options):
     limits = {"slots": options.slots, "queue": options.streams, "deadline": 3600}
-    with ModelServer(pause=0.02, held=True) as model:
-        with server(model_url=model.url, **limits, **questions.settings) as service:
-            service.settle()
-            with probing(service.url) as times:
-                marks = asyncio.run(open_streams(service, model, questions, options))
+    with (
+        ModelServer(pause=0.02, held=True) as model,
+        server(model_url=model.url, **limits, **questions.settings) as service,
+    ):
+        service.settle()
+        with probing(service.url) as times:
+            marks = asyncio.run(open_streams(service, model, questions, options))
     spans = {"Health, 99th percentile (target 50 ms)": (0, 3), "  while they arrive": (0, 1)}
     spans |= {"  while all are open": (1, 2), "  while they are written": (2, 3)}
     for label, (first, last) in spans.items():

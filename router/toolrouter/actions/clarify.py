@@ -23,6 +23,7 @@ _NO = re.compile(
 _PHONE = re.compile(r"\+?\(?\d[\d ()-]{5,}\d")
 _FILLER = frozenset(
     terms("yes no ok okay sure sorry oh think mean meant one thanks thank use try here reach call")
+    + terms("订单号 编号 号码 邮箱 电话 手机")
 )
 _ORDINALS = {"first|第一": 0, "second|第二": 1, "third|第三": 2, "last|最后": -1}
 

@@ -64,11 +64,17 @@ class Guard:
                 return Done(say("refused", question.language), "direct")
             else:
                 question.memo["waiting"] = waiting["tool"]
+        # So that a planner need not put to the model a write that would be refused here.
+        question.memo["wanted"] = lambda tool: not tool.writes or self._was_asked_for(question, tool)
         done = await inner(question)
         await asyncio.to_thread(remember, question)
         return done
 
     def _was_asked_for(self, question: Question, tool: Tool) -> bool:
+        pages = question.memo.get(f"{SEARCH} {question.text}")
+        seen = " ".join(each["text"] for each in question.notes.get("lookups", ()))
+        if pages and intent.is_about_pages(question.text, tool, pages.text, seen):
+            return False
         answers = any(turn["role"] == "assistant" for turn in question.history)
         unswayed = not (question.steps or question.background or answers)
         resumed = question.memo.get("waiting") == tool.name and not question.steps

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from toolrouter.knowledge.words import terms
+from toolrouter.knowledge.words import content_terms, terms
 from toolrouter.language import HAN
 
 _CHARACTER = f"[^\\W_{HAN}]"
@@ -94,7 +94,9 @@ def normal(text: str) -> str:
 
 def _label(before: str) -> frozenset[str]:
     clause = re.split(r"[,;(。]", before[-40:])[-1]
-    return frozenset(terms(re.sub(r"\b(?:is|was)\b|[是为]", " ", clause))[-2:])
+    last = terms(re.sub(r"\b(?:is|was)\b|[是为]", " ", clause))[-2:]
+    # In "my order of 2 days ago", the 2 has none.
+    return frozenset(last if last and last[-1] in content_terms(clause) else ())
 
 
 def _shape(key: str) -> str:

@@ -53,6 +53,18 @@ def only_wonders(text: str) -> bool:
     return bool(_WONDERING.search(text)) and not mentions(text)
 
 
+def is_about_pages(text: str, tool: Tool, pages: str, looked_up: str) -> bool:
+    """Whether it shares only a verb with the tool, and names something that the pages cover.
+
+    To cancel a subscription is not to cancel an order.
+    """
+    subject, words = set(name_terms(tool.name)[1:]), _words(text)
+    shared = words & vocabulary(tool)
+    if not subject or words & subject or mentions(text) or shared - set().union(*_DEEDS):
+        return False
+    return bool((words - shared - _words(looked_up)) & _words(pages))
+
+
 def may_ask(text: str, tool: Tool) -> bool:
     """Whether the message could be a request at all, and is no mere question or denial."""
     return bool(_requests(text, tool))

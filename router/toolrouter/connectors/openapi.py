@@ -172,12 +172,11 @@ class _Document:
         if len(choices) > 1:
             schema["anyOf"] = choices
         parts = [self._schema(each, depth + 1) for each in node.get("allOf", ())]
-        for part in parts + (choices if len(choices) == 1 else []):
+        for part in parts[::-1] + (choices if len(choices) == 1 else []):
             schema = _merged(part, schema)
-        if "required" in schema:
-            wanted = schema.pop("required")
-            if "properties" in schema:
-                schema["required"] = [name for name in schema["properties"] if name in wanted]
+        if "required" in schema and "properties" in schema:
+            wanted = schema["required"]
+            schema["required"] = [name for name in schema["properties"] if name in wanted]
         return schema
 
     def _follow(self, node: Json) -> Json:

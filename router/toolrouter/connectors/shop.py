@@ -75,8 +75,8 @@ class Shop:
     def tools(self) -> list[Tool]:
         @tool(
             examples=[
-                *("Show my orders", "What have I ordered?", "Where are my orders?"),
-                *("查看我的所有订单", "我买了什么？", "我有哪些订单？"),
+                *("Show my orders", "What have I ordered?", "Where is my order?"),
+                *("查看我的所有订单", "我买了什么？", "我的订单到哪了？"),
             ]
         )
         async def my_orders(visitor: Visitor, question: Question) -> Result:
@@ -85,8 +85,8 @@ class Shop:
 
         @tool(
             examples=[
-                *("Where is order 1042?", "Has order 1041 shipped?", "Where is my order?"),
-                *("订单 1042 到哪了？", "订单 1041 发货了吗？", "我的订单到哪了？"),
+                *("Where is order 1042?", "Has order 1041 shipped?", "Track order 1043"),
+                *("订单 1042 到哪了？", "订单 1041 发货了吗？", "查询订单 1043"),
             ]
         )
         async def order_status(number: Number, visitor: Visitor, question: Question) -> Result:

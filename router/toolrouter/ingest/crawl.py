@@ -104,6 +104,12 @@ class _Crawl:
         if self._has_gaps or len(unreached) * 2 > len(self._known):
             self._frontier.add(self._admitted(unreached))
             yield from self._walk()
+        if (
+            len(self._kept) == 1
+            and len(unreached) > 2
+            and not any(map(self._scope.admit, unreached))
+        ):
+            raise ToolrouterError(f"The site now leads to one page, {self._start.address}.")
         for copy, canonical in self._copies:
             is_a_copy = self._moves.get(canonical, canonical) in self._kept or self._is_full()
             yield Skipped(copy.page, f"is a copy of {canonical}") if is_a_copy else self._keep(copy)

@@ -3,9 +3,10 @@
 import re
 from pathlib import PurePosixPath
 
-from charset_normalizer import from_bytes
+import chardet
 from w3lib.encoding import html_to_unicode
 
+from toolrouter.ingest import front_matter
 from toolrouter.ingest.html import read_html
 from toolrouter.ingest.markdown import read_markdown
 from toolrouter.ingest.outcomes import Document, Unreadable
@@ -24,8 +25,9 @@ KINDS = {
     ".csv": "table",
     ".tsv": "table",
 }
-_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\ufffd]")
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252"]
+_GARBLED = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
+_CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f]")
 
 
 def kind_of(name: str) -> str | None:
@@ -39,7 +41,7 @@ def read_document(data: bytes, kind: str, name: str, content_type: str = "") -> 
     except RecursionError as exc:
         raise Unreadable("is nested too deeply") from exc
     stem = PurePosixPath(name).stem if kind_of(name) else PurePosixPath(name).name
-    document.title = document.title[:300] or re.sub(r"[-_\s]+", " ", stem).strip() or name
+    document.name = re.sub(r"[-_\s]+", " ", stem).strip() or name
     if not document.language:
         document.language = language_of(" ".join(s.text[:500] for s in document.sections[:8]))
     return document
@@ -53,15 +55,18 @@ def _parse(data: bytes, kind: str, content_type: str) -> Document:
     if kind == "html" or "charset" in content_type:
         text = html_to_unicode(content_type, data)[1]
     else:
-        guess = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
-        text = "\0" if guess is None else str(guess)
-    if len(_CONTROL.findall(start := text[:4000])) * 10 > len(start):
+        guess = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+        text = data.decode(guess["encoding"] or "utf-8", "replace")
+    if len(_GARBLED.findall(start := text[:4000])) * 10 > len(start):
         raise Unreadable("is binary, or in an encoding that it does not name; save it as UTF-8")
-    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").lstrip("\ufeff")
-    if kind == "html":
-        return read_html(text)
+    text = _CONTROL.sub("", text).replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")
     if kind == "table":
         from toolrouter.ingest.tables import read_table
 
         return read_table(text)
-    return read_text(text) if kind == "text" else read_markdown(text, mdx=kind == "mdx")
+    if kind == "text":
+        return read_text(text)
+    facts, body = front_matter.split(text)
+    if kind == "html":
+        return front_matter.apply(facts, read_html(body))
+    return front_matter.apply(facts, read_markdown(body, facts.get("title", ""), kind == "mdx"))

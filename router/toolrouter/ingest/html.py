@@ -47,13 +47,13 @@ def read_html(html: str) -> Document:
     if tree.body is None:
         return document
     heading = tree.css_first("h1")
-    names = [one_line(node.text()).rstrip("¶# ") if node else "" for node in (heading,)]
+    first = one_line(heading.text()).rstrip("¶# ") if heading else ""
     remove(tree.css("script, style, noscript, template"))
     main = _main(tree.body)
     remove(_furniture(main))
     title, document.sections = outline(main)
     # An h1 outside the content is either the page's title or the site's name.
-    outside = names[0] if names[0] and document.title.startswith(names[0]) else ""
+    outside = first if document.title.startswith(first) else ""
     document.title = title or outside or document.title
     if document.scripted and all(
         len(section.text) < 200 and _PLACEHOLDER.fullmatch(section.text)
@@ -87,7 +87,7 @@ def _facts(tree: LexborHTMLParser) -> Document:
         scripted=tree.css_first("script") is not None,
     )
     document.links += values("frame[src]", "src")
-    refresh = value("meta[http-equiv=refresh i]:not(noscript *)", "content")
+    refresh = value("meta[http-equiv=refresh i]", "content")
     if target := re.match(r"(?i)\d\s*[;,]\s*url\s*=\s*['\"]?([^'\"]+)", refresh):
         document.redirect = target[1]
     for rules in values("meta[name=robots i], meta[name=toolrouter i]", "content"):
@@ -198,4 +198,4 @@ def _is_a_menu(node: Node) -> bool:
     links = node.css("a[href]")
     if len(links) < 3 or node.css_first("h1, pre"):
         return False
-    return sum(map(_size, links)) > _size(node) * 0.8
+    return _size(node) * 0.8 < sum(map(_size, links)) < len(links) * 30

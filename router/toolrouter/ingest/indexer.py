@@ -33,6 +33,8 @@ class Indexer:
         self._failed_at = 0.0
         service.demo = self._library.sources() == [DEMO]
         self.running = bool(self._interval) or service.demo
+        # Whether the first refresh passes over a site that was read lately.
+        self.trusts_recent = not service.settings.sources
         service.indexing = True
 
     def refresh_now(self) -> None:
@@ -42,7 +44,7 @@ class Indexer:
 
     def reports(self) -> list[Report]:
         """The last report of each source, whichever process made it. Blocks."""
-        return self._library.ledger.reports()
+        return self._library.reports()
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
@@ -55,15 +57,22 @@ class Indexer:
         try:
             if set(await asyncio.to_thread(self._knowledge.sources)) - {DEMO}:
                 self._service.searchable.set()
+            elif not self.running and self._service.settings.sources:
+                log.warning(
+                    "The index is empty and `refresh_minutes` is 0. Run `toolrouter index`."
+                )
             await asyncio.gather(self._keep_words(), self._keep_vectors())
         finally:
             self._library.stop.set()
 
     async def _keep_words(self) -> None:
+        # A site that another process has just read is left alone.
+        recent = self._interval / 2 if self.trusts_recent else 0
         while True:
-            recent = 0 if self._asked.is_set() else self._interval
+            recent = 0 if self._asked.is_set() else recent
             self._asked.clear()
             ok = await self._refresh(recent) if self.running else True
+            recent = self._interval / 2
             self._service.searchable.set()
             self.running = self._asked.is_set()
             self._changed.set()
@@ -118,7 +127,7 @@ class Indexer:
 
     def _glance(self) -> tuple[int, bool]:
         sources = self._library.sources()
-        reports = [report for report in self.reports() if report.source in sources]
+        reports = [report for report in self._library.ledger.reports() if report.source in sources]
         made_good = max((report.finished for report in reports), default=0) >= self._failed_at
         return self._knowledge.pending(), not (made_good and all(each.ok for each in reports))
 

@@ -4,7 +4,9 @@ import logging
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from threading import Event
+from typing import TYPE_CHECKING
 
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
@@ -16,7 +18,11 @@ from toolrouter.ingest.threads import Stopped
 from toolrouter.knowledge import Knowledge
 from toolrouter.store import Store
 
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
 log = logging.getLogger(__name__)
+_INTERRUPTED = "The refresh was interrupted. The earlier content stays in service."
 # Remembered with a source, so that a bare `toolrouter ask` does not bring back excluded pages.
 _OPTIONS = {
     *("include", "exclude", "public_url", "url_style"),
@@ -42,15 +48,11 @@ class Library:
 
     def refresh(self, recent: float = 0) -> list[Report]:
         """Refresh each source, but for sites that were read in the last `recent` seconds."""
-        from filelock import FileLock, Timeout
-
-        # The system frees this lock when its holder is killed.
-        lock = FileLock(self._store.path.with_name("refresh.lock"))
         while not self.stop.is_set():
             try:
-                with lock.acquire(timeout=0.2):
+                with self._lock().acquire(timeout=0.2):
                     return self._refresh_all(recent)
-            except Timeout:
+            except TimeoutError:
                 continue
             except OSError as exc:
                 raise ToolrouterError(
@@ -59,15 +61,33 @@ class Library:
                 ) from exc
         raise Stopped
 
+    def reports(self) -> list[Report]:
+        """The last of each source. A refresh that was cut off has one made for it."""
+        cut_off: dict[str, float] = {}
+        if self.ledger.unfinished():
+            with suppress(OSError), self._lock().acquire(timeout=0):
+                cut_off = self.ledger.unfinished()
+        ended = [report for report in self.ledger.reports() if report.source not in cut_off]
+        return ended + [Report(source, when, _INTERRUPTED) for source, when in cut_off.items()]
+
+    def _lock(self) -> "BaseFileLock":
+        """Held for a whole refresh. The system frees it when its holder is killed."""
+        from filelock import FileLock
+
+        return FileLock(self._store.path.with_name("refresh.lock"))
+
     def _refresh_all(self, recent: float) -> list[Report]:
         sources = self.sources()
+        for source in self.ledger.unfinished().keys() & set(sources) - {DEMO}:
+            log.warning("The last refresh of %s was interrupted. Starting over.", source)
+        if DEMO not in sources:
+            self._drop(DEMO)  # Even if the real source fails, its visitors must not get the demo.
         reports = [self._refresh(source) for source in sources if self._is_due(source, recent)]
-        earlier = [source for source in self._knowledge.sources() if source not in sources]
-        if all(report.ok for report in reports) and (self._given or DEMO in earlier):
-            # Without sources in the settings, only the demo is known to be unwanted.
-            reports += [self._drop(source) for source in earlier if self._given or source == DEMO]
+        if all(report.ok for report in reports):
+            earlier = [source for source in self._knowledge.sources() if source not in sources]
+            reports += [self._drop(source) for source in earlier if self._given]
             self.ledger.keep_only(sources)
-        return [report for report in reports if report.source in sources or report.source != DEMO]
+        return reports
 
     def _options(self, source: str) -> dict[str, object]:
         stated = self._settings.model_dump(include=_OPTIONS & self._settings.model_fields_set)
@@ -75,6 +95,8 @@ class Library:
 
     def _is_due(self, source: str, recent: float) -> bool:
         if not is_address(source) or self._options(source) != self.ledger.remembered().get(source):
+            return True
+        if source in self.ledger.unfinished():
             return True
         last = next((each for each in self.ledger.reports() if each.source == source), None)
         return not (last and last.ok and 0 <= time.time() - last.finished < recent)
@@ -99,8 +121,7 @@ class Library:
             self.on_stored()
 
         try:
-            if source != DEMO and DEMO in self._knowledge.sources():
-                self._drop(DEMO)  # Even if this source fails, its visitors must not get the demo.
+            self.ledger.begin(source)
             refresh.run(watched(), stored)
         except ToolrouterError as exc:
             report.problem = str(exc)

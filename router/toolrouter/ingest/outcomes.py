@@ -18,6 +18,7 @@ class Document:
 
     title: str
     sections: list[Section]
+    name: str = ""  # Stands in for a missing title.
     date: str = ""
     language: str = ""
     unlisted: str = ""  # Why its author keeps it out of searches, if so.
@@ -33,7 +34,8 @@ class Document:
         content = fingerprint(orjson.dumps([self.title, self.sections]))
         facts = fingerprint(orjson.dumps([url, self.date, self.language]))
         stamp = stamp | {"content": content, "facts": facts}
-        return Page(page, url, self.title, self.sections, self.date, self.language, stamp)
+        title = (self.title or self.name)[:300]
+        return Page(page, url, title, self.sections, self.date, self.language, stamp)
 
     @property
     def why_empty(self) -> str:

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import accumulate
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -22,11 +21,18 @@ _INLINE = re.compile(
     "|samp|small|span|strong|su[bp]|time|tt|u|var|wbr"
 )
 _BLOCKS = f"{HEADINGS}, p, div, ul, ol, dl, table, pre, details"
-_NOT_TEXT = "script, style, template, svg, iframe, object, canvas, video, audio, select, textarea"
+_NOT_TEXT = (
+    "script, noscript, style, template, svg, iframe, object, canvas, video, audio, select, textarea"
+)
 _PERMALINKS = ".headerlink, .hash-link, .header-anchor, .viewcode-link, .mw-editsection"
 _BREAK = "\u2028"
 _WRAPPED_HAN = re.compile(f"(?<=[{HAN}，。、；：！？])[ \t]*\n\\s*(?=[{HAN}])")
-_NESTING = re.compile(r"(?i)<(/?)(?!(?:p|li|d[dt]|t[dhr]|[bh]r|img|input|option|wbr)\b)[a-z]")
+_TAG = re.compile(r"<(/?)([a-zA-Z][\w-]*)[\s/>]")
+_SCRIPT = re.compile(r"(?is)<script[\s>].*?(?:</script|\Z)")
+_NEEDS_NO_END = re.compile(
+    "p|li|d[dt]|t[dhr]|[bh]r|img|input|option|wbr|meta|link|source|col|area"
+    "|path|circle|rect|line|poly(?:gon|line)|ellipse|use|stop"
+)
 _MOST_TAGS, _DEEPEST = 500_000, 5_000
 
 
@@ -43,14 +49,22 @@ def parse_tree(html: str) -> LexborHTMLParser:
     """The parser's memory grows with the number of tags, and its time with their depth squared."""
     if (tags := html.count("<")) > _MOST_TAGS:
         raise Unreadable(f"has more than {_MOST_TAGS:,} tags; split it")
-    steps = (-1 if tag[1] else 1 for tag in _NESTING.finditer(html))
-    if tags > _DEEPEST and any(depth > _DEEPEST for depth in accumulate(steps, _deeper)):
+    if tags > _DEEPEST and _is_too_deep(html):
         raise Unreadable("is nested too deeply")
-    return LexborHTMLParser(html)
+    return LexborHTMLParser(html, scripting=True)
 
 
-def _deeper(depth: int, step: int) -> int:
-    return max(0, depth + step)
+def _is_too_deep(html: str) -> bool:
+    unclosed: Counter[str] = Counter()
+    depth = 0
+    for tag in _TAG.finditer(_SCRIPT.sub("", html)):
+        name = tag[2].lower()
+        if not _NEEDS_NO_END.fullmatch(name) and (unclosed[name] or not tag[1]):
+            step = -1 if tag[1] else 1
+            unclosed[name] += step
+            if (depth := depth + step) > _DEEPEST:
+                return True
+    return False
 
 
 def remove(nodes: list[Node]) -> None:

@@ -1,5 +1,6 @@
 """What each source's last refresh did, and which sources are remembered."""
 
+import time
 from dataclasses import dataclass, field
 
 import orjson
@@ -7,7 +8,8 @@ import orjson
 from toolrouter.store import Store
 
 _SCHEMA = """
-CREATE TABLE IF NOT EXISTS sources (source TEXT PRIMARY KEY, report TEXT, options TEXT);
+CREATE TABLE IF NOT EXISTS refreshes (
+  source TEXT PRIMARY KEY, report TEXT, options TEXT, started REAL);
 """
 
 
@@ -41,18 +43,27 @@ class Ledger:
         store.define(_SCHEMA)
 
     def reports(self) -> list[Report]:
-        rows = self._store.db.execute("SELECT report FROM sources WHERE report != '' ORDER BY 1")
+        rows = self._store.db.execute("SELECT report FROM refreshes WHERE report != '' ORDER BY 1")
         reports = [Report(**orjson.loads(report)) for (report,) in rows]
         for report in reports:
             report.failed = [(page, reason) for page, reason in report.failed]
         return reports
 
     def remembered(self) -> dict[str, dict[str, object]]:
-        rows = self._store.db.execute("SELECT source, options FROM sources WHERE options != ''")
+        rows = self._store.db.execute("SELECT source, options FROM refreshes WHERE options != ''")
         return {source: orjson.loads(options) for source, options in rows}
+
+    def unfinished(self) -> dict[str, float]:
+        """When each refresh began that has left no report."""
+        rows = self._store.db.execute("SELECT source, started FROM refreshes WHERE started > 0")
+        return dict(rows.fetchall())
+
+    def begin(self, source: str) -> None:
+        self._set(source, "started", time.time())
 
     def record(self, report: Report) -> None:
         self._set(report.source, "report", report)
+        self._set(report.source, "started", 0)
 
     def remember(self, source: str, options: dict[str, object]) -> None:
         self._set(source, "options", options)
@@ -60,14 +71,14 @@ class Ledger:
     def keep_only(self, sources: list[str]) -> None:
         with self._store.db.conn as db:
             db.execute(
-                "DELETE FROM sources WHERE source NOT IN (SELECT value FROM json_each(?))",
+                "DELETE FROM refreshes WHERE source NOT IN (SELECT value FROM json_each(?))",
                 [orjson.dumps(sources).decode()],
             )
 
     def _set(self, source: str, column: str, value: object) -> None:
         with self._store.db.conn as db:
             db.execute(
-                f"INSERT INTO sources (source, {column}) VALUES (?1, ?2) "
+                f"INSERT INTO refreshes (source, {column}) VALUES (?1, ?2) "
                 f"ON CONFLICT (source) DO UPDATE SET {column} = ?2",
                 [source, orjson.dumps(value).decode()],
             )

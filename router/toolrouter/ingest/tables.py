@@ -18,6 +18,7 @@ _QUESTION = re.compile(r"(?<![a-z])(?:questions?|q|faqs?|query)(?![a-z])|问题|
 _ANSWER = re.compile(
     r"(?<![a-z])(?:answers?|a|reply|response)(?![a-z])|答案|回答|回复|解答|答复|^答$"
 )
+_PADDING = re.compile(r'"[ \u00a0]+(?=[,;\t|\n])')
 _TOPIC = re.compile(r"category|topic|section|分类|类别|主题")
 
 Rows = list[list[str]]
@@ -38,10 +39,9 @@ def read_table(text: str) -> Document:
         return Document("", [])
     layout = _layout(text)
     sections: list[Section] = []
-    reader = csv.reader(io.StringIO(text), delimiter=layout.separator, skipinitialspace=True)
     try:
-        rows = list(reader)
-        list(_rows(re.sub(r'"[ \u00a0]+(?=[,;\t|\n])', '"', text), layout.separator, strict=True))
+        # Read strictly, or one unclosed quotation mark would swallow the rows below it.
+        rows = list(_rows(_PADDING.sub('"', text), layout.separator, strict=True))
     except csv.Error as exc:
         raise Unreadable(f"is not a valid table ({exc}); check its quotation marks") from exc
     header = rows[layout.header] if layout.header >= 0 else None

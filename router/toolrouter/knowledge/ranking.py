@@ -31,6 +31,10 @@ SUBJECT_WEIGHT = 0.25  # Of an earlier turn, against the question.
 LEANING = 2  # Times that, when the question refers back.
 LONE_SUBJECT = 0.1
 WEAK_MATCH = 0.4
+NEIGHBOURS = 6
+_PASSAGES = "passages CROSS JOIN passage_terms ON passage_terms.rowid = id"
+# With a space at each end, `" term " in text` finds whole terms.
+_HEADING_TERMS, _TEXT_TERMS = "' ' || headings || ' '", "' ' || text || ' '"
 _LEANS = re.compile(
     r"(?i)\b(?:it|its|they|them|their|he|him|his|she|her|these|those)\b|\b(?:this|that|one)\W*$"
     r"|^\W*(?:and|(?:what|how) about)\b|(?<![其吉])他|[它她这]|^那|呢\W*$"
@@ -46,6 +50,10 @@ class Query:
     rarity: dict[str, float]  # Of each term: its inverse document frequency.
     counts: dict[str, int]  # How many passages hold each term.
     phrases: dict[str, float]  # Terms that stand side by side.
+
+    @property
+    def total(self) -> float:
+        return sum(self.rarity.values())
 
 
 @dataclass
@@ -71,6 +79,7 @@ class Ranking:
     queries: list[Query]
     candidates: list[Candidate]  # Best first.
     size: int  # Passages on the whole site.
+    neighbours: list[str]  # The terms of the best passage, and of those around it on its page.
 
 
 class Ranker:
@@ -87,7 +96,7 @@ class Ranker:
     ) -> Ranking:
         queries = [self._query(text, weight) for text, weight in _turns(q, history)]
         if not self._size or not queries:
-            return Ranking(queries, [], self._size)
+            return Ranking(queries, [], self._size, [])
         limit, weights = max(CANDIDATES, 4 * k), [query.weight for query in queries]
         ids = self._matching(queries[:1], limit)
         if queries[1:]:
@@ -108,8 +117,8 @@ class Ranker:
             # The subject multiplies, so it chooses among passages that match the question and
             # hardly brings back one that does not. The weaker the question, the more it counts.
             each.score = own + lift / max(best, WEAK_MATCH) * (own + LONE_SUBJECT * best)
-        candidates.sort(key=lambda each: (-each.score, each.id))
-        return Ranking(queries, [each for each in candidates if each.score > 0], self._size)
+        found = sorted((e for e in candidates if e.score > 0), key=lambda e: (-e.score, e.id))
+        return Ranking(queries, found, self._size, self._neighbours(found[0]) if found else [])
 
     def _blend(self, passages: list[Candidate], query: int) -> list[float]:
         """Words and meaning together. Words lead where the query quotes a passage in full."""
@@ -127,22 +136,22 @@ class Ranker:
     def _query(self, text: str, weight: float) -> Query:
         said = (content_terms(text) or terms(text))[: MOST_TERMS * 8]
         counts = {term: self._count(term) for term in said + characters("".join(said))}
-        kept = sorted(counts, key=lambda term: counts[term] or math.inf)[:MOST_TERMS]
-        rarity = {
-            term: math.log(1 + (max(self._size - counts[term], 0) + 0.5) / (counts[term] + 0.5))
-            for term in kept
-        }
-        for term in kept:
-            if characters(term)[1:] and not counts[term]:
-                rarity[term] *= SEAM_WEIGHT
-            elif characters(term) == [term]:
-                rarity[term] *= CHARACTER_WEIGHT
+        kept = sorted(counts.items(), key=lambda pair: pair[1] or math.inf)[:MOST_TERMS]
+        worth = {term: rarity(n, self._size) * _discount(term, n) for term, n in kept}
         phrases = {
-            f"{a} {b}": PHRASE_WEIGHT * min(rarity[a], rarity[b])
+            f"{a} {b}": PHRASE_WEIGHT * min(worth[a], worth[b])
             for a, b in pairwise(said)
-            if a in rarity and b in rarity and counts[a] and counts[b]
+            if a in worth and b in worth and counts[a] and counts[b]
         }
-        return Query(text, weight, rarity, {term: counts[term] for term in kept}, phrases)
+        return Query(text, weight, worth, dict(kept), phrases)
+
+    def _neighbours(self, passage: Candidate) -> list[str]:
+        rows = self._store.db.execute(
+            f"SELECT {_HEADING_TERMS} || {_TEXT_TERMS} FROM {_PASSAGES} "
+            "WHERE page = ? AND id BETWEEN ? AND ?",
+            [passage.page, passage.id - NEIGHBOURS, passage.id + NEIGHBOURS],
+        )
+        return [row[0] for row in rows]
 
     def _count_passages(self, term: str) -> int:
         sql = "SELECT doc FROM passage_vocabulary WHERE term = ?"
@@ -169,10 +178,8 @@ class Ranker:
 
     def _fetch(self, ids: list[int], hashes: list[int]) -> list[Candidate]:
         rows = self._store.db.execute(
-            "SELECT id, page, section, start, stop, hash, "
-            "' ' || headings || ' ', ' ' || text || ' ' "
-            "FROM passages CROSS JOIN passage_terms ON passage_terms.rowid = id "
-            "WHERE id IN (SELECT value FROM json_each(?) UNION "
+            f"SELECT id, page, section, start, stop, hash, {_HEADING_TERMS}, {_TEXT_TERMS} "
+            f"FROM {_PASSAGES} WHERE id IN (SELECT value FROM json_each(?) UNION "
             "SELECT (SELECT min(id) FROM passages WHERE hash = value) FROM json_each(?))",
             [orjson.dumps(ids).decode(), orjson.dumps(hashes).decode()],
         )
@@ -185,13 +192,27 @@ class Ranker:
         damping = SATURATION * (1 - LENGTH_EFFECT + LENGTH_EFFECT * length)
         for query in queries:
             score = held = 0.0
-            for term, rarity in (query.rarity | query.phrases).items():
+            for term, worth in (query.rarity | query.phrases).items():
                 needle = f" {term} "
                 if count := text.count(needle) + HEADING_WEIGHT * headings.count(needle):
-                    score += rarity * count / (count + damping)
+                    score += worth * count / (count + damping)
                     held += query.rarity.get(term, 0)
             passage.words.append(score)
-            passage.shares.append(held / sum(query.rarity.values()))
+            passage.shares.append(held / query.total)
+
+
+def rarity(count: int, size: int) -> float:
+    """The inverse document frequency of a term that `count` of `size` passages hold."""
+    return math.log(1 + (size - count + 0.5) / (count + 0.5))
+
+
+def _discount(term: str, count: int) -> float:
+    match characters(term):
+        case [_]:
+            return CHARACTER_WEIGHT
+        case [_, _] if not count:
+            return SEAM_WEIGHT
+    return 1.0
 
 
 def _turns(q: str, history: Sequence[Message]) -> list[tuple[str, float]]:

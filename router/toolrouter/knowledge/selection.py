@@ -59,7 +59,7 @@ def rank_sentences(
 
 
 def _shares(query: Query, passage: Candidate, excerpt: Excerpt) -> Iterator[tuple[int, float]]:
-    heading, total = set(passage.heading_terms.split()), sum(query.rarity.values())
+    heading, total = set(passage.heading_terms.split()), query.total
     before: set[str] = set()
     for number in excerpt.between(passage.start, passage.stop):
         own = set(indexed_terms(excerpt.words(number)))

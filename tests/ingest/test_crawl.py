@@ -1,0 +1,206 @@
+"""Which pages of a site are read, and how."""
+
+import gzip
+import itertools
+import time
+
+import pytest
+
+from tests.ingest.sites import Site, html, pdf, redirect, sitemap
+
+
+def test_the_crawl_stays_in_the_folder_it_arrives_at(site, shelf):
+    with Site() as other:
+        leaving = ["/out", "../docs2/", "%2e%2e/out", "..%2fout", other.url, "mailto:a", "http://["]
+        site.pages = {
+            "/start": redirect("/docs/"),
+            "/docs/": html("home", "a#top", "a?utm_source=x", "away", "off", "a.png", *leaving),
+            "/docs/a": html("a", "退款", "%e9%80%80%e6%ac%be", "index.html", "loop"),
+            "/docs/%E9%80%80%E6%AC%BE": html("退款"),
+            "/docs/index.html": html("home"),
+            "/docs/away": redirect("/out"),
+            "/docs/off": redirect(f"{other.url}/docs/"),
+            "/docs/loop": redirect("/docs/loop"),
+        }
+        report = shelf.refresh(f"{site.url}/start")
+    assert site.paths(report.added) == ["/docs/", "/docs/%E9%80%80%E6%AC%BE", "/docs/a"]
+    assert sorted(site.asked) == sorted([*site.pages, "/robots.txt", "/docs/sitemap.xml"])
+    assert other.log == report.failed == []
+
+
+def test_the_start_may_redirect_to_another_host(site, shelf):
+    with Site() as other:
+        site.pages = {"/": redirect(other.url)}
+        other.pages = {"/": html("home", "/a"), "/a": html("a")}
+        assert other.paths(shelf.refresh(site.url).added) == ["/", "/a"]
+
+
+def test_robots_noindex_and_canonical_links_are_obeyed(site, shelf):
+    def canonical(text, target):
+        return html(text, head=f'<link rel=canonical href="{target}">')
+
+    pages = {
+        "/robots.txt": "User-agent: *\nDisallow: /*secret\nAllow: /secret/open$",
+        "/x/secret": html("forbidden"),
+        "/secret/open": html("allowed"),
+        "/meta": html("meta", "/behind", head="<meta name=robots content=noindex>"),
+        "/header": (200, {"X-Robots-Tag": "noindex"}, html("header")),
+        "/others": (200, {"X-Robots-Tag": "otherbot: noindex"}, html("others")),
+        "/end": html("end", "/unfollowed", head="<meta name=robots content=nofollow>"),
+        "/print": canonical("for print", "/real"),
+        "/stand-in": canonical("stand-in", "/missing"),
+        "/staged": canonical("staged", "https://example.invalid/staged"),
+        "/old": html("moved", head='<meta http-equiv=refresh content="0; url=/new">'),
+    }
+    site.pages = {"/": html("home", *list(pages)[1:]), **pages}
+    site.pages |= {path: html(path) for path in ("/behind", "/unfollowed", "/real", "/new")}
+    expected = "/ /behind /end /new /others /real /secret/open /staged /stand-in"
+    for _ in range(2):
+        shelf.refresh(site.url)
+        assert site.paths(shelf.pages()) == expected.split()
+    assert "/x/secret" not in site.asked
+
+
+LISTINGS = {
+    "a sitemap": lambda url: sitemap(f"{url}/a"),
+    "gzip": lambda url: gzip.compress(sitemap(f"{url}/a").encode()),
+    "an index": lambda url: sitemap(f"{url}/part", root="sitemapindex", entry="sitemap"),
+    "RSS": lambda url: f"<rss><channel><item><link>{url}/a</link></item></channel></rss>",
+    "Atom": lambda url: '<feed><entry><link rel="edit" href="/x"/><link href="/a"/></entry></feed>',
+    "RSS in GBK": lambda url: (
+        '<?xml version="1.0" encoding="gbk"?><rss><item><title>退款</title>'
+        "<link><![CDATA[/a]]></link></item></rss>"
+    ).encode("gbk"),
+}
+
+
+@pytest.mark.parametrize("listing", LISTINGS.values(), ids=LISTINGS)
+def test_a_sitemap_or_feed_covers_the_whole_host(site, shelf, listing):
+    site.pages = {"/maps/all": listing(site.url), "/part": sitemap(f"{site.url}/a")}
+    site.pages |= {"/a": html("a", "/b/c"), "/b/c": html("c")}
+    report = shelf.refresh(f"{site.url}/maps/all")
+    assert (site.paths(report.added), report.failed) == (["/a", "/b/c"], [])
+
+
+def test_a_sitemap_is_found_through_robots_and_its_pages_outlast_its_failure(site, shelf):
+    site.pages = {"/robots.txt": f"Sitemap: {site.url}/map", "/d/": html("home"), "/d/a": html("a")}
+    site.pages["/map"] = sitemap(f"{site.url}/d/a", f"{site.url}/out")
+    assert site.paths(shelf.refresh(f"{site.url}/d/").added) == ["/d/", "/d/a"]
+    site.pages["/map"] = 500
+    assert shelf.refresh().unchanged == 2
+    assert "/out" not in site.asked
+
+
+def test_a_post_that_leaves_the_feed_stays(site, shelf):
+    site.pages = {path: html(path) for path in ("/a", "/b", "/c")}
+    for posts in ("abc", "bc"):
+        items = "".join(f"<item><link>/{post}</link></item>" for post in posts)
+        site.pages["/feed"] = f"<rss>{items}</rss>"
+        shelf.refresh(f"{site.url}/feed")
+    assert site.paths(shelf.pages()) == ["/a", "/b", "/c"]
+
+
+BAD_STARTS = {
+    "a missing start": ({}, "404"),
+    "robots.txt fails": ({"/robots.txt": 500, "/": html("a")}, "robots.txt answered 500"),
+    "robots.txt forbids": ({"/robots.txt": "User-agent: *\nDisallow: /"}, "forbids"),
+    "a redirect loop": ({"/": redirect("/")}, "redirects without end"),
+    "a scripted site": ({"/": "<noscript>No</noscript><div></div><script></script>"}, "JavaScript"),
+    "a cut sitemap": ({"/": sitemap("/a")[:-5]}, "not valid XML"),
+    "another host's sitemap": ({"/": sitemap("https://example.invalid/")}, "lies outside"),
+    "a gzip bomb": ({"/": gzip.compress(bytes(60_000_000), 1)}, "larger than"),
+    "a long pause": ({"/": (429, {"Retry-After": "9999"}, "")}, "pause"),
+}
+
+
+@pytest.mark.parametrize(("pages", "cause"), BAD_STARTS.values(), ids=BAD_STARTS)
+def test_a_site_that_cannot_be_read_names_the_cause(site, shelf, pages, cause):
+    site.pages = pages
+    assert cause in shelf.refresh(site.url).problem
+
+
+def test_patterns_and_the_page_limit(site, shelf):
+    paths = ["/docs/a", "/docs/a?print=1", "/docs/v1/a", "/docs/b", "/docs/c"]
+    site.pages = {"/": html("home", "/hub"), "/hub": html("hub", *paths)}
+    site.pages |= {path: html(path) for path in paths}
+    report = shelf.refresh(site.url, include=["/docs"], exclude=["*/v1/*", "?print*"], max_pages=2)
+    assert site.paths(report.added) == ["/docs/a", "/docs/b"]
+    assert "max_pages" in report.failed[0][1]
+    assert not {"/docs/a?print=1", "/docs/v1/a", "/docs/c"} & set(site.asked)
+
+
+def following(path):
+    return int("0" + "".join(filter(str.isdigit, path))) + 1
+
+
+TRAPS = {
+    "a calendar": lambda path: html(f"No events in {following(path)}", f"/cal/{following(path)}"),
+    "filters": lambda path: html("Shoes", *(f"/trap?{n}={following(path)}" for n in "abc")),
+    "a relative link": lambda path: html(path, "more/"),
+    "redirects": lambda path: redirect(f"/hop/{following(path)}"),
+}
+
+
+@pytest.mark.parametrize("trap", TRAPS.values(), ids=TRAPS)
+def test_traps_end(site, shelf, trap):
+    site.pages = {"/": html("home", "/trap", "/a"), "/a": html("a"), "/robots.txt": 404}
+    site.otherwise = trap
+    report = shelf.refresh(site.url)
+    assert "/a" in site.paths(report.added)
+    assert len(site.log) < 100
+    assert "endless" in report.failed[0][1]
+
+
+def test_a_numbered_series_is_no_trap(site, shelf):
+    words = ["".join(letters) for letters in itertools.product("abcdefgh", repeat=2)]
+    site.pages = {f"/?p={n}": html(word, f"/?p={n + 1}") for n, word in enumerate(words)}
+    assert len(shelf.refresh(f"{site.url}/?p=0").added) == len(words)
+
+
+def test_the_crawl_waits_as_long_as_it_is_told(site, shelf):
+    times = []
+
+    def busy_at_first(path):
+        times.append(time.monotonic())
+        return html("a") if times[1:] else (429, {"Retry-After": "1"}, "")
+
+    site.pages = {"/": busy_at_first}
+    assert shelf.refresh(site.url).added
+    assert times[1] - times[0] >= 1
+
+
+def test_bad_pages_are_named_and_the_rest_is_indexed(site, shelf):
+    packed = {"Content-Encoding": "gzip"}
+    bad = {
+        "/endless": ((200, {}, itertools.repeat(b"x" * 65536)), "larger than 1 MB"),
+        "/bomb": ((200, packed, gzip.compress(bytes(9_000_000))), "larger than 1 MB"),
+        "/corrupt": ((200, packed, "plain"), "corrupt"),
+        "/cut": ((200, {"Content-Length": "999"}, "short"), "cannot be reached"),
+        "/binary": (bytes(range(256)), "binary"),
+        "/image": ((200, {"Content-Type": "image/png"}, "x"), "image/png"),
+        "/broken": (500, "500"),
+        "/missing": (404, "404"),
+    }
+    good = {
+        "/gbk": (200, {"Content-Type": "text/html; charset=GBK"}, html("退款").encode("gbk")),
+        "/packed": (200, packed, gzip.compress(html("packed").encode())),
+        "/manual": (200, {"Content-Type": "application/pdf"}, pdf("Plug it in.")),
+    }
+    site.pages = {"/": html("home", *bad, *good), **good}
+    site.pages |= {path: page for path, (page, _) in bad.items()}
+
+    report = shelf.refresh(site.url, max_page_mb=1)
+
+    assert [shelf.text(site.url + path) for path in good] == ["退款", "packed", "Plug it in."]
+    reasons = {address.removeprefix(site.url): reason for address, reason in report.failed}
+    assert reasons.keys() == bad.keys()
+    assert [reason for path, reason in reasons.items() if bad[path][1] not in reason] == []
+
+
+def test_requests_go_through_the_proxy_in_the_environment(site, shelf, monkeypatch):
+    with Site() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "")
+        proxy.pages = {f"{site.url}/": html("by proxy")}
+        shelf.refresh(site.url)
+    assert (shelf.text(f"{site.url}/"), site.log) == ("by proxy", [])

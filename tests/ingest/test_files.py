@@ -1,0 +1,295 @@
+"""What is read from each kind of file."""
+
+import os
+import zlib
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.ingest.sites import pdf
+from tests.support import write_site
+from toolrouter.config import Settings
+from toolrouter.ingest import read_source
+from toolrouter.ingest.formats import read_document
+from toolrouter.ingest.outcomes import Unreadable
+
+
+def read(folder, name, content, **settings):
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    [page] = read_source(str(folder), Settings(**settings))
+    return page
+
+
+def table(cases):
+    return {"argvalues": cases.values(), "ids": list(cases)}
+
+
+def parts(page):
+    return [(" > ".join(each.headings), each.anchor, each.text) for each in page.sections]
+
+
+MARKDOWN = {
+    "nested headings": (
+        "# T\nIntro\n## Cards & cash\nA\n### 退款 时间\nB\n## Cards & cash\nC",
+        [
+            ("", "", "Intro"),
+            ("Cards & cash", "cards--cash", "A"),
+            ("Cards & cash > 退款 时间", "退款-时间", "B"),
+            ("Cards & cash", "cards--cash-1", "C"),
+        ],
+    ),
+    "named anchors": (
+        '## A<a name="x.y"></a>\na\n## B {#own}\nb\n\n<a id="up"></a>\n\n## C {curly}\nc',
+        [("A", "x.y", "a"), ("B", "own", "b"), ("C {curly}", "up", "c")],
+    ),
+    "inline markup": (r"**Pay** [here](/x) \(now\)\. `a<b>`", [("", "", "Pay here (now). a<b>")]),
+    "wrapped lines": ("one\ntwo\n\n退款需要\n五天", [("", "", "one two\n\n退款需要五天")]),
+    "lists": ("3. a\n   - b\n4. c", [("", "", "3. a\n   - b\n4. c")]),
+    "tables": ("a|b\n-|-\n1|x\\|y", [("", "", "| a | b |\n| 1 | x\\|y |")]),
+    "code": ("~~~\n# no heading\n  {% x %}\n~~~", [("", "", "```\n# no heading\n  {% x %}\n```")]),
+    "comments": ("a <!-- private -->\n\n<script>x()</script>", [("", "", "a")]),
+    "notes": ('!!! tip "Mind"\n\n    Go **on**.\n', [("", "", "Mind\n\nGo on.")]),
+    "shortcodes": ("{{< note >}}\nHi\n{{< /note >}}", [("", "", "Hi")]),
+    "a rule at the top": ("---\nHello\n\n---\nBye", [("", "", "Hello\n\nBye")]),
+    "only headings": (
+        "## Open daily\n## B\nb",
+        [("Open daily", "open-daily", "Open daily"), ("B", "b", "b")],
+    ),
+}
+
+
+@pytest.mark.parametrize(("text", "sections"), **table(MARKDOWN))
+def test_markdown(folder, text, sections):
+    assert parts(read(folder, "a.md", text)) == sections
+
+
+def test_mdx_keeps_the_prose_and_the_code(folder):
+    text = (
+        'import {\n  Tab,\n} from "x"\n\n{/* private */}\n<Tabs>\n  <Tab label="Linux">\n'
+        "    Run **it**.\n\n    ```\n    import a from 'b'\n    ```\n  </Tab>\n</Tabs>\n"
+    )
+    expected = "Linux\n\nRun it.\n\n```\nimport a from 'b'\n```"
+    assert parts(read(folder, "a.mdx", text)) == [("", "", expected)]
+
+
+HTML = {
+    "furniture around the content": (
+        "<header><a href=/>Shop</a></header><nav>Menu</nav><div class=has-sidebar><h1>T</h1>"
+        "<p>Text<div class=sidebar>Other</div></div><div id=cookie-bar>We use cookies"
+        "<button>OK</button></div><footer>©</footer>",
+        [("", "", "Text")],
+    ),
+    "a menu with no name": (
+        "<div><a href=a>A</a> <a href=b>B</a> <a href=c>C</a></div><p>Text",
+        [("", "", "Text")],
+    ),
+    "chapters named like furniture": (
+        "<main><section id=comments><h2>Comments</h2>a</section>"
+        "<div id=cookies><h2>Cookies</h2>We use two.</div><div class=menu>Soup, 4</div></main>",
+        [("Comments", "comments", "a"), ("Cookies", "cookies", "We use two.\n\nSoup, 4")],
+    ),
+    "collapsed entries": (
+        "<h2 id=f>FAQ</h2><details id=a><summary>Why?</summary>So.</details><p>More</p>"
+        "<button aria-expanded=false>How?</button><div hidden>Thus.</div>",
+        [("FAQ > Why?", "a", "So."), ("FAQ", "f", "More"), ("FAQ > How?", "f", "Thus.")],
+    ),
+    "a permalink": (
+        '<h2 id=a>A<a href="#a">¶</a></h2><pre>x<br>  y</pre><button>Copy</button>',
+        [("A", "a", "```\nx\n  y\n```")],
+    ),
+    "merged cells": (
+        "<table><tr><th>Plan<th>Term<tr><td rowspan=2>Pro<td>month<tr><td>year</table>",
+        [("", "", "| Plan | Term |\n| Pro | month |\n| Pro | year |")],
+    ),
+    "a table for layout": (
+        "<table><tr><td><h2>A</h2>one<br>two</table>",
+        [("A", "", "one\ntwo")],
+    ),
+    "several articles": ("<article>a</article><article>b</article>", [("", "", "a\n\nb")]),
+    "a form around everything": ("<form><p>Text</p><button>Go</button></form>", [("", "", "Text")]),
+    "a minified script": (f"<script>{'if(a<b )c;' * 6000}</script><p>Text", [("", "", "Text")]),
+}
+
+
+@pytest.mark.parametrize(("text", "sections"), **table(HTML))
+def test_html(folder, text, sections):
+    assert parts(read(folder, "a.html", text)) == sections
+
+
+FACTS = [
+    ("a.md", "---\ntitle: A\ndate: 2024-3-5\nlang: de\n---\n# B\nx", "A", "2024-03-05", "de"),
+    (
+        "a.md",
+        "\ufeff---\r\nTitle: A: b\r\ndate: May 1, 2024\r\n---\r\nx",
+        "A: b",
+        "2024-05-01",
+        "en",
+    ),
+    ("a.md", '+++\ntitle = "A"\ndate = 2024-03-05T10:00:00Z\n+++\nx', "A", "2024-03-05", "en"),
+    ("a.md", "---\ntitle: No\ndate: 01/02/2024\n---\nx", "No", "", "en"),
+    ("2024-03-05-a.MD", "退款\n===\n五天到账", "退款", "2024-03-05", "zh"),
+    ("opening_hours.md", "x", "opening hours", "", "en"),
+    ("a.txt", "Hours\nNine to five.", "Hours", "", "en"),
+    (
+        "a.html",
+        "<html lang=fr><title>A</title><time datetime=2024-03-05>x",
+        "A",
+        "2024-03-05",
+        "fr",
+    ),
+    ("a.html", "<title>A | Shop</title><h1>A</h1><main>x</main>", "A", "", "en"),
+    ("a.html", "<title>A</title><header><h1><a href=/>Shop</a></h1></header>x", "A", "", "en"),
+]
+
+
+@pytest.mark.parametrize(("name", "text", "title", "date", "language"), FACTS)
+def test_title_date_and_language(folder, name, text, title, date, language):
+    page = read(folder, name, text)
+    assert (page.title, page.date, page.language) == (title, date, language)
+
+
+def test_text_keeps_its_first_line_and_rejoins_wrapped_ones(folder):
+    long = "We are open on every day of the week, and that includes"
+    page = read(folder, "a.txt", f"Hours\n{long}\nSunday.\n* one\n* two")
+    assert parts(page) == [("", "", f"Hours\n\n{long} Sunday.\n- one\n- two")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "encoding"),
+    [
+        ("a.html", "<meta charset=gb2312>朱镕基说退款需要五天", "gbk"),
+        ("a.md", "退款需要五个工作日。", "gbk"),
+        ("a.md", "`<meta charset=gbk>`退款", "utf-8"),
+        ("a.txt", "退款需要五天", "utf-16"),
+        ("a.txt", "It’s £5 at the café", "cp1252"),
+        ("a.txt", "x [\xa0-\xa0]\xa0|\xa0≥", "utf-8"),
+    ],
+)
+def test_encodings(folder, name, text, encoding):
+    [section] = read(folder, name, text.encode(encoding)).sections
+    assert section.text.endswith(" ".join(text.rpartition(">")[2].strip("`").split()))
+
+
+TABLES = {
+    "plain": 'question,answer\nWhy?,"Yes, so."',
+    "semicolons, a title and gaps": "Our FAQ;;\n;;\nNo.;Answer ;QUESTION\n\n1;Yes, so.;Why?\n;;",
+    "Excel's hint": "sep=;\r\nQ;A\r\nWhy?;Yes, so.\r\n",
+    "tabs, in UTF-16": "Question\tAnswer\nWhy?\tYes, so.".encode("utf-16"),
+    "Chinese, in GBK": '序号,常见问题,参考答案\n1,Why?,"Yes, so."'.encode("gbk"),
+    "no header": 'Why?, "Yes, so."',
+    "like names": 'Question ID,Question,Answer\n7,Why?,"Yes, so."',
+}
+
+
+@pytest.mark.parametrize("content", **table(TABLES))
+def test_tables(folder, content):
+    assert parts(read(folder, "faq.csv", content)) == [("Why?", "", "Yes, so.")]
+
+
+def test_a_pdf_has_a_section_for_each_page(folder):
+    page = read(folder, "user guide.pdf", pdf("Plug it in.", "", "LX-204 is a jam.", password=""))
+    assert (page.title, page.url) == ("user guide", "/user%20guide.pdf")
+    assert parts(page) == [("", "page=1", "Plug it in."), ("", "page=3", "LX-204 is a jam.")]
+
+
+ADDRESSES = [
+    ("a/b.md", "", {}, "/a/b"),
+    ("a/b.html", "", {}, "/a/b.html"),
+    ("a/index.html", "", {}, "/a/"),
+    ("README.md", "", {}, "/"),
+    ("a/_index.md", "", {}, "/a/"),
+    ("退款 #1.md", "", {}, "/%E9%80%80%E6%AC%BE%20%231"),
+    ("a/b.md", "slug: c", {"url_style": "slash"}, "/a/c/"),
+    ("a/b/index.md", "slug: c", {}, "/a/c"),
+    ("a/b.md", "slug: /c", {"public_url": "https://example.com/d"}, "https://example.com/d/c"),
+    ("a.md", "permalink: /x/y/", {}, "/x/y/"),
+    ("a.md", "permalink: //example.org/", {}, "/example.org/"),
+    ("a.md", "url: javascript:alert(1)", {}, "/a"),
+    ("_posts/2024-03-05-hi.md", "", {"url_style": "html"}, "/2024/03/05/hi.html"),
+    ("a.html", "", {"url_style": "bare"}, "/a"),
+    ("a.md", "", {"url_style": "file", "public_url": "/docs/"}, "/docs/a.md"),
+]
+
+
+@pytest.mark.parametrize(("name", "facts", "settings", "url"), ADDRESSES)
+def test_addresses(folder, name, facts, settings, url):
+    page = read(folder, name, f"---\n{facts}\n---\ntext", **settings)
+    assert (page.page, page.url) == (name, url)
+
+
+def test_what_is_not_published_is_not_read(folder, shelf):
+    hidden = {
+        ".git/a.md": "x",
+        "_drafts/a.md": "x",
+        "a.md": "---\ndraft: true\n---\nx",
+        "b.md": "---\ntitle: Broken: yaml\npublished: False # later\n---\nx",
+        "c.md": "+++\ndraft = true\n+++\nx",
+        "d.html": "<meta name=ROBOTS content='NOINDEX, follow'>x",
+        "e.html": "---\npublished: false\n---\n<p>x",
+        "old/v1/a.md": "x",
+        "a.png": "x",
+    }
+    write_site(folder, hidden | {"v10.md": "---\ndraft: false\n---\nx"})
+    report = shelf.refresh(folder, exclude=["v1"])
+    assert (report.added, report.failed) == (["v10.md"], [])
+
+
+def test_bad_files_are_named_and_the_rest_is_indexed(folder, shelf, tmp_path):
+    bad = {
+        "large.txt": (b"x" * 1_000_001, "larger than 1 MB"),
+        "binary.md": (bytes(range(256)) * 9, "binary"),
+        "empty.md": (b"", "no text"),
+        "app.html": (b"<div id=app>Loading...</div><script></script>", "without JavaScript"),
+        "deep.html": (b"<div></x>" * 100_000, "nested"),
+        "deep.md": (b">" * 2000 + b" x", "nested"),
+        "locked.pdf": (pdf("x", password="secret"), "encrypted"),
+        "cut.pdf": (pdf("x")[:200], "corrupt"),
+        "scan.pdf": (pdf(""), "scan"),
+        "bomb.pdf": (pdf("", stream=zlib.compress(bytes(100_000_000), 1)), "unpacks"),
+        "prices.csv": (b"item;price\nsoup;4", '"item", "price"'),
+        "two.csv": (b"question en,question zh,answer\na,b,c", '"question en", "question zh"'),
+        "quote.csv": (b'q,a\nWhy?,"So\nHow?,Thus', "quotation marks"),
+        "comma.csv": (b"q,a\nWhy?,Yes, so", "row 2"),
+    }
+    for name, (content, _) in bad.items():
+        (folder / name).write_bytes(content)
+    write_site(tmp_path, {"private.md": "x", "pages/good.md": "x"})
+    (folder / "link.md").symlink_to(tmp_path / "private.md")
+    (folder / "loop").symlink_to(folder)
+    os.mkfifo(folder / "pipe.md")
+    reasons = {name: reason for name, (_, reason) in bad.items()}
+    reasons |= {"link.md": "out of the folder", "pipe.md": "not a regular file"}
+
+    report = shelf.refresh(folder, max_page_mb=1)
+
+    assert (report.ok, report.added) == (True, ["good.md"])
+    assert dict(report.failed).keys() == reasons.keys()
+    assert [(name, why) for name, why in report.failed if reasons[name] not in why] == []
+
+
+PIECES = [*'\n\n\n ,;"#`|-{}:?退\0', "---\n", "+++\n", "a: ", "q,a\n", "{#", "```", "&#xd800;"]
+PIECES += [f"<{tag}>" for tag in ("h1", "/h1", "table", "td", "ol", "details", "summary", "nav")]
+PIECES += [
+    "<main>",
+    "<a name>",
+    "<div class id>",
+    "<br>",
+    "<frameset>",
+    "<Tab>",
+    "<svg>",
+    '"\\ud800"',
+]
+
+
+@given(
+    st.lists(st.sampled_from(PIECES), max_size=30).map("".join),
+    st.sampled_from(["markdown", "mdx", "html", "text", "table"]),
+)
+def test_any_text_is_read_or_refused(text, kind):
+    with suppress(Unreadable):
+        page = read_document(text.encode(), kind, "name").page("name", "/name", {})
+        assert page.title
+        assert all(section.text.strip() for section in page.sections)

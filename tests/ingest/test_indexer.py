@@ -1,0 +1,144 @@
+"""Indexing as part of a running service, and from the command line."""
+
+import asyncio
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from tests.ingest.sites import html
+from tests.support import command, write_site
+from toolrouter.assembly import assemble
+from toolrouter.config import Settings
+from toolrouter.errors import SettingsError
+
+WORDS_ONLY = ("--data", "data", "--embedder", "none")
+
+
+def service_on(*sources, **settings):
+    usual = {"data": "data", "embedder": "none", "model": "none", "tools": ["none"]}
+    return assemble(Settings(sources=[str(each) for each in sources], **usual, **settings))
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+
+
+def stall(site, path):
+    """Make a page hang. The events say that it was asked for, and let it go."""
+    asked, released = threading.Event(), threading.Event()
+
+    def hang(_):
+        asked.set()
+        released.wait(60)
+        return html("late")
+
+    site.pages[path] = hang
+    return asked, released
+
+
+@pytest.mark.anyio
+async def test_the_demo_serves_until_a_source_comes(folder, shelf):
+    async with service_on() as service:
+        await until(lambda: not service.indexing)
+        assert service.demo
+        assert shelf.knowledge.page("refunds.html").url == "/refunds"
+    for sources in ([write_site(folder, {"a.md": "a"})], []):
+        async with service_on(*sources) as service:
+            await until(lambda: not service.indexing)
+            assert (service.demo, shelf.pages()) == (False, ["a.md"])
+
+
+@pytest.mark.anyio
+async def test_the_schedule_follows_changes_and_reports_an_outage(site, shelf):
+    site.pages = {"/": html("old")}
+    async with service_on(site.url, refresh_minutes=0.001) as service:
+        await service.searchable.wait()
+        site.pages["/"] = 500
+        await until(lambda: "refresh" in service.troubles)
+        assert "500" in service.features["ingest"].reports()[0].problem
+        assert shelf.text(f"{site.url}/") == "old"
+        site.pages["/"] = html("new")
+        await until(lambda: "refresh" not in service.troubles)
+        assert shelf.text(f"{site.url}/") == "new"
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("minutes", [60, 0])
+async def test_a_site_read_lately_is_read_again_only_on_request(site, shelf, minutes):
+    site.pages = {"/": html("old")}
+    shelf.refresh(site.url)
+    site.pages, site.log = {"/": html("new")}, []
+    async with service_on(refresh_minutes=minutes) as service:
+        await until(lambda: not service.indexing)
+        assert site.log == []
+        indexer = service.features["ingest"]
+        indexer.refresh_now()
+        await until(lambda: not indexer.running)
+        assert indexer.reports()[0].changed == [f"{site.url}/"]
+
+
+@pytest.mark.anyio
+async def test_a_site_named_at_launch_is_read_at_launch(site, shelf):
+    site.pages = {"/": html("old")}
+    shelf.refresh(site.url)
+    site.pages = {"/": html("new")}
+    async with service_on(site.url) as service:
+        await until(lambda: not service.indexing)
+    assert shelf.text(f"{site.url}/") == "new"
+
+
+@pytest.mark.anyio
+async def test_closing_does_not_wait_for_a_crawl(site):
+    asked, released = stall(site, "/")
+    async with asyncio.timeout(10), service_on(site.url) as service:
+        await until(asked.is_set)
+        assert service.indexing
+    released.set()
+
+
+@pytest.mark.parametrize(
+    ("source", "remedy"),
+    [("nowhere", "Give a folder"), ("example.com", "https://example.com"), ("http://", "no host")],
+)
+def test_a_wrong_source_is_refused_at_once(source, remedy):
+    with pytest.raises(SettingsError, match=remedy):
+        service_on(source)
+
+
+def test_a_killed_refresh_changes_nothing_and_an_outage_exits_1(site, shelf):
+    site.pages = {"/": html("old", "/a"), "/a": html("a")}
+    shelf.refresh(site.url)
+    site.pages["/"] = html("new", "/a", "/b")
+    asked, released = stall(site, "/a")
+    reports = service_on().features["ingest"].reports
+    with subprocess.Popen([sys.executable, "-m", "toolrouter", "index", *WORDS_ONLY]) as process:
+        assert asked.wait(60)
+        assert reports()[0].ok
+        process.kill()
+    released.set()
+    assert "interrupted" in reports()[0].problem
+    assert shelf.text(f"{site.url}/") == "old"
+
+    done = command("index", *WORDS_ONLY)
+    assert (done.returncode, "interrupted" in done.stderr) == (0, True)
+    assert "0 added, 2 changed, 0 removed, 0 unchanged, 1 failed" in done.stdout
+    assert f"{site.url}/b answered 404" in done.stdout
+
+    site.pages["/"] = 502
+    done = command("index", *WORDS_ONLY)
+    assert (done.returncode, "502 Bad Gateway" in done.stderr) == (1, True)
+
+
+def test_extract_prints_a_file_or_an_address(site, folder):
+    write_site(folder, {"a/b.md": "# Refunds\n## Cards\nFive days."})
+    done = command("extract", folder / "a/b.md", "--sources", folder)
+    assert done.stdout == (
+        "Title: Refunds\nLink: /a/b\nLanguage: en\n\n## Cards  (#cards)\n\nFive days.\n"
+    )
+    site.pages = {"/": "<div id=app></div><script></script>"}
+    done = command("extract", site.url)
+    assert (done.returncode, done.stderr) == (1, f"{site.url}/ is empty without JavaScript.\n")
