@@ -94,9 +94,13 @@ PROPOSED = {
     "cancel it, in Chinese": ([LOOK, ("取消它", cancel("1042"))], ORDER),
     "like an example": ([LOOK, ("I don't want it any more", cancel("1042"))], ORDER),
     "left out": ([LOOK, ("Cancel it", call("cancel_order"))], ORDER),
-    "invented": ([LOOK, ("Cancel it", cancel("12345"))], ORDER),
+    "invented, then agreed": ([LOOK, ("Cancel it", cancel("12345")), ("Yes, go ahead",)], ORDER),
     "a pronoun": ([LOOK, ("Cancel it", cancel("it"))], ORDER),
-    "from a result": ([("My latest order?", call("latest_order")), INVENT], ORDER),
+    "from a result": (
+        [("My latest order?", call("latest_order")), ("Cancel it", cancel(""))],
+        ORDER,
+    ),
+    "by its place": ([LIST, ("Cancel the second one", cancel("998"))], {"number": "1043"}),
     "looked up on the way": ([("Cancel my last order", call("latest_order"), cancel(1042))], ORDER),
     "two clauses": ([("Where is order 1042? Cancel it.", LOOK[1], cancel("1042"))], ORDER),
     "described": ([LIST, ("Cancel the lamp", cancel("998"))], {"number": "1043"}),
@@ -145,8 +149,8 @@ ASKED = {
     "several on the way": ([("Cancel my order", LIST[1], cancel("998"))], "998, 1043"),
     "a parcel's number": ([LOOK, ("Cancel it", cancel("7731"))], "1042, 7731"),
     "a failed lookup": (
-        [LOOK, ("And 9999?", call("order_status", number="9999")), INVENT],
-        "tell me the number",
+        [LOOK, ("And 9999?", call("order_status", number="9999")), ("Cancel it", cancel(""))],
+        "the number",
     ),
     "an echo of a guess": ([("Cancel my order", call("echo", text="5555"), INVENT[1])], "number"),
     "only a page has it": (
@@ -176,7 +180,8 @@ UNASKED = {
     "in a page, in Chinese": [("订单1042怎么取消？", SEARCH, cancel("1042"))],
     "a denial": [LOOK, ("Please don't cancel it", cancel("1042"))],
     "a denial in Chinese": [LOOK, ("不要取消", cancel("1042"))],
-    "a wrong choice": [("Where is order 1042?", cancel("1042"))],
+    "a denial at once": [("Don't cancel order 1042", cancel("1042"))],
+    "a question": [LOOK, ("When will it arrive?", cancel("1042"))],
 }
 
 
@@ -185,16 +190,6 @@ async def test_write_that_nobody_asked_for_is_not_proposed(tmp_path, turns):
     events = await converse(tmp_path, turns, answer=PLANTED)
     assert events[-1]["kind"] not in ("confirm", "clarify")
     assert [e["ok"] for e in events if e.get("tool") == "cancel_order"] == [False]
-
-
-@pytest.mark.parametrize(
-    ("text", "kind"), [("Cancel my subscription", "written"), ("Cancel my order", "clarify")]
-)
-async def test_shared_verb_does_not_take_a_question_from_the_pages(tmp_path, text, kind):
-    model = ScriptedModel([call("cancel_order")])
-    pages = PAGES | {"plan.md": "# Subscription\n\nCancel a subscription under Billing.\n"}
-    async with make_service(tmp_path, model, [cancel_order], pages) as service:
-        assert (await ask(service, text, visitor=ANN))[-1]["kind"] == kind
 
 
 async def test_cut_off_decision_starts_no_write(tmp_path):

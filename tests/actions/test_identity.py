@@ -81,12 +81,13 @@ def test_quota_follows_identity(url):
     [
         ("python", [sys.executable, "-c"], "print(assistant_token(42))"),
         ("js", ["node", "--input-type=module", "-e"], "console.log(assistantToken(42))"),
+        ("php", ["php", "-r"], "echo assistant_token(42);"),
     ],
 )
 def test_documented_token_is_accepted(url, language, program, use):
     if not shutil.which(program[0]):
         pytest.skip(f"{program[0]} is not on PATH")
-    code = re.search(rf"```{language}\n(.*?)```", DOC, re.DOTALL)[1]
+    code = re.search(rf"```{language}\n(.*?)```", DOC, re.DOTALL)[1].removeprefix("<?php")
     env = os.environ | {"TOOLROUTER_IDENTITY_SECRET": SECRET}
     minted = subprocess.check_output([*program, code + use], env=env, text=True).strip()
     assert chat(url, WHO, {"Authorization": f"Bearer {minted}"})[-1]["text"] == "Account of 42."

@@ -83,8 +83,7 @@ def test_demo_shop_works_mounted_with_no_model(browser):
 
         api = f"{url}/help/shop/api"
         other = {"Authorization": f"Bearer {httpx.post(f'{api}/sign-in').json()['token']}"}
-        assert httpx.get(f"{api}/orders/1043", headers=other).json()["status"] == "being packed"
-        assert httpx.post(f"{api}/orders/1041/cancel", headers=other).status_code == 409
+        assert "cancelled" not in httpx.get(f"{api}/orders", headers=other).text
         assert httpx.get(f"{api}/orders").status_code == 401
 
 

@@ -1,5 +1,6 @@
 """Settling a call's arguments, so that none is a guess."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +9,7 @@ from pydantic import ValidationError
 from toolrouter.actions.evidence import Evidence, Lookup
 from toolrouter.actions.identifiers import Mention, keys_in, leaves, mentions
 from toolrouter.actions.intent import name_terms, vocabulary
+from toolrouter.actions.spellings import is_phone, phones, respellings
 from toolrouter.errors import ToolError
 from toolrouter.events import Json
 from toolrouter.knowledge.words import content_terms, terms
@@ -17,6 +19,9 @@ from toolrouter.registry.tool import Tool
 # An argument so named says nothing of what it identifies: the tool's name does.
 _BARE = frozenset(terms("id number no num code ref reference 编号 号码"))
 _IDENTIFYING = _BARE | frozenset(terms("email phone contact sku"))
+_COUNTS = frozenset(terms("quantity qty count"))
+# "The last one" may as well be the latest, which a list often has first.
+ORDINALS = {r"\bfirst\b|第一": 0, r"\bsecond\b|第二": 1, r"\bthird\b|第三": 2}
 
 
 @dataclass
@@ -58,8 +63,11 @@ class Arguments:
         self.values: Json = {}
         self.doubts: list[Doubt] = []
 
-    def settle(self, trusted: bool) -> None:
-        """`trusted` values were settled before, or given by the visitor when asked."""
+    def settle(self, trusted: bool, mend: bool = True) -> None:
+        """`trusted` values were settled before, or given by the visitor when asked.
+
+        To `mend` is to replace an invented identifier by the one just looked up, without asking.
+        """
         for name, value in self._given.items():
             value = fitted(self._tool, name, value)
             if value not in (None, "", []) and (trusted or self._is_grounded(name, value)):
@@ -73,7 +81,7 @@ class Arguments:
         wanted = [*self._required, *(self._given if self._spare() else ())]
         missing = [n for n in dict.fromkeys(wanted) if n not in self.values.keys() | doubted]
         for name in missing:
-            self._supply(name, alone=len(missing) == 1 and not trusted)
+            self._supply(name, len(missing) == 1 and not trusted, mend)
         if not self.doubts:
             self._check_types()
 
@@ -82,9 +90,14 @@ class Arguments:
         listed = any("enum" in each or "const" in each for each in (spec, *spec.get("anyOf", ())))
         if (listed or value == spec.get("default")) if named is None else name not in named:
             return True
+        known = self._evidence.known
+        if not is_identifier(self._tool, name):
+            counts = bool(_COUNTS.intersection(name_terms(name)))
+            known = known.union(*(respellings(text, counts) for text in self._evidence.words))
+        known = known.union(*map(phones, self._evidence.words))
         for leaf in leaves(value):
             if keys := keys_in(leaf):
-                if not keys <= self._evidence.known:
+                if not (keys <= known or is_phone(leaf, known)):
                     return False
             # Asked for a number that it lacks, a small model writes "it" or "order number".
             elif is_identifier(self._tool, name) and not (
@@ -101,7 +114,7 @@ class Arguments:
         if len(own) != 1 or exempt or "enum" in self._specs.get(name, {}):
             return []
         (mine,), evidence = own, self._evidence
-        if any(each.key == mine.key for each in evidence.said):
+        if mine.key not in evidence.known or any(each.key == mine.key for each in evidence.said):
             return []
         if newer := [each for each in self._spare() if each.resembles(mine)]:
             return _distinct([*newer, mine])
@@ -115,7 +128,7 @@ class Arguments:
                 return _distinct([*looked_up, *filter(source.resembles, others)])
         return _distinct([*looked_up, mine])
 
-    def _supply(self, name: str, alone: bool) -> None:
+    def _supply(self, name: str, alone: bool, mend: bool) -> None:
         """Fill in what the model left out or invented, if there is only one thing it can be."""
         kind = self._specs.get(name, {}).get("type")
         if not (is_identifier(self._tool, name) or kind in ("integer", "number")):
@@ -125,12 +138,14 @@ class Arguments:
         labels = self._labels(name) | _BARE
         # A short number with no label, as in "2 days ago", is seldom an identifier.
         likely = [each for each in spare if each.label & labels or (alone and len(each.key) > 2)]
-        if likely and keys_in(self._given.get(name)):
-            self.doubts.append(Doubt(name, likely))  # The model read the message otherwise.
-        elif likely or not spare:
-            self._choose(name, likely or self._looked_up(name))
+        choices = likely or ([] if spare else self._looked_up(name))
+        if not (choices or spare or self._evidence.failed):
+            before = [each for each in self._evidence.said_before if each.label & labels]
+            self.doubts.append(Doubt(name, _distinct(before)))
+        elif keys_in(self._given.get(name)) and (likely or not mend):
+            self.doubts.append(Doubt(name, choices))  # The model read the message otherwise.
         else:
-            self.doubts.append(Doubt(name))
+            self._choose(name, choices)
 
     def _choose(self, name: str, choices: list[Mention]) -> None:
         if len(choices) > 1:
@@ -184,10 +199,17 @@ class Arguments:
 
 
 def described(text: str, choices: list[Mention], tool: Tool) -> list[Mention]:
-    """The choices whose lines have words of the text that others lack, as "the mug" does."""
+    """The choices whose lines have words of the text that others lack, as "the mug" does.
+
+    Failing that, the one that the text names by its place.
+    """
     words = set(content_terms(text)) - vocabulary(tool)
     shared = [len(words.intersection(content_terms(each.line))) for each in choices]
-    return [each for each, n in zip(choices, shared, strict=True) if n == max(shared) > 0]
+    places = [at for word, at in ORDINALS.items() if re.search(word, text, re.IGNORECASE)]
+    by_place = [choices[at] for at in places if at < len(choices)]
+    return [
+        each for each, n in zip(choices, shared, strict=True) if n == max(shared) > 0
+    ] or by_place
 
 
 def _distinct(found: list[Mention]) -> list[Mention]:

@@ -3,10 +3,11 @@
 import re
 from typing import Any
 
-from toolrouter.actions.arguments import Doubt, described, fitted, is_identifier
+from toolrouter.actions.arguments import ORDINALS, Doubt, described, fitted, is_identifier
 from toolrouter.actions.identifiers import Mention, holds, mentions, normal, without_mentions
 from toolrouter.actions.intent import is_enquiry, vocabulary
 from toolrouter.actions.sentences import in_language, say
+from toolrouter.actions.spellings import PHONE, respellings
 from toolrouter.events import Call, Done, Json
 from toolrouter.knowledge.words import content_terms, terms
 from toolrouter.question import Question
@@ -14,18 +15,19 @@ from toolrouter.registry.tool import Tool
 
 _MOST_CHOICES = 8
 _YES = re.compile(
-    r"\W*(?:y|yes|yeah|yep|ok|okay|sure|confirm|[是对好]的?|确[认定])(?:\W+please)?\W*", re.I
+    r"\W*(?:(?:y|yes|yeah|yep|ok|okay|sure|confirm|go ahead|do it|please|[是对好]的?|确[认定]|可以)"
+    r"\W*){1,3}",
+    re.I,
 )
 _NO = re.compile(
     r"\W*(?:no|nope|no,? thanks|never ?mind|forget it|stop|none|不|不是|不用了?|不要了?|算了)\W*",
     re.I,
 )
-_PHONE = re.compile(r"\+?\(?\d[\d ()-]{5,}\d")
 _FILLER = frozenset(
     terms("yes no ok okay sure sorry oh think mean meant one thanks thank use try here reach call")
     + terms("订单号 编号 号码 邮箱 电话 手机")
 )
-_ORDINALS = {"first|第一": 0, "second|第二": 1, "third|第三": 2, "last|最后": -1}
+_PLACES = ORDINALS | {r"\blast\b|最后": -1}
 
 
 def ask(question: Question, tool: Tool, values: Json, doubt: Doubt) -> Done:
@@ -76,10 +78,13 @@ def _value(reply: str, tool: Tool, name: str, choices: list[Mention]) -> Any:
     found = [each.text for each in mentions(reply)]
     if choices and not found and (chosen := _chosen(reply, tool, choices)):
         return chosen.text
+    if spec.get("type") in ("integer", "number") and not found and len(terms(reply)) <= 3:
+        spelled = respellings(reply)
+        return spelled.pop() if len(spelled) == 1 else None
     asks = reply.endswith(("?", "？"))
     if not (is_identifier(tool, name) or choices or spec.get("type") in ("integer", "number")):
         return None if asks else reply
-    if vocabulary(tool) & {"phone", "contact"} and (phone := _PHONE.search(normal(reply))):
+    if vocabulary(tool) & {"phone", "contact"} and (phone := PHONE.search(normal(reply))):
         found = found if "@" in reply else [phone[0]]
     if len(found) == 1 and _says_little(reply, tool):
         return found[0]
@@ -93,7 +98,7 @@ def _value(reply: str, tool: Tool, name: str, choices: list[Mention]) -> Any:
 def _chosen(reply: str, tool: Tool, choices: list[Mention]) -> Mention | None:
     if len(choices) == 1 and is_yes(reply):
         return choices[0]
-    for words, place in _ORDINALS.items():
+    for words, place in _PLACES.items():
         rest, count = re.subn(words, " ", reply, flags=re.IGNORECASE)
         if count and place < len(choices) and _says_little(rest, tool):
             return choices[place]

@@ -3,14 +3,14 @@
 import asyncio
 import logging
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 
 from toolrouter import endings
 from toolrouter.actions.evidence import remember
 from toolrouter.actions.identifiers import leaves
 from toolrouter.actions.pending import Pending
-from toolrouter.actions.sentences import in_language, say
+from toolrouter.actions.sentences import broke_off, in_language, say
 from toolrouter.conversations import person_of
 from toolrouter.errors import Refusal
 from toolrouter.events import Call, Done, Json, Ref, Result, Step
@@ -77,6 +77,13 @@ class Confirmations:
             log.error("Cannot check an action, so it is not run: %s", exc)
             raise Refusal(503, "unavailable", say("unavailable", language), 5) from exc
         return partial(self._report, action, verdict)
+
+    async def withdraw(self, question: Question, key: str) -> Answerer | None:
+        """Refuse an action because its visitor has typed no. None if that could not be done."""
+        try:
+            return await self.decide(replace(question), key, approve=False)
+        except Refusal:
+            return None
 
     async def _find(self, question: Question, key: str) -> Action:
         stored = None if ":" in key else await self.pending.read(key)
@@ -155,5 +162,4 @@ class Confirmations:
 
 def _state(step: Step) -> str:
     """Only a tool that refuses, with a `ToolError`, is known to have changed nothing."""
-    broke_off = (f"{step.tool} did not finish in time", f"{step.tool} failed (")
-    return "done" if step.ok else "unknown" if step.result.text.startswith(broke_off) else "failed"
+    return "done" if step.ok else "unknown" if broke_off(step) else "failed"

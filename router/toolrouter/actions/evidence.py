@@ -30,10 +30,11 @@ class Evidence:
 
     def __init__(self, question: Question) -> None:
         earlier = [turn["content"] for turn in question.history if turn["role"] == "user"]
-        self._words = [text[:4000] for text in (*earlier[-_RECENT_TURNS:], question.text)]
+        self.words = [text[:4000] for text in (*earlier[-_RECENT_TURNS:], question.text)]
         self.said = mentions(question.text)
-        self.said_before = [each for text in self._words[:-1] for each in mentions(text)]
+        self.said_before = [each for text in self.words[:-1] for each in mentions(text)]
         self.lookups = [Lookup(**each) for each in question.notes.get("lookups", ())]
+        self.failed = question.notes.get("lookups") == []  # The latest lookup found nothing.
         self.known = {each.key for each in (*self.said, *self.said_before)}
         for lookup in self.lookups:
             self.known |= keys_in(lookup.args) - set(lookup.guessed)
@@ -45,7 +46,7 @@ class Evidence:
                 self.known |= {each.key for each in self.lookups[-1].mentions}
 
     def holds(self, phrase: str) -> bool:
-        texts = [*self._words, *(lookup.text for lookup in self.lookups)]
+        texts = [*self.words, *(lookup.text for lookup in self.lookups)]
         return any(holds(text, phrase) for text in texts)
 
 
@@ -59,4 +60,4 @@ def remember(question: Question) -> None:
         ]
     elif any(keys_in(step.args) for step in steps):
         # After "where is 9999?" has failed, "it" no longer means the order before.
-        question.notes.pop("lookups", None)
+        question.notes["lookups"] = []

@@ -4,6 +4,7 @@ import asyncio
 
 from toolrouter import endings
 from toolrouter.actions import clarify, intent
+from toolrouter.actions.advice import Advice
 from toolrouter.actions.arguments import Arguments
 from toolrouter.actions.confirmation import Confirmations
 from toolrouter.actions.evidence import Evidence, remember
@@ -52,40 +53,43 @@ class Guard:
         """Take a message as the reply to the question before it, if that is what it is."""
         tools = self._service.registry.offered(question.owner)
         waiting, proposed = (question.notes.pop(note, None) for note in ("waiting", "proposed"))
-        if proposed and proposed["tool"] in tools and clarify.is_yes(question.text):
-            # A typed yes approves nothing, so the same action is shown again.
-            question.notes["proposed"] = proposed
-            tool, args = tools[proposed["tool"]], proposed["args"]
-            return self._confirmations.card(tool, args, proposed["id"], question.language)
+        if proposed and proposed["tool"] in tools:
+            if clarify.is_yes(question.text):  # It approves nothing, so the action is shown again.
+                question.notes["proposed"] = proposed
+                tool, args = tools[proposed["tool"]], proposed["args"]
+                return self._confirmations.card(tool, args, proposed["id"], question.language)
+            if clarify.is_no(question.text) or intent.denies(question.text):
+                report = await self._confirmations.withdraw(question, proposed["id"])
+                if report and clarify.is_no(question.text):
+                    return await report(question)
         if waiting and waiting["tool"] in tools and not question.planned:
             if call := clarify.completed(waiting, tools[waiting["tool"]], question.text):
                 question.planned = [call]
             elif clarify.is_no(question.text):
                 return Done(say("refused", question.language), "direct")
-            else:
-                question.memo["waiting"] = waiting["tool"]
-        # So that a planner need not put to the model a write that would be refused here.
-        question.memo["wanted"] = lambda tool: not tool.writes or self._was_asked_for(question, tool)
+        advice = Advice(question, tools)
+        question.memo.update(weigh=advice.weigh, evident=advice.evident, explain=advice.explain)
         done = await inner(question)
         await asyncio.to_thread(remember, question)
         return done
 
     def _was_asked_for(self, question: Question, tool: Tool) -> bool:
-        pages = question.memo.get(f"{SEARCH} {question.text}")
-        seen = " ".join(each["text"] for each in question.notes.get("lookups", ()))
-        if pages and intent.is_about_pages(question.text, tool, pages.text, seen):
-            return False
-        answers = any(turn["role"] == "assistant" for turn in question.history)
-        unswayed = not (question.steps or question.background or answers)
-        resumed = question.memo.get("waiting") == tool.name and not question.steps
-        if unswayed or resumed:  # The model has read nothing but the visitor's words.
-            return intent.may_ask(question.text, tool)
-        searched = any(step.tool == SEARCH for step in question.steps)
-        if searched and intent.only_wonders(question.text):
-            return False
-        tools = self._service.registry.tools.values()
-        reads = [each for each in tools if not each.writes and each.name != SEARCH]
-        return intent.asks_for(question.text, tool, reads)
+        """The more the model has read besides the visitor's words, the less it is believed.
+
+        The bar is low, since all that a mistake here can raise is a question.
+        """
+        text, found = question.text, [step for step in question.steps if step.found]
+        searched = any(step.tool == SEARCH for step in found)
+        read = "\n".join([*question.background, *(step.result.text for step in found)])
+        if searched or intent.mentions_deed(read, tool):
+            tools = self._service.registry.tools.values()
+            reads = [each for each in tools if not each.writes and each.name != SEARCH]
+            return intent.asks_for(text, tool, reads) and not (
+                searched and intent.only_wonders(text)
+            )
+        if read or question.history or self._service.settings.shortcuts:
+            return bool(intent.requests(text, tool))
+        return not intent.denies(text)
 
     def _settle(self, question: Question, tool: Tool, call: Call, trusted: bool) -> Arguments:
         languages = self._service.model.languages
@@ -93,5 +97,5 @@ class Guard:
         readable = trusted or not languages or question.language in languages
         given, tools = call.args if readable else {}, self._service.registry.tools
         arguments = Arguments(tool, given, Evidence(question), question.text, tools)
-        arguments.settle(trusted)
+        arguments.settle(trusted, mend=self._service.settings.shortcuts)
         return arguments

@@ -16,7 +16,8 @@ _TOKEN = re.compile(
 )
 _AMOUNT = re.compile(r"-?[\d,]+(\.\d{1,2})?")
 _MARK = re.compile(r"[\d@]")
-_LABEL_AND_VALUE = re.compile(r"(?<=[^\W\d]):(?=\S)")
+# What is typed against an identifier, and is no part of it: "id:1042", "No.1042", "1042's".
+_ATTACHED = re.compile(r"(?<=[^\W\d]):(?=\S)|(?<=\bno)\.(?=\d)|(?<=\d)'(?=s\b)", re.IGNORECASE)
 _BETWEEN_ITEMS = re.compile(r"(?:[\s,、/&#]|and|or|和|或)+")
 
 
@@ -42,7 +43,7 @@ class Mention:
 def mentions(text: str) -> list[Mention]:
     """Every token with a digit or an @."""
     found: list[Mention] = []
-    for line in _LABEL_AND_VALUE.sub(": ", normal(text)).splitlines():
+    for line in _ATTACHED.sub(": ", normal(text)).splitlines():
         end, label = 0, frozenset[str]()
         for match in _TOKEN.finditer(line):
             if _MARK.search(match[0]):

@@ -1,46 +1,66 @@
 """Whether the visitor's own words ask for a write. No page or tool result has a say."""
 
 import re
+from collections.abc import Iterable
+from functools import lru_cache
 
 from toolrouter.actions.identifiers import mentions, without_mentions
 from toolrouter.knowledge.words import content_terms, terms
 from toolrouter.registry.tool import Tool
 
-# Ways to ask for the same deed, so that a tool described in one language serves both.
-_DEEDS = [
-    frozenset(terms(words))
-    for words in (
-        "cancel revoke withdraw 取消 撤销 撤回 退订",
-        "delete remove erase forget clear 删除 删掉 移除 清空 忘记 忘掉",
-        "refund reimburse 退款 退钱",
-        "return 退货 退回",
-        "book reserve schedule 预订 预约 预定",
-        "create add make save 创建 新建 添加 加入 保存",
-        "update change edit modify set rename move 修改 更改 更新 改成 改为 改到 设置",
-        "send submit post 发送 提交",
-        "buy purchase pay 购买 下单 支付 付款",
-        "subscribe register 订阅 注册 报名",
-        "unsubscribe 退订",
-        "transfer 转账",
-        "run execute 运行 执行",
-        "remind 提醒",
-    )
-]
-_CLAUSE = re.compile(r"[.?!;,](?:\s|$)|[。？！；，\n]|\b(?:and|then|but)\b", re.IGNORECASE)
+Words = frozenset[str]
+
+
+def _groups(*lines: str) -> list[Words]:
+    return [frozenset(terms(line)) for line in lines]
+
+
+# Ways to name the same deed or thing, so that a tool described in one language serves both.
+_DEEDS = _groups(
+    "cancel revoke withdraw scrap 取消 撤销 撤回 退订 退掉 退了",
+    "delete remove erase forget clear 删除 删掉 删了 移除 清空 忘记 忘掉",
+    "close 关闭 注销",
+    "refund reimburse 退款 退钱",
+    "return 退货 退回",
+    "book reserve schedule 预订 预约 预定",
+    "create add make save open 创建 新建 添加 加入 保存",
+    "update change edit modify set rename move 修改 更改 更新 改成 改为 改到 设置",
+    "send submit post 发送 提交",
+    "buy purchase pay 购买 下单 支付 付款",
+    "subscribe register 订阅 注册 报名",
+    "unsubscribe 退订",
+    "transfer 转账",
+    "run execute 运行 执行",
+    "remind 提醒",
+)
+_THINGS = _groups(
+    "order purchase 订单 单子",
+    "booking reservation appointment 预订 预约",
+    "account 账号 账户 帐号",
+    "subscription membership 订阅 会员",
+    "address 地址",
+    "ticket 工单",
+    "cart basket 购物车",
+)
+_CLAUSE = re.compile(r"[.?!;,:](?:\s|$)|[。？！；，：\n]|\b(?:and|then|but|so)\b", re.IGNORECASE)
 _ENQUIRY = re.compile(
-    r"^\W*(?:(?:how|what)(?! about)|why|when|where|which|who|is|are|was|were|does|did|has)\b"
-    r"|\b(?:tell me|explain|know) (?:about|how|what|if|whether)\b|\bpolicy\b"
-    r"|怎么|怎样|如何|什么|为何|哪|多久|多少|是否|了吗|了没|政策",
+    r"^\W*(?:(?:how|what)(?! about)|why|when|where|which|who|is(?! it possible)|are|was|were|does"
+    r"|did|has)\b|\b(?:tell me|explain|know) (?:about|how|what|if|whether)\b"
+    r"|怎么|怎样|如何|什么|为何|哪|多久|多少|是否(?!可以|能)|了吗|了没",
     re.IGNORECASE,
 )
+_RULES = frozenset(terms("policy fee deadline 政策 规则 流程"))
 _DENIAL = re.compile(
-    r"^\W*(?:please )?(?:i )?(?:don['’]?t|do not|never) (?!(?:want|need) (?!to\b))"
-    r"|^\W*[请先我]*(?:别|不要|不用|不想)(?![了要这那]|$)",
+    r"^\W*(?:please )?(?:i )?(?:don['’]?t|do not|never) (?!forget|(?:want|need) (?!to\b))"
+    r"|^\W*[请先我]*(?:别|不要|不用|不想)(?![了要这那忘]|订单|\s*\d|$)",
     re.IGNORECASE,
 )
+_PLEASANTRIES = frozenset(terms("thanks thank great good hello hi bye 谢谢 多谢 再见"))
+_FILLER = frozenset(terms("want like need now one ok okay yes no actually 请帮把要想掉 麻烦 给"))
 _WONDERING = re.compile(
-    r"\b(?:can|could|may|do|should) (?:i|we)\b|\bif\b|可以|能不能|能否|如果", re.I
+    r"\b(?:can|could|may|do|should) (?:i|we)\b|\bif\b|\bpossible\b|可以|能不能|能否|如果", re.I
 )
+_OWN = re.compile(r"\b(?:i|my|me|mine|our|we|it|that|this|them|one)\b|[我它这那]", re.IGNORECASE)
 _POLITE = re.compile(r"^\W*(?:please|(?:can|could|would) you(?: please)?|请|帮我|麻烦)*", re.I)
 
 
@@ -53,75 +73,124 @@ def only_wonders(text: str) -> bool:
     return bool(_WONDERING.search(text)) and not mentions(text)
 
 
+def denies(text: str) -> bool:
+    """Whether the message only says what is not to be done."""
+    clauses = [clause for clause in _CLAUSE.split(text) if words(clause)]
+    return bool(clauses) and all(map(_DENIAL.search, clauses))
+
+
+def requests(text: str, tool: Tool) -> list[str]:
+    """The clauses that may ask for the tool. A question does, if the owner's examples say so."""
+    asked = [words(example) for example in tool.examples if is_enquiry(example)]
+    rules = _RULES - vocabulary(tool)
+
+    def asks(clause: str) -> bool:
+        if is_enquiry(clause) or (words(clause) & rules and not mentions(clause)):
+            return any(_resembles(clause, each) for each in asked)
+        polite = words(clause) and words(clause) <= _PLEASANTRIES and not mentions(clause)
+        return bool(terms(clause)) and not (polite or _DENIAL.search(clause))
+
+    return list(filter(asks, _CLAUSE.split(text)))
+
+
+def asks_for(text: str, tool: Tool, reads: Iterable[Tool]) -> bool:
+    """Whether the message names the tool's deed, or is worded like one of its examples."""
+    # Naming an order is not asking to cancel it.
+    things = set(words(tool.description)).union(name_terms(tool.name), *map(vocabulary, reads))
+    examples = [words(example) - things for example in tool.examples]
+    openings = {_opening(example) for example in tool.examples} - {""}
+    return any(
+        words(clause) & deeds(tool)
+        or _opening(clause) in openings
+        or any(_resembles(clause, example) for example in examples)
+        for clause in requests(text, tool)
+    )
+
+
+def is_plain_request(text: str, tool: Tool) -> bool:
+    """Whether it names the deed, and what to do it to: "cancel it", "cancel my order"."""
+    return not only_wonders(text) and any(
+        words(clause) & deeds(tool)
+        and (mentions(text) or words(clause) & subject(tool) or not _others(clause, tool))
+        for clause in requests(text, tool)
+    )
+
+
 def is_about_pages(text: str, tool: Tool, pages: str, looked_up: str) -> bool:
-    """Whether it shares only a verb with the tool, and names something that the pages cover.
+    """Whether the pages tell how to do the tool's deed to another thing, which the text names.
 
     To cancel a subscription is not to cancel an order.
     """
-    subject, words = set(name_terms(tool.name)[1:]), _words(text)
-    shared = words & vocabulary(tool)
-    if not subject or words & subject or mentions(text) or shared - set().union(*_DEEDS):
+    if not subject(tool) or words(text) & subject(tool) or mentions(text):
         return False
-    return bool((words - shared - _words(looked_up)) & _words(pages))
+    others = _others(text, tool) - words(looked_up)
+    covered = {*content_terms(pages)}
+    another = any(others & group for group in _THINGS) or len(others & covered) * 2 > len(others)
+    return another and bool(words(text) & deeds(tool) & covered)
 
 
-def may_ask(text: str, tool: Tool) -> bool:
-    """Whether the message could be a request at all, and is no mere question or denial."""
-    return bool(_requests(text, tool))
+def is_general(text: str, tool: Tool) -> bool:
+    """Whether it goes beyond the tool's words, and points at nothing of the visitor's own."""
+    return not (mentions(text) or _OWN.search(text) or says_only(text, tool))
 
 
-def asks_for(text: str, tool: Tool, reads: list[Tool]) -> bool:
-    """Whether the message names the tool's deed, or is worded like one of its examples."""
-    name = name_terms(tool.name)
-    deeds = {*name[:1], *terms(tool.description)[:1]}
-    known = [group for group in _DEEDS if group & (deeds | {*name})]
-    if known:  # `order_cancel` starts with its subject.
-        deeds = set().union(*known) | set(terms(tool.description)[:1])
-    looked_up = {term for each in reads for term in vocabulary(each)}
-    deeds -= {term for each in reads for term in name_terms(each.name)} - set().union(*known)
-    # Naming an order is not asking to cancel it.
-    subject = looked_up | {*name, *content_terms(tool.description)}
-    examples = [_words(example) - subject for example in tool.examples]
-    openings = {_opening(example) for example in tool.examples} - {""}
-    return any(
-        _words(clause) & deeds
-        or _opening(clause) in openings
-        or any(len(_words(clause) & example) * 2 > len(example) for example in examples)
-        for clause in _requests(text, tool)
-    )
+def says_only(text: str, tool: Tool) -> bool:
+    """Whether the text, its identifiers aside, has no word that could be an argument."""
+    return not _others(text, tool)
+
+
+def mentions_deed(text: str, tool: Tool) -> bool:
+    """Whether a text that the model has read could have put the tool into its head."""
+    return not deeds(tool).isdisjoint(terms(text)) or tool.name in text
+
+
+def deeds(tool: Tool) -> Words:
+    """The verbs for what a tool does."""
+    return _deeds(tool.name, tool.description)
+
+
+def subject(tool: Tool) -> Words:
+    """The nouns for what it does it to."""
+    named = frozenset(content_terms(" ".join(name_terms(tool.name)))) - deeds(tool)
+    return named.union(*(group for group in _THINGS if group & named))
+
+
+def vocabulary(tool: Tool) -> Words:
+    """The words in which a tool is described."""
+    specs = tool.parameters["properties"]
+    texts = [tool.description, *tool.examples, *(s.get("description", "") for s in specs.values())]
+    return words("\n".join(texts)).union(*map(name_terms, (tool.name, *specs)))
 
 
 def name_terms(name: str) -> list[str]:
     return terms(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
 
 
-def vocabulary(tool: Tool) -> set[str]:
-    """The words in which a tool is described."""
-    texts = [tool.description, *tool.examples]
-    words = set(name_terms(tool.name))
-    for name, spec in tool.parameters["properties"].items():
-        words.update(name_terms(name))
-        texts.append(spec.get("description", ""))
-    return words | _words("\n".join(texts))
+@lru_cache(maxsize=2048)
+def words(text: str) -> Words:
+    return frozenset(content_terms(without_mentions(text)))
 
 
-def _requests(text: str, tool: Tool) -> list[str]:
-    """The clauses that ask for something. A question does, if the owner's examples say so."""
-    asked = [_words(example) for example in tool.examples if is_enquiry(example)]
-    return [
-        clause
-        for clause in _CLAUSE.split(text)
-        if content_terms(clause)
-        and not _DENIAL.search(clause)
-        and (not is_enquiry(clause) or any(each and each <= _words(clause) for each in asked))
-    ]
+@lru_cache(maxsize=1024)
+def _deeds(name: str, description: str) -> Words:
+    named, opening = name_terms(name), terms(description)[:1]
+    # `order_cancel` starts with its subject, so a verb that we know comes before a first word.
+    known = [group for group in _DEEDS if group.intersection(named + opening)]
+    return frozenset(opening).union(*known or [named[:1]])
 
 
-def _words(text: str) -> set[str]:
-    return set(content_terms(without_mentions(text)))
+def _others(text: str, tool: Tool) -> Words:
+    """The words that are not the tool's own. Chinese goes by character: pairs straddle words."""
+    own = vocabulary(tool) | deeds(tool) | subject(tool) | _FILLER
+    characters = set("".join(own))
+    return frozenset(t for t in words(text) - own if t.isascii() or not characters.issuperset(t))
+
+
+def _resembles(clause: str, example: Words) -> bool:
+    return len(words(clause) & example) * 2 > len(example)
 
 
 def _opening(text: str) -> str:
     """The verb of a command."""
     first = terms(_POLITE.sub("", text))[:1]
-    return first[0] if first and first[0] in _words(text) else ""
+    return first[0] if first and first[0] in words(text) else ""

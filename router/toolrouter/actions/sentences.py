@@ -1,5 +1,6 @@
 """What code says about an action. No model words any of it."""
 
+from toolrouter.events import Step
 from toolrouter.language import language_of
 
 _SENTENCES = {
@@ -21,6 +22,10 @@ _SENTENCES = {
         "This request has expired, and nothing was changed. Please ask again.",
         "这个请求已过期，没有做任何更改，请重新提出。",
     ),
+    "no answer": (
+        "I could not look that up just now. Please try again in a moment.",
+        "暂时查不到，请稍后再试。",
+    ),
     "unavailable": (
         "I cannot take any action just now. Please try again in a moment.",
         "暂时无法执行操作，请稍后再试。",
@@ -30,6 +35,13 @@ _SENTENCES = {
 
 def say(what: str, language: str) -> str:
     return _SENTENCES[what][language == "zh"]
+
+
+def broke_off(step: Step) -> bool:
+    """Whether a failed step timed out or crashed, and did not refuse in words of its own."""
+    return step.result.text.startswith(
+        (f"{step.tool} did not finish in time", f"{step.tool} failed (")
+    )
 
 
 def in_language(description: str, language: str) -> str:

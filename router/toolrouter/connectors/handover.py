@@ -23,7 +23,11 @@ from toolrouter.store import Database
 log = logging.getLogger(__name__)
 NAME = "handover"
 _REQUESTS = ("Talk to a person", "转人工")  # What the widget's button sends.
-_EXAMPLES = (*_REQUESTS, "I want to speak to a human", "Get me a real person", "我要找人工客服")
+_EXAMPLES = (
+    *_REQUESTS,
+    *("I want to speak to a human", "Get me a real person", "Is there a human I can talk to?"),
+    *("我要找人工客服", "怎么联系人工客服？"),
+)
 _CONTACT = {"type": "string", "description": "email address or phone number / 邮箱或电话"}
 _ACCEPTED = {
     "en": "This conversation is on its way to a person, who will reply to {}.",

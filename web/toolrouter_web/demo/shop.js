@@ -15,11 +15,11 @@
     return refresh();
   }
 
-  /** @param {{number: string, item: {en: string, zh: string}, status: string}} order */
-  function row({ number, item, status }) {
+  /** @param {{number: string, item: Record<string, string>} & Record<string, any>} order */
+  function row({ number, item, status, status_zh }) {
     const element = document.createElement("tr");
     element.dataset.status = status;
-    for (const text of [number, `${item.en} · ${item.zh}`, status]) {
+    for (const text of [number, `${item.en} · ${item.zh}`, `${status} · ${status_zh}`]) {
       element.insertCell().textContent = text;
     }
     return element;

@@ -1,0 +1,155 @@
+"""What visitors really ask for reaches confirmation, with tools that have no examples at all."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from tests.actions.shop import SECRET, outcome, signed_in
+from tests.support import PAGES, ScriptedModel, call, chat, make_service, serving, tools_of
+from toolrouter import ToolError, Visitor, tool
+
+ANN = signed_in()
+HELP = {
+    "cancel.md": "# Cancelling\n\nYou can cancel an order until it ships.\n",
+    "plan.md": "# Subscription\n\nCancel a subscription under Billing.\n",
+    "news.md": "# Newsletter\n\nThe newsletter goes out on Friday, to all who sign up.\n",
+    "zh/cancel.md": "# 取消订单\n\n订单发货之前都可以取消。\n",
+}
+
+
+@tool
+def order_status(number: str, visitor: Visitor):
+    """Look up where an order is."""
+    if number == "9999":
+        raise ToolError("You have no such order.")
+    return f"Order {number} is packed, and can still be cancelled."
+
+
+@tool(writes=True)
+def cancel_order(number: str, visitor: Visitor):
+    """Cancel an order."""
+    return f"Order {number} is cancelled."
+
+
+@tool(writes=True)
+def cancel_policy(policy_id: str):
+    """Cancel an insurance policy."""
+
+
+@tool(writes=True)
+def subscribe(email: str):
+    """Sign an address up for the newsletter."""
+
+
+@tool(writes=True)
+def add_to_cart(item: str, quantity: int):
+    """Put an item in the cart."""
+
+
+@tool(writes=True)
+def book_table(people: int, time: str, phone: str = ""):
+    """Book a table."""
+
+
+@tool(writes=True)
+def leave_message(text: str):
+    """Leave a message for the staff."""
+
+
+TOOLS = [order_status, cancel_order, cancel_policy, subscribe, add_to_cart, book_table]
+
+
+@pytest.fixture(scope="module")
+def talk(tmp_path_factory):
+    """Gives the address, and the events of the last turn: words, then the model's decisions."""
+    model, urls = ScriptedModel(answer="It is packed."), {}
+
+    def talk(shortcuts, *turns):
+        session = None
+        for text, *model.replies in turns:
+            model.prompts.clear()
+            events = chat(urls[shortcuts], text, ANN, session=session)
+            session = events[0]["session"]
+        return urls[shortcuts], events
+
+    talk.model = model
+    with ExitStack() as stack:
+        for mode in ("on", "off"):
+            folder, tools = tmp_path_factory.mktemp(mode), [*TOOLS, leave_message]
+            settings = {"shortcuts": mode, "identity_secret": SECRET}
+            service = make_service(folder, model, tools, PAGES | HELP, **settings)
+            urls[mode] = stack.enter_context(serving(service))
+        yield talk
+
+
+LOOK = ("Where is order 1042?", call("order_status", number="1042"))
+CANCEL = ("cancel_order", {"number": "1042"})
+EMAIL = ("subscribe", {"email": "ann@example.com"})
+ASKED = [
+    ([], "Is it possible to cancel order no.1042?", CANCEL),
+    ([], "I ordered the wrong thing, so could you cancel 1042?", CANCEL),
+    ([], "取消订单1042", CANCEL),
+    ([], "能不能帮我把订单 1042 取消掉？", CANCEL),
+    ([LOOK], "cancel it", CANCEL),
+    ([LOOK], "Thanks. Please cancel that one", CANCEL),
+    ([LOOK], "帮我取消它", CANCEL),
+    ([LOOK], "取消这个订单吧", CANCEL),
+    ([LOOK], "I no longer want this order", CANCEL),
+    ([], "Cancel policy P-77", ("cancel_policy", {"policy_id": "P-77"})),
+    ([], "Sign me up for the newsletter: ann@example.com", EMAIL),
+    ([LOOK], "Also sign ann@example.com up for the newsletter", EMAIL),
+    ([], "帮我订阅，邮箱是ann@example.com", EMAIL),
+    ([], "Put two mugs in my cart", ("add_to_cart", {"item": "mug", "quantity": 2})),
+    ([], "Add a mug to the cart", ("add_to_cart", {"item": "mug", "quantity": 1})),
+    ([], "把三个杯子加入购物车", ("add_to_cart", {"item": "杯子", "quantity": 3})),
+    ([], "Book a table for four at 7pm", ("book_table", {"people": 4, "time": "19:00"})),
+    (
+        [],
+        "预订晚上七点半的两人桌，电话 202 555 0100",
+        ("book_table", {"people": 2, "time": "19:30", "phone": "2025550100"}),
+    ),
+    ([], "Leave a message: when do you open?", ("leave_message", {"text": "When do you open?"})),
+]
+
+
+@pytest.mark.parametrize("shortcuts", ["on", "off"])
+@pytest.mark.parametrize(("before", "text", "action"), ASKED, ids=range(len(ASKED)))
+def test_request_reaches_confirmation(talk, shortcuts, before, text, action):
+    _, events = talk(shortcuts, *before, (text, call(action[0], **action[1])))
+    confirm = events[-1].get("confirm", {})
+    assert (confirm.get("tool"), confirm.get("args")) == action, (text, events[-1]["text"])
+
+
+@pytest.mark.parametrize(
+    ("text", "quantity"), [("Add twenty-two mugs to the cart", 2), ("把二十个杯子加入购物车", 2)]
+)
+def test_part_of_a_number_in_words_is_a_guess(talk, text, quantity):
+    turn = (text, call("add_to_cart", item="mug", quantity=quantity))
+    assert talk("off", turn)[1][-1]["kind"] == "clarify"
+    assert talk("off", turn, ("three",))[1][-1]["confirm"]["args"]["quantity"] == 3
+
+
+@pytest.mark.parametrize(
+    "text", ["How do I cancel an order?", "Cancel my subscription", "怎么取消订单？"]
+)
+def test_pages_answer_what_is_no_request(talk, text):
+    assert tools_of(talk("on", (text,))[1]) == ["kb_search"]
+    assert not any("cancel_order(" in each.messages[-1]["content"] for each in talk.model.prompts)
+
+
+@pytest.mark.parametrize("text", ["Cancel it", "取消它"])
+def test_evident_request_needs_no_model(talk, text):
+    _, events = talk("on", LOOK, (text,))
+    assert (events[-1]["confirm"]["args"], talk.model.prompts) == ({"number": "1042"}, [])
+
+
+def test_failed_lookup_is_the_answer(talk):
+    _, events = talk("on", ("Where is order 9999?", call("order_status", number="9999")))
+    assert (tools_of(events), events[-1]["text"]) == (["order_status"], "You have no such order.")
+
+
+@pytest.mark.parametrize("no", ["No", "Don't cancel it", "算了"])
+def test_typed_refusal_is_final(talk, no):
+    url, events = talk("off", ("Cancel order 1042", call(CANCEL[0], **CANCEL[1])))
+    assert chat(url, no, ANN, session=events[0]["session"])[-1]["kind"] != "confirm"
+    assert outcome(url, events, headers=ANN)["outcome"] == "refused"
