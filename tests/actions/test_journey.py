@@ -9,13 +9,17 @@ from playwright.sync_api import expect
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
-from tests.actions.shop import KEY, SECRET, declared, shop_api, signed_in, token
+from tests.actions.shop import KEY, SECRET, declared, outcome, shop_api, signed_in, token
 from tests.support import (
     SMALLEST_MODEL,
+    call,
     chat,
     health,
+    make_service,
+    model_server,
     running,
     serve_process,
+    serving,
     wait_until,
     write_site,
 )
@@ -92,3 +96,20 @@ def test_demo_signs_nobody_in_beside_an_owners_settings(own):
     with running(create_app(model="none", embedder="none", **own)) as url:
         assert httpx.post(f"{url}/shop/api/sign-in").status_code == 404
         assert "cancel_order" not in httpx.get(f"{url}/agent/meta").text
+
+
+@pytest.mark.parametrize("shortcuts", ["on", "off"])
+def test_documented_tools_file_with_a_model_server(tmp_path, shortcuts):
+    code = re.search(r"```python\n(from toolrouter.*?)```", DOC, re.DOTALL)[1]
+    (file := tmp_path / "orders.py").write_text(code, encoding="utf-8")
+    with running(model_server([call("cancel_order", number="5120")] * 2)) as model:
+        settings = {"model_url": f"{model}/v1", "tools": [str(file)], "shortcuts": shortcuts}
+        with serving(make_service(tmp_path, identity_secret=SECRET, **settings)) as url:
+            endings = [
+                outcome(url, chat(url, "Cancel order 5120", who), headers=who)["text"]
+                for who in (signed_in("bo"), signed_in("ann"))
+            ]
+    assert endings == [
+        "That did not go through. You have no such order.",
+        "Order 5120 is cancelled.",
+    ]

@@ -95,6 +95,7 @@ ASKED = [
     ([LOOK], "帮我取消它", CANCEL),
     ([LOOK], "取消这个订单吧", CANCEL),
     ([LOOK], "I no longer want this order", CANCEL),
+    ([], "I don't want to keep order 1042", CANCEL),
     ([], "Cancel policy P-77", ("cancel_policy", {"policy_id": "P-77"})),
     ([], "Sign me up for the newsletter: ann@example.com", EMAIL),
     ([LOOK], "Also sign ann@example.com up for the newsletter", EMAIL),
@@ -151,5 +152,5 @@ def test_failed_lookup_is_the_answer(talk):
 @pytest.mark.parametrize("no", ["No", "Don't cancel it", "算了"])
 def test_typed_refusal_is_final(talk, no):
     url, events = talk("off", ("Cancel order 1042", call(CANCEL[0], **CANCEL[1])))
-    assert chat(url, no, ANN, session=events[0]["session"])[-1]["kind"] != "confirm"
+    assert chat(url, no, ANN, session=events[0]["session"])[-1]["outcome"] == "refused"
     assert outcome(url, events, headers=ANN)["outcome"] == "refused"

@@ -12,24 +12,23 @@ from tests.support import ScriptedModel, ask, make_service
 from toolrouter import Tool, Visitor
 from toolrouter.language import count_tokens
 
-THINGS = {
-    "order": "订单", "invoice": "发票", "parcel": "包裹", "ticket": "工单", "booking": "预约",
-    "voucher": "代金券", "domain": "域名", "server": "服务器", "backup": "备份", "licence": "许可证",
-    "contract": "合同", "quote": "报价单", "payment": "付款", "device": "设备", "course": "课程",
-    "report": "报表", "project": "项目", "mailbox": "邮箱", "warranty": "保修单", "repair": "维修单",
-    "listing": "商品", "review": "评价", "badge": "工牌", "locker": "储物柜", "permit": "通行证",
-    "claim": "理赔", "loan": "贷款", "card": "卡片", "survey": "问卷", "shift": "班次",
-    "vehicle": "车辆", "room": "房间", "certificate": "证书", "webhook": "回调", "album": "相册",
-    "playlist": "歌单", "donation": "捐款", "prescription": "处方", "lease": "租约", "meter": "电表",
-}  # fmt: skip
-# Whether it writes, its examples, and the questions asked, which are worded otherwise.
+_THINGS = """
+order:订单 invoice:发票 parcel:包裹 ticket:工单 booking:预约 voucher:代金券 domain:域名
+server:服务器 backup:备份 licence:许可证 contract:合同 quote:报价单 payment:付款 device:设备
+course:课程 report:报表 project:项目 mailbox:邮箱 warranty:保修单 repair:维修单 listing:商品
+review:评价 badge:工牌 locker:储物柜 permit:通行证 claim:理赔 loan:贷款 card:卡片 survey:问卷
+shift:班次 vehicle:车辆 room:房间 certificate:证书 webhook:回调 album:相册 playlist:歌单
+donation:捐款 prescription:处方 lease:租约 meter:电表
+"""
+THINGS = dict(pair.split(":") for pair in _THINGS.split())
+# Each deed's examples, and the questions asked, which are worded otherwise.
 DEEDS = {
-    "track": (False, "Where is {} 12?|Status of my {}|{} 12 到哪了？", "Any news on {} 7?|查查{} 7 的状态"),
-    "price": (False, "What does {} 12 cost?|Price of my {}|{} 12 多少钱？", "How much is {} 7?|{} 7 要多少钱"),
-    "cancel": (True, "Cancel {} 12|Call off my {}|取消{} 12", "Please cancel {} 7|帮我取消{} 7"),
-    "renew": (True, "Renew {} 12|Extend my {}|续期{} 12", "I want to renew {} 7|请给{} 7 续期"),
-    "share": (True, "Share {} 12|Let a friend see my {}|分享{} 12", "Can you share {} 7?|把{} 7 分享出去"),
-}  # fmt: skip
+    "track": ("Where is {} 12?|Status of my {}|{} 12 到哪了？", "Any news on {} 7?|查查{} 7 到哪"),
+    "price": ("What does {} 12 cost?|Price of my {}|{} 12 多少钱？", "Cost of {} 7|{} 7 要多少钱"),
+    "cancel": ("Cancel {} 12|Call off my {}|取消{} 12", "Please cancel {} 7|帮我取消{} 7"),
+    "renew": ("Renew {} 12|Extend my {}|续期{} 12", "I want to renew {} 7|请给{} 7 续期"),
+    "share": ("Share {} 12|Show a friend my {}|分享{} 12", "Can you share {} 7?|把{} 7 分享出去"),
+}
 # Two parameters, so that no question is settled without the model.
 PARAMETERS = {
     "properties": {"number": {"type": "string"}, "note": {"type": "string"}},
@@ -44,7 +43,8 @@ def worded(templates, thing):
 
 
 def catalog(count):
-    for thing, (deed, (writes, examples, _)) in islice(product(THINGS, DEEDS.items()), count):
+    for thing, (deed, (examples, _)) in islice(product(THINGS, DEEDS.items()), count):
+        writes = deed not in ("track", "price")
         about = f"{deed.capitalize()} one {thing}."
         yield Tool(
             f"{deed}_{thing}", about, PARAMETERS, dict, worded(examples, thing), writes=writes
@@ -55,7 +55,7 @@ async def measure(count, embedder, repeats):
     """Every catalog holds the first ten tools, and every question is meant for one of those."""
     cases = [
         (text, f"{deed}_{thing}")
-        for thing, (deed, (*_, asked)) in islice(product(THINGS, DEEDS.items()), 10)
+        for thing, (deed, (_, asked)) in islice(product(THINGS, DEEDS.items()), 10)
         for text in worded(asked, thing)
     ]
     model, times, sizes, offered = ScriptedModel(), [], [], 0

@@ -54,14 +54,14 @@ class Guard:
         tools = self._service.registry.offered(question.owner)
         waiting, proposed = (question.notes.pop(note, None) for note in ("waiting", "proposed"))
         if proposed and proposed["tool"] in tools:
+            tool = tools[proposed["tool"]]
             if clarify.is_yes(question.text):  # It approves nothing, so the action is shown again.
                 question.notes["proposed"] = proposed
-                tool, args = tools[proposed["tool"]], proposed["args"]
-                return self._confirmations.card(tool, args, proposed["id"], question.language)
-            if clarify.is_no(question.text) or intent.denies(question.text):
-                report = await self._confirmations.withdraw(question, proposed["id"])
-                if report and clarify.is_no(question.text):
-                    return await report(question)
+                card = self._confirmations.card
+                return card(tool, proposed["args"], proposed["id"], question.language)
+            refuses = clarify.is_no(question.text) or intent.denies(question.text, tool)
+            if refuses and (report := await self._confirmations.withdraw(question, proposed["id"])):
+                return await report(question)
         if waiting and waiting["tool"] in tools and not question.planned:
             if call := clarify.completed(waiting, tools[waiting["tool"]], question.text):
                 question.planned = [call]
@@ -89,7 +89,7 @@ class Guard:
             )
         if read or question.history or self._service.settings.shortcuts:
             return bool(intent.requests(text, tool))
-        return not intent.denies(text)
+        return not intent.denies(text, tool)
 
     def _settle(self, question: Question, tool: Tool, call: Call, trusted: bool) -> Arguments:
         languages = self._service.model.languages

@@ -73,10 +73,10 @@ def only_wonders(text: str) -> bool:
     return bool(_WONDERING.search(text)) and not mentions(text)
 
 
-def denies(text: str) -> bool:
+def denies(text: str, tool: Tool) -> bool:
     """Whether the message only says what is not to be done."""
-    clauses = [clause for clause in _CLAUSE.split(text) if words(clause)]
-    return bool(clauses) and all(map(_DENIAL.search, clauses))
+    clauses = [clause for clause in _CLAUSE.split(text) if terms(clause)]
+    return bool(clauses) and all(_is_denial(clause, tool) for clause in clauses)
 
 
 def requests(text: str, tool: Tool) -> list[str]:
@@ -88,7 +88,7 @@ def requests(text: str, tool: Tool) -> list[str]:
         if is_enquiry(clause) or (words(clause) & rules and not mentions(clause)):
             return any(_resembles(clause, each) for each in asked)
         polite = words(clause) and words(clause) <= _PLEASANTRIES and not mentions(clause)
-        return bool(terms(clause)) and not (polite or _DENIAL.search(clause))
+        return bool(terms(clause)) and not (polite or _is_denial(clause, tool))
 
     return list(filter(asks, _CLAUSE.split(text)))
 
@@ -184,6 +184,11 @@ def _others(text: str, tool: Tool) -> Words:
     own = vocabulary(tool) | deeds(tool) | subject(tool) | _FILLER
     characters = set("".join(own))
     return frozenset(t for t in words(text) - own if t.isascii() or not characters.issuperset(t))
+
+
+def _is_denial(clause: str, tool: Tool) -> bool:
+    """Only of this deed: "I don't want to keep it" may well be a request to cancel."""
+    return bool(_DENIAL.search(clause) and (words(clause) & deeds(tool) or not words(clause)))
 
 
 def _resembles(clause: str, example: Words) -> bool:
