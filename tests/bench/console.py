@@ -50,7 +50,7 @@ async def recording_cost(folder, answers):
                 taken.append((done - began, time.perf_counter() - began))
     for index, label in enumerate(("until the answer ends", "until its record is written")):
         kept, bare = (statistics.median(row[index] for row in times[s]) * 1000 for s in (on, off))
-        print(f"recording adds {kept - bare:.2f} ms {label} ({kept:.2f} against {bare:.2f})")
+        print(f"recording adds {kept - bare:.2f} ms {label} (target 2; {kept:.2f} in all)")
     return question
 
 
@@ -110,12 +110,15 @@ def main():
             time.sleep(5)  # The templates are compiled a few seconds after start-up.
             worst = 0
             for page in pages:
+                began = time.process_time()
                 loads = [client.get(f"{url}/admin/{page}").raise_for_status() for _ in range(7)]
+                work = (time.process_time() - began) / len(loads) * 1000
                 taken = [load.elapsed.total_seconds() * 1000 for load in loads]
                 worst = max(worst, *taken)
                 middle = statistics.median(taken)
                 print(
-                    f"/admin/{page[:26]:26} median {middle:4.0f} ms, slowest {max(taken):4.0f} ms"
+                    f"/admin/{page[:26]:26} median {middle:4.0f} ms, slowest {max(taken):4.0f} ms, "
+                    f"processor {work:4.0f} ms"
                 )
         print(f"slowest load of any page: {worst:.0f} ms (target 300)")
 

@@ -38,7 +38,7 @@ def on_suite(folder, embedder):
         right = sum(row[2] for row in rows)
         print(
             f"  {label}: served {len(rows)}/{asked} ({len(rows) / asked:.3f}), "
-            f"right {right}/{len(rows)} ({right / max(len(rows), 1):.3f})"
+            f"right {right}/{len(rows)} ({right / max(len(rows), 1):.3f}, target 0.98)"
         )
     for case, match, right in served:
         if not right:

@@ -104,6 +104,30 @@ ROWS = [
         "Is the cake safe for people with a peanut allergy?",
     ),
     (
+        "How do I change my email address?",
+        "How can I update my email address?; Can I edit my email?; change email |",
+        "How do I change my shipping address?; How do I verify my email address?; "
+        "How do I change my email password?; How can I update my email preferences?",
+    ),
+    (
+        "Do you ship internationally?",
+        "Do you offer international shipping?; Can you deliver overseas?; "
+        "Do you ship to other countries? |",
+        "Do you ship domestically?; Is international shipping free?; "
+        "Do you accept international returns?",
+    ),
+    (
+        "How do I contact customer support?",
+        "How do I talk to customer service?; What is the best way to reach your support team? |",
+        "How do I contact sales?; How do I join the customer support team?; "
+        "What are the customer support hours?",
+    ),
+    (
+        "你们支持哪些付款方式？",
+        "有哪些支付方式; 都支持什么付款方式啊 |",
+        "你们支持哪些配送方式？; 你们不支持哪些付款方式; 怎么改付款方式; 支持哪些退款方式",
+    ),
+    (
         "怎么取消订单？",
         "如何取消订单; 请问我的订单怎么取消？; 我想取消订单; 可以撤销订单吗？; 能不能取消一下订单 |",
         "怎么取消账户？; 怎么修改订单？; 为什么不能取消订单？; 订单取消了吗？; 取消订单1042; 不要取消订单",

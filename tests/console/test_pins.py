@@ -62,6 +62,10 @@ def test_a_small_difference_counts(pinned, asked, embedder):
         ("How long does it take to get a refund?", True),
         ("Is there a student discount?", True),
         ("What are your opening hours?", True),
+        ("How do I return an item that is broken?", True),
+        ("Can I change my order if it has shipped?", True),
+        ("Can I return it after shipping?", False),
+        ("有其他颜色的杯子吗？", True),
         ("怎么取消订单？", True),
     ],
 )
@@ -71,10 +75,9 @@ def test_a_follow_up_is_served_only_if_it_stands_alone(question, stands_alone):
 
 
 def test_a_question_between_two_pins_gets_neither(embedder):
-    one, other = "How do I cancel an order I made?", "How do I cancel an order I submitted?"
-    asked = "How do I cancel an order that I already placed myself?"
-    first = Pin(1, ["How do I cancel an order that I already placed?", one], "A")
-    rival = Pin(2, ["How do I cancel an order that I placed myself?", other], "B")
+    asked = "How do I water a cactus indoors during the dormant season?"
+    first = Pin(1, ["How do I water a cactus during the dormant season?"], "A")
+    rival = Pin(2, ["How do I water a dormant cactus indoors?"], "B")
     assert Matcher([first]).match(asked, embedder, False)
     assert not Matcher([first, rival]).match(asked, embedder, False)
 

@@ -163,13 +163,13 @@ async def grouped(service):
             "none",
             [
                 ["Do you sell bikes?", "bikes you sell", "Sell a bike?"],
-                ["有停车场吗", "请问有没有停车场"],
+                ["账号可以更改吗", "请问怎么修改账户"],
             ],
         ),
         (
             "auto",
             [
-                ["Is there parking?", "Where can I park my car?", "Do you have a car park?"],
+                ["Do you have a mobile app?", "Is there an app for my phone?", "Any mobile app?"],
                 ["Are you hiring?"],
             ],
         ),

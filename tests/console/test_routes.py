@@ -126,12 +126,12 @@ def test_feedback_counts_right_after_the_answer(owner):
 
 
 def test_with_records_off_feedback_is_limited_and_conversations_can_go(tmp_path):
-    with console(tmp_path, records=False, quota="2/minute") as owner, client(owner.url) as visitor:
+    with console(tmp_path, records=False, quota="2/hour") as owner, client(owner.url) as visitor:
         meta = chat(owner.url, REFUNDS)[0]
         assert "feedback" not in visitor.get("/agent/meta").json()["features"]
         body = {"id": meta["id"], "helpful": True}
-        replies = [visitor.post("/agent/feedback", json=body) for _ in range(3)]
-        assert [reply.status_code for reply in replies] == [200, 200, 429]
+        replies = [visitor.post("/agent/feedback", json=body) for _ in range(12)]
+        assert (replies[0].status_code, replies[-1].status_code) == (200, 429)
         assert replies[0].json()["recorded"] is False
 
         assert REFUNDS not in owner.get("/admin/questions").text

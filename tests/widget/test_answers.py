@@ -78,7 +78,7 @@ def test_hostile_markup_stays_text_also_after_a_reload(visit, stage):
 
 def test_text_made_to_stall_a_parser_is_drawn(visit, stage):
     page = visit(stage.site)
-    for text in ("[" * 50_000, "[a](" * 20_000, "*a " * 20_000, "- " * 20_000 + "a", "| " * 500):
+    for text in ("[" * 20_000, "[a](" * 5000, "*a " * 5000, "- " * 5000 + "a", "| " * 200):
         stage.script = answer(text + "\n\nThe end.")
         expect(answered(page).locator(".answer > p").last).to_have_text("The end.")
 

@@ -9,6 +9,7 @@ from starlette.requests import HTTPConnection
 
 from toolrouter.app.requests import bearer, is_admin
 from toolrouter.errors import Refusal
+from toolrouter.quota import party
 from toolrouter.service import Service
 
 _TRIES, _WINDOW = 15, 60
@@ -30,7 +31,7 @@ def check_token(request: HTTPConnection, service: Service, token: str) -> None:
     if not token:
         raise Refusal(401, "bad_token", "Send `admin_token` as a Bearer token.")
     wrong, now = _wrong.setdefault(service, {}), time.monotonic()
-    address = request.client.host if request.client else ""
+    address = party(request.client.host if request.client else "")
     times = wrong.get(address) or deque(maxlen=_TRIES)
     if len(times) == _TRIES and (wait := math.ceil(times[0] + _WINDOW - now)) > 0:
         raise Refusal(429, "quota", f"Too many wrong tokens. Try again in {wait} seconds.", wait)

@@ -39,7 +39,7 @@ def _records(settings: Settings, id: str) -> list["Record"]:
 
     db = Store(settings.data).db if settings.data.is_dir() else None
     if not db or not db["records"].exists() or not (latest := find(db, 1)):
-        remedy = "Ask a question first" if settings.recording else "Switch `records` on"
+        remedy = "Ask a question first" if settings.records else "Switch `records` on"
         raise ToolrouterError(f"{settings.data} holds no records. {remedy}, or check `data`.")
     found = find(db, -1, True, session=id or latest[0].session) or find(db, 1, True, id=id)
     if not found:

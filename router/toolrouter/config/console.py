@@ -12,8 +12,3 @@ class Console(Section):
     """Keep each question, its answer and its trace, for the console and `show-prompt`."""
     record_days: float = Field(30, gt=0)
     """Days after which a record is deleted."""
-
-    @property
-    def recording(self) -> bool:
-        """Whether questions are recorded."""
-        return self.records

@@ -105,7 +105,7 @@ async def conversations(visit: Visit) -> Response:
     await service.store.flush()
     found = await service.store.run(threads, _PAGE + 1, visit.number("before"))
     # With no records, the assistant still recalls each conversation, for its follow-ups.
-    recalled = [] if service.settings.recording else await service.conversations.recent()
+    recalled = [] if service.settings.records else await service.conversations.recent()
     return await visit.show(
         "conversations",
         threads=found[:_PAGE],

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import shlex
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -26,7 +27,7 @@ async def cases(visit: Visit) -> Response:
         "cases",
         cases=[(_key(line), _parse(line), line) for line in lines[start : start + _PAGE]],
         following=start + _PAGE if start + _PAGE < len(lines) else None,
-        folder=file.parent,
+        command=shlex.join(["toolrouter", "eval", str(file.parent)]),
     )
 
 

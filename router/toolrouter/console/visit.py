@@ -90,7 +90,7 @@ class Visit:
             "given": self.given,
             "form_token": sessions.form_token(self.request, self.service) if status != 401 else "",
             "settings": {
-                name: getattr(self.service.settings, name) for name in ("recording", "record_days")
+                name: getattr(self.service.settings, name) for name in ("records", "record_days")
             },
             "problem": "",
         }
@@ -121,6 +121,21 @@ def _duration(seconds: float | None) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
+def _percent(share: float | None) -> str:
+    return "–" if share is None else "<1%" if 0 < share < 0.01 else f"{share:.0%}"
+
+
+def _json(value: object) -> str:
+    return value if isinstance(value, str) else orjson.dumps(value).decode()
+
+
+def _listed(value: object) -> str:
+    """The outermost list or mapping without its brackets and quotes."""
+    if isinstance(value, dict):
+        value = [f"{name}: {_json(item)}" for name, item in value.items()]
+    return " · ".join(map(_json, value)) if isinstance(value, list) else _json(value)
+
+
 _templates = Environment(
     loader=FileSystemLoader(_FOLDER),
     autoescape=True,
@@ -134,8 +149,9 @@ _templates.filters |= {
     "duration": _duration,
     "moment": lambda at: f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M}",
     "number": "{:,}".format,
-    "percent": lambda share: "–" if share is None else f"{share:.0%}",
-    "json": lambda value: value if isinstance(value, str) else orjson.dumps(value).decode(),
+    "percent": _percent,
+    "json": _json,
+    "listed": _listed,
 }
 # Pages and tools choose these addresses, so `javascript:` and the like never become links.
 _templates.tests["openable"] = lambda url: bool(re.match(r"(?i)https?://|/(?![/\\\s])", str(url)))

@@ -1,59 +1,14 @@
 """What a question asks, read from its words: enough to tell a paraphrase from a near neighbour."""
 
 import re
-import unicodedata
 from dataclasses import dataclass
 from itertools import pairwise
 from string import ascii_lowercase
 
 from toolrouter.knowledge.words import terms
 from toolrouter.language import language_of
-from toolrouter.likeness import subject
+from toolrouter.likeness import fold, plainly, subject
 
-# Ways of asking that leave the question as it is.
-_FILLER = re.compile(
-    r"\b(hi|hello|hey|thanks?( you)?|kindly|pls|plz|find out|go about|i wonder|wondering|"
-    r"(want|wanna|like|need|wish|trying)(?= to\b| an?\b)|wanna|(is it )?possible|able|allowed|"
-    r"(best |easiest )?ways?(?= to| of| for)|(steps?|process|procedure|instructions)(?= to| for)|"
-    r"(help|show)(?= me\b)|know|explain|exactly|actually|really|currently|get|got|here|guys|"
-    r"offers?|available)\b|(?<=价格)是?多少|"
-    r"你好|您好|谢谢|麻烦|请问|请教|一下|告诉我|想知道|我想要?|我要|我需要|能不能|可不可以|能否|可否|"
-    r"是不是|有没有|会不会|要不要|应该|该(?=怎|如)|需要|才能|能够|可以|进行|操作|方法|办法|步骤|流程|"
-    r"怎么办|到底|大概|一般|(?<![申邀])请(?!假|求)|帮我|您|(?<![功性智节])能(?![源力量])|要(?=怎|如|多)"
-)
-# The first of each row stands for the rest.
-_SYNONYMS = [
-    "price|prices|pricing|costs?|fees?|how much(?= is| are| do| does| will| would| for)",
-    "refund|money back|reimburse(?:ment|d)?",
-    "buy|purchase",
-    "ship|deliver(?:y|ies|ed|s)?",
-    "delete|remove|erase",
-    "change|modify|alter",
-    "contact|get in touch with|reach out to",
-    "login|log ?in(?:to)?|sign ?in(?:to)?|log ?on",
-    "register|sign ?up",
-    "setup|set up",
-    "email|e-mail",
-    "accept|take(?= (?:credit|debit|cash|cards?|che(?:ck|que)s?)\\b)",
-    "hours|(?:opening|business|office) (?:hours|times)",
-    "价格|多少钱|价钱|费用|售价|怎么收费|如何收费",
-    "退款|退钱",
-    "取消|撤销",
-    "修改|更改|变更|更换",
-    "删除|删掉|移除",
-    "购买|(?<![购收])买",
-    "账号|账户|帐号|帐户",
-    "登录|登陆|登入",
-    "付款|支付|付钱",
-    "配送|送货",
-    "联系|联络",
-    "密码|口令",
-    "忘记|忘了|忘掉",
-]
-_SAME = [
-    (row.partition("|")[0], re.compile(rf"\b(?:{row})\b" if row.isascii() else row))
-    for row in _SYNONYMS
-]
 # Two questions differ if one has such a sign and the other has not.
 _SIGNS = {
     "not": r"n't\b|\b(not|no|never|cannot|cant|dont|wont|without|unable|non)\b|[不没未无别]",
@@ -68,7 +23,9 @@ _SIGNS = {
 }
 _SIGN = {name: re.compile(pattern) for name, pattern in _SIGNS.items()}
 _ASKS_WHAT = re.compile(r"^what('s| is| are) (?!the (\w+ )?(way|step|proce))|什么是")
-_ASKS_TO_DO = re.compile(r"\bhow (do|can|to|should|would)\b|^(do|does|can|will)\b|怎么|如何|怎样")
+_ASKS_TO_DO = re.compile(
+    r"\bhow (do|can|to|should|would)\b|^(do(?! you have)|does|can|will)\b|怎么|如何|怎样"
+)
 # Words that embedders place beside their own opposites and siblings.
 _DECISIVE = frozenset(
     terms(
@@ -88,10 +45,11 @@ _PREFIX = re.compile(r"^(un|de|dis|re|in|im|ex|en|up|down|out|non|pre|post|over|
 _NAME = re.compile(r"(?<=[\w,] )[A-Za-z]*[A-Z][A-Za-z]+")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*|(?<=[a-z])(?:\+\+|#)|[$€£¥%]|(?<=[\d)]) ?[-+*/^] ?(?=[\d(])")
 _DIRECTION = re.compile(r"\b(to|into|from|than|for|with)\b|([到从比给转换成])")
-_LEANS = re.compile(
-    r"^(and|but|also|then|so|or|what about|how about)\b|\b(them|they|their|its|those|these|he|she|"
-    r"one|ones|same|else|instead|too|(this|that)(?! (site|website|shop|store|service|company)))\b|"
-    r"\bit\b(?! (\w+ ){1,2}to\b)|(?<!\bis )(?<!\bare )\bthere\b|^那|^还有|呢\W*$|[它他她]|[这那][个些样种款]"
+_CONTINUES = re.compile(r"^(and|but|also|then|so|or|what about|how about)\b|^那|^还有|呢\W*$")
+_POINTS = re.compile(
+    r"\b(them|they|their|its|those|these|he|she|one(?!-)|ones|same|else|instead|too|"
+    r"(this|that)(?! (site|website|shop|store|service|company)))\b|\bit\b(?! (\w+ ){1,2}to\b)|"
+    r"(?<!\bis )(?<!\bare )\bthere\b|(?<!其)[它他她]|[这那][个些样种款]"
 )
 
 
@@ -109,14 +67,10 @@ class Wording:
 
 
 def read(text: str) -> Wording:
-    folded = " ".join(unicodedata.normalize("NFKC", text).replace("’", "'").casefold().split())
+    folded, plain = fold(text), plainly(text)
     numbers = [number.strip() for number in _NUMBER.findall(folded)]
-    plain = folded
-    for word, pattern in _SAME:
-        plain = pattern.sub(word, plain)
-    plain = " ".join(_FILLER.sub(" ", plain).split()).lstrip(",.!: ")
     signs = {name for name, sign in _SIGN.items() if sign.search(plain)}
-    bare = plain
+    bare = re.sub(r"\btakes?\b", " ", plain) if "how long" in signs else plain
     for name in sorted(signs):
         bare = _SIGN[name].sub(" ", bare)
     pieces = [piece for piece in _DIRECTION.split(bare) if piece is not None]
@@ -139,8 +93,13 @@ def read(text: str) -> Wording:
 def leans_on_history(wording: Wording) -> bool:
     """Whether the question takes its subject from earlier turns, as "How much is it?" does."""
     folded = wording.text.casefold().strip()
-    if _LEANS.search(folded):
+    if _CONTINUES.search(folded):
         return True
+    # A pronoun that follows the question's own subject points at that: "an item that broke".
+    if pointer := _POINTS.search(folded):
+        return len(subject(plainly(folded[: pointer.start()]))) < (
+            4 if wording.language == "zh" else 2
+        )
     if wording.language == "zh":
         return len(wording.words) <= 2 and not re.search("[我你]", folded)
     said = re.findall(r"\w+", folded)

@@ -32,7 +32,7 @@ def install(service: Service) -> "Records":
     service.store.define(SCHEMA)
     records = Records(service)
     service.jobs += [records.expire, records.outages.run]
-    if service.settings.recording:
+    if service.settings.records:
         service.observers.append(records.keep)
         service.abilities.add("feedback")
     if service.settings.admin_token:

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from toolrouter.likeness import likeness, subject
+from toolrouter.likeness import likeness, plainly, subject
 from toolrouter.records.tables import WAITING
 from toolrouter.store import Database
 
 if TYPE_CHECKING:
     from toolrouter.knowledge.encoders import Embedder, Floats
 
-_BY_WORDS, _BY_MEANING = 0.6, 0.72
+_BY_WORDS, _BY_MEANING = 0.6, 0.7
 _REMEMBERED = 4000  # The most frequent gaps, with which a new question is compared.
 _COMPARED_CHARS = 300
 _STAMP = "SELECT count(*), total(number) FROM gaps"
@@ -158,4 +158,4 @@ class Grouper:
 
 
 def _words(text: str) -> set[str]:
-    return set(subject(text) or [text.casefold().strip()])
+    return set(subject(plainly(text)) or [text.casefold().strip()])
