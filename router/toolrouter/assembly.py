@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from importlib import import_module
-from importlib.util import find_spec
 
 from toolrouter.config import Settings
 from toolrouter.model import Model
@@ -42,9 +41,8 @@ def assemble(
     for tool in (*load_tools(settings.tools), *tools):
         service.registry.add(tool)
     for name, wanted in FEATURES.items():
-        if name not in without and wanted(service) and find_spec(f"toolrouter.{name}"):
-            if install := getattr(import_module(f"toolrouter.{name}"), "install", None):
-                service.features[name] = install(service)
+        if name not in without and wanted(service):
+            service.features[name] = import_module(f"toolrouter.{name}").install(service)
     if "ingest" not in service.features:
         service.searchable.set()
     return service

@@ -136,10 +136,11 @@ def test_a_session_outlives_a_restart_and_cannot_be_chosen(tmp_path):
 
 
 def test_a_visitor_who_leaves_stops_the_model_and_moves_the_line(tmp_path):
-    model = ScriptedModel(answer=[f" w{n}" for n in range(9000)], pause=0.02)
+    model = ScriptedModel(answer=[f" w{n}" for n in range(3000)], pause=0.02)
     with serving(make_service(tmp_path, model, queue=8, deadline=600)) as url, ExitStack() as rest:
         with ExitStack() as leaver:
-            first(stream(leaver, url, REFUNDS), lambda event: event["type"] == "delta")
+            leaving = stream(leaver, url, REFUNDS)
+            first(leaving, lambda event: event["type"] == "delta")
             second = stream(rest, url, "When do parcels leave?")
             assert first(second, lambda event: "queue" in event)["queue"] == 1
             third = stream(rest, url, "What does the team plan cost?")
@@ -153,7 +154,8 @@ def test_a_visitor_who_leaves_stops_the_model_and_moves_the_line(tmp_path):
 def test_beyond_the_queue_is_quoted_at_once(tmp_path):
     model = ScriptedModel(pause=600)
     with serving(make_service(tmp_path, model, queue=0)) as url, ExitStack() as holder:
-        stream(holder, url, "When do parcels leave?")
+        holding = stream(holder, url, "When do parcels leave?")
+        first(holding, lambda event: event["type"] == "tool")
         wait_until(lambda: model.busy)
         assert chat(url, REFUNDS)[-1]["kind"] == "quoted"
 

@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib import import_module
-from importlib.util import find_spec
 
 from starlette.applications import Starlette
 from starlette.datastructures import MutableHeaders
@@ -50,9 +49,7 @@ def build_app(service: Service) -> Starlette:
 
     modules = [f"toolrouter.{name}" for name, wanted in ROUTES.items() if wanted(service)]
     return Starlette(
-        routes=[
-            r for name in modules if find_spec(name) for r in import_module(name).routes(service)
-        ],
+        routes=[route for name in modules for route in import_module(name).routes(service)],
         middleware=[Middleware(FrontDoor, service)],
         exception_handlers={Refusal: on_refusal},
         lifespan=lifespan,

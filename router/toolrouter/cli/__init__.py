@@ -5,7 +5,6 @@ import sqlite3
 import sys
 from importlib import import_module
 from importlib.metadata import version
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -52,8 +51,7 @@ def main() -> None:
     )
     for name in COMMANDS.keys() & sys.argv[1:2] or COMMANDS:
         module, _, function = COMMANDS[name].partition(".")
-        if find_spec(f"toolrouter.cli.{module}"):
-            app.command(name)(getattr(import_module(f"toolrouter.cli.{module}"), function))
+        app.command(name)(getattr(import_module(f"toolrouter.cli.{module}"), function))
     try:
         app(prog_name="toolrouter")
     except ToolrouterError as exc:
