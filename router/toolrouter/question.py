@@ -10,7 +10,7 @@ from toolrouter.language import language_of
 
 
 def new_id() -> str:
-    return secrets.token_urlsafe(16)
+    return secrets.token_hex(16)
 
 
 @dataclass

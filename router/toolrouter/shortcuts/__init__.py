@@ -62,12 +62,12 @@ class Shortcuts(Planner):
         if question.steps:
             return await self._follow_on(question, tools)
         route = question.memo["route"] = await self._route(question, tools)
-        if route.talk >= LIKELY and route.talk > route.best + MARGIN / 2:
+        if route.talk >= LIKELY and route.best < 0.7 and route.talk > route.best + MARGIN / 2:
             question.note("route", way="small talk", topic=route.topic)
             return Done(smalltalk.reply(route.topic, question.language, tools.values()), "direct")
 
         names = self._shortlist(question, route, tools)
-        may_talk = route.talk >= max(LIKELY, route.best - MARGIN)
+        may_talk = route.best < 0.7 and route.talk >= max(LIKELY, route.best - MARGIN)
         call = None if len(names) > 1 or may_talk else self._call(question, route, tools[names[0]])
         scores = {name: round(route.scores[name], 3) for name in names}
         question.note("route", way="code" if call else "model", shortlist=names, scores=scores)
@@ -104,6 +104,8 @@ class Shortcuts(Planner):
             earlier = await asyncio.to_thread(self._match, before[-1], tools)
             for name in earlier.near(0) if earlier.best >= CLEAR else ():
                 route.scores[name] = max(route.scores[name], LIKELY + MARGIN / 2)
+        if weigh := question.memo.get("weigh"):
+            route.scores = await asyncio.to_thread(weigh, route.scores)
         return route
 
     def _shortlist(self, question: Question, route: Route, tools: dict[str, Tool]) -> list[str]:
@@ -111,6 +113,8 @@ class Shortcuts(Planner):
         # A model that cannot read the language would only toss a coin.
         reads = not model.languages or question.language in model.languages
         names = route.near(MARGIN if reads and model.state == "ready" else 0.02)
+        if route.best >= CLEAR and not (reads and model.state == "ready"):
+            return names[:1]
         names = names or self._outsiders(question, route, tools)[: SHORTLIST if reads else 1]
         # A weak match needs a way out, unless there are no pages to search.
         doubtful = route.best < LIKELY and reads and route.has_pages
@@ -128,12 +132,17 @@ class Shortcuts(Planner):
             checkable = bool(tool.parameters.get("required")) and not tool.writes
             return checkable and route.scores[tool.name] >= floor
 
-        ranked = sorted(tools.keys() - {SEARCH}, key=lambda name: (-route.scores[name], name))
+        ranked = sorted(
+            route.scores.keys() - {SEARCH}, key=lambda name: (-route.scores[name], name)
+        )
         return [name for name in ranked if may_fit(tools[name])]
 
     def _call(self, question: Question, route: Route, tool: Tool) -> Call | None:
         if tool.name == SEARCH:
             return Call(SEARCH, {"q": question.text})
+        evident = question.memo.get("evident")
+        if evident and route.best >= CLEAR and (call := evident(tool)):
+            return call
         if route.best >= FAINT and cues.needs_no_arguments(question.text, tool):
             return Call(tool.name, {})
         if self._service.model.state != "ready" and route.best >= CLEAR:
@@ -144,6 +153,8 @@ class Shortcuts(Planner):
         """After a step, ask again only if the answer could be something other than "write"."""
         last, ran = question.steps[-1], {step.tool for step in question.steps}
         if not last.ok:  # The failure names the valid choices, so the model may do better.
+            if (explain := question.memo.get("explain")) and (done := explain(last)):
+                return done
             route: Route | None = question.memo.get("route")
             if route and route.best < FAINT:
                 return None

@@ -72,7 +72,7 @@ class Matcher:
         if not embedder or not embedder.reads(text):
             # Chinese spreads over more features, so the same likeness gives a smaller cosine.
             scale = 1.5 if language_of(text) == "zh" else 1.2
-            return {name: min(1.0, score * scale) for name, score in words.items()}
+            return {name: score * scale for name, score in words.items()}
         meaning = self._by_meaning(text, embedder)
         return words | {
             name: 0.7 * each + 0.3 * words.get(name, 0) for name, each in meaning.items()
