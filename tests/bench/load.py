@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.ops.parts import REFUNDS, flags, variant
+from tests.ops.parts import flags, variant
 from tests.ops.test_monitoring import TOKEN, scrape
 from tests.support import checked, health, serve_process, wait_until
 
@@ -35,7 +35,7 @@ class Questions:
 
     def __getitem__(self, n):
         if not self._texts:
-            return variant(n) if n else REFUNDS
+            return variant(n)
         again, index = divmod(n, len(self._texts))
         return self._texts[index] + "?" * again
 

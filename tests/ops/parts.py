@@ -6,6 +6,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -23,7 +24,7 @@ ANSWER = "Refunds to a card take five working days."
 
 
 def variant(n):
-    """The same question in letters of its own, so that no answer is reused."""
+    """The same question in letters of its own, so that no answer is reused. 1 is `REFUNDS`."""
     cased = (c.upper() if n >> i & 1 else c for i, c in enumerate("howlongdorefundsto"))
     return "{}{}{} {}{}{}{} {}{} {}{}{}{}{}{}{} {}{} a card take?".format(*cased)
 
@@ -39,7 +40,7 @@ def flags(folder, **settings):
 
 
 def program(*names):
-    places = f"{os.environ['PATH']}{os.pathsep}/usr/sbin"
+    places = f"{os.environ['PATH']}{os.pathsep}/usr/sbin{os.pathsep}{Path(sys.executable).parent}"
     found = next(filter(None, (shutil.which(name, path=places) for name in names)), None)
     return found or pytest.skip(f"{names[0]} is not on PATH")
 
@@ -69,11 +70,19 @@ def redis(port):
     return listening([server, "--port", port, "--bind", "127.0.0.1", "--save", ""], port)
 
 
+def _edited(recipe, changes):
+    text = (DEPLOY / recipe).read_text()
+    for old, new in changes.items():
+        assert old in text
+        text = text.replace(old, new)
+    return text
+
+
 @contextmanager
-def nginx(folder, upstream, recipe="nginx.conf", edit=str):
+def nginx(folder, upstream, recipe="nginx.conf", changes=None):
     """nginx with a recipe from the docs, in a site that has rules of its own."""
     port = free_port()
-    rules = edit((DEPLOY / recipe).read_text()).replace("http://127.0.0.1:8000", upstream)
+    rules = _edited(recipe, {"http://127.0.0.1:8000": upstream} | (changes or {}))
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     (folder / "nginx.conf").write_text(f"""
         daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr;
@@ -96,13 +105,9 @@ def nginx(folder, upstream, recipe="nginx.conf", edit=str):
 @contextmanager
 def caddy(folder, changes, recipe="Caddyfile"):
     """Caddy with a recipe from the docs, its addresses changed to local ones."""
-    port, text = free_port(), (DEPLOY / recipe).read_text()
-    site = f"\nhttp://127.0.0.1:{port} {{\nbind 127.0.0.1"
-    text = text.replace("example.com {", "{\n}" + site).replace("\n:8000 {", site)
-    for old, new in changes.items():
-        assert old in text
-        text = text.replace(old, new)
-    (folder / "Caddyfile").write_text(text.replace("{", "{\nadmin off", 1))
+    port, text = free_port(), _edited(recipe, changes)
+    site = f"{{\nadmin off\n}}\nhttp://127.0.0.1:{port} {{\nbind 127.0.0.1\n"
+    (folder / "Caddyfile").write_text(site + text.partition("\n")[2])
     homes = dict.fromkeys(("XDG_DATA_HOME", "XDG_CONFIG_HOME"), str(folder))
     with listening([program("caddy"), "run", "--config", folder / "Caddyfile"], port, homes):
         yield f"http://127.0.0.1:{port}"

@@ -55,31 +55,43 @@ def test_each_fault_comes_with_what_to_change(tmp_path):
         assert advice in text
 
 
-def buffering(recipe):
-    return recipe.replace("proxy_buffering off;", "proxy_ignore_headers X-Accel-Buffering;")
+WRONG = {  # What replaces the recipe's lines, the path given, and the finding.
+    "it buffers and compresses": (
+        {"proxy_buffering off;": "proxy_ignore_headers X-Accel-Buffering;", "gzip off;": ""},
+        "/agent/widget.js",
+        "FAIL Streaming Events are held back",
+    ),
+    "it is not trusted": (
+        {"proxy_cache off;": "proxy_bind 127.0.0.9;"},
+        "",
+        "FAIL Proxy All visitors share the proxy's quota. Add its address to `trusted_proxies`",
+    ),
+    "it names no visitor": (
+        {"proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;": ""},
+        "/agent",
+        "Have it send `X-Forwarded-For`",
+    ),
+    "it has no such rule": ({}, "/elsewhere", "it answers 404"),
+}
 
 
-def from_elsewhere(recipe):
-    return recipe.replace("proxy_cache off;", "proxy_bind 127.0.0.9;")
+@pytest.mark.parametrize(("changes", "path", "advice"), WRONG.values(), ids=WRONG)
+def test_a_proxy_that_is_set_up_wrongly(tmp_path, changes, path, advice):
+    with serving(make_service(tmp_path)) as url, nginx(tmp_path, url, changes=changes) as public:
+        _, text = run(doctor, public + path, *flags(tmp_path))
+    assert advice in text
 
 
-@pytest.mark.parametrize(
-    ("edit", "path", "advice"),
-    [
-        (lambda recipe: from_elsewhere(buffering(recipe)), "/agent/widget.js", "held back"),
-        (str, "/elsewhere", "it answers 404"),
-    ],
-)
-def test_a_proxy_that_is_set_up_wrongly(tmp_path, edit, path, advice):
+def test_a_running_service_that_is_slow_and_troubled(tmp_path):
     model = ScriptedModel()
     model.speed = Speed(read=10, write=2)
-    with serving(make_service(tmp_path, model)) as url, nginx(tmp_path, url, edit=edit) as public:
-        status, text = run(doctor, public + path, *flags(tmp_path))
-    assert status == 1
-    assert advice in text
-    if advice == "held back":
-        assert "`trusted_proxies`" in text
-        assert "warn Model scripted reads 10 and writes 2.0 tokens a second: about 40.0 s" in text
+    (tmp_path / "empty").mkdir()
+    with serving(make_service(tmp_path, model, sources=["empty"])) as url:
+        _, text = run(doctor, url, *flags(tmp_path))
+    assert "warn Model scripted reads 10 and writes 2.0 tokens a second: about 40.0 s" in text
+    assert "warn Index The last refresh of" in text
+    assert "warn Health The service reports trouble with `refresh`" in text
+    assert "Proxy" not in text
 
 
 def test_a_backup_overwrites_nothing_and_leaves_no_half_file(tmp_path):

@@ -14,7 +14,7 @@ def scrape(url):
     response = httpx.get(f"{url}/metrics", headers={"Authorization": f"Bearer {TOKEN}"})
     families = list(text_string_to_metric_families(response.raise_for_status().text))
     samples = [sample for family in families for sample in family.samples]
-    named = {" ".join([s.name, *s.labels.values()]): s.value for s in samples}
+    named = {" ".join([s.name, *map(s.labels.get, sorted(s.labels))]): s.value for s in samples}
     return {name.removeprefix("toolrouter_"): value for name, value in named.items()}, families
 
 
@@ -58,6 +58,6 @@ def test_a_tool_that_the_model_made_up_is_named_nowhere(tmp_path, caplog):
     with serving(make_service(tmp_path, model, admin_token=TOKEN, shortcuts=False)) as url:
         events = chat(url, REFUNDS)
         figures, _ = scrape(url)
-    assert figures["tool_calls_total unknown false"] == 1
+    assert figures["tool_calls_total false unknown"] == 1
     assert f"answer id={events[0]['id']} kind=written tools=unknown,kb_search" in caplog.text
     assert "secret" not in caplog.text + str(figures)

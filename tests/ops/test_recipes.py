@@ -25,7 +25,15 @@ from tests.ops.parts import (
 )
 from tests.ops.test_commands import run
 from tests.ops.test_serve import frames
-from tests.support import checked, free_port, health, serve_process, wait_until
+from tests.support import (
+    checked,
+    free_port,
+    health,
+    make_service,
+    serve_process,
+    serving,
+    wait_until,
+)
 from toolrouter.cli.doctor import doctor
 from toolrouter.config import load
 
@@ -96,6 +104,25 @@ async def test_the_compose_proxy_passes_over_a_dead_process(tmp_path, backend):
         for n in range(5):  # More than one visitor's quota.
             visit = Visit(public, REFUNDS, headers={"X-Forwarded-For": f"192.0.2.{100 + n}"})
             assert (await visit.run()).kind == "written"
+
+
+async def test_the_compose_proxy_takes_feedback_to_the_process_that_answered(tmp_path, backend):
+    with serving(make_service(tmp_path)) as other:
+        upstreams = {"one:8000": other, "two:8000": backend[0]}
+        with caddy(tmp_path, upstreams, "compose.Caddyfile") as public:
+            async with httpx.AsyncClient(base_url=public) as client:
+                for n in range(12):
+                    visitor = {"X-Forwarded-For": f"192.0.2.{200 + n}"}
+                    visit = await Visit(public, REFUNDS, headers=visitor).run()
+                    rating = {"id": visit.events[0]["id"], "helpful": True}
+                    reply = await client.post("/agent/feedback", json=rating, headers=visitor)
+                    assert reply.status_code == 200
+
+
+def test_the_dockerfile_is_clean():
+    line = [program("hadolint"), DEPLOY.parents[1] / "Dockerfile"]
+    result = subprocess.run(line, capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (0, "")
 
 
 def test_the_unit_is_valid(tmp_path):

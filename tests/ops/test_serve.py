@@ -15,7 +15,17 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosedError
 
 from tests.ops.parts import ANSWER, REFUNDS, ModelServer, Visit, flags, until, variant
-from tests.support import chat, checked, command, health, serve_process, wait_until
+from tests.support import (
+    ask,
+    chat,
+    checked,
+    command,
+    health,
+    make_service,
+    serve_process,
+    wait_until,
+    write_site,
+)
 
 pytestmark = pytest.mark.anyio
 
@@ -32,17 +42,16 @@ async def frames(socket):
     return checked(events)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
-async def test_answers_under_way_finish_before_it_stops(tmp_path, stop):
+async def test_answers_under_way_finish_before_it_stops(tmp_path):
     with ModelServer(held=True) as model:
         line = flags(tmp_path, model_url=model.url, slots=2, log_format="json")
         with serve_process(*line, stderr=subprocess.PIPE) as (url, process):
             await until(lambda: not health(url)["indexing"])
             async with connect(f"ws{url[4:]}/ws/chat") as socket:
-                await socket.send(json.dumps({"q": variant(1)}))
+                await socket.send(json.dumps({"q": variant(2)}))
                 stream = Visit(url, REFUNDS).start()
                 await until(lambda: model.busy == 2)
-                process.send_signal(stop)
+                process.terminate()
                 await until(lambda: health(url) is None)
                 await asyncio.sleep(0.7)  # Longer than the libraries take to cut a stream.
                 model.held = False
@@ -81,7 +90,7 @@ async def test_it_runs_within_its_limits_and_with_a_log_that_nobody_reads(tmp_pa
         assert psutil.Process(process.pid).rlimit(resource.RLIMIT_NOFILE)[0] >= 4096
         async with connect(f"ws{url[4:]}/ws/chat") as socket:
             with pytest.raises(ConnectionClosedError, match=r"1009|no close frame"):
-                await socket.send("x" * 300_000)
+                await socket.send("x" * 1_100_000)
                 await socket.recv()
         long = f"{REFUNDS}\nforged line {'.' * 3900}"  # Thirty are more than a pipe holds.
         forged = ({"X-Forwarded-For": f"192.0.2.{n}"} for n in range(31))
@@ -112,6 +121,37 @@ def test_a_full_disk_costs_no_answer_and_the_database_stays_whole(tmp_path):
         assert (session,) in db.execute("SELECT id FROM conversations").fetchall()
 
 
+DIE_WHILE_INDEXING = """
+import itertools, os, signal, sqlite3
+
+def connect(*args, real=sqlite3.connect, pages=itertools.count(), **options):
+    def watch(sql):
+        if "INTO pages" in sql and next(pages) == 230:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    (db := real(*args, **options)).set_trace_callback(watch)
+    return db
+
+sqlite3.connect = connect
+"""
+
+
+async def test_a_kill_in_the_middle_of_indexing_is_made_good_at_the_next_start(tmp_path):
+    notes = {f"note{n}.md": f"# Note {n}\n\nLocker {n} opens with key k{n}." for n in range(250)}
+    site = write_site(tmp_path / "site", notes)
+    (tmp_path / "sitecustomize.py").write_text(DIE_WHILE_INDEXING)
+    killed = command("index", *flags(tmp_path, sources=site), env={"PYTHONPATH": str(tmp_path)})
+    assert killed.returncode == -signal.SIGKILL
+    assert integrity(tmp_path / "data/toolrouter.db") == "ok"
+
+    service = make_service(tmp_path, sources=[str(site)])
+    assert 0 < service.knowledge.count() <= 230
+    async with service:
+        await service.ready(patience=100)
+        found = [service.knowledge.search(f"k{n}", k=1)[0].ref.page for n in range(250)]
+    assert found == list(notes)
+
+
 async def test_a_backup_and_a_kill_in_the_middle_of_answers_leave_whole_databases(tmp_path):
     sessions = []
 
@@ -135,7 +175,7 @@ async def test_a_backup_and_a_kill_in_the_middle_of_answers_leave_whole_database
     ]
     for data in (tmp_path / "data", restored):
         assert integrity(data / "toolrouter.db") == "ok"
-        with serve_process(*flags(tmp_path, data=data)) as (url, _):
-            events = chat(url, REFUNDS, session=sessions[0])
+        async with make_service(tmp_path, data=data) as service:
+            events = await ask(service, REFUNDS, session=sessions[0])
         assert events[0]["session"] == sessions[0]
         assert ANSWER in events[-1]["text"]

@@ -1,6 +1,7 @@
 """`GET /agent/pulse`: a stream with a known pause, by which `doctor` finds a proxy that buffers."""
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator
 
 from starlette.requests import Request
@@ -25,10 +26,11 @@ def routes(service: Service) -> list[BaseRoute]:
     async def pulse(request: Request) -> Response:
         client = caller(request, service.settings).client
         await service.quota.spend(client, "search")
-        forwarded = request.headers.get("x-forwarded-for")
+        forwarded = ",".join(request.headers.getlist("x-forwarded-for"))
         # uvicorn puts a forwarded address in the proxy's place only if it trusts the proxy.
-        trusted = forwarded is None or client in forwarded
-        speed = service.model.speed
-        return EventStream(beats({"pause": PAUSE, "proxy_trusted": trusted, "speed": vars(speed)}))
+        believed = re.search(rf"(?<![\w.:]){re.escape(client)}(?![\w.])", forwarded)
+        address = "believed" if believed else "ignored" if forwarded else "absent"
+        speed = vars(service.model.speed)
+        return EventStream(beats({"pause": PAUSE, "forwarded": address, "speed": speed}))
 
     return [Route("/agent/pulse", pulse)]

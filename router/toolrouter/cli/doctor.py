@@ -18,6 +18,7 @@ from toolrouter.cli.terminal import plain
 from toolrouter.config import Settings
 from toolrouter.errors import ModelError
 from toolrouter.events import Json
+from toolrouter.ingest.reports import Ledger
 from toolrouter.model import Model, Prompt, Speed
 from toolrouter.model.machine import cores, free_memory
 from toolrouter.service import Service
@@ -96,6 +97,10 @@ def _index(service: Service) -> Iterator[Finding]:
     for source in service.settings.sources:
         if "://" not in source and not Path(source).expanduser().exists():
             yield Finding("FAIL", "Index", f"{source} does not exist. Correct `sources`.")
+    for report in Ledger(service.store).reports():
+        if report.problem:
+            text = f"The last refresh of {report.source} failed. {report.problem}"
+            yield Finding("warn", "Index", text)
     (verdict,) = service.store.db.execute("PRAGMA quick_check(1)").fetchone()
     if verdict != "ok":
         yield Finding("FAIL", "Index", "The database is damaged. Restore a backup.")
@@ -161,9 +166,15 @@ async def _running(address: str, settings: Settings) -> list[Finding]:
     base = base.partition("/agent/")[0].removesuffix("/agent")
     try:
         async with asyncio.timeout(30), httpx.AsyncClient(follow_redirects=True) as client:
-            health = (await client.get(f"{base}/agent/health")).raise_for_status().json()
-            arrivals = await _pulse(client, base)
-        return [_remote_model(health, arrivals, settings), *_streaming(arrivals)]
+            response = (await client.get(f"{base}/agent/health")).raise_for_status()
+            health, arrivals = response.json(), await _pulse(client, base)
+        proxied = response.headers.get("server") != "uvicorn"
+        return [
+            _remote_model(health, arrivals, settings),
+            *(Finding("warn", "Health", _troubled(name)) for name in health["troubles"]),
+            _streaming(arrivals),
+            *_proxy(arrivals[-1][1]["forwarded"], proxied),
+        ]
     except httpx.HTTPStatusError as exc:
         why = f"it answers {exc.response.status_code}"
     except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as exc:
@@ -197,16 +208,25 @@ def _remote_model(health: Json, arrivals: list[tuple[float, Json]], settings: Se
     return Finding("ok", "Model", "None is set, so every answer is quoted.")
 
 
-def _streaming(arrivals: list[tuple[float, Json]]) -> Iterator[Finding]:
+def _troubled(name: str) -> str:
+    return f"The service reports trouble with `{name}`. Its log says what to change."
+
+
+def _streaming(arrivals: list[tuple[float, Json]]) -> Finding:
     (first, _), (last, facts) = arrivals[0], arrivals[-1]
     if last - first < facts["pause"] / 4:
         text = (
             "Events are held back until the answer ends. Turn off buffering and compression "
             "for /agent/ in the proxy or CDN (nginx: `proxy_buffering off`)."
         )
-        yield Finding("FAIL", "Streaming", text)
-    else:
-        yield Finding("ok", "Streaming", "Events arrive as they are sent.")
-    if not facts["proxy_trusted"]:
+        return Finding("FAIL", "Streaming", text)
+    return Finding("ok", "Streaming", "Events arrive as they are sent.")
+
+
+def _proxy(forwarded: str, proxied: bool) -> Iterator[Finding]:
+    if forwarded == "ignored":
         text = "All visitors share the proxy's quota. Add its address to `trusted_proxies`."
         yield Finding("FAIL", "Proxy", text)
+    elif forwarded == "absent" and proxied:
+        text = "Visitors behind a proxy share one quota. Have it send `X-Forwarded-For`."
+        yield Finding("warn", "Proxy", text)

@@ -1,6 +1,7 @@
 """`toolrouter serve`"""
 
 import asyncio
+import errno
 import gc
 import logging
 import os
@@ -26,6 +27,10 @@ from toolrouter.monitoring.logs import log_as_server
 from toolrouter.service import Service
 
 log = logging.getLogger(__name__)
+_CANNOT_LISTEN: dict[int | None, str] = {
+    errno.EADDRINUSE: "it is already in use. Stop the program that has it, or set another --port",
+    errno.EACCES: "permission denied. Set --port to 1024 or above, and put a proxy in front",
+}
 
 
 @with_settings
@@ -45,6 +50,7 @@ def serve(
 
 async def _serve(service: Service, listener: socket.socket) -> None:
     server = _Server(service)
+    server.config.load()  # Its imports would otherwise compete with the first indexing.
     async with service:
         _announce(service)
         gc.freeze()  # A full collection would otherwise walk every module, and stall each stream.
@@ -70,7 +76,7 @@ class _Server(uvicorn.Server):
             forwarded_allow_ips=service.settings.trusted_proxies,
             timeout_keep_alive=130,  # Longer than a proxy's, so it never reuses a closing one.
             timeout_graceful_shutdown=int(service.settings.deadline) + 2,
-            ws_max_size=MAX_BODY,
+            ws_max_size=4 * MAX_BODY,  # Room to refuse a frame that is too large with a sentence.
             ws_ping_interval=20,
             ws_ping_timeout=20,
             ws_per_message_deflate=False,  # Costs more memory than the rest of a connection.
@@ -128,10 +134,10 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as exc:
-        raise ToolrouterError(
-            f"Cannot listen on {host}, port {port}: {exc.strerror}. "
-            "Stop the program that uses it, or choose another with --port or --host."
-        ) from exc
+        cause = _CANNOT_LISTEN.get(
+            exc.errno, "the address is not this machine's. Set --host to 127.0.0.1 or 0.0.0.0"
+        )
+        raise ToolrouterError(f"Cannot listen on {host}, port {port}: {cause}.") from exc
     # Connections inherit this. Without it each event can wait 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -24,7 +24,11 @@ class Link:
     def __init__(self, url: str, troubles: set[str]) -> None:
         try:
             # A pool's connections never retry a command, which could run it twice.
-            pool = BlockingConnectionPool.from_url(url, max_connections=32, decode_responses=True)
+            # `_send` keeps the time. The client's own limit would use `wait_for`, which on
+            # Python 3.11 can swallow a cancellation, and the service would then never stop.
+            pool = BlockingConnectionPool.from_url(
+                url, max_connections=32, decode_responses=True, socket_timeout=None
+            )
         except ValueError as exc:
             raise SettingsError(
                 "Cannot read `redis_url`. Write it like redis://127.0.0.1:6379/0."

@@ -80,4 +80,5 @@ def log_as_server(log_format: str) -> None:
     handler = Unblocking()
     handler.setFormatter(JsonLines() if log_format == "json" else logging.Formatter())
     logging.basicConfig(handlers=[handler], force=True)
+    logging.captureWarnings(True)
     logging.getLogger("toolrouter.answers").setLevel(logging.INFO)
