@@ -113,6 +113,22 @@ def test_eval_scores_lists_misses_and_fails_a_build(tmp_path):
     assert ended.returncode == 1
 
 
+def test_eval_names_what_got_worse(tmp_path):
+    pages = write_site(tmp_path / "suite" / "pages")
+    cases = [
+        {"q": "What does the team plan cost?", "answers": ["$40"]},
+        {"q": "When do parcels leave?", "answers": ["midnight"]},
+    ]
+    Path("suite/cases.jsonl").write_text("\n".join(map(json.dumps, cases)))
+    Path("before.json").write_text(command("eval", "suite", "--json", *QUICK).stdout)
+    (pages / "plans.md").write_text("# Plans\n\nThe team plan costs $50 a month.\n")
+    ended = command("eval", "suite", "--baseline", "before.json", *QUICK)
+
+    assert ended.returncode == 1
+    assert ended.stdout.partition("Regression: ")[2] == cases[0]["q"] + "\n"
+    assert "seconds_before" in ended.stdout
+
+
 def test_the_smallest_real_model_answers_on_the_demo_site():
     with serve_process("--model", SMALLEST_MODEL) as (url, _):
         wait_until(lambda: health(url)["model"] != "loading" and not health(url)["indexing"], 600)

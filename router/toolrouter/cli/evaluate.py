@@ -15,7 +15,7 @@ from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.evaluate import attempt, prepared
 from toolrouter.evaluate.scoring import SCORES, summarise
-from toolrouter.evaluate.suite import Suite, read_suite
+from toolrouter.evaluate.suite import Suite, read_run, read_suite
 from toolrouter.events import Json
 
 
@@ -31,16 +31,23 @@ def evaluate(
         list[str] | None,
         typer.Option(metavar="SCORE=SHARE", help="Exit 1 below it, such as right=0.8."),
     ] = None,
+    baseline: Annotated[
+        Path | None, typer.Option(help="An earlier run's --json. Exit 1 on a new miss.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Score a suite of questions, and list each miss."""
     floors = [_floor(each) for each in fail_under or ()]
-    cases = read_suite(suite)
+    cases, earlier = read_suite(suite), baseline and read_run(baseline)
     cases.cases = cases.cases[:first]
     if no_model:
         settings.model = "none"
     figures = asyncio.run(_score(cases, settings))
+    if earlier:
+        figures |= earlier.compared(figures)
     print(orjson.dumps(figures).decode() if as_json else plain(_report(figures)))
+    if worse := figures.get("regressions"):
+        raise ToolrouterError(f"New misses since {baseline}: {len(worse)}. See the regressions.")
     for score, floor in floors:
         if score not in figures:
             raise SettingsError(f"No case measures `{score}`. Put the threshold on another score.")
@@ -72,7 +79,7 @@ def _report(figures: Json) -> str:
         lines += [f"  {side:6} {orjson.dumps(miss[side]).decode()}" for side in ("wanted", "got")]
     lines += [""] * bool(lines)
     for name, value in figures.items():
-        if name != "misses" and value is not None:
+        if name not in ("misses", "regressions") and value is not None:
             parts = [f"{k} {v:g}" for k, v in value.items()] if isinstance(value, dict) else [value]
             lines.append(f"{name:22} {', '.join(map(str, parts))}")
-    return "\n".join(lines)
+    return "\n".join(lines + [f"Regression: {q}" for q in figures.get("regressions", ())])

@@ -1,4 +1,4 @@
-"""A suite of questions, as it lies in a folder."""
+"""What `eval` reads: a suite of questions in a folder, and an earlier run."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,6 +51,28 @@ class Suite:
     tools: list[Declared] | None
 
 
+class Miss(BaseModel):
+    q: str
+    failed: list[str]
+
+
+class Run(BaseModel):
+    """What is compared of an earlier run's figures."""
+
+    seconds: dict[str, float]
+    misses: list[Miss]
+
+    def compared(self, figures: Json) -> Json:
+        known = {(miss.q, score) for miss in self.misses for score in miss.failed}
+        failed = [(miss["q"], score) for miss in figures["misses"] for score in miss["failed"]]
+        worse = dict.fromkeys(q for q, score in failed if (q, score) not in known)
+        return {"seconds_before": self.seconds, "regressions": list(worse)}
+
+
+def read_run(file: Path) -> Run:
+    return _parse(Run, _text(file, "Save a run first, with --json."), str(file))
+
+
 def read_suite(folder: Path) -> Suite:
     cases, tools, pages = folder / "cases.jsonl", folder / "tools.json", folder / "pages"
     lines = enumerate(_text(cases).split("\n"), 1)
@@ -61,13 +83,11 @@ def read_suite(folder: Path) -> Suite:
     return Suite(found, pages if pages.is_dir() else None, declared)
 
 
-def _text(file: Path) -> str:
+def _text(file: Path, remedy: str = "A suite is a folder with a cases.jsonl in UTF-8.") -> str:
     try:
         return file.read_text(encoding="utf-8-sig")
     except (OSError, ValueError) as exc:
-        raise SettingsError(
-            f"Cannot read {file}: {exc}. A suite is a folder with a cases.jsonl in UTF-8."
-        ) from exc
+        raise SettingsError(f"Cannot read {file}: {exc}. {remedy}") from exc
 
 
 def _parse(shape: type[T], text: str, where: str) -> T:

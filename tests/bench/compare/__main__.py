@@ -1,0 +1,112 @@
+"""toolrouter beside its alternatives: one server, the same questions, the same search, one run.
+
+    pip install -e ".[test,bench]"
+    python -m tests.bench.compare SUITE [--model NAME] [--only WAY...] [--chart FILE.svg]
+
+An answer is right if the model wrote it, in at most 400 characters, and it holds an accepted
+string. Each way first answers one question off the record, so that its prompt's start is cached.
+"""
+
+import argparse
+import asyncio
+import json
+import time
+from pathlib import Path
+
+import httpx
+
+from tests.bench.compare import report
+from tests.bench.compare.meter import meter
+from tests.bench.compare.ways import WAYS, Bench
+from tests.support import running
+from toolrouter.config import load
+from toolrouter.engine.process import Options, obtain, serving
+from toolrouter.engine.table import named
+from toolrouter.evaluate import prepared
+from toolrouter.evaluate.scoring import judge
+from toolrouter.evaluate.suite import read_suite
+
+TEMPLATE = Path(__file__).with_name("tools.jinja").read_text(encoding="utf-8")
+
+
+async def check_that_tools_arrive(url):
+    tool = {"type": "function", "function": {"name": "kb_search", "parameters": {}}}
+    body = {"messages": [{"role": "user", "content": "Hello"}], "tools": [tool]}
+    async with httpx.AsyncClient(trust_env=False) as client:
+        reply = await client.post(url.removesuffix("v1") + "apply-template", json=body)
+    assert "kb_search" in reply.json()["prompt"], "the chat template drops tools"
+
+
+async def measure(answer, case, bench, calls):
+    calls.clear()
+    bench.searched, began = None, time.monotonic()
+    outcome = await answer(case)
+    ended = time.monotonic()
+    searched = outcome.to_sources or (bench.searched and bench.searched - began)
+    first_word = (calls and calls[-1].first_word) or ended
+    written = outcome.kind in ("written", "direct")
+    return {
+        "q": case.q,
+        "text": outcome.text,
+        "kind": outcome.kind,
+        "right": written and len(outcome.text) <= 400 and judge(case, outcome)["right"],
+        "cited": judge(case, outcome).get("cited"),
+        "searched": bool(searched),
+        "to_sources": searched,
+        "to_first_word": outcome.to_first_word or first_word - began,
+        "to_end": outcome.to_end or ended - began,
+        "calls": len(calls),
+        "read": sum(call.read for call in calls),
+        "written": sum(call.written for call in calls),
+    }
+
+
+def print_the_rest(results):
+    ours = results["toolrouter"]
+    waits = sorted(row["to_sources"] or row["to_end"] for row in ours)
+    print(
+        f"\ntoolrouter: {sum(row['kind'] == 'written' for row in ours)} of {len(ours)} written, "
+        f"{sum(bool(row['cited']) for row in ours)} cite the right page, "
+        f"sources within {waits[-len(waits) // 10 - 1]:.2f} s for nine in ten, "
+        f"at most {max(row['calls'] for row in ours)} calls"
+    )
+    for way, rows in results.items():
+        pairs = [pair for pair in zip(rows, ours, strict=False) if pair[0]["searched"]]
+        if 0 < len(pairs) < len(rows):
+            print(f"{way}, when it searches: {report.slower(*zip(*pairs, strict=True)):.1f}×")
+
+
+async def main(given):
+    suite, calls, results = read_suite(given.suite), [], {}
+    *cases, rehearsal = [case for case in suite.cases if case.answers]
+    file = str(await obtain(named(given.model)))
+    async with serving(Options(file, context=4096, key="", template=TEMPLATE)) as engine:
+        await check_that_tools_arrive(engine.url)
+        with running(meter(engine.url, calls)) as proxy:
+            settings = load(model_url=f"{proxy}/v1", context_size=4096, deadline=300)
+            async with prepared(suite, settings) as service:
+                bench = Bench(f"{proxy}/v1", service)
+                for way in dict.fromkeys(["toolrouter", *given.only]):
+                    answer = WAYS[way](bench)
+                    await answer(rehearsal)
+                    asked = cases[: given.questions if way == "toolrouter" else given.slow]
+                    results[way] = [await measure(answer, case, bench, calls) for case in asked]
+                    print(report.table(results).splitlines()[-1], flush=True)
+                    if given.rows:
+                        given.rows.write_text(json.dumps(results), encoding="utf-8")
+    print(f"\n{report.table(results)}")
+    print_the_rest(results)
+    if given.chart:
+        given.chart.write_text(report.chart(results), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("suite", type=Path)
+    parser.add_argument("--model", default="SmolLM2-1.7B-Instruct")
+    parser.add_argument("--only", nargs="+", choices=WAYS, default=list(WAYS))
+    parser.add_argument("--questions", type=int, default=100, help="for toolrouter")
+    parser.add_argument("--slow", type=int, default=30, help="questions for each other way")
+    parser.add_argument("--chart", type=Path, help="write an SVG chart here")
+    parser.add_argument("--rows", type=Path, help="write every answer here, as JSON")
+    asyncio.run(main(parser.parse_args()))

@@ -1,0 +1,141 @@
+"""The manual says what the product does."""
+
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+from runpy import run_path
+
+import orjson
+import pytest
+from pydantic_core import PydanticUndefined
+
+from tests.support import ScriptedModel, ask, call, chat, make_service, running
+from toolrouter.cli import COMMANDS
+from toolrouter.config import Settings
+from toolrouter.evaluate.suite import Case
+from toolrouter.registry.loading import load_tools
+
+ROOT = Path(__file__).parents[2]
+PAGES = {
+    path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+}
+
+
+def page(name):
+    return PAGES[ROOT / "docs" / name]
+
+
+def blocks(text, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.S | re.M)
+
+
+def saved(name):
+    """Write the Python example that starts with `# name` to a file of that name."""
+    examples = blocks("\n".join(PAGES.values()), "python")
+    (code,) = [each for each in examples if each.startswith(f"# {name}\n")]
+    Path(name).write_text(code, encoding="utf-8")
+    return name
+
+
+def row(name):
+    field = Settings.model_fields[name]
+    default = field.default
+    if default is None or default is PydanticUndefined or default in ([], {}, ""):
+        shown = "none"
+    elif isinstance(default, bool):
+        shown = "`on`" if default else "`off`"
+    else:
+        shown = ", ".join(f"`{each}`" for each in (default if type(default) is list else [default]))
+    return f"| `{name}` | {shown} | {' '.join(field.description.split())} |"
+
+
+def test_every_setting_and_command_is_documented():
+    lines = page("settings.md").splitlines()
+    assert [row(name) for name in Settings.model_fields if row(name) not in lines] == []
+    assert [name for name in COMMANDS if f"| `{name}" not in page("settings.md")] == []
+
+
+def test_links_lead_somewhere():
+    def anchors(path):
+        headings = re.findall(r"^#+ (.*)", PAGES[path], re.M)
+        return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+    broken = []
+    for path, text in PAGES.items():
+        prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", text)
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+            target = (path.parent / file).resolve() if file else path
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{path.name}: {file}#{anchor}")
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[ROOT / "README.md"]
+    assert [path.name for path in ROOT.glob("docs/*.md") if f"docs/{path.name}" not in readme] == []
+
+
+def test_example_data_is_valid():
+    for text in (PAGES[ROOT / "README.md"], page("settings.md")):
+        assert all(Settings(**tomllib.loads(each)) for each in blocks(text, "toml"))
+    (case,) = blocks(page("evaluating.md"), "json")
+    assert orjson.loads(case).keys() <= Case.model_fields.keys()
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("file", "question", "decision", "found"),
+    [
+        (
+            "hours.py",
+            "When does the library open?",
+            call("opening_hours", place="Library"),
+            "10:00",
+        ),
+        ("rooms.py", "Is there a room for 9 people?", call("find_room", people="9"), "the hall"),
+    ],
+)
+async def test_example_tools_answer(tmp_path, file, question, decision, found):
+    async with make_service(tmp_path, ScriptedModel([decision]), tools=[saved(file)]) as service:
+        events = await ask(service, question)
+    assert found in events[1]["text"]
+
+
+def test_the_example_that_writes_hides_its_visitor():
+    (tool,) = load_tools([saved("wishes.py")])
+    assert (tool.writes, tool.needs_visitor, [*tool.parameters["properties"]]) == (1, 1, ["item"])
+
+
+def test_the_mounted_example_answers(monkeypatch):
+    monkeypatch.setenv("TOOLROUTER_MODEL", "none")
+    monkeypatch.setenv("TOOLROUTER_EMBEDDER", "none")
+    with running(run_path(saved("website.py"))["app"]) as url:
+        assert chat(f"{url}/help", "Hello")[-1]["kind"] == "direct"
+
+
+def test_the_contributors_example_passes():
+    saved("words.py")
+    test = Path(saved("test_words.py"))
+    test.write_text(test.read_text().replace("toolrouter_tools.words", "words"))
+    line = [sys.executable, "-m", "pytest", "-o", f"pythonpath='{ROOT}' .", "-p", "no:xdist"]
+    ended = subprocess.run(line, capture_output=True, text=True)
+    assert "1 passed" in ended.stdout, ended.stdout
+
+
+def test_the_stated_size_of_the_core_is_true():
+    stated = re.findall(r"^\| [\w ]+ \| (`.*`) \|.*\| (\d+) \|$", page("architecture.md"), re.M)
+    assert len(stated) == 5
+    for names, lines in stated:
+        patterns = re.findall("`(.*?)`", names)
+        files = [file for each in patterns for file in (ROOT / "router/toolrouter").glob(each)]
+        real = sum(len(file.read_text(encoding="utf-8").splitlines()) for file in files)
+        assert real == pytest.approx(int(lines), rel=0.1), names
+
+
+def test_the_picture_of_layers_is_the_enforced_one():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    enforced = project["tool"]["importlinter"]["contracts"][0]["layers"][1:]
+    drawn = blocks(page("architecture.md"), "text")[-1].splitlines()
+    assert [line[10:].split() for line in drawn] == [each.split(" | ") for each in enforced]
