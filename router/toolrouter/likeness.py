@@ -37,7 +37,8 @@ _SYNONYMS = [
     "item|products?|goods",
     "abroad|overseas|worldwide|international(?:ly)?|(?:to )?(?:other|foreign) countries",
     "delete|remove|erase",
-    "change|modify|alter|edit|amend|update(?= (?:my|our) (?:\\w+ )?(?:address|e-?mail|name|details))",
+    "change|modify|alter|edit|amend|"
+    "update(?= (?:my|our) (?:\\w+ )?(?:address|e-?mail|name|details))",
     "enable|activate|(?:turn|switch) on",
     "disable|deactivate|(?:turn|switch) off",
     "reset|recover(?= (?:\\w+ )?password)",

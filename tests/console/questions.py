@@ -58,7 +58,8 @@ ROWS = [
     (
         "How do I enable two-factor authentication?",
         "How to enable two factor authentication | How do I activate two-factor authentication?",
-        "How do I disable two-factor authentication?; How do I turn off two-factor authentication?; "
+        "How do I disable two-factor authentication?; "
+        "How do I turn off two-factor authentication?; "
         "How do I reset two-factor authentication?; What is two-factor authentication?; "
         "How do I bypass two-factor authentication?",
     ),
@@ -129,8 +130,10 @@ ROWS = [
     ),
     (
         "怎么取消订单？",
-        "如何取消订单; 请问我的订单怎么取消？; 我想取消订单; 可以撤销订单吗？; 能不能取消一下订单 |",
-        "怎么取消账户？; 怎么修改订单？; 为什么不能取消订单？; 订单取消了吗？; 取消订单1042; 不要取消订单",
+        "如何取消订单; 请问我的订单怎么取消？; 我想取消订单; "
+        "可以撤销订单吗？; 能不能取消一下订单 |",
+        "怎么取消账户？; 怎么修改订单？; 为什么不能取消订单？; "
+        "订单取消了吗？; 取消订单1042; 不要取消订单",
     ),
     (
         "退款多久到账？",

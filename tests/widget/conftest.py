@@ -18,24 +18,43 @@ def stage(shared_stage):
     return shared_stage
 
 
+def watched(browser, before="", **device):
+    """A tab in a fresh profile, which notes its requests, script errors and policy violations."""
+    page = browser.new_context(**device).new_page()
+    requests, errors = page.requests, page.errors = [], []
+    page.on("request", lambda request: requests.append(request))
+    page.on("pageerror", lambda error: errors.append(error.message))
+    page.on("console", lambda line: "Security Policy" in line.text and errors.append(line.text))
+    page.add_init_script(WATCH + before)
+    return page
+
+
+@pytest.fixture(scope="module")
+def usual_tab(browser):
+    """A profile costs more than most tests do, so those that need no special one share this."""
+    return watched(browser, reduced_motion="reduce")
+
+
 @pytest.fixture
-def visit(browser):
-    """Opens an address in a fresh profile. Any script error or policy violation fails the test."""
-    pages, errors = [], []
+def visit(browser, usual_tab):
+    """Opens an address with nothing stored. Any script error or policy violation fails the test."""
+    pages = []
 
     def open_page(address, before="", **device):
-        page = browser.new_context(**device).new_page()
-        pages.append(page)
-        page.requests = []
-        page.on("request", lambda request: page.requests.append(request))
-        page.on("pageerror", lambda error: errors.append(error.message))
-        page.on("console", lambda line: "Security Policy" in line.text and errors.append(line.text))
-        page.add_init_script(WATCH + before)
-        page.goto(address)
-        return page
+        pages.append(watched(browser, before, **device) if before or device else usual_tab)
+        pages[-1].requests.clear()
+        pages[-1].errors.clear()
+        pages[-1].goto(address)
+        return pages[-1]
 
     yield open_page
+    errors = [e for page in pages for e in page.evaluate("window.violations ?? []") + page.errors]
     for page in pages:
-        errors += page.evaluate("window.violations ?? []")
-        page.context.close()
+        if page is usual_tab:
+            page.unroute_all()
+            # After the widget's own listener, which stores an answer that was cut.
+            page.evaluate("onpagehide = () => { sessionStorage.clear(); localStorage.clear(); }; 0")
+            page.goto("about:blank")
+        else:
+            page.context.close()
     assert errors == []

@@ -87,6 +87,7 @@ def test_each_kind_of_answer_is_labelled(visit, stage):
     cases = [
         (answer("A."), "", ""),
         (answer("A.", "quoted"), "Quoted word for word", ""),
+        (answer("4", "quoted", Step("sum", {}, Result("4"))), "Quoted from the tool", ""),
         ([Done("A.", "pinned")], "Answer from the site’s owner", ""),
         (answer("A", incomplete=True), "", "This answer is incomplete."),
         (

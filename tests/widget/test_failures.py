@@ -54,7 +54,7 @@ def test_a_service_that_dies_mid_answer_and_stays_dead(visit, tmp_path):
 
 
 def test_a_silent_service_is_given_up_on(visit, stage):
-    page = visit(stage.site)
+    page = visit(stage.site, locale="en")  # A profile of its own, since its clock stays false.
     page.clock.install()
     stage.script = [SEARCH, threading.Event(), Done("", "written")]
     expect(ask(page).get_by_role("link")).to_be_visible()

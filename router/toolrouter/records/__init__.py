@@ -89,7 +89,8 @@ class Records:
         def update(db: Database) -> bool:
             changed = db.conn.execute(
                 "UPDATE records SET helpful = ?1, comment = iif(?2 = '', comment, ?2), gap = CASE "
-                "WHEN NOT ?1 THEN ifnull(gap, ?3) WHEN kind = 'declined' THEN gap END WHERE id = ?4",
+                "WHEN NOT ?1 THEN ifnull(gap, ?3) WHEN kind = 'declined' THEN gap END "
+                "WHERE id = ?4",
                 [helpful, self.conceal(comment), WAITING, id],
             )
             return bool(changed.rowcount)

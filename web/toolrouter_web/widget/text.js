@@ -28,6 +28,7 @@ const PHRASES = {
   toolFailed: [" (failed)", "（未成功）"],
 
   quoted: ["Quoted word for word", "原文摘录"],
+  quotedTool: ["Quoted from the tool", "工具返回的原文"],
   pinned: ["Answer from the site’s owner", "站长的回答"],
   incomplete: ["This answer is incomplete.", "这条回答不完整。"],
   ungrounded: [

@@ -102,8 +102,10 @@ function stepLine({ tool, args, ok }) {
 }
 
 /** @param {Turn} turn */
-const label = ({ notice, kind }) =>
-  notice ?? (kind === "pinned" || kind === "quoted" ? say(kind) : "");
+function label({ notice, kind, steps }) {
+  if (kind !== "quoted") return notice ?? (kind === "pinned" ? say(kind) : "");
+  return say(steps.every(({ tool }) => tool === "kb_search") ? "quoted" : "quotedTool");
+}
 
 /** @param {Turn} turn */
 function progress({ pending, text, queue, decision, refs }) {
