@@ -62,6 +62,9 @@ async def test_auto_takes_the_largest_chat_model_that_fits():
 
     async with Script(listing=listing) as server, client(server, model_api="ollama") as model:
         assert model.name == "medium"
+    settings = {"model_api": "ollama", "large_model": "medium"}
+    async with Script(listing=listing) as server, client(server, **settings) as model:
+        assert model.name == "small"
     models.clear()
     async with Script(listing=listing) as server, client(server, model_api="ollama") as model:
         assert "ollama pull" in model.problem
@@ -71,6 +74,7 @@ FAULTS = {
     "error in a stream": (lines({"message": {"content": "A"}}, {"error": "Oops"}), "Hi", "Oops"),
     "cut": (lines({"message": {"content": "A"}, "done": False}), "Hi", "broke off"),
     "would overflow silently": (lines(), "word " * 2000, "context_size"),
+    "would overflow by its digits": (lines(), "4711 " * 500, "context_size"),
 }
 
 

@@ -21,6 +21,10 @@ STATEMENTS = {
     "我叫林夏，住在杭州。": ["我叫林夏", "我住在杭州"],
     "对了，我对花生过敏": ["我对花生过敏"],
     "请记住：门禁密码是4711": ["门禁密码是4711"],
+    "I moved to Oslo today": ["I moved to Oslo today"],
+    "I have a meeting at 3": [],
+    "I just finished the report": [],
+    "我今天很开心": [],
     "where do I live": [],
     "I live where?": [],
     "I want to know the time": [],
@@ -49,6 +53,8 @@ PAIRS = [
     ("我住在杭州", "我妈妈住在北京", False),
     ("I live in Hangzhou", "I am from Chengdu", False),
     ("I live in Hangzhou", "I work in Shanghai", False),
+    ("I was born in 1984", "I was born in Chengdu", False),
+    ("我住在杭州", "我和老婆住在北京", True),
     ("I work at Acme", "I work for Globex", True),
     ("I work at Acme", "I work as a nurse", False),
     ("I'm a teacher", "I work as a nurse", True),
@@ -76,7 +82,8 @@ KNOWN = [
     "My sister lives in Paris",
     "I'm a nurse",
     "I am allergic to peanuts",
-    "My dog is called Rex",
+    "I have a dog called Rex",
+    "I work from home",
     "My name is Lin",
     "我喜欢喝绿茶",
     "我的生日是三月五日",
@@ -99,6 +106,8 @@ BY_WORDS = {
     "Do I have a pet?": "Rex",
     "Who is Rex?": "Rex",
     "我喜欢喝什么？": "绿茶",
+    "我有什么爱好？": "绿茶",
+    "我是做什么的？": "nurse",
     "When is my birthday?": "三月五日",
     "What is the gate code?": "4711",
     "Where does my brother live?": None,
@@ -162,6 +171,7 @@ async def test_a_replaced_fact_is_named_and_no_longer_listed(tmp_path):
         "please forget where I live",
         "Forget that I live in Hangzhou.",
         "忘掉我住在哪里",
+        "Delete my address",
     ],
 )
 async def test_a_forgotten_fact_is_gone_from_prompts_and_from_the_disk(tmp_path, request_):
@@ -195,10 +205,12 @@ async def test_forgetting_takes_only_what_was_named(tmp_path):
         for vague in ("forget it", "forget my passport number", "forget where my brother lives"):
             await talk(vague)
             assert not talk.steps[0]["ok"]
-        for named, left in [("Forget where I live", 9), ("Forget about my sister", 8)]:
+        await talk("Delete my calendar")
+        await talk("忘记生日了")  # "I forgot the birthday"
+        for named, left in [("Forget where I live", 10), ("Forget about my sister", 9)]:
             await talk(named)
             assert len(facts.every()) == left
-        assert await talk("Forget everything about me") == "I have forgotten 8 facts."
+        assert await talk("Forget everything about me") == "I have forgotten 9 facts."
 
 
 async def test_a_visitor_can_neither_read_nor_change_the_memory(tmp_path):

@@ -18,6 +18,10 @@ WHAT = {
     "Set a reminder for 3 o'clock": "",
     "Set a three o'clock reminder": "",
     "set a timer for 10 minutes": "",
+    "Notify me at 5pm to leave": "leave",
+    "I'd like to be reminded at 6pm to call Dad": "call Dad",
+    "别忘了提醒我后天上午九点体检": "体检",
+    "帮我定一个明天早上7点的闹钟": "",
     "明天下午三点提醒我开会": "开会",
     "请在十分钟后提醒我关火。": "关火",
     "提醒我明天早上八点多喝一点水": "多喝一点水",
@@ -77,6 +81,37 @@ async def test_reminders_are_listed_and_cancelled(tmp_path):
         assert len(shelf(service)) == 2
         await talk("Clear all my reminders")
         assert await talk("我有哪些提醒？") == "你没有提醒。"
+
+
+@pytest.mark.parametrize(
+    ("words", "gone"),
+    [
+        ("Cancel that", "吃药"),
+        ("Delete my last reminder", "吃药"),
+        ("cancel the 3pm reminder", "swim"),
+        ("取消九点半的提醒", "read"),
+        ("Don't remind me to swim", "swim"),
+    ],
+)
+async def test_one_is_named_by_its_time_its_words_or_as_the_latest(tmp_path, words, gone):
+    async with with_reminders(tmp_path) as service:
+        talk = Talk(service)
+        for text in ("Remind me at 3pm to swim", "Remind me at 9:30 pm to read", "五点提醒我吃药"):
+            await talk(text)
+        assert (await talk(words)).endswith(gone)
+        assert len(shelf(service)) == 2
+
+
+async def test_a_models_slip_neither_sets_nor_cancels(tmp_path):
+    slips = [call("cancel_reminder", which=""), call("set_reminder", request="Paris at 5 pm")]
+    async with with_reminders(tmp_path, model := ScriptedModel()) as service:
+        await Talk(service)("Remind me at 3 to swim")
+        kept = dict(shelf(service))
+        for slip in slips:
+            for text in ("What is the capital of France?", "How do I call the dentist on Friday?"):
+                model.replies = [slip]
+                await Talk(service)(text)
+        assert dict(shelf(service)) == kept
 
 
 async def test_each_fires_once_among_several_services(tmp_path):

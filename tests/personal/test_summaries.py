@@ -1,10 +1,11 @@
 import asyncio
 
 import pytest
+from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer
 
 from tests.personal.helpers import Talk, personal
-from tests.support import ScriptedModel, final
-from toolrouter.language import count_tokens
+from tests.support import SMALLEST_MODEL, ScriptedModel, final
 
 pytestmark = pytest.mark.anyio
 
@@ -44,19 +45,21 @@ async def folded(talk, turns=1):
 
 
 async def test_200_turns_never_overflow_the_context(tmp_path):
+    """By a real model's count, which for Chinese and digits is far above the usual estimate."""
+    tokenizer = Tokenizer.from_file(hf_hub_download(SMALLEST_MODEL, "tokenizer.json")).compile()
+    kinds = ["a short one", "热水器的保修很长。" * 200, "word " * 700, "12.5, 4711; " * 30]
     model = Summariser()
+    model.name = SMALLEST_MODEL
     service, talk = chatting(tmp_path, model)
     async with service:
         await talk("The project is named Heron, and it is due in May.")
         for n in range(1, 199):
-            await talk(
-                f"Point {n}: " + ["a short one", "很长的一句话。" * 200, "word " * 700][n % 3]
-            )
+            await talk(f"Point {n}: {kinds[(n + 2) % 4]}")
         await folded(talk, 380)
         await talk("So what now?")
         assert len((await service.conversations.load(talk.session)).turns) == 400
     for prompt in model.prompts:
-        size = sum(count_tokens(message["content"]) + 6 for message in prompt.messages)
+        size = sum(len(tokenizer.tokenize(message["content"])) + 5 for message in prompt.messages)
         assert size + prompt.max_tokens <= 1024
     last = [p for p in model.prompts if p.purpose == "decide"][-1].messages[-1]["content"]
     assert "Heron" in last.partition("Summary: ")[2].splitlines()[0]

@@ -82,6 +82,20 @@ UNDERSTOOD = {
     "三天后下午两点": "03-07 14:00",
     "两点提醒我三点开会": "03-04 14:00",
     "三点提醒我准备明天的会": "03-04 15:00",
+    "tmrw at 9am": "03-05 09:00",
+    "on Fri at 2pm": "03-06 14:00",
+    "sat 2pm": "03-07 14:00",
+    "at 3 to sit in the sun": "03-04 15:00",
+    "next week on Friday at 2": "03-13 14:00",
+    "Friday next week at 2": "03-13 14:00",
+    "on the 5th of next month at 4pm": "04-05 16:00",
+    "in a couple of hours": "03-04 12:15",
+    "at 3 to plan for next week": "03-04 15:00",
+    "下个月5号上午10点": "04-05 10:00",
+    "星期5下午两点": "03-06 14:00",
+    "周日下午两点": "03-08 14:00",
+    "next week at 4pm\nFriday": "03-13 16:00",
+    "周末下午三点\n周六": "03-07 15:00",
     "tomorrow at 8\npm": "03-05 20:00",
     "to call Ann\nat 4": "03-04 16:00",
     "at 3 or 4\nat 4": "03-04 16:00",
@@ -98,6 +112,12 @@ REFUSED = {
     "tomorrow at 8": "am or pm",
     "明天八点": "am or pm",
     "on 3/4 at 5pm": "day/month",
+    "next week at 3pm": "which date",
+    "in two months at 3pm": "which date",
+    "in June at 3pm": "which date",
+    "this weekend at 10am": "which date",
+    "下个月上午十点": "which date",
+    "月底下午三点": "which date",
     "at 25:00": "no such",
     "at 3:75": "no such",
     "on February 30 at 3pm": "no such",
@@ -151,9 +171,7 @@ def test_a_change_of_the_clocks(new_york):
 WORDS = [word for case in (*UNDERSTOOD, *REFUSED) for word in case.split()]
 
 
-@given(
-    st.lists(st.sampled_from(WORDS) | st.text(max_size=3), max_size=6), st.sampled_from(["", " "])
-)
+@given(st.lists(st.sampled_from([*WORDS, *"\0\n٣:/"]), max_size=6), st.sampled_from(["", " "]))
 def test_any_words_give_a_later_moment_or_a_reason(words, between):
     with suppress(ToolError):
         assert understand(between.join(words), NOW, "en")[0] > NOW

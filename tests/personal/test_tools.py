@@ -17,6 +17,8 @@ NOTES = {
     "todo.md": "# Things\n\n- [ ] Renew passport\n- [x] Pay rent\n",
     "work/plan.md": "# Plan\n\nThe launch is on 9 May.\nTODO: email the printer\n\n## To do\n- book a room\n",
     "家.md": "# 家务\n\n热水器保修到2027年。\n待办：换滤芯\n",
+    "lists.txt": "Shopping:\n- milk\n- rye bread\n\nWinter:\n"
+    "After a long wait and two calls, the boiler was finally serviced by\nKestrel Heating.\n",
     ".env": "KEY=secret",
     "a/same.txt": "one",
     "b/same.txt": "two",
@@ -92,12 +94,27 @@ async def test_plain_requests_for_files_need_no_model(notes):
         "热水器保修到什么时候？": "2027",
         "Search my notes for passports": "Renew passport",
         "What files are in my folder?": "- work/plan.md",
+        "What is on my shopping list?": "- rye bread (lists.txt:3, Shopping)",
+        "Who serviced the boiler?": "Kestrel Heating",
+        "Which TODOs are in plan.md?": "(work/plan.md:7)",
+        "How do I change my email?": "found nothing",
         "read ../notes-private/diary.txt": "outside the allowed folders",
         "Search my notes for secret": "found nothing",
     }
     async with with_files(notes) as service:
         for question, expected in cases.items():
             assert expected in await Talk(service)(question), question
+
+
+async def test_the_notes_answer_a_question_and_its_follow_up_with_no_decision(notes):
+    model = ScriptedModel(answer="Kestrel Heating.")
+    async with with_files(notes, model) as service:
+        talk = Talk(service)
+        for text in ("Was the boiler serviced?", "Who did it?", "When was that?"):
+            await talk(text)
+            assert [step["tool"] for step in talk.steps] == ["search_files"]
+            assert (talk.done["kind"], talk.done["refs"][0]["page"]) == ("written", "lists.txt")
+    assert [prompt.purpose for prompt in model.prompts] == ["write"] * 3
 
 
 async def test_the_model_words_an_answer_from_a_file(notes):

@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -14,6 +14,7 @@ from toolrouter_tools.folders import File, Folders
 from toolrouter_tools.keywords import keywords
 
 _SHOWN = 3500  # Characters of a file, or of matching lines.
+_READ = 900  # Characters of matching lines for a model, which reads slowly.
 _SEARCH_SECONDS = 8
 _WANTS_TEXT = re.compile(
     r"^\W*(?:please |can you |请|帮我)*(?:read|show|open|cat|print|find|search|grep|list|"
@@ -34,9 +35,11 @@ _STILL = re.compile(
 _TASK_MARK = re.compile(
     r"\b(?:TODO|FIXME)\b|(?i:\bto-?do\s*[:：])|^\s*[-*+] \[ \]|待办\s*[:：]", re.A
 )
-_TASK_TITLE = re.compile(r"\bto[- ]?dos?\b|\btasks\b|待办", re.I | re.A)
+_TASK_TITLE = re.compile(r"\bto-?dos?\b|\bto do(?: list)?\W*$|\btasks\b|待办", re.I | re.A)
 _DONE = re.compile(r"\s*(?:[-*+] \[[xX]\]|[-*+]? ?~~|[-=]{3,})")
-_HEADING = re.compile(r"#{1,6} |\W*(?:to-?dos?|待办(?:事项)?)\W*$", re.I)
+_HEADING = re.compile(r"#{1,6} |\W*(?:to-?dos?|待办(?:事项)?)\W*$|\w.{0,40}[:：]\s*$", re.I)
+_WRAPPED = re.compile(r"(?=.{60}|.{25}[\u4e00-\u9fff]).*[^.!?。！？|]$")
+_ITEM = re.compile(r"[-*+|>] |\d+[.)] ")
 
 
 @dataclass
@@ -45,6 +48,7 @@ class _Line:
     number: int
     heading: str
     text: str
+    under: str = ""  # The heading, where the line alone would not show why it matched.
 
 
 @tool(
@@ -112,7 +116,8 @@ def search_files(query: str, context: Context) -> Result:
     found = list(filter(_is_task, lines)) if tasks else _best(lines, words)
     if tasks and words:  # Other words narrow the list, unless they were only a way of asking.
         found = _best(iter(found), words) or found
-    result = _report(found, language) if found else Result("")
+    final = tasks or not found or _wants_text(context)
+    result = _report(found, language, _SHOWN if final else _READ)
     if tasks and not found:
         result.text = say(language, "I found no TODOs in your files.", "文件里没有找到待办事项。")
     if time.monotonic() > until:
@@ -121,7 +126,7 @@ def search_files(query: str, context: Context) -> Result:
             "\n(Time ran out before every file was searched. Allow a smaller folder.)",
             "\n（时间用完，还有文件没搜到。请改用小一些的文件夹。）",
         )
-    result.final = tasks or not found or _wants_text(context)
+    result.final = final
     return result
 
 
@@ -131,7 +136,7 @@ def _wants_text(context: Context) -> bool:
 
 
 def _lines(folders: Folders, wanted: list[re.Pattern[str]], until: float) -> Iterator[_Line]:
-    """The lines of each file that holds any of the patterns."""
+    """The lines of each file that holds half of the patterns."""
     anywhere = [re.compile(each.pattern, each.flags | re.M) for each in wanted]
     for file in folders.walk():
         if time.monotonic() > until:
@@ -140,49 +145,68 @@ def _lines(folders: Folders, wanted: list[re.Pattern[str]], until: float) -> Ite
             text = folders.read(file)
         except ToolError:
             continue
-        if not any(each.search(text) or each.search(file.name) for each in anywhere):
+        held = sum(bool(each.search(file.name) or each.search(text)) for each in anywhere)
+        if held * 2 >= len(wanted):
+            yield from _unwrapped(file, text)
+
+
+def _unwrapped(file: File, text: str) -> list[_Line]:
+    """A file's lines under their headings, with those that an editor has wrapped joined again."""
+    lines: list[_Line] = []
+    heading, goes_on = "", False
+    for number, raw in enumerate(text.splitlines(), 1):
+        line = raw.strip()
+        if not line or _HEADING.match(raw):
+            heading, goes_on = line[:200].strip("#:： ") or heading, False
             continue
-        heading = ""
-        for number, line in enumerate(text.splitlines(), 1):
-            if _HEADING.match(line):
-                heading = line[:200]
-            elif line.strip():
-                yield _Line(file, number, heading, line.strip())
+        fresh = _ITEM.match(line) or _TASK_MARK.match(line)
+        if goes_on and not fresh and len(lines[-1].text) < 400:
+            lines[-1].text += " " * line[0].isascii() + line
+        else:
+            lines.append(_Line(file, number, heading, line))
+        goes_on = bool(_WRAPPED.match(line))
+    return lines
 
 
 def _is_task(line: _Line) -> bool:
-    listed = _TASK_TITLE.search(f"{line.file.path.stem} {line.heading}")
+    listed = _TASK_TITLE.search(line.heading) or _TASK_TITLE.search(line.file.path.stem)
     return bool(listed or _TASK_MARK.search(line.text)) and not _DONE.match(line.text)
 
 
 def _best(lines: Iterator[_Line], words: list[re.Pattern[str]]) -> list[_Line]:
     """The lines that, with their heading and file name, hold most of the words, rare ones first."""
     held = []
+    in_file: defaultdict[File, set[re.Pattern[str]]] = defaultdict(set)
     for line in lines:
         own = {word for word in words if word.search(line.text)}
         if every := own | {w for w in words if w.search(f"{line.file.name} {line.heading}")}:
             held.append((line, own, every))
+            in_file[line.file] |= every
     counts = Counter(word for _, _, every in held for word in every)
     scored = [
         (len(every) + sum(0.1 / math.log2(1 + counts[word]) for word in own), line)
         for line, own, every in held
         if len(every) * 2 >= len(words)
+        # One word of two is chance, unless it is the subject there or the other is nearby.
+        and (len(words) != 2 or len(in_file[line.file]) == 2 or every != own)
     ]
     scored.sort(key=lambda pair: -pair[0])
     best = [line for score, line in scored if score > scored[0][0] - 0.9]
     for line in best[:50]:  # In a long line, show the part that matched.
         start = min((m.start() for word in words if (m := word.search(line.text))), default=0)
         line.text = line.text if start < 250 else "…" + line.text[start - 100 :]
+        if any(word.search(line.heading) and not word.search(line.text) for word in words):
+            line.under = f", {line.heading}"
     return best
 
 
-def _report(lines: list[_Line], language: str) -> Result:
+def _report(lines: list[_Line], language: str, room: int) -> Result:
     rows: list[str] = []
     snippets: dict[File, str] = {}
     for line in lines:
         text = re.sub(r"^[-*+] (?:\[ \] )?", "", line.text[:400])
-        row = f"- {text} ({line.file.name}:{line.number})"
-        if sum(map(len, rows)) + len(rows) + len(row) > _SHOWN:
+        row = f"- {text} ({line.file.name}:{line.number}{line.under})"
+        if sum(map(len, rows)) + len(rows) + len(row) > room:
             more = len(lines) - len(rows)
             rows.append(say(language, f"(And {more} more lines.)", f"（另有 {more} 行。）"))
             break

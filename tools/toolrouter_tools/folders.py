@@ -4,15 +4,16 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
-from charset_normalizer import from_bytes
+import chardet
 
 from toolrouter import Context, Ref, ToolError
 from toolrouter_tools.bilingual import refusal
 
 MAX_BYTES = 1024 * 1024
-ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252"]
 _BINARY = re.compile(r"\A%PDF-|[\x00-\x06\x0e-\x19]")
 
 
@@ -23,6 +24,12 @@ class File:
 
     def ref(self, snippet: str) -> Ref:
         return Ref(self.name, self.path.as_uri(), snippet[:200], self.name)
+
+
+@lru_cache(maxsize=20_000)  # Every search reads every file, and this would be half of its time.
+def _encoding(path: Path, *version: int) -> str:
+    guess = chardet.detect(path.read_bytes(), max_bytes=MAX_BYTES, include_encodings=ENCODINGS)
+    return guess["encoding"] or "utf-8"
 
 
 class Folders:
@@ -76,22 +83,23 @@ class Folders:
         try:
             if not file.path.is_file():  # Opening a pipe would wait for ever.
                 raise self._not_text(file)
-            if file.path.stat().st_size > MAX_BYTES:
+            if (status := file.path.stat()).st_size > MAX_BYTES:
                 raise refusal(
                     self._language,
                     f"{file.name} is over 1 MiB, which is too large to read.",
                     f"{file.name} 超过 1 MiB，太大了，无法读取。",
                 )
-            text = from_bytes(file.path.read_bytes(), cp_isolation=ENCODINGS, threshold=1).best()
+            encoding = _encoding(file.path, status.st_mtime_ns, status.st_size)
+            text = file.path.read_bytes().decode(encoding, "replace")
         except OSError as exc:
             raise refusal(
                 self._language,
                 f"Cannot read {file.name}: {exc.strerror}.",
                 f"无法读取 {file.name}：{exc.strerror}。",
             ) from exc
-        if text is None or _BINARY.search(str(text)):
+        if _BINARY.search(text):
             raise self._not_text(file)
-        return str(text).removeprefix("\ufeff")
+        return text
 
     def _inside(self, path: Path) -> File | None:
         real = Path(os.path.realpath(path))

@@ -1,7 +1,7 @@
 """Setting, listing and cancelling reminders. The service sends each one when it is due."""
 
 import re
-import secrets
+import time
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -21,18 +21,23 @@ _SET_FOR = re.compile(
 )
 _ASKING = re.compile(
     r"^\W*(?:(?:hey|ok|please|(?:can|could|would|will) you)\W+)*"
-    r"(?:remind me|(?:set|add|create|make)(?: me)?(?: up)? (?:an? )?(?:reminder|alarm|timer)|"
+    r"(?:(?:remind|ping|notify|alert|nudge|tell) me|wake me(?: up)?|i.{0,16} to be reminded|"
+    r"(?:set|add|create|make|i (?:need|want))(?: me)?(?: up)? (?:an? )?(?:reminder|alarm|timer)|"
     r"reminder|remember(?= to)|don['’]t let me forget)\b\W*(?:(?:to|that|about|of|for)\b)?|"
     r"\W*\bplease\W*$|"
-    r"^\W*(?:请|麻烦|你|帮我|给我|记得|到时候?|能不能|可以|在|的时候|\s)*"
-    r"(?:提醒一?下?我?一?下?在?|叫我|(?:设置?|定|添加|创建)一?个?的?(?:提醒|闹钟)(?:\W*提醒我)?)|"
+    r"^\W*(?:请|麻烦|你|帮我|给我|记得|别忘了|到时候?|能不能|可以|在|的时候|\s)*"
+    r"(?:提醒一?下?我?一?下?在?|(?:叫|喊|通知)我|(?:设置?|定|添加|创建)一?个?的?(?:提醒|闹钟)(?:\W*提醒我)?)|"
     r"(?:好吗|可以吗|吧)\W*$",
     re.I,
 )
 _CANCELLING = re.compile(
-    r"\b(?:cancel|delete|remove|clear|drop|forget|reminders?|alarms?|timers?|one)\b|"
-    r"取消|删除|删掉|删了|清空|提醒|闹钟|把",
+    r"\b(?:cancel|delete|remove|clear|drop|forget|never mind|don['’]t|do not|no longer need|stop|"
+    r"remind(?:ers?|ing)?|alarms?|timers?|the|my|for|one)\b|"
+    r"取消|删除|删掉|删了|清空|不用再?|别再?|提醒|闹钟|[把的]",
     re.I,
+)
+_LATEST = re.compile(
+    r"\W*(?:last|latest|that|it|刚才|刚刚|最后一[个条]|上一[个条])[那个条\W]*", re.I
 )
 _ALL = re.compile(r"\b(?:all|every|both)\b|所有|全部|清空", re.I)
 
@@ -68,7 +73,7 @@ def set_reminder(
         "language": context.language,
     }
     if reminder not in _pending(context).values():
-        context.store[secrets.token_hex(6)] = reminder
+        context.store[f"{time.time_ns():x}"] = reminder  # So the latest has the greatest key.
     line = _line(reminder, context.language)
     return Result(
         say(context.language, f"Reminder set for {line}", f"已设好提醒：{line}"), final=True
@@ -149,16 +154,26 @@ def _matching(words: str, pending: dict[str, Any]) -> list[str]:
     ):
         index = int(place[1]) if place[1].isdecimal() else " 一二三四五六七八九".index(place[1])
         return keys[index - 1 : index] if index else []
+    if _LATEST.fullmatch(words):
+        return [max(keys)]
+    for piece in pieces(words):
+        if "clock" in piece.says:
+            hour, minute, shift, _ = piece.says["clock"]
+            dial = (hour * 60 + minute + shift) % 720
+            dues = {key: datetime.fromtimestamp(pending[key]["due"]) for key in keys}
+            keys = [key for key, due in dues.items() if (due.hour * 60 + due.minute) % 720 == dial]
+            if period := piece.says.get("period"):
+                keys = [key for key in keys if (dues[key].hour < 12) == (period == "am")]
+            words = words[: piece.start] + words[piece.stop :]
+            break
     wanted = keywords(words)
     if not wanted:
         return keys
     scores = {
         key: sum(bool(word.search(_line(each, each["language"]))) for word in wanted)
         for key, each in pending.items()
+        if key in keys
     }
-    if not any(scores.values()) and names_time(words):
-        hour = int(found[0]) % 12 if (found := re.search(r"\d+", words)) else None
-        return [k for k in keys if datetime.fromtimestamp(pending[k]["due"]).hour % 12 == hour]
     return [key for key in keys if scores[key] == max(scores.values()) > 0]
 
 

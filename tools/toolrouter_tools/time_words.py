@@ -21,6 +21,7 @@ _SECONDS |= {"秒": 1, "分": 60, "刻": 900, "小": 3600, "钟": 3600, "天": 8
 _SECONDS |= dict.fromkeys("周星礼", 604_800)
 _DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1, "day after tomorrow": 2}
 _DAYS |= {"前": -2, "昨": -1, "今": 0, "明": 1, "后": 2, "大后": 3}
+_DAYS |= dict.fromkeys(("tmrw", "tmr", "tmw", "tomorow", "tommorow", "tommorrow"), 1)
 _WEEKS = {"last": -1, "next": 1, "上": -1, "这": 0, "本": 0, "下": 1, "下下": 2}
 _PERIODS = {
     "am": "a|morning|凌晨|清晨|早上|早晨|上午|早",
@@ -38,11 +39,16 @@ _MONTH = (
     r"(jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|"
     r"sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
 )
+# "Sat" and "sun" are words too, so a short name counts only where a day would stand.
+_WEEKDAY = (
+    rf"({'|'.join(WEEKDAYS)}|(?:mon|tues?|thu(?:rs?)?|fri)|"
+    r"(?:(?<=on )|(?<=this )|(?<=next ))(?:wed|sat|sun)|(?:wed|sat|sun)(?=\.?,? (?:at )?\d))\b\.?"
+)
 _TH = r"(?:st|nd|rd|th)"
 _AT = r"(?:\b(?:at|by|around|before)\s+|@\s*)"
 _MERIDIEM = r"[ap]\.?m\b\.?"
 _SPAN = (
-    rf"(half an?|an?|\d{{1,6}}(?:\.\d+)?|{_WORD})( and a half)?\s*"
+    rf"(half an?|a couple(?: of)?|an?|\d{{1,6}}(?:\.\d+)?|{_WORD})( and a half)?\s*"
     r"(sec(?:ond)?s?|min(?:ute)?s?|hours?|hrs?|days?|weeks?|[smh])(?![a-z])( and a half)?"
 )
 _SPANS = rf"(?:{_SPAN}(?:,? and |,? )?){{1,4}}"
@@ -59,7 +65,7 @@ _A_LITTLE = re.compile(r"(?<=[^我在午上晨天晚早日号夜里一二三四�
 
 @dataclass(frozen=True)
 class Piece:
-    """Some words of a text, and what they say: a `span`, `day`, `clock` or `period`."""
+    """Some words of a text, and what they say: a `span`, `day`, `clock`, `period` or `within`."""
 
     start: int
     stop: int
@@ -84,6 +90,7 @@ def _span(match: re.Match[str]) -> dict[str, Any]:
         _SPAN if match[0].isascii() else _HAN_SPAN, match[0].lower()
     ):
         amount = {"a": 1, "an": 1, "half a": 0.5, "half an": 0.5, "半": 0.5}.get(count)
+        amount = 2 if "couple" in count else amount
         amount = amount or (float(count) if "." in count else number(count))
         seconds += (amount + 0.5 * bool(half or half_after)) * _SECONDS[unit[0]]
     return {"span": -seconds if match[0].lower().endswith(("ago", "前")) else seconds}
@@ -138,7 +145,7 @@ _READERS: dict[str, Callable[[re.Match[str]], dict[str, Any]]] = {
     r"(?:\bon\s+)?(?<![\d/])(\d\d?)/(\d\d?)(?:/(\d{4}))?(?![\d/])": lambda m: {
         "day": ("either", number(m[3]), int(m[1]), int(m[2]))
     },
-    r"\b(?:the )?(day after tomorrow)\b|\b(yesterday|today|tomorrow)\b"
+    rf"\b(?:the )?(day after tomorrow)\b|\b({'|'.join(filter(str.isascii, _DAYS))})\b"
     r"(?: (morning|afternoon|evening|night)\b)?": (
         lambda m: {"day": ("in", _DAYS[(m[1] or m[2]).lower()])} | _period(m[3])
     ),
@@ -148,12 +155,21 @@ _READERS: dict[str, Callable[[re.Match[str]], dict[str, Any]]] = {
     r"(大后|[前昨今明后])(?:天|日|儿个?)|([昨今明])([早晚])上?": (
         lambda m: {"day": ("in", _DAYS[m[1] or m[2]])} | _period(m[3])
     ),
-    rf"(?:\bon\s+)?\b(?:(this|next|last) )?({'|'.join(WEEKDAYS)})\b"
-    r"(?: (morning|afternoon|evening|night)\b)?(?: (next) week)?": (
-        lambda m: _weekday(m[1] or m[4], WEEKDAYS.index(m[2].title())) | _period(m[3])
+    rf"(?:\bon\s+)?\b(?:(this|next|last) )?{_WEEKDAY}"
+    r"(?: (morning|afternoon|evening|night)\b)?": (
+        lambda m: _weekday(m[1], [d[:3] for d in WEEKDAYS].index(m[2][:3].title())) | _period(m[3])
     ),
-    r"(?:(下下|[上这本下])个?)?(?:周|星期|礼拜)([一二三四五六日天])": (
-        lambda m: _weekday(m[1], CHINESE_WEEKDAYS.index(m[2].replace("天", "日")))
+    r"(?:(下下|[上这本下])个?)?(?:周|星期|礼拜)([一二三四五六日天1-7])": (
+        lambda m: _weekday(m[1], 6 if m[2] in "日天" else number(m[2]) - 1)
+    ),
+    # Left unread, any of these would put the reminder on today.
+    r"\b(?:of )?next week\b|下个?(?:周|星期|礼拜)(?!末)": lambda m: {"within": "next week"},
+    r"\b(?:of )?next month\b|(?<!下)下个?月(?![底初中末])": lambda m: {"within": "next month"},
+    r"\b(?:next (?:year|weekend)|(?:this|(?:on|at|over) the) weekend|"
+    r"in (?:\w+ ){1,3}(?:months?|years?|fortnight)|in (?:a few|several) (?:days|weeks)|"
+    rf"in {_MONTH}|(?:at )?the end of (?:the|this) (?:week|month|year))|"
+    rf"[这本下]*个?(?:周末|月[底初末]|月中(?!午))|下下个?月|[明后]年|(?:{_HAN_N}|[半几])个?[月年][以之]?后|过几天": (
+        lambda m: {"within": "some days"}
     ),
     rf"{_AT}?\b(?:a )?(half|quarter|{_N})(?: minutes)? (past|(?<=quarter )to|(?<=ten )to|"
     rf"(?<=five )to|(?<=twenty )to|(?<=minutes )to) ({_N})\s*({_MERIDIEM})?": _past_or_to,

@@ -25,6 +25,7 @@ _TROUBLES = {
         "At what time? Say, for example, “at 3 pm” or “in 20 minutes”.",
         "几点提醒？可以说“下午三点”或“二十分钟后”。",
     ),
+    "day": ("On which date? Say, for example, “on 4 March”.", "哪一天？可以说“3月4日”。"),
     "several": ("That names more than one time. Which one?", "这里有不止一个时间，要哪一个？"),
     "half": ("That could be morning or evening. Is it am or pm?", "是上午还是晚上？"),
     "order": (
@@ -62,7 +63,7 @@ def understand(text: str, now: datetime, language: str) -> tuple[datetime, str]:
         said, rest = _gather(first, strict=not replies)
         for reply in replies:
             newer = _gather(reply, strict=True)[0]
-            stale = {"span"} | ({"day", "clock", "period"} if "span" in newer else set())
+            stale = {"span"} | ({"day", "clock", "period", "within"} if "span" in newer else set())
             said = {key: value for key, value in said.items() if key not in stale} | newer
         moment = _moment(said, now)
     except _Unclear as unclear:
@@ -111,7 +112,7 @@ def _gather(text: str, strict: bool) -> tuple[dict[str, Any], str]:
             if _ZONE.match(text, piece.stop):
                 raise _Unclear("zone")
         said |= piece.says
-        rest, end = rest + between + " " * text[piece.start].isascii(), piece.stop
+        rest, end = rest + between + " " * text[piece.start : piece.stop].isascii(), piece.stop
     return said, " ".join((rest + text[end:]).split())
 
 
@@ -122,6 +123,8 @@ def _moment(said: dict[str, Any], now: datetime) -> datetime:
         if "clock" not in said:
             return now + timedelta(seconds=said["span"])
         said = said | {"day": ("in", said["span"] // _DAY)}
+    if "within" in said:
+        said = said | {"day": _day_within(said["within"], said.get("day"), now.date())}
     if said.get("period") == "noon":
         said = {"clock": (12, 0, 0, False)} | said
     if "clock" not in said:
@@ -149,6 +152,20 @@ def _moment(said: dict[str, Any], now: datetime) -> datetime:
     if coming[0].timestamp() != coming[0].replace(fold=1).timestamp():
         raise _Unclear("shift")
     return coming[0]
+
+
+def _day_within(stretch: str, day: tuple[Any, ...] | None, today: date) -> tuple[Any, ...]:
+    match stretch, day:
+        case "next week", ("weekday", None, index):
+            return "weekday", 1, index
+        case "next month", ("date", 0, 0, number):
+            following = today.replace(day=1) + timedelta(31)
+            return "date", following.year, following.month, number
+        case "next month" | "some days", ("weekday", None, index) if index < 5:
+            raise _Unclear("day")
+    if not day:
+        raise _Unclear("day")
+    return day
 
 
 def _hours(hour: int, period: str | None, padded: bool) -> list[int]:

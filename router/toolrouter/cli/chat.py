@@ -4,6 +4,7 @@ import asyncio
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import aclosing, suppress
 from typing import Annotated
 
@@ -47,8 +48,8 @@ class Keyboard:
     def __init__(self) -> None:
         self.interactive = sys.stdin.isatty() and sys.stdout.isatty()
         self._prompt = ""
-        self._typed = str
-        self._restore = lambda: None
+        self._typed: Callable[[], str] = str
+        self._restore: Callable[[], None] = lambda: None
 
     def __enter__(self) -> "Keyboard":
         with suppress(ImportError):
@@ -59,7 +60,7 @@ class Keyboard:
                 # Leaving while the thread is still in readline would leave the echo off.
                 mode = termios.tcgetattr(sys.stdin)
                 self._restore = lambda: termios.tcsetattr(sys.stdin, termios.TCSANOW, mode)
-                self._typed = readline.get_line_buffer  # type: ignore[assignment]
+                self._typed = readline.get_line_buffer
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -107,8 +108,6 @@ class Chat:
             print_turns(conversation, most=6)
         async with service:
             await service.ready()
-            if service.model.problem:
-                print(service.model.problem, file=sys.stderr)
             if self._keyboard.interactive:
                 print(f"Model: {service.model.name}. {_HELP}\n")
                 self._catch_interrupts()

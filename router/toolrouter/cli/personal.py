@@ -84,15 +84,11 @@ def memory(
 
 
 def short_id(session: str) -> str:
-    """Never with a dash in front, which would be read as a flag."""
-    return session.lstrip("-")[:_SHORT_ID]
+    return session[:_SHORT_ID]
 
 
 def choose(every: list[Conversation], which: str) -> Conversation:
-    start = which.lstrip("-")
-    found = (
-        every[:1] if which == "last" else [c for c in every if c.id.lstrip("-").startswith(start)]
-    )
+    found = every[:1] if which == "last" else [c for c in every if c.id.startswith(which)]
     if len(found) != 1:
         raise ToolrouterError(
             f"{'Several conversations match' if found else 'No conversation matches'} `{which}`. "

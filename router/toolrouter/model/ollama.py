@@ -6,9 +6,9 @@ from contextlib import aclosing
 from toolrouter.errors import ModelError
 from toolrouter.events import Json
 from toolrouter.model import Prompt, Usage
+from toolrouter.model.families import most_tokens
 from toolrouter.model.faults import Missing, Unfit, Unreachable
 from toolrouter.model.machine import free_memory
-from toolrouter.model.pace import size_of
 from toolrouter.model.server import LOOPBACK, Part, Server, as_functions, as_text, calls_in
 from toolrouter.model.streams import read_ndjson
 
@@ -37,7 +37,10 @@ class Ollama(Server):
             raise Missing(_pull(self.model))
 
     async def call(self, prompt: Prompt, stream: bool) -> AsyncGenerator[Part, None]:
-        if size_of(prompt) > self.settings.context_size:  # Ollama would drop its start, silently.
+        name = self.model_for(prompt)
+        texts = [*(message["content"] for message in prompt.messages), *map(str, prompt.tools)]
+        # Ollama would drop its start, silently.
+        if sum(most_tokens(text, name) + 5 for text in texts) > self.settings.context_size:
             raise Unfit("the prompt does not fit. Raise `context_size`")
         try:
             async with aclosing(super().call(prompt, stream)) as parts:
@@ -46,7 +49,6 @@ class Ollama(Server):
         except Missing as exc:
             if "model" not in str(exc).partition(". Check")[0]:
                 raise
-            name = self.model_for(prompt)
             raise (Missing if name == self.model else Unfit)(_pull(name)) from exc
 
     def body(self, prompt: Prompt, stream: bool, without: set[str]) -> tuple[Json, list[str]]:
@@ -99,6 +101,8 @@ class Ollama(Server):
         sizes = {model["name"]: model.get("size") or 0 for model in installed if _chats(model)}
         if not sizes:
             raise Missing(f"it has no chat model. Run `ollama pull {SUGGESTED}`")
+        large = _tagged(self.settings.large_model or "")  # It writes, and a smaller one decides.
+        sizes = {name: size for name, size in sizes.items() if _tagged(name) != large} or sizes
         room = float("inf")  # Another machine's memory cannot be seen from here.
         if LOOPBACK.fullmatch(self.url.host):
             try:

@@ -52,7 +52,7 @@ def install(service: Service) -> Personal:
         about = f"{command.description} Allowed: {'; '.join(settings.allowed_commands)}."
         tools[command.name] = replace(command, description=about)
     if settings.shortcuts:
-        service.layers.append(Errands(service).answer)
+        Errands(service)
     return personal
 
 

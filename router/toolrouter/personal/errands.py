@@ -1,131 +1,122 @@
-"""Plain requests for the bundled personal tools, which then need no model to be understood."""
+"""The owner's shortcuts: a plain request runs its tool, and the notes stand in for a site's pages."""
 
 import re
+from dataclasses import replace
 
 from toolrouter import endings
 from toolrouter.events import Call, Done, Step
-from toolrouter.language import count_tokens
+from toolrouter.loop import Offer, Planner
+from toolrouter.personal import phrases
+from toolrouter.protocol.parsing import Decision
 from toolrouter.question import Answerer, Question
+from toolrouter.registry import SEARCH
+from toolrouter.registry.tool import Tool
 from toolrouter.service import Service
 
-_FLAGS = re.I | re.A
-_POLITE = r"^\s*(?:(?:hey|ok|please|(?:can|could|would) you|请|麻烦|帮我)[,，]?\s*)*"
-_REMINDER = r"(?:\breminders?\b|提醒)"
-_CANCEL = re.compile(
-    rf"{_POLITE}(?:(?:cancel|delete|remove|clear|drop|forget)\b|取消|删[除掉]|清空).*{_REMINDER}|"
-    rf"{_POLITE}把.*提醒.*(?:取消|删)|不用再?提醒我",
-    _FLAGS,
-)
-_LIST = re.compile(
-    rf"{_POLITE}(?:list|show|what(?:['’]s| are| is)?|which|any|do i have)"
-    rf"(?: (?:me|all|of|my|the|any|next|upcoming|pending))* {_REMINDER}|"
-    rf"(?:哪些|什么|列出|查看|看看|显示).{{0,5}}提醒(?!我)|提醒(?:列表|有哪些)|^(?:my |我的)?{_REMINDER}.?$",
-    _FLAGS,
-)
-_SET = re.compile(
-    r"\bremind me\b(?! (?:what|where|who|when|how|which|why|of my)\b)|"
-    rf"{_POLITE}(?:(?:set|add|create|make)\b.{{0,30}}\breminder\b|remember to\b|"
-    r"set an? (?:alarm|timer)\b|don['’]t let me forget\b)|"
-    r"提醒(?:一下)?我|点.{0,4}叫我|(?:设置?|定|添加|创建).{0,20}(?:提醒|闹钟)",
-    _FLAGS,
-)
-_ABOUT_HOW = re.compile(r"^\s*(?:how|why)\b|怎么|如何|为什么", _FLAGS)
-_URL = re.compile(r"https?://[^\s<>\"，。；？！、）\u4e00-\u9fff]+", re.I)
-_WEB = re.compile(
-    rf"{_POLITE}(?:(?:search|look up)(?: on)? (?:the web|the internet|online)(?: for)?|"
-    r"web search(?: for)?|google|(?:上网|在?网上)(?:搜索?|查查?|找找?)(?:一下)?)[:：]?\s*(.+)",
-    _FLAGS,
-)
-_RUN = re.compile(
-    rf"{_POLITE}(?:(?:run|execute)(?: the command)?\s|(?:运行|执行)(?:一下|命令)*)(.+)", _FLAGS
-)
-_OPENING = re.compile(
-    r"\b(?:read|open|show|cat|print|summari[sz]e|says?|in|file)\b|打开|读|显示|看|总结|里|文件",
-    _FLAGS,
-)
-_VERBS = re.compile(r"^(?:请|帮我|给我|打开|读取?|显示|查?看看?|总结|一下|文件)+")
-_PATH = re.compile(
-    r"""["“`]([^"”`\n]{1,200}\.[a-z]\w{0,7})["”`]|"""
-    r"((?<![^\s\u4e00-\u9fff])(?:~|\.\.?)?/[^\s，。？]+|(?<!\S)\.[a-z][\w./-]*|"
-    r"(?<![^\s，：])[^\s，。：？\"“`]{1,200}\.(?!com|org|net|io|cn)[a-z][a-z0-9]{1,7}(?![a-z0-9]))",
-    re.I,
-)
-_NOTES = re.compile(
-    r"\btodos?\b|\bto-dos?\b|\b(?:my|the) (?:notes|files|folder)\b|\b(?:which|what) (?:files?|notes?)\b|"
-    r"待办|(?:笔记|文件夹?)[里中]|我的笔记|哪[个些](?:文件|笔记)",
-    _FLAGS,
-)
-_ANSWERS_WHEN = re.compile(
-    r"\d|\b(?:[ap]\.?m|at|in|noon|midnight|morning|afternoon|evening|tonight|tomorrow|o'clock)\b|"
-    r"[点午晚早]|后",
-    _FLAGS,
-)
-_ASKS = re.compile(r"^\s*(?:wh\w+|how|i|my)\b|[?？]|什么|我", _FLAGS)
-_WAITING = "unset_reminder"  # In the conversation's notes: a request that lacked a clear time.
+NOTES = "search_files"
+# In a conversation's notes, for its next question only.
+_UNSET, _JUST_SET, _SUBJECT = "unset_reminder", "just_set", "notes_subject"
+_POINTS_BACK = re.compile(r"\b(?:it|its|that|they|them|he|she|there)\b|^and\b|[它他她那呢]", re.I)
+_ABILITIES = {
+    "en": "I am your private assistant. You can say, for example:",
+    "zh": "我是你的私人助手。你可以这样说：",
+}
 
 
-class Errands:
+class Errands(Planner):
+    """A layer for the plain requests, and a planner around the usual one for the rest."""
+
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._named = set(service.settings.tools)
+        self._usual = service.loop.planner
+        service.layers.append(self.answer)
+        service.openers.append(self._take_over)
+
+    async def _take_over(self) -> None:
+        """Only at the start, since the usual planner is installed after this one."""
+        self._usual, self._service.loop.planner = self._service.loop.planner, self
 
     async def answer(self, question: Question, inner: Answerer) -> Done:
         if not question.owner:
             return await inner(question)
-        waiting = question.notes.pop(_WAITING, "")
-        if call := self._plain_call(question.text, waiting):
-            step = await self._run(call, question)
-            question.emit(step)
-            return self._refused(step, question) or await self._go_on(step, question, inner)
+        settings, notes = self._service.settings, question.notes
+        question.memo[_SUBJECT] = notes.pop(_SUBJECT, "")
+        earlier = notes.pop(_UNSET, ""), notes.pop(_JUST_SET, False)
+        call = "reminders" in settings.tools and phrases.reminder_call(question.text, *earlier)
+        if call := call or phrases.other_call(question.text, settings):
+            question.emit(step := await self._run(call, question))
+            done = await self._go_on(step, question, inner)
+        else:
+            done = await inner(question)
 
-        done = await inner(question)
-        if done.kind != "declined":
+        if not (own := [step for step in question.steps if self._is_personal(step.tool)]):
             return done
-        for step in reversed(question.steps):  # Why it failed says more than "I found nothing".
-            tool = self._service.registry.tools.get(step.tool)
-            if tool and tool.personal and (refused := self._refused(step, question)):
-                return refused
-        # The person's notes are to them what the pages are to a site: the place to look last.
-        if "search_files" in self._named and all(s.tool != "search_files" for s in question.steps):
-            step = await self._run(Call("search_files", {"query": question.text}), question)
-            if step.found and step.result.refs and not step.result.final:
-                question.emit(step)
-                return await self._go_on(step, question, self._service.loop.answer)
-        return done
+        last = own[-1]
+        if last.tool == NOTES:
+            query, subject = str(last.args.get("query", ""))[:300], question.memo[_SUBJECT]
+            notes[_SUBJECT] = subject if subject and query.startswith(subject) else query
+        elif last.tool == "set_reminder":
+            notes[_JUST_SET] = last.ok
+            notes[_UNSET] = "" if last.ok else str(last.args.get("request", ""))[:1000]
+        # Why it failed says more than "I found nothing".
+        return (
+            Done(last.result.text, "clarify") if done.kind == "declined" and not last.ok else done
+        )
 
-    def _plain_call(self, text: str, waiting: str) -> Call | None:
-        named = self._named
-        if "reminders" in named and (call := _reminder_call(text, waiting)):
-            return call
-        if "run_command" in named:
-            asked = _RUN.match(text)
-            command = (asked[1] if asked else text).strip().rstrip("?。？").strip("` ")
-            allowed = self._service.settings.allowed_commands
-            if command in allowed or (asked and not command.startswith(("a ", "me ", "the "))):
-                return Call("run_command", {"command": command})
-        if url := _URL.search(text):
-            address = url[0].rstrip(".,;:!?)'")
-            return Call("fetch_page", {"url": address}) if "fetch_page" in named else None
-        if "web_search" in named and (asked := _WEB.match(text)):
-            return Call("web_search", {"query": asked[1].strip("?？。. ")})
-        if "read_file" in named and _OPENING.search(text) and (path := _PATH.search(text)):
-            return Call("read_file", {"path": path[1] or _VERBS.sub("", path[2]).rstrip(".?!,")})
-        if "search_files" in named and _NOTES.search(text):
-            return Call("search_files", {"query": text})
-        return None
+    async def plan(self, question: Question, tools: dict[str, Tool]) -> Offer | Done | Decision:
+        plan = await self._usual.plan(question, tools)
+        if not question.owner or isinstance(plan, str) or plan is None:
+            return plan
+        if isinstance(plan, Done):
+            # "Who did it?" is worded like small talk.
+            if _subject(question) and "?" in question.text and await self._found_in_notes(question):
+                return None
+            if getattr(question.memo.get("route"), "topic", "") == "abilities":
+                examples = plan.text.partition("\n")[2]
+                plan = replace(plan, text=f"{_ABILITIES[question.language]}\n{examples}")
+            return plan
+
+        names = [t.name for t in plan.tools] if isinstance(plan, Offer) else [c.tool for c in plan]
+        names = [name for name in names if phrases.may_want(name, question.text)]
+        if NOTES in tools and not question.steps and await self._is_for_notes(question, names):
+            if await self._found_in_notes(question):
+                return None
+            # The person's words found nothing, and a small model's would be worse.
+            names = [name for name in names if name != NOTES]
+        if isinstance(plan, list):
+            return [call for call in plan if call.tool in names] or None
+        if not plan.may_finish and names in ([], [SEARCH]):
+            return [Call(SEARCH, {"q": question.text})] if names else None
+        return Offer([tools[name] for name in names or [SEARCH]], plan.may_finish)
+
+    def review(self, question: Question, decision: Decision) -> Decision:
+        decision = self._usual.review(question, decision)
+        if isinstance(decision, list):
+            return [call for call in decision if phrases.may_want(call.tool, question.text)] or None
+        return decision
+
+    async def _is_for_notes(self, question: Question, names: list[str]) -> bool:
+        if SEARCH in names and (await self._service.registry.find(question.text, question)).text:
+            return False
+        return not names or not {NOTES, SEARCH, "read_file"}.isdisjoint(names)
+
+    async def _found_in_notes(self, question: Question) -> bool:
+        queries = [question.text]
+        if subject := _subject(question):
+            queries = [f"{subject} {question.text}", question.text]
+        for query in queries:
+            step = await self._run(Call(NOTES, {"query": query}), question)
+            # A query with no word to look for gets a list of the files, with no snippets.
+            if step.found and any(ref.snippet for ref in step.result.refs):
+                question.emit(step)
+                return True
+        return False
 
     async def _run(self, call: Call, question: Question) -> Step:
         began = question.seconds_left
         step = await self._service.registry.run(call, question)
         question.note("tool", tool=step.tool, ok=step.ok, seconds=began - question.seconds_left)
         return step
-
-    def _refused(self, step: Step, question: Question) -> Done | None:
-        if step.ok:
-            return None
-        if step.tool == "set_reminder":
-            question.notes[_WAITING] = str(step.args.get("request", ""))[:1000]
-        return Done(step.result.text, "clarify")
 
     async def _go_on(self, step: Step, question: Question, inner: Answerer) -> Done:
         if not step.found:
@@ -136,23 +127,11 @@ class Errands:
             question.planned = [Call(step.tool, step.args)]
         return await inner(question)
 
+    def _is_personal(self, name: str) -> bool:
+        tool = self._service.registry.tools.get(name)
+        return bool(tool and tool.personal)
 
-def _reminder_call(text: str, waiting: str) -> Call | None:
-    line = " ".join(text.split())
-    if _ABOUT_HOW.match(line):
-        return None
-    if _CANCEL.search(line):
-        return Call("cancel_reminder", {"which": line})
-    if _LIST.search(line):
-        return Call("list_reminders", {})
-    if _SET.search(line):
-        return Call("set_reminder", {"request": line})
-    if (
-        waiting
-        and count_tokens(line) <= 12
-        and _ANSWERS_WHEN.search(line)
-        and not _ASKS.search(line)
-    ):
-        reply = f"at {line}" if line.isdecimal() else line
-        return Call("set_reminder", {"request": f"{waiting}\n{reply}"})
-    return None
+
+def _subject(question: Question) -> str:
+    """What the notes were last searched for, if this question points back to it."""
+    return question.memo.get(_SUBJECT, "") if _POINTS_BACK.search(question.text) else ""

@@ -31,7 +31,10 @@ _OTHERS = {
 }
 _LIKING = ("likes?|loves?|enjoys?|prefers?|adores?|hates?|dislikes?", "喜欢|喜爱|讨厌|爱(?!好)")
 _SYNONYMS = {
-    "@birthday": ("birthday|date of birth|born on|when (?:was|were) \\w+ born", "生日"),
+    "@birthday": (
+        "birthday|date of birth|born on|born in(?= \\d)|when (?:was|were) \\w+ born",
+        "生日|(?:年|时候)出生|出生[在于](?=\\d)",
+    ),
     "@origin": (
         "home ?town|born|grew up|grow up|(?:come|comes|am|is) from|where (?:am|is) \\w+ from",
         "老家|家乡|来自|出生|哪里人",
@@ -42,11 +45,12 @@ _SYNONYMS = {
     ),
     "@name": ("name|named|called|call me|who am i", "名字|姓名|叫做?|是谁"),
     "@work": (
-        "works?|working|job|employer|employed|company|occupation|profession|for a living",
-        "工作|上班|职业|公司|任职",
+        "work(?:s|ing)?(?: from home| at home)?|job|employer|employed|company|occupation|"
+        "profession|for a living",
+        "(?:在家)?(?:工作|上班)|职业|公司|任职|[做干]什么的",
     ),
     "@age": ("age|how old|years old", "年龄|年纪|多大|岁"),
-    "@like": (f"{_LIKING[0]}|favou?rite", _LIKING[1]),
+    "@like": (f"{_LIKING[0]}|favou?rite|hobby|hobbies", f"爱好|{_LIKING[1]}"),
     "@allergy": ("allergic|allerg(?:y|ies)|intolerant", "过敏"),
     "@car": ("cars?|drives?", "汽?车"),
     "@colour": ("colou?rs?", "颜色"),
@@ -71,6 +75,7 @@ _IS = r"(?:am|is|are)(?: not| now| no longer| currently)*"
 # What a person has one of at a time, so that a newer statement replaces an older.
 _SLOTS = {
     "@birthday": (r"(?:was )?born on|birthday is", "生日[是在]"),
+    "@birthday year": (r"(?:was )?born in(?= \d{4})", r"\d{4}年出生|出生[在于]\d{4}"),
     "@origin": (
         rf"{_IS} from|comes? from|(?:was )?born in|grew up in|hometown is",
         "来自|老家[是在]|出生[在于]",
@@ -83,7 +88,7 @@ _SLOTS = {
     "@name": (rf"{_IS} (?:called|named)|call me|name is", "名字[是叫]|名?叫(?!了)"),
     "@work employer": (
         rf"(?:works?|{_IS} working|{_IS} employed) (?:at|for|by)(?! night| home| week)|employer is",
-        "在.{1,15}(?:工作|上班|任职)|就职于",
+        "在(?!家).{1,15}(?:工作|上班|任职)|就职于",
     ),
     "@work job": (
         rf"works? as|(?:job|occupation) is|{_IS} an? (?:\w+ ){{0,2}}(?:{_JOBS.pattern})",
@@ -116,6 +121,7 @@ _NUMBER = pattern(
     "[一二两三四五六七八九十]+(?=[个只点台辆])",
 )
 _LIKES = pattern(*_LIKING)
+_TOGETHER = pattern("and i", "我[和跟]|[和跟]我")
 _SHORT_IS = re.compile(r"(?<=\bi)['’]m\b|(?<=name)['’]s\b", re.I)
 
 
@@ -160,7 +166,11 @@ def meaning(fact: str) -> Meaning:
     found = units(text) | {word for word in slot.split() if word[0] == "@"}
     found |= {_BROADER[unit] for unit in found if unit in _BROADER}
     opening = re.match(r"(?:my|our) (?:\S+ ?){1,2}|我们?的?[^有养和跟喜爱不对]{1,3}", text, re.I)
-    about = others(units(opening[0])) if opening else frozenset()
+    about = others(
+        units(text if "@name" in found else f"{opening[0] if opening else ''} {subject}")
+    )
+    if _TOGETHER.search(subject):
+        about, subject = frozenset(), ""
     topic = " ".join([slot, *sorted(units(subject))]) if slot else ""
 
     bare = _FILLER.sub(" ", _NEGATION.sub(" ", _LIKES.sub(" like ", text)))

@@ -25,7 +25,7 @@ _EVERYTHING = re.compile(
     re.I,
 )
 _POINTING = re.compile(
-    r"\b(?:everything|all|fact|thing|last|please|remember)\b|关于|刚才|所有|一切|[这那][件条]?|事情?|信息",
+    r"\b(?:everything|all|facts?|thing|last|please|remember)\b|关于|刚才|所有|一切|[这那][件条]?|事情?|信息",
     re.I,
 )
 _SAYS = {
@@ -64,6 +64,9 @@ class Memory:
         last = question.notes.pop(_LAST, [])
         if (what := statements.to_forget(question.text)) is not None:
             return await self._forget(question, what, last)
+        what = statements.to_delete(question.text)
+        if what and await asyncio.to_thread(self.meant, what, surely=True):
+            return await self._forget(question, what, last)
         if statements.wants_list(question.text):
             return await self._list(question)
 
@@ -90,11 +93,15 @@ class Memory:
         if not statements.is_about_self(text):
             # "Where is Hangzhou?" is not answered by "I live in Hangzhou".
             own = re.compile(r"(?:i|we)\b|我(?!们?的)", re.I)
-            matches = [m for m in matches if not own.match(m.fact.text) and m.covered >= RELATED[0]]
+            matches = [m for m in matches if m.fact.meaning.about or not own.match(m.fact.text)]
+            matches = [m for m in matches if m.covered >= RELATED[0]]
         sure = _reaching(matches, SURE) if statements.is_question(text) else []
         related = _reaching(matches, RELATED)
         if sure and sure[0].covered == 1:  # "What do I like?" has many answers.
-            return [m.fact for m in sure if m.covered == 1][:10], [m.fact for m in related[:3]]
+            whole, asked = [m.fact for m in sure if m.covered == 1], units(text)
+            # "I live in Oslo" gives the home that "I love my home" only mentions.
+            giving = [fact for fact in whole if fact.meaning.topic.partition(" ")[0] in asked]
+            return (giving or whole)[:10], [m.fact for m in related[:3]]
         best = [m for m in related if _score(m) > _score(related[0]) - 0.15]
         return [m.fact for m in sure[:1]], [m.fact for m in best[:3]]
 
@@ -104,14 +111,15 @@ class Memory:
         await erase_everywhere(self._service, traces)
         return traces
 
-    def meant(self, words: str) -> list[Fact]:
+    def meant(self, words: str, surely: bool = False) -> list[Fact]:
         """The facts that some words name: all that hold every word, or else the clear best."""
         if _EVERYTHING.fullmatch(words):
             return self.facts.every()
         words = _POINTING.sub(" ", words)
         matches = self.facts.find(words, self._service.knowledge.embedder, most=100_000)
         whole = [match for match in matches if match.covered == 1]
-        return [match.fact for match in whole or _reaching(matches, (0.7, 0.6))[:1]]
+        likely = [] if surely else _reaching(matches, (0.7, 0.6))[:1]
+        return [match.fact for match in whole or likely]
 
     async def _keep(self, question: Question, told: list[str]) -> Done:
         if any(len(text) > statements.MAX_FACT for text in told):

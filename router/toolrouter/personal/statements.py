@@ -2,7 +2,7 @@
 
 import re
 
-from toolrouter.personal.meaning import pattern
+from toolrouter.personal.meaning import meaning, pattern
 
 MAX_FACT = 500  # Characters.
 _FLAGS = re.I | re.A
@@ -49,14 +49,27 @@ _PASSING = re.compile(
     r"忘|刚才|说|有个?问题|没事|[好很]?[累饿困]|的?(?:问题|笔记|待办|文件))|提醒|报错|坏了|不了",
     _FLAGS,
 )
+# News of the day, which is no fact unless it changes one: "I moved to Oslo today".
+_NEWS = re.compile(
+    r"\b(?:today|tonight|tomorrow|yesterday|right now|this (?:morning|afternoon|evening|week))\b|"
+    r"^i(?: have|['’]ve)? (?:just|went|had|ate|saw|finished)\b|^i have an? \w+ at \d|"
+    r"[今明昨][天晚早]|刚刚|马上|[等一]会|吧$|^我们?(?:去|先|[吃睡走到回做写]).*了$",
+    _FLAGS,
+)
 _FORGET = re.compile(
-    r"(?:i want you to |now )?forget\b(?: about\b)?(.*)|"
+    r"(?:i want you to |now )?(?:forget|stop remembering|(?:don['’]t|do not) remember)\b"
+    r"(?: about\b)?(.*)|"
     r"(?:delete|erase|clear|remove|wipe) (.*?)(?:from )?(?:your |my |the )?memor(?:y|ies)(.*)|"
-    r"你?(?:忘[掉记了]|别再?记着?|不要再?记[住着]?)(.*)|把(.*?)都?给?忘[掉记了].{0,2}|(?:清空|清除|删除)(.*)记忆",
+    r"你?(?:忘掉|忘[记了](?!.*了$)|别再?记着?|不要再?记[住着]?)(.*)|把(.*?)都?给?忘[掉记了].{0,2}|(?:清空|清除|删除)(.*)记忆",
     _FLAGS | re.S,
+)
+_DELETE = re.compile(
+    r"(?:delete|erase|remove) ((?:my|the facts?|what|where) .+)|(?:删[除掉]|清除)((?:关于)?我.+)",
+    _FLAGS,
 )
 _LIST = re.compile(
     r"(?:what (?:do you|have you) (?:know|remember(?:ed)?)(?: about me| of me| so far)?|"
+    r"what(?: \w+)? (?:do|have) you (?:\w+ ){1,2}(?:about|on) me|"
     r"what have i told you(?: about (?:me|myself))?|tell me about myself|"
     r"(?:list|show|tell)(?: me)?(?: all)?(?: (?:my|your|the))? "
     r"(?:memory|memories|facts|(?:what|everything) you (?:know|remember))(?: about me)?|"
@@ -112,9 +125,17 @@ def to_forget(message: str) -> str | None:
     )
 
 
+def to_delete(message: str) -> str | None:
+    """The words of "delete my address", which is for the memory only if it holds such a fact."""
+    asked = _DELETE.fullmatch(_trimmed(_LEAD_IN.sub("", message)))
+    return asked and (asked[1] or asked[2])
+
+
 def _is_statement(clause: str) -> bool:
     text = _trimmed(clause)
     if not _OWN.match(text) or _QUESTION.search(clause) or _PASSING.search(text):
+        return False
+    if _NEWS.search(text) and not meaning(text).topic:
         return False
     owned = text.lower().startswith(("my ", "our "))
     return len(text) <= MAX_FACT and (

@@ -11,6 +11,7 @@ from toolrouter.events import Done, Json, Message
 from toolrouter.knowledge.words import content_terms
 from toolrouter.language import clip, count_tokens, language_of
 from toolrouter.model import Prompt
+from toolrouter.model.families import most_tokens
 from toolrouter.question import Answerer, Question
 from toolrouter.service import Service
 
@@ -43,11 +44,32 @@ class Summaries:
         if question.owner and (summary := _current(question.notes, question.history)):
             question.history = question.history[summary["turns"] :]
             question.background.append("Summary: " + " ".join(summary["lines"]))
+        if question.owner:
+            question.history = self._latest(question)
         self._asking += 1
         try:
             return await inner(question)
         finally:
             self._asking -= 1
+
+    def _latest(self, question: Question) -> list[Message]:
+        """The turns that surely fit, for when the model has had no idle time to fold the rest."""
+        unforeseen = self._size(question.text) - count_tokens(question.text)
+        room = whole = max(self._batch - unforeseen, 40)
+        kept: list[Message] = []
+        for turn in reversed(question.history):
+            last = len(kept) < 2  # The last exchange stays, if need be in part.
+            text = self._cut(turn["content"], whole // 2) if last else turn["content"]
+            if (room := room - self._size(text) - 4) < 0 and not last:
+                break
+            kept.append(turn | {"content": text})
+        return kept[::-1]
+
+    def _size(self, text: str) -> int:
+        return most_tokens(text, self._service.model.name)
+
+    def _cut(self, text: str, tokens: int) -> str:
+        return clip(text, count_tokens(text) * tokens // max(self._size(text), tokens))
 
     def _give_way(self) -> None:
         if self._folding:
@@ -83,10 +105,12 @@ class Summaries:
             return False
 
         batch = turns[summary["turns"] : stop]
-        said = [f"{t['role'].capitalize()}: {clip(t['content'], self._batch // 2)}" for t in batch]
+        said = [
+            f"{t['role'].capitalize()}: {self._cut(t['content'], self._batch // 2)}" for t in batch
+        ]
         own_words = " ".join(clip(t["content"], 25) for t in batch if t["role"] == "user")
         lines = [*summary["lines"], await self._shorten("\n".join(said), own_words)]
-        if count_tokens(" ".join(lines)) > self._room:
+        if self._size(" ".join(lines)) > self._room:
             older = " ".join(lines[:-1])
             lines = [await self._shorten(older, older), lines[-1]]
 
@@ -100,7 +124,7 @@ class Summaries:
 
     def _batch_end(self, turns: list[Message], start: int) -> int:
         """Where the next batch of whole exchanges ends. At `start`, too few are old enough."""
-        sizes = [min(count_tokens(turn["content"]), self._batch // 2) + 4 for turn in turns[start:]]
+        sizes = [min(self._size(turn["content"]), self._batch // 2) + 4 for turn in turns[start:]]
         left, taken, stop = sum(sizes), 0, 0
         if left < self._recent * 2:
             return start
@@ -129,8 +153,8 @@ class Summaries:
                 and len(invented) * 2 < len(words)
                 and not any(word.isdigit() for word in invented)
             ):
-                return clip(" ".join(reply.split()), most)
-        return clip(fallback, most)
+                return self._cut(" ".join(reply.split()), most)
+        return self._cut(fallback, most)
 
 
 def _current(notes: Json, turns: list[Message]) -> Json | None:
