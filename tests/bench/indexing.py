@@ -13,6 +13,7 @@ from pathlib import Path
 import httpx
 import psutil
 
+from tests.ingest.sites import Site, html, sitemap
 from tests.support import command, serve_process
 
 
@@ -46,11 +47,22 @@ def serve(source, data):
             memory = max(memory, psutil.Process(process.pid).memory_info().rss)
             if not health["indexing"]:
                 break
+            assert time.perf_counter() - started < 600, "Indexing did not end."
             time.sleep(0.2)
         whole = time.perf_counter() - started
     print(f"serve: first pages after {first:.1f} s, all {health['pages']} after {whole:.1f} s")
+    print("  target for 1,903 pages: all within 20 s")
     print(f"  search meanwhile: median {statistics.median(waits):.0f} ms, most {max(waits):.0f} ms")
-    print(f"  memory: {memory / 1e6:.0f} MB")
+    print(f"  memory: {memory / 1e6:.0f} MB (target: under 400, with the embedder)")
+
+
+def crawl(count, data):
+    """A site of as many pages on loopback, which answers conditional requests."""
+    with Site() as site:
+        site.pages = {f"/{n}": html(f"Page {n} of the manual. " * 200) for n in range(count)}
+        site.pages["/sitemap.xml"] = sitemap(*(site.url + path for path in site.pages))
+        first, again = (index(f"{site.url}/sitemap.xml", data) for _ in range(2))
+    print(f"crawl of {count} pages: {first:.1f} s; unchanged: {again:.1f} s")
 
 
 def main():
@@ -67,10 +79,13 @@ def main():
         pages = copy(files, root, work / "pages", 1)
         serve(pages, work / "served")
         once = index(pages, work / "once")
-        print(f"index: {once:.1f} s; unchanged: {index(pages, work / 'once'):.1f} s")
+        print(f"index: {once:.1f} s (target: 20)")
+        print(f"unchanged refresh: {index(pages, work / 'once'):.1f} s (target: 3)")
         if args.times > 1:
             many = index(copy(files, root, work / "copies", args.times), work / "many")
             print(f"{args.times} times the pages: {many:.1f} s, {many / once:.1f} times as long")
+            print(f"  target: at most {args.times} times")
+        crawl(len(files), work / "crawled")
 
 
 if __name__ == "__main__":

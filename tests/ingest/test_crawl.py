@@ -100,6 +100,23 @@ def test_a_post_that_leaves_the_feed_stays(site, shelf):
     assert site.paths(shelf.pages()) == ["/a", "/b", "/c"]
 
 
+def test_a_blog_is_cited_by_its_posts_and_not_by_their_lists(site, shelf):
+    def post(path, title, text):
+        heading = f"<h1><a href={path}>{title}</a></h1>"
+        return f"<article><time datetime=2024-03-05></time>{heading}<p>{text}</article>"
+
+    posts = {
+        "/go": post("/go", "调度", "goroutine 由运行时调度。"),
+        "/db": post("/db", "备份", "每晚备份数据库。"),
+    }
+    site.pages = {"/": f"<title>博客</title><main>{''.join(posts.values())}</main>"}
+    site.pages |= {"/go": "<title>调度 | 博客</title>" + posts["/go"] + posts["/db"] * 2}
+    site.pages |= {"/db": posts["/db"]}
+    report = shelf.refresh(site.url)
+    assert (site.paths(report.added), report.failed) == (["/db", "/go"], [])
+    assert shelf.text(f"{site.url}/go") == "goroutine 由运行时调度。"
+
+
 BAD_STARTS = {
     "a missing start": ({}, "404"),
     "robots.txt fails": ({"/robots.txt": 500, "/": html("a")}, "robots.txt answered 500"),

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.ingest.sites import pdf
 from tests.support import write_site
 from toolrouter.config import Settings
-from toolrouter.ingest import read_source
+from toolrouter.ingest import clock, read_source
 from toolrouter.ingest.formats import read_document
 from toolrouter.ingest.outcomes import Unreadable
 
@@ -100,6 +100,19 @@ HTML = {
         '<h2 id=a>A<a href="#a">¶</a></h2><pre>x<br>  y</pre><button>Copy</button>',
         [("A", "a", "```\nx\n  y\n```")],
     ),
+    "a heading that links to itself": (
+        "<main><h2 id=a><a class=toclink href=#a>A</a></h2>a</main>",
+        [("A", "a", "a")],
+    ),
+    "questions in bold": (
+        "<p>Ask.</p><a name=q1></a><p><b>Why?</b><p>So.<p>Is <b>this</b> one?",
+        [("", "", "Ask."), ("Why?", "q1", "So.\n\nIs this one?")],
+    ),
+    "links under a telling name": (
+        "<main>Text<div class=theme-share-box><a href=a>Tweet</a></div>"
+        "<div class=share-price>4.50</div></main>",
+        [("", "", "Text\n\n4.50")],
+    ),
     "merged cells": (
         "<table><tr><th>Plan<th>Term<tr><td rowspan=2>Pro<td>month<tr><td>year</table>",
         [("", "", "| Plan | Term |\n| Pro | month |\n| Pro | year |")],
@@ -117,6 +130,37 @@ HTML = {
 @pytest.mark.parametrize(("text", "sections"), **table(HTML))
 def test_html(folder, text, sections):
     assert parts(read(folder, "a.html", text)) == sections
+
+
+PROSE = {
+    "en": "Step {} of the repair is to take the wheel off, and to check the tube for any holes. ",
+    "zh": "修理的第{}步是把车轮拆下来，仔细检查内胎上有没有破洞，然后再把它装回去。",
+}
+
+
+@pytest.mark.parametrize("sentence", **table(PROSE))
+@pytest.mark.parametrize("is_a_post", [True, False])
+def test_what_surrounds_an_article_goes_only_from_a_post(folder, sentence, is_a_post):
+    paragraphs = [sentence.format(number) * 4 for number in range(24)]
+    page = read(
+        folder,
+        "a.html",
+        f"{'<meta name=date content=2024-03-05>' * is_a_post}<main><h1>Flats</h1>"
+        f"<div class=byline>By the workshop</div><div class=entry-content><p>{paragraphs[0]}"
+        f"<h2 id=b>Price</h2><div>$4</div><p>{'<p>'.join(paragraphs[1:])}</div>"
+        "<details><summary>Sundays?</summary>No.</details>"
+        "<div id=respond><h3>Leave a reply</h3><p>Your address stays private.</div></main>",
+    )
+    text = "\n".join(section.text for section in page.sections)
+    assert all(each.strip() in text for each in [*paragraphs, "$4", "No."])
+    assert (page.title, page.sections[1].anchor) == ("Flats", "b")
+    assert ["workshop" in text, "private" in text] == [not is_a_post] * 2
+
+
+def test_a_page_that_takes_too_long_is_refused(monkeypatch):
+    monkeypatch.setattr(clock, "SECONDS", 0.05)
+    with pytest.raises(Unreadable, match="too long"):
+        read_document(b"<div class=sidebar-x>" * 400 + b"<a href=a>a</a>" * 9000, "html", "a")
 
 
 FACTS = [
@@ -161,6 +205,7 @@ def test_text_keeps_its_first_line_and_rejoins_wrapped_ones(folder):
     ("name", "text", "encoding"),
     [
         ("a.html", "<meta charset=gb2312>朱镕基说退款需要五天", "gbk"),
+        ("a.html", "<p>退款需要五个工作日。", "gbk"),
         ("a.md", "退款需要五个工作日。", "gbk"),
         ("a.md", "`<meta charset=gbk>`退款", "utf-8"),
         ("a.txt", "退款需要五天", "utf-16"),
@@ -224,6 +269,7 @@ def test_what_is_not_published_is_not_read(folder, shelf):
     hidden = {
         ".git/a.md": "x",
         "_drafts/a.md": "x",
+        "_layouts/post.html": "{{ content }}",
         "a.md": "---\ndraft: true\n---\nx",
         "b.md": "---\ntitle: Broken: yaml\npublished: False # later\n---\nx",
         "c.md": "+++\ndraft = true\n+++\nx",

@@ -53,11 +53,18 @@ def test_a_page_that_nothing_links_to_any_more_goes(site, shelf, indexed):
     assert site.paths(shelf.refresh().removed) == ["/a"]
 
 
+def test_most_pages_may_go_when_their_links_go_too(site, shelf, indexed):
+    site.pages = {"/": html("home", "/a"), "/a": html("a")}
+    report = shelf.refresh()
+    assert (report.ok, site.paths(report.removed)) == (True, PATHS[1:])
+
+
 EVERY = ["/", *PATHS]
 OUTAGES = {
     "errors": dict.fromkeys(EVERY, 503),
     "errors behind the home page": dict.fromkeys(PATHS, 500),
     "nothing is found": dict.fromkeys(EVERY, 404),
+    "nothing is found behind the home page": dict.fromkeys(PATHS, 404),
     "a firewall": dict.fromkeys(PATHS, 403),
     "empty pages": dict.fromkeys(EVERY, ""),
     "empty templates": dict.fromkeys(PATHS, html("", "/")),

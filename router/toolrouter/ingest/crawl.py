@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
+from dataclasses import replace
 from threading import Event
 from urllib.parse import unquote
 
@@ -13,7 +14,7 @@ from toolrouter.ingest.addresses import Scope, may_be_a_page, resolve, split
 from toolrouter.ingest.fetch import MOST_REDIRECTS, Fetcher, Reply, Unreachable
 from toolrouter.ingest.frontier import Frontier
 from toolrouter.ingest.listings import MOST_BYTES, Listing, read_listing
-from toolrouter.ingest.outcomes import Failed, Outcome, Skipped, Unchanged, Unreadable
+from toolrouter.ingest.outcomes import Failed, Gone, Outcome, Skipped, Unchanged, Unreadable
 from toolrouter.ingest.patterns import is_excluded, is_included
 from toolrouter.ingest.visit import Visit, as_before, conditions, interpret
 from toolrouter.knowledge.pages import Page
@@ -103,7 +104,8 @@ class _Crawl:
         unreached = sorted(self._known.keys() - self._frontier.seen)
         if self._has_gaps or len(unreached) * 2 > len(self._known):
             self._frontier.add(self._admitted(unreached))
-            yield from self._walk()
+            for outcome in self._walk():
+                yield replace(outcome, suspicious=False) if isinstance(outcome, Gone) else outcome
         if (
             len(self._kept) == 1
             and len(unreached) > 2

@@ -23,7 +23,10 @@ from toolrouter.ingest.outcomes import (
 )
 from toolrouter.ingest.patterns import is_excluded, is_included
 
-_NEVER_PUBLISHED = {"_drafts", "node_modules", "__pycache__", "__MACOSX"}
+_NEVER_PUBLISHED = {
+    *("_drafts", "_layouts", "_includes", "_sources"),
+    *("node_modules", "__pycache__", "__MACOSX"),
+}
 _NOT_PAGES = {"robots.txt", "404.html", "404.md"}
 _INDEXES = {"index", "_index", "readme"}
 _POST = re.compile(r"(.*?)_posts/(?:.*/)?(\d{4})-(\d\d)-(\d\d)-")

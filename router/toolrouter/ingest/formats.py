@@ -4,7 +4,7 @@ import re
 from pathlib import PurePosixPath
 
 import chardet
-from w3lib.encoding import html_to_unicode
+from w3lib.encoding import html_body_declared_encoding, html_to_unicode
 
 from toolrouter.ingest import front_matter
 from toolrouter.ingest.html import read_html
@@ -52,7 +52,7 @@ def _parse(data: bytes, kind: str, content_type: str) -> Document:
         from toolrouter.ingest.pdf import read_pdf
 
         return read_pdf(data)
-    if kind == "html" or "charset" in content_type:
+    if "charset" in content_type or (kind == "html" and html_body_declared_encoding(data)):
         text = html_to_unicode(content_type, data)[1]
     else:
         guess = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)

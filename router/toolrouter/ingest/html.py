@@ -5,9 +5,18 @@ import re
 from selectolax.lexbor import LexborHTMLParser
 from selectolax.lexbor import LexborNode as Node
 
+from toolrouter.ingest import clock
 from toolrouter.ingest.dates import iso_date
 from toolrouter.ingest.outcomes import Document
-from toolrouter.ingest.outline import HEADINGS, one_line, outline, parse_tree, remove
+from toolrouter.ingest.outline import (
+    HEADINGS,
+    asks,
+    one_line,
+    outline,
+    parse_tree,
+    read_blocks,
+    remove,
+)
 
 # Where sites and generators put their content, the most exact first.
 _MAIN = (
@@ -28,6 +37,11 @@ _FURNITURE_NAME = re.compile(
     r"|pagination|share|sharing|related|comments|newsletter|skip|ads|advert|advertisement)"
     r"(?:[-_]?(?:bar|wrap|wrapper|container|area|links?|list|nav|menu|buttons|posts))?"
 )
+# Within a longer name these words are only a hint, which a wealth of links confirms.
+_FURNITURE_WORD = re.compile(
+    r"(?i)(?<![a-z])(?:nav|menu|sidebar|footer|breadcrumb|widget|share|social|related|recommend"
+    r"|tags|prev|next|pagina)"
+)
 _CONSENT_NAME = re.compile(r"(?i)cookie|consent|gdpr|onetrust")
 _CONSENT_TEXT = re.compile(
     r"(?i)\b(?:accept|agree|got it|(?:we|site|website) uses?)\b|同意|接受|使用"
@@ -36,6 +50,12 @@ _PUBLISHED = (
     'meta[property="article:published_time"], meta[itemprop=datePublished], meta[name=date i], '
     'meta[name="dc.date" i], meta[name=pubdate]'
 )
+_POST = (
+    'meta[property="og:type"][content=article], [itemtype$=Article], [itemtype$=BlogPosting], '
+    ".hentry, .h-entry, .post, .post-content, .post-body, .article-content, .article-body"
+)
+# Characters of markup. A small page has nothing to trim, and a huge one would take too long.
+_ARTICLE_SIZES = range(3000, 500_000)
 _PLACEHOLDER = re.compile(
     r"(?i)\W*(?:loading|加载中|正在加载)\W*|.*(?:enable|启用|开启)\s*javascript.*"
 )
@@ -48,10 +68,19 @@ def read_html(html: str) -> Document:
         return document
     heading = tree.css_first("h1")
     first = one_line(heading.text()).rstrip("¶# ") if heading else ""
+    is_a_post = bool(document.date or tree.css_first(_POST))
     remove(tree.css("script, style, noscript, template"))
+    teasers = _teasers(tree.body, document.title)
+    remove(teasers)
     main = _main(tree.body)
     remove(_furniture(main))
-    title, document.sections = outline(main)
+    blocks = read_blocks(main)
+    # On a shop's or a manual's page, what lies around the prose is content too.
+    if is_a_post and len(source := main.html or "") in _ARTICLE_SIZES:
+        from toolrouter.ingest.article import trim
+
+        blocks = trim(blocks, source)
+    title, document.sections = outline(blocks)
     # An h1 outside the content is either the page's title or the site's name.
     outside = first if document.title.startswith(first) else ""
     document.title = title or outside or document.title
@@ -60,6 +89,8 @@ def read_html(html: str) -> Document:
         for section in document.sections
     ):
         document.sections = []
+    if teasers and not document.sections:
+        document.unlisted = "only lists other pages"
     return document
 
 
@@ -114,6 +145,21 @@ def _structured_date(tree: LexborHTMLParser) -> str:
     return _only(list(set(re.findall(r'"datePublished"\s*:\s*"([^"]{10})', scripts))))
 
 
+def _teasers(body: Node, title: str) -> list[Node]:
+    """A blog's lists repeat its posts, and would be cited in their place."""
+    found = []
+    for article in body.css("article"):
+        if len(article.css("article")) > 1 or not article.css_first("time"):
+            clock.check()
+            continue
+        heading = article.css_first(HEADINGS)
+        link = heading.css_first('a[rel~=bookmark], a[href]:not([href*="//"])') if heading else None
+        leads_away = link is not None and "#" not in (link.attributes.get("href") or "#")
+        if link and leads_away and one_line(link.text()) not in title:
+            found.append(article)
+    return found if len(found) > 1 else []
+
+
 def _main(body: Node) -> Node:
     for selector in _MAIN:
         found = body.css(selector)
@@ -127,6 +173,7 @@ def _main(body: Node) -> Node:
 
 
 def _size(node: Node) -> int:
+    clock.check()
     return len(node.text(strip=True))
 
 
@@ -152,9 +199,8 @@ def _furniture(main: Node) -> list[Node]:
 def _is_a_control(node: Node) -> bool:
     """A button may also be the question of a collapsed answer."""
     opens = {"aria-expanded", "aria-controls"} & node.attributes.keys() and _size(node) > 15
-    in_heading = node.parent is not None and node.parent.tag in HEADINGS.split(", ")
     is_a_tab = node.tag == "label" and not (node.parent and node.parent.tag == "form")
-    return not (opens or in_heading or is_a_tab or node.text().rstrip().endswith(("?", "？")))
+    return not (opens or is_a_tab or _is_in_a_heading(node) or asks(node))
 
 
 def _is_named_furniture(node: Node) -> bool:
@@ -163,11 +209,15 @@ def _is_named_furniture(node: Node) -> bool:
         names.append(node.id)
     if any(_CONSENT_NAME.search(name) for name in names):
         return _size(node) < 1500 and _asks_for_consent(node)
-    if not any(_FURNITURE_NAME.fullmatch(name) for name in names):
-        return False
     # A restaurant's menu is content, and differs from a site's in having few links.
-    is_food = any(name.lower().startswith("menu") for name in names)
-    return _linked(node) * 2 > _size(node) if is_food else not _holds_the_title(node)
+    if any(_FURNITURE_NAME.fullmatch(name) and name[:4].lower() != "menu" for name in names):
+        return not _is_in_a_heading(node) and not _holds_the_title(node)
+    is_hinted = node.tag not in ("a", "span") and _FURNITURE_WORD.search(" ".join(names))
+    return bool(is_hinted) and _linked(node) * 2 > _size(node) and not node.css_first("h1, pre")
+
+
+def _is_in_a_heading(node: Node) -> bool:
+    return node.parent is not None and node.parent.tag in HEADINGS.split(", ")
 
 
 def _is_named_after_its_heading(node: Node) -> bool:
@@ -191,6 +241,7 @@ def _holds_the_title(node: Node) -> bool:
     heading = node.css_first("h1")
     if heading is None or heading.css_first('a[href]:not([href^="#"])'):
         return False
+    clock.check()
     return len(node.parser.css("h1")) == 1
 
 

@@ -48,12 +48,15 @@ class Library:
 
     def refresh(self, recent: float = 0) -> list[Report]:
         """Refresh each source, but for sites that were read in the last `recent` seconds."""
+        told = False
         while not self.stop.is_set():
             try:
                 with self._lock().acquire(timeout=0.2):
                     return self._refresh_all(recent)
             except TimeoutError:
-                continue
+                if not told:
+                    log.warning("Another process is refreshing this index. Waiting for it.")
+                told = True
             except OSError as exc:
                 raise ToolrouterError(
                     f"Cannot write to {self._store.path.parent}: {exc.strerror}. Check the disk's "

@@ -2,13 +2,15 @@
 
 import re
 import textwrap
+from collections import Counter
+from collections.abc import Iterator
 from html import escape
 
 import pyromark
 from pyromark import Options
 
 from toolrouter.ingest.outcomes import Document
-from toolrouter.ingest.outline import outline, parse_tree
+from toolrouter.ingest.outline import ENTRY, Block, Heading, outline, parse_tree, read_blocks
 
 _RENDERER = pyromark.Markdown(
     options=Options.ENABLE_TABLES | Options.ENABLE_FOOTNOTES | Options.ENABLE_GFM
@@ -36,7 +38,18 @@ def read_markdown(body: str, title: str, mdx: bool) -> Document:
             heading.attrs["id"] = custom[1]
             last.replace_with(last.text().removesuffix(custom[0]))
     assert tree.body is not None
-    return Document(*outline(tree.body, title, slugs=True))
+    return Document(*outline(list(_with_slugs(read_blocks(tree.body))), title))
+
+
+def _with_slugs(blocks: list[Block]) -> Iterator[Block]:
+    """A heading that names no anchor gets the one a site generator would give it."""
+    taken: Counter[str] = Counter()
+    for block in blocks:
+        if isinstance(block, Heading) and block.level < ENTRY and not block.anchor:
+            slug = re.sub(r"[^\w\- ]", "", block.text.lower()).replace(" ", "-")
+            block = block._replace(anchor=f"{slug}-{taken[slug]}" if taken[slug] else slug)
+            taken[slug] += 1
+        yield block
 
 
 def _without_directives(text: str, mdx: bool) -> str:

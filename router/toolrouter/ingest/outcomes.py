@@ -68,6 +68,7 @@ class Skipped:
 class Gone:
     page: str
     reason: str
+    suspicious: bool = False  # Not found, though the site still leads to it.
 
 
 Outcome = Page | Unchanged | Failed | Skipped | Gone

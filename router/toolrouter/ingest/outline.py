@@ -9,13 +9,14 @@ from urllib.parse import quote
 from selectolax.lexbor import LexborHTMLParser
 from selectolax.lexbor import LexborNode as Node
 
+from toolrouter.ingest import clock
 from toolrouter.ingest.outcomes import Unreadable
 from toolrouter.knowledge.pages import Section
 from toolrouter.language import HAN
 
 HEADINGS = "h1, h2, h3, h4, h5, h6"
 _LEVELS = {f"h{n}": n for n in range(1, 7)}
-_ENTRY = 7  # The level of a collapsed entry or a defined term: below every heading.
+ENTRY = 7  # The level of a collapsed entry or a defined term: below every heading.
 _INLINE = re.compile(
     "a|abbr|b|bd[io]|big|cite|code|data|del|dfn|em|font|i|img|ins|kbd|label|mark|nobr|q|ruby|s"
     "|samp|small|span|strong|su[bp]|time|tt|u|var|wbr"
@@ -51,6 +52,7 @@ def parse_tree(html: str) -> LexborHTMLParser:
         raise Unreadable(f"has more than {_MOST_TAGS:,} tags; split it")
     if tags > _DEEPEST and _is_too_deep(html):
         raise Unreadable("is nested too deeply")
+    clock.start()
     return LexborHTMLParser(html, scripting=True)
 
 
@@ -73,31 +75,19 @@ def remove(nodes: list[Node]) -> None:
         node.decompose()
 
 
-def outline(root: Node, title: str = "", slugs: bool = False) -> tuple[str, list[Section]]:
-    """The title, which is the first h1 unless given, and the sections.
-
-    With `slugs`, a heading that names no anchor gets the one a site generator would give it.
-    """
+def read_blocks(root: Node) -> list[Block]:
     remove(root.css(f"{_NOT_TEXT}, rt, {_PERMALINKS}"))
     for line_break in root.css("br"):
         line_break.replace_with(_BREAK)
-    blocks = list(_blocks(root))
-    if slugs:
-        blocks = list(_with_slugs(blocks))
+    return list(_blocks(root))
+
+
+def outline(blocks: list[Block], title: str = "") -> tuple[str, list[Section]]:
+    """The title, which is the first h1 unless given, and the sections."""
     first = next((each for each in blocks if isinstance(each, Heading) and each.level == 1), None)
     if first and title in ("", first.text):
         title, blocks[blocks.index(first)] = first.text, Heading(1, "")
     return title, list(_sections(blocks))
-
-
-def _with_slugs(blocks: list[Block]) -> Iterator[Block]:
-    taken: Counter[str] = Counter()
-    for block in blocks:
-        if isinstance(block, Heading) and block.level < _ENTRY and not block.anchor:
-            slug = re.sub(r"[^\w\- ]", "", block.text.lower()).replace(" ", "-")
-            block = block._replace(anchor=f"{slug}-{taken[slug]}" if taken[slug] else slug)
-            taken[slug] += 1
-        yield block
 
 
 def _sections(blocks: list[Block]) -> Iterator[Section]:
@@ -134,6 +124,7 @@ def one_line(text: str) -> str:
 
 
 def _blocks(parent: Node) -> Iterator[Block]:
+    clock.check()
     run: list[str] = []
     for node in parent.iter(include_text=True):
         tag = node.tag or "-"
@@ -154,7 +145,10 @@ def _wraps_blocks(node: Node) -> bool:
 
 def _element(node: Node, tag: str) -> Iterator[Block]:
     if tag == "p":
-        if text := tidy(node.text()):
+        text = tidy(node.text())
+        if _is_a_bold_question(node, text):
+            yield from _heading(node, ENTRY + _depth(node))
+        elif text:
             yield text
     elif tag in _LEVELS:
         yield from _heading(node, _LEVELS[tag])
@@ -164,19 +158,24 @@ def _element(node: Node, tag: str) -> Iterator[Block]:
         yield from _list(node)
     elif tag == "table" and not node.css_first(f"{HEADINGS}, td table"):  # Else it is for layout.
         yield from _table(node)
-    elif tag == "summary" or (tag == "dt" and (node.id or _asks(node))):
-        yield from _heading(node, _ENTRY + _depth(node))
-    elif tag == "button" and _asks(node):
-        yield from _heading(node, _ENTRY)
+    elif tag == "summary" or (tag == "dt" and (node.id or asks(node))):
+        yield from _heading(node, ENTRY + _depth(node))
+    elif tag == "button" and asks(node):
+        yield from _heading(node, ENTRY)
     else:
         blocks = list(_blocks(node))
         yield from blocks
         if tag in ("details", "dl") and any(isinstance(each, Heading) for each in blocks):
-            yield Heading(_ENTRY + _depth(node) + 1, "")
+            yield Heading(ENTRY + _depth(node) + 1, "")
 
 
-def _asks(node: Node) -> bool:
+def asks(node: Node) -> bool:
     return node.text().rstrip().endswith(("?", "？"))
+
+
+def _is_a_bold_question(node: Node, text: str) -> bool:
+    bold = node.css_first("b, strong") if text.endswith(("?", "？")) else None
+    return bold is not None and len(text) < 200 and tidy(bold.text()) == text
 
 
 def _depth(node: Node) -> int:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import orjson
 
-from toolrouter.ingest.dates import iso_date
 from toolrouter.ingest.outcomes import Document, Unreadable
 from toolrouter.ingest.outline import one_line
 from toolrouter.ingest.text import paragraphs
@@ -40,4 +39,4 @@ def read_pdf(data: bytes) -> Document:
     if not sections:
         raise Unreadable("is a scan with no text; run OCR on it first")
     title = one_line(found["title"])
-    return Document("" if _NO_TITLE.fullmatch(title) else title, sections, iso_date(found["date"]))
+    return Document("" if _NO_TITLE.fullmatch(title) else title, sections)

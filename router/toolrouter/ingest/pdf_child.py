@@ -32,7 +32,7 @@ def read(data: bytes) -> dict[str, Any]:
     # Many manuals are encrypted only against editing, and open with an empty password.
     if reader.is_encrypted and not reader.decrypt(""):
         return {"problem": "is encrypted; save a copy without a password"}
-    found: dict[str, Any] = {"pages": [], "title": "", "date": "", "chapters": {}}
+    found: dict[str, Any] = {"pages": [], "title": "", "chapters": {}}
     room = CHARACTERS
     for page in reader.pages:
         found["pages"].append(text := page.extract_text())
@@ -45,7 +45,6 @@ def read(data: bytes) -> dict[str, Any]:
     with suppress(Exception):
         assert reader.metadata
         found["title"] = str(reader.metadata.title or "")
-        found["date"] = str(reader.metadata.creation_date or "")
     return found
 
 

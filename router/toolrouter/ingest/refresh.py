@@ -11,6 +11,7 @@ from toolrouter.ingest.reports import Report
 from toolrouter.knowledge import Knowledge, Page
 
 _BATCH_PAGES, _BATCH_SECONDS = 200, 1.0
+_MANY_MISSING = 6
 
 
 class Refresh:
@@ -24,6 +25,7 @@ class Refresh:
         self._restamped: dict[str, Json] = {}
         self._staying: set[str] = set()
         self._lost: dict[str, str] = {}  # Pages that were readable and are not, with the reason.
+        self._missing: dict[str, str] = {}  # Likewise, for those still linked but not found.
         self._left_out: set[str] = set()
 
     def run(self, outcomes: Iterable[Outcome], stored: Callable[[], None]) -> None:
@@ -50,6 +52,8 @@ class Refresh:
                     self._staying.update([page] if temporary else [])
             case Gone(_, reason) if old is None:  # A broken link. A known page is just removed.
                 self._report.failed.append((page, reason))
+            case Gone(_, reason, suspicious=True):
+                self._missing[page] = reason
             case Skipped(_, reason, suspicious):
                 self._left_out.add(page)
                 if old is not None and suspicious:
@@ -65,6 +69,8 @@ class Refresh:
 
     def _judge(self) -> None:
         """Tell an outage from a few bad pages."""
+        if len(self._missing) >= _MANY_MISSING:  # A broken deployment, if it is most of the site.
+            self._lost |= self._missing
         report, lost = self._report, len(self._lost)
         readable = len(self._fresh) + len(report.added) + report.unchanged
         withdrawn = self.known and not lost and self.known.keys() <= self._left_out

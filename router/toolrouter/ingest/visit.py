@@ -62,7 +62,7 @@ def interpret(reply: Reply, stamp: Json) -> Visit:
     if reply.status == 304 and stamp:
         return as_before(Unchanged(address, stamp), stamp)
     if reply.status in (404, 410):
-        return Visit(Gone(address, reply.complaint))
+        return Visit(Gone(address, reply.complaint, suspicious=reply.status == 404))
     if reply.status >= 300:
         # A page that now needs a login must not be quoted. Many at once count as an outage.
         return as_before(Failed(address, reply.complaint, reply.status not in (401, 403)), stamp)
