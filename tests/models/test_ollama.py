@@ -5,6 +5,7 @@ import pytest
 
 from tests.models.ollama import ollama  # noqa: F401
 from tests.models.scripted import Script, client, head, plain, prompt, written
+from tests.support import ask, make_service, tools_of
 from toolrouter.engine.selftest import DECIDE, SCHEMA, WRITE
 from toolrouter.errors import ModelError
 
@@ -47,6 +48,29 @@ async def test_the_request_is_native(given, sent):
     assert body["think"] is body["stream"] is False
     sampling = {"temperature": 0, "top_p": 0.5, "repeat_penalty": 1}
     assert body["options"] == {"num_ctx": 2048, "num_predict": 20} | sampling
+
+
+async def test_native_calls_all_run_and_the_larger_model_combines_them(tmp_path):
+    sums = [
+        {"function": {"name": "calculator", "arguments": {"expression": e}}} for e in ("1+1", "2*3")
+    ]
+    decisions = [{"content": "Let me see.", "tool_calls": sums}, {"content": "That is all."}]
+
+    def answer(body):
+        if body["stream"]:
+            return lines({"message": {"content": "2 and 6."}, "done": True})
+        return plain({"message": decisions.pop(0), "done": True})
+
+    settings = {"model_api": "ollama", "large_model": "big", "native_tools": True}
+    settings |= {"tools": ["calculator"], "shortcuts": False}
+    async with (
+        Script(answer, TAGS) as server,
+        make_service(tmp_path, model_url=[server.url], **settings) as service,
+    ):
+        events = await ask(service, "What are 1+1 and 2*3?")
+    assert (tools_of(events), events[-1]["text"]) == (["calculator"] * 2, "2 and 6.")
+    assert [body["model"] for body in server.bodies] == ["small:latest", "small:latest", "big"]
+    assert "calculator" in [tool["function"]["name"] for tool in server.bodies[0]["tools"]]
 
 
 async def test_auto_takes_the_largest_chat_model_that_fits():

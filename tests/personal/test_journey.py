@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 import httpx
+import psutil
 
 from tests.models.ollama import ollama  # noqa: F401
 from tests.personal.helpers import opened
@@ -24,7 +25,10 @@ from tests.support import (
 )
 
 PAGE = Path(__file__).parents[2] / "docs/personal.md"
-NOTES = {"home.md": "# Home\n\nTODO: renew the passport\n\nThe boiler was serviced in March.\n"}
+NOTES = {
+    "home.md": "# Home\n\nTODO: renew the passport\n\nThe boiler was serviced in March.\n",
+    "家.md": "待办：换滤芯\n\n热水器保修到2027年。\n",
+}
 
 
 def test_notes_a_fact_and_a_reminder_outlive_a_restart(tmp_path, ollama):  # noqa: F811
@@ -37,7 +41,7 @@ def test_notes_a_fact_and_a_reminder_outlive_a_restart(tmp_path, ollama):  # noq
 
     with (
         (tmp_path / "log").open("w") as log,
-        serve_process(*flags, env=zone, stderr=log) as (url, _),
+        serve_process(*flags, env=zone, stderr=log) as (url, process),
     ):
         token = re.search(r"/#token=(\S+)", (tmp_path / "log").read_text())[1]
         owner = {"Authorization": f"Bearer {token}"}
@@ -53,6 +57,15 @@ def test_notes_a_fact_and_a_reminder_outlive_a_restart(tmp_path, ollama):  # noq
         assert chat(url, "Read ../toolrouter.toml", owner)[1]["ok"] is False
         chat(url, "I live in Hangzhou", owner)
         assert "15:00" in chat(url, "Remind me to call Mum tomorrow at 3", owner)[-1]["text"]
+
+        assert "换滤芯" in chat(url, "我的笔记里有哪些待办？", owner)[-1]["text"]
+        done = chat(url, "热水器保修到什么时候？", owner)[-1]
+        assert "2027" in done["text"] and done["refs"][0]["page"] == "家.md"
+        chat(url, "我对花生过敏", owner)
+        assert "15:00" in chat(url, "明天下午三点提醒我开会", owner)[-1]["text"]
+
+        ends = [(c.laddr, c.raddr) for c in psutil.Process(process.pid).net_connections()]
+        assert {end.ip for pair in ends for end in pair if end} == {"127.0.0.1"}
         chat(url, "Remind me in 1 second to stretch", owner)
 
     with serve_process(*flags, env=zone) as (url, _), opened(url) as socket:
@@ -61,13 +74,32 @@ def test_notes_a_fact_and_a_reminder_outlive_a_restart(tmp_path, ollama):  # noq
         assert "stretch" in pushed["text"] and due.utcoffset().seconds == 8 * 3600
         assert due.timestamp() <= time.time()
         reminders = socket.ask(q="List my reminders")[-1]["text"]
-        assert "call Mum" in reminders and "stretch" not in reminders
+        assert "call Mum" in reminders and "开会" in reminders and "stretch" not in reminders
 
         meta, *_, done = socket.ask(q="Where do I live?")
         assert "Hangzhou" in done["text"]
         socket.ask(q="Forget that", session=meta["session"])
+        meta, *_, done = socket.ask(q="我对什么过敏？")
+        assert "花生" in done["text"]
+        socket.ask(q="忘掉吧", session=meta["session"])
         assert "nothing" in socket.ask(q="What do you remember about me?")[-1]["text"]
-    assert b"Hangzhou" not in (tmp_path / ".toolrouter/toolrouter.db").read_bytes()
+    stored = (tmp_path / ".toolrouter/toolrouter.db").read_bytes()
+    assert b"Hangzhou" not in stored and "花生".encode() not in stored
+
+
+def test_a_website_imports_nothing_personal(tmp_path):
+    flags = [write_site(tmp_path / "site"), "--model", "none", "--embedder", "none"]
+    flags += ["--admin-token", "secret"]
+    with (
+        (tmp_path / "log").open("w") as log,
+        serve_process(*flags, env={"PYTHONVERBOSE": "1"}, stderr=log) as (url, _),
+        opened(url) as socket,
+    ):
+        assert socket.ask(q="I live in Hangzhou", token="secret")[-1]["kind"] == "declined"
+    loaded = re.findall(r"import '(toolrouter[\w.]*)'", (tmp_path / "log").read_text())
+    assert "toolrouter_tools.calculator" in loaded
+    own = r"toolrouter\.(personal|cli\.(chat|personal))|.*_tools\.(f|keyw|comm|web|remind|time)"
+    assert [name for name in loaded if re.match(own, name)] == []
 
 
 BELL = '''

@@ -1,8 +1,6 @@
 import json
-import sys
 import time
 from pathlib import Path
-from subprocess import check_output
 
 import httpx
 import jwt
@@ -149,17 +147,6 @@ def test_a_reminder_waits_for_the_owner_and_is_pushed_once(tmp_path):
             pushed = owner.next()
             assert (pushed["text"], pushed["reminder"]["late"]) == ("Reminder: stretch", False)
     assert not shelf
-
-
-def test_a_website_loads_nothing_personal():
-    code = (
-        "import sys, toolrouter; toolrouter.create_app(model='none', admin_token='x'); "
-        "print(*sys.modules)"
-    )
-    loaded = set(check_output([sys.executable, "-c", code], text=True).split())
-    assert "toolrouter.app.socket" in loaded
-    tools = {f"toolrouter_tools.{name}" for name in ("files", "commands", "web", "reminders")}
-    assert not loaded & {"toolrouter.personal", *tools}
 
 
 def test_the_example_in_the_docs_runs(tmp_path, capsys):

@@ -15,7 +15,8 @@ pytestmark = pytest.mark.anyio
 
 NOTES = {
     "todo.md": "# Things\n\n- [ ] Renew passport\n- [x] Pay rent\n",
-    "work/plan.md": "# Plan\n\nThe launch is on 9 May.\nTODO: email the printer\n\n## To do\n- book a room\n",
+    "work/plan.md": "# Plan\n\nThe launch is on 9 May.\nTODO: email the printer\n\n"
+    "## To do\n- book a room\n",
     "家.md": "# 家务\n\n热水器保修到2027年。\n待办：换滤芯\n",
     "lists.txt": "Shopping:\n- milk\n- rye bread\n\nWinter:\n"
     "After a long wait and two calls, the boiler was finally serviced by\nKestrel Heating.\n",
@@ -156,7 +157,8 @@ def test_a_token_is_made_only_for_personal_use_and_kept_private(tmp_path):
     assert personal(tmp_path, admin_token="mine").features["personal"].made_token is None
     first, second = (personal(tmp_path).features["personal"].made_token for _ in range(2))
     assert first == second and len(first) >= 32
-    assert (tmp_path / "data/admin_token").stat().st_mode & 0o777 == 0o600
+    for name in ("admin_token", "toolrouter.db"):
+        assert (tmp_path / "data" / name).stat().st_mode & 0o777 == 0o600
 
 
 def python(code):
@@ -207,7 +209,8 @@ async def test_a_command_is_kept_within_bounds(tmp_path, monkeypatch, code, seco
 
 
 def mock_web(seen):
-    page = "<meta charset=gbk><title>茶</title><nav>Menu</nav><p>龙井 is <b>green</b>.<script>x()</script>"
+    page = "<meta charset=gbk><title>茶</title><nav>Menu</nav>"
+    page += "<p>龙井 is <b>green</b>.<script>x()</script>"
     results = [{"url": "javascript:x()"}] + [
         {"url": f"https://tea.example/{n}", "title": f"Tea {n}", "content": "Leaves."}
         for n in range(9)

@@ -26,7 +26,8 @@ _PLACES = re.compile(
     r"\b(?:notes?|files?|folders?|documents?)\b|笔记|文件夹?|文档|目录", re.I | re.A
 )
 _TASKS = re.compile(
-    r"\bto-?dos?\b|\b(?:left|have|need) to do\b|\bto do list\b|\btasks\b|待办(?:事项)?|要做的事?|没做完?",
+    r"\bto-?dos?\b|\b(?:left|have|need) to do\b|\bto do list\b|\btasks\b|"
+    r"待办(?:事项)?|要做的事?|没做完?",
     re.I | re.A,
 )
 _STILL = re.compile(

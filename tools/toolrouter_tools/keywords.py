@@ -26,7 +26,7 @@ def keywords(request: str) -> list[re.Pattern[str]]:
         if run:
             patterns += [run[i : i + 2] for i in range(max(len(run) - 1, 1))]
         else:
-            stem = os.path.commonprefix([word, stemmer.stemWord(word)])
+            stem = os.path.commonprefix([word, stemmer.stemWord(word)])  # noqa: RUF071
             ending = "s?(?![a-z0-9])" if len(stem) < 4 and stem == word else ""
             # With the boundary checked second, the search can skip ahead to the first letter.
             patterns.append(f"{stem}(?<![a-z0-9]{stem}){ending}")

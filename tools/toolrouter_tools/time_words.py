@@ -103,7 +103,8 @@ def _clock(hour: str, minute: str | None = None, shift: int = 0) -> dict[str, An
 
 def _period(word: str | None) -> dict[str, Any]:
     word = (word or "").lower()
-    return {"period": name for name, words in _PERIODS.items() if word in words.split("|")}
+    names = [name for name, words in _PERIODS.items() if word in words.split("|")]
+    return {"period": names[0]} if names else {}
 
 
 def _past_or_to(match: re.Match[str]) -> dict[str, Any]:
@@ -168,9 +169,8 @@ _READERS: dict[str, Callable[[re.Match[str]], dict[str, Any]]] = {
     r"\b(?:next (?:year|weekend)|(?:this|(?:on|at|over) the) weekend|"
     r"in (?:\w+ ){1,3}(?:months?|years?|fortnight)|in (?:a few|several) (?:days|weeks)|"
     rf"in {_MONTH}|(?:at )?the end of (?:the|this) (?:week|month|year))|"
-    rf"[这本下]*个?(?:周末|月[底初末]|月中(?!午))|下下个?月|[明后]年|(?:{_HAN_N}|[半几])个?[月年][以之]?后|过几天": (
-        lambda m: {"within": "some days"}
-    ),
+    rf"[这本下]*个?(?:周末|月[底初末]|月中(?!午))|下下个?月|[明后]年|"
+    rf"(?:{_HAN_N}|[半几])个?[月年][以之]?后|过几天": (lambda m: {"within": "some days"}),
     rf"{_AT}?\b(?:a )?(half|quarter|{_N})(?: minutes)? (past|(?<=quarter )to|(?<=ten )to|"
     rf"(?<=five )to|(?<=twenty )to|(?<=minutes )to) ({_N})\s*({_MERIDIEM})?": _past_or_to,
     rf"{_AT}?(?<![\d:.])({_N})(?:[:. ](\d\d|{_WORD}))?\s*(?:o['’]?clock\s*)?({_MERIDIEM})": (
@@ -185,7 +185,8 @@ _READERS: dict[str, Callable[[re.Match[str]], dict[str, Any]]] = {
         lambda m: _clock(m[1], m[2])
     ),
     rf"(?:差(一刻|{_HAN_N})分?)?({_HAN_N})\s*[点时](?:钟|整|(半|一刻|三刻)|"
-    rf"((?:{_HAN_N}(?=分)|\d\d|[零二三四五]?十[一二三四五六七八九]?|零[一二三四五六七八九]))分?)?": _chinese_clock,
+    rf"((?:{_HAN_N}(?=分)|\d\d|"
+    r"[零二三四五]?十[一二三四五六七八九]?|零[一二三四五六七八九]))分?)?": _chinese_clock,
     r"\b(?:in the|at) (morning|afternoon|evening|night)\b|^(morning|afternoon|evening)\W*$|"
     r"^([ap])\.?m\W*$|(凌晨|清晨|早上|早晨|上午|中午|下午|傍晚|晚上|夜里|半夜|深夜)": (
         lambda m: _period(m[m.lastindex or 0])

@@ -1,4 +1,4 @@
-"""The owner's shortcuts: a plain request runs its tool, and the notes stand in for a site's pages."""
+"""The owner's shortcuts: a plain request runs its tool, and notes stand in for a site's pages."""
 
 import re
 from dataclasses import replace

@@ -21,7 +21,8 @@ _LISTED = 50
 _LAST = "last_facts"  # In the conversation's notes: what "forget that" would mean.
 _EVERYTHING = re.compile(
     r"(?:everything|all|it all|me)(?: (?:that )?(?:you (?:know|remember)|i(?:'ve| have)? "
-    r"(?:told you|said)|facts|of it))?(?: about me)?|(?:关于我的?|我的)?(?:一切|所有|全部)的?(?:事情?|信息|记忆)?吧?",
+    r"(?:told you|said)|facts|of it))?(?: about me)?|"
+    r"(?:关于我的?|我的)?(?:一切|所有|全部)的?(?:事情?|信息|记忆)?吧?",
     re.I,
 )
 _POINTING = re.compile(

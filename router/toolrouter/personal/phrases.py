@@ -20,7 +20,8 @@ _LIST = re.compile(
     rf"{_POLITE}(?:list|show|wh(?:at|en)(?:['’]s| are| is)?|which|any|do i have)"
     rf"(?: (?:me|all|of|my|the|any|next|upcoming|pending))* {_REMINDER}|"
     r"^what (?:did|have) i .*\bremind me\b|"
-    rf"(?:哪些|什么|列出|查看|看看|显示).{{0,5}}提醒(?!我)|提醒(?:列表|有哪些)|^(?:my |我的)?{_REMINDER}.?$",
+    rf"(?:哪些|什么|列出|查看|看看|显示).{{0,5}}提醒(?!我)|提醒(?:列表|有哪些)|"
+    rf"^(?:my |我的)?{_REMINDER}.?$",
     _FLAGS,
 )
 _SET = re.compile(

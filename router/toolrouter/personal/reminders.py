@@ -24,7 +24,7 @@ class Reminders:
         self._shelf = Shelf(store, "reminders")
 
     async def deliver(self, send: Callable[[Done], Awaitable[None]]) -> None:
-        """Send those that are due. Call it every second or so: a timer would sleep with the laptop."""
+        """Send those that are due. Call it often, since a timer would sleep with the laptop."""
         try:
             due = await asyncio.to_thread(self._due)
             for key, reminder in due:

@@ -1,4 +1,4 @@
-"""Telling what a message wants of the memory: to keep something, recall it, list it or forget it."""
+"""Telling what a message wants of the memory: to keep, recall, list or forget something."""
 
 import re
 
@@ -22,11 +22,13 @@ _CLAUSES = re.compile(
 _NO_SUBJECT = re.compile(rf"({_VERBS}) |住在|今年|喜欢|是|在", _FLAGS)
 _QUESTION = re.compile(
     r"[?？]|^(?:wh(?:at|ere|en|o|ich|y)|how|do|does|did|am|is|are|was|can|could|should|tell me|"
-    r"remind me (?:wh\w+|how|of my))\b|[吗呢]|什么|哪|谁|几(?!乎)|多[少大久]|怎[么样]|啥|(.)[不没]\1",
+    r"remind me (?:wh\w+|how|of my))\b|"
+    r"[吗呢]|什么|哪|谁|几(?!乎)|多[少大久]|怎[么样]|啥|(.)[不没]\1",
     _FLAGS,
 )
 _KEEP = re.compile(
-    r"(?:(?:remember|keep in mind|don['’]t forget)\b(?! to\b| when\b| what\b| where\b)(?: that\b| this\b)?|"
+    r"(?:(?:remember|keep in mind|don['’]t forget)\b(?! to\b| when\b| what\b| where\b)"
+    r"(?: that\b| this\b)?|"
     r"note that\b|你?要?(?:记住|记一下|记下))[\s:：,，]*(.+)",
     _FLAGS | re.S,
 )
@@ -36,8 +38,10 @@ _OWN = re.compile(
 _HAS_VERB = pattern(r"is|are|was|has|have|\w{2,}s|moved|turned", "(?!)")
 # Requests, troubles and passing moods start with "I" as well.
 _PASSING = re.compile(
-    r"^(?:i|we)(?:['’](?:m|ve|re))?(?: (?:am|are|was|have|just|really|also|still|do|don['’]t|not|been))* "
-    r"(?:want\w*|need\w*|would|will|shall|should|must|can(?! speak)|can['’]t|cannot|could\w*|might|may|"
+    r"^(?:i|we)(?:['’](?:m|ve|re))?"
+    r"(?: (?:am|are|was|have|just|really|also|still|do|don['’]t|not|been))* "
+    r"(?:want\w*|need\w*|would|will|shall|should|must|can(?! speak)|can['’]t|cannot|"
+    r"could\w*|might|may|"
     r"think|thought|guess|wonder\w*|hope|wish|mean|meant|see|know|understand|agree|said|asked|told|"
     r"forg[eo]t\w*|remember|lost|tried|get|keep|found|feel|did\w*|wrote|to|"
     r"a (?:quick )?(?:question|problem)|no idea|sorry|sure|fine|good|ok|okay|back|here|done|tired|"
