@@ -27,20 +27,21 @@ async def own_times(questions, count):
         service = make_service(Path(folder), model, tools=tools, **questions.settings)
         async with service:
             await service.ready(patience=100)
-            times = []
+            times, before = [], time.process_time()
             for n in range(count):
                 began = time.perf_counter()
                 await ask(service, questions[n])
                 times.append(1000 * (time.perf_counter() - began))
-    return times
+    return times, 1000 * (time.process_time() - before) / count
 
 
 def main():
     options = parser(__doc__, launches=5, questions=300).parse_args()
     questions = Questions(options.suite)
-    own = asyncio.run(own_times(questions, options.questions))
+    own, processor = asyncio.run(own_times(questions, options.questions))
     show("The router's own time, median (target 10 ms)", f"{median(own):.1f} ms")
     show("  95th percentile", f"{percentile(own, 0.95):.1f} ms")
+    show("  processor time, recording included", f"{processor:.1f} ms")
     with ModelServer() as model:
         settings = questions.settings | {"model_url": model.url, "admin_token": None}
         launches = []

@@ -45,13 +45,13 @@ async def open_streams(service, model, questions, options):
     for n in range(options.streams):
         visits.append(Visit(service.url, questions[n], address(n)).start())
         await asyncio.sleep(marks[0] + (n + 1) / options.arrivals - time.monotonic())
-    await until(lambda: all(visit.has("tool") or visit.task.done() for visit in visits))
+    await until(lambda: all(visit.has("tool") or visit.task.done() for visit in visits), 120)
     marks.append(time.monotonic())
     await asyncio.sleep(3)
     show("Streams open at once", sum(not visit.task.done() for visit in visits))
     marks.append(time.monotonic())
     memory, model.held = service.megabytes(), False
-    await asyncio.wait([visit.task for visit in visits], timeout=60)
+    await asyncio.wait([visit.task for visit in visits], timeout=120)
     marks.append(time.monotonic())
     show("Lost or broken (target 0)", sum(not lawful(visit) for visit in visits))
     show("Endings", dict(Counter(visit.kind for visit in visits)))
@@ -62,7 +62,8 @@ async def open_streams(service, model, questions, options):
 def streams(questions, options):
     limits = {"slots": options.slots, "queue": options.streams, "deadline": 3600}
     with (
-        ModelServer(pause=0.02, held=True) as model,
+        # Silence before the first word is forgiven for longer than silence in mid-answer.
+        ModelServer(pause=0.02, held=True, lead=0) as model,
         server(model_url=model.url, **limits, **questions.settings) as service,
     ):
         service.settle()

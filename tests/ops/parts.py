@@ -114,15 +114,15 @@ def caddy(folder, changes, recipe="Caddyfile"):
 
 
 class ModelServer:
-    """An OpenAI-compatible server in a thread. It stops after an answer's first words while `held`.
+    """An OpenAI-compatible server in a thread. While `held`, it stops after `lead` words.
 
     `fault` is called for each request, and names one of `FAULTS` or gives None.
     """
 
     FAULTS = ("500", "hang", "cut", "error", "garbage", "blanks")
 
-    def __init__(self, pause=0.0, held=False):
-        self.pause, self.held, self.fault = pause, held, lambda: None
+    def __init__(self, pause=0.0, held=False, lead=6):
+        self.pause, self.held, self.lead, self.fault = pause, held, lead, lambda: None
         self.busy = self.most_busy = self.calls = self.abandoned = 0
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}/v1"
@@ -187,7 +187,7 @@ class ModelServer:
         for n, piece in enumerate(pieces):
             if n == 6 and fault in ("cut", "error"):
                 return send(b'data: {"error": {"message": "lost"}}\n\n' * (fault == "error"))
-            while n == 6 and self.held:  # noqa: ASYNC110
+            while n == self.lead and self.held:  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
             if self.pause:
                 await asyncio.sleep(self.pause)

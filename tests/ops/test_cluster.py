@@ -2,12 +2,26 @@ import asyncio
 import signal
 from contextlib import ExitStack, asynccontextmanager
 
+import httpx
 import pytest
 
 from tests.ops.parts import ANSWER, REFUNDS, ModelServer, Visit, flags, redis, until, variant
 from tests.ops.test_gate import Asker, leave
 from tests.ops.test_quota import allowed
-from tests.support import ask, checked, command, free_port, health, make_service, serve_process
+from tests.support import (
+    ScriptedModel,
+    ask,
+    call,
+    chat,
+    checked,
+    command,
+    events_of,
+    free_port,
+    health,
+    make_service,
+    serve_process,
+    serving,
+)
 from toolrouter import tool
 from toolrouter.cluster.link import Away
 from toolrouter.errors import SettingsError
@@ -51,6 +65,35 @@ async def test_only_one_process_claims_an_action(tmp_path, port):
         assert won.count(True) == 1
         assert [await each.read("k") for each in stores] == [{"by": won.index(True)}] * 10
         assert await stores[0].read("other") is None
+
+
+def test_an_action_is_confirmed_on_any_process_once_and_never_without_redis(tmp_path):
+    runs = []
+
+    @tool(writes=True)
+    def ring_bell() -> str:
+        """Ring the bell."""
+        runs.append(1)
+        return "It rang."
+
+    def approve(url, events):
+        body = {"session": events[0]["session"], "id": events[-1]["confirm"]["id"], "approve": True}
+        return httpx.post(f"{url}/agent/confirm", json=body, timeout=60)
+
+    with redis(port := free_port()) as server, ExitStack() as stack:
+        model = ScriptedModel([call("ring_bell")] * 3)
+        shared = {"redis_url": f"redis://127.0.0.1:{port}", "shortcuts": False}
+        services = [make_service(tmp_path / name, model, [ring_bell], **shared) for name in "ab"]
+        one, two = (stack.enter_context(serving(service)) for service in services)
+        first, second = chat(one, "Ring the bell"), chat(one, "Ring the bell")
+        assert [events_of(approve(url, first))[-1]["text"] for url in (two, one)] == [
+            "It rang."
+        ] * 2
+        server.kill()
+        assert [approve(url, second).status_code for url in (one, two)] == [503, 503]
+        assert chat(one, "Ring the bell")[-1]["kind"] == "declined"
+        assert health(one)["status"] == "degraded"
+    assert runs == [1]
 
 
 async def test_order_and_the_queue_hold_across_processes(tmp_path, port):

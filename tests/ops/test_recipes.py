@@ -85,7 +85,7 @@ async def test_a_proxy_streams_tells_visitors_apart_and_hides_the_owners_routes(
             await socket.send(json.dumps({"q": REFUNDS}))
             assert (await frames(socket))[-1]["text"] == ANSWER
 
-        async with httpx.AsyncClient(base_url=public) as client:
+        async with httpx.AsyncClient(base_url=public, timeout=60) as client:
             assert (await client.get("/agent/widget.js")).status_code == 200
             for private in ("/metrics", "/admin", "/debug/tool/run"):
                 assert (await client.get(private)).status_code == 404
@@ -101,16 +101,18 @@ def test_the_doctor_passes_the_recipe(tmp_path, backend):
 async def test_the_compose_proxy_passes_over_a_dead_process(tmp_path, backend):
     upstreams = {"one:8000": f"http://127.0.0.1:{free_port()}", "two:8000": backend[0]}
     with caddy(tmp_path, upstreams, "compose.Caddyfile") as public:
-        for n in range(5):  # More than one visitor's quota.
-            visit = Visit(public, REFUNDS, headers={"X-Forwarded-For": f"192.0.2.{100 + n}"})
-            assert (await visit.run()).kind == "written"
+        async with httpx.AsyncClient(base_url=public, timeout=60) as client:
+            for n in range(5):  # More than one visitor's quota.
+                visitor = {"X-Forwarded-For": f"192.0.2.{100 + n}"}
+                assert (await client.get("/agent/meta", headers=visitor)).status_code == 200
+                assert (await Visit(public, REFUNDS, headers=visitor).run()).kind == "written"
 
 
 async def test_the_compose_proxy_takes_feedback_to_the_process_that_answered(tmp_path, backend):
     with serving(make_service(tmp_path)) as other:
         upstreams = {"one:8000": other, "two:8000": backend[0]}
         with caddy(tmp_path, upstreams, "compose.Caddyfile") as public:
-            async with httpx.AsyncClient(base_url=public) as client:
+            async with httpx.AsyncClient(base_url=public, timeout=60) as client:
                 for n in range(12):
                     visitor = {"X-Forwarded-For": f"192.0.2.{200 + n}"}
                     visit = await Visit(public, REFUNDS, headers=visitor).run()

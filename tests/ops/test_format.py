@@ -1,0 +1,75 @@
+"""A database that an earlier release wrote must go on opening.
+
+`format-1.sql` is the dump of a real run on the tests' small site. Never edit it: a change to the
+tables needs a higher `FORMAT`, a migration that keeps these tests passing, and a dump of its own.
+"""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.ops.parts import ANSWER, REFUNDS
+from tests.support import ask, make_service
+from toolrouter.errors import ToolrouterError
+from toolrouter.records.reading import find
+from toolrouter.store import FORMAT
+
+pytestmark = pytest.mark.anyio
+SETTINGS = {"sources": [], "refresh_minutes": 0, "memory": True, "tools": ["reminders"]}
+SETTINGS |= {"record_days": 36_500, "conversation_days": 36_500}
+
+
+def restore(folder, version, then=""):
+    (file := folder / "data/toolrouter.db").parent.mkdir()
+    dump = Path(__file__).with_name(f"format-{version}.sql").read_text(encoding="utf-8")
+    with closing(sqlite3.connect(file)) as db:
+        db.executescript(dump + then)
+    return file
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+async def test_a_stored_database_opens_whole(tmp_path, version):
+    async def reply(text, **fields):
+        return (await ask(service, text, **fields))[-1]["text"]
+
+    restore(tmp_path, version)
+    async with make_service(tmp_path, **SETTINGS) as service:
+        assert service.store.db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        *_, declined, rated = find(service.store.db, detailed=True)
+        assert (declined.question, declined.kind) == ("Who painted the moon?", "declined")
+        assert (rated.question, rated.helpful, rated.comment) == (REFUNDS, 0, "Too slow. 太慢了。")
+        assert ANSWER in str(rated.details)
+        conversation = await service.conversations.load(rated.session)
+        assert [turn["content"] for turn in conversation.turns] == [REFUNDS, ANSWER]
+
+        assert "$40" in await reply("How much does the team plan cost?")
+        assert "五个工作日" in await reply("银行卡退款要多久？")
+        assert await reply("Do you sell gift cards?") == "Yes, from $10."
+        assert "Hangzhou" in await reply("What do you remember about me?", owner=True)
+        assert "renew the passport" in await reply("List my reminders", owner=True)
+
+        await service.store.flush()
+        assert len(find(service.store.db)) == 4 + 5
+
+
+def test_a_change_to_a_table_comes_with_a_new_format(tmp_path):
+    def columns(db):
+        sql = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
+        return set(db.execute(sql))
+
+    with closing(sqlite3.connect(restore(tmp_path, FORMAT))) as stored:
+        kept = columns(stored)
+    fresh = columns(make_service(tmp_path / "fresh", **SETTINGS).store.db)
+    tables = dict(kept).keys() & dict(fresh).keys()  # A new table needs no migration.
+    assert {"pages", "records", "conversations", "pins", "facts"} <= tables
+    assert {(table, column) for table, column in kept ^ fresh if table in tables} == set()
+
+
+def test_a_newer_format_is_refused_and_left_as_it_is(tmp_path):
+    file = restore(tmp_path, FORMAT, f"PRAGMA user_version = {FORMAT + 1};")
+    before = file.read_bytes()
+    with pytest.raises(ToolrouterError, match=rf"has format {FORMAT + 1}.*Upgrade toolrouter"):
+        make_service(tmp_path)
+    assert file.read_bytes() == before
