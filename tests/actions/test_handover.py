@@ -20,7 +20,12 @@ DOC = (Path(__file__).parents[2] / "docs" / "actions.md").read_text(encoding="ut
 @pytest.mark.parametrize(
     ("button", "asked", "reply", "contact"),
     [
-        ("Talk to a person", "email address or phone", "It's a@example.com", "a@example.com"),
+        (
+            "Talk to a person",
+            "email address or phone number",
+            "It's a@example.com",
+            "a@example.com",
+        ),
         ("转人工", "请提供邮箱或电话", "我的电话是 +1 202 555 0100", "+1 202 555 0100"),
     ],
 )
@@ -41,6 +46,7 @@ def test_conversation_is_kept_until_delivered(tmp_path, button, asked, reply, co
             assert asked in chat(url, button, session=meta["session"])[-1]["text"]
             events = chat(url, reply, session=meta["session"])
             assert (events[-1]["confirm"]["args"], received) == ({"contact": contact}, [])
+            assert events[-1]["confirm"]["labels"]["contact"] in asked
             assert contact in outcome(url, events)["text"]
             wait_until(lambda: health(url)["status"] == "degraded")
         status[0] = 200

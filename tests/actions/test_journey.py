@@ -38,7 +38,7 @@ def say(page, text):
 def test_shopper_cancels_an_order_with_a_real_model(tmp_path, browser):
     (tmp_path / "toolrouter.toml").write_text(HTTP_TOOLS, encoding="utf-8")
     shop, log = shop_api(), tmp_path / "log"
-    flags = ("--model", SMALLEST_MODEL, "--embedder", "none", "--deadline", 110)
+    flags = ("--model", SMALLEST_MODEL, "--embedder", "none", "--deadline", 110, "--threads", 1)
     with running(shop) as api, log.open("w") as stderr:
         env = {"SHOP_URL": api, "SHOP_KEY": KEY, "TOOLROUTER_IDENTITY_SECRET": SECRET}
         site = write_site(tmp_path / "site")
@@ -52,6 +52,9 @@ def test_shopper_cancels_an_order_with_a_real_model(tmp_path, browser):
             page.evaluate("token => toolrouter.setToken(token)", token("ann"))
             expect(say(page, "Show my orders")).to_contain_text("lamp", **PATIENT)
             expect(say(page, "Cancel my order")).to_contain_text("1042, 1043", **PATIENT)
+            # Only the model can make this call, and only the guard can keep it from guessing.
+            answer = say(page, "Kindly check where order 1043 has got to")
+            expect(answer).to_contain_text(re.compile("is shipped|number 1043\\?"), timeout=120_000)
             expect(say(page, "Where is order 1042?")).to_contain_text("is packed", **PATIENT)
             expect(say(page, "Cancel it").locator("dd")).to_have_text("1042", **PATIENT)
             assert shop.state.cancelled == []
@@ -63,6 +66,7 @@ def test_shopper_cancels_an_order_with_a_real_model(tmp_path, browser):
             assert KEY not in str(stranger) + page.locator(".root").inner_html()
     assert shop.state.cancelled == ["1042"]
     assert shop.state.customers[-1] == "bo"
+    assert "calls=1" in log.read_text()
     assert KEY not in log.read_text()
 
 
@@ -77,12 +81,12 @@ def test_other_documented_tables_load(tmp_path, monkeypatch):
 def test_demo_shop_works_mounted_with_no_model(browser):
     app = Starlette(routes=[Mount("/help", create_app(model="none", embedder="none"))])
     with running(app) as url:
-        page = browser.new_page()
+        page = browser.new_page(locale="zh-CN")
         page.goto(f"{url}/help/shop")
         page.get_by_role("button", name="Sign in").click()
         expect(say(page, "订单 1043 到哪了？")).to_contain_text("正在打包", **PATIENT)
         expect(say(page, "取消它").locator("dd")).to_have_text("1043", **PATIENT)
-        page.get_by_role("button", name="Confirm").click()
+        page.get_by_role("button", name="确认").click()
         expect(page.locator("tr[data-status=cancelled]")).to_contain_text("1043", **PATIENT)
 
         api = f"{url}/help/shop/api"

@@ -76,6 +76,8 @@ BROKEN = {
     "no file": (None, "trees.spec", "Cannot read api.yaml"),
     "not YAML": ("a: [", "trees.spec", "Cannot read api.yaml"),
     "Swagger": (json.dumps({"swagger": "2.0"}), "trees.spec", "Convert it"),
+    "empty": (" ", "trees.spec", "is empty"),
+    "a bad type": (OLD.replace("integer", "int"), "trees.spec", "api.yaml, `id.type`"),
     "malformed": ("openapi: 3.1.0\npaths: [1]", "trees.spec", "validator"),
     "no operation": (OLD.replace("trees.find", "trees.found"), "operations", "`trees.found`"),
     "no server": (OLD.replace("servers", "x-servers"), "trees.url", "Set `url`"),

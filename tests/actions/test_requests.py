@@ -22,7 +22,7 @@ def order_status(number: str, visitor: Visitor):
     """Look up where an order is."""
     if number == "9999":
         raise ToolError("You have no such order.")
-    return f"Order {number} is packed, and can still be cancelled."
+    return f"Order {number} is packed, and can still be cancelled. It holds a lamp."
 
 
 @tool(writes=True)
@@ -92,6 +92,7 @@ ASKED = [
     ([], "能不能帮我把订单 1042 取消掉？", CANCEL),
     ([LOOK], "cancel it", CANCEL),
     ([LOOK], "Thanks. Please cancel that one", CANCEL),
+    ([LOOK], "Can you cancel the lamp?", CANCEL),
     ([LOOK], "帮我取消它", CANCEL),
     ([LOOK], "取消这个订单吧", CANCEL),
     ([LOOK], "I no longer want this order", CANCEL),

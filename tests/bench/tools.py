@@ -36,6 +36,10 @@ PARAMETERS = {
 }
 
 
+async def report(**args):
+    return f"Done: {args}"
+
+
 def worded(templates, thing):
     return [
         each.format(thing if each.isascii() else THINGS[thing]) for each in templates.split("|")
@@ -47,7 +51,7 @@ def catalog(count):
         writes = deed not in ("track", "price")
         about = f"{deed.capitalize()} one {thing}."
         yield Tool(
-            f"{deed}_{thing}", about, PARAMETERS, dict, worded(examples, thing), writes=writes
+            f"{deed}_{thing}", about, PARAMETERS, report, worded(examples, thing), writes=writes
         )
 
 

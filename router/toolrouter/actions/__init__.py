@@ -1,5 +1,6 @@
 """Tools that act: code, never the model, decides whether one may run."""
 
+from toolrouter.actions.advice import Advice
 from toolrouter.actions.confirmation import Confirmations
 from toolrouter.actions.guard import Guard
 from toolrouter.service import Service
@@ -10,4 +11,5 @@ def install(service: Service) -> Confirmations:
     guard = Guard(service, confirmations)
     service.loop.guard = guard.check
     service.layers.append(guard.carry_on)
+    service.features["adviser"] = Advice(service.registry)
     return confirmations

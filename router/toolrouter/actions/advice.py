@@ -1,6 +1,4 @@
-"""What the guard knows before the model is asked, which spares the shortcuts a decision."""
-
-from dataclasses import dataclass
+"""What the guard knows before the model is asked: the shortcuts' `Adviser`."""
 
 from toolrouter.actions import intent
 from toolrouter.actions.arguments import Arguments, is_identifier
@@ -8,66 +6,67 @@ from toolrouter.actions.evidence import Evidence
 from toolrouter.actions.sentences import broke_off, say
 from toolrouter.events import Call, Done, Step
 from toolrouter.question import Question
-from toolrouter.registry import SEARCH
+from toolrouter.registry import SEARCH, Registry
 from toolrouter.registry.tool import Tool
 
-# On the scale of the shortcuts: a tool that matches by its own examples, and one above any page.
-_MATCHED, _NAMED = 0.55, 0.72
-_CONTENDERS = 12  # No shortlist reaches below so many tools.
+_MOST_NAMED = 12  # No shortlist reaches further.
 
 
-@dataclass
 class Advice:
-    question: Question
-    tools: dict[str, Tool]
+    def __init__(self, registry: Registry) -> None:
+        self._tools = registry.tools
 
-    def weigh(self, scores: dict[str, float]) -> dict[str, float]:
-        """The scores without the writes that nobody asked for, and with a named one on top."""
-        text, ranked = self.question.text, sorted(scores, key=scores.__getitem__, reverse=True)
-        writes = [self.tools[name] for name in ranked if self.tools[name].writes]
-        unwanted = {tool.name for tool in writes[:_CONTENDERS] if not self._may_want(tool)}
-        scores = {name: score for name, score in scores.items() if name not in unwanted}
-        # "Do you ship orders abroad?" is worded like a lookup, but is for the pages.
-        for tool in [self.tools[name] for name in ranked[:_CONTENDERS] if scores.get(SEARCH)]:
-            if tool.needs_visitor and not tool.writes and intent.is_general(text, tool):
-                scores[tool.name] = min(scores[tool.name], scores[SEARCH] - 0.03)
-        named = [
-            tool.name
-            for tool in writes
-            if intent.words(text) & intent.deeds(tool) and tool.name in scores
-        ][:_CONTENDERS]
-        named = [name for name in named if intent.is_plain_request(text, self.tools[name])]
-        others = [score for name, score in scores.items() if name not in (SEARCH, *named)]
-        if named and max(others, default=0) < _MATCHED:
-            lift = max(0, _NAMED - scores[named[0]])
-            scores |= {name: scores[name] + lift for name in named}
-        return scores
+    def rules_out(self, question: Question, tool: Tool) -> bool:
+        text, pages = question.text, _pages(question)
+        return tool.writes and (
+            not intent.requests(text, tool)
+            or intent.is_about_pages(text, tool, pages, _looked_up(question))
+        )
 
-    def evident(self, tool: Tool) -> Call | None:
-        """The call, if the tool takes one identifier and the conversation leaves no doubt of it."""
-        names, text = list(tool.parameters["properties"]), self.question.text
+    def prefers_pages(self, question: Question, tool: Tool) -> bool:
+        personal = tool.needs_visitor and not tool.writes
+        return personal and bool(_pages(question)) and intent.is_general(question.text, tool)
+
+    def named(self, question: Question, tools: list[Tool]) -> list[str]:
+        said, seen = intent.words(question.text), _looked_up(question)
+        named = [tool for tool in tools if tool.writes and said & intent.deeds(tool)][:_MOST_NAMED]
+        named = [tool for tool in named if intent.is_plain_request(question.text, tool, seen)]
+        # Of two tools that cancel, "it" means the one whose subject was just looked up.
+        for context in (said, intent.words(seen)):
+            if meant := [tool.name for tool in named if intent.subject(tool) & context]:
+                return meant
+        return [tool.name for tool in named]
+
+    def evident(self, question: Question, tool: Tool) -> Call | None:
+        names, text = list(tool.parameters["properties"]), question.text
         guarded = tool.writes or tool.needs_visitor
         if not (guarded and len(names) == 1 and is_identifier(tool, names[0])):
             return None
-        evidence = Evidence(self.question)
-        if len(evidence.said) > 1 or not (evidence.said or intent.says_only(text, tool)):
+        evidence = Evidence(question)
+        plain = intent.is_plain_request(text, tool, "") if tool.writes else intent.is_enquiry(text)
+        if len(evidence.said) > 1 or not (
+            (plain and evidence.said) or intent.says_only(text, tool)
+        ):
             return None
-        arguments = Arguments(tool, {}, evidence, text, self.tools)
+        arguments = Arguments(tool, {}, evidence, text, self._tools)
         arguments.settle(trusted=False)
-        return Call(tool.name, arguments.values) if arguments.values else None
+        # Where the model could only pick or invent, the guard may as well ask at once.
+        futile = not evidence.said and (evidence.lookups or not evidence.said_before)
+        return Call(tool.name, arguments.values) if arguments.values or futile else None
 
-    def explain(self, step: Step) -> Done | None:
-        """No page can tell where a visitor's order is, so a failed lookup is the answer."""
-        tool = self.tools.get(step.tool)
+    def explain(self, question: Question, step: Step) -> Done | None:
+        tool = self._tools.get(step.tool)
         if not (tool and tool.needs_visitor) or tool.writes:
             return None
-        away = say("no answer", self.question.language)
+        away = say("no answer", question.language)
         return Done(away if broke_off(step) else step.result.text, "quoted")
 
-    def _may_want(self, tool: Tool) -> bool:
-        question = self.question
-        pages = question.memo.get(f"{SEARCH} {question.text}")
-        seen = " ".join(each["text"] for each in question.notes.get("lookups", ()))
-        return bool(intent.requests(question.text, tool)) and not (
-            pages and intent.is_about_pages(question.text, tool, pages.text, seen)
-        )
+
+def _pages(question: Question) -> str:
+    """What the search for the question has found."""
+    found = question.memo.get(f"{SEARCH} {question.text}")
+    return found.text if found else ""
+
+
+def _looked_up(question: Question) -> str:
+    return " ".join(each["text"] for each in question.notes.get("lookups", ()))

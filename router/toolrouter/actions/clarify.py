@@ -6,7 +6,7 @@ from typing import Any
 from toolrouter.actions.arguments import ORDINALS, Doubt, described, fitted, is_identifier
 from toolrouter.actions.identifiers import Mention, holds, mentions, normal, without_mentions
 from toolrouter.actions.intent import is_enquiry, vocabulary
-from toolrouter.actions.sentences import in_language, say
+from toolrouter.actions.sentences import label_of, say
 from toolrouter.actions.spellings import PHONE, respellings
 from toolrouter.events import Call, Done, Json
 from toolrouter.knowledge.words import content_terms, terms
@@ -33,9 +33,7 @@ _PLACES = ORDINALS | {r"\blast\b|最后": -1}
 def ask(question: Question, tool: Tool, values: Json, doubt: Doubt) -> Done:
     """Put the question, and note with the conversation what its answer is for."""
     spec, language = tool.parameters["properties"].get(doubt.name, {}), question.language
-    about = in_language(spec.get("description", ""), language).rstrip(".。")
-    label = about if 0 < len(about) <= 40 else doubt.name.replace("_", " ")
-    label = re.sub(r"^(?:the|your|an?) ", "", label, flags=re.IGNORECASE)
+    label = label_of(tool, doubt.name, language)
     choices = doubt.choices[:_MOST_CHOICES]
     options = [each.text for each in choices] or [str(each) for each in spec.get("enum", ())]
     form = "which" if len(options) > 1 else "this" if choices else "what"

@@ -10,7 +10,7 @@ from toolrouter import endings
 from toolrouter.actions.evidence import remember
 from toolrouter.actions.identifiers import leaves
 from toolrouter.actions.pending import Pending
-from toolrouter.actions.sentences import broke_off, in_language, say
+from toolrouter.actions.sentences import broke_off, in_language, label_of, say
 from toolrouter.conversations import person_of
 from toolrouter.errors import Refusal
 from toolrouter.events import Call, Done, Json, Ref, Result, Step
@@ -56,9 +56,13 @@ class Confirmations:
     def card(self, tool: Tool, args: Json, key: str, language: str) -> Done:
         """The question. Its text names the action too, for a client that shows only text."""
         about = in_language(tool.description, language)
-        values = "; ".join(f"{k}: {', '.join(leaves(v)) or v}" for k, v in args.items())
-        text = say("confirm", language).format(f"{about} ({values})" if values else about)
-        confirm = {"id": key, "tool": tool.name, "args": args, "description": about}
+        labels = {name: label_of(tool, name, language) for name in args}
+        values = "; ".join(f"{labels[k]}: {', '.join(leaves(v)) or v}" for k, v in args.items())
+        deed = about.rstrip(".。")
+        action = say("action", language).format(deed, values) if values else deed
+        text = say("confirm", language).format(action)
+        confirm = {"id": key, "tool": tool.name, "args": args}
+        confirm |= {"description": about, "labels": labels}
         return Done(text, "confirm", extra={"confirm": confirm})
 
     async def decide(self, question: Question, key: str, approve: bool) -> Answerer:

@@ -4,7 +4,6 @@ import asyncio
 
 from toolrouter import endings
 from toolrouter.actions import clarify, intent
-from toolrouter.actions.advice import Advice
 from toolrouter.actions.arguments import Arguments
 from toolrouter.actions.confirmation import Confirmations
 from toolrouter.actions.evidence import Evidence, remember
@@ -67,8 +66,6 @@ class Guard:
                 question.planned = [call]
             elif clarify.is_no(question.text):
                 return Done(say("refused", question.language), "direct")
-        advice = Advice(question, tools)
-        question.memo.update(weigh=advice.weigh, evident=advice.evident, explain=advice.explain)
         done = await inner(question)
         await asyncio.to_thread(remember, question)
         return done

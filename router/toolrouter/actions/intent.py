@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from toolrouter.actions.identifiers import mentions, without_mentions
 from toolrouter.knowledge.words import content_terms, terms
+from toolrouter.language import language_of
 from toolrouter.registry.tool import Tool
 
 Words = frozenset[str]
@@ -23,7 +24,7 @@ _DEEDS = _groups(
     "refund reimburse 退款 退钱",
     "return 退货 退回",
     "book reserve schedule 预订 预约 预定",
-    "create add make save open 创建 新建 添加 加入 保存",
+    "create add make save 创建 新建 添加 加入 保存",
     "update change edit modify set rename move 修改 更改 更新 改成 改为 改到 设置",
     "send submit post 发送 提交",
     "buy purchase pay 购买 下单 支付 付款",
@@ -46,6 +47,7 @@ _CLAUSE = re.compile(r"[.?!;,:](?:\s|$)|[。？！；，：\n]|\b(?:and|then|but
 _ENQUIRY = re.compile(
     r"^\W*(?:(?:how|what)(?! about)|why|when|where|which|who|is(?! it possible)|are|was|were|does"
     r"|did|has)\b|\b(?:tell me|explain|know) (?:about|how|what|if|whether)\b"
+    r"|\bupdate (?:me|us|on)\b"
     r"|怎么|怎样|如何|什么|为何|哪|多久|多少|是否(?!可以|能)|了吗|了没",
     re.IGNORECASE,
 )
@@ -107,11 +109,12 @@ def asks_for(text: str, tool: Tool, reads: Iterable[Tool]) -> bool:
     )
 
 
-def is_plain_request(text: str, tool: Tool) -> bool:
-    """Whether it names the deed, and what to do it to: "cancel it", "cancel my order"."""
+def is_plain_request(text: str, tool: Tool, looked_up: str) -> bool:
+    """Whether it names the deed, and what to do it to: "cancel it", "cancel the lamp"."""
+    foreign = bool(mentions(text)) and language_of(text) != language_of(tool.description)
     return not only_wonders(text) and any(
         words(clause) & deeds(tool)
-        and (mentions(text) or words(clause) & subject(tool) or not _others(clause, tool))
+        and (foreign or words(clause) & subject(tool) or not _others(clause, tool, looked_up))
         for clause in requests(text, tool)
     )
 
@@ -123,7 +126,7 @@ def is_about_pages(text: str, tool: Tool, pages: str, looked_up: str) -> bool:
     """
     if not subject(tool) or words(text) & subject(tool) or mentions(text):
         return False
-    others = _others(text, tool) - words(looked_up)
+    others = _others(text, tool, looked_up)
     covered = {*content_terms(pages)}
     another = any(others & group for group in _THINGS) or len(others & covered) * 2 > len(others)
     return another and bool(words(text) & deeds(tool) & covered)
@@ -166,8 +169,13 @@ def name_terms(name: str) -> list[str]:
     return terms(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
 
 
-@lru_cache(maxsize=2048)
 def words(text: str) -> Words:
+    """A tool's texts come up for every question, so the short ones are remembered."""
+    return _words(text) if len(text) <= 500 else _words.__wrapped__(text)
+
+
+@lru_cache(maxsize=1024)
+def _words(text: str) -> Words:
     return frozenset(content_terms(without_mentions(text)))
 
 
@@ -179,9 +187,9 @@ def _deeds(name: str, description: str) -> Words:
     return frozenset(opening).union(*known or [named[:1]])
 
 
-def _others(text: str, tool: Tool) -> Words:
+def _others(text: str, tool: Tool, also: str = "") -> Words:
     """The words that are not the tool's own. Chinese goes by character: pairs straddle words."""
-    own = vocabulary(tool) | deeds(tool) | subject(tool) | _FILLER
+    own = vocabulary(tool) | deeds(tool) | subject(tool) | _FILLER | words(also)
     characters = set("".join(own))
     return frozenset(t for t in words(text) - own if t.isascii() or not characters.issuperset(t))
 

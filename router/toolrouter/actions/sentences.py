@@ -1,14 +1,18 @@
 """What code says about an action. No model words any of it."""
 
+import re
+
 from toolrouter.events import Step
 from toolrouter.language import language_of
+from toolrouter.registry.tool import Tool
 
 _SENTENCES = {
     "sign in": ("Please sign in first, and then ask again.", "请先登录，然后再问一次。"),
     "what": ("Please tell me the {label}.", "请提供{label}。"),
     "this": ("Is the {label} {options}?", "{label}是 {options} 吗？"),
     "which": ("Which {label} do you mean: {options}?", "请问{label}是哪一个：{options}？"),
-    "confirm": ("Shall I go ahead with this? {}", "确认执行这项操作吗？{}"),
+    "confirm": ("Shall I go ahead with this? {}.", "确认执行这项操作吗？{}。"),
+    "action": ("{} ({})", "{}（{}）"),
     "approve": ("Confirm", "确认"),
     "refuse": ("Do not do it", "不执行"),
     "done": ("Done.", "已完成。"),
@@ -42,6 +46,14 @@ def broke_off(step: Step) -> bool:
     return step.result.text.startswith(
         (f"{step.tool} did not finish in time", f"{step.tool} failed (")
     )
+
+
+def label_of(tool: Tool, name: str, language: str) -> str:
+    """What to call a parameter: its description if that is short, or else its name."""
+    spec = tool.parameters["properties"].get(name, {})
+    about = in_language(spec.get("description", ""), language).rstrip(".。")
+    label = about if 0 < len(about) <= 40 else name.replace("_", " ")
+    return re.sub(r"^(?:the|your|an?) ", "", label, flags=re.IGNORECASE)
 
 
 def in_language(description: str, language: str) -> str:

@@ -54,6 +54,8 @@ def declared_tool(name: str, table: HttpTool, declaration: Declaration, wire: Wi
         if each.default is None and (each.required or key in endpoint.gaps)
     ]
     schema = {"type": "object", "properties": properties, "required": required}
+    if flaw := flaw_in(schema):
+        raise declaration.error(f"parameters.{flaw[0]}", f"{flaw[1]}. Correct it.")
     return http_tool(name, "", schema, endpoint, table, declaration, wire)
 
 
@@ -82,14 +84,18 @@ def http_tool(
     return declaration.tool(name, about, schema, for_visitor if personal else for_anyone, options)
 
 
-def _check(schema: Json, endpoint: Endpoint, declaration: Declaration) -> None:
+def flaw_in(schema: Json) -> tuple[str, str] | None:
+    """Where a tool's parameters are not valid JSON Schema, and why."""
     from jsonschema import Draft202012Validator, SchemaError
 
     try:
         Draft202012Validator.check_schema(schema)
     except SchemaError as exc:
-        key = ".".join(["parameters", *map(str, list(exc.absolute_path)[1:])])
-        raise declaration.error(key, f"{exc.message}. Correct it.") from exc
+        return ".".join(map(str, list(exc.absolute_path)[1:])), exc.message
+    return None
+
+
+def _check(schema: Json, endpoint: Endpoint, declaration: Declaration) -> None:
     for text in strings(endpoint.fixed):
         declaration.expand("fixed", text)
     known = [*schema["properties"], *endpoint.fixed]

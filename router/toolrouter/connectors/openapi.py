@@ -11,7 +11,7 @@ import orjson
 from toolrouter.config import suggest
 from toolrouter.config.actions import OpenApi, Operation
 from toolrouter.connectors.declared import PLACEHOLDER, Declaration
-from toolrouter.connectors.http import http_tool
+from toolrouter.connectors.http import flaw_in, http_tool
 from toolrouter.connectors.request import Endpoint
 from toolrouter.connectors.wire import Wire
 from toolrouter.events import Json
@@ -65,7 +65,8 @@ class _Document:
             message = f"Cannot read {self.label}: {why}. Correct it, or name a saved copy."
             raise self._declaration.error("spec", message) from None
         if not isinstance(root, dict) or not str(root.get("openapi")).startswith("3."):
-            message = f"{self.label} is not OpenAPI 3.0 or 3.1. Convert it, or use `[http.NAME]`."
+            what = "not OpenAPI 3.0 or 3.1. Convert it" if root else "empty. Save it again"
+            message = f"{self.label} is {what}, or use `[http.NAME]`."
             raise self._declaration.error("spec", message)
         return root
 
@@ -100,6 +101,9 @@ class _Document:
         for key in options.fixed.keys() - endpoint.fixed.keys():
             hint = suggest(key, [each[0] for each in inputs])
             raise own.error(f"fixed.{key}", f"The operation has no such parameter. {hint}")
+        if flaw := flaw_in(schema):
+            message = f"In {self.label}, `{flaw[0]}` of `{name}`: {flaw[1]}. Correct it."
+            raise shared.error("spec", message)
         about = operation.get("description") or operation.get("summary") or ""
         return http_tool(name, about, schema, endpoint, options, own, wire)
 

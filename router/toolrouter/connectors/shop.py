@@ -97,8 +97,8 @@ class Shop:
             writes=True,
             description="Cancel an order. / 取消一个订单。",
             examples=[
-                *("Cancel order 1042", "Cancel it", "Please cancel my order"),
-                *("取消订单 1042", "取消它", "帮我取消订单"),
+                *("Cancel order 1042", "Cancel it", "I don't want it any more"),
+                *("取消订单 1042", "取消它", "帮我取消订单", "不想要了"),
             ],
         )
         async def cancel_order(number: Number, visitor: Visitor, question: Question) -> Result:

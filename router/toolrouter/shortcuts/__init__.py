@@ -13,6 +13,7 @@ from toolrouter.registry import SEARCH
 from toolrouter.registry.tool import Tool
 from toolrouter.service import Service
 from toolrouter.shortcuts import cues, smalltalk
+from toolrouter.shortcuts.adviser import Adviser
 from toolrouter.shortcuts.matching import Matcher
 
 # On the matcher's scale. A search that finds something scores between LIKELY and SURE.
@@ -51,6 +52,7 @@ class Route:
 class Shortcuts(Planner):
     def __init__(self, service: Service) -> None:
         self._service = service
+        self._adviser: Adviser | None = service.features.get("adviser")
         self._matchers: dict[tuple[int, ...], tuple[Matcher, list[Tool]]] = {}
 
     async def prepare(self) -> None:
@@ -62,12 +64,12 @@ class Shortcuts(Planner):
         if question.steps:
             return await self._follow_on(question, tools)
         route = question.memo["route"] = await self._route(question, tools)
-        if route.talk >= LIKELY and route.best < 0.7 and route.talk > route.best + MARGIN / 2:
+        if route.talk >= LIKELY and route.talk > route.best + MARGIN / 2:
             question.note("route", way="small talk", topic=route.topic)
             return Done(smalltalk.reply(route.topic, question.language, tools.values()), "direct")
 
         names = self._shortlist(question, route, tools)
-        may_talk = route.best < 0.7 and route.talk >= max(LIKELY, route.best - MARGIN)
+        may_talk = route.talk >= max(LIKELY, route.best - MARGIN)
         call = None if len(names) > 1 or may_talk else self._call(question, route, tools[names[0]])
         scores = {name: round(route.scores[name], 3) for name in names}
         question.note("route", way="code" if call else "model", shortlist=names, scores=scores)
@@ -104,8 +106,8 @@ class Shortcuts(Planner):
             earlier = await asyncio.to_thread(self._match, before[-1], tools)
             for name in earlier.near(0) if earlier.best >= CLEAR else ():
                 route.scores[name] = max(route.scores[name], LIKELY + MARGIN / 2)
-        if weigh := question.memo.get("weigh"):
-            route.scores = await asyncio.to_thread(weigh, route.scores)
+        if self._adviser:
+            await asyncio.to_thread(_weigh, route, self._adviser, question, tools)
         return route
 
     def _shortlist(self, question: Question, route: Route, tools: dict[str, Tool]) -> list[str]:
@@ -140,8 +142,11 @@ class Shortcuts(Planner):
     def _call(self, question: Question, route: Route, tool: Tool) -> Call | None:
         if tool.name == SEARCH:
             return Call(SEARCH, {"q": question.text})
-        evident = question.memo.get("evident")
-        if evident and route.best >= CLEAR and (call := evident(tool)):
+        if (
+            self._adviser
+            and route.best >= CLEAR
+            and (call := self._adviser.evident(question, tool))
+        ):
             return call
         if route.best >= FAINT and cues.needs_no_arguments(question.text, tool):
             return Call(tool.name, {})
@@ -153,7 +158,7 @@ class Shortcuts(Planner):
         """After a step, ask again only if the answer could be something other than "write"."""
         last, ran = question.steps[-1], {step.tool for step in question.steps}
         if not last.ok:  # The failure names the valid choices, so the model may do better.
-            if (explain := question.memo.get("explain")) and (done := explain(last)):
+            if self._adviser and (done := self._adviser.explain(question, last)):
                 return done
             route: Route | None = question.memo.get("route")
             if route and route.best < FAINT:
@@ -194,6 +199,24 @@ class Shortcuts(Planner):
             entry = Matcher(groups), list(tools.values())  # Held, so that no id is used again.
             self._matchers = dict([*self._matchers.items(), (key, entry)][-3:])
         return entry[0]
+
+
+def _weigh(route: Route, adviser: Adviser, question: Question, tools: dict[str, Tool]) -> None:
+    """Drop the writes that nobody asked for, and put first the one that is plainly named."""
+    scores = route.scores
+    ranked = [tools[name] for name in sorted(scores, key=scores.__getitem__, reverse=True)]
+    for tool in ranked[: 4 * SHORTLIST]:
+        if adviser.rules_out(question, tool):
+            del scores[tool.name]
+        elif adviser.prefers_pages(question, tool):
+            scores[tool.name] = min(scores[tool.name], scores[SEARCH] - MARGIN / 4)
+    named = adviser.named(question, [tool for tool in ranked if tool.name in scores])
+    rival = max((scores[name] for name in scores.keys() - {SEARCH, *named}), default=0)
+    if named and rival < max(SURE, scores[named[0]] + MARGIN):
+        # Beyond the margin, so that the model has no choice to get wrong.
+        lift = max(0, max(SURE, rival) + 1.25 * MARGIN - scores[named[0]])
+        scores.update({name: scores[name] + lift for name in named})
+        route.talk = 0.0  # "Thanks, now cancel it."
 
 
 def _texts(tool: Tool) -> list[str]:

@@ -1,5 +1,9 @@
 // The demo's shop: signs a shopper in, tells the widget who they are, and lists their orders.
-(() => {
+
+// The page is in both languages, so the widget takes the browser's.
+document.querySelector("#widget")?.setAttribute("data-lang", navigator.language);
+
+document.addEventListener("DOMContentLoaded", () => {
   const KEY = "toolrouter-demo-shopper";
   const SHUT = "The shop is shut: it opens only without your own tools or identity_secret.";
   const widget = /** @type {any} */ (window).toolrouter;
@@ -53,4 +57,4 @@
   }
   become(sessionStorage.getItem(KEY) ?? "");
   setInterval(refresh, 1500);
-})();
+});
