@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import TYPE_CHECKING, TypeVar
 
 import orjson
@@ -17,7 +18,7 @@ from toolrouter.knowledge.excerpts import Excerpt
 from toolrouter.knowledge.index import Index
 from toolrouter.knowledge.pages import Findings, Hit, Page, Section
 from toolrouter.knowledge.ranking import Candidate, Ranker, Ranking
-from toolrouter.knowledge.strength import THRESHOLD, strength
+from toolrouter.knowledge.strength import THRESHOLD, signs_of, strength
 from toolrouter.store import Store
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 __all__ = ["Findings", "Hit", "Knowledge", "Page", "Section"]
 
 AUTO = {"embedder": "Xenova/all-MiniLM-L6-v2", "reranker": "cross-encoder/ms-marco-MiniLM-L6-v2"}
-PASSAGES_READ = 3
+PASSAGES_READ, PASSAGES_TRACED = 5, 3
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ class Knowledge(Index):
         self._ranker: Ranker | None = None
         self._vectors: Vectors | None = None
         self._loading = threading.Lock()
+        self._excerpt = lru_cache(maxsize=128)(self._read_excerpt)  # No id is ever used twice.
         self.embedder: Embedder | None = None
         self.reranker: Reranker | None = None
 
@@ -56,15 +58,21 @@ class Knowledge(Index):
         with self._snapshot():
             ranking = self._rank(q, history, PASSAGES_READ)
             found = self._excerpts(ranking.candidates[:PASSAGES_READ])
-        hits = [_hit(ranking, passage, excerpt) for passage, excerpt in found]
-        choices = found and selection.rank_sentences(ranking.queries[0], found, self.reranker)
-        if not choices:
+        hits = [_hit(ranking, passage, excerpt) for passage, excerpt in found[:PASSAGES_TRACED]]
+        if not found or not (choices := selection.rank_sentences(ranking.queries[0], found)):
             return Findings("")
-        sureness = strength(ranking, choices)
+        asked, signs = ranking.queries[0].text, signs_of(ranking, choices)
+        sureness = strength(asked, signs)
         if sureness < THRESHOLD:
-            return Findings("", strength=sureness, hits=hits)
-        read = selection.for_model(q, choices, budget)
-        return Findings(read.text, read.refs, selection.for_visitor(q, choices), sureness, hits)
+            return Findings("", strength=sureness, signs=signs, hits=hits)
+        if self.reranker:
+            choices = selection.rerank(asked, choices, self.reranker)
+        read, quote = selection.for_model(q, choices, budget), selection.for_visitor(q, choices)
+        # A quote may cite only refs that the result carried, so the two share them.
+        cited = {(ref.page, ref.url): ref for ref in quote.refs + read.refs[::-1]}
+        quote.refs = list(dict.fromkeys(cited[ref.page, ref.url] for ref in quote.refs))
+        refs = list(dict.fromkeys(read.refs + quote.refs))
+        return Findings(read.text, refs, quote, sureness, signs, hits)
 
     def load(self) -> None:
         """Fetch and load the models. Until then, words alone are searched."""
@@ -121,16 +129,17 @@ class Knowledge(Index):
         return ranker.rank(q, history, self._vectors, k)
 
     def _excerpts(self, passages: list[Candidate]) -> list[tuple[Candidate, Excerpt]]:
-        excerpts = {}
-        for section in {passage.section for passage in passages}:
-            page, url, anchor, title, headings, text = self._store.db.execute(
-                "SELECT pages.page, url, anchor, title, headings, text FROM sections "
-                "JOIN pages ON pages.id = sections.page WHERE sections.id = ?",
-                [section],
-            ).fetchone()
-            address = f"{url}#{anchor}" if anchor else url
-            excerpts[section] = Excerpt(page, address, title, orjson.loads(headings), text)
+        excerpts = {passage.section: self._excerpt(passage.section) for passage in passages}
         return [(passage, excerpts[passage.section]) for passage in passages]
+
+    def _read_excerpt(self, section: int) -> Excerpt:
+        page, url, anchor, title, headings, text = self._store.db.execute(
+            "SELECT pages.page, url, anchor, title, headings, text FROM sections "
+            "JOIN pages ON pages.id = sections.page WHERE sections.id = ?",
+            [section],
+        ).fetchone()
+        address = f"{url}#{anchor}" if anchor else url
+        return Excerpt(page, address, title, orjson.loads(headings), text)
 
 
 def _by_page(passages: list[Candidate]) -> list[Candidate]:
@@ -145,5 +154,5 @@ def _by_page(passages: list[Candidate]) -> list[Candidate]:
 
 def _hit(ranking: Ranking, passage: Candidate, excerpt: Excerpt) -> Hit:
     text = excerpt.text[passage.start : passage.stop]
-    snippet = selection.snippet(ranking.queries[0], text)
+    snippet = selection.snippet(ranking.queries[0], passage, excerpt)
     return Hit(excerpt.ref(snippet), excerpt.heading, text, passage.score)

@@ -1,14 +1,16 @@
 """A section that a search found, as sentences that can be taken a few at a time."""
 
 import re
+import sys
 from bisect import bisect_left
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 
 from toolrouter.events import Ref
 from toolrouter.knowledge import layout
+from toolrouter.knowledge.words import indexed_terms
 from toolrouter.language import clip
 
 _REFERS_BACK = re.compile(
@@ -35,6 +37,7 @@ class Excerpt:
     title: str
     headings: list[str]
     text: str  # The whole section's.
+    _terms: dict[int, frozenset[str]] = field(default_factory=dict, repr=False)
 
     @property
     def heading(self) -> str:
@@ -45,6 +48,10 @@ class Excerpt:
         """What the section is about, for a reader who sees only a sentence of it."""
         parts = dict.fromkeys(clip(part, 40) for part in (self.title, self.heading) if part)
         return ": ".join(parts)
+
+    @cached_property
+    def label_terms(self) -> frozenset[str]:
+        return frozenset(indexed_terms(self.label))
 
     @cached_property
     def sentences(self) -> list[Sentence]:
@@ -67,9 +74,18 @@ class Excerpt:
     def words(self, number: int) -> str:
         return self.text[self.sentences[number].start : self.sentences[number].end]
 
+    def terms(self, number: int) -> frozenset[str]:
+        if number not in self._terms:
+            self._terms[number] = frozenset(map(sys.intern, indexed_terms(self.words(number))))
+        return self._terms[number]
+
     def block(self, number: int) -> range:
         block = self.sentences[number].block
         return self.between(block.start, block.end)
+
+    def following(self, number: int) -> range:
+        """The next sentence of the same block, if there is one."""
+        return range(number + 1, min(number + 2, self.block(number).stop))
 
     def with_context(self, number: int) -> set[int]:
         """A sentence and what it cannot be read without."""

@@ -45,6 +45,7 @@ class Findings(Result):
 
     quote: Result | None = None
     strength: float = 0.0  # How surely the site covers the question, from 0 to 1.
+    signs: dict[str, float] = field(default_factory=dict)  # What the strength was made from.
     hits: list[Hit] = field(default_factory=list)
 
     def quoted(self) -> Result:

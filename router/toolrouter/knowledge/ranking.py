@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import orjson
 
 from toolrouter.events import Message
-from toolrouter.knowledge.words import characters, content_terms, terms
+from toolrouter.knowledge.words import characters, content_terms, has_characters, terms
 from toolrouter.store import Store
 
 if TYPE_CHECKING:
@@ -32,12 +32,19 @@ LEANING = 2  # Times that, when the question refers back.
 LONE_SUBJECT = 0.1
 WEAK_MATCH = 0.4
 NEIGHBOURS = 6
+OTHER_SCRIPT = 0.7  # On a site in two languages, the page in the question's comes first.
 _PASSAGES = "passages CROSS JOIN passage_terms ON passage_terms.rowid = id"
 # With a space at each end, `" term " in text` finds whole terms.
 _HEADING_TERMS, _TEXT_TERMS = "' ' || headings || ' '", "' ' || text || ' '"
 _LEANS = re.compile(
     r"(?i)\b(?:it|its|they|them|their|he|him|his|she|her|these|those)\b|\b(?:this|that|one)\W*$"
     r"|^\W*(?:and|(?:what|how) about)\b|(?<![其吉])他|[它她这]|^那|呢\W*$"
+)
+
+# Alone, these ask about the question before: "Why?", "How often?", "Tell me more".
+_VAGUE = frozenset(
+    terms("long often soon far more else again detail example explain exactly really")
+    + terms("详细点 详细说说 具体 举个例子 还有 然后 继续 真")
 )
 
 
@@ -79,6 +86,7 @@ class Ranking:
     queries: list[Query]
     candidates: list[Candidate]  # Best first.
     size: int  # Passages on the whole site.
+    volume: float  # Terms on the whole site.
     neighbours: list[str]  # The terms of the best passage, and of those around it on its page.
 
 
@@ -96,7 +104,7 @@ class Ranker:
     ) -> Ranking:
         queries = [self._query(text, weight) for text, weight in _turns(q, history)]
         if not self._size or not queries:
-            return Ranking(queries, [], self._size, [])
+            return Ranking(queries, [], self._size, 0, [])
         limit, weights = max(CANDIDATES, 4 * k), [query.weight for query in queries]
         ids = self._matching(queries[:1], limit)
         if queries[1:]:
@@ -112,13 +120,16 @@ class Ranker:
             each.likeness = likeness.get(each.hash)
         asked, *earlier = (self._blend(candidates, number) for number in range(len(queries)))
         lifts = _lifts(earlier, weights[1:]) if earlier else [0.0] * len(asked)
-        best = max(asked, default=0)
+        best, joined = max(asked, default=0), has_characters(q)
         for each, own, lift in zip(candidates, asked, lifts, strict=True):
             # The subject multiplies, so it chooses among passages that match the question and
             # hardly brings back one that does not. The weaker the question, the more it counts.
             each.score = own + lift / max(best, WEAK_MATCH) * (own + LONE_SUBJECT * best)
+            if has_characters(each.heading_terms + each.text_terms) != joined:
+                each.score *= OTHER_SCRIPT
         found = sorted((e for e in candidates if e.score > 0), key=lambda e: (-e.score, e.id))
-        return Ranking(queries, found, self._size, self._neighbours(found[0]) if found else [])
+        neighbours = self._neighbours(found[0]) if found else []
+        return Ranking(queries, found, self._size, self._size * self._usual_length, neighbours)
 
     def _blend(self, passages: list[Candidate], query: int) -> list[float]:
         """Words and meaning together. Words lead where the query quotes a passage in full."""
@@ -220,14 +231,18 @@ def _turns(q: str, history: Sequence[Message]) -> list[tuple[str, float]]:
     if not terms(q):
         return []
     recent = [(message["role"], message["content"][:400]) for message in history[-8:]]
-    asked = [text for role, text in recent if role == "user" and content_terms(text)]
-    if asked and not content_terms(q):  # "Why?" asks about the question before.
+    asked = [text for role, text in recent if role == "user" and not _is_vague(text)]
+    if asked and _is_vague(q):
         q = asked.pop()
     answered = [text for role, text in recent[-1:] if role == "assistant"]
     weight = SUBJECT_WEIGHT * (LEANING if _LEANS.search(q) else 1)
     earlier = [(text, weight) for text in asked[-1:] + answered]
     earlier.append((" ".join(asked[:-1])[-400:], weight / 2))
     return [(q, 1.0), *(turn for turn in earlier if terms(turn[0]))]
+
+
+def _is_vague(text: str) -> bool:
+    return _VAGUE.issuperset(content_terms(text))
 
 
 def _lifts(scores: list[list[float]], weights: list[float]) -> list[float]:

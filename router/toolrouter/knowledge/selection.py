@@ -2,24 +2,24 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from toolrouter.events import Result
-from toolrouter.knowledge import layout
 from toolrouter.knowledge.excerpts import Excerpt
 from toolrouter.knowledge.ranking import Candidate, Query
-from toolrouter.knowledge.words import content_terms, indexed_terms, is_question, terms
+from toolrouter.knowledge.words import content_terms, is_question, terms
 from toolrouter.language import clip, count_tokens
 
 if TYPE_CHECKING:
     from toolrouter.knowledge.encoders import Reranker
 
-RERANKED = 8
+CHOICES = 8
+RERANKED, CONTENDING = 5, 3.2  # The reranker reads so many at most, and none further behind.
 NEARBY_WEIGHT = 0.4  # Of a term in the heading or the sentence before, against one in the sentence.
 WORDS_SCALE = 8  # Puts a match of words on the scale of the reranker's log-odds.
-READING_MARGIN, QUOTING_MARGIN = 4.0, 6.0  # How far behind the best a sentence may score.
-MOST_SENTENCES = 5
+READING_MARGIN, QUOTING_MARGIN = 4.0, 7.0  # How far behind the best a sentence may score.
+MOST_SENTENCES = 5  # That the model reads.
 QUOTE_CHARACTERS = 900
 SNIPPET_TOKENS = 75
 STRETCH = 3  # How many budgets a whole procedure may take.
@@ -37,32 +37,34 @@ class Choice:
     number: int  # Of the sentence in the excerpt.
     share: float  # Of the question's words, by their rarity.
     score: float
-    odds: float | None = None  # The reranker's.
 
 
-def rank_sentences(
-    query: Query, found: list[tuple[Candidate, Excerpt]], reranker: "Reranker | None"
-) -> list[Choice]:
+def rank_sentences(query: Query, found: list[tuple[Candidate, Excerpt]]) -> list[Choice]:
     """The best sentences of the best passages, best first."""
     choices = [
         Choice(excerpt, number, share, WORDS_SCALE * (share + passage.score / found[0][0].score))
         for passage, excerpt in found
         for number, share in _shares(query, passage, excerpt)
     ]
-    choices = sorted(choices, key=lambda choice: -choice.score)[:RERANKED]
-    texts = [_as_read(choice) for choice in choices]
-    if reranker and all(map(reranker.reads, [query.text, " ".join(texts)])):
-        for choice, odds in zip(choices, reranker.score(clip(query.text, 64), texts), strict=True):
-            choice.odds = odds
-            choice.score += odds - choice.share * WORDS_SCALE / 2
+    return sorted(choices, key=lambda choice: -choice.score)[:CHOICES]
+
+
+def rerank(q: str, choices: list[Choice], reranker: "Reranker") -> list[Choice]:
+    """Let the reranker settle a close race. It is slow, and seldom overturns a clear lead."""
+    close = _near(choices[:RERANKED], CONTENDING)
+    texts = [_as_read(choice) for choice in close]
+    if close[1:] and all(map(reranker.reads, [q, " ".join(texts)])):
+        odds = reranker.score(clip(q, 64), texts)
+        for choice, own in zip(close, odds, strict=True):
+            choice.score += own - min(odds)
     return sorted(choices, key=lambda choice: -choice.score)
 
 
 def _shares(query: Query, passage: Candidate, excerpt: Excerpt) -> Iterator[tuple[int, float]]:
     heading, total = set(passage.heading_terms.split()), query.total
-    before: set[str] = set()
+    before: frozenset[str] = frozenset()
     for number in excerpt.between(passage.start, passage.stop):
-        own = set(indexed_terms(excerpt.words(number)))
+        own = excerpt.terms(number)
         held = sum(
             rarity * (1 if term in own else NEARBY_WEIGHT * (term in heading or term in before))
             for term, rarity in query.rarity.items()
@@ -86,7 +88,8 @@ def for_model(q: str, choices: list[Choice], budget: int) -> Result:
         return "\n\n".join(f"{each.label}\n{each.join(taken[each])}".strip() for each in taken)
 
     limit = budget * STRETCH if _HOW_TO.search(q) else budget
-    taken = _take(q, choices, READING_MARGIN, lambda t: count_tokens(write(t)), budget, limit)
+    near = _near(choices[:MOST_SENTENCES], READING_MARGIN)
+    taken = _take(q, near, lambda t: count_tokens(write(t)), budget, limit)
     if taken:
         return Result(write(taken), [each.ref(each.join(taken[each])) for each in taken])
     excerpt = choices[0].excerpt
@@ -100,13 +103,20 @@ def for_visitor(q: str, choices: list[Choice]) -> Result:
     def write(taken: Taken) -> str:
         return "\n\n".join(each.join(taken[each]) for each in taken)
 
+    best, *others = _near(choices, QUOTING_MARGIN)
+    # A sentence often states the question, and the next one answers it.
+    following = [replace(best, number=n) for n in best.excerpt.following(best.number)]
     limit = QUOTE_CHARACTERS
-    taken = _take(q, choices, QUOTING_MARGIN, lambda t: len(write(t)), limit, limit)
+    taken = _take(q, [best, *following, *others], lambda t: len(write(t)), limit, limit)
     return Result(write(taken), [each.ref(each.join(taken[each])) for each in taken])
 
 
+def _near(choices: list[Choice], margin: float) -> list[Choice]:
+    return [choice for choice in choices if choice.score >= choices[0].score - margin]
+
+
 def _take(
-    q: str, choices: list[Choice], margin: float, size: Callable[[Taken], int], room: int, most: int
+    q: str, choices: list[Choice], size: Callable[[Taken], int], room: int, most: int
 ) -> Taken:
     """Sentences that fit the `room`, or a procedure that fits `most`."""
     taken: Taken = {}
@@ -131,9 +141,8 @@ def _take(
         all(add(best.excerpt, step, most) for step in _procedure(best))
     if _answers_as_a_whole(q, best.excerpt):
         all(add(best.excerpt, step) for step in _from_the_top(best.excerpt))
-    for choice in choices[1:MOST_SENTENCES]:
-        if choice.score >= best.score - margin:
-            add_choice(choice)
+    for choice in choices[1:]:
+        add_choice(choice)
     return taken
 
 
@@ -171,12 +180,13 @@ def _around(q: str, sentence: str, budget: int) -> str:
     return fullest[len(fullest) // 2]
 
 
-def snippet(query: Query, passage: str) -> str:
+def snippet(query: Query, passage: Candidate, excerpt: Excerpt) -> str:
     """A line or two of a passage, from the sentence that matches best."""
 
-    def match(sentence: layout.Span) -> float:
-        held = set(indexed_terms(passage[sentence.start : sentence.end]))
-        return sum(query.rarity.get(term, 0) for term in held)
+    def match(number: int) -> float:
+        held = excerpt.terms(number)
+        return sum(rarity for term, rarity in query.rarity.items() if term in held)
 
-    sentences = [s for block in layout.blocks(passage) for s in layout.sentences(passage, block)]
-    return clip(" ".join(passage[max(sentences, key=match).start :].split()), SNIPPET_TOKENS)
+    best = max(excerpt.between(passage.start, passage.stop), key=match, default=None)
+    start = passage.start if best is None else excerpt.sentences[best].start
+    return clip(" ".join(excerpt.text[start : passage.stop].split()), SNIPPET_TOKENS)

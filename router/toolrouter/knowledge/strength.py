@@ -1,74 +1,76 @@
 """How surely the site covers a question: a logistic model over a few signs of a match.
 
-docs/search.md says how the weights were fitted.
+tests/bench/declining.py fits the weights, and docs/search.md says how well they hold.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from toolrouter.knowledge.ranking import Ranking, rarity
 from toolrouter.knowledge.selection import Choice
-from toolrouter.knowledge.words import characters, indexed_terms
+from toolrouter.knowledge.words import characters
 from toolrouter.language import language_of
 
 THRESHOLD = 0.5
-# A column for each judge: the best model that can read the question, or else its language's words.
-JUDGES = ("reranker", "embedder", "en", "zh")
+LARGE = 50_000  # Terms on a site. In fewer, a match is less often chance, so a weaker one will do.
+# A column for each judge: the embedder if it read the question, or else that language's words.
+JUDGES = ("embedder", "en", "zh")
 WEIGHTS = {
-    "always": (1.1, -4.6, -3.1, -7.5),
-    "size": (-0.6, -0.7, -0.7, 0),
-    "length": (0, 0, 0.6, -2.6),
-    "page": (0, 0, 1.2, 5.4),
-    "topic": (0.6, 0, 3.3, 4.9),
-    "passage": (2.3, 6.5, 7.8, 5.3),
-    "heading": (1.8, 0, 7.7, 5.2),
-    "sentence": (0, 0, 2.1, 7.5),
-    "subject": (6.5, 6.0, 4.3, 0),
-    "likeness": (10.6, 17.3, 0, 0),
-    "odds": (0.44, 0, 0, 0),
+    "always": (-6.5, -4.9, -10.3),
+    "small": (0.7, 0.9, 1.9),
+    "length": (-1.0, 0.5, 0),
+    "unknown": (0, -2.2, -1.5),
+    "share": (4.7, 1.9, 3.2),
+    "sentence": (0, 3.5, 4.7),
+    "heading": (0, 6.0, 0),
+    "page": (0, 1.1, 6.2),
+    "topic": (2.2, 2.5, 2.7),
+    "subject": (6.0, 5.1, 0),
+    "likeness": (16.5, 0, 0),
 }
 
 
-def strength(ranking: Ranking, choices: list[Choice]) -> float:
-    found = signs(ranking, choices)
-    by_model = "reranker" if "odds" in found else "embedder"
-    judge = JUDGES.index(by_model if "likeness" in found else language_of(ranking.queries[0].text))
-    return 1 / (1 + math.exp(-sum(value * WEIGHTS[sign][judge] for sign, value in found.items())))
+def strength(q: str, signs: dict[str, float]) -> float:
+    column = JUDGES.index(judge_of(q, signs))
+    odds = sum(signs.get(sign, 0) * weights[column] for sign, weights in WEIGHTS.items())
+    # A keyword or a code that the site uses is never declined, whatever the weights say.
+    return max(1 / (1 + math.exp(-odds)), THRESHOLD * signs["whole"])
 
 
-def signs(ranking: Ranking, choices: list[Choice]) -> dict[str, float]:
+def judge_of(q: str, signs: dict[str, float]) -> str:
+    return "embedder" if "likeness" in signs else language_of(q)
+
+
+def signs_of(ranking: Ranking, choices: list[Choice]) -> dict[str, float]:
     """Each sign is a share from 0 to 1, or the logarithm of an amount."""
     question, top = ranking.queries[0], ranking.candidates[:3]
     counts, rarest = question.counts, rarity(0, ranking.size)
-    # Chinese pairs tell words from chance, and single characters survive a paraphrase.
-    pairs = {t: r for t, r in question.rarity.items() if characters(t) != [t]} or question.rarity
+    # In Chinese, pairs of characters tell words from chance, and single ones survive a paraphrase.
+    words = {t: r for t, r in question.rarity.items() if characters(t) != [t]} or question.rarity
     singles = {t: rarity(n, ranking.size) for t, n in counts.items() if not characters(t)[1:]}
     on_page = {t: sum(f" {t} " in passage for passage in ranking.neighbours) for t in counts}
     # What a page keeps coming back to, and other pages do not, is its topic.
     topic = sum(question.rarity[t] * (n - 1) / counts[t] for t, n in on_page.items() if n)
+    headings = [set(each.heading_terms.split()) for each in top]
+    sentences = [c.excerpt.terms(c.number) | c.excerpt.label_terms for c in choices]
     found = {
         "always": 1.0,
-        "size": math.log(ranking.size),
+        "small": max(math.log(LARGE / ranking.volume), 0),
         "length": math.log(len(singles) or 1),
+        "unknown": math.log1p(sum(not counts[term] for term in singles)),
+        "share": max(choice.share for choice in choices),
+        "sentence": math.log1p(_most(singles, sentences) / rarest),
+        "heading": _most(words, headings) / sum(words.values()),
         "page": sum(r for t, r in question.rarity.items() if on_page[t]) / question.total,
         "topic": math.log1p(topic / rarest),
-        "passage": _most(pairs, (e.heading_terms + e.text_terms for e in top)) / sum(pairs.values()),
-        "heading": _most(pairs, (each.heading_terms for each in top)) / sum(pairs.values()),
-        "sentence": math.log1p(_most(singles, map(_terms_of, choices)) / rarest),
         # A follow-up counts where one passage matches both it and an earlier turn.
         "subject": max(math.sqrt(e.shares[0] * max(e.shares[1:], default=0)) for e in top),
+        "whole": float(any(math.isclose(each.shares[0], 1) for each in top)),
     }
     if top[0].likeness:
         found["likeness"] = max(each.likeness[0] for each in top if each.likeness)
-    if odds := [choice.odds for choice in choices if choice.odds is not None]:
-        found["odds"] = max(odds)
     return found
 
 
-def _most(rarities: dict[str, float], texts: Iterable[str]) -> float:
-    return max(sum(r for term, r in rarities.items() if f" {term} " in text) for text in texts)
-
-
-def _terms_of(choice: Choice) -> str:
-    text = f"{choice.excerpt.label}. {choice.excerpt.words(choice.number)}"
-    return f" {' '.join(indexed_terms(text))} "
+def _most(rarities: dict[str, float], texts: Iterable[Container[str]]) -> float:
+    return max(sum(r for term, r in rarities.items() if term in text) for text in texts)

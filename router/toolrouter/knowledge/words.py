@@ -55,6 +55,10 @@ def characters(text: str) -> list[str]:
     return _CHARACTER.findall(text)
 
 
+def has_characters(text: str) -> bool:
+    return not text.isascii() and bool(_CHARACTER.search(text))
+
+
 def is_question(heading: str) -> bool:
     return heading.rstrip().endswith(("?", "？"))
 
