@@ -12,7 +12,7 @@ from toolrouter.errors import ModelError
 from toolrouter.question import Question
 from toolrouter.quota import party
 
-_NEAR = 32  # Places that hear of every move. In a longer line that would be quadratic work.
+_NEAR = 8  # Places that hear of each move at once. The rest look now and then, which costs less.
 
 
 @dataclass(eq=False)

@@ -45,7 +45,7 @@ async def open_streams(service, model, questions, options):
     for n in range(options.streams):
         visits.append(Visit(service.url, questions[n], address(n)).start())
         await asyncio.sleep(marks[0] + (n + 1) / options.arrivals - time.monotonic())
-    await until(lambda: all(visit.has("tool") or visit.task.done() for visit in visits), 120)
+    await until(lambda: all(visit.events[1:] or visit.task.done() for visit in visits))
     marks.append(time.monotonic())
     await asyncio.sleep(3)
     show("Streams open at once", sum(not visit.task.done() for visit in visits))
