@@ -191,6 +191,15 @@ async def test_only_whole_allowed_commands_run(notes):
         assert "Cannot run" in await Talk(service)("no-such-program")
 
 
+async def test_the_model_picks_a_command_from_the_list(tmp_path):
+    model, allowed = ScriptedModel([call("run_command", command="echo 9G")]), ["echo 9G", "true"]
+    async with personal(
+        tmp_path, model, tools=["run_command"], allowed_commands=allowed
+    ) as service:
+        assert "9G" in await Talk(service)("How much disk space is left on this computer?")
+    assert f"'enum': {allowed}" in str(model.prompts[0].schema)
+
+
 @pytest.mark.parametrize(
     ("code", "seconds", "ok", "expected"),
     [

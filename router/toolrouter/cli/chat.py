@@ -72,6 +72,10 @@ class Keyboard:
         coming: asyncio.Future[str | None] = loop.create_future()
         self._prompt = prompt if self.interactive else ""
 
+        def hand_over(text: str | None) -> None:
+            if not coming.done():
+                coming.set_result(text)
+
         def read() -> None:
             try:
                 text = input(self._prompt).encode(errors="replace").decode().strip()
@@ -80,7 +84,7 @@ class Keyboard:
             except EOFError:
                 text = None
             with suppress(RuntimeError):  # The chat has ended.
-                loop.call_soon_threadsafe(lambda: coming.done() or coming.set_result(text))
+                loop.call_soon_threadsafe(hand_over, text)
 
         threading.Thread(target=read, daemon=True).start()
         return coming

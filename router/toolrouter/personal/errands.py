@@ -87,13 +87,21 @@ class Errands(Planner):
             return [call for call in plan if call.tool in names] or None
         if not plan.may_finish and names in ([], [SEARCH]):
             return [Call(SEARCH, {"q": question.text})] if names else None
-        return Offer([tools[name] for name in names or [SEARCH]], plan.may_finish)
+        return Offer([self._narrowed(tools[name]) for name in names or [SEARCH]], plan.may_finish)
 
     def review(self, question: Question, decision: Decision) -> Decision:
         decision = self._usual.review(question, decision)
         if isinstance(decision, list):
             return [call for call in decision if phrases.may_want(call.tool, question.text)] or None
         return decision
+
+    def _narrowed(self, tool: Tool) -> Tool:
+        """A small model can pick a command from a list, but seldom spell one."""
+        allowed = self._service.settings.allowed_commands
+        if tool.name != "run_command" or any("*" in command for command in allowed):
+            return tool
+        choice = {"command": {"type": "string", "enum": allowed}}
+        return replace(tool, parameters=tool.parameters | {"properties": choice})
 
     async def _is_for_notes(self, question: Question, names: list[str]) -> bool:
         if SEARCH in names and (await self._service.registry.find(question.text, question)).text:

@@ -65,10 +65,10 @@ class Facts:
             earlier = {each for fact in replaced for each in (fact.text, *fact.earlier)} - {text}
             with self._store.db.conn as connection:
                 connection.executemany("DELETE FROM facts WHERE id = ?", [[f.id] for f in replaced])
-                number = connection.execute(
-                    "INSERT INTO facts (text, told, earlier) VALUES (?, ?, ?)",
+                [(number,)] = connection.execute(
+                    "INSERT INTO facts (text, told, earlier) VALUES (?, ?, ?) RETURNING id",
                     (text, time.time(), orjson.dumps(sorted(earlier)).decode()),
-                ).lastrowid
+                )
             self._refresh()
             return self._facts[number], replaced
 

@@ -65,9 +65,10 @@ class Memory:
         last = question.notes.pop(_LAST, [])
         if (what := statements.to_forget(question.text)) is not None:
             return await self._forget(question, what, last)
-        what = statements.to_delete(question.text)
-        if what and await asyncio.to_thread(self.meant, what, surely=True):
-            return await self._forget(question, what, last)
+        if what := statements.to_delete(question.text):
+            held = await asyncio.to_thread(self.meant, what, surely=True)
+            if held:
+                return await self._forget(question, what, last)
         if statements.wants_list(question.text):
             return await self._list(question)
 
@@ -163,8 +164,9 @@ class Memory:
         """The embedder may load late, or be another than last time."""
         await asyncio.to_thread(self.facts.every)
         while self._service.settings.embedder != "none":
-            embedder = self._service.knowledge.embedder
-            busy = embedder and await asyncio.to_thread(self.facts.embed_some, embedder)
+            busy = False
+            if embedder := self._service.knowledge.embedder:
+                busy = await asyncio.to_thread(self.facts.embed_some, embedder)
             await asyncio.sleep(0.05 if busy else 2)
 
 

@@ -40,6 +40,12 @@ _ANSWERS_WHEN = re.compile(
 _ASKS = re.compile(r"^\s*(?:wh\w+|how|i|my)\b|[?？]|什么|我", _FLAGS)
 # Without some such word, a small model's choice of the tool is a slip.
 _CUES = {
+    "read_file": re.compile(
+        r"\b(?:read|open|show|summar|file|note|doc)|\w\.[a-z]|文[件档]|笔记|[开读看]", _FLAGS
+    ),
+    "fetch_page": re.compile(
+        r"\w\.[a-z]|\b(?:page|link|site|result|open)|网[页站]|链接|打开", _FLAGS
+    ),
     "set_reminder": re.compile(
         rf"{_REMINDER}|\b(?:remind|forget|me know)|[叫喊]我|告诉我|别忘", _FLAGS
     ),
