@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from tests.ingest.sites import html
+from tests.ingest.sites import html, redirect
 from tests.support import command, write_site
 from toolrouter.assembly import assemble
 from toolrouter.config import Settings
@@ -112,7 +112,8 @@ def test_a_wrong_source_is_refused_at_once(source, remedy):
 def test_a_killed_refresh_changes_nothing_and_an_outage_exits_1(site, shelf):
     site.pages = {"/": html("old", "/a"), "/a": html("a")}
     shelf.refresh(site.url)
-    site.pages["/"] = html("new", "/a", "/b")
+    site.pages["/"] = html("new", "/a", "/b", "/x", "/y")
+    site.pages |= dict.fromkeys(["/x", "/y"], redirect("/a"))
     asked, released = stall(site, "/a")
     reports = service_on().features["ingest"].reports
     with subprocess.Popen([sys.executable, "-m", "toolrouter", "index", *WORDS_ONLY]) as process:
@@ -127,6 +128,7 @@ def test_a_killed_refresh_changes_nothing_and_an_outage_exits_1(site, shelf):
     assert (done.returncode, "interrupted" in done.stderr) == (0, True)
     assert "0 added, 2 changed, 0 removed, 0 unchanged, 1 failed" in done.stdout
     assert f"{site.url}/b answered 404" in done.stdout
+    assert f"left out {site.url}/x redirects to {site.url}/a (and 1 more)" in done.stdout
 
     site.pages["/"] = 502
     done = command("index", *WORDS_ONLY)

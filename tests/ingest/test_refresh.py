@@ -85,6 +85,15 @@ def test_an_outage_leaves_the_content_as_it_was(site, shelf, indexed, pages):
     assert shelf.refresh().ok
 
 
+def test_a_server_in_trouble_is_spared_the_remaining_requests(site, shelf):
+    paths = [f"/{number}" for number in range(80)]
+    site.pages = {"/": html("home", *paths)} | {path: html(path) for path in paths}
+    shelf.refresh(site.url)
+    site.pages, site.log = site.pages | dict.fromkeys(paths, 500), []
+    assert "Page after page fails" in shelf.refresh().problem
+    assert (len(shelf.pages()), paths[-1] in site.asked) == (81, False)
+
+
 def test_a_folder_in_step(folder, shelf):
     shelf.refresh(write_site(folder, {f"{name}.md": "old" for name in "abcde"}))
     (folder / "b.md").unlink()

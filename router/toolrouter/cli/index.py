@@ -1,6 +1,7 @@
 """`toolrouter index` and `toolrouter extract`"""
 
 import sys
+from collections import defaultdict
 from pathlib import Path
 from typing import Annotated
 
@@ -36,11 +37,18 @@ def index(
     store = Store(settings.data)
     knowledge = Knowledge(store, settings)
     library = Library(settings, store, knowledge)
+    left_out: defaultdict[str, list[Skipped]] = defaultdict(list)
+
+    def note(source: str, outcome: Outcome) -> None:
+        meter.add(1)
+        if isinstance(outcome, Skipped):
+            left_out[source].append(outcome)
+
     with _Meter("Pages read") as meter:
-        library.on_page = lambda source, outcome: meter.add(1)
+        library.on_page = note
         reports = library.refresh()
     for report in reports:
-        _print_report(report)
+        _print_report(report, left_out[report.source])
     knowledge.load()
     if pending := knowledge.pending():
         print("The pages can be searched by their words now. Adding vectors.", file=sys.stderr)
@@ -65,13 +73,20 @@ class _Meter(Progress):
             print(f"{self._label}: {self._count}", file=sys.stderr)
 
 
-def _print_report(report: Report) -> None:
+def _print_report(report: Report, left_out: list[Skipped]) -> None:
     lines = [report.summary()]
     changes = {"added": report.added, "changed": report.changed, "removed": report.removed}
     for change, pages in changes.items():
         lines += [f"  {change:8} {page}" for page in pages[:_LISTED]]
         if len(pages) > _LISTED:
             lines.append(f"  {change:8} and {len(pages) - _LISTED} more")
+    # One example for each kind of reason, whichever address the reason goes on to name.
+    kinds: defaultdict[str, list[Skipped]] = defaultdict(list)
+    for each in left_out:
+        kinds[each.reason.partition(" http")[0]].append(each)
+    for first, *others in kinds.values():
+        more = f" (and {len(others)} more)" if others else ""
+        lines.append(f"  left out {first.page} {first.reason}{more}")
     lines += [f"  failed   {page} {reason}" for page, reason in report.failed]
     print(plain("\n".join(lines)), flush=True)
     if report.problem:

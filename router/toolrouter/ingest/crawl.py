@@ -21,6 +21,7 @@ from toolrouter.knowledge.pages import Page
 
 _MOST_SITEMAPS = 500
 _PATIENCE = 5  # Failures in a row, after which the site itself is doubted.
+_MOST_FAILURES = 50  # In a row, after which a refresh gives up though the start answers.
 _VISITS_A_PAGE = 5  # Redirects, copies and pages not included take requests too.
 
 
@@ -200,7 +201,9 @@ class _Crawl:
             reply = self._start if is_start else self._fetcher.get(address, conditions(stamp))
         except Unreadable as exc:
             self._failures += isinstance(exc, Unreachable)
-            if self._failures >= _PATIENCE:
+            if self._failures >= max(_MOST_FAILURES, len(self._known) // 4) and stamp:
+                raise ToolrouterError(f"Page after page fails. For one, {address} {exc}.") from exc
+            if isinstance(exc, Unreachable) and self._failures % _PATIENCE == 0:
                 self._check_site()
             return as_before(Failed(address, str(exc)), stamp)
         self._failures = 0
@@ -212,7 +215,6 @@ class _Crawl:
             self._fetcher.get(self._start.address, limit=MOST_BYTES)
         except Unreadable as exc:
             raise ToolrouterError(f"The site went down: {self._start.address} {exc}.") from exc
-        self._failures = 0
 
     def _settle(self, address: str, visit: Visit) -> Iterator[Outcome]:
         outcome = visit.outcome
