@@ -54,7 +54,9 @@ def test_shopper_cancels_an_order_with_a_real_model(tmp_path, browser):
             expect(say(page, "Cancel my order")).to_contain_text("1042, 1043", **PATIENT)
             # Only the model can make this call, and only the guard can keep it from guessing.
             answer = say(page, "Kindly check where order 1043 has got to")
-            expect(answer).to_contain_text(re.compile("is shipped|number 1043\\?"), timeout=120_000)
+            expect(answer).to_contain_text("Kindly", **PATIENT)
+            expect(answer).not_to_have_attribute("data-kind", "pending", timeout=120_000)
+            assert re.search(r"is shipped|number 1043\?", answer.inner_text())
             expect(say(page, "Where is order 1042?")).to_contain_text("is packed", **PATIENT)
             expect(say(page, "Cancel it").locator("dd")).to_have_text("1042", **PATIENT)
             assert shop.state.cancelled == []

@@ -145,6 +145,12 @@ def test_evident_request_needs_no_model(talk, text):
     assert (events[-1]["confirm"]["args"], talk.model.prompts) == ({"number": "1042"}, [])
 
 
+def test_cited_order_is_looked_up_and_not_searched_for(talk):
+    talk("on", ("Would you kindly check how far order 1042 has got by now", LOOK[1]))
+    catalog = talk.model.prompts[0].messages[-1]["content"]
+    assert ("order_status(" in catalog, "kb_search(" in catalog) == (True, False)
+
+
 def test_failed_lookup_is_the_answer(talk):
     _, events = talk("on", ("Where is order 9999?", call("order_status", number="9999")))
     assert (tools_of(events), events[-1]["text"]) == (["order_status"], "You have no such order.")

@@ -1,8 +1,11 @@
 """What the guard knows before the model is asked: the shortcuts' `Adviser`."""
 
+from itertools import islice
+
 from toolrouter.actions import intent
 from toolrouter.actions.arguments import Arguments, is_identifier
 from toolrouter.actions.evidence import Evidence
+from toolrouter.actions.identifiers import mentions
 from toolrouter.actions.sentences import broke_off, say
 from toolrouter.events import Call, Done, Step
 from toolrouter.question import Question
@@ -35,7 +38,7 @@ class Advice:
         for context in (said, intent.words(seen)):
             if meant := [tool.name for tool in named if intent.subject(tool) & context]:
                 return meant
-        return [tool.name for tool in named]
+        return [tool.name for tool in named] or _lookup(question.text, tools)
 
     def evident(self, question: Question, tool: Tool) -> Call | None:
         names, text = list(tool.parameters["properties"]), question.text
@@ -60,6 +63,18 @@ class Advice:
             return None
         away = say("no answer", question.language)
         return Done(away if broke_off(step) else step.result.text, "quoted")
+
+
+def _lookup(text: str, tools: list[Tool]) -> list[str]:
+    """The best lookup of what the text asks after, since no page knows of "order 1042"."""
+    cited = {term for each in mentions(text) if len(each.key) > 2 for term in each.label}
+    lookups = (
+        tool.name
+        for tool in (tools if cited and intent.asks_after(text) else ())
+        if tool.needs_visitor and not tool.writes and tool.parameters.get("required")
+        if cited.intersection(intent.name_terms(tool.name))
+    )
+    return list(islice(lookups, 1))
 
 
 def _pages(question: Question) -> str:

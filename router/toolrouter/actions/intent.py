@@ -51,6 +51,7 @@ _ENQUIRY = re.compile(
     r"|怎么|怎样|如何|什么|为何|哪|多久|多少|是否(?!可以|能)|了吗|了没",
     re.IGNORECASE,
 )
+_LOOKING = re.compile(r"\b(?:check|track|find|look|where|status)\b|[查看哪]", re.IGNORECASE)
 _RULES = frozenset(terms("policy fee deadline 政策 规则 流程"))
 _DENIAL = re.compile(
     r"^\W*(?:please )?(?:i )?(?:don['’]?t|do not|never) (?!forget|(?:want|need) (?!to\b))"
@@ -68,6 +69,11 @@ _POLITE = re.compile(r"^\W*(?:please|(?:can|could|would) you(?: please)?|请|帮
 
 def is_enquiry(text: str) -> bool:
     return bool(_ENQUIRY.search(text))
+
+
+def asks_after(text: str) -> bool:
+    """Whether it wants something looked up."""
+    return bool(_LOOKING.search(text))
 
 
 def only_wonders(text: str) -> bool:
@@ -184,7 +190,7 @@ def _deeds(name: str, description: str) -> Words:
     named, opening = name_terms(name), terms(description)[:1]
     # `order_cancel` starts with its subject, so a verb that we know comes before a first word.
     known = [group for group in _DEEDS if group.intersection(named + opening)]
-    return frozenset(opening).union(*known or [named[:1]])
+    return frozenset(opening).union(*known or [frozenset(named[:1])])
 
 
 def _others(text: str, tool: Tool, also: str = "") -> Words:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from mcp import Client, types
 
 log = logging.getLogger(__name__)
-_START_PATIENCE = 3
+_START_PATIENCE = 8
 _CONNECT_SECONDS = 60  # A launcher may first have to download the server.
 _LONGEST_PAUSE = 30
 _AWAY = "The tool's server is not available."

@@ -154,7 +154,9 @@ class Shortcuts(Planner):
             return cues.without_model(question.text, tool)
         return None
 
-    async def _follow_on(self, question: Question, tools: dict[str, Tool]) -> Offer | Decision:
+    async def _follow_on(
+        self, question: Question, tools: dict[str, Tool]
+    ) -> Offer | Done | Decision:
         """After a step, ask again only if the answer could be something other than "write"."""
         last, ran = question.steps[-1], {step.tool for step in question.steps}
         if not last.ok:  # The failure names the valid choices, so the model may do better.

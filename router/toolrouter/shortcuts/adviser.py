@@ -17,7 +17,7 @@ class Adviser(Protocol):
         """Whether the message is only worded like a lookup: "Do you ship orders abroad?"."""
 
     def named(self, question: Question, tools: list[Tool]) -> list[str]:
-        """The writes that the message plainly asks for, in the order given."""
+        """Those of the tools, which come best first, that the message plainly asks for."""
 
     def evident(self, question: Question, tool: Tool) -> Call | None:
         """The call, if the tool takes one identifier and the conversation leaves no doubt of it."""
