@@ -30,16 +30,18 @@ async def test_show_prompt_replays_exactly_what_the_model_saw(tmp_path):
         await ask(service, "And vouchers?", session=meta["session"])
     show = ["show-prompt", "--data", tmp_path / "data"]
 
-    lines = command(*show, "--json").stdout.splitlines()
+    lines = command(*show, "--json", meta["session"][:8]).stdout.splitlines()
     notes = [note for line in lines for note in json.loads(line)["details"]["notes"]]
     calls = [note for note in notes if note["what"] == "model"]
     assert [each["messages"] for each in calls] == [prompt.messages for prompt in model.prompts]
     assert calls[0]["reply"] == replies[0]
 
-    shown = command(*show, "--", meta["id"]).stdout
+    shown = command(*show, meta["id"]).stdout
     assert model.prompts[0].messages[-1]["content"] in shown
     assert "\x1b" not in shown
     assert "And vouchers?" not in shown
+
+    assert "And vouchers?" in command(*show).stdout
 
     unknown = command(*show, "nobody")
     assert (unknown.returncode, "expired" in unknown.stderr) == (1, True)
@@ -163,7 +165,7 @@ async def grouped(service):
             "none",
             [
                 ["Do you sell bikes?", "bikes you sell", "Sell a bike?"],
-                ["账号可以更改吗", "请问怎么修改账户"],
+                ["密码可以更改吗", "请问怎么修改口令"],
             ],
         ),
         (

@@ -2,7 +2,10 @@ import csv
 import io
 import json
 import re
+import shutil
+import subprocess
 import tomllib
+from pathlib import Path
 
 import httpx
 import pytest
@@ -230,3 +233,12 @@ def test_every_wording_has_its_chinese(owner):
     for wording in re.findall(r'_\("([^"]+)"', templates):
         assert set(re.findall("{.*?}", wording)) == set(re.findall("{.*?}", chinese[wording]))
     assert "概览" in owner.get("/admin", headers={"Accept-Language": "zh-CN,zh"}).text
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not on PATH")
+def test_the_documented_call_runs(owner):
+    docs = (Path(__file__).parents[2] / "docs" / "console.md").read_text(encoding="utf-8")
+    line = re.search(r"```sh\n(curl.*?)```", docs, re.S)[1]
+    line = line.replace("http://127.0.0.1:8000", owner.url).replace("a-long-random-token", TOKEN)
+    reply = subprocess.run(["sh", "-c", line], capture_output=True, check=True, timeout=60)
+    assert json.loads(reply.stdout)["refs"][0]["page"] == "refunds.md"

@@ -147,6 +147,7 @@ def test_a_slow_answer_shows_its_sources_and_place_first_and_can_be_stopped(visi
 @pytest.mark.parametrize(("scheme", "device"), [("light", {}), ("dark", PHONE)])
 def test_axe_finds_nothing_serious(visit, stage, scheme, device):
     action = {"id": "1", "tool": "cancel_order", "args": {"number": "7"}, "description": "Cancel."}
+    action["labels"] = {"number": "订单号"}
     stage.options = {"color": "gold"} if scheme == "light" else {}
     page = visit(stage.site, color_scheme=scheme, reduced_motion="reduce", **device)
     assert serious_findings(page) == []
@@ -156,6 +157,7 @@ def test_axe_finds_nothing_serious(visit, stage, scheme, device):
     ):
         answered(page)
         assert serious_findings(page) == []
+    expect(page.locator(".action").locator("b, dt")).to_have_text(["Cancel", "订单号"])
     back = page.get_by_role("dialog").evaluate("e => getComputedStyle(e).backgroundColor")
     assert (back == "rgb(255, 255, 255)") == (scheme == "light")
 

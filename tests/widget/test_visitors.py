@@ -86,7 +86,7 @@ def shop(visit, tmp_path):
         stage.options = {"token": token("a")}
         page = visit(stage.site)
         card = ask(page, "Cancel order 1042").locator(".action")
-        expect(card.locator("b, dt, dd")).to_have_text(["Cancel order", "number", "1042"])
+        expect(card.locator("b, dt, dd")).to_have_text(["Cancel an order", "number", "1042"])
         assert cancelled == []
         yield page, cancelled
 

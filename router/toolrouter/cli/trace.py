@@ -22,10 +22,8 @@ def show_prompt(
     settings: Settings,
     id: Annotated[
         str,
-        typer.Argument(
-            help="A conversation's or an answer's id. Default: the latest conversation."
-        ),
-    ] = "",
+        typer.Argument(help="An answer's id, a conversation's id or its start, or `last`."),
+    ] = "last",
     as_json: Annotated[bool, typer.Option("--json", help="Print each record as a line.")] = False,
 ) -> None:
     """Show the exact prompts and raw replies of a conversation."""
@@ -34,14 +32,17 @@ def show_prompt(
 
 
 def _records(settings: Settings, id: str) -> list["Record"]:
-    from toolrouter.records.reading import find
+    from toolrouter.records.reading import find, sessions_like
     from toolrouter.store import Store
 
     db = Store(settings.data).db if settings.data.is_dir() else None
     if not db or not db["records"].exists() or not (latest := find(db, 1)):
         remedy = "Ask a question first" if settings.records else "Switch `records` on"
         raise ToolrouterError(f"{settings.data} holds no records. {remedy}, or check `data`.")
-    found = find(db, -1, True, session=id or latest[0].session) or find(db, 1, True, id=id)
+    sessions = [latest[0].session] if id in ("", "last") else sessions_like(db, id)
+    if len(sessions) > 1:
+        raise ToolrouterError(f"Several conversations start with {id!r}. Give more of the id.")
+    found = find(db, -1, True, session=sessions[0]) if sessions else find(db, 1, True, id=id)
     if not found:
         raise ToolrouterError(
             f"No conversation or answer has the id {id!r}; it may have expired. "

@@ -36,7 +36,9 @@ class Record:
     details: Json = field(default_factory=dict)
 
 
-def find(db: Database, limit: int = 50, detailed: bool = False, **wanted: object) -> list[Record]:
+def find(
+    db: Database, /, limit: int = 50, detailed: bool = False, **wanted: object
+) -> list[Record]:
     """The latest records that meet every condition that is not None."""
     given = {name: value for name, value in wanted.items() if value is not None}
     if "text" in given:
@@ -52,6 +54,12 @@ def find(db: Database, limit: int = 50, detailed: bool = False, **wanted: object
         ).fetchone()
         record.details = unpack(*packed) if packed else {}
     return records
+
+
+def sessions_like(db: Database, start: str) -> list[str]:
+    """Up to two conversations whose id starts so."""
+    sql = "SELECT DISTINCT session FROM records WHERE instr(session, ?) = 1 LIMIT 2"
+    return [session for (session,) in db.execute(sql, [start])]
 
 
 @dataclass

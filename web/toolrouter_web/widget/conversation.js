@@ -3,7 +3,8 @@
 /**
  * @typedef {{title: string, url: string, snippet: string}} Ref
  * @typedef {{tool: string, args: Record<string, unknown>, ok: boolean}} Step
- * @typedef {{id: string, tool: string, args: Record<string, unknown>, description?: string}} Action
+ * @typedef {{description?: string, labels?: Record<string, string>}} Wording
+ * @typedef {{id: string, tool: string, args: Record<string, unknown>} & Wording} Action
  * @typedef {{session?: string, id: string, approve: boolean}} Decision
  *
  * @typedef {object} Turn A question, a decision or a notice, and what came of it.

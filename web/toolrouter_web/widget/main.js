@@ -22,6 +22,7 @@ function mount() {
   const root = el("div", { class: "root", lang: LANGUAGE === "zh" ? "zh-CN" : "en" });
   // A strict `style-src` refuses a style element, even in a shadow root, but not an adopted sheet.
   const sheet = new CSSStyleSheet();
+  // @ts-expect-error: `widget_script` defines it, from styles.css.
   sheet.replaceSync(STYLES);
   shadow.adoptedStyleSheets = [sheet];
   shadow.append(root);

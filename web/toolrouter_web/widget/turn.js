@@ -159,9 +159,9 @@ function sourceCards(refs) {
  */
 function actionCard(turn, conversation) {
   if (!turn.confirm) return [];
-  const { tool, args, description } = turn.confirm;
+  const { tool, args, description, labels } = turn.confirm;
   const rows = Object.entries(args ?? {}).flatMap(([name, value]) => [
-    el("dt", {}, spaced(name)),
+    el("dt", {}, labels?.[name] ?? spaced(name)),
     el("dd", {}, plain(value)),
   ]);
   const choices = el(
@@ -171,8 +171,7 @@ function actionCard(turn, conversation) {
     button({ class: "chip" }, () => conversation.decide(turn, false), say("refuse")),
   );
   return [
-    el("b", {}, toolName(tool)),
-    description && el("small", {}, description),
+    el("b", {}, description?.replace(/[.。]$/, "") || toolName(tool)),
     rows.length > 0 && el("dl", {}, ...rows),
     turn.approved == null ? choices : el("small", {}, say(turn.approved ? "approved" : "refused")),
   ];
