@@ -1,6 +1,7 @@
 """The knowledge base: the site's pages, and the search that finds answers in them."""
 
 import logging
+import os
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -31,6 +32,8 @@ AUTO = {"embedder": "Xenova/all-MiniLM-L6-v2", "reranker": "cross-encoder/ms-mar
 PASSAGES_READ, PASSAGES_TRACED = 5, 3
 T = TypeVar("T")
 log = logging.getLogger(__name__)
+# onnxruntime reports to its makers unless this is set before it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 class Knowledge(Index):

@@ -32,7 +32,9 @@ LEANING = 2  # Times that, when the question refers back.
 LONE_SUBJECT = 0.1
 WEAK_MATCH = 0.4
 NEIGHBOURS = 6
-OTHER_SCRIPT = 0.7  # On a site in two languages, the page in the question's comes first.
+# On a site in two languages, the page in the question's comes first. A code or a name in Latin
+# letters says less about the visitor's language than Chinese does.
+OTHER_SCRIPT = {True: 0.5, False: 0.8}
 _PASSAGES = "passages CROSS JOIN passage_terms ON passage_terms.rowid = id"
 # With a space at each end, `" term " in text` finds whole terms.
 _HEADING_TERMS, _TEXT_TERMS = "' ' || headings || ' '", "' ' || text || ' '"
@@ -126,7 +128,7 @@ class Ranker:
             # hardly brings back one that does not. The weaker the question, the more it counts.
             each.score = own + lift / max(best, WEAK_MATCH) * (own + LONE_SUBJECT * best)
             if has_characters(each.heading_terms + each.text_terms) != joined:
-                each.score *= OTHER_SCRIPT
+                each.score *= OTHER_SCRIPT[joined]
         found = sorted((e for e in candidates if e.score > 0), key=lambda e: (-e.score, e.id))
         neighbours = self._neighbours(found[0]) if found else []
         return Ranking(queries, found, self._size, self._size * self._usual_length, neighbours)

@@ -12,7 +12,8 @@ from toolrouter.knowledge.words import characters
 from toolrouter.language import language_of
 
 THRESHOLD = 0.5
-LARGE = 50_000  # Terms on a site. In fewer, a match is less often chance, so a weaker one will do.
+# Terms on a site. The fewer, the less often a match is chance, so the weaker one will do.
+TINY, LARGE = 1000, 50_000
 # A column for each judge: the embedder if it read the question, or else that language's words.
 JUDGES = ("embedder", "en", "zh")
 WEIGHTS = {
@@ -55,7 +56,7 @@ def signs_of(ranking: Ranking, choices: list[Choice]) -> dict[str, float]:
     sentences = [c.excerpt.terms(c.number) | c.excerpt.label_terms for c in choices]
     found = {
         "always": 1.0,
-        "small": max(math.log(LARGE / ranking.volume), 0),
+        "small": math.log(LARGE / min(max(ranking.volume, TINY), LARGE)),
         "length": math.log(len(singles) or 1),
         "unknown": math.log1p(sum(not counts[term] for term in singles)),
         "share": max(choice.share for choice in choices),

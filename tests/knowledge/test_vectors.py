@@ -1,0 +1,101 @@
+"""Searching with the real embedder and reranker, and scoring the small suites."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from statistics import fmean
+
+import pytest
+from huggingface_hub.constants import HF_HUB_CACHE
+
+from tests.knowledge.sites import embedded, index, pages_for
+from tests.support import PAGES
+from toolrouter.errors import ToolrouterError
+from toolrouter.evaluate.suite import read_suite
+
+SUITES = Path(__file__).parent / "suites"
+MUSEUM = (
+    "# Museum\n\nThe founder of the museum is the subject of many books. "
+    "Ada Quill established the museum in 1921."
+)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    pages = PAGES | {"museum.md": MUSEUM}
+    return embedded(index(tmp_path_factory.mktemp("vectors"), pages, embedder="auto"))
+
+
+@pytest.mark.parametrize(
+    ("q", "page"),
+    [("Can I get my money back?", "refunds.md"), ("When is a package sent?", "shipping.md")],
+)
+def test_a_paraphrase_finds_the_page(site, q, page):
+    assert site.find(q).refs[0].page == page
+
+
+def test_an_english_embedder_has_no_vote_on_chinese(site):
+    assert pages_for(site, "退款") == ["zh/refunds.md"]
+    assert pages_for(site, "天气") == []
+
+
+def test_the_reranker_prefers_the_sentence_that_answers(site):
+    q = "In what year was the museum founded by its founder?"
+    assert "1921" in site.find(q, budget=16).text
+    scores = site.reranker.score(
+        "What is the capital of Peru?", ["Lima is Peru's capital.", "Tea."]
+    )
+    assert scores[0] > 0 > scores[1]
+
+
+def test_words_come_first_and_only_changed_passages_are_embedded(tmp_path):
+    site = index(tmp_path, PAGES, embedder="auto", reranker="none")
+    site.load()
+    assert site.pending() == 6
+    assert site.find("How long do refunds take?").refs[0].page == "refunds.md"
+    assert embedded(site).pending() == 0
+    assert pages_for(site, "When is a package sent?")[0] == "shipping.md"
+
+    (tmp_path / "site" / "shipping.md").unlink()
+    index(tmp_path, {"refunds.md": PAGES["refunds.md"] + "\n## Pets\n\nDogs are welcome.\n"})
+    assert site.pending() == 1
+    assert "shipping.md" not in pages_for(site, "When is a package sent?")
+    assert embedded(site).search("puppy")[0].heading == "Pets"
+
+
+def test_the_runtime_keeps_no_telemetry(site, tmp_path):
+    script = f"from toolrouter.knowledge.encoders import Embedder; Embedder({site.embedder.name!r})"
+    usual = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    env = usual | {"XDG_CACHE_HOME": str(tmp_path), "HF_HUB_CACHE": HF_HUB_CACHE}
+    subprocess.run([sys.executable, "-c", script], env=env, check=True)
+    assert not (tmp_path / "Microsoft").exists()
+
+
+def test_a_folder_without_a_model_is_named(tmp_path):
+    site = index(tmp_path, PAGES, embedder=str(tmp_path))
+    with pytest.raises(ToolrouterError, match="Cannot load the embedder .* holds none of"):
+        site.load()
+    assert pages_for(site, "voucher") == ["refunds.md"]
+
+
+@pytest.mark.parametrize(
+    ("name", "embedder", "answered", "declined"),
+    [
+        ("demo-en", "auto", 0.9, 0.9),
+        ("demo-en", "none", 0.78, 0.8),
+        ("demo-zh", "none", 0.9, 0.85),
+        ("five-en", "auto", 0.9, 0.85),
+        ("five-en", "none", 0.8, 0.9),
+        ("five-zh", "none", 0.8, 0.9),
+    ],
+)
+def test_small_sites_answer_what_they_cover(tmp_path, name, embedder, answered, declined):
+    suite = read_suite(SUITES / name)
+    sources = [str(suite.pages)] if suite.pages else []
+    site = index(tmp_path, sources=sources, embedder=embedder, reranker="none")
+    if embedder == "auto":
+        embedded(site)
+    found = [(case, site.find(case.q, case.history).text) for case in suite.cases]
+    assert fmean(bool(text) for case, text in found if case.pages) >= answered
+    assert fmean(not text for case, text in found if case.decline) >= declined
