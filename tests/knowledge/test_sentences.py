@@ -14,17 +14,19 @@ STEPS = [
 ]
 CODE = "```\nserver {\n  listen 80;\n\n  proxy_buffering off;\n}\n```"
 ROWS = "\n".join(f"| Size {n} | {n * 7} euros |" for n in range(100, 400))
+CURATOR = "Ada Quill was the first curator. She retired in 1961."
+BULB = "Sometimes the bulb flickers. A loose wire is to blame."
 SITE = {
-    "museum.md": f"# Museum\n\n{FILLER} Ada Quill was the first curator. She retired in 1961. {FILLER}",
+    "museum.md": f"# Museum\n\n{FILLER} {CURATOR} {FILLER}",
     "filter.md": "# Clean the filter\n\nFollow these steps:\n\n" + "\n".join(STEPS),
     "proxy.md": f"# Proxy\n\nPut this in the configuration:\n\n{CODE}\n",
     "fares.md": "# Fares\n\n| Ticket | Fare |\n|---|---|\n| Child | $2 |\n| Senior | $3 |\n",
     "rugs.md": f"# Rugs\n\n| Rug | Price |\n|---|---|\n{ROWS}\n",
-    "faq.md": "# FAQ\n\n## Can I bring a dog?\n\nYes. Keep it on a lead.\n\n## Is there wifi?\n\nNo.\n",
-    "lamp.md": f"# Lamp\n\n{FILLER} Sometimes the bulb flickers. A loose wire is to blame. {FILLER}",
+    "faq.md": "# FAQ\n\n## Can I bring a dog?\n\nYes. Keep it on a lead.\n\n## Wifi?\n\nNo.\n",
+    "lamp.md": f"# Lamp\n\n{FILLER} {BULB} {FILLER}",
     "endless.md": "# Log\n\n" + "and so on " * 20_000 + "the zebra sleeps " + "and so on " * 20_000,
     "zh/endless.md": "# 日志\n\n" + "如此等等" * 5000 + "斑马在睡觉" + "如此等等" * 5000,
-    "zh/steps.md": "# 更换滤芯\n\n分三步：\n\n1. 关闭进水阀。\n2. 拧下旧滤芯。\n3. 装好并冲洗五分钟。\n",
+    "zh/steps.md": "# 更换滤芯\n\n分三步：\n\n1. 关闭进水阀。\n2. 拧下旧滤芯。\n3. 装好。\n",
 }
 
 
@@ -40,19 +42,19 @@ def test_the_model_reads_the_heading_and_the_sentence_not_the_page(site):
 
 
 def test_a_sentence_that_refers_back_brings_the_one_before(site):
-    assert "Ada Quill was the first curator. She retired in 1961." in site.find("retired").text
+    assert CURATOR in site.find("retired").text
 
 
 def test_a_quote_goes_on_to_the_next_sentence(site):
     quote = site.find("Why does the bulb flicker?").quoted().text
-    assert quote == "Sometimes the bulb flickers. A loose wire is to blame."
+    assert quote == BULB
 
 
 @pytest.mark.parametrize(
     ("q", "parts"),
     [
         ("How do I clean the filter?", ["\n".join(STEPS)]),
-        ("怎么更换滤芯？", ["1. 关闭进水阀。\n2. 拧下旧滤芯。\n3. 装好并冲洗五分钟。"]),
+        ("怎么更换滤芯？", ["1. 关闭进水阀。\n2. 拧下旧滤芯。\n3. 装好。"]),
         ("proxy_buffering", ["Put this in the configuration:", CODE]),
         ("What is the senior fare?", ["| Ticket | Fare |", "| Child | $2 |", "| Senior | $3 |"]),
         (

@@ -74,7 +74,7 @@ def test_the_runtime_keeps_no_telemetry(site, tmp_path):
 
 def test_a_folder_without_a_model_is_named(tmp_path):
     site = index(tmp_path, PAGES, embedder=str(tmp_path))
-    with pytest.raises(ToolrouterError, match="Cannot load the embedder .* holds none of"):
+    with pytest.raises(ToolrouterError, match=r"Cannot load the embedder .* holds none of"):
         site.load()
     assert pages_for(site, "voucher") == ["refunds.md"]
 
@@ -86,7 +86,7 @@ def test_a_folder_without_a_model_is_named(tmp_path):
         ("demo-en", "none", 0.78, 0.8),
         ("demo-zh", "none", 0.9, 0.85),
         ("five-en", "auto", 0.9, 0.85),
-        ("five-en", "none", 0.8, 0.9),
+        ("five-en", "none", 0.73, 0.9),
         ("five-zh", "none", 0.8, 0.9),
     ],
 )

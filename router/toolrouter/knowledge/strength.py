@@ -13,7 +13,7 @@ from toolrouter.language import language_of
 
 THRESHOLD = 0.5
 # Terms on a site. The fewer, the less often a match is chance, so the weaker one will do.
-TINY, LARGE = 1000, 50_000
+TINY, LARGE = 500, 50_000
 # A column for each judge: the embedder if it read the question, or else that language's words.
 JUDGES = ("embedder", "en", "zh")
 WEIGHTS = {
