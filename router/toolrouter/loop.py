@@ -55,9 +55,9 @@ class Loop:
     guard: Guard | None = None
 
     async def answer(self, question: Question) -> Done:
-        # What the model reads in about a second, or less as the deadline nears.
-        affordable = self.model.speed.read * min(1.0, question.seconds_left / 8)
-        question.budget = int(min(max(affordable, 90), 400)) if self._writes(question) else 225
+        # What the model reads in four seconds, or less as the deadline nears.
+        affordable = self.model.speed.read * min(4.0, question.seconds_left / 8)
+        question.budget = int(min(max(affordable, 70), 400)) if self._writes(question) else 225
         async with Seat(self.model, self.gate, question) as seat:
             try:
                 async with _in_time(question):

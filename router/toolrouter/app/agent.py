@@ -1,6 +1,7 @@
 """The visitor's routes: chat, search, meta and health."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from itertools import zip_longest
 
 from starlette.requests import Request
@@ -15,6 +16,7 @@ from toolrouter.service import Service
 
 def routes(service: Service) -> list[BaseRoute]:
     settings = service.settings
+    aside = ThreadPoolExecutor(1)  # So that health does not wait behind a burst of searches.
 
     async def chat(request: Request) -> Response:
         # EventSource reconnects whenever a stream ends, which would ask the question again.
@@ -68,7 +70,7 @@ def routes(service: Service) -> list[BaseRoute]:
             {
                 "status": "ok" if well else "degraded",
                 "model": service.model.state,
-                "pages": await asyncio.to_thread(service.knowledge.count),
+                "pages": await asyncio.wrap_future(aside.submit(service.knowledge.count)),
                 "indexing": service.indexing,
                 "troubles": sorted(service.troubles),
             }

@@ -17,8 +17,8 @@ from toolrouter.errors import ModelError
 from toolrouter.events import Json
 from toolrouter.model.machine import cores
 
-# From a billion parameters up; smaller models cannot spare the precision. The K kinds take many
-# minutes to make on two cores.
+# From a billion parameters up; smaller models cannot spare the precision. The K kinds take
+# minutes to make on two cores, where this takes seconds.
 LARGE_WEIGHTS = "Q4_0"
 SMALL_WEIGHTS = "Q8_0"
 EMBEDDINGS = "Q8_0"  # They also pick each next token, so their errors show most.

@@ -8,6 +8,7 @@ from toolrouter.config import Settings
 from toolrouter.events import Json, Message, Step
 from toolrouter.language import clip, count_tokens
 from toolrouter.model import Prompt
+from toolrouter.model.families import most_tokens
 from toolrouter.question import Question
 
 
@@ -31,15 +32,30 @@ _DECIDE = _chat(
     "Question: Thanks!",
     '{"final": "You are welcome."}',
 )
+# A phrase copied whole is right as often as a sentence, and takes under half the time to write.
+_HARBOUR = (
+    "Sources:\nOld harbour\nThe harbour, also known as the Slate Quay, was built in 1871 by the "
+    "Northern Rail Company. It has twelve berths, four of which are kept for the fishing fleet."
+    "\n\nQuestion: "
+)
+_FERRY = (
+    "Sources:\nFerry\nSailings are cancelled when the wind rises above force seven, because the "
+    "gangway cannot be secured. To claim a refund:\n1. Keep your ticket.\n2. Fill in form F2."
+    "\n3. Hand both in at the kiosk.\n\nQuestion: "
+)
 _WRITE = _chat(
-    "Answer the question from the sources only. Give the answer first, briefly, in the sources' "
-    "own words. Do not repeat the question.",
-    "Sources:\nThe harbour was built in 1871 by the Northern Rail Company, to ship slate.\n\n"
-    "Question: Who built the harbour?",
-    "The Northern Rail Company.",
-    "Sources:\nTickets cost 12 euros. Children under five travel free.\n\n"
-    "Question: How much is a ticket?",
-    "12 euros; children under five travel free.",
+    "Answer the question from the sources only. Give the answer first, as a whole phrase copied "
+    "exactly from the sources. For a task, give every step.",
+    _HARBOUR + "Who built the harbour?",
+    "The Northern Rail Company, in 1871.",
+    _FERRY + "How do I get my money back?",
+    "1. Keep your ticket.\n2. Fill in form F2.\n3. Hand both in at the kiosk.",
+    _HARBOUR + "What is another name for the harbour?",
+    "Also known as the Slate Quay.",
+    _FERRY + "Do you sail in any weather?",
+    "No. Sailings are cancelled when the wind rises above force seven.",
+    _HARBOUR + "How many berths are there?",
+    "Twelve berths, four of which are kept for the fishing fleet.",
 )
 _RECENT_TOKENS = 200  # Of a visitor's earlier turns, since reading is what takes the time.
 
@@ -48,7 +64,7 @@ def decision_prompt(
     question: Question, tools: Sequence[Json], settings: Settings, may_finish: bool = True
 ) -> Prompt:
     """Ask which of the tools to run, given the results so far."""
-    room = _room(_DECIDE, settings.decision_tokens, settings)
+    room = _room(question, _DECIDE, settings.decision_tokens, settings)
     asked = "Question: " + clip(question.text, room // 3)
     catalog = _share([_signature(tool) for tool in tools], room // 2)
     room -= count_tokens(asked + "".join(catalog))
@@ -66,7 +82,7 @@ def decision_prompt(
 
 def writing_prompt(question: Question, settings: Settings) -> Prompt:
     """Ask for the answer, from the results."""
-    room = _room(_WRITE, settings.answer_tokens, settings)
+    room = _room(question, _WRITE, settings.answer_tokens, settings)
     asked = "Question: " + clip(question.text, min(room // 3, question.budget * 2))
     if question.language == "zh":
         asked += "\n请用中文回答。"
@@ -88,10 +104,12 @@ def openings() -> list[Prompt]:
     ]
 
 
-def _room(start: list[Message], reply: int, settings: Settings) -> int:
+def _room(question: Question, start: list[Message], reply: int, settings: Settings) -> int:
     """Tokens left for what varies. A quarter is held back, since tokens are only estimated."""
     fixed = sum(count_tokens(message["content"]) + 6 for message in start)
-    return max(60, (settings.context_size - reply - fixed) * 3 // 4)
+    text = question.text + "".join(step.result.text for step in question.steps)
+    density = max(1, most_tokens(text, "") / (1.2 * count_tokens(text) + 1))  # Digits cost more.
+    return max(60, int((settings.context_size - reply - fixed) * 0.75 / density))
 
 
 def _share(texts: list[str], room: int) -> list[str]:
