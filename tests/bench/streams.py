@@ -62,7 +62,6 @@ async def open_streams(service, model, questions, options):
 def streams(questions, options):
     limits = {"slots": options.slots, "queue": options.streams, "deadline": 3600}
     with (
-        # Silence before the first word is forgiven for longer than silence in mid-answer.
         ModelServer(pause=0.02, held=True, lead=0) as model,
         server(model_url=model.url, **limits, **questions.settings) as service,
     ):

@@ -116,6 +116,7 @@ def caddy(folder, changes, recipe="Caddyfile"):
 class ModelServer:
     """An OpenAI-compatible server in a thread. While `held`, it stops after `lead` words.
 
+    The client forgives a long silence only before the first word, so a long hold wants `lead=0`.
     `fault` is called for each request, and names one of `FAULTS` or gives None.
     """
 

@@ -148,8 +148,8 @@ async def test_a_frozen_redis_costs_no_answer(tmp_path):
 
 
 async def test_slots_and_quota_hold_across_three_processes_when_one_is_killed(tmp_path, port):
-    with ModelServer(held=True) as model, ExitStack() as stack:
-        shared = {"redis_url": f"redis://127.0.0.1:{port}", "quota": "5/hour"}
+    with ModelServer(held=True, lead=0) as model, ExitStack() as stack:
+        shared = {"redis_url": f"redis://127.0.0.1:{port}", "quota": "5/hour", "deadline": 600}
         lines = [flags(tmp_path / name, model_url=model.url, **shared) for name in "abc"]
         started = (asyncio.to_thread(stack.enter_context, serve_process(*each)) for each in lines)
         (doomed, process), (second, _), (third, _) = await asyncio.gather(*started)

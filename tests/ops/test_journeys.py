@@ -16,8 +16,10 @@ pytestmark = pytest.mark.anyio
 
 
 async def test_a_spike_on_one_slot(tmp_path):
-    with ModelServer(held=True) as model:
-        line = flags(tmp_path, model_url=model.url, quota="15/minute", admin_token=TOKEN)
+    with ModelServer(held=True, lead=0) as model:
+        line = flags(
+            tmp_path, model_url=model.url, quota="15/hour", deadline=600, admin_token=TOKEN
+        )
         with serve_process(*line) as (url, _), nginx(tmp_path, url) as public:
             await until(lambda: not health(url)["indexing"])
             first = Visit(public, variant(100), address(100)).start()

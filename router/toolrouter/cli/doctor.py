@@ -86,7 +86,8 @@ def _memory(settings: Settings, loaded: bool) -> Finding:
 
 def _disk(service: Service) -> Finding:
     path = service.store.path
-    free, size = shutil.disk_usage(path).free, path.stat().st_size
+    free = shutil.disk_usage(path).free
+    size = sum(file.stat().st_size for file in path.parent.glob(f"{path.name}*"))  # With its log.
     text = f"{free // MB:,} MB free beside {path}, which takes {size / MB:.1f} MB."
     if free < size + 50 * MB:
         return Finding("warn", "Disk", f"{text} Free some space, or move `data`.")
@@ -155,7 +156,9 @@ def _pace(name: str, speed: Speed, settings: Settings) -> Finding:
         f"about {seconds:.1f} s an answer."
     )
     if seconds > min(15, settings.deadline / 2):
-        remedy = "On a busy machine set `threads` to 1; otherwise choose a smaller `model`."
+        remedy = "Choose a smaller `model`" + (
+            "." if settings.threads == 1 else ", or on a busy machine set `threads` to 1."
+        )
         return Finding("warn", "Model", f"{text} {remedy}")
     return Finding("ok", "Model", text)
 

@@ -77,6 +77,8 @@ class Unblocking(logging.Handler):
 
 
 def log_as_server(log_format: str) -> None:
+    if log_format == "json":  # A download's progress bar is no JSON.
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     handler = Unblocking()
     handler.setFormatter(JsonLines() if log_format == "json" else logging.Formatter())
     logging.basicConfig(handlers=[handler], force=True)
