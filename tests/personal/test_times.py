@@ -82,6 +82,15 @@ UNDERSTOOD = {
     "三天后下午两点": "03-07 14:00",
     "两点提醒我三点开会": "03-04 14:00",
     "三点提醒我准备明天的会": "03-04 15:00",
+    "十一点": "03-04 11:00",
+    "晚上十一点": "03-04 23:00",
+    "in 1h30": "03-04 11:45",
+    "in 1 hour 30 minutes": "03-04 11:45",
+    "at 3 to leave 10 minutes early": "03-04 15:00",
+    "remind me 10 minutes before 3pm": "03-04 14:50",
+    "三点开会，提前十分钟提醒我": "03-04 14:50",
+    "remind me at 3, it starts at 4": "03-04 15:00",
+    "明天四点开会，三点提醒我\n三点": "03-05 15:00",
     "tmrw at 9am": "03-05 09:00",
     "on Fri at 2pm": "03-06 14:00",
     "sat 2pm": "03-07 14:00",
@@ -118,6 +127,9 @@ REFUSED = {
     "this weekend at 10am": "which date",
     "下个月上午十点": "which date",
     "月底下午三点": "which date",
+    "It starts at 4, remind me at 3": "more than one",
+    "明天四点开会，三点提醒我": "more than one",
+    "on Christmas at 9am": "which date",
     "at 25:00": "no such",
     "at 3:75": "no such",
     "on February 30 at 3pm": "no such",
@@ -148,6 +160,15 @@ def test_an_unclear_or_past_time_says_why(words, why):
 @pytest.mark.parametrize(("hour", "expected"), [(16, "05 15"), (1, "04 03"), (23, "05 15")])
 def test_a_bare_hour_is_the_small_hours_only_when_they_are_near(hour, expected):
     assert f"{understand('at 3', NOW.replace(hour=hour), 'en')[0]:%d %H}" == expected
+
+
+def test_every_hour_reads_in_chinese_numerals():
+    ones = " 一二三四五六七八九"
+    for hour in range(1, 24):
+        words = (["", "十", "二十"][hour // 10] + ones[hour % 10]).strip()
+        for before in ("", "提醒我", "请"):
+            if before + words != "请一":  # That could be "a little".
+                assert understand(f"{before}{words}点", NOW, "zh")[0].hour % 12 == hour % 12
 
 
 @pytest.fixture

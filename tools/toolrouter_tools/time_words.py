@@ -60,12 +60,12 @@ _HAN_SPANS = rf"(?:{_HAN_SPAN}\s*){{1,4}}"
 _DESCRIBES_BEFORE = re.compile(r"\b(?:the|an?|my|our|for|about|from|until|good)\s+$", re.I)
 _DESCRIBES_AFTER = re.compile(r"['’]s\b|的(?!闹钟|提醒|时候|[早上中下晚])|[茶饭班餐]")
 # "一点" is also "a little".
-_A_LITTLE = re.compile(r"(?<=[^我在午上晨天晚早日号夜里一二三四五六\s，,])一点$")
+_A_LITTLE = re.compile(r"(?<=[^我在午上晨天晚早日号夜里一二三四五六十\s，,])一点$")
 
 
 @dataclass(frozen=True)
 class Piece:
-    """Some words of a text, and what they say: a `span`, `day`, `clock`, `period` or `within`."""
+    """Some words of a text, and what they say: a `span`, `day`, `clock`, `period` and so on."""
 
     start: int
     stop: int
@@ -131,6 +131,13 @@ def _weekday(week: str | None, index: int) -> dict[str, Any]:
 
 # Tried in this order, and words that one has taken are not offered to the next.
 _READERS: dict[str, Callable[[re.Match[str]], dict[str, Any]]] = {
+    rf"(?<=me ){_SPANS}(?:before|early|earlier|ahead)\b|"
+    rf"(?:提前|(?<=[点半分])前){_HAN_SPANS}(?=提醒|叫我)": lambda m: {
+        "early": abs(_span(m)["span"])
+    },
+    r"\bin (\d\d?) ?(?:h|hours?) ?([0-5]\d)\b(?! ?(?:m|min\w*|s|sec\w*)\b)": lambda m: {
+        "span": int(m[1]) * 3600 + int(m[2]) * 60
+    },
     rf"\b(?:in|after)\s+{_SPANS}|\b{_SPANS}\s*(?:from now|later|ago)\b": _span,
     rf"{_HAN_SPANS}[以之]?后|过{_HAN_SPANS}后?|{_HAN_SPANS}[以之]?前": _span,
     r"(?:\bon\s+)?(?<!\d)(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)T?": lambda m: _date(*m.groups()),
@@ -168,8 +175,9 @@ _READERS: dict[str, Callable[[re.Match[str]], dict[str, Any]]] = {
     r"\b(?:of )?next month\b|(?<!下)下个?月(?![底初中末])": lambda m: {"within": "next month"},
     r"\b(?:next (?:year|weekend)|(?:this|(?:on|at|over) the) weekend|"
     r"in (?:\w+ ){1,3}(?:months?|years?|fortnight)|in (?:a few|several) (?:days|weeks)|"
+    r"on (?:christmas|easter|thanksgiving|halloween|new year|my birthday)|"
     rf"in {_MONTH}|(?:at )?the end of (?:the|this) (?:week|month|year))|"
-    rf"[这本下]*个?(?:周末|月[底初末]|月中(?!午))|下下个?月|[明后]年|"
+    rf"[这本下]*个?(?:周末|月[底初末]|月中(?!午))|下下个?月|[明后]年|元旦|春节|除夕|国庆|中秋|圣诞|"
     rf"(?:{_HAN_N}|[半几])个?[月年][以之]?后|过几天": (lambda m: {"within": "some days"}),
     rf"{_AT}?\b(?:a )?(half|quarter|{_N})(?: minutes)? (past|(?<=quarter )to|(?<=ten )to|"
     rf"(?<=five )to|(?<=twenty )to|(?<=minutes )to) ({_N})\s*({_MERIDIEM})?": _past_or_to,

@@ -18,6 +18,8 @@ _REPEATING = re.compile(
     r"\b(?:daily|weekly|hourly)\s*(?:$|at\b|to\b)|每个?(?:天|日|晚|周|星期|月|年|小时|隔)",
     re.I,
 )
+_CLAUSE_END = re.compile(r"[,.;!] |[，。；！]")
+_ASKING = re.compile(r"remind|提醒|叫我", re.I)
 _DAY = 86_400
 _WAKING_HOUR = 7
 _TROUBLES = {
@@ -65,7 +67,7 @@ def understand(text: str, now: datetime, language: str) -> tuple[datetime, str]:
             newer = _gather(reply, strict=True)[0]
             stale = {"span"} | ({"day", "clock", "period", "within"} if "span" in newer else set())
             said = {key: value for key, value in said.items() if key not in stale} | newer
-        moment = _moment(said, now)
+        moment = _moment(said, now) - timedelta(seconds=said.get("early", 0))
     except _Unclear as unclear:
         raise refusal(language, *_TROUBLES[unclear.args[0]]) from None
     except (ValueError, OverflowError):
@@ -101,9 +103,16 @@ def _gather(text: str, strict: bool) -> tuple[dict[str, Any], str]:
         between = text[end : piece.start]
         if said and _ALTERNATIVE.fullmatch(between) and strict:
             raise _Unclear("several")
+        # In "It starts at 4, remind me at 3", the first time is not the reminder's.
+        apart = _CLAUSE_END.search(text, end, piece.start)
+        again = "clock" in said and piece.says.keys() & {"clock", "span"}
+        asking = _ASKING.search(text)
+        if strict and again and apart and asking and asking.start() > apart.start():
+            raise _Unclear("several")
         settled = said.get("span", 0) % _DAY or ("span" in piece.says and "clock" in said)
         # In "三点提醒我晚上吃药", the evening is when to take it.
         stray = "clock" in said and between.strip() and not text[piece.start].isascii()
+        stray = stray and "early" not in piece.says
         if said.keys() & piece.says.keys() or settled or stray:
             continue
         if strict and "clock" in piece.says:

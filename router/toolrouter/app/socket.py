@@ -170,12 +170,13 @@ class Connection:
                 while event := await _unless(stopping, events):
                     await self._send(event)
                     if isinstance(event, Done | Error):
-                        return None
+                        return
                     shown += event.text if isinstance(event, Delta) else ""
         finally:
             stopping.cancel()
         if not shown:
-            return await self._send(Error(_STOPPED[question.language], "cancelled"))
+            await self._send(Error(_STOPPED[question.language], "cancelled"))
+            return
         refs = list(dict.fromkeys(ref for step in question.steps for ref in step.result.refs))
         await self._send(Done(shown, "written", refs, incomplete=True, extra={"cancelled": True}))
 

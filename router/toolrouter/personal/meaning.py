@@ -40,7 +40,7 @@ _SYNONYMS = {
         "老家|家乡|来自|出生|哪里人",
     ),
     "@home": (
-        "lives?|living|resides?|based|moved|relocated|home|address|city|town",
+        "lives?|living|resides?|based|moved|relocated|home|address|location|city|town",
         "居?住在?|搬[到去来家]+|家在|地址|城市",
     ),
     "@name": ("name|named|called|call me|who am i", "名字|姓名|叫做?|是谁"),
@@ -114,7 +114,7 @@ _NEGATION = pattern(
 _FILLER = pattern(
     "now|currently|actually|really|still|again|anymore|any more|recently|these days|nowadays|"
     "remember|know|told|said|say|kind|sort|type|got|new|remind|one",
-    "现在|目前|如今|已经|其实|最近|今年|非常|记得|知道|告诉|说过|一下|来着|[很最也都还在有对刚个只种几啥]",
+    "现在|目前|如今|已经|其实|最近|今年|非常|记得|提醒|知道|告诉|说过|一下|来着|[很最也都还在有对刚个只种几啥]",
 )
 _NUMBER = pattern(
     r"\d+|two|three|four|five|six|seven|eight|nine|ten|[ap]m",

@@ -26,7 +26,7 @@ _EVERYTHING = re.compile(
     re.I,
 )
 _POINTING = re.compile(
-    r"\b(?:everything|all|facts?|thing|last|please|remember)\b|关于|刚才|所有|一切|[这那][件条]?|事情?|信息",
+    r"\b(?:everything|all|facts?|thing|info|information|details?|last|please|remember)\b|关于|刚才|所有|一切|[这那][件条]?|事情?|信息",
     re.I,
 )
 _SAYS = {

@@ -28,7 +28,7 @@ _SET = re.compile(
     r"\bremind me\b(?! (?:what|where|who|when|how|which|why|of my)\b)|\bto be reminded\b|"
     rf"{_POLITE}(?:(?:set|add|create|make|i need|i want)\b.{{0,30}}{_REMINDER}|reminder:|"
     r"remember to\b|don['’]t let me forget\b|(?:wake|ping|notify|alert|nudge) me\b|tell me at \d)|"
-    r"提醒(?:一下)?我|[点后].{0,4}(?:叫|喊|通知)我|(?:设置?|定|添加|创建).{0,20}(?:提醒|闹钟)",
+    r"提醒(?:一下)?我(?!.*(?:哪[里儿]?|什么|谁)[？?]?$)|[点后].{0,4}(?:叫|喊|通知)我|(?:设置?|定|添加|创建).{0,20}(?:提醒|闹钟)",
     _FLAGS,
 )
 _ABOUT_HOW = re.compile(r"^\s*(?:how|why)\b|怎么|如何|为什么", _FLAGS)

@@ -8,7 +8,7 @@ MAX_FACT = 500  # Characters.
 _FLAGS = re.I | re.A
 _LEAD_IN = re.compile(
     r"^(?:(?:hi|hello|hey|ok|okay|oh|well|so|and|but|also|now|no|yes|actually|btw|fyi|by the way|"
-    r"correction|please|(?:can|could) you(?= (?:please )?(?:forget|remember that)))\b|"
+    r"wait|sorry|correction|please|(?:can|could) you(?= (?:please )?(?:forget|remember that)))\b|"
     r"你好|对了|其实|另外|顺便说一下|现在|请|帮我|[\s,，:：!！.])+",
     _FLAGS,
 )
