@@ -104,6 +104,10 @@ HTML = {
         "<main><h2 id=a><a class=toclink href=#a>A</a></h2>a</main>",
         [("A", "a", "a")],
     ),
+    "anchors in XHTML": (
+        '<div><h2><a id="a"/>A</h2></div><div><h2> <a id="b"/>B</h2></div><p>b',
+        [("A", "a", "A"), ("B", "b", "b")],
+    ),
     "questions in bold": (
         "<p>Ask.</p><a name=q1></a><p><b>Why?</b><p>So.<p>Is <b>this</b> one?",
         [("", "", "Ask."), ("Why?", "q1", "So.\n\nIs this one?")],

@@ -194,8 +194,9 @@ def _heading(node: Node, level: int) -> Iterator[Heading]:
 
 def _anchor(heading: Node) -> str:
     """Its own id, one inside it, an empty one just before it, or that of the element it opens."""
-    if inner := heading.css_first("[id], a[name]"):
-        return heading.id or _name(inner)
+    if inner := heading.css("[id], a[name]"):
+        # The last, since XHTML's `<a id="x"/>` stays open and is copied into the next heading.
+        return heading.id or _name(inner[-1])
     node = heading
     for _ in range(2):
         before = node.prev
