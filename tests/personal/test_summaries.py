@@ -47,7 +47,7 @@ async def folded(talk, turns=1):
 async def test_200_turns_never_overflow_the_context(tmp_path):
     """By a real model's count, which for Chinese and digits is far above the usual estimate."""
     tokenizer = Tokenizer.from_file(hf_hub_download(SMALLEST_MODEL, "tokenizer.json")).compile()
-    kinds = ["a short one", "热水器的保修很长。" * 200, "word " * 700, "12.5, 4711; " * 30]
+    kinds = ["a short one", "热水器的保修很长。" * 200, "word " * 700, "12.5, 4711; " * 200]
     model = Summariser()
     model.name = SMALLEST_MODEL
     service, talk = chatting(tmp_path, model)
