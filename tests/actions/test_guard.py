@@ -152,6 +152,10 @@ ASKED = {
         [LOOK, ("And 9999?", call("order_status", number="9999")), ("Cancel it", cancel(""))],
         "the number",
     ),
+    "another was named since": (
+        [LOOK, ("And order 1043?", final("Hm.")), ("Cancel it", call("cancel_order"))],
+        "1042, 1043",
+    ),
     "an echo of a guess": ([("Cancel my order", call("echo", text="5555"), INVENT[1])], "number"),
     "only a page has it": (
         [("Cancel my order", call("kb_search", q="subscription policy"), cancel("1042"))],

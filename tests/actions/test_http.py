@@ -135,6 +135,7 @@ def test_fields_text_and_refs(tmp_path):
     (step,) = run(tmp_path, TOOL + shape + 'fields = ["tags.name"]', {"what": "list"})
     assert step.result.text == "tags name: x, y"
     assert [(ref.title, ref.url) for ref in step.result.refs] == [("Thing a/1", "/things/a%2F1")]
+    assert run(tmp_path, TOOL, {"what": "list"})[0].result.text.startswith("id: a/1; tags name: x")
     (step,) = run(tmp_path, TOOL + 'text = "First {what}: {rows.0.id}."', {"what": "list"})
     assert (step.result.text, step.result.final) == ("First list: a/1.", True)
 

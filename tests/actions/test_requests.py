@@ -151,6 +151,10 @@ def test_cited_order_is_looked_up_and_not_searched_for(talk):
     assert ("order_status(" in catalog, "kb_search(" in catalog) == (True, False)
 
 
+def test_english_tool_looks_up_an_order_cited_in_chinese(talk):
+    assert tools_of(talk("on", ("订单1043到哪了",))[1]) == ["order_status"]
+
+
 def test_failed_lookup_is_the_answer(talk):
     _, events = talk("on", ("Where is order 9999?", call("order_status", number="9999")))
     assert (tools_of(events), events[-1]["text"]) == (["order_status"], "You have no such order.")

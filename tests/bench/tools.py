@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import re
 import statistics
 import tempfile
 import time
@@ -62,7 +63,7 @@ async def measure(count, embedder, repeats):
         for thing, (deed, (_, asked)) in islice(product(THINGS, DEEDS.items()), 10)
         for text in worded(asked, thing)
     ]
-    model, times, sizes, offered = ScriptedModel(), [], [], 0
+    model, times, sizes, listed, offered = ScriptedModel(), [], [], [], 0
     with tempfile.TemporaryDirectory() as folder:
         service = make_service(Path(folder), model, list(catalog(count)), embedder=embedder)
         planner = service.loop.planner
@@ -84,10 +85,13 @@ async def measure(count, embedder, repeats):
                 await ask(service, text.replace("7", str(number)), visitor=Visitor("ann"))
                 for prompt in [each for each in model.prompts if each.purpose == "decide"][:1]:
                     sizes.append(sum(count_tokens(each["content"]) for each in prompt.messages))
-                    offered += f"\n{name}(" in prompt.messages[-1]["content"]
+                    asked = prompt.messages[-1]["content"]
+                    listed.append(len(re.findall(r"^\w+\(", asked, re.MULTILINE)))
+                    offered += f"\n{name}(" in asked
     median = statistics.median(times) * 1000
     print(
-        f"{count:4} tools: prompt mean {statistics.mean(sizes):.0f} tokens, longest {max(sizes)}; "
+        f"{count:4} tools: prompt mean {statistics.mean(sizes):.0f} tokens, longest {max(sizes)}, "
+        f"listing at most {max(listed)} tools; "
         f"choosing median {median:.1f} ms, p95 {statistics.quantiles(times, n=20)[-1] * 1000:.1f}; "
         f"right tool on offer {offered}/{len(cases) * repeats}"
     )

@@ -72,7 +72,7 @@ def _lookup(text: str, tools: list[Tool]) -> list[str]:
         tool.name
         for tool in (tools if cited and intent.asks_after(text) else ())
         if tool.needs_visitor and not tool.writes and tool.parameters.get("required")
-        if cited.intersection(intent.name_terms(tool.name))
+        if cited & intent.with_synonyms(intent.name_terms(tool.name))
     )
     return list(islice(lookups, 1))
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from toolrouter.actions.identifiers import Mention, holds, keys_in, mentions
+from toolrouter.actions.identifiers import Mention, holds, keys_in, leaves, mentions
 from toolrouter.events import Json
 from toolrouter.question import Question
 from toolrouter.registry import SEARCH
@@ -61,3 +61,16 @@ def remember(question: Question) -> None:
     elif any(keys_in(step.args) for step in steps):
         # After "where is 9999?" has failed, "it" no longer means the order before.
         question.notes["lookups"] = []
+    elif _names_another(question):
+        del question.notes["lookups"]
+
+
+def _names_another(question: Question) -> bool:
+    """Whether the message cites a thing like the one last looked up, and nothing looked it up."""
+    if not (lookups := question.notes.get("lookups")):
+        return False
+    last = Lookup(**lookups[-1])
+    shown = [*last.mentions, *(each for leaf in leaves(last.args) for each in mentions(leaf))]
+    keys = {each.key for each in shown}
+    new = [each for each in mentions(question.text) if each.key not in keys]
+    return any(each.resembles(other) for each in new for other in shown)

@@ -161,7 +161,12 @@ def deeds(tool: Tool) -> Words:
 def subject(tool: Tool) -> Words:
     """The nouns for what it does it to."""
     named = frozenset(content_terms(" ".join(name_terms(tool.name)))) - deeds(tool)
-    return named.union(*(group for group in _THINGS if group & named))
+    return with_synonyms(named)
+
+
+def with_synonyms(nouns: Iterable[str]) -> Words:
+    given = frozenset(nouns)
+    return given.union(*(group for group in _THINGS if group & given))
 
 
 def vocabulary(tool: Tool) -> Words:

@@ -16,6 +16,10 @@ _EMPTY = {"en": "There are none.", "zh": "没有相关记录。"}
 def result_of(data: Any, args: Json, shape: Operation, language: str) -> Result:
     """A line and the refs for each row. A reply that is no list is one row."""
     rows = pick(data, shape.each)
+    as_it_comes = not (shape.each or shape.fields or shape.text or shape.refs)
+    if as_it_comes and isinstance(rows, dict) and len(rows) == 1:
+        (only,) = rows.values()  # {"orders": [...]} is a list in a wrapper.
+        rows = only if isinstance(only, list) and all(isinstance(r, dict) for r in only) else rows
     if rows == []:
         return Result(_EMPTY[language], final=True)
     rows = rows[:_MOST_ROWS] if isinstance(rows, list) else [rows]
