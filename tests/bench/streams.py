@@ -61,6 +61,7 @@ async def open_streams(service, model, questions, options):
 
 def streams(questions, options):
     limits = {"slots": options.slots, "queue": options.streams, "deadline": 3600}
+    show("Arrivals a second; slots, at 50 words a second", f"{options.arrivals}; {options.slots}")
     with (
         ModelServer(pause=0.02, held=True, lead=0) as model,
         server(model_url=model.url, **limits, **questions.settings) as service,
@@ -106,7 +107,7 @@ def quoted_rate(questions, embedder, seconds):
 
 
 def main():
-    options = parser(__doc__, streams=1000, arrivals=100, slots=32, seconds=8).parse_args()
+    options = parser(__doc__, streams=1000, arrivals=50, slots=8, seconds=8).parse_args()
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65_536), most))
     questions = Questions(options.suite)
