@@ -1,12 +1,14 @@
 """Fit the weights of `knowledge/strength.py`: `python -m tests.bench.declining SUITE...`
 
 Each suite is a site, and so are a few five-page cuts of it. A site is asked its own questions, and
-those that any suite declines or gives to a tool. docs/search.md describes the method.
+those that any suite declines or gives to a tool. A sign whose weight is 0 stays out of the fit.
+docs/search.md describes the method.
 """
 
 import argparse
 import random
 import tempfile
+import zlib
 from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -34,6 +36,7 @@ class Sample(NamedTuple):
     own: bool  # The suite's own case, rather than a borrowed one.
     signs: dict[str, float]  # Empty when nothing matched at all.
     judge: str
+    half: int  # 0 or 1, the same wherever this question is asked.
 
 
 def sites(name, suite, work, chance):
@@ -86,7 +89,7 @@ def gather(suites, work):
         signs = knowledge.find(case.q, history).signs
         judge = "embedder" if knowledge.embedder else language_of(case.q)
         if not signs or judge == judge_of(case.q, signs):
-            yield Sample(*labels, signs, judge)
+            yield Sample(*labels, signs, judge, zlib.crc32(case.q.encode()) % 2)
 
 
 def fit(samples):
@@ -125,17 +128,19 @@ def report(samples):
         if len(names) < 2:
             print(f"\n{judge}: needs two suites or more")
             continue
-        print(f"\n{judge}: {fit(judged)}\n  with weights fitted on the other suites:")
-        for name in names:
-            weights = fit([each for each in judged if each.suite != name])
-            marks = defaultdict(list)
-            for each in judged:
-                if each.suite == name:
-                    refusal = "declined own" if each.own else "declined borrowed"
-                    key = each.site, "answered" if each.answerable else refusal
-                    marks[key].append(answers(each, weights) == each.answerable)
-            for (site, what), right in marks.items():
-                print(f"  {name:10} {site:6} {what:18} {np.mean(right):.3f} of {len(right)}")
+        print(f"\n{judge}: {fit(judged)}")
+        print("  Right with weights from the other half of the questions / from the other suites:")
+        halves = [fit([each for each in judged if each.half != half]) for half in (0, 1)]
+        others = {name: fit([each for each in judged if each.suite != name]) for name in names}
+        marks = defaultdict(list)
+        for each in judged:
+            refusal = "declined own" if each.own else "declined borrowed"
+            key = each.suite, each.site, "answered" if each.answerable else refusal
+            held_out = halves[each.half], others[each.suite]
+            marks[key].append([answers(each, weights) == each.answerable for weights in held_out])
+        for (name, site, what), right in marks.items():
+            by_half, by_suite = np.mean(right, axis=0)
+            print(f"  {name:10} {site:6} {what:18} {by_half:.3f} / {by_suite:.3f} of {len(right)}")
 
 
 def main():

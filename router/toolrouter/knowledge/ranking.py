@@ -173,7 +173,9 @@ class Ranker:
     def _matching(self, queries: list[Query], limit: int) -> list[int]:
         """Passages by FTS5's own ranking, which is quick and near enough to make a shortlist."""
         counts = {term: n for query in queries for term, n in query.counts.items() if n}
-        rare, common, postings = [], [], 0
+        rare: list[str] = []
+        common: list[str] = []
+        postings = 0
         for term in sorted(counts, key=counts.__getitem__):
             postings += counts[term]
             # A term holds only letters and digits, so between quotes it cannot be syntax.

@@ -17,17 +17,17 @@ TINY, LARGE = 500, 50_000
 # A column for each judge: the embedder if it read the question, or else that language's words.
 JUDGES = ("embedder", "en", "zh")
 WEIGHTS = {
-    "always": (-6.5, -4.9, -10.3),
-    "small": (0.7, 0.9, 1.9),
-    "length": (-1.0, 0.5, 0),
-    "unknown": (0, -2.2, -1.5),
-    "share": (4.7, 1.9, 3.2),
-    "sentence": (0, 3.5, 4.7),
+    "always": (-6.6, -5.1, -10.3),
+    "small": (0.8, 1.0, 1.9),
+    "length": (-0.9, 0.6, 0),
+    "unknown": (0, -2.1, -1.4),
+    "share": (4.6, 1.6, 3.2),
+    "sentence": (0, 3.4, 4.7),
     "heading": (0, 6.0, 0),
-    "page": (0, 1.1, 6.2),
-    "topic": (2.2, 2.5, 2.7),
-    "subject": (6.0, 5.1, 0),
-    "likeness": (16.5, 0, 0),
+    "page": (0, 1.5, 6.2),
+    "topic": (2.0, 2.3, 2.7),
+    "subject": (6.6, 5.1, 0),
+    "likeness": (16.7, 0, 0),
 }
 
 

@@ -119,9 +119,9 @@ class Vectors:
             ).fetchall():
                 block = self._block([row for row in rows if row[1]])
                 if self._blocks and len(self._blocks[-1].hashes) < BLOCK_ROWS:
-                    block = _Block(
-                        *map(np.concatenate, zip(self._blocks.pop(), block, strict=True))
-                    )
+                    last = self._blocks.pop()
+                    hashes = np.concatenate([last.hashes, block.hashes])
+                    block = _Block(hashes, np.concatenate([last.matrix, block.matrix]))
                 self._blocks.append(block)
                 self._loaded_up_to = rows[-1][2]
             return list(self._blocks)
