@@ -6,6 +6,7 @@ search's time on many copies of the pages. tests/bench/indexing.py times the ind
 
 import argparse
 import statistics
+import subprocess
 import tempfile
 import time
 from dataclasses import replace
@@ -82,7 +83,10 @@ def print_time(name, work, cases, target=None):
 
 def print_memory(suite, data, cases):
     flags = ("--data", data, "--model", "none", "--quota", "none")
-    with serve_process(*filter(None, [suite.pages]), *flags) as (url, process):
+    with serve_process(*filter(None, [suite.pages]), *flags, stderr=subprocess.DEVNULL) as (
+        url,
+        process,
+    ):
         wait_until(lambda: not health(url)["indexing"], 600)
         most = 0
         for case in cases[:100]:

@@ -1,9 +1,12 @@
 """Searching by words alone."""
 
 import json
+import re
+import shlex
 import sqlite3
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import example, given, settings
@@ -162,11 +165,13 @@ print(*heavy & sys.modules.keys())
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"
 
 
-def test_the_search_command(site, folder):
-    flags = ("--data", folder / "data", "--embedder", "none")
-    shown = command("search", "voucher", *flags).stdout
-    assert shown.startswith("1. Refunds: Vouchers\n   /refunds#vouchers\n   A voucher is reissued")
-    assert "the model would read" in shown
+def test_the_search_command_prints_what_the_manual_shows(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "search.md").read_text(encoding="utf-8")
+    line, shown = manual.split("```console\n$ ")[1].split("```")[0].split("\n", 1)
+    index(tmp_path)
+    flags = ("--data", tmp_path / "data", "--embedder", "none")
+    printed = command(*shlex.split(line)[1:], *flags).stdout
+    assert re.fullmatch(re.escape(shown).replace("\\ …", ".*"), printed)
     facts = json.loads(command("search", "zebra", "--json", *flags).stdout)
     assert facts == {"refs": [], "text": "", "strength": 0}
 

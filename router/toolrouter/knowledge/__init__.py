@@ -157,5 +157,5 @@ def _by_page(passages: list[Candidate]) -> list[Candidate]:
 
 def _hit(ranking: Ranking, passage: Candidate, excerpt: Excerpt) -> Hit:
     text = excerpt.text[passage.start : passage.stop]
-    snippet = selection.snippet(ranking.queries[0], passage, excerpt)
+    snippet = selection.snippet(ranking.queries[0], text)
     return Hit(excerpt.ref(snippet), excerpt.heading, text, passage.score)

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from toolrouter.events import Result
+from toolrouter.knowledge import layout
 from toolrouter.knowledge.excerpts import Excerpt
 from toolrouter.knowledge.ranking import Candidate, Query
-from toolrouter.knowledge.words import content_terms, is_question, terms
+from toolrouter.knowledge.words import content_terms, indexed_terms, is_question, terms
 from toolrouter.language import clip, count_tokens
 
 if TYPE_CHECKING:
@@ -180,13 +182,15 @@ def _around(q: str, sentence: str, budget: int) -> str:
     return fullest[len(fullest) // 2]
 
 
-def snippet(query: Query, passage: Candidate, excerpt: Excerpt) -> str:
+def snippet(query: Query, passage: str) -> str:
     """A line or two of a passage, from the sentence that matches best."""
+    held = _sentence_terms(passage)
+    start = max(held, key=lambda at: sum(r for t, r in query.rarity.items() if t in held[at]))
+    return clip(" ".join(passage[start:].split()), SNIPPET_TOKENS)
 
-    def match(number: int) -> float:
-        held = excerpt.terms(number)
-        return sum(rarity for term, rarity in query.rarity.items() if term in held)
 
-    best = max(excerpt.between(passage.start, passage.stop), key=match, default=None)
-    start = passage.start if best is None else excerpt.sentences[best].start
-    return clip(" ".join(excerpt.text[start : passage.stop].split()), SNIPPET_TOKENS)
+@lru_cache(maxsize=256)
+def _sentence_terms(passage: str) -> dict[int, set[str]]:
+    """By where each sentence starts. A search would lose time by splitting whole sections."""
+    spans = [s for block in layout.blocks(passage) for s in layout.sentences(passage, block)]
+    return {start: set(indexed_terms(passage[start:end])) for start, end, _ in spans}
