@@ -84,6 +84,10 @@ def test_stays_within_the_budget(site, q, word, budget):
     assert len(found.quoted().text) <= 900
 
 
+def test_a_sentence_on_two_pages_is_quoted_once(site):
+    assert site.find("Hall 7").quoted().text.count("Hall 7") == 1
+
+
 def test_a_quote_cites_only_refs_that_the_result_carries(site):
     found = site.find("first curator, bulb flickers", budget=12)
     assert "bulb" not in found.text or "curator" not in found.text

@@ -65,6 +65,11 @@ def test_finds_and_quotes_the_page(site, q, page):
     assert site.find(q).quoted().refs[0].page == page
 
 
+def test_a_quote_keeps_to_one_language(site):
+    assert [ref.page for ref in site.find("Pulse 是什么？").refs] == ["zh/pulse.md"]
+    assert [ref.page for ref in site.find("What is Pulse?").refs] == ["pulse.md"]
+
+
 def test_a_ref_opens_its_section(site):
     ref = site.search("voucher")[0].ref
     assert (ref.title, ref.url, ref.page) == ("Refunds", "/refunds#vouchers", "refunds.md")
@@ -100,9 +105,10 @@ def test_a_follow_up_keeps_its_subject_until_that_changes(site, earlier, q, page
 
 
 @pytest.mark.parametrize(
-    "q", ["账号可以更改吗", "请问怎么修改账户", "Who won the World Cup in a year?"]
+    "q", ["账号可以更改吗", "请问怎么修改账户", "Which team won the World Cup?"]
 )
-def test_a_chance_match_is_declined(site, q):
+def test_a_chance_match_is_declined(tmp_path, q):
+    site = index(tmp_path, PAGES)
     assert site.search(q)
     assert not site.find(q).text
 

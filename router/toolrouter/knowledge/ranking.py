@@ -82,6 +82,10 @@ class Candidate:
     likeness: list[float] | None = None
     score: float = 0.0
 
+    @property
+    def has_characters(self) -> bool:
+        return has_characters(self.heading_terms + self.text_terms)
+
 
 @dataclass
 class Ranking:
@@ -127,7 +131,7 @@ class Ranker:
             # The subject multiplies, so it chooses among passages that match the question and
             # hardly brings back one that does not. The weaker the question, the more it counts.
             each.score = own + lift / max(best, WEAK_MATCH) * (own + LONE_SUBJECT * best)
-            if has_characters(each.heading_terms + each.text_terms) != joined:
+            if each.has_characters != joined:
                 each.score *= OTHER_SCRIPT[joined]
         found = sorted((e for e in candidates if e.score > 0), key=lambda e: (-e.score, e.id))
         neighbours = self._neighbours(found[0]) if found else []

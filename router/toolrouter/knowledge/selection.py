@@ -10,7 +10,13 @@ from toolrouter.events import Result
 from toolrouter.knowledge import layout
 from toolrouter.knowledge.excerpts import Excerpt
 from toolrouter.knowledge.ranking import Candidate, Query
-from toolrouter.knowledge.words import content_terms, indexed_terms, is_question, terms
+from toolrouter.knowledge.words import (
+    content_terms,
+    has_characters,
+    indexed_terms,
+    is_question,
+    terms,
+)
 from toolrouter.language import clip, count_tokens
 
 if TYPE_CHECKING:
@@ -21,6 +27,7 @@ RERANKED, CONTENDING = 5, 3.2  # The reranker reads so many at most, and none fu
 NEARBY_WEIGHT = 0.4  # Of a term in the heading or the sentence before, against one in the sentence.
 WORDS_SCALE = 8  # Puts a match of words on the scale of the reranker's log-odds.
 READING_MARGIN, QUOTING_MARGIN = 4.0, 7.0  # How far behind the best a sentence may score.
+MOST_SECTIONS = 3
 MOST_SENTENCES = 5  # That the model reads.
 QUOTE_CHARACTERS = 900
 SNIPPET_TOKENS = 75
@@ -40,9 +47,16 @@ class Choice:
     share: float  # Of the question's words, by their rarity.
     score: float
 
+    @property
+    def text(self) -> str:
+        return self.excerpt.words(self.number)
+
 
 def rank_sentences(query: Query, found: list[tuple[Candidate, Excerpt]]) -> list[Choice]:
     """The best sentences of the best passages, best first."""
+    # Once a page in the question's language leads, its translations only repeat it.
+    if (script := found[0][0].has_characters) == has_characters(query.text):
+        found = [pair for pair in found if pair[0].has_characters == script]
     choices = [
         Choice(excerpt, number, share, WORDS_SCALE * (share + passage.score / found[0][0].score))
         for passage, excerpt in found
@@ -95,7 +109,7 @@ def for_model(q: str, choices: list[Choice], budget: int) -> Result:
     if taken:
         return Result(write(taken), [each.ref(each.join(taken[each])) for each in taken])
     excerpt = choices[0].excerpt
-    text = _around(q, excerpt.words(choices[0].number), budget)
+    text = _around(q, choices[0].text, budget)
     return Result(text, [excerpt.ref(text)])
 
 
@@ -139,12 +153,16 @@ def _take(
     best = choices[0]
     if not add_choice(best, most) and not add(best.excerpt, [best.number]):
         return taken
-    if _HOW_TO.search(q):
-        all(add(best.excerpt, step, most) for step in _procedure(best))
+    steps = list(_procedure(best)) if _HOW_TO.search(q) else []
+    all(add(best.excerpt, step, most) for step in steps)
     if _answers_as_a_whole(q, best.excerpt):
         all(add(best.excerpt, step) for step in _from_the_top(best.excerpt))
+    seen = {best.text}  # Manuals repeat a sentence on many pages.
     for choice in choices[1:]:
-        add_choice(choice)
+        # A procedure is complete, and lines from elsewhere would read as further steps.
+        welcome = choice.excerpt in taken or (not steps and len(taken) < MOST_SECTIONS)
+        if welcome and choice.text not in seen and add_choice(choice):
+            seen.add(choice.text)
     return taken
 
 
