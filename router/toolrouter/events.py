@@ -106,7 +106,8 @@ Event = Meta | Step | Delta | Done | Error
 
 def encode(event: Event) -> str:
     """The event as one line of JSON."""
-    fields = {"type": event.type} | {k: v for k, v in vars(event).items() if v is not None}
+    fields: Json = {"type": event.type}
+    fields |= {name: value for name, value in vars(event).items() if value is not None}
     if isinstance(event, Step):
         del fields["result"]
         fields.update(text=event.result.text, refs=event.result.refs)

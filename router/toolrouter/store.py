@@ -62,13 +62,13 @@ class Store:
         self, work: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Call `work(db, ...)` in a thread, as one transaction."""
-        return await asyncio.to_thread(self._transact, work, *args, **kwargs)
+        return await asyncio.to_thread(self._transact, lambda db: work(db, *args, **kwargs))
 
     def later(
         self, work: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> Future[T]:
         """Queue a write, in order. A locked file or a full disk costs no visitor an answer."""
-        future = self._writer.submit(self._transact, work, *args, **kwargs)
+        future = self._writer.submit(self._transact, lambda db: work(db, *args, **kwargs))
         future.add_done_callback(self._report)
         return future
 
@@ -76,11 +76,9 @@ class Store:
         """Wait for the writes queued so far."""
         await asyncio.wrap_future(self._writer.submit(int))
 
-    def _transact(
-        self, work: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
+    def _transact(self, work: Callable[[Database], T]) -> T:
         with self.db.conn:
-            return work(self.db, *args, **kwargs)
+            return work(self.db)
 
     def _report(self, future: Future[T]) -> None:
         if not future.cancelled() and (exc := future.exception()):

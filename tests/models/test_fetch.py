@@ -145,7 +145,7 @@ def checkpoint(tmp_path):
     return folder
 
 
-@pytest.mark.parametrize(("kind", "error"), [("Q8_0", 0.006), ("Q4_0", 0.09)])
+@pytest.mark.parametrize(("kind", "error"), [("Q8_0", 0.006), ("Q4_K", 0.075), ("Q4_0", 0.09)])
 async def test_conversion_keeps_the_weights(kind, error, checkpoint, tmp_path):
     convert(checkpoint, tmp_path / "out.gguf", kind)
     (tensor,) = gguf.GGUFReader(tmp_path / "out.gguf").tensors

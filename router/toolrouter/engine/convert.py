@@ -1,5 +1,6 @@
 """Turn a safetensors checkpoint of the SmolLM2 family into GGUF, a few rows at a time."""
 
+import ctypes
 import json
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,9 +18,7 @@ from toolrouter.errors import ModelError
 from toolrouter.events import Json
 from toolrouter.model.machine import cores
 
-# From a billion parameters up; smaller models cannot spare the precision. The K kinds take
-# minutes to make on two cores, where this takes seconds.
-LARGE_WEIGHTS = "Q4_0"
+LARGE_WEIGHTS = "Q4_K"  # From a billion parameters up. Smaller models cannot spare the precision.
 SMALL_WEIGHTS = "Q8_0"
 EMBEDDINGS = "Q8_0"  # They also pick each next token, so their errors show most.
 ROWS = 256
@@ -71,12 +70,10 @@ def _convert(folder: Path, target: Path, weights: str | None) -> None:
     _describe(writer, config)
     _add_vocabulary(writer, folder, config, tokenizer)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    plan = []
+    quantiser, plan = Quantiser(), []
     for tensor in tensors:
         if name := names.get_name(tensor.name, try_suffixes=(".weight", ".bias")):
-            kind = Kind[weights if "blk." in name else EMBEDDINGS]
-            if len(tensor.shape) != 2 or tensor.shape[1] % gguf.GGML_QUANT_SIZES[kind][0]:
-                kind = Kind.F32
+            kind = quantiser.nearest(Kind[weights if "blk." in name else EMBEDDINGS], tensor.shape)
             shape = gguf.quant_shape_to_byte_shape(tensor.shape, kind)
             writer.add_tensor_info(name, shape, np.dtype(np.uint8), int(np.prod(shape)), kind)
             plan.append((tensor, kind))
@@ -85,16 +82,45 @@ def _convert(folder: Path, target: Path, weights: str | None) -> None:
     writer.write_ti_data_to_file()
     with ThreadPoolExecutor(cores()) as workers:
         for tensor, kind in tqdm(plan, "Converting", unit="tensor", disable=None, leave=False):
-            writer.write_tensor_data(_pack(tensor, kind, config, workers))
+            writer.write_tensor_data(_pack(tensor, kind, config, quantiser, workers))
     writer.close()
 
 
-def _pack(tensor: Tensor, kind: Kind, config: Json, workers: ThreadPoolExecutor) -> NDArray[Any]:
+class Quantiser:
+    """llama.cpp's own, where the wheel exports it; the plainer one of `gguf` elsewhere."""
+
+    def __init__(self) -> None:
+        from xllamacpp import xllamacpp
+
+        self._native: Any = getattr(ctypes.CDLL(xllamacpp.__file__), "ggml_quantize_chunk", None)
+        if self._native:
+            pointer, number = ctypes.c_void_p, ctypes.c_int64
+            self._native.argtypes = [ctypes.c_int, pointer, pointer, *[number] * 3, pointer]
+
+    def nearest(self, kind: Kind, shape: tuple[int, ...]) -> Kind:
+        """The wanted kind if it can be made in this shape, or else the next best."""
+        for choice in (kind, Kind.Q4_0, Kind.Q8_0) if len(shape) == 2 else ():
+            possible = self._native or choice in (Kind.Q4_0, Kind.Q8_0)
+            if possible and shape[1] % gguf.GGML_QUANT_SIZES[choice][0] == 0:
+                return choice
+        return Kind.F32
+
+    def __call__(self, rows: NDArray[np.float32], kind: Kind) -> NDArray[Any]:
+        if not self._native or kind == Kind.F32:
+            packed: NDArray[Any] = gguf.quantize(rows, kind).view(np.uint8)
+            return packed
+        packed = np.empty(gguf.quant_shape_to_byte_shape(rows.shape, kind), np.uint8)
+        self._native(kind, rows.ctypes.data, packed.ctypes.data, 0, *rows.shape, None)
+        return packed
+
+
+def _pack(
+    tensor: Tensor, kind: Kind, config: Json, quantise: Quantiser, workers: ThreadPoolExecutor
+) -> NDArray[Any]:
     height = tensor.shape[0] if len(tensor.shape) == 2 else 1
 
     def slab(start: int) -> NDArray[Any]:
-        packed: NDArray[Any] = gguf.quantize(tensor.rows(start, min(ROWS, height - start)), kind)
-        return packed.view(np.uint8)
+        return quantise(tensor.rows(start, min(ROWS, height - start)), kind)
 
     packed = np.concatenate(list(workers.map(slab, range(0, height, ROWS))))
     if tensor.name.endswith(("q_proj.weight", "k_proj.weight")):

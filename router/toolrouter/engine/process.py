@@ -25,7 +25,7 @@ SPINS = 1000  # Turns that a thread waits for its peers before it sleeps and fre
 BATCH = 128
 CACHE_TYPE = "F16"
 FLASH_ATTENTION = True
-DRAFT: tuple[int, int] | None = None  # After n tokens found in the prompt, guess the next m.
+DRAFT: tuple[int, int] | None = 2, 3  # After n tokens found in the prompt, guess the next m.
 LOAD_SECONDS = 600
 log = logging.getLogger(__name__)
 

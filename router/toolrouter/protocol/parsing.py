@@ -74,7 +74,7 @@ def _object_at(text: str, start: int) -> tuple[str, int, bool]:
 
 def _string_at(text: str, start: int, quote: str) -> tuple[str, int]:
     """The string in JSON's own quotes, and where it ends. Empty if it never closes."""
-    pieces = []
+    pieces: list[str] = []
     at = start
     while at < len(text):
         piece = text[at : at + 2] if text[at] == "\\" else text[at]

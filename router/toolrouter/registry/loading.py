@@ -6,6 +6,7 @@ import traceback
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from toolrouter.config import suggest
 from toolrouter.errors import SettingsError
@@ -60,7 +61,8 @@ def _offered(thing: object) -> list[Tool]:
     if isinstance(thing, ModuleType):
         marked = [each for each in vars(thing).values() if isinstance(getattr(each, MARK, 0), Tool)]
         thing = [*marked, *getattr(thing, "TOOLS", ())]
-    every = [getattr(each, MARK, each) for each in (thing if isinstance(thing, list) else [thing])]
+    things = thing if isinstance(thing, list) else [thing]
+    every: list[Any] = [getattr(each, MARK, each) for each in things]
     if strangers := [each for each in every if not isinstance(each, Tool)]:
         raise TypeError(f"{strangers[0]!r} is neither a Tool nor marked with @tool")
     return list({id(each): each for each in every}.values())

@@ -72,7 +72,7 @@ def tool(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]:
     def mark(function: F) -> F:
         types = _model(function)
         summary = " ".join((inspect.getdoc(function) or "").split("\n\n")[0].split())
-        found = {
+        found: Json = {
             "name": function.__name__,
             "description": summary or function.__name__.replace("_", " "),
             "parameters": types.model_json_schema(),

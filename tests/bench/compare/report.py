@@ -25,7 +25,7 @@ def slower(rows, ours):
 
 def table(results):
     ours = results["toolrouter"]
-    fewest = min(map(len, results.values()))
+    fewest = len(results.get("retrieve-then-write", ours))
     shown = [*results.items()]
     if fewest < len(ours):
         shown.insert(1, (f"toolrouter, first {fewest}", ours[:fewest]))
@@ -40,11 +40,12 @@ def table(results):
 
 
 def chart(results):
-    """Mean seconds and right answers, on the questions that every way was asked."""
-    fewest = min(map(len, results.values()))
+    """Mean seconds and right answers, on the same questions. A way asked fewer is left out."""
+    fewest = len(results.get("retrieve-then-write", results["toolrouter"]))
     bars = [
         (way, mean(rows[:fewest], "to_end"), mean(rows[:fewest], "right"))
         for way, rows in results.items()
+        if len(rows) >= fewest
     ]
     longest, height = max(bar[1] for bar in bars), 48 + 30 * len(bars)
     parts = [

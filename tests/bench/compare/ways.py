@@ -93,7 +93,12 @@ def pydantic_ai(bench):
     from pydantic_ai.providers.openai import OpenAIProvider
 
     model = OpenAIChatModel("local", provider=OpenAIProvider(base_url=bench.url, api_key="none"))
-    agent = Agent(model, instructions=INSTRUCTIONS, model_settings=SAMPLING)
+
+    def settings(run):
+        """Its way to force a first tool call, without which a small model seldom searches."""
+        return SAMPLING | {"tool_choice": "required" if run.run_step == 1 else "auto"}
+
+    agent = Agent(model, instructions=INSTRUCTIONS, model_settings=settings)
 
     @agent.tool_plain
     def kb_search(q: str) -> str:
