@@ -1,12 +1,14 @@
 """An approved write runs once, and is reported as it went."""
 
 import asyncio
+import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+from websockets.sync.client import connect
 
 from tests.actions.shop import SECRET, decide, outcome, signed_in
 from tests.support import (
@@ -131,6 +133,29 @@ def test_leaving_does_not_stop_the_write(shop, url):
     shop.release.set()
     assert outcome(url, events, headers=ANN)["outcome"] == "done"
     assert len(shop.runs) == 1
+
+
+def test_approval_over_the_socket_is_an_answer_that_shutdown_awaits(shop, url):
+    events, under_way = shop.propose(url, "5"), shop.service.features["monitoring"].open
+    body = {"session": events[0]["session"], "id": events[-1]["confirm"]["id"], "approve": True}
+    with connect(f"ws{url[4:]}/ws/chat", additional_headers=ANN, proxy=None) as socket:
+        socket.send(json.dumps(body))
+        try:
+            wait_until(lambda: shop.runs and under_way)
+        finally:
+            shop.release.set()
+        wait_until(lambda: not under_way)
+
+
+def test_old_action_is_dropped_with_no_later_one(tmp_path):
+    first, second = Shop(tmp_path), Shop(tmp_path)
+    with serving(first.service) as url:
+        old, new = (first.propose(url, "1") for _ in range(2))
+    with first.service.store.db.conn as conn:
+        conn.execute("UPDATE actions SET written = 0 WHERE key = ?", [old[-1]["confirm"]["id"]])
+    with serving(second.service) as url:
+        wait_until(lambda: decide(url, old, False, ANN).status_code == 404)
+        assert outcome(url, new, headers=ANN)["outcome"] == "done"
 
 
 def test_expired_action_does_not_run(tmp_path):

@@ -94,3 +94,9 @@ def test_broken_document_stops_start_up(tmp_path, document, key, remedy):
     with pytest.raises(SettingsError) as caught:
         declared(tmp_path, TREES)
     assert all(part in str(caught.value) for part in ("shop.toml", key, remedy)), caught.value
+
+
+def test_fixed_key_that_no_operation_has_stops_start_up(tmp_path):
+    (tmp_path / "api.yaml").write_text(OLD)
+    with pytest.raises(SettingsError, match=r"(?s)trees\.fixed\.knd.*`kind`"):
+        declared(tmp_path, TREES + 'fixed.knd = "{visitor.id}"')

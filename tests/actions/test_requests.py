@@ -56,7 +56,20 @@ def leave_message(text: str):
     """Leave a message for the staff."""
 
 
-TOOLS = [order_status, cancel_order, cancel_policy, subscribe, add_to_cart, book_table]
+@tool(writes=True)
+def refund_order(number: str, visitor: Visitor):
+    """Refund an order."""
+
+
+TOOLS = [
+    order_status,
+    cancel_order,
+    refund_order,
+    cancel_policy,
+    subscribe,
+    add_to_cart,
+    book_table,
+]
 
 
 @pytest.fixture(scope="module")
@@ -165,3 +178,25 @@ def test_typed_refusal_is_final(talk, no):
     url, events = talk("off", ("Cancel order 1042", call(CANCEL[0], **CANCEL[1])))
     assert chat(url, no, ANN, session=events[0]["session"])[-1]["outcome"] == "refused"
     assert outcome(url, events, headers=ANN)["outcome"] == "refused"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Can you check if order 1042 is cancelled?",
+        "帮我查一下订单1042有没有取消",
+        "Refund status of order 1042",
+        "查一下订单1042的退款进度",
+    ],
+)
+def test_asking_after_a_write_is_a_lookup(talk, text):
+    _, events = talk("on", (text, LOOK[1]))
+    assert (tools_of(events), events[-1].get("confirm")) == (["order_status"], None)
+
+
+@pytest.mark.parametrize(
+    "reply", ["When I plug it in it sparks", "Has a crack in the lid", "怎么都开不了机"]
+)
+def test_free_text_may_open_like_a_question(talk, reply):
+    _, events = talk("off", ("Leave a message", call("leave_message")), (reply,))
+    assert events[-1]["confirm"]["args"] == {"text": reply}

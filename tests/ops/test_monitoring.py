@@ -2,9 +2,11 @@ import logging
 import re
 
 import httpx
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.ops.parts import ANSWER, DEPLOY, REFUNDS
+from tests.personal.helpers import Talk, personal
 from tests.support import ScriptedModel, call, chat, make_service, serving
 
 TOKEN = "t" * 20
@@ -50,6 +52,14 @@ def test_metrics_count_what_happened_and_are_documented(tmp_path):
 def test_there_are_no_metrics_without_a_token(tmp_path):
     with serving(make_service(tmp_path)) as url:
         assert httpx.get(f"{url}/metrics").status_code == 404
+
+
+@pytest.mark.anyio
+async def test_memory_is_counted_by_its_name(tmp_path, caplog):
+    caplog.set_level(logging.INFO, "toolrouter.answers")
+    async with personal(tmp_path) as service:
+        await Talk(service)("Remember that I live in Oslo")
+    assert re.search(r"tools\W+memory", caplog.text)
 
 
 def test_a_tool_that_the_model_made_up_is_named_nowhere(tmp_path, caplog):

@@ -18,6 +18,7 @@ WHAT = {
     "Set a reminder for 3 o'clock": "",
     "Set a three o'clock reminder": "",
     "set a timer for 10 minutes": "",
+    "Remind me at 5 pm that the meeting is on Friday": "the meeting is on Friday",
     "Notify me at 5pm to leave": "leave",
     "I'd like to be reminded at 6pm to call Dad": "call Dad",
     "别忘了提醒我后天上午九点体检": "体检",
@@ -100,6 +101,21 @@ async def test_one_is_named_by_its_time_its_words_or_as_the_latest(tmp_path, wor
             await talk(text)
         assert (await talk(words)).endswith(gone)
         assert len(shelf(service)) == 2
+
+
+async def test_a_near_match_or_an_exception_cancels_nothing(tmp_path):
+    async with with_reminders(tmp_path) as service:
+        for what in ("call Mum", "see the dentist", "打电话给妈妈"):
+            await Talk(service)(f"Remind me in 2 hours to {what}")
+        for words in (
+            "Cancel the reminder to call Dad",
+            "Cancel all reminders except the dentist",
+            "Cancel all reminders but the dentist",
+            "取消打电话给爸爸的提醒",
+            "取消所有提醒，除了打电话给妈妈",
+        ):
+            assert "1. " in await Talk(service)(words), words
+        assert len(shelf(service)) == 3
 
 
 async def test_a_models_slip_neither_sets_nor_cancels(tmp_path):

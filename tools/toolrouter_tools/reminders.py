@@ -40,6 +40,10 @@ _LATEST = re.compile(
     r"\W*(?:last|latest|that|it|刚才|刚刚|最后一[个条]|上一[个条])[那个条\W]*", re.I
 )
 _ALL = re.compile(r"\b(?:all|every|both)\b|所有|全部|清空", re.I)
+_SPARING = re.compile(
+    r"\b(?:except|but|other than|apart from|besides|(?:and|only) keep)\b|除了|[以之]外|除外|保留",
+    re.I,
+)
 
 
 @tool(
@@ -132,7 +136,9 @@ def cancel_reminder(
     # Only the person can say "all": the model's word is not enough to lose every reminder.
     everything = _ALL.search(context.question or which)
     chosen = _matching(_ALL.sub(" ", _CANCELLING.sub(" ", which)), pending)
-    if not chosen or (len(chosen) > 1 and not everything):
+    # The words after "except" name what is to stay.
+    sparing = _SPARING.search(f"{context.question} {which}")
+    if sparing or not chosen or (len(chosen) > 1 and not everything):
         ask = say(language, "Which one? Say “cancel reminder 1”.", "哪一个？可以说“取消提醒 1”。")
         raise refusal(language, *[f"{ask}\n{_listing(pending, language)}"] * 2)
     lines = [_line(pending[key], language) for key in chosen if context.store.pop(key, None)]
@@ -174,7 +180,8 @@ def _matching(words: str, pending: dict[str, Any]) -> list[str]:
         for key, each in pending.items()
         if key in keys
     }
-    return [key for key in keys if scores[key] == max(scores.values()) > 0]
+    # Half is too little: "打电话给爸爸" shares three of its five pairs with "打电话给妈妈".
+    return [key for key in keys if scores[key] == max(scores.values()) > len(wanted) * 2 / 3]
 
 
 def _pending(context: Context) -> dict[str, Any]:

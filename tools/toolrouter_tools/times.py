@@ -20,6 +20,7 @@ _REPEATING = re.compile(
 )
 _CLAUSE_END = re.compile(r"[,.;!] |[，。；！]")
 _ASKING = re.compile(r"remind|提醒|叫我", re.I)
+_STATEMENT = re.compile(r"(?:^\W*|\bme )that\b|\b(?:is|are|was|were|will be)\b", re.I)
 _DAY = 86_400
 _WAKING_HOUR = 7
 _TROUBLES = {
@@ -65,6 +66,8 @@ def understand(text: str, now: datetime, language: str) -> tuple[datetime, str]:
         said, rest = _gather(first, strict=not replies)
         for reply in replies:
             newer = _gather(reply, strict=True)[0]
+            if (span := said.get("span", 0)) > 0 and not span % _DAY:  # An hour leaves the day be.
+                said["day"] = ("in", span // _DAY)
             stale = {"span"} | ({"day", "clock", "period", "within"} if "span" in newer else set())
             said = {key: value for key, value in said.items() if key not in stale} | newer
         moment = _moment(said, now) - timedelta(seconds=said.get("early", 0))
@@ -113,7 +116,13 @@ def _gather(text: str, strict: bool) -> tuple[dict[str, Any], str]:
         # In "三点提醒我晚上吃药", the evening is when to take it.
         stray = "clock" in said and between.strip() and not text[piece.start].isascii()
         stray = stray and "early" not in piece.says
-        if said.keys() & piece.says.keys() or settled or stray:
+        # In "at 5 that the meeting is on Friday", the day is part of the message.
+        told = (
+            said.keys() & {"clock", "span"}
+            and "early" not in piece.says
+            and _STATEMENT.search(between)
+        )
+        if said.keys() & piece.says.keys() or settled or stray or told:
             continue
         if strict and "clock" in piece.says:
             if _OPEN_CHOICE.match(text, piece.stop) and not _ZONE.match(text, piece.stop):
@@ -129,7 +138,7 @@ def _moment(said: dict[str, Any], now: datetime) -> datetime:
     if "span" in said:
         if said["span"] % _DAY:  # Elapsed time, which a change of the clocks does not alter.
             return datetime.fromtimestamp(now.timestamp() + said["span"])
-        if "clock" not in said:
+        if not said.keys() & {"clock", "period"}:
             return now + timedelta(seconds=said["span"])
         said = said | {"day": ("in", said["span"] // _DAY)}
     if "within" in said:

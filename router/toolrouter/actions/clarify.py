@@ -59,13 +59,18 @@ def completed(waiting: Json, tool: Tool, reply: str) -> Call | None:
     """The waiting call with the reply in it. None if the visitor has moved on."""
     name = waiting["name"]
     choices = [Mention(text, frozenset(), line) for text, line in waiting["choices"]]
-    if is_enquiry(reply) or (value := _value(reply, tool, name, choices)) is None:
+    if (value := _value(reply, tool, name, choices)) is None:
         return None
     return Call(tool.name, waiting["args"] | {name: value})
 
 
 def _value(reply: str, tool: Tool, name: str, choices: list[Mention]) -> Any:
     spec = tool.parameters["properties"].get(name, {})
+    numeric = spec.get("type") in ("integer", "number")
+    prose = not (is_identifier(tool, name) or choices or numeric)
+    # Free text may open like a question: "When I plug it in it sparks".
+    if is_enquiry(reply) and (not prose or "enum" in spec or spec.get("type") == "boolean"):
+        return None
     if spec.get("type") == "boolean" and (is_yes(reply) or is_no(reply)):
         return is_yes(reply)
     if is_no(reply):
@@ -76,12 +81,11 @@ def _value(reply: str, tool: Tool, name: str, choices: list[Mention]) -> Any:
     found = [each.text for each in mentions(reply)]
     if choices and not found and (chosen := _chosen(reply, tool, choices)):
         return chosen.text
-    if spec.get("type") in ("integer", "number") and not found and len(terms(reply)) <= 3:
+    if numeric and not found and len(terms(reply)) <= 3:
         spelled = respellings(reply)
         return spelled.pop() if len(spelled) == 1 else None
-    asks = reply.endswith(("?", "？"))
-    if not (is_identifier(tool, name) or choices or spec.get("type") in ("integer", "number")):
-        return None if asks else reply
+    if prose:
+        return None if reply.endswith(("?", "？")) else reply
     if vocabulary(tool) & {"phone", "contact"} and (phone := PHONE.search(normal(reply))):
         found = found if "@" in reply else [phone[0]]
     if len(found) == 1 and _says_little(reply, tool):

@@ -38,6 +38,7 @@ class Confirmations:
         self._service = service
         self.pending = Pending(service.store)
         self._running: dict[str, asyncio.Task[Json]] = {}
+        service.jobs.append(self.pending.expire)
         service.cleanup.push_async_callback(self._finish)
 
     async def propose(self, question: Question, tool: Tool, args: Json) -> Done:

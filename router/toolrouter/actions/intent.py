@@ -47,11 +47,13 @@ _CLAUSE = re.compile(r"[.?!;,:](?:\s|$)|[。？！；，：\n]|\b(?:and|then|but
 _ENQUIRY = re.compile(
     r"^\W*(?:(?:how|what)(?! about)|why|when|where|which|who|is(?! it possible)|are|was|were|does"
     r"|did|has)\b|\b(?:tell me|explain|know) (?:about|how|what|if|whether)\b"
-    r"|\bupdate (?:me|us|on)\b"
+    r"|\b(?:check|see|find out|confirm|verify) (?:if|whether)\b(?! (?:you|i|we) c(?:an|ould)\b)"
+    r"|\bupdate (?:me|us|on)\b|(?:有没有|是不是)(?!办法|可能|可以|能)"
     r"|怎么|怎样|如何|什么|为何|哪|多久|多少|是否(?!可以|能)|了吗|了没",
     re.IGNORECASE,
 )
 _LOOKING = re.compile(r"\b(?:check|track|find|look|where|status)\b|[查看哪]", re.IGNORECASE)
+_PROGRESS = frozenset(terms("status progress 状态 进度 进展"))
 _RULES = frozenset(terms("policy fee deadline 政策 规则 流程"))
 _DENIAL = re.compile(
     r"^\W*(?:please )?(?:i )?(?:don['’]?t|do not|never) (?!forget|(?:want|need) (?!to\b))"
@@ -118,8 +120,12 @@ def asks_for(text: str, tool: Tool, reads: Iterable[Tool]) -> bool:
 def is_plain_request(text: str, tool: Tool, looked_up: str) -> bool:
     """Whether it names the deed, and what to do it to: "cancel it", "cancel the lamp"."""
     foreign = bool(mentions(text)) and language_of(text) != language_of(tool.description)
+    # In "refund status" the deed is a noun, unless a status is what the tool sets.
+    own = name_terms(" ".join([tool.name, *tool.parameters["properties"]]))
+    progress = _PROGRESS if _PROGRESS.isdisjoint(own) else frozenset()
     return not only_wonders(text) and any(
         words(clause) & deeds(tool)
+        and not words(clause) & progress
         and (foreign or words(clause) & subject(tool) or not _others(clause, tool, looked_up))
         for clause in requests(text, tool)
     )

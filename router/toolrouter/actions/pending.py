@@ -1,5 +1,6 @@
 """Where waiting actions, their verdicts and their outcomes are kept."""
 
+import asyncio
 import time
 
 import orjson
@@ -35,15 +36,23 @@ class Pending:
         row = await self._store.run(lambda db: db.execute(sql, [key]).fetchone())
         return orjson.loads(row[0]) if row else None
 
+    async def expire(self) -> None:
+        """Drop the old values, now and every hour."""
+        while True:
+            self._store.later(_drop, time.time() - KEPT_SECONDS)
+            await asyncio.sleep(3600)
+
+
+def _drop(db: Database, before: float) -> None:
+    db.conn.execute("DELETE FROM actions WHERE written < ?", (before,))
+
 
 def _insert(db: Database, key: str, body: str) -> bool:
     # A claim that a power cut took back would let the write run again.
     db.conn.execute("PRAGMA synchronous = FULL")
     try:
         with db.conn:
-            now = time.time()
-            db.conn.execute("DELETE FROM actions WHERE written < ?", (now - KEPT_SECONDS,))
             sql = "INSERT OR IGNORE INTO actions VALUES (?, ?, ?)"
-            return db.conn.execute(sql, (key, now, body)).rowcount == 1
+            return db.conn.execute(sql, (key, time.time(), body)).rowcount == 1
     finally:
         db.conn.execute("PRAGMA synchronous = NORMAL")

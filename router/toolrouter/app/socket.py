@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
+from functools import partial
 
 from pydantic import BaseModel, ConfigDict, StrictBool
 from starlette.routing import BaseRoute, WebSocketRoute
@@ -135,7 +136,9 @@ class Connection:
             if not (actions := service.features.get("actions")):
                 raise Refusal(404, "no_action", "No such action is waiting. Please ask again.")
             report = await actions.decide(question, verdict.id, verdict.approve)
-            # An approved action cannot be called back, so its outcome is always told.
+            # An approved action cannot be called back, so its outcome is always told: a cancel
+            # does not stop it, and a shutdown waits for what the monitor has seen begin.
+            report = partial(service.features["monitoring"].begin, inner=report)
             await self._stream(question, service.ask(question, report), asyncio.Event())
         elif fields or not (controls.token is not None or controls.ping):
             question = question_from(parse(frame, Asking), question)

@@ -37,6 +37,9 @@ def openapi_tools(table: OpenApi, declaration: Declaration, wire: Wire) -> Itera
                 f"{document.label} is malformed at or before `{name}` ({exc!r}). "
                 "Check it with an OpenAPI validator.",
             ) from exc
+    for key in sorted(table.fixed.keys() - document.inputs):
+        hint = suggest(key, sorted(document.inputs))
+        raise declaration.error(f"fixed.{key}", f"No listed operation has this parameter. {hint}")
 
 
 class _Document:
@@ -46,6 +49,7 @@ class _Document:
         self._address = declaration.address("spec", table.spec) if self._remote else ""
         self.label = table.spec.partition("?")[0]
         self._root = self._load()
+        self.inputs: set[str] = set()  # Of the tools made so far.
 
     def _load(self) -> Json:
         import yaml
@@ -80,6 +84,7 @@ class _Document:
         fixed = self._table.fixed | options.fixed
         schema: Json = {"type": "object", "properties": {}, "required": []}
         inputs = [*self._parameters(item, operation), *self._body(operation, endpoint, own)]
+        self.inputs.update(key for key, *_ in inputs)
         for key, place, spec, required in inputs:
             if key in fixed:
                 endpoint.fixed[key] = fixed[key]

@@ -47,7 +47,7 @@ class Monitor:
 
     def _facts(self, question: Question) -> Json:
         ending = next((e for e in reversed(question.events) if isinstance(e, Done | Error)), None)
-        known = self._service.registry.tools
+        known = {*self._service.registry.tools, "memory"}  # Memory has steps, but is no tool.
         facts: Json = {
             "id": question.id,
             "kind": ending.kind if isinstance(ending, Done) else "error" if ending else "left",
