@@ -49,7 +49,7 @@ class Store:
         if not hasattr(self._local, "db"):
             connection = sqlite3.connect(self.path, timeout=60)
             connection.execute("PRAGMA synchronous = NORMAL")
-            connection.execute("PRAGMA secure_delete = FAST")
+            connection.execute("PRAGMA secure_delete = ON")  # FAST would leave long texts.
             self._local.db = Database(connection, execute_plugins=False)
         database: Database = self._local.db
         return database

@@ -44,6 +44,13 @@ def test_no_near_neighbour_is_served(embedder):
         ("How do I log in?", "How do I log out?"),
         ("Can I pay with a card?", "Can I pay without a card?"),
         ("How do I turn on alerts?", "How do I turn off alerts?"),
+        ("What is your phone number?", "What is my phone number?"),
+        ("Can I call you?", "Can you call me?"),
+        ("Do you sell honey?", "Can I sell honey?"),
+        ("你们的地址是什么", "我的地址是什么"),
+        ("Do you ship?", "Do you ship to the US?"),
+        ("Do you ship to the US?", "Do you ship from the US?"),
+        ("Are you open?", "Are you open in May?"),
     ],
 )
 def test_a_small_difference_counts(pinned, asked, embedder):
@@ -56,8 +63,8 @@ def test_a_small_difference_counts(pinned, asked, embedder):
     [
         ("How much does it cost?", False),
         ("And shipping to Canada?", False),
-        ("What is the price?", False),
-        ("多少钱？", False),
+        ("What are the opening hours?", True),
+        ("如何退款？", True),
         ("那它怎么退款？", False),
         ("How long does it take to get a refund?", True),
         ("Is there a student discount?", True),
@@ -72,6 +79,26 @@ def test_a_small_difference_counts(pinned, asked, embedder):
 def test_a_follow_up_is_served_only_if_it_stands_alone(question, stands_alone):
     assert served(question, question)
     assert served(question, question, follow_up=True) == stands_alone
+
+
+@pytest.mark.parametrize(
+    ("pinned", "asked"), [("What are the fees?", "What is the price?"), ("价格是多少", "多少钱？")]
+)
+def test_a_terse_follow_up_needs_the_exact_wording(pinned, asked):
+    assert served(pinned, asked)
+    assert not served(pinned, asked, follow_up=True)
+
+
+@pytest.mark.parametrize(
+    ("pinned", "asked"),
+    [
+        ("Do you offer gift wrap?", "Can I get gift wrap?"),
+        ("How do I contact you?", "Can you tell me how I can contact you?"),
+        ("你们支持货到付款吗", "我可以货到付款吗"),
+    ],
+)
+def test_a_person_who_is_only_a_way_of_asking_does_not_count(pinned, asked):
+    assert served(pinned, asked)
 
 
 def test_a_question_between_two_pins_gets_neither(embedder):

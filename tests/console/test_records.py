@@ -47,6 +47,15 @@ async def test_show_prompt_replays_exactly_what_the_model_saw(tmp_path):
     assert (unknown.returncode, "expired" in unknown.stderr) == (1, True)
 
 
+async def test_a_long_deleted_text_leaves_the_file(tmp_path):
+    async with make_service(tmp_path, records="off") as service:
+        store = service.store
+        await store.run(lambda db: db["long"].insert({"text": "quagga " * 5000}))
+        await store.run(lambda db: db.execute("DELETE FROM long"))
+        store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        assert b"quagga" not in stored(service)
+
+
 async def test_no_address_id_or_secret_is_stored(tmp_path):
     failure = ModelError("No reply from http://ann:hunter22@model.test/v1 with key-123456.")
     settings = {"model_key": "key-123456", "shortcuts": False}

@@ -113,6 +113,16 @@ def test_eval_scores_lists_misses_and_fails_a_build(tmp_path):
     assert ended.returncode == 1
 
 
+def test_eval_reads_a_suites_pages_whatever_the_owners_site_needs(tmp_path):
+    write_site(tmp_path / "suite" / "pages")
+    case = {"q": "How long do card refunds take?", "pages": ["refunds.md"]}
+    Path("suite/cases.jsonl").write_text(json.dumps(case))
+    Path("toolrouter.toml").write_text(
+        'refresh_minutes = 0\ninclude = ["/docs/*"]\nexclude = ["refunds.md"]\n'
+    )
+    assert json.loads(command("eval", "suite", "--json", *QUICK).stdout)["page_at_1"] == 1
+
+
 def test_eval_names_what_got_worse(tmp_path):
     pages = write_site(tmp_path / "suite" / "pages")
     cases = [

@@ -85,6 +85,16 @@ def test_an_outage_leaves_the_content_as_it_was(site, shelf, indexed, pages):
     assert shelf.refresh().ok
 
 
+@pytest.mark.parametrize("links", [[], ["/a"]])
+def test_a_notice_on_both_pages_of_a_site_is_an_outage(site, shelf, links):
+    site.pages = {"/": html("home", "/a"), "/a": html("old")}
+    shelf.refresh(site.url)
+    before = [shelf.text(page) for page in shelf.pages()]
+    site.pages = dict.fromkeys(site.pages, html("Back soon", *links))
+    assert "earlier content stays" in shelf.refresh().problem
+    assert [shelf.text(page) for page in shelf.pages()] == before
+
+
 def test_a_server_in_trouble_is_spared_the_remaining_requests(site, shelf):
     paths = [f"/{number}" for number in range(80)]
     site.pages = {"/": html("home", *paths)} | {path: html(path) for path in paths}

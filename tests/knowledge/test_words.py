@@ -16,6 +16,7 @@ from tests.knowledge.sites import index, pages_for
 from tests.support import PAGES, command
 from toolrouter.errors import ToolrouterError
 from toolrouter.knowledge import Page, Section
+from toolrouter.knowledge.words import content_terms
 from toolrouter.store import FORMAT, Store
 
 SITE = PAGES | {
@@ -94,6 +95,7 @@ def test_each_pages_best_comes_before_any_pages_second(site):
         (["介绍一下水壶"], "它的保修期多久？", "zh/kettle.md"),
         (["When do parcels leave?"], "How often?", "shipping.md"),
         (["When do parcels leave?", "Why?"], "Tell me more", "shipping.md"),
+        (["When do parcels leave?"], "Can you tell me more?", "shipping.md"),
         (["介绍一下烤箱"], "详细说说", "zh/oven.md"),
         (["How long is the oven's warranty?"], "And the kettle?", "kettle.md"),
         (["How long is the oven's warranty?"], "How long do refunds take?", "refunds.md"),
@@ -102,6 +104,31 @@ def test_each_pages_best_comes_before_any_pages_second(site):
 def test_a_follow_up_keeps_its_subject_until_that_changes(site, earlier, q, page):
     history = [{"role": "user", "content": text} for text in earlier]
     assert site.find(q, history).refs[0].page == page
+
+
+@pytest.mark.parametrize("q", ["Where are you?", "What do you do?", "你们是谁？"])
+def test_a_question_about_the_owner_is_not_the_question_before(tmp_path, q):
+    pages = {
+        "refunds.md": "# Refunds\n\nRefunds take five days.",
+        "about.md": f"# About\n\n## {q}\n\nPotters in Leeds.",
+    }
+    history = [{"role": "user", "content": "How long do refunds take?"}]
+    assert index(tmp_path, pages).search(q, history)[0].ref.page == "about.md"
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("Do you ship to the US?", ["ship", "us"]),
+        ("Do you ship to us?", ["ship"]),
+        ("DO YOU SHIP TO US?", ["ship"]),
+        ("May I ship in May?", ["may", "ship", "may"]),
+        ("May I ship?", ["ship"]),
+        ("IT部门", ["it", "部门"]),
+    ],
+)
+def test_capitals_make_a_name_of_a_stop_word(text, kept):
+    assert content_terms(text) == kept
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,9 @@ async def prepared(
         changes: dict[str, object] = {"tools": []} if own_tools else {}
         if suite.pages or own_tools:
             changes |= {"data": Path(scratch), "sources": [str(suite.pages)]}
+            # How the owner's site is read says nothing about the suite's pages.
+            for name in ("refresh_minutes", "include", "exclude", "public_url"):
+                changes[name] = Settings.model_fields[name].get_default()
         without |= {"connectors"} if own_tools else set()
         without |= {"ingest"} if own_tools and not suite.pages else set()
         tools = [each.as_tool() for each in suite.tools or ()]

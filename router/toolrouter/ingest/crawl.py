@@ -103,7 +103,7 @@ class _Crawl:
         yield from self._walk()
         # A notice of maintenance links nowhere, which does not mean that the other pages are gone.
         unreached = sorted(self._known.keys() - self._frontier.seen)
-        if self._has_gaps or len(unreached) * 2 > len(self._known):
+        if self._has_gaps or len(self._kept) == 1 or len(unreached) * 2 > len(self._known):
             self._frontier.add(self._admitted(unreached))
             for outcome in self._walk():
                 yield replace(outcome, suspicious=False) if isinstance(outcome, Gone) else outcome

@@ -76,8 +76,10 @@ class Refresh:
         withdrawn = self.known and not lost and self.known.keys() <= self._left_out
         if not readable and not withdrawn:
             raise ToolrouterError(f"No page could be read. {_commonest(report.failed)}")
+        # On a site of two, a notice on both pages reads as one changed page and one copy of it.
+        is_notice = readable == len(self._fresh) == 1 and self._left_out & self._lost.keys()
         outage = f"{lost} of {len(self.known)} pages can no longer be read. "
-        if lost >= 2 and lost * 2 > len(self.known):
+        if is_notice or (lost >= 2 and lost * 2 > len(self.known)):
             raise ToolrouterError(outage + _commonest(self._lost.items()))
         # Copies aside: a few pages may rightly have been merged.
         failed = [(page, reason) for page, reason in report.failed if page in self._lost]

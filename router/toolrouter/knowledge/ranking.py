@@ -48,6 +48,7 @@ _VAGUE = frozenset(
     terms("long often soon far more else again detail example explain exactly really")
     + terms("详细点 详细说说 具体 举个例子 还有 然后 继续 真")
 )
+_YOU = re.compile(r"(?i)\byour?\b|[你您]")
 
 
 @dataclass
@@ -250,7 +251,9 @@ def _turns(q: str, history: Sequence[Message]) -> list[tuple[str, float]]:
 
 
 def _is_vague(text: str) -> bool:
-    return _VAGUE.issuperset(content_terms(text))
+    said = content_terms(text)
+    # "Where are you?" has no term of its own, but its subject is the site's owner.
+    return _VAGUE.issuperset(said) if said else not _YOU.search(text)
 
 
 def _lifts(scores: list[list[float]], weights: list[float]) -> list[float]:

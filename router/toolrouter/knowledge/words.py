@@ -26,6 +26,7 @@ their theirs them then there these they this those to us was we were what when w
 who whom whose why will with wo would you your yours
 """
 _STOP = frozenset(_STOP_WORDS.split())
+_CAPITALS = re.compile(r"(?<![A-Za-z])[A-Z]{2,}(?![A-Za-z])|(?<=\w )May\b(?! (?:I|[Ww]e)\b)")
 _STOP_CHINESE = re.compile(
     "(?:为|叫做?|被?称为)?什么(?:时候|名字|地方|样)?|怎么[样办]?|怎样|[如为]何|何[时种处为]|"
     "多少|多久|多长时间|多大|哪一?[里儿个些种位年家座项条部支类次]?|几个|请问|想问|想知道|是否|能否|"
@@ -42,7 +43,14 @@ def terms(text: str) -> list[str]:
 
 def content_terms(text: str) -> list[str]:
     """The terms that say what a text is about."""
-    return _terms(_STOP_CHINESE.sub(" ", _fold(text)), _STOP)
+    return _terms(_STOP_CHINESE.sub(" ", _fold(text)), _STOP - stop_words_as_names(text))
+
+
+def stop_words_as_names(text: str) -> set[str]:
+    """Such as "US", "IT" and "in May". Capitals say nothing in a text that is all capitals."""
+    if text.isupper() and not has_characters(text):
+        return set()
+    return {word.lower() for word in _CAPITALS.findall(text)} & _STOP
 
 
 def indexed_terms(text: str) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from toolrouter.likeness import likeness
-from toolrouter.pins.wording import Wording, conflict, leans_on_history, read, same_words
+from toolrouter.pins.wording import Wording, conflict, is_terse, leans_on_history, read, same_words
 
 if TYPE_CHECKING:
     from toolrouter.knowledge.encoders import Embedder, Floats
@@ -48,6 +48,8 @@ class Matcher:
         for pin, wording in self._wordings:
             if asked.verbatim == wording.verbatim and asked.verbatim:
                 return Match(pin, wording.text, "wording")
+        if follow_up and is_terse(asked):
+            return None
         for pin, wording in self._wordings:
             if same_words(wording, asked) and not conflict(wording, asked):
                 return Match(pin, wording.text, "words")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from string import ascii_lowercase
 
-from toolrouter.knowledge.words import terms
+from toolrouter.knowledge.words import stop_words_as_names, terms
 from toolrouter.language import language_of
 from toolrouter.likeness import fold, plainly, subject
 
@@ -45,6 +45,14 @@ _PREFIX = re.compile(r"^(un|de|dis|re|in|im|ex|en|up|down|out|non|pre|post|over|
 _NAME = re.compile(r"(?<=[\w,] )[A-Za-z]*[A-Z][A-Za-z]+")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*|(?<=[a-z])(?:\+\+|#)|[$€£¥%]|(?<=[\d)]) ?[-+*/^] ?(?=[\d(])")
 _DIRECTION = re.compile(r"\b(to|into|from|than|for|with)\b|([到从比给转换成])")
+_ACTOR = re.compile(r"\b(?:(i|me|we)|you)\b|(我)|[你您]")
+_OWNER = re.compile(r"\b(?:(my|our)|your)\b")
+# Here a person is only a way of asking: "Do you offer gift wrap?" is "Can I get gift wrap?".
+_IMPERSONAL = re.compile(
+    r"\b(you )?(please )?(tell|show|help) me\b|\bthank you\b|\bi (get|wonder|want|need|would)\b|"
+    r"\byou (guys )?(offer|have|take|accept|allow|support|know|explain)\b|"
+    r"[你您]好|(?:告诉|帮)我|我(?=想|需?要)|[你您]们?(?=都?(?:支持|提供|有))"
+)
 _CONTINUES = re.compile(r"^(and|but|also|then|so|or|what about|how about)\b|^那|^还有|呢\W*$")
 _POINTS = re.compile(
     r"\b(them|they|their|its|those|these|he|she|one(?!-)|ones|same|else|instead|too|"
@@ -62,6 +70,8 @@ class Wording:
     signs: frozenset[str]
     asks: str  # "what" a thing is, something about "doing" it, or neither.
     names: frozenset[str]
+    actors: str  # In order, "1" for the visitor and "2" for the site: "Can I call you?" is "12".
+    owners: str  # Likewise, for "my" and "your".
     directions: frozenset[tuple[str, str]]  # A preposition and the word after it.
     spans: frozenset[tuple[str, str]]  # Words on either side of a preposition.
 
@@ -74,15 +84,19 @@ def read(text: str) -> Wording:
     for name in sorted(signs):
         bare = _SIGN[name].sub(" ", bare)
     pieces = [piece for piece in _DIRECTION.split(bare) if piece is not None]
-    parts = [subject(piece) for piece in pieces[::2]]
+    named = stop_words_as_names(text)
+    parts = [_subject(piece, named) for piece in pieces[::2]]
+    personal = _IMPERSONAL.sub(" ", folded)
     return Wording(
         text=text,
         language=language_of(text),
         verbatim=" ".join([*re.findall(r"\w", folded), *numbers]),
-        words=tuple(subject(bare)),
+        words=tuple(_subject(bare, named)),
         signs=frozenset(signs | ({" ".join(numbers)} - {""})),
         asks=_asks(folded) if not {"price", "价格"} & set(terms(plain)) else "",
-        names=frozenset(terms(" ".join(_NAME.findall(text)))),
+        names=frozenset(terms(" ".join([*_NAME.findall(text), *named]))),
+        actors=_persons(_ACTOR, personal),
+        owners=_persons(_OWNER, personal),
         directions=frozenset(
             (way, part[0]) for way, part in zip(pieces[1::2], parts[1:], strict=True) if part
         ),
@@ -100,9 +114,14 @@ def leans_on_history(wording: Wording) -> bool:
         return len(subject(plainly(folded[: pointer.start()]))) < (
             4 if wording.language == "zh" else 2
         )
+    return False
+
+
+def is_terse(wording: Wording) -> bool:
+    """Whether the question says so little that earlier turns may hold the rest."""
     if wording.language == "zh":
-        return len(wording.words) <= 2 and not re.search("[我你]", folded)
-    said = re.findall(r"\w+", folded)
+        return len(wording.words) <= 2 and not re.search("[我你]", wording.text)
+    said = re.findall(r"\w+", wording.text.casefold())
     return len(wording.words) <= 1 and (len(said) < 3 or "the" in said)
 
 
@@ -112,6 +131,9 @@ def conflict(one: Wording, other: Wording) -> bool:
         return True
     if {one.asks, other.asks} == {"doing", "what"} or _reversed(one, other):
         return True
+    for ours, theirs in ((one.actors, other.actors), (one.owners, other.owners)):
+        if ours not in theirs and theirs not in ours:  # A person may be left out, but not swapped.
+            return True
     differing = set(one.words) ^ set(other.words)
     letters = set(ascii_lowercase)  # As in "plan B" and "vitamin D".
     if differing & (_DECISIVE | letters | one.names | other.names):
@@ -126,6 +148,16 @@ def same_words(one: Wording, other: Wording) -> bool:
     # The same characters in another order can be other words, so most neighbours must stay.
     pairs = [set(pairwise(each.words)) for each in (one, other)]
     return one.language != "zh" or len(pairs[0] & pairs[1]) * 2 >= len(pairs[0])
+
+
+def _subject(plain: str, named: set[str]) -> list[str]:
+    """`plain` has lost its capitals, so the stop words that were names are put back."""
+    return subject(plain) + terms(" ".join(w for w in re.findall("[a-z]+", plain) if w in named))
+
+
+def _persons(pronoun: re.Pattern[str], folded: str) -> str:
+    found = ("1" if each.lastindex else "2" for each in pronoun.finditer(folded))
+    return "".join(dict.fromkeys(found))
 
 
 def _asks(folded: str) -> str:

@@ -138,7 +138,6 @@ class Records:
         chosen = f"SELECT number FROM records WHERE {where} LIMIT {_BATCH}"
 
         def some(db: Database) -> int:
-            db.conn.execute("PRAGMA secure_delete = ON")  # The text leaves the file too.
             deleted = db.conn.execute(f"DELETE FROM records WHERE number IN ({chosen})", values)
             return int(deleted.rowcount)
 
