@@ -29,7 +29,8 @@ def written(question: Question, text: str, incomplete: bool) -> Done:
     steps = [step for step in question.steps if step.found]
     refs = [ref for step in steps for ref in step.result.refs]
     sources = [question.text, *(step.result.text for step in steps), *(ref.url for ref in refs)]
-    used = refs if incomplete else [ref for step in steps for ref in _used(text, step)]
+    used = [ref for step in steps for ref in _used(text, step)]
+    # An answer in another language, or one that broke off early, shares no words with its source.
     used = list(dict.fromkeys(used or refs[:1]))
     return Done(text, "written", used, incomplete, is_grounded(text, sources))
 

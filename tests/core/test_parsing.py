@@ -95,6 +95,13 @@ DRAFTS = {
     "words inside JSON": ('{"final": "Five days."}', "Five days."),
     "a decision after words": ('Five days. {"tool": "kb_search", "args": {}}', "Five days."),
     "a fenced one after words": ('Five.\n```json\n{"final": "Five."}\n```', "Five."),
+    "another shape after words": ('See. {"name": "kb_search", "arguments": {"q": "x"}}', "See."),
+    "steps that repeat": ("1. Click Next.\n2. Click Next.\n3. Click Finish.",) * 2,
+    "a numbered loop": (
+        "".join(f"{n}. Click Next.\n" for n in range(1, 9)),
+        "1. Click Next.\n2. Click Next.\n3. Click Next.",
+    ),
+    "a number on its own line": ("The total is:\n12",) * 2,
     "braces": ("{id} stands for the order, as in /orders/{id}",) * 2,
     "a citation": ("[1] Five days.",) * 2,
     "code": ("Run:\n```sh\necho again\necho again\n```",) * 2,
@@ -125,6 +132,7 @@ def test_a_word_loop_is_cut():
         ("See https://example.com/pay.", True),
         ("It costs 120.", False),
         ("12.", False),
+        ("See [the form](/form).", False),
         ("See https://example.com/other", False),
     ],
 )

@@ -118,3 +118,40 @@ async def test_a_long_question_on_an_endless_sentence_stays_within_budget(tmp_pa
     model = ScriptedModel()
     await answer(tmp_path, model, "do kettles boil water " * 180, pages=pages)
     assert count_tokens(model.prompts[0].messages[-1]["content"]) < 700
+
+
+@pytest.mark.parametrize(
+    ("q", "args"),
+    [
+        ("What time is it in Buenos Aires?", {"zone": "Buenos Aires"}),
+        ("东京现在几点？", {"zone": "东京"}),
+        ("What time is it now?", {}),
+    ],
+)
+async def test_with_no_model_a_place_is_not_dropped(tmp_path, q, args):
+    step = (await answer(tmp_path, None, q))[1]
+    assert (step["tool"], step["args"], step["ok"]) == ("current_time", args, True)
+
+
+async def test_an_invented_optional_argument_is_dropped(tmp_path):
+    text = {"type": "string"}
+    shape = {"properties": {"city": text, "sort": text, "kind": text}, "required": ["city"]}
+    hotels = simple("hotels", "Find hotels.", "Find a hotel in Rome", parameters=shape)
+    model = ScriptedModel([call("hotels", city="Oslo", sort="rating", kind="quiet")])
+    events = await answer(tmp_path, model, "Find a quiet hotel in Oslo", hotels)
+    assert events[1]["args"] == {"city": "Oslo", "kind": "quiet"}
+
+
+@pytest.mark.parametrize(
+    ("q", "replies"),
+    [
+        (
+            "How much is 5 miles in km?",
+            [call("convert_units", value=5, from_unit="mi", to_unit="km")],
+        ),
+        ("What does the team plan cost after 10 days?", []),
+    ],
+)
+async def test_no_sum_is_forced_where_none_is_asked(tmp_path, q, replies):
+    events = await answer(tmp_path, ScriptedModel([*replies, SUM]), q)
+    assert "calculator" not in tools_of(events)

@@ -159,6 +159,9 @@ def test_a_broken_tools_file_is_named(tmp_path, source, named):
         ("__import__('os')", None),
         ("(1).real", None),
         ("1+" * 400 + "1", None),
+        ("max(1,200,30)", "200"),
+        ("200 - 10%", "180"),
+        ("250 的 18% 是多少？", "45"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -175,6 +178,7 @@ async def test_calculator(tmp_path, expression, result):
         (212, "F", "degrees Celsius", "100"),
         (3, "斤", "公斤", "1.5"),
         (8, "Mb", "MB", "1"),
+        (500, "ML", "liters", "0.5"),
         (1, "kg", "m", None),
         (1, "smoot9", "m", None),
         (1, "m**9**9**9", "m", None),
@@ -202,3 +206,13 @@ async def test_latest_posts_come_newest_first(tmp_path):
     pages = {f"{n}.md": f"---\ndate: 2024-0{n}-01\n---\n# Post {n}\n\nText." for n in (2, 3, 1)}
     step = await run(tmp_path, "latest_posts", {"count": 2}, tools=BUNDLED, pages=pages | PAGES)
     assert [ref.title for ref in step.result.refs] == ["Post 3", "Post 2"]
+
+
+async def test_a_tool_that_awaits_a_cancelled_task_is_a_failed_step(tmp_path):
+    @tool
+    async def abandoned():
+        (task := asyncio.create_task(asyncio.sleep(9))).cancel()
+        await task
+
+    async with make_service(tmp_path, None, [abandoned]) as service:
+        assert not (await service.registry.run(Call("abandoned", {}), Question(""))).ok

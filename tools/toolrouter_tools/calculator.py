@@ -11,13 +11,15 @@ from toolrouter import Result, ToolError, tool
 
 _DIGITS = 300  # Of any value along the way, so that no expression takes long.
 _SPELLINGS = {
-    r"(?<=\d),(?=\d{3}(?!\d))|[$€£¥]|[=?\s]+$": "",
+    r"[$€£¥]|[=?\s]+$": "",
     r"×|乘以?|\btimes\b|(?<=[\d)])\s*x(?=\s*[\d(])": "*",
     r"÷|除以|\bdivided by\b": "/",
     r"−|减去?|\bminus\b": "-",
     r"加上?|\bplus\b": "+",
     r"\^": "**",
+    r"的(?=\s*[\d.]+%)": "*",
     r"([\d.]+)\s*%\s*of\b": r"(\1/100)*",
+    r"^(.*[\d)])\s*([+-])\s*([\d.]+)%$": r"(\1)*(1\2\3/100)",  # As on a till: 200 - 10% is 180.
     r"([\d.]+)%(?!\s*[\d(])": r"(\1/100)",
 }
 # With no model to pick out the expression, it arrives as the visitor put it.
@@ -53,6 +55,8 @@ def calculator(expression: str) -> Result:
         raise ToolError("The expression is over 500 characters. Work it out in parts.")
     expression = _ASKING.sub("", expression)
     text = unicodedata.normalize("NFKC", _RAISED.sub(r"**\g<0>", expression)).lower()
+    if not re.search(r"(?:min|max|round|log)\s*\(", text):  # There a comma parts arguments.
+        text = re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", text)
     for spelling, meaning in _SPELLINGS.items():
         text = re.sub(spelling, meaning, text)
     evaluator = SimpleEval(_OPERATORS, _FUNCTIONS, {"pi": math.pi, "e": math.e})

@@ -115,7 +115,7 @@ def _file(file: Path) -> dict[str, Any]:
         values["data"] = file.parent / Path(values["data"]).expanduser()
     paths = {
         name: beside(values[name])
-        for name in ("sources", "tools", "allowed_folders")
+        for name in ("sources", "tools", "allowed_folders", "model", "embedder", "reranker")
         if name in values
     }
     return values | paths

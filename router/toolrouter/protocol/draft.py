@@ -9,13 +9,16 @@ from toolrouter.protocol.parsing import is_json, parse_decision
 
 _STRUCTURE = ("{", "[", "`", "<")
 _CALL = re.compile(
-    r"""(?:```\w*\s*)?(?:\[\s*)?\{\s*["'“]?(?:tool|final|tool_calls)["'”]?\s*:|<tool_call>"""
+    r"""(?:```\w*\s*)?(?:\[\s*)?\{\s*["'“]?(?:tool\w*|final|function|action)["'”]?\s*:"""
+    r"""|(?:```\w*\s*)?(?:\[\s*)?\{\s*"name":\s*"[\w.-]+",\s*"(?:arg|param)|<tool_call>"""
 )
-_MAY_BECOME_CALL = re.compile(r"(?:`{1,3}\w*\s*)?(?:[\[{<][^}\]>]{0,24})?\s*\Z")
+_MAY_BECOME_CALL = re.compile(r"(?:`{1,3}\w*\s*)?(?:[\[{<][^}\]>]{0,64})?\s*\Z")
 _SENTENCE = re.compile(r".+?(?:[.!?](?=\s)|[。！？\n]|\Z)", re.S)
 _STUTTER = re.compile(r"(.{2,60}?)\1{4,}\Z", re.S)
 _LINK = re.compile(r"(?:https?://|www\.)[!#-&*-;=?-Z_a-z~]+", re.I)
 _NUMBER = re.compile(r"[0-9]+(?:,[0-9]{3}(?![0-9]))*(?:\.[0-9]+)?")
+_STEP = re.compile(r"(?:^|\n) *\d{1,2}[.)、]? *\Z")
+_TARGET = re.compile(r"\]\(([^)\s]+)")
 _NUMBERING = re.compile(r"^\s*\d{1,2}[.)、](?!\d)(?=\s*\S)|\[\d\]", re.M)
 
 
@@ -33,7 +36,8 @@ class Draft:
         if self.raw.startswith(_STRUCTURE) and (len(self.raw) < 24 or is_json(self.raw)):
             return ""
         text = self._sound(ended=False)
-        undecided = _MAY_BECOME_CALL.search(text, max(0, len(text) - 48))
+        text = _STEP.sub("", text)  # A step's number waits for its words.
+        undecided = _MAY_BECOME_CALL.search(text, max(0, len(text) - 88))
         return self._show(text[: undecided.start()] if undecided and not self.over else text)
 
     def end(self) -> str:
@@ -41,7 +45,7 @@ class Draft:
         if is_json(self.raw):  # The model is still deciding, though it may have put words inside.
             final = parse_decision(self.raw)
             return self._show(final) if isinstance(final, str) and not self.shown else ""
-        return self._show(self._sound(ended=not self.over))
+        return "" if self.over and self.shown else self._show(self._sound(ended=not self.over))
 
     def _sound(self, ended: bool) -> str:
         """The text up to any tool call or repetition."""
@@ -57,12 +61,15 @@ class Draft:
         for match in _SENTENCE.finditer(text):
             sentence = match[0].strip()
             last = not text[match.end() :].strip()
-            if last and any(each.startswith(sentence) for each in seen):
-                return text if ended and sentence not in seen else text[: match.start()]
-            # A list may say the same twice; twice running, or three times, is a loop.
-            if seen[-1:] == [sentence] or seen.count(sentence) > 1:
-                self.over = True
-                return text[: match.start()]
+            # Numbered steps may well repeat ("Click Next."), up to a point.
+            alike = sum(each.startswith(sentence) for each in seen)
+            if alike > 2 or (alike and not _STEP.search(text, 0, match.start())):
+                if last:
+                    return text if ended and sentence not in seen else text[: match.start()]
+                # A list may say the same twice; twice running, or three times, is a loop.
+                if seen[-1:] == [sentence] or seen.count(sentence) > 1:
+                    self.over = True
+                    return text[: match.start()]
             if len(sentence) > 5:
                 seen.append(sentence)
         return text
@@ -77,7 +84,8 @@ def is_grounded(answer: str, sources: Sequence[str]) -> bool:
     """Whether every number and link of the answer stands in the sources."""
     known = " ".join(sources)
     said = _LINK.sub(" ", _NUMBERING.sub(" ", answer))
-    return _links(answer) <= _links(known) and _numbers(said) <= _numbers(known)
+    linked = _links(answer) <= _links(known) and all(to in known for to in _TARGET.findall(answer))
+    return linked and _numbers(said) <= _numbers(known)
 
 
 def _links(text: str) -> set[str]:

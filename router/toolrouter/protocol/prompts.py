@@ -32,30 +32,28 @@ _DECIDE = _chat(
     "Question: Thanks!",
     '{"final": "You are welcome."}',
 )
-# A phrase copied whole is right as often as a sentence, and takes under half the time to write.
 _HARBOUR = (
-    "Sources:\nOld harbour\nThe harbour, also known as the Slate Quay, was built in 1871 by the "
-    "Northern Rail Company. It has twelve berths, four of which are kept for the fishing fleet."
-    "\n\nQuestion: "
+    "Sources:\nOld Harbour\nThe harbour was built in 1871 by the Northern Rail Company, to ship "
+    "slate from the inland quarries. It has twelve berths, four of which are kept for the fishing "
+    "fleet.\n\nQuestion: "
 )
-_FERRY = (
-    "Sources:\nFerry\nSailings are cancelled when the wind rises above force seven, because the "
-    "gangway cannot be secured. To claim a refund:\n1. Keep your ticket.\n2. Fill in form F2."
-    "\n3. Hand both in at the kiosk.\n\nQuestion: "
-)
+# A small model that rewords, or answers in a word or two, is wrong more often than one that
+# copies. Copied words can also be drafted, which doubles the speed of writing.
 _WRITE = _chat(
-    "Answer the question from the sources only. Give the answer first, as a whole phrase copied "
-    "exactly from the sources. For a task, give every step.",
-    _HARBOUR + "Who built the harbour?",
-    "The Northern Rail Company, in 1871.",
-    _FERRY + "How do I get my money back?",
+    "Answer from the sources only. Copy, word for word, the part of one sentence that holds the "
+    "answer. For a task, copy every step.",
+    "Sources:\nFerry\nTo claim a refund:\n1. Keep your ticket.\n2. Fill in form F2.\n"
+    "3. Hand both in at the kiosk.\n\nQuestion: How do I get my money back?",
     "1. Keep your ticket.\n2. Fill in form F2.\n3. Hand both in at the kiosk.",
-    _HARBOUR + "What is another name for the harbour?",
-    "Also known as the Slate Quay.",
-    _FERRY + "Do you sail in any weather?",
-    "No. Sailings are cancelled when the wind rises above force seven.",
+    _HARBOUR + "Who built the harbour?",
+    "The harbour was built in 1871 by the Northern Rail Company.",
+    "Sources:\nTickets\nA return ticket costs 12 euros, though children under five travel free. "
+    "Sailings are cancelled when the wind rises above force seven, because the gangway cannot be "
+    "secured.\n\nQuestion: Why might a sailing be called off?",
+    "Sailings are cancelled when the wind rises above force seven, because the gangway cannot be "
+    "secured.",
     _HARBOUR + "How many berths are there?",
-    "Twelve berths, four of which are kept for the fishing fleet.",
+    "It has twelve berths, four of which are kept for the fishing fleet.",
 )
 _RECENT_TOKENS = 200  # Of a visitor's earlier turns, since reading is what takes the time.
 

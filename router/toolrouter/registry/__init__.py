@@ -85,7 +85,9 @@ class Registry:
             reason = str(exc)[:1000]
         except TimeoutError:
             reason = f"{call.tool} did not finish in time."
-        except Exception as exc:
+        except (Exception, SystemExit, asyncio.CancelledError) as exc:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise  # The visitor left. Any other cancellation is the tool's own fault.
             # Its text may hold addresses or keys, so the visitor and the model get only its kind.
             log.exception("The tool %s failed.", call.tool)
             reason = f"{call.tool} failed ({type(exc).__name__})."

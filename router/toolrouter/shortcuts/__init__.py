@@ -89,7 +89,15 @@ class Shortcuts(Planner):
                 return [Call(SEARCH, {"q": question.text})]
         elif route and route.best < LIKELY and not cues.draws_on(question.text, decision[0]):
             return None  # Made to choose, a small model copies an example.
-        return decision
+        if question.language != "en":  # Its arguments may be translations.
+            return decision
+        tools = self._service.registry.tools
+        earlier = [*question.background, *(turn["content"] for turn in question.history)]
+        said = " ".join([question.text, *earlier])
+        return [
+            cues.without_inventions(call, tools[call.tool], said) if call.tool in tools else call
+            for call in decision
+        ]
 
     async def _route(self, question: Question, tools: dict[str, Tool]) -> Route:
         route = await asyncio.to_thread(self._match, question.text, tools)
@@ -168,7 +176,8 @@ class Shortcuts(Planner):
             names = [last.tool, *(route.near(MARGIN) if route else ()), SEARCH]
             return Offer([tools[name] for name in dict.fromkeys(names) if name in tools])
         found = "\n".join(step.result.text for step in question.steps if step.found)
-        if CALCULATOR in tools.keys() - ran and cues.needs_sum(question.text, found):
+        may_sum = CALCULATOR in tools.keys() - ran and not last.result.final
+        if may_sum and cues.needs_sum(question.text, found):
             return Offer([tools[CALCULATOR]], may_finish=False)
         for clause in cues.clauses(question.text):
             part = await asyncio.to_thread(self._match, clause, tools)

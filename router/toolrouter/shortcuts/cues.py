@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 
-from toolrouter.events import Call
+from toolrouter.events import Call, Json
 from toolrouter.knowledge.words import content_terms, terms
+from toolrouter.language import HAN
 from toolrouter.registry.tool import Tool
 
 _ENGLISH = "two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
@@ -18,6 +19,7 @@ _COUNT = re.compile(
 _ASKS_AMOUNT = re.compile(
     r"how much|\b(?:cost|total|altogether|pay|price|come to)\b|多少钱|[一总]共|费用|要花"
 )
+_BOUND = re.compile(r"(?:\b(?:after|within|before|than|over|under) |超过)$")
 _CLAUSES = re.compile(
     r"[?？;；]|,? \b(?:and|also|then)\b,? (?=what|how|when|where|who|which|is |are |do|can |tell )"
     r"|[，,] ?(?:另外|还有|顺便|以及|然后)",
@@ -38,6 +40,8 @@ def needs_sum(question: str, found: str) -> bool:
     count = _COUNT.search(asked)
     if not (count and _ASKS_AMOUNT.search(asked) and re.search(r"\d", found)):
         return False
+    if _BOUND.search(asked[: count.start()]) or re.match("[以之]?[内后前]", asked[count.end() :]):
+        return False  # "After ten days" is a condition, not a quantity.
     said = count[1] or count[2]
     return not any(
         each in found.lower()
@@ -49,14 +53,17 @@ def needs_no_arguments(question: str, tool: Tool) -> bool:
     """Whether the question holds nothing that could fill one of the tool's parameters."""
     if not tool.parameters["properties"]:
         return True
-    if tool.parameters.get("required"):
-        return False
+    return not tool.parameters.get("required") and not _unusual(question, tool)
+
+
+def _unusual(question: str, tool: Tool) -> set[str]:
+    """What the question says beyond the usual way of asking for the tool."""
     # A word that only one example uses may be that example's argument.
     uses = Counter(unit for example in tool.examples for unit in _units(example))
     usual = {unit for unit, n in uses.items() if n > 1} | _units(f"{tool.name} {tool.description}")
     choices = [each.get("enum", ()) for each in tool.parameters["properties"].values()]
     usual -= _units(" ".join(str(choice) for each in choices for choice in each))
-    return all(unit in usual and not unit.isdigit() for unit in _units(question))
+    return {unit for unit in _units(question) if unit not in usual or unit.isdigit()}
 
 
 def without_model(question: str, tool: Tool) -> Call | None:
@@ -65,10 +72,37 @@ def without_model(question: str, tool: Tool) -> Call | None:
     if tool.writes or tool.needs_visitor:  # Their guard asks the visitor for what is missing.
         return Call(tool.name, {})
     if not required:
-        return Call(tool.name, {})
+        return Call(tool.name, _leftover(question, tool))
     if len(required) == 1 and required[0] in _FREE_TEXT:
         return Call(tool.name, {required[0]: question})
     return None
+
+
+def _leftover(question: str, tool: Tool) -> Json:
+    """A lone text parameter gets the unusual words, so that "in Tokyo" is not silently dropped."""
+    match list(tool.parameters["properties"].items()):
+        case [(name, {"type": "string"} as spec)] if "enum" not in spec:
+            unusual = _unusual(question, tool)
+            pieces = re.findall(f"[{HAN}]|[^\\W{HAN}]+ ?", question)
+            value = "".join(each for each in pieces if ({each} | _units(each)) & unusual).strip()
+            return {name: value} if value else {}
+    return {}
+
+
+def without_inventions(call: Call, tool: Tool, said: str) -> Call:
+    """A small model fills optional parameters with whatever is plausible. Drop such text."""
+    known = set(terms(said))
+
+    def invented(name: str, value: object) -> bool:
+        if not isinstance(value, str) or name in tool.parameters.get("required", ()):
+            return False
+        # A code or a date may spell the visitor's words another way.
+        if value.isupper() or any(map(str.isdigit, value)):
+            return False
+        return not known & set(content_terms(f"{name} {value}".replace("_", " ")))
+
+    kept = {name: value for name, value in call.args.items() if not invented(name, value)}
+    return Call(call.tool, kept, call.cut)
 
 
 def draws_on(question: str, call: Call) -> bool:
