@@ -5,6 +5,7 @@ import pytest
 from tests.support import PAGES, ScriptedModel, ask, call, final, make_service, tools_of
 from toolrouter import Tool
 from toolrouter.language import count_tokens
+from toolrouter.shortcuts.cues import evident_sum
 
 pytestmark = pytest.mark.anyio
 BUNDLED = ["calculator", "current_time", "convert_units", "latest_posts"]
@@ -44,6 +45,12 @@ ROUTES = {
     "What is 40 * 3?": ([SUM], ["calculator"], "quoted", ["decide"]),
     "40乘以3等于几": ([SUM], ["calculator"], "quoted", ["decide"]),
     "What do three months of the team plan cost?": (
+        [],
+        ["kb_search", "calculator"],
+        "written",
+        ["write"],
+    ),
+    "What do three years of the team plan cost?": (
         [SUM],
         ["kb_search", "calculator"],
         "written",
@@ -155,3 +162,22 @@ async def test_an_invented_optional_argument_is_dropped(tmp_path):
 async def test_no_sum_is_forced_where_none_is_asked(tmp_path, q, replies):
     events = await answer(tmp_path, ScriptedModel([*replies, SUM]), q)
     assert "calculator" not in tools_of(events)
+
+
+@pytest.mark.parametrize(
+    ("q", "found", "expression"),
+    [
+        (
+            "How much are 4 nights in the loft?",
+            "The loft is €85 per night. Bikes are €9.",
+            "4 * 85",
+        ),
+        ("阁楼住三天多少钱？", "阁楼每天 1,200 元。早餐每天 30 元。", "3 * 1,200"),
+        ("租两个月车位多少钱？", "车位每月 300 元。", "2 * 300"),
+        ("How much are 4 weeks in the loft?", "The loft is €85 per night.", None),
+        ("How much are 4 nights for 2 adults?", "A room is €85 a night.", None),
+        ("How much are 4 nights?", "The loft is €85 a night. The barn is €60 a night.", None),
+    ],
+)
+def test_code_multiplies_only_a_plain_price(q, found, expression):
+    assert evident_sum(q, found) == expression

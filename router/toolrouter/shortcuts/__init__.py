@@ -178,6 +178,8 @@ class Shortcuts(Planner):
         found = "\n".join(step.result.text for step in question.steps if step.found)
         may_sum = CALCULATOR in tools.keys() - ran and not last.result.final
         if may_sum and cues.needs_sum(question.text, found):
+            if expression := cues.evident_sum(question.text, found):
+                return [Call(CALCULATOR, {"expression": expression})]
             return Offer([tools[CALCULATOR]], may_finish=False)
         for clause in cues.clauses(question.text):
             part = await asyncio.to_thread(self._match, clause, tools)

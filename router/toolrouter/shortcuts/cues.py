@@ -20,6 +20,9 @@ _ASKS_AMOUNT = re.compile(
     r"how much|\b(?:cost|total|altogether|pay|price|come to)\b|多少钱|[一总]共|费用|要花"
 )
 _BOUND = re.compile(r"(?:\b(?:after|within|before|than|over|under) |超过)$")
+_PRICE = re.compile(
+    r"[$€£¥] ?(\d[\d,]*(?:\.\d+)?)|(\d[\d,]*(?:\.\d+)?) ?(?:[美欧]?元|euros|dollars)"
+)
 _CLAUSES = re.compile(
     r"[?？;；]|,? \b(?:and|also|then)\b,? (?=what|how|when|where|who|which|is |are |do|can |tell )"
     r"|[，,] ?(?:另外|还有|顺便|以及|然后)",
@@ -47,6 +50,30 @@ def needs_sum(question: str, found: str) -> bool:
         each in found.lower()
         for each in (count[0], count[0].replace(said, _COUNTS.get(said, said)))
     )
+
+
+def evident_sum(question: str, found: str) -> str | None:
+    """Count times price, if the sentence that fits best has one price, and for that very unit.
+
+    Left to it, a small model multiplies whatever numbers it sees.
+    """
+    asked = question.lower()
+    count, *others = _COUNT.finditer(asked)
+    said = count[1] or count[2]
+    unit = count[0].split()[-1].removesuffix("s") if count[1] else count[0][-1]
+    unit = re.escape(asked[count.end() :][:1] if unit == "个" else unit)
+    words = set(content_terms(question))
+    priced = [each for each in re.split(r"(?<=[.!?])\s|[。\n]", found) if _PRICE.search(each)]
+    fits = [len(words & set(terms(each))) for each in priced]
+    if others or not priced or fits.count(max(fits)) > 1:
+        return None
+    best = priced[fits.index(max(fits))]
+    price, *rest = _PRICE.finditer(best)
+    near = best[max(0, price.start() - 5) : price.end() + 6 + len(unit)].lower()
+    times = _COUNTS.get(said, said)
+    if rest or not times.isdigit() or not re.search(rf"(?:\b(?:an?|per) |/ ?|每个?){unit}", near):
+        return None
+    return f"{times} * {price[1] or price[2]}"
 
 
 def needs_no_arguments(question: str, tool: Tool) -> bool:
