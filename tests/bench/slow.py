@@ -33,8 +33,8 @@ async def main(folder):
             began = time.monotonic()
             done = (await ask(service, QUESTION))[-1]
         print(
-            f"shortcuts {shortcuts:3}  {time.monotonic() - began:5.1f} s  {len(model.prompts)} calls"
-            f"  {done['kind']}, {len(tokens(done['text']))} tokens"
+            f"shortcuts {shortcuts:3}  {time.monotonic() - began:5.1f} s  "
+            f"{len(model.prompts)} calls  {done['kind']}, {len(tokens(done['text']))} tokens"
         )
 
 
