@@ -86,6 +86,7 @@ def test_demo_shop_works_mounted_with_no_model(browser):
         page = browser.new_page(locale="zh-CN")
         page.goto(f"{url}/help/shop")
         page.get_by_role("button", name="Sign in").click()
+        expect(page.locator("tbody")).to_contain_text("1043", **PATIENT)
         expect(say(page, "订单 1043 到哪了？")).to_contain_text("正在打包", **PATIENT)
         expect(say(page, "取消它").locator("dd")).to_have_text("1043", **PATIENT)
         page.get_by_role("button", name="确认").click()

@@ -103,6 +103,16 @@ async def test_example_tools_answer(tmp_path, file, question, decision, found):
     assert found in events[1]["text"]
 
 
+@pytest.mark.anyio
+async def test_the_readmes_question_gives_its_events(tmp_path):
+    readme = PAGES[ROOT / "README.md"]
+    shown = [orjson.loads(each) for each in re.findall("^data: (.*)", readme, re.M)]
+    model = ScriptedModel([call(shown[1]["tool"], **shown[1]["args"])])
+    async with make_service(tmp_path, model, tools=Settings().tools) as service:
+        events = await ask(service, orjson.loads(re.search("-d '(.*)'", readme)[1])["q"])
+    assert events[1:] == shown[1:]
+
+
 def test_the_example_that_writes_hides_its_visitor():
     (tool,) = load_tools([saved("wishes.py")])
     assert (tool.writes, tool.needs_visitor, [*tool.parameters["properties"]]) == (1, 1, ["item"])

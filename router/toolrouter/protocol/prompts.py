@@ -38,7 +38,7 @@ _HARBOUR = (
     "fleet.\n\nQuestion: "
 )
 # A small model that rewords, or answers in a word or two, is wrong more often than one that
-# copies. Copied words can also be drafted, which doubles the speed of writing.
+# copies. Copied words can also be drafted, which speeds up writing.
 _WRITE = _chat(
     "Answer from the sources only. Copy, word for word, the part of one sentence that holds the "
     "answer. For a task, copy every step.",
