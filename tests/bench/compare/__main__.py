@@ -79,7 +79,6 @@ def print_the_rest(results):
 async def main(given):
     suite, calls, results = read_suite(given.suite), [], {}
     *cases, rehearsal = [case for case in suite.cases if case.answers]
-    counts = {"toolrouter": given.questions, "bare-on-passages": given.slowest}
     file = str(await obtain(named(given.model)))
     async with serving(Options(file, context=4096, key="", template=TEMPLATE)) as engine:
         await check_that_tools_arrive(engine.url)
@@ -90,8 +89,11 @@ async def main(given):
                 for way in dict.fromkeys(["toolrouter", *given.only]):
                     answer = WAYS[way](bench)
                     await answer(rehearsal)
-                    asked = cases[: counts.get(way, given.slow)]
-                    results[way] = [await measure(answer, case, bench, calls) for case in asked]
+                    until, results[way] = time.monotonic() + 60 * given.minutes, []
+                    for case in cases[: given.questions if way == "toolrouter" else given.slow]:
+                        results[way].append(await measure(answer, case, bench, calls))
+                        if time.monotonic() > until:
+                            break
                     print(report.table(results).splitlines()[-1], flush=True)
                     if given.rows:
                         given.rows.write_text(json.dumps(results), encoding="utf-8")
@@ -108,7 +110,7 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=WAYS, default=list(WAYS))
     parser.add_argument("--questions", type=int, default=100, help="for toolrouter")
     parser.add_argument("--slow", type=int, default=30, help="questions for each other way")
-    parser.add_argument("--slowest", type=int, default=30, help="for bare-on-passages")
+    parser.add_argument("--minutes", type=float, default=30, help="after which a way is stopped")
     parser.add_argument("--chart", type=Path, help="write an SVG chart here")
     parser.add_argument("--rows", type=Path, help="write every answer here, as JSON")
     asyncio.run(main(parser.parse_args()))
