@@ -92,7 +92,7 @@ async def main(given):
                     until, results[way] = time.monotonic() + 60 * given.minutes, []
                     for case in cases[: given.questions if way == "toolrouter" else given.slow]:
                         results[way].append(await measure(answer, case, bench, calls))
-                        if time.monotonic() > until:
+                        if way != "toolrouter" and time.monotonic() > until:
                             break
                     print(report.table(results).splitlines()[-1], flush=True)
                     if given.rows:
@@ -110,7 +110,7 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=WAYS, default=list(WAYS))
     parser.add_argument("--questions", type=int, default=100, help="for toolrouter")
     parser.add_argument("--slow", type=int, default=30, help="questions for each other way")
-    parser.add_argument("--minutes", type=float, default=30, help="after which a way is stopped")
+    parser.add_argument("--minutes", type=float, default=30, help="after which a peer is stopped")
     parser.add_argument("--chart", type=Path, help="write an SVG chart here")
     parser.add_argument("--rows", type=Path, help="write every answer here, as JSON")
     asyncio.run(main(parser.parse_args()))
