@@ -9,8 +9,9 @@ from toolrouter.protocol.parsing import is_json, parse_decision
 
 _STRUCTURE = ("{", "[", "`", "<")
 _CALL = re.compile(
-    r"""(?:```\w*\s*)?(?:\[\s*)?\{\s*["'“]?(?:tool\w*|final|function|action)["'”]?\s*:"""
-    r"""|(?:```\w*\s*)?(?:\[\s*)?\{\s*"name":\s*"[\w.-]+",\s*"(?:arg|param)|<tool_call>"""
+    r"<tool_call>|(?:```\w*\s*)?(?:\[\s*)?\{\s*"
+    r"""(?:["'“]?(?:tool\w*|final|function|action)["'”]?\s*:"""
+    r"""|"name":\s*"[\w.-]+",\s*"(?:arg|param))"""
 )
 _MAY_BECOME_CALL = re.compile(r"(?:`{1,3}\w*\s*)?(?:[\[{<][^}\]>]{0,64})?\s*\Z")
 _SENTENCE = re.compile(r".+?(?:[.!?](?=\s)|[。！？\n]|\Z)", re.S)
