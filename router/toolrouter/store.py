@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
+from filelock import FileLock
 from sqlite_utils import Database
 
 from toolrouter.errors import ToolrouterError
@@ -30,8 +31,10 @@ class Store:
             folder.mkdir(parents=True, exist_ok=True)
             version = self.db.execute("PRAGMA user_version").fetchone()[0]
             if version == 0:
-                self.db.execute("PRAGMA journal_mode = WAL")
-                self.db.execute(f"PRAGMA user_version = {FORMAT}")
+                # SQLite refuses, and does not queue, a second process that switches the journal.
+                with FileLock(folder / "new.lock"):
+                    self.db.execute("PRAGMA journal_mode = WAL")
+                    self.db.execute(f"PRAGMA user_version = {FORMAT}")
         except (OSError, sqlite3.Error) as exc:
             raise ToolrouterError(
                 f"Cannot open {self.path}: {exc}. "
@@ -61,7 +64,11 @@ class Store:
     async def run(
         self, work: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Call `work(db, ...)` in a thread, as one transaction."""
+        """Call `work(db, ...)` in a thread. Its writes are one transaction.
+
+        Leave it to the first write to begin that: one that began by reading fails at once,
+        where it could have waited, if another connection writes meanwhile.
+        """
         return await asyncio.to_thread(self._transact, lambda db: work(db, *args, **kwargs))
 
     def later(

@@ -5,6 +5,8 @@ tables needs a higher `FORMAT`, a migration that keeps these tests passing, and 
 """
 
 import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -14,7 +16,7 @@ from tests.ops.parts import ANSWER, REFUNDS
 from tests.support import ask, make_service
 from toolrouter.errors import ToolrouterError
 from toolrouter.records.reading import find
-from toolrouter.store import FORMAT
+from toolrouter.store import FORMAT, Store
 
 pytestmark = pytest.mark.anyio
 SETTINGS = {"sources": [], "refresh_minutes": 0, "memory": True, "tools": ["reminders"]}
@@ -65,6 +67,18 @@ def test_a_change_to_a_table_comes_with_a_new_format(tmp_path):
     tables = dict(kept).keys() & dict(fresh).keys()  # A new table needs no migration.
     assert {"pages", "records", "conversations", "pins", "facts"} <= tables
     assert {(table, column) for table, column in kept ^ fresh if table in tables} == set()
+
+
+def test_a_new_file_can_be_opened_by_several_at_once(tmp_path):
+    together = threading.Barrier(4)
+
+    def journal(folder):
+        together.wait(timeout=60)
+        return Store(folder).db.execute("PRAGMA journal_mode").fetchone()
+
+    with ThreadPoolExecutor(4) as pool:
+        for n in range(40):
+            assert list(pool.map(journal, [tmp_path / str(n)] * 4)) == [("wal",)] * 4
 
 
 def test_a_newer_format_is_refused_and_left_as_it_is(tmp_path):
