@@ -12,6 +12,7 @@ from toolrouter.events import Visitor
 from toolrouter.question import Question
 from toolrouter.records import gaps, outages
 from toolrouter.records.reading import find
+from toolrouter.store import Store
 
 pytestmark = pytest.mark.anyio
 REFUNDS = "How long do refunds to a card take?"
@@ -48,12 +49,17 @@ async def test_show_prompt_replays_exactly_what_the_model_saw(tmp_path):
 
 
 async def test_a_long_deleted_text_leaves_the_file(tmp_path):
-    async with make_service(tmp_path, records="off") as service:
-        store = service.store
-        await store.run(lambda db: db["long"].insert({"text": "quagga " * 5000}))
-        await store.run(lambda db: db.execute("DELETE FROM long"))
+    store = Store(tmp_path)
+    store.define("CREATE TABLE long (text TEXT)")
+
+    def times_in_the_file():
         store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        assert b"quagga" not in stored(service)
+        return store.path.read_bytes().count(b"quagga")
+
+    await store.run(lambda db: db.execute("INSERT INTO long VALUES (?)", ["quagga " * 5000]))
+    assert times_in_the_file() > 4000
+    await store.run(lambda db: db.execute("DELETE FROM long"))
+    assert times_in_the_file() == 0
 
 
 async def test_no_address_id_or_secret_is_stored(tmp_path):
