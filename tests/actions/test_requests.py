@@ -115,6 +115,8 @@ ASKED = [
     ([LOOK], "Also sign ann@example.com up for the newsletter", EMAIL),
     ([], "帮我订阅，邮箱是ann@example.com", EMAIL),
     ([], "Put two mugs in my cart", ("add_to_cart", {"item": "mug", "quantity": 2})),
+    ([], "Put twenty-two mugs in my cart", ("add_to_cart", {"item": "mug", "quantity": 22})),
+    ([], "把二十五个杯子加入购物车", ("add_to_cart", {"item": "杯子", "quantity": 25})),
     ([], "Add a mug to the cart", ("add_to_cart", {"item": "mug", "quantity": 1})),
     ([], "把三个杯子加入购物车", ("add_to_cart", {"item": "杯子", "quantity": 3})),
     ([], "Book a table for four at 7pm", ("book_table", {"people": 4, "time": "19:00"})),

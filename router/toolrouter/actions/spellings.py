@@ -3,15 +3,14 @@
 import re
 
 from toolrouter.actions.identifiers import normal
+from toolrouter.language import read_number
 
 PHONE = re.compile(r"\+?\(?\d[\d ()-]{5,}\d")
-_ENGLISH = "one two three four five six seven eight nine ten eleven twelve"
-_NUMBERS = {word: n for n, word in enumerate(_ENGLISH.split(), 1)}
-_NUMBERS |= {word: n for n, word in enumerate([*"一二三四五六七八九十", "十一", "十二"], 1)}
-_NUMBERS["两"] = 2
-# Whole numbers only: "twenty-two" is not 2, and nor is "二十".
+# Whole numbers only: "twenty-two" is not 2, and nor is "two hundred" or "二十".
 _NUMBER = re.compile(
-    r"(?:\b(?:\w+ty|hundred|thousand)[ -](?:and )?)?[a-z]+(?: hundred| thousand)?"
+    r"(?:\b(?:hundred|thousand)[ -](?:and )?)?"
+    r"(?:(?:twen|thir|for|fif|six|seven|eigh|nine)ty[ -](?=(?:one|two|three|four|five|six|seven"
+    r"|eight|nine)\b))?[a-z]+(?: hundred| thousand)?"
     r"|[零一二两三四五六七八九十百千万]+(?![下起点])|[一二两三四五六七八九十]+(?=点)"
 )
 _CLOCK = re.compile(
@@ -25,7 +24,7 @@ def respellings(text: str, counts: bool = False) -> set[str]:
     found = {"1"} if counts and re.search(r"\ban?\b", text, re.IGNORECASE) else set()
 
     def digits(match: re.Match[str]) -> str:
-        if (number := _NUMBERS.get(match[0])) is None:
+        if (number := read_number(match[0])) is None:
             return match[0]
         found.add(str(number))
         return str(number)
