@@ -117,6 +117,15 @@ def test_a_blog_is_cited_by_its_posts_and_not_by_their_lists(site, shelf):
     assert shelf.text(f"{site.url}/go") == "goroutine 由运行时调度。"
 
 
+def test_a_forum_is_followed_through_its_noscript(site, shelf):
+    def page(inner):
+        return f"<body><div id=app></div><noscript><main>{inner}</main></noscript><script></script>"
+
+    site.pages = {"/": page("<a href=/t/1>Refunds</a>"), "/t/1": page("Five days.")}
+    shelf.refresh(site.url)
+    assert shelf.text(f"{site.url}/t/1") == "Five days."
+
+
 BAD_STARTS = {
     "a missing start": ({}, "404"),
     "robots.txt fails": ({"/robots.txt": 500, "/": html("a")}, "robots.txt answered 500"),

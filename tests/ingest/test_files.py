@@ -127,6 +127,15 @@ HTML = {
     ),
     "several articles": ("<article>a</article><article>b</article>", [("", "", "a\n\nb")]),
     "a form around everything": ("<form><p>Text</p><button>Go</button></form>", [("", "", "Text")]),
+    "a forum that keeps its page in noscript": (
+        "<noscript><nav>Menu</nav><div role=main><h2 id=a>退款</h2>五天到账。</div></noscript>"
+        "<main>Loading</main><script></script>",
+        [("退款", "a", "五天到账。")],
+    ),
+    "a notice in noscript": (
+        "<noscript><h1>Sorry</h1><p>Please <a href=/how>turn scripts on</a>.</noscript><p>Text",
+        [("", "", "Text")],
+    ),
     "a minified script": (f"<script>{'if(a<b )c;' * 6000}</script><p>Text", [("", "", "Text")]),
 }
 

@@ -56,6 +56,9 @@ _POST = (
 )
 # Characters of markup. A small page has nothing to trim, and a huge one would take too long.
 _ARTICLE_SIZES = range(3000, 500_000)
+_NOT_SHOWN = "script, style, noscript, template"
+# What sets a page in `noscript` apart from a notice that asks for JavaScript.
+_LONGEST_NOTICE, _PAGE_PARTS = 600, "main, [role=main], article, [itemprop], h1 + ul a[href]"
 _PLACEHOLDER = re.compile(
     r"(?i)\W*(?:loading|加载中|正在加载)\W*|.*(?:enable|启用|开启)\s*javascript.*"
 )
@@ -63,13 +66,14 @@ _PLACEHOLDER = re.compile(
 
 def read_html(html: str) -> Document:
     tree = parse_tree(html)
+    _show_noscript(tree)
     document = _facts(tree)
     if tree.body is None:
         return document
     heading = tree.css_first("h1")
     first = one_line(heading.text()).rstrip("¶# ") if heading else ""
     is_a_post = bool(document.date or tree.css_first(_POST))
-    remove(tree.css("script, style, noscript, template"))
+    remove(tree.css(_NOT_SHOWN))
     teasers = _teasers(tree.body, document.title)
     remove(teasers)
     main = _main(tree.body)
@@ -92,6 +96,22 @@ def read_html(html: str) -> Document:
     if teasers and not document.sections:
         document.unlisted = "only lists other pages"
     return document
+
+
+def _show_noscript(tree: LexborHTMLParser) -> None:
+    """Some forums keep the whole page, links included, in `noscript`. Then that is the body."""
+    markup = max((node.text() for node in tree.css("body noscript")), key=len, default="")
+    if tree.body is None or "<" not in markup:
+        return
+    inner = parse_tree(markup).body
+    size = _shown(inner) if inner else 0
+    is_a_page = inner and (size > _LONGEST_NOTICE or inner.css_first(_PAGE_PARTS))
+    if is_a_page and size > _shown(tree.body):
+        tree.body.inner_html = markup
+
+
+def _shown(body: Node) -> int:
+    return _size(body) - sum(map(_size, body.css(_NOT_SHOWN)))
 
 
 def _facts(tree: LexborHTMLParser) -> Document:
