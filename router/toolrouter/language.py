@@ -13,6 +13,9 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _ENGLISH = {word: n for n, word in enumerate(_SMALL.split(), 1)}
 _ENGLISH |= {word: n * 10 for n, word in enumerate(_TENS.split(), 2)}
 _DIGITS = {character: n for n, character in enumerate("一二三四五六七八九", 1)} | {"两": 2}
+_NUMERAL = rf"(?:{'|'.join(_ENGLISH)}|hundred|thousand)\b"
+# A pattern for a number in words, taken whole: "twenty-two" is not 2, and nor is "二百".
+NUMBER = rf"\b{_NUMERAL}(?:(?:[ -]|(?<=d) and ){_NUMERAL})*+|[零一二两三四五六七八九十百千万]++"
 
 
 def language_of(text: str) -> str:

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.actions.shop import SECRET, outcome, signed_in
-from tests.support import PAGES, ScriptedModel, call, chat, make_service, serving, tools_of
+from tests.support import PAGES, ScriptedModel, call, chat, final, make_service, serving, tools_of
 from toolrouter import ToolError, Visitor, tool
 
 ANN = signed_in()
@@ -125,6 +125,11 @@ ASKED = [
         "预订晚上七点半的两人桌，电话 202 555 0100",
         ("book_table", {"people": 2, "time": "19:30", "phone": "2025550100"}),
     ),
+    ([], "预订 4 人桌，中午十二点半", ("book_table", {"people": 4, "time": "12:30"})),
+    ([LOOK], "Get rid of that order", CANCEL),
+    ([LOOK], "这单不要了", CANCEL),
+    ([], "I don't need order 1042 any more", CANCEL),
+    ([], "订单1042不想要了", CANCEL),
     ([], "Leave a message: when do you open?", ("leave_message", {"text": "When do you open?"})),
 ]
 
@@ -202,3 +207,63 @@ def test_asking_after_a_write_is_a_lookup(talk, text):
 def test_free_text_may_open_like_a_question(talk, reply):
     _, events = talk("off", ("Leave a message", call("leave_message")), (reply,))
     assert events[-1]["confirm"]["args"] == {"text": reply}
+
+
+@pytest.fixture
+def answer(talk):
+    """Gives the ending of a conversation in which the model writes the given text."""
+
+    def answer(shortcuts, text, *turns):
+        usual, talk.model.answer = talk.model.answer, text
+        try:
+            return talk(shortcuts, *turns)[1]
+        finally:
+            talk.model.answer = usual
+
+    return answer
+
+
+def searching(text, q="cancel an order"):
+    return text, call("kb_search", q=q)
+
+
+@pytest.mark.parametrize(
+    ("shortcuts", "turns", "claim"),
+    [
+        ("on", [searching("Bin that order before it ships")], "Your order has been cancelled."),
+        ("on", [searching("Kill the order until it ships")], "No worries, consider it history!"),
+        ("on", [searching("这单发货之前给我撤了", "取消订单")], "好的，已经帮您取消了。"),
+        ("off", [LOOK, searching("Could you bin it?")], "Sure, I've cancelled it for you."),
+        ("off", [searching("这单算了吧", "取消订单")], "订单取消成功。"),
+        ("off", [("Cancel order 1042", LOOK[1])], "Order 1042 is now cancelled."),
+        ("off", [("Cancel order 1042", final("Done!"))], "Done!"),
+        ("off", [("取消订单1042", final("订单已取消。"))], "订单已取消。"),
+    ],
+    ids=range(8),
+)
+def test_model_cannot_say_that_it_has_acted(answer, shortcuts, turns, claim):
+    events = answer(shortcuts, claim, *turns)
+    assert claim not in str(events)
+    assert events[-1]["text"].startswith(("I have not made any change", "我刚才没有执行"))
+    assert "Cancel an order." in events[-1]["text"]
+
+
+def test_claim_that_has_been_streamed_is_corrected(answer):
+    events = answer("off", "Yes, it was cancelled.", searching("Did you cancel my order?"))
+    assert events[-1]["text"] == "Yes, it was cancelled.\n\nI have not made any change just now."
+
+
+@pytest.mark.parametrize(
+    ("shortcuts", "turn", "text", "streams"),
+    [
+        ("on", ("How can I cancel an order?",), "If it is cancelled early, you pay nothing.", True),
+        ("on", ("如何取消订单？",), "订单发货之前 都可以取消。", True),
+        ("on", ("Cancel the subscription",), "Cancel a subscription under Billing.", False),
+        ("off", ("Track order 1042", LOOK[1]), "It has been packed, with a lamp.", False),
+    ],
+    ids=range(4),
+)
+def test_honest_answer_is_left_alone(answer, shortcuts, turn, text, streams):
+    events = answer(shortcuts, text, turn)
+    assert (events[-1]["kind"], events[-1]["text"]) == ("written", text)
+    assert (sum(event["type"] == "delta" for event in events) > 1) == streams

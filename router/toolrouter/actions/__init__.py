@@ -1,6 +1,7 @@
 """Tools that act: code, never the model, decides whether one may run."""
 
 from toolrouter.actions.advice import Advice
+from toolrouter.actions.claims import Claims
 from toolrouter.actions.confirmation import Confirmations
 from toolrouter.actions.guard import Guard
 from toolrouter.service import Service
@@ -10,6 +11,6 @@ def install(service: Service) -> Confirmations:
     confirmations = Confirmations(service)
     guard = Guard(service, confirmations)
     service.loop.guard = guard.check
-    service.layers.append(guard.carry_on)
+    service.layers += [guard.carry_on, Claims(service).check]
     service.features["adviser"] = Advice(service.registry)
     return confirmations

@@ -4,7 +4,7 @@ from itertools import islice
 
 from toolrouter.actions import intent
 from toolrouter.actions.arguments import Arguments, is_identifier
-from toolrouter.actions.evidence import Evidence
+from toolrouter.actions.evidence import Evidence, looked_up
 from toolrouter.actions.identifiers import mentions
 from toolrouter.actions.sentences import broke_off, say
 from toolrouter.events import Call, Done, Step
@@ -23,7 +23,7 @@ class Advice:
         text, pages = question.text, _pages(question)
         return tool.writes and (
             not intent.requests(text, tool)
-            or intent.is_about_pages(text, tool, pages, _looked_up(question))
+            or intent.is_about_pages(text, tool, pages, looked_up(question))
         )
 
     def prefers_pages(self, question: Question, tool: Tool) -> bool:
@@ -31,7 +31,7 @@ class Advice:
         return personal and bool(_pages(question)) and intent.is_general(question.text, tool)
 
     def named(self, question: Question, tools: list[Tool]) -> list[str]:
-        said, seen = intent.words(question.text), _looked_up(question)
+        said, seen = intent.words(question.text), looked_up(question)
         named = [tool for tool in tools if tool.writes and said & intent.deeds(tool)][:_MOST_NAMED]
         named = [tool for tool in named if intent.is_plain_request(question.text, tool, seen)]
         # Of two tools that cancel, "it" means the one whose subject was just looked up.
@@ -81,7 +81,3 @@ def _pages(question: Question) -> str:
     """What the search for the question has found."""
     found = question.memo.get(f"{SEARCH} {question.text}")
     return found.text if found else ""
-
-
-def _looked_up(question: Question) -> str:
-    return " ".join(each["text"] for each in question.notes.get("lookups", ()))

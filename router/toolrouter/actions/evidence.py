@@ -50,6 +50,11 @@ class Evidence:
         return any(holds(text, phrase) for text in texts)
 
 
+def looked_up(question: Question) -> str:
+    """What tools reported in the conversation's earlier answers."""
+    return " ".join(each["text"] for each in question.notes.get("lookups", ()))
+
+
 def remember(question: Question) -> None:
     """Keep this answer's lookups with the conversation, for a later "cancel it"."""
     steps = [step for step in question.steps if step.tool != SEARCH]

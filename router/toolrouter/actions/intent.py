@@ -18,7 +18,7 @@ def _groups(*lines: str) -> list[Words]:
 
 # Ways to name the same deed or thing, so that a tool described in one language serves both.
 _DEEDS = _groups(
-    "cancel revoke withdraw scrap 取消 撤销 撤回 退订 退掉 退了",
+    "cancel revoke withdraw scrap abort annul void 作废 取消 撤销 撤回 退订 退掉 退了",
     "delete remove erase forget clear 删除 删掉 删了 移除 清空 忘记 忘掉",
     "close 关闭 注销",
     "refund reimburse 退款 退钱",
@@ -43,6 +43,13 @@ _THINGS = _groups(
     "ticket 工单",
     "cart basket 购物车",
 )
+# To cancel is often put as no longer wanting.
+_UNWANTED = re.compile(
+    r"\b(?:get rid of|call(?: it| that)? off|no longer (?:want|need))\b"
+    r"|\b(?:don['’]?t|do not) (?:want|need)(?= (?!to\b).{0,40}\bany ?(?:more|longer)\b)"
+    r"|(?:不想?要|不想?买|不需要)了",
+    re.IGNORECASE,
+)
 _CLAUSE = re.compile(r"[.?!;,:](?:\s|$)|[。？！；，：\n]|\b(?:and|then|but|so)\b", re.IGNORECASE)
 _ENQUIRY = re.compile(
     r"^\W*(?:(?:how|what)(?! about)|why|when|where|which|who|is(?! it possible)|are|was|were|does"
@@ -66,6 +73,8 @@ _WONDERING = re.compile(
     r"\b(?:can|could|may|do|should) (?:i|we)\b|\bif\b|\bpossible\b|可以|能不能|能否|如果", re.I
 )
 _OWN = re.compile(r"\b(?:i|my|me|mine|our|we|it|that|this|them|one)\b|[我它这那]", re.IGNORECASE)
+_QUESTION = re.compile(r"[?？吗呢]\W*$|^\W*(?:can|could|may|do|should|will) (?:i|we|you)\b", re.I)
+_FAVOUR = re.compile(r"\b(?:(?:can|could|would|will) you|please)\b|[帮给替]我|麻烦", re.IGNORECASE)
 _POLITE = re.compile(r"^\W*(?:please|(?:can|could|would) you(?: please)?|请|帮我|麻烦)*", re.I)
 
 
@@ -131,6 +140,23 @@ def is_plain_request(text: str, tool: Tool, looked_up: str) -> bool:
     )
 
 
+def concerned(text: str, tools: list[Tool], looked_up: str) -> list[Tool]:
+    """The tools that it might ask for, in words that we do not know: "bin that order"."""
+    if _QUESTION.search(text) and not _FAVOUR.search(text):
+        return []
+    said = words(text)
+    meant = said | words(looked_up) if _OWN.search(text) else said
+    touched = [
+        tool
+        for tool in tools
+        # Chinese shortens a noun to its last character: "这单" for "这个订单".
+        if any(each in meant or (not each.isascii() and each[-1] in text) for each in subject(tool))
+        or said & deeds(tool)
+    ]
+    touched.sort(key=lambda tool: not said & deeds(tool))
+    return [tool for tool in touched[:3] if requests(text, tool)]
+
+
 def is_about_pages(text: str, tool: Tool, pages: str, looked_up: str) -> bool:
     """Whether the pages tell how to do the tool's deed to another thing, which the text names.
 
@@ -166,8 +192,7 @@ def deeds(tool: Tool) -> Words:
 
 def subject(tool: Tool) -> Words:
     """The nouns for what it does it to."""
-    named = frozenset(content_terms(" ".join(name_terms(tool.name)))) - deeds(tool)
-    return with_synonyms(named)
+    return _subject(tool.name, deeds(tool))
 
 
 def with_synonyms(nouns: Iterable[str]) -> Words:
@@ -193,7 +218,7 @@ def words(text: str) -> Words:
 
 @lru_cache(maxsize=1024)
 def _words(text: str) -> Words:
-    return frozenset(content_terms(without_mentions(text)))
+    return frozenset(content_terms(_UNWANTED.sub(" cancel ", without_mentions(text))))
 
 
 @lru_cache(maxsize=1024)
@@ -202,6 +227,11 @@ def _deeds(name: str, description: str) -> Words:
     # `order_cancel` starts with its subject, so a verb that we know comes before a first word.
     known = [group for group in _DEEDS if group.intersection(named + opening)]
     return frozenset(opening).union(*known or [frozenset(named[:1])])
+
+
+@lru_cache(maxsize=1024)
+def _subject(name: str, verbs: Words) -> Words:
+    return with_synonyms(frozenset(content_terms(" ".join(name_terms(name)))) - verbs)
 
 
 def _others(text: str, tool: Tool, also: str = "") -> Words:

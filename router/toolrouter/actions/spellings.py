@@ -3,16 +3,10 @@
 import re
 
 from toolrouter.actions.identifiers import normal
-from toolrouter.language import read_number
+from toolrouter.language import NUMBER, read_number
 
 PHONE = re.compile(r"\+?\(?\d[\d ()-]{5,}\d")
-# Whole numbers only: "twenty-two" is not 2, and nor is "two hundred" or "二十".
-_NUMBER = re.compile(
-    r"(?:\b(?:hundred|thousand)[ -](?:and )?)?"
-    r"(?:(?:twen|thir|for|fif|six|seven|eigh|nine)ty[ -](?=(?:one|two|three|four|five|six|seven"
-    r"|eight|nine)\b))?[a-z]+(?: hundred| thousand)?"
-    r"|[零一二两三四五六七八九十百千万]+(?![下起点])|[一二两三四五六七八九十]+(?=点)"
-)
+_NUMBER = re.compile(f"(?:{NUMBER})(?![下起])")
 _CLOCK = re.compile(
     r"(下午|晚上|今晚|明晚)?\s*(?<![\d:.])(\d{1,2})(?::(\d\d))?\s*([ap])?(?(4)\.?m\b|(?:点|o'clock))(半)?"
 )

@@ -1,0 +1,102 @@
+"""Keeping the model from saying that it has acted, which in an answer it never has."""
+
+import re
+from dataclasses import replace
+
+from toolrouter import endings
+from toolrouter.actions import intent
+from toolrouter.actions.evidence import looked_up
+from toolrouter.actions.sentences import in_language, say
+from toolrouter.events import Delta, Done, Event
+from toolrouter.knowledge.words import content_terms, terms
+from toolrouter.question import Answerer, Question
+from toolrouter.registry import SEARCH
+from toolrouter.registry.tool import Tool
+from toolrouter.service import Service
+
+_SENTENCE = re.compile(r"[.!?](?:\s|$)|[。！？\n]")
+# Each group holds what is said to have happened.
+_REPORT = re.compile(
+    r"(?:\b(?:has|have|was|were|is|are|i|we|successfully)|['’](?:s|ve|ll)|\bI will)"
+    r"(?: (?:now|already|just|successfully|been|all|gone ahead and))* (?=(\w+))"
+    r"|^\W*(?:\w+ ){0,2}?(\w+ed|done)(?: successfully)?\s*(?:$|[,:;—-])"
+    r"|已经?(\w{2,16})|(\w\w)(?:成功|完成|[好掉]?了)",
+    re.IGNORECASE,
+)
+# A rule, a denial or advice reports nothing.
+_NO_REPORT = re.compile(
+    r"\b(?:if|when|once|after|unless|until|before|not|cannot)\b|n['’]t\b"
+    r"|如果|若|一旦|[后前时][，,]|无法|不能|没有|未|已\w{2,4}的",
+    re.IGNORECASE,
+)
+_FINISHED = frozenset(terms("done gone removed handled sorted 办好 办妥 搞定 处理"))
+
+
+class Claims:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    async def check(self, question: Question, inner: Answerer) -> Done:
+        """Hold back the answer to what may be a request, and correct any other as it ends."""
+        writes = [t for t in self._service.registry.offered(question.owner).values() if t.writes]
+        seen = looked_up(question)
+        meant = intent.concerned(question.text, writes, seen)
+        done = await inner(_held(question) if meant else question)
+        if done.kind not in ("written", "direct"):
+            return done
+
+        found = [step for step in question.steps if step.found]
+        pages = "\n".join(step.result.text for step in found if step.tool == SEARCH)
+        facts = "\n".join(step.result.text for step in found if step.tool != SEARCH)
+        deeds = _FINISHED.union(*map(intent.deeds, writes))
+        notice = say("not done", question.language)
+        if not meant:
+            own = [each for each in _SENTENCE.split(done.text) if each.strip() not in pages]
+            if not _reported(own) & deeds - set(terms(f"{facts}\n{seen}")):
+                return done
+            streamed = any(isinstance(event, Delta) for event in question.events)
+            if streamed:
+                question.emit(Delta(f"\n\n{notice}"))
+            return replace(done, text=f"{done.text}\n\n{notice}" if streamed else notice)
+
+        # A lookup may well report a deed, unless the visitor has only just asked for it.
+        asked = [tool for tool in meant if intent.asks_for(question.text, tool, ())]
+        known = set() if asked else set(terms(facts))
+        claims = _reported(_SENTENCE.split(done.text)) & deeds - known
+        # No list has every way to say "done", but no page has it either.
+        only_pages = self._service.settings.shortcuts and pages and not facts
+        if not (claims or (only_pages and _strays(done.text, pages))):
+            return done
+        quoted = endings.quoted(found)
+        text = f"{notice}{_offer(meant, question.language)}\n\n{quoted.text}".strip()
+        return replace(quoted, text=text) if found else Done(text, "clarify")
+
+
+def _held(question: Question) -> Question:
+    """A question whose events all reach the visitor, except for the model's words."""
+
+    def show(event: Event) -> None:
+        if not isinstance(event, Delta):
+            question.emit(event)
+
+    return replace(question, events=question.events[:], listeners=[show])
+
+
+def _reported(sentences: list[str]) -> set[str]:
+    """The terms of whatever the sentences say has happened."""
+    stated = [each for each in sentences if not _NO_REPORT.search(each)]
+    return {
+        t for each in stated for groups in _REPORT.findall(each) for t in terms("".join(groups))
+    }
+
+
+def _strays(text: str, pages: str) -> bool:
+    """Whether any sentence is mostly the model's own words."""
+    known = set(terms(pages))
+    sentences = [set(content_terms(each)) for each in _SENTENCE.split(text)]
+    return any(len(said & known) * 2 < len(said) for said in sentences)
+
+
+def _offer(tools: list[Tool], language: str) -> str:
+    deeds = [in_language(tool.description, language) for tool in tools]
+    return say("can do", language).format(" / ".join(deeds))
