@@ -100,7 +100,7 @@ def read_html(html: str) -> Document:
 
 def _show_noscript(tree: LexborHTMLParser) -> None:
     """Some forums keep the whole page, links included, in `noscript`. Then that is the body."""
-    markup = max((node.text() for node in tree.css("body noscript")), key=len, default="")
+    markup = max((node.text() for node in tree.css("noscript")), key=len, default="")
     if tree.body is None or "<" not in markup:
         return
     inner = parse_tree(markup).body
