@@ -14,11 +14,11 @@ from toolrouter.registry.tool import Tool
 from toolrouter.service import Service
 from toolrouter.shortcuts import cues, smalltalk
 from toolrouter.shortcuts.adviser import Adviser
-from toolrouter.shortcuts.matching import Matcher
+from toolrouter.shortcuts.matching import Matcher, bare
 
 # On the matcher's scale. A search that finds something scores between LIKELY and SURE.
 FAINT, LIKELY, CLEAR, SURE = 0.26, 0.38, 0.5, 0.58
-TRACE = 0.07  # Enough for a hearing, where no embedder reads the language and nothing else fits.
+TRACE = 0.12  # Enough for a hearing, where no embedder reads the language and nothing else fits.
 MARGIN = 0.12  # Choices this close to the best go to the model.
 SHORTLIST = 3
 CALCULATOR = "calculator"
@@ -201,7 +201,7 @@ class Shortcuts(Planner):
     def _match(self, text: str, tools: dict[str, Tool]) -> Route:
         scores = self._matcher(tools).score(text[:600], self._service.knowledge.embedder)
         talk, topic = max((scores.get(_TALK + each, 0.0), each) for each in smalltalk.EXAMPLES)
-        talk -= 2 * MARGIN * smalltalk.asks_more(text)
+        talk -= 2 * MARGIN * smalltalk.asks_more(bare(text))
         return Route({name: scores.get(name, 0.0) for name in tools}, topic, talk)
 
     def _matcher(self, tools: dict[str, Tool]) -> Matcher:

@@ -2,19 +2,17 @@
 
 import re
 from collections import Counter
+from dataclasses import dataclass
 
 from toolrouter.events import Call, Json
 from toolrouter.knowledge.words import content_terms, terms
-from toolrouter.language import HAN
+from toolrouter.language import HAN, NUMBER, read_number
 from toolrouter.registry.tool import Tool
 
-_ENGLISH = "two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
-_COUNTS = {word: str(n) for n, word in enumerate(_ENGLISH.split("|"), 2)}
-_COUNTS |= {word: str(n) for n, word in enumerate("二三四五六七八九十", 2)} | {"两": "2"}
-# A count of something: "3 seats", "three months", "三个月".
+# Several of something: "3 seats", "three months", "三个月".
 _COUNT = re.compile(
-    rf"(?<![\w.,-])(\d{{1,3}}|{_ENGLISH}|twenty|thirty|fifty|hundred) (?:[a-z]+ )?[a-z]+s\b"
-    r"|(?<![第\d])(\d{1,3}|[两二三四五六七八九十]+) ?[个位名件份张台套年天周人]"
+    rf"(?<![\w.,-])(?P<english>\d{{1,3}}|{NUMBER}) (?:[a-z]+ )?(?P<thing>[a-z]+)s\b"
+    rf"|(?<![第\d])(?P<chinese>\d{{1,3}}|{NUMBER}) ?(?P<measure>[个位名件份张台套年天周人])"
 )
 _ASKS_AMOUNT = re.compile(
     r"how much|\b(?:cost|total|altogether|pay|price|come to)\b|多少钱|[一总]共|费用|要花"
@@ -37,19 +35,38 @@ def clauses(question: str) -> list[str]:
     return parts[:3] if len(parts) > 1 else []
 
 
+@dataclass
+class Count:
+    """How many of what a question prices."""
+
+    match: re.Match[str]  # In the question, in lower case.
+    said: str
+    number: int | None  # None if it cannot be read.
+    unit: str
+
+
+def _counts(question: str) -> list[Count]:
+    asked, counts = question.lower(), []
+    for match in _COUNT.finditer(asked):
+        said, unit = match["english"] or match["chinese"], match["thing"] or match["measure"]
+        number = int(said) if said.isdecimal() else read_number(said)
+        if number != 1:
+            counts.append(
+                Count(match, said, number, asked[match.end() :][:1] if unit == "个" else unit)
+            )
+    return counts
+
+
 def needs_sum(question: str, found: str) -> bool:
     """Whether it asks what several of a thing cost, and the text does not price that many."""
-    asked = question.lower()
-    count = _COUNT.search(asked)
-    if not (count and _ASKS_AMOUNT.search(asked) and re.search(r"\d", found)):
+    asked, counts = question.lower(), _counts(question)
+    if not (counts and _ASKS_AMOUNT.search(asked) and re.search(r"\d", found)):
         return False
-    if _BOUND.search(asked[: count.start()]) or re.match("[以之]?[内后前]", asked[count.end() :]):
+    count, match = counts[0], counts[0].match
+    if _BOUND.search(asked[: match.start()]) or re.match("[以之]?[内后前]", asked[match.end() :]):
         return False  # "After ten days" is a condition, not a quantity.
-    said = count[1] or count[2]
-    return not any(
-        each in found.lower()
-        for each in (count[0], count[0].replace(said, _COUNTS.get(said, said)))
-    )
+    spellings = match[0], match[0].replace(count.said, str(count.number))
+    return not any(each in found.lower() for each in spellings)
 
 
 def evident_sum(question: str, found: str) -> str | None:
@@ -57,11 +74,7 @@ def evident_sum(question: str, found: str) -> str | None:
 
     Left to it, a small model multiplies whatever numbers it sees.
     """
-    asked = question.lower()
-    count, *others = _COUNT.finditer(asked)
-    said = count[1] or count[2]
-    unit = count[0].split()[-1].removesuffix("s") if count[1] else count[0][-1]
-    unit = re.escape(asked[count.end() :][:1] if unit == "个" else unit)
+    count, *others = _counts(question)
     words = set(content_terms(question))
     priced = [each for each in re.split(r"(?<=[.!?])\s|[。\n]", found) if _PRICE.search(each)]
     fits = [len(words & set(terms(each))) for each in priced]
@@ -69,11 +82,11 @@ def evident_sum(question: str, found: str) -> str | None:
         return None
     best = priced[fits.index(max(fits))]
     price, *rest = _PRICE.finditer(best)
-    near = best[max(0, price.start() - 5) : price.end() + 6 + len(unit)].lower()
-    times = _COUNTS.get(said, said)
-    if rest or not times.isdigit() or not re.search(rf"(?:\b(?:an?|per) |/ ?|每个?){unit}", near):
+    near = best[max(0, price.start() - 5) : price.end() + 6 + len(count.unit)].lower()
+    per_unit = re.search(rf"(?:\b(?:an?|per) |/ ?|每个?){re.escape(count.unit)}", near)
+    if rest or not count.number or not per_unit:
         return None
-    return f"{times} * {price[1] or price[2]}"
+    return f"{count.number} * {price[1] or price[2]}"
 
 
 def needs_no_arguments(question: str, tool: Tool) -> bool:

@@ -25,14 +25,22 @@ _COMMON = frozenset(
     "的一是不了在人有我他她它你这那个们中来上大为和国地到以说要就出会可也对能而子得于着下自之"
     "过后作里用所然家种事成方多经么去如都同当没起看分还好小其些主样心本前但因只从想什请给帮把吗"
 )
-_POLITE = re.compile("告诉我|我想知道|我想要?|请问|麻烦你?")
+_POLITE = re.compile(
+    r"(?i)\b(?:(?:can|could|will|would) you (?:please )?(?:tell me|let me know)"
+    r"|i(?: want|['’]d like| would like| need) to know)\b|告诉我|我想知道|我想要?|请问|麻烦你?"
+)
 _MINOR = 0.4  # The weight of a function word: "how do I" tells a little, "refund" a lot.
+
+
+def bare(text: str) -> str:
+    """Without the polite words that could lead up to any request."""
+    return _POLITE.sub(" ", text).strip() or text
 
 
 def features(text: str) -> Features:
     """Words, Chinese characters and their pairs. All numbers look alike, and so do operators."""
-    text = _NUMERALS.sub(" 0 ", unicodedata.normalize("NFKC", text))
-    text, operators = _OPERATOR.subn(" ", _POLITE.sub(" ", text))
+    text = _NUMERALS.sub(" 0 ", unicodedata.normalize("NFKC", bare(text)))
+    text, operators = _OPERATOR.subn(" ", text)
     content = set(content_terms(text))
     found: Features = {"+": 2.0} if operators else {}
     for term in terms(text):
@@ -83,7 +91,7 @@ class Matcher:
         with self._embedding:
             if self._vectors is None:
                 known = [(name, text) for name, text in self._examples if embedder.reads(text)]
-                matrix = embedder.embed([text for _, text in known]) if known else None
+                matrix = embedder.embed([bare(text) for _, text in known]) if known else None
                 self._vectors = [name for name, _ in known], matrix
             return self._vectors
 
@@ -105,7 +113,7 @@ class Matcher:
     def _by_meaning(self, text: str, embedder: "Embedder") -> dict[str, float]:
         names, matrix = self.prepare(embedder)
         nearest: dict[str, float] = {}
-        cosines = (matrix @ embedder.embed([text])[0]).tolist() if names else []
+        cosines = (matrix @ embedder.embed([bare(text)])[0]).tolist() if names else []
         for name, cosine in zip(names, cosines, strict=True):
             nearest[name] = max(cosine, nearest.get(name, 0.0))
         return nearest
