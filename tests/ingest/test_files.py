@@ -53,6 +53,15 @@ MARKDOWN = {
     "comments": ("a <!-- private -->\n\n<script>x()</script>", [("", "", "a")]),
     "notes": ('!!! tip "Mind"\n\n    Go **on**.\n', [("", "", "Mind\n\nGo on.")]),
     "shortcodes": ("{{< note >}}\nHi\n{{< /note >}}", [("", "", "Hi")]),
+    "a note with a title": (":::tip[Mind]\n\nGo on.\n:::", [("", "", "Mind\n\nGo on.")]),
+    "Liquid's comments": (
+        "a {% comment %}private `code`\n\n{% endcomment %} b `{% comment %}` c",
+        [("", "", "a b {% comment %} c")],
+    ),
+    "code between a generator's tags": (
+        "{% highlight sh %}\n# a\n{% endhighlight %}\n{{< highlight sh >}}\n# b\n{{< /highlight >}}",
+        [("", "", "```\n# a\n```\n\n```\n# b\n```")],
+    ),
     "a rule at the top": ("---\nHello\n\n---\nBye", [("", "", "Hello\n\nBye")]),
     "only headings": (
         "## Open daily\n## B\nb",
@@ -121,6 +130,17 @@ HTML = {
         "<table><tr><th>Plan<th>Term<tr><td rowspan=2>Pro<td>month<tr><td>year</table>",
         [("", "", "| Plan | Term |\n| Pro | month |\n| Pro | year |")],
     ),
+    "ticks in a table": (
+        "<table><tr><td>SSO <img alt=logo><td><img alt=No><td><svg aria-label=Yes></svg>"
+        "<td><svg></svg><span class=sr-only>Included</span></table>",
+        [("", "", "| SSO | No | Yes | Included |")],
+    ),
+    "what only the looks tell apart": (
+        "<p><s></s><del>$10</del> $8 for 10<sup>3</sup> m<sup>2</sup>"
+        "<p><span>Monday</span><span>Closed</span>, <span>un</span><span>less</span> "
+        "<code><span>get</span><span>Day</span></code>",
+        [("", "", "~~$10~~ $8 for 10^3 m2\n\nMonday Closed, unless getDay")],
+    ),
     "a table for layout": (
         "<table><tr><td><h2>A</h2>one<br>two</table>",
         [("A", "", "one\ntwo")],
@@ -186,6 +206,7 @@ FACTS = [
         "en",
     ),
     ("a.md", '+++\ntitle = "A"\ndate = 2024-03-05T10:00:00Z\n+++\nx', "A", "2024-03-05", "en"),
+    ("a.md", '{\n  "title": "A",\n  "date": "2024-03-05"\n}\nx', "A", "2024-03-05", "en"),
     ("a.md", "---\ntitle: No\ndate: 01/02/2024\n---\nx", "No", "", "en"),
     ("2024-03-05-a.MD", "退款\n===\n五天到账", "退款", "2024-03-05", "zh"),
     ("opening_hours.md", "x", "opening hours", "", "en"),
@@ -286,6 +307,8 @@ def test_what_is_not_published_is_not_read(folder, shelf):
         "a.md": "---\ndraft: true\n---\nx",
         "b.md": "---\ntitle: Broken: yaml\npublished: False # later\n---\nx",
         "c.md": "+++\ndraft = true\n+++\nx",
+        "json.md": '{\n\t"title": "A",\n\t"draft": true,\n\t"tags": []\n}\nx',
+        "quoted.md": '---\n"draft": true\n---\nx',
         "d.html": "<meta name=ROBOTS content='NOINDEX, follow'>x",
         "e.html": "---\npublished: false\n---\n<p>x",
         "old/v1/a.md": "x",

@@ -12,6 +12,7 @@ from tests.support import command, write_site
 from toolrouter.assembly import assemble
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError
+from toolrouter.ingest import fetch
 
 WORDS_ONLY = ("--data", "data", "--embedder", "none")
 
@@ -33,7 +34,7 @@ def stall(site, path):
 
     def hang(_):
         asked.set()
-        released.wait(60)
+        released.wait(600)
         return html("late")
 
     site.pages[path] = hang
@@ -62,8 +63,8 @@ async def test_the_schedule_follows_changes_and_reports_an_outage(site, shelf):
         assert "500" in service.features["ingest"].reports()[0].problem
         assert shelf.text(f"{site.url}/") == "old"
         site.pages["/"] = html("new")
+        await until(lambda: shelf.text(f"{site.url}/") == "new")
         await until(lambda: "refresh" not in service.troubles)
-        assert shelf.text(f"{site.url}/") == "new"
 
 
 @pytest.mark.anyio
@@ -92,9 +93,10 @@ async def test_a_site_named_at_launch_is_read_at_launch(site, shelf):
 
 
 @pytest.mark.anyio
-async def test_closing_does_not_wait_for_a_crawl(site):
+async def test_closing_does_not_wait_for_a_crawl(site, monkeypatch):
+    monkeypatch.setattr(fetch, "SECONDS", 600)
     asked, released = stall(site, "/")
-    async with asyncio.timeout(10), service_on(site.url) as service:
+    async with asyncio.timeout(120), service_on(site.url) as service:
         await until(asked.is_set)
         assert service.indexing
     released.set()
@@ -133,6 +135,14 @@ def test_a_killed_refresh_changes_nothing_and_an_outage_exits_1(site, shelf):
     site.pages["/"] = 502
     done = command("index", *WORDS_ONLY)
     assert (done.returncode, "502 Bad Gateway" in done.stderr) == (1, True)
+
+
+def test_a_document_that_is_not_read_is_named(folder):
+    write_site(folder, {"a.md": "a", "faq.xlsx": "x", "logo.png": "x"})
+    done = command("index", folder, *WORDS_ONLY)
+    assert done.returncode == 0
+    assert "left out faq.xlsx is not read; save it as" in done.stdout
+    assert "more" not in done.stdout.splitlines()[-1]
 
 
 def test_extract_prints_a_file_or_an_address(site, folder):

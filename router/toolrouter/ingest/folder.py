@@ -28,6 +28,8 @@ _NEVER_PUBLISHED = {
     *("node_modules", "__pycache__", "__MACOSX"),
 }
 _NOT_PAGES = {"robots.txt", "404.html", "404.md"}
+# Documents that an owner may well expect to find in the index.
+_NOT_READ = {".doc", ".docx", ".odt", ".rtf", ".xls", ".xlsx", ".ods", ".pptx", ".rst", ".adoc"}
 _INDEXES = {"index", "_index", "readme"}
 _POST = re.compile(r"(.*?)_posts/(?:.*/)?(\d{4})-(\d\d)-(\d\d)-")
 
@@ -40,12 +42,15 @@ def read_folder(source: Path, settings: Settings, known: Mapping[str, Json]) -> 
     for folder, folders, files in os.walk(source, onerror=closed.append):
         folders[:] = sorted(n for n in folders if n[0] != "." and n not in _NEVER_PUBLISHED)
         for name in sorted(files):
-            if name.startswith((".", "~$")) or name in _NOT_PAGES or not kind_of(name):
-                continue
             file = Path(folder, name)
+            is_a_document = kind_of(name) or file.suffix.lower() in _NOT_READ
+            if name.startswith((".", "~$")) or name in _NOT_PAGES or not is_a_document:
+                continue
             page = _printable(file.relative_to(source))
             if is_excluded(settings, f"/{page}") or not is_included(settings, f"/{page}"):
                 yield Skipped(page, "is excluded")
+            elif not kind_of(name):
+                yield Skipped(page, "is not read; save it as Markdown, HTML, PDF or CSV")
             elif file.is_symlink() and not Path(os.path.realpath(file)).is_relative_to(source):
                 yield Failed(page, "is a link that leads out of the folder", temporary=False)
             else:

@@ -1,4 +1,4 @@
-"""The YAML or TOML at the top of a site generator's source file."""
+"""The YAML, TOML or JSON at the top of a site generator's source file."""
 
 import re
 import tomllib
@@ -11,12 +11,13 @@ from toolrouter.ingest.outcomes import Document
 from toolrouter.ingest.outline import one_line
 
 _BLOCK = re.compile(r"(?ms)\s*(---|\+\+\+)[ \t]*\n(.{0,65536}?)^(?:\1|\.\.\.)[ \t]*$")
-_KEY = re.compile(r"(?m)^([\w-]+)[ \t]*[:=][ \t]*(.*)$")
+_JSON = re.compile(r'(?ms)\s*()(\{\s*\n\s*".{0,65536}?^\})[ \t]*$')  # Which is also YAML.
+_KEY = re.compile(r"""(?m)^(?:[ \t]*["'])?([\w-]+)["']?[ \t]*[:=][ \t]*(.*)$""")
 
 
 def split(text: str) -> tuple[dict[str, str], str]:
     """The plain values by lower-case key, and the text below them."""
-    found = _BLOCK.match(text)
+    found = _BLOCK.match(text) or _JSON.match(text)
     if not found or (found[2].strip() and not _KEY.search(found[2])):
         return {}, text  # Just a rule across the page.
     values: Any
@@ -27,7 +28,7 @@ def split(text: str) -> tuple[dict[str, str], str]:
         values = None
     if not isinstance(values, dict):
         # A colon in an unquoted title is common, and must not publish a draft.
-        values = {key: v.split(" #")[0].strip(" \"'") for key, v in _KEY.findall(found[2])}
+        values = {key: v.split(" #")[0].strip(" \"',") for key, v in _KEY.findall(found[2])}
     facts = {
         key.lower(): one_line(str(value).encode(errors="replace").decode())
         for key, value in values.items()

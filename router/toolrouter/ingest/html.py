@@ -28,13 +28,14 @@ _MAIN = (
 _FURNITURE = (
     "nav, dialog, [role=navigation], [role=banner], [role=contentinfo], [role=search], "
     "[role=dialog], [role=alertdialog], [role=menu], [role=complementary], [data-nosnippet], "
-    "footer:not(blockquote footer), .sr-only, .visually-hidden, .screen-reader-text, "
+    ":is(.sr-only, .visually-hidden, .screen-reader-text):not(td *), "
+    "footer:not(blockquote footer), "
     "td.linenos, td.gutter, span.linenos, .lnt, .ln, .rouge-gutter"
 )
 _FURNITURE_NAME = re.compile(
     r"(?i)(?:(?:site|page|post|main|top|left|right|sphinx|md|wy|js|cc)[-_]?)?"
-    r"(?:nav|navbar|navigation|nav(?:header|footer)|menu|sidebar|footer|breadcrumbs?|toc|pager"
-    r"|pagination|share|sharing|related|comments|newsletter|skip|ads|advert|advertisement)"
+    r"(?:nav|navbar|navigation|nav(?:header|footer)|menu|sidebar|foot(?:er)?|breadcrumbs?|toc|pager"
+    r"|copyright|pagination|share|sharing|related|comments|newsletter|skip|ads|advert|advertisement)"
     r"(?:[-_]?(?:bar|wrap|wrapper|container|area|links?|list|nav|menu|buttons|posts))?"
 )
 # Within a longer name these words are only a hint, which a wealth of links confirms.

@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from html import escape
 
 import pyromark
@@ -18,7 +18,11 @@ _RENDERER = pyromark.Markdown(
 _CODE = re.compile(r"(?ms)(^[ \t>]*(`{3,}|~{3,}).*?(?:^[ \t>]*\2|\Z)|`[^`\n]+`)")
 _CUSTOM_ID = re.compile(r"\s*\{(?::? ?|/\* ?)#([^\s{}*]+)[^{}]*\}\s*$")
 # Generators' own markup, which no visitor sees: shortcodes, Liquid tags, fences of notes.
-_DIRECTIVES = re.compile(r"(?m)\{\{[<%][^\n{}]*\}\}|\{%[^\n{}]*%\}|^[ \t]*:{3,}[ \t]*\w*|^\[TOC\]$")
+_DIRECTIVES = re.compile(
+    r"(?m)\{\{[<%][^\n{}]*\}\}|\{%[^\n{}]*%\}|^[ \t]*:{3,}[ \t]*\w*(?:\[([^\n]*)\])?|^\[TOC\]$"
+)
+_LISTING = re.compile(r"(?m)^\{(?:%-?|\{<) *(?:end|/ ?)?(?:highlight|codeblock)\b[^\n{}]*\}\}? *$")
+_COMMENT = r"\{%-? *comment *-?%\}.*?(?:\{%-? *endcomment *-?%\}|\Z)"
 _NOTE = re.compile(
     r'(?m)^(?:!!!|\?\?\?\+?|===) ([\w -]{0,60})(?:"(.*)")?[ \t]*\n((?:(?: {4}.*)?\n)+)'
 )
@@ -59,12 +63,17 @@ def _without_directives(text: str, mdx: bool) -> str:
         return text
     for _ in range(4 if mdx else 0):  # Indentation within components shows nesting, not code.
         text = _COMPONENT.sub(lambda each: each[1] + textwrap.dedent(each[2]), text)
+    # A comment may hold code, and code may show a comment. Whichever opens first counts.
+    text = re.sub(f"{_CODE.pattern}|{_COMMENT}", lambda each: each[1] or "", text)
+    text = _in_prose(text, lambda prose: _LISTING.sub("```", prose))
+    text = _in_prose(text, lambda prose: _DIRECTIVES.sub(r"\1", prose))
+    return _in_prose(text, lambda prose: _MDX.sub(_label, prose)) if mdx else text
+
+
+def _in_prose(text: str, change: Callable[[str], str]) -> str:
     parts = _CODE.split(text)
     del parts[2::3]  # The fences, which the code beside them holds already.
-    for index in range(0, len(parts), 2):
-        parts[index] = _DIRECTIVES.sub("", parts[index])
-        if mdx:
-            parts[index] = _MDX.sub(_label, parts[index])
+    parts[::2] = map(change, parts[::2])
     return "".join(parts)
 
 

@@ -26,6 +26,11 @@ _NOT_TEXT = (
     "script, noscript, style, template, svg, iframe, object, canvas, video, audio, select, textarea"
 )
 _PERMALINKS = ".headerlink, .hash-link, .header-anchor, .viewcode-link, .mw-editsection"
+# Where two elements would run together: 10³ is not 103, and a style sheet parts label and value.
+_JOINTS = (
+    ("sup", re.compile(r"\d[\d−-]"), "^"),
+    (":is(span, a) + :is(span, a):not(pre *, code *)", re.compile(r"[a-z][A-Z\d$€£¥]"), " "),
+)
 _BREAK = "\u2028"
 _WRAPPED_HAN = re.compile(f"(?<=[{HAN}，。、；：！？])[ \t]*\n\\s*(?=[{HAN}])")
 _TAG = re.compile(r"<(/?)([a-zA-Z][\w-]*)[\s/>]")
@@ -76,10 +81,31 @@ def remove(nodes: list[Node]) -> None:
 
 
 def read_blocks(root: Node) -> list[Block]:
+    _spell_out(root)
     remove(root.css(f"{_NOT_TEXT}, rt, {_PERMALINKS}"))
     for line_break in root.css("br"):
         line_break.replace_with(_BREAK)
     return list(_blocks(root))
+
+
+def _spell_out(root: Node) -> None:
+    """Put into text what the page says by its looks, where the bare text would mislead."""
+    for icon in root.css("td :is(img[alt], [aria-label])"):
+        clock.check()
+        if icon.parent and not icon.parent.text(strip=True):  # A tick in a table of features.
+            icon.insert_before(
+                icon.attributes.get("aria-label") or icon.attributes.get("alt") or ""
+            )
+    for struck in root.css("del, s, strike"):  # A price that no longer holds.
+        clock.check()
+        if struck.text(strip=True):
+            struck.insert_before("~~")
+            struck.insert_after("~~")
+    for selector, joint, mark in _JOINTS:
+        for node in root.css(selector):
+            clock.check()
+            if node.prev and joint.fullmatch(node.prev.text()[-1:] + node.text()[:1]):
+                node.insert_before(mark)
 
 
 def outline(blocks: list[Block], title: str = "") -> tuple[str, list[Section]]:

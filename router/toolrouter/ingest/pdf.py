@@ -13,7 +13,8 @@ from toolrouter.ingest.outline import one_line
 from toolrouter.ingest.text import paragraphs
 from toolrouter.knowledge.pages import Section
 
-_SECONDS = 60
+_SECONDS = 60  # Of processor time, which a busy machine takes far longer to grant.
+_WAIT = _SECONDS if sys.platform == "win32" else _SECONDS * 10  # Windows has no other limit.
 # Ligatures, and the radicals that some fonts give for the Chinese characters they look like.
 _LOOKALIKES = re.compile("[\ufb00-\ufb06\u2e80-\u2fdf]")
 _NO_TITLE = re.compile(r"(?i)untitled|Microsoft Word - .*|.*\.(?:docx?|dvi|indd|pdf)")
@@ -23,7 +24,7 @@ def read_pdf(data: bytes) -> Document:
     # Without -P, this package's html.py would hide the standard library's.
     command = [sys.executable, "-P", str(Path(__file__).with_name("pdf_child.py")), str(_SECONDS)]
     try:
-        child = subprocess.run(command, input=data, capture_output=True, timeout=_SECONDS)
+        child = subprocess.run(command, input=data, capture_output=True, timeout=_WAIT)
         found = orjson.loads(child.stdout)
     except (subprocess.TimeoutExpired, orjson.JSONDecodeError) as exc:
         raise Unreadable("takes too much time or memory to read; split it") from exc
