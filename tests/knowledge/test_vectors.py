@@ -49,6 +49,18 @@ def test_the_reranker_prefers_the_sentence_that_answers(site):
     assert scores[0] > 0 > scores[1]
 
 
+def test_the_reranker_gives_a_second_opinion_on_a_doubtful_match(site, tmp_path):
+    alone = embedded(
+        index(tmp_path, PAGES | {"museum.md": MUSEUM}, embedder="auto", reranker="none")
+    )
+    covered, other = (
+        "What did Quill set up, and was it before the war?",
+        "Which day is best for fishing?",
+    )
+    assert site.find(covered).strength > alone.find(covered).strength + 0.05
+    assert site.find(other).strength < alone.find(other).strength - 0.05
+
+
 def test_words_come_first_and_only_changed_passages_are_embedded(tmp_path):
     site = index(tmp_path, PAGES, embedder="auto", reranker="none")
     site.load()

@@ -65,7 +65,7 @@ class Knowledge(Index):
         if not found or not (choices := selection.rank_sentences(ranking.queries[0], found)):
             return Findings("")
         asked, signs = ranking.queries[0].text, signs_of(ranking, choices)
-        sureness = strength(asked, signs)
+        sureness = strength(asked, signs, lambda: selection.opinion(asked, choices, self.reranker))
         if sureness < THRESHOLD:
             return Findings("", strength=sureness, signs=signs, hits=hits)
         if self.reranker:

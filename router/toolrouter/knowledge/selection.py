@@ -68,12 +68,22 @@ def rank_sentences(query: Query, found: list[tuple[Candidate, Excerpt]]) -> list
 def rerank(q: str, choices: list[Choice], reranker: "Reranker") -> list[Choice]:
     """Let the reranker settle a close race. It is slow, and seldom overturns a clear lead."""
     close = _near(choices[:RERANKED], CONTENDING)
-    texts = [_as_read(choice) for choice in close]
-    if close[1:] and all(map(reranker.reads, [q, " ".join(texts)])):
-        odds = reranker.score(clip(q, 64), texts)
+    if close[1:] and (odds := _odds(q, close, reranker)):
         for choice, own in zip(close, odds, strict=True):
             choice.score += own - min(odds)
     return sorted(choices, key=lambda choice: -choice.score)
+
+
+def opinion(q: str, choices: list[Choice], reranker: "Reranker | None") -> float | None:
+    """The reranker's log-odds that one of the first sentences answers, if it can read them."""
+    odds = _odds(q, choices[:3], reranker) if reranker else []
+    return max(odds, default=None)
+
+
+def _odds(q: str, choices: list[Choice], reranker: "Reranker") -> list[float]:
+    texts = [_as_read(choice) for choice in choices]
+    readable = all(map(reranker.reads, [q, " ".join(texts)]))
+    return reranker.score(clip(q, 64), texts) if readable else []
 
 
 def _shares(query: Query, passage: Candidate, excerpt: Excerpt) -> Iterator[tuple[int, float]]:

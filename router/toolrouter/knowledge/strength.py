@@ -4,7 +4,7 @@ tests/bench/declining.py fits the weights, and docs/search.md says how well they
 """
 
 import math
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 
 from toolrouter.knowledge.ranking import Ranking, rarity
 from toolrouter.knowledge.selection import Choice
@@ -12,6 +12,9 @@ from toolrouter.knowledge.words import characters
 from toolrouter.language import language_of
 
 THRESHOLD = 0.5
+DOUBT = -2.5, 1.0  # Log-odds that the reranker could overturn.
+# It was trained on passages that answer outright, so its no says less than its yes.
+OPINION_WEIGHT, NEUTRAL_OPINION = 0.2, -7.0
 # Terms on a site. The fewer, the less often a match is chance, so the weaker one will do.
 TINY, LARGE = 500, 50_000
 # A column for each judge: the embedder if it read the question, or else that language's words.
@@ -31,9 +34,12 @@ WEIGHTS = {
 }
 
 
-def strength(q: str, signs: dict[str, float]) -> float:
+def strength(q: str, signs: dict[str, float], second_opinion: Callable[[], float | None]) -> float:
+    """`second_opinion` gives the reranker's log-odds. It is slow, so it is asked only in doubt."""
     column = JUDGES.index(judge_of(q, signs))
     odds = sum(signs.get(sign, 0) * weights[column] for sign, weights in WEIGHTS.items())
+    if DOUBT[0] < odds < DOUBT[1] and (opinion := second_opinion()) is not None:
+        odds += OPINION_WEIGHT * (opinion - NEUTRAL_OPINION)
     # A keyword or a code that the site uses is never declined, whatever the weights say.
     return max(1 / (1 + math.exp(-odds)), THRESHOLD * signs["whole"])
 
