@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import time
+from datetime import date, timedelta
 
 import pytest
 
@@ -64,6 +65,7 @@ def test_robots_noindex_and_canonical_links_are_obeyed(site, shelf):
 LISTINGS = {
     "a sitemap": lambda url: sitemap(f"{url}/a"),
     "gzip": lambda url: gzip.compress(sitemap(f"{url}/a").encode()),
+    "plain text": lambda url: (200, {"Content-Type": "text/plain"}, f"\ufeff{url}/a\r\n\r\n"),
     "an index": lambda url: sitemap(f"{url}/part", root="sitemapindex", entry="sitemap"),
     "RSS": lambda url: f"<rss><channel><item><link>{url}/a</link></item></channel></rss>",
     "Atom": lambda url: '<feed><entry><link rel="edit" href="/x"/><link href="/a"/></entry></feed>',
@@ -89,6 +91,18 @@ def test_a_sitemap_is_found_through_robots_and_its_pages_outlast_its_failure(sit
     site.pages["/map"] = 500
     assert shelf.refresh().unchanged == 2
     assert "/out" not in site.asked
+
+
+def test_a_staging_site_is_read_by_its_own_sitemap(site, shelf):
+    site.pages = {"/robots.txt": "Sitemap: https://example.invalid/sitemap.xml", "/": html("home")}
+    site.pages |= {"/sitemap.xml": sitemap(f"{site.url}/a"), "/a": html("a")}
+    assert site.paths(shelf.refresh(site.url).added) == ["/", "/a"]
+
+
+def test_a_login_is_asked_for_once(site, shelf):
+    site.pages = {"/": html("home", "/in?next=/", "/in?returnUrl=%2Fa", "/list?next=7")}
+    shelf.refresh(site.url)
+    assert site.asked == ["/robots.txt", "/", "/in", "/list?next=7", "/sitemap.xml"]
 
 
 def test_a_post_that_leaves_the_feed_stays(site, shelf):
@@ -159,7 +173,13 @@ def following(path):
     return int("0" + "".join(filter(str.isdigit, path))) + 1
 
 
+def day(path):
+    shown = date(2024, 1, 1) + timedelta(following(path) * 9)
+    return html(f"No events on {shown:%A %d %B}", f"/cal/{following(path)}")
+
+
 TRAPS = {
+    "a calendar with names": day,
     "a calendar": lambda path: html(f"No events in {following(path)}", f"/cal/{following(path)}"),
     "filters": lambda path: html("Shoes", *(f"/trap?{n}={following(path)}" for n in "abc")),
     "a relative link": lambda path: html(path, "more/"),

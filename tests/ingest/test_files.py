@@ -59,7 +59,8 @@ MARKDOWN = {
         [("", "", "a b {% comment %} c")],
     ),
     "code between a generator's tags": (
-        "{% highlight sh %}\n# a\n{% endhighlight %}\n{{< highlight sh >}}\n# b\n{{< /highlight >}}",
+        "{% highlight sh %}\n# a\n{% endhighlight %}\n"
+        "{{< highlight sh >}}\n# b\n{{< /highlight >}}",
         [("", "", "```\n# a\n```\n\n```\n# b\n```")],
     ),
     "a rule at the top": ("---\nHello\n\n---\nBye", [("", "", "Hello\n\nBye")]),

@@ -7,7 +7,11 @@ from urllib.parse import urljoin, urlsplit
 
 from w3lib.url import canonicalize_url, safe_url_string
 
-_TRACKING = re.compile(r"(?i)(?:utm_\w+|fbclid|gclid|msclkid|spm|replytocom|\w*sess(?:ion)?_?id)=")
+# Parameters that say where a visitor came from, or where a login is to send them back to.
+_TRACKING = re.compile(
+    r"(?i)(?:utm_\w+|fbclid|gclid|msclkid|spm|replytocom|\w*sess(?:ion)?_?id)="
+    r"|(?:next|(?:redirect|return)_?(?:to|ur[il])?)=(?:/|%2f|http)"
+)
 _NOT_A_PAGE = re.compile(
     r"(?i)\.(?:png|jpe?g|gif|webp|avif|svg|ico|bmp|css|m?js|json|xml|rss|atom|woff2?|ttf|eot|zip"
     r"|t?gz|bz2|xz|7z|rar|tar|exe|dmg|msi|apk|deb|rpm|iso|whl|mp[34]|webm|mov|avi|ogg|wav|epub"

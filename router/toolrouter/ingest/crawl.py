@@ -127,7 +127,13 @@ class _Crawl:
             yield Failed(f"The site {self._scope.origin}", f"{reason}; raise `max_pages`")
 
     def _add_sitemaps(self) -> Iterator[Outcome]:
-        named = list(self._fetcher.robots(self._start.address).sitemaps)
+        start, host = self._start.address, Scope(self._scope.origin)
+        # A staging site's robots.txt names the live site's sitemap.
+        named = [
+            name
+            for name in self._fetcher.robots(start).sitemaps
+            if host.admit(resolve(start, name))
+        ]
         usual = f"{self._scope.origin}{self._scope.folder}sitemap.xml"
         if not self._cut_short:
             failures = list(self._add_listed(Listing(False, sitemaps=named or [usual])))

@@ -1,9 +1,10 @@
 """The addresses that wait for a visit, and the traps among them.
 
 A calendar and a numbered series of articles have the same kind of address. They differ in that the
-calendar's pages, numbers aside, keep saying the same.
+calendar's pages, numbers and dates aside, keep saying the same.
 """
 
+import calendar
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
@@ -16,6 +17,10 @@ _MOST_ECHOES = 25  # Pages of one shape that say nothing new.
 _MOST_VARIANTS = 500  # Query strings that lead from one to the next.
 _LONGEST, _DEEPEST, _MOST_REPEATS = 1000, 16, 3
 _WORD = re.compile(r"\b[^\W\d]+\b|[^\x00-\x7f]")
+_DATE_WORDS = {
+    *(*calendar.month_name, *calendar.month_abbr, *calendar.day_name, *calendar.day_abbr),
+    *"一二三四五六七八九十日天",
+}
 
 
 @dataclass
@@ -26,7 +31,8 @@ class _Lead:
 
 def gist(document: Document) -> str:
     words = {word for section in document.sections for word in _WORD.findall(section.text[:2000])}
-    return fingerprint(" ".join(sorted(words | set(_WORD.findall(document.title)))).encode())[:12]
+    words.update(_WORD.findall(document.title))
+    return fingerprint(" ".join(sorted(words - _DATE_WORDS)).encode())[:12]
 
 
 def _shape(address: str) -> str:

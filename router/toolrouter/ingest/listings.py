@@ -12,6 +12,7 @@ from toolrouter.ingest.outcomes import Unreadable
 MOST_BYTES = 52_428_800  # The sitemap protocol's own limits.
 _MOST_ENTRIES = 50_000
 _ROOT = re.compile(r"(?s)\s*(?:(?:<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>]*>)\s*)*+<(?:\w+:)?(\w+)")
+_ADDRESSES = re.compile(r"(?:\s*https?://\S++)+\s*")  # A sitemap in plain text.
 _SITEMAPS, _FEEDS = ("urlset", "sitemapindex"), ("rss", "feed", "RDF")
 
 
@@ -29,6 +30,9 @@ def read_listing(reply: Reply) -> Listing | None:
     start = html_to_unicode(content_type, body[:4000])[1]
     if "<!ENTITY" in start and "xml" in content_type and "xhtml" not in content_type:
         raise Unreadable("declares XML entities, which no sitemap or feed needs")
+    if "html" not in content_type and _ADDRESSES.fullmatch(start.rpartition("\n")[0] or start):
+        lines = html_to_unicode(content_type, body)[1].split(maxsplit=_MOST_ENTRIES)
+        return Listing(is_feed=False, pages=lines[:_MOST_ENTRIES])
     root = _ROOT.match(start)
     if not root or root[1] not in (*_SITEMAPS, *_FEEDS):
         return None
