@@ -57,7 +57,7 @@ def evaluate(
 
 def _floor(rule: str) -> tuple[str, float]:
     score, _, share = rule.partition("=")
-    if score not in SCORES or not share.replace(".", "", 1).isdecimal():
+    if score not in SCORES or not share.replace(".", "", 1).isdecimal() or float(share) > 1:
         raise SettingsError(
             f"Cannot read --fail-under {rule}. Write it like right=0.8, with: {', '.join(SCORES)}."
         )

@@ -1,5 +1,6 @@
 """What `eval` reads: a suite of questions in a folder, and an earlier run."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ from toolrouter.events import Json, Message, Result
 from toolrouter.registry.tool import Tool
 
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 
 class Declared(BaseModel):
@@ -28,7 +30,7 @@ class Declared(BaseModel):
         return Tool(self.name, self.description, self.parameters, run, self.examples)
 
 
-class Case(BaseModel):
+class Case(BaseModel, extra="allow"):
     q: str
     history: list[Message] = []
     pages: list[str] = []
@@ -79,6 +81,9 @@ def read_suite(folder: Path) -> Suite:
     found = [_parse(Case, line, f"{cases}, line {n}") for n, line in lines if line.strip()]
     if not found:
         raise SettingsError(f'{cases} is empty. Add a case a line, such as {{"q": "Why?"}}.')
+    if unknown := {key for case in found for key in case.model_extra or ()}:
+        strays, known = ", ".join(map(repr, sorted(unknown))), ", ".join(Case.model_fields)
+        log.warning("Not scored in %s: %s. The keys of a case are %s.", cases, strays, known)
     declared = _parse(list[Declared], _text(tools), str(tools)) if tools.exists() else None
     return Suite(found, pages if pages.is_dir() else None, declared)
 
