@@ -83,6 +83,8 @@ def main():
         print(f"unchanged refresh: {index(pages, work / 'once'):.1f} s (target: 3)")
         if args.times > 1:
             many = index(copy(files, root, work / "copies", args.times), work / "many")
+            # A machine's speed drifts, so the short run is timed on both sides of the long one.
+            once = statistics.mean([once, index(pages, work / "twice")])
             print(f"{args.times} times the pages: {many:.1f} s, {many / once:.1f} times as long")
             print(f"  target: at most {args.times} times")
         crawl(len(files), work / "crawled")

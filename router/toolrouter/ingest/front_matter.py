@@ -11,7 +11,7 @@ from toolrouter.ingest.outcomes import Document
 from toolrouter.ingest.outline import one_line
 
 _BLOCK = re.compile(r"(?ms)\s*(---|\+\+\+)[ \t]*\n(.{0,65536}?)^(?:\1|\.\.\.)[ \t]*$")
-_JSON = re.compile(r'(?ms)\s*()(\{\s*\n\s*".{0,65536}?^\})[ \t]*$')  # Which is also YAML.
+_JSON = re.compile(r'(?ms)\s*()(\{[ \t]*\n\s*".{0,65536}?^\})[ \t]*$')  # Which is also YAML.
 _KEY = re.compile(r"""(?m)^(?:[ \t]*["'])?([\w-]+)["']?[ \t]*[:=][ \t]*(.*)$""")
 
 
