@@ -87,6 +87,18 @@ def retrieve_then_write(bench):
     return answer
 
 
+def _search_tool(bench):
+    def kb_search(q: str) -> str:
+        """Search this site's pages.
+
+        Args:
+            q: The question to look up.
+        """
+        return bench.passages(q)
+
+    return kb_search
+
+
 def pydantic_ai(bench):
     from pydantic_ai import Agent, AgentRunError, UsageLimits
     from pydantic_ai.models.openai import OpenAIChatModel
@@ -98,16 +110,9 @@ def pydantic_ai(bench):
         """Its way to force a first tool call, without which a small model seldom searches."""
         return SAMPLING | {"tool_choice": "required" if run.run_step == 1 else "auto"}
 
-    agent = Agent(model, instructions=INSTRUCTIONS, model_settings=settings)
-
-    @agent.tool_plain
-    def kb_search(q: str) -> str:
-        """Search this site's pages.
-
-        Args:
-            q: The question to look up.
-        """
-        return bench.passages(q)
+    agent = Agent(
+        model, instructions=INSTRUCTIONS, model_settings=settings, tools=[_search_tool(bench)]
+    )
 
     async def stream(_, events):
         async for _ in events:
@@ -127,18 +132,13 @@ def pydantic_ai(bench):
 def smolagents(bench):
     from smolagents import AgentError, OpenAIModel, ToolCallingAgent, tool
 
-    @tool
-    def kb_search(q: str) -> str:
-        """Search this site's pages.
-
-        Args:
-            q: The question to look up.
-        """
-        return bench.passages(q)
-
     model = OpenAIModel("local", api_base=bench.url, api_key="none", **SAMPLING)
     agent = ToolCallingAgent(
-        [kb_search], model, instructions=INSTRUCTIONS, max_steps=2, verbosity_level=-1
+        [tool(_search_tool(bench))],
+        model,
+        instructions=INSTRUCTIONS,
+        max_steps=2,
+        verbosity_level=-1,
     )
 
     async def answer(case):
