@@ -3,15 +3,17 @@
 import asyncio
 import json
 import os
+import random
 import socket
 import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import httpx
 import uvicorn
+from httpx._config import DEFAULT_TIMEOUT_CONFIG
 from starlette.applications import Starlette
 from starlette.responses import JSONResponse, StreamingResponse
 from starlette.routing import Route
@@ -25,6 +27,10 @@ from toolrouter.model import Model
 from toolrouter.question import Question
 from toolrouter.registry.tool import MARK
 
+# A loaded machine can miss the five seconds that httpx allows a request by default.
+vars(DEFAULT_TIMEOUT_CONFIG).update(vars(httpx.Timeout(120)))
+
+_CLAIMS = []
 SMALLEST_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PAGES = {
     "refunds.md": "# Refunds\n\n## Cards\n\nRefunds to a card take five working days.\n\n"
@@ -144,7 +150,7 @@ def make_service(folder, model=None, extra_tools=(), pages=PAGES, **settings):
 
 async def ask(service, text, **fields):
     """The events of one answer from a started service, as a visitor's JSON, checked."""
-    await service.ready()
+    await service.ready(patience=120)
     return checked([json.loads(encode(e)) async for e in service.ask(Question(text, **fields))])
 
 
@@ -177,7 +183,7 @@ def chat(url, q, headers=None, **body):
     return events_of(response)
 
 
-def wait_until(condition, seconds=60):
+def wait_until(condition, seconds=120):
     """Poll until the condition gives something true, and return that."""
     until = time.monotonic() + seconds
     while not (value := condition()):
@@ -187,8 +193,17 @@ def wait_until(condition, seconds=60):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """A port that stays ours while nothing listens on it.
+
+    The system hands out none this low, and other test processes see its UDP twin taken.
+    """
+    for port in random.SystemRandom().sample(range(20_000, 32_000), 200):
+        _CLAIMS.append(claim := socket.socket(type=socket.SOCK_DGRAM))
+        with suppress(OSError):
+            claim.bind(("127.0.0.1", port))
+            socket.create_server(("127.0.0.1", port)).close()
+            return port
+    raise AssertionError("no port is free")
 
 
 def health(url):
@@ -198,10 +213,16 @@ def health(url):
         return None
 
 
+def settled(url):
+    """Wait until the service has read its pages and looked for its model."""
+    wait_until(lambda: not (state := health(url))["indexing"] and state["model"] != "loading", 280)
+
+
 @contextmanager
 def running(app, port=0):
     """Serve an ASGI app on a real uvicorn in a thread, and give its address."""
     config = uvicorn.Config(app, port=port, log_level="warning", timeout_graceful_shutdown=1)
+    config.timeout_keep_alive = 600  # So that no client reuses a connection just as it closes.
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
@@ -218,6 +239,8 @@ def serving(service, port=0):
     """Serve a service with its pages indexed, and give its address."""
     with running(build_app(service), port) as url:
         wait_until(lambda: not service.indexing)
+        if service.settings.model_url:
+            wait_until(lambda: service.model.state != "loading")
         yield url
 
 

@@ -19,6 +19,7 @@ from tests.support import (
     command,
     make_service,
     running,
+    settled,
     wait_until,
 )
 from tests.widget.axe import serious_findings
@@ -26,12 +27,13 @@ from toolrouter import Ref, Result, tool
 from toolrouter.app import build_app
 
 HOSTILE = '"></textarea><img src=x id=evil onerror=alert(1)><script>alert(1)</script>{{7*7}}'
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=90_000)
 
 
 @pytest.fixture
 def page(browser):
     with browser.new_context() as context:
+        context.set_default_timeout(90_000)
         yield context.new_page()
 
 
@@ -52,7 +54,7 @@ def test_the_weekly_review_under_a_mounted_sub_path(page, tmp_path):
     service = make_service(tmp_path, model, admin_token=TOKEN)
     with running(Starlette(routes=[Mount("/help", build_app(service))])) as root:
         url = f"{root}/help"
-        wait_until(lambda: not httpx.get(f"{url}/agent/health").json()["indexing"])
+        settled(url)
         asked = ["How do I cancel my order?"] * 2 + ["Cancel my order", "Cancel my order for Bob"]
         assert {chat(url, question)[-1]["kind"] for question in asked} == {"declined"}
         id = chat(url, "When do parcels leave the warehouse?")[0]["id"]
@@ -62,9 +64,12 @@ def test_the_weekly_review_under_a_mounted_sub_path(page, tmp_path):
 
         sign_in(page, f"{url}/admin")
         assert [cookie["path"] for cookie in page.context.cookies()] == ["/help/admin"]
-        wait_until(lambda: open_section(page, "Gaps") or page.locator("article").count() == 2)
-        frequent = page.locator("article").first
-        expect(frequent).to_contain_text("4 asked")
+        open_section(page, "Gaps")
+        frequent = page.locator("article").filter(has_text="4 asked")
+        wait_until(
+            lambda: page.reload() and frequent.count() and page.locator("article").count() == 2
+        )
+        expect(page.locator("article").first).to_contain_text("4 asked")
 
         frequent.get_by_text("Write the answer").click()
         frequent.get_by_label("Cancel my order for Bob").uncheck()
@@ -96,7 +101,8 @@ def test_the_weekly_review_under_a_mounted_sub_path(page, tmp_path):
         assert (broken.returncode, "When do parcels leave" in broken.stdout) == (1, True)
         (tmp_path / "site" / "shipping.md").write_text(PAGES["shipping.md"].replace("noon", "two"))
         open_section(page, "Sources")
-        page.get_by_role("button", name="Refresh now").click()
+        with page.expect_navigation():  # Or the reload could cancel it.
+            page.get_by_role("button", name="Refresh now").click()
         wait_until(lambda: page.reload() and page.get_by_text("1 changed").count())
         assert replay().returncode == 0
 
@@ -141,6 +147,7 @@ def test_every_page_is_accessible_fits_a_phone_and_shows_markup_as_text(page, tm
                 page.get_by_label("text").fill(HOSTILE)
                 page.get_by_role("button", name="Run").click()
                 expect(page.get_by_role("link", name="Safe")).to_be_visible()
+                page.wait_for_load_state()  # Its styles, which are measured below.
             page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
             assert "<script>alert(1)</script>{{7*7}}" in page.locator("main").text_content(), name
             assert page.locator("#evil, script, [href^=javascript]").count() == 0, name

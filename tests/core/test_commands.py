@@ -11,9 +11,8 @@ from tests.support import (
     SMALLEST_MODEL,
     chat,
     command,
-    health,
     serve_process,
-    wait_until,
+    settled,
     write_site,
 )
 from toolrouter.config import load
@@ -140,8 +139,8 @@ def test_eval_names_what_got_worse(tmp_path):
 
 
 def test_the_smallest_real_model_answers_on_the_demo_site():
-    with serve_process("--model", SMALLEST_MODEL) as (url, _):
-        wait_until(lambda: health(url)["model"] != "loading" and not health(url)["indexing"], 600)
+    with serve_process("--model", SMALLEST_MODEL, "--threads", 1) as (url, _):
+        settled(url)
         events = chat(url, "How long does a refund to a card take?")
 
     assert [event["type"] for event in events[:3]] == ["meta", "tool", "delta"]

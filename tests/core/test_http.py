@@ -17,6 +17,7 @@ from tests.support import (
     model_server,
     running,
     serving,
+    settled,
     wait_until,
     write_site,
 )
@@ -166,7 +167,7 @@ def test_mounted_in_another_site_with_a_model_server(tmp_path):
         settings = {"sources": [write_site(tmp_path / "site")], "embedder": "none"}
         site.mount("/help", create_app(model_url=f"{model_url}/v1", **settings))
         with running(site) as url, ThreadPoolExecutor() as pool:
-            wait_until(lambda: health(f"{url}/help")["pages"])
+            settled(f"{url}/help")
             answers = list(pool.map(chat, [f"{url}/help"] * 3, [REFUNDS] * 3))
             refused = httpx.get(f"{url}/help/agent/meta", headers={"Origin": FRIEND})
     assert [events[-1]["text"] for events in answers] == ["Five working days."] * 3

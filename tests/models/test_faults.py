@@ -25,6 +25,7 @@ from tests.models.scripted import (
     until,
     written,
 )
+from tests.support import free_port
 from toolrouter.errors import ModelError
 from toolrouter.model import Speed
 from toolrouter.model.faults import refusal
@@ -104,7 +105,9 @@ async def test_scattered_failures_and_oversized_prompts_are_no_outage():
 
 
 async def test_a_refused_connection_trips_at_once_and_heals_without_a_completion():
-    server = await Script().__aenter__()
+    server = Script()
+    server.port = free_port()
+    await server.__aenter__()
     async with client(server) as model:
         server.listener.close()
         await fail(model)

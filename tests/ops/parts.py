@@ -261,7 +261,7 @@ def address(n):
     return f"127.0.{1 + n // 250}.{1 + n % 250}"
 
 
-async def until(condition, seconds=60):
+async def until(condition, seconds=120):
     async with asyncio.timeout(seconds):
         while not condition():  # noqa: ASYNC110
             await asyncio.sleep(0.01)

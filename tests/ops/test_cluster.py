@@ -1,4 +1,5 @@
 import asyncio
+import os
 import signal
 from contextlib import ExitStack, asynccontextmanager
 
@@ -21,12 +22,21 @@ from tests.support import (
     make_service,
     serve_process,
     serving,
+    settled,
 )
 from toolrouter import tool
+from toolrouter.cluster import gate, link
 from toolrouter.cluster.link import Away
 from toolrouter.errors import SettingsError
 
 pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """A slow machine must not pass for a frozen Redis, or for a dead process."""
+    monkeypatch.setattr(link, "PATIENCE", 120)
+    monkeypatch.setattr(gate, "LEASE", 120)
 
 
 @tool(writes=True)
@@ -90,6 +100,7 @@ def test_an_action_is_confirmed_on_any_process_once_and_never_without_redis(tmp_
             "It rang."
         ] * 2
         server.kill()
+        server.wait()
         assert [approve(url, second).status_code for url in (one, two)] == [503, 503]
         assert chat(one, "Ring the bell")[-1]["kind"] == "declined"
         assert health(one)["status"] == "degraded"
@@ -110,12 +121,13 @@ async def test_order_and_the_queue_hold_across_processes(tmp_path, port):
 
 async def test_without_redis_limits_are_local_and_writes_refused_until_it_is_back(tmp_path):
     with redis(port := free_port()) as server:
-        async with pair(tmp_path, port, quota="3/minute") as (one, two):
+        async with pair(tmp_path, port, quota="3/hour") as (one, two):
             session = (await ask(one, REFUNDS))[0]["session"]
             await one.quota.spend("a")
             holder = Asker(one.loop.gate, "a")
             await until(lambda: holder.state == "served")
             server.kill()
+            server.wait()
             await until(lambda: one.troubles == two.troubles == {"redis"})
 
             assert await allowed(one.quota, "a") == 2
@@ -135,10 +147,12 @@ async def test_without_redis_limits_are_local_and_writes_refused_until_it_is_bac
                 await leave(one.loop.gate, [holder, later])
 
 
-async def test_a_frozen_redis_costs_no_answer(tmp_path):
+async def test_a_frozen_redis_costs_no_answer(tmp_path, monkeypatch):
     with redis(port := free_port()) as server:
         async with pair(tmp_path, port) as (one, _):
             server.send_signal(signal.SIGSTOP)
+            await asyncio.to_thread(os.waitpid, server.pid, os.WUNTRACED)
+            monkeypatch.setattr(link, "PATIENCE", 0.5)
             try:
                 assert ANSWER in (await ask(one, REFUNDS))[-1]["text"]
                 assert one.troubles == {"redis"}
@@ -148,12 +162,16 @@ async def test_a_frozen_redis_costs_no_answer(tmp_path):
 
 
 async def test_slots_and_quota_hold_across_three_processes_when_one_is_killed(tmp_path, port):
+    patience = "from toolrouter.cluster import link; link.PATIENCE = 120"
+    (tmp_path / "sitecustomize.py").write_text(patience)
     with ModelServer(held=True, lead=0) as model, ExitStack() as stack:
         shared = {"redis_url": f"redis://127.0.0.1:{port}", "quota": "5/hour", "deadline": 600}
         lines = [flags(tmp_path / name, model_url=model.url, **shared) for name in "abc"]
-        started = (asyncio.to_thread(stack.enter_context, serve_process(*each)) for each in lines)
+        processes = [serve_process(*each, env={"PYTHONPATH": str(tmp_path)}) for each in lines]
+        started = (asyncio.to_thread(stack.enter_context, each) for each in processes)
         (doomed, process), (second, _), (third, _) = await asyncio.gather(*started)
-        await until(lambda: not any(health(url)["indexing"] for url in (doomed, second, third)))
+        for url in (doomed, second, third):
+            settled(url)
 
         holder = Visit(doomed, variant(0)).start()
         await until(lambda: model.busy)

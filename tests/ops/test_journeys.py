@@ -8,7 +8,7 @@ import pytest
 
 from tests.ops.parts import ANSWER, ModelServer, Visit, address, flags, nginx, until, variant
 from tests.ops.test_monitoring import TOKEN, scrape
-from tests.support import checked, health, make_service, serve_process, serving
+from tests.support import checked, health, make_service, serve_process, serving, settled
 from toolrouter.loop import Planner
 from toolrouter.records import outages
 
@@ -21,7 +21,7 @@ async def test_a_spike_on_one_slot(tmp_path):
             tmp_path, model_url=model.url, quota="15/hour", deadline=600, admin_token=TOKEN
         )
         with serve_process(*line) as (url, _), nginx(tmp_path, url) as public:
-            await until(lambda: not health(url)["indexing"])
+            settled(url)
             first = Visit(public, variant(100), address(100)).start()
             await until(lambda: model.busy)
             pest = [Visit(public, variant(200 + n), address(200)).start() for n in range(20)]
@@ -91,7 +91,7 @@ async def test_the_model_server_dies_at_night(tmp_path):
             service.settings.deadline, calls = 1, model.calls
             while health(url)["model"] == "ready":
                 assert await ending() == "quoted"
-                assert model.calls - calls <= 3
+                assert model.calls - calls <= 4  # Three failures, and perhaps a probe.
             service.settings.deadline = 60
             assert await ending() == "quoted"
 

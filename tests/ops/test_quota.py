@@ -1,4 +1,4 @@
-import asyncio
+from types import SimpleNamespace
 
 import pytest
 
@@ -62,12 +62,14 @@ async def test_who_counts_as_one_visitor(one, other, left):
     assert await allowed(quota, other) == left
 
 
-async def test_the_time_to_retry_is_true_and_refusals_cost_nothing():
+async def test_the_time_to_retry_is_true_and_refusals_cost_nothing(monkeypatch):
+    now = 100.0
+    monkeypatch.setattr("toolrouter.quota.time", SimpleNamespace(monotonic=lambda: now))
     quota = Quota("2/second;3/day")
     assert await allowed(quota) == 2
     with pytest.raises(Refusal, match=r"in 1 second\.") as refusal:
         await quota.spend("192.0.2.1")
-    await asyncio.sleep(refusal.value.retry_after)
+    now += refusal.value.retry_after
     assert await allowed(quota) == 1
     with pytest.raises(Refusal, match="in 24 hours"):
         await quota.spend("192.0.2.1")

@@ -8,6 +8,7 @@ import signal
 import sqlite3
 import subprocess
 from contextlib import closing
+from itertools import count
 
 import psutil
 import pytest
@@ -23,7 +24,7 @@ from tests.support import (
     health,
     make_service,
     serve_process,
-    wait_until,
+    settled,
     write_site,
 )
 
@@ -43,10 +44,10 @@ async def frames(socket):
 
 
 async def test_answers_under_way_finish_before_it_stops(tmp_path):
-    with ModelServer(held=True) as model:
-        line = flags(tmp_path, model_url=model.url, slots=2, log_format="json")
+    with ModelServer(held=True, lead=0) as model:
+        line = flags(tmp_path, model_url=model.url, slots=2, log_format="json", deadline=600)
         with serve_process(*line, stderr=subprocess.PIPE) as (url, process):
-            await until(lambda: not health(url)["indexing"])
+            settled(url)
             async with connect(f"ws{url[4:]}/ws/chat") as socket:
                 await socket.send(json.dumps({"q": variant(2)}))
                 stream = Visit(url, REFUNDS).start()
@@ -68,9 +69,10 @@ async def test_answers_under_way_finish_before_it_stops(tmp_path):
 
 
 async def test_a_second_ctrl_c_stops_at_once(tmp_path):
-    with ModelServer(held=True) as model:
+    with ModelServer(held=True, lead=0) as model:
         line = flags(tmp_path, model_url=model.url, deadline=600)
         with serve_process(*line, stderr=subprocess.PIPE) as (url, process):
+            settled(url)
             stream = Visit(url, REFUNDS).start()
             await until(lambda: model.busy)
             process.send_signal(signal.SIGINT)
@@ -106,7 +108,7 @@ async def test_it_runs_within_its_limits_and_with_a_log_that_nobody_reads(tmp_pa
 def test_a_full_disk_costs_no_answer_and_the_database_stays_whole(tmp_path):
     line = flags(tmp_path, admin_token="t" * 20)
     with serve_process(*line, stderr=subprocess.PIPE) as (url, process):
-        wait_until(lambda: not health(url)["indexing"])
+        settled(url)
         limit = psutil.Process(process.pid).rlimit
         room = limit(resource.RLIMIT_FSIZE)
         size = os.path.getsize(tmp_path / "data/toolrouter.db-wal")
@@ -156,11 +158,12 @@ async def test_a_backup_and_a_kill_in_the_middle_of_answers_leave_whole_database
     sessions = []
 
     async def keep_asking(url):
-        for n in range(5000):
+        for n in count():
             sessions.append((await Visit(url, variant(n)).run()).events[0]["session"])
             await asyncio.sleep(0.01)
 
     with serve_process(*flags(tmp_path), stderr=subprocess.DEVNULL) as (url, process):
+        settled(url)
         load = asyncio.gather(*(keep_asking(url) for _ in range(2)), return_exceptions=True)
         await until(lambda: len(sessions) > 10)
         (restored := tmp_path / "restored").mkdir()

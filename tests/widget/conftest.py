@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from tests.widget.stage import WATCH, Writer, staged
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=90_000)
 
 
 @pytest.fixture(scope="module")
@@ -21,6 +21,7 @@ def stage(shared_stage):
 def watched(browser, before="", **device):
     """A tab in a fresh profile, which notes its requests, script errors and policy violations."""
     page = browser.new_context(**device).new_page()
+    page.set_default_timeout(90_000)
     requests, errors = page.requests, page.errors = [], []
     page.on("request", lambda request: requests.append(request))
     page.on("pageerror", lambda error: errors.append(error.message))
@@ -51,7 +52,7 @@ def visit(browser, usual_tab):
     errors = [e for page in pages for e in page.evaluate("window.violations ?? []") + page.errors]
     for page in pages:
         if page is usual_tab:
-            page.unroute_all()
+            page.unroute_all(behavior="ignoreErrors")  # A request may still be on its way.
             # After the widget's own listener, which stores an answer that was cut.
             page.evaluate("onpagehide = () => { sessionStorage.clear(); localStorage.clear(); }; 0")
             page.goto("about:blank")

@@ -168,7 +168,10 @@ async def _running(address: str, settings: Settings) -> list[Finding]:
     base = (address if "://" in address else f"https://{address}").rstrip("/")
     base = base.partition("/agent/")[0].removesuffix("/agent")
     try:
-        async with asyncio.timeout(30), httpx.AsyncClient(follow_redirects=True) as client:
+        async with (
+            asyncio.timeout(30),
+            httpx.AsyncClient(follow_redirects=True, timeout=30) as client,
+        ):
             response = (await client.get(f"{base}/agent/health")).raise_for_status()
             health, arrivals = response.json(), await _pulse(client, base)
         proxied = response.headers.get("server") != "uvicorn"

@@ -183,7 +183,7 @@ def _drop_outages(db: Database, before: float) -> None:
 def _empty_log(db: Database) -> None:
     """Deleted text lingers in the write-ahead log. A long reader, such as a backup, may keep it."""
     patience = db.execute("PRAGMA busy_timeout").fetchone()[0]
-    db.execute("PRAGMA busy_timeout = 500")
+    db.execute("PRAGMA busy_timeout = 5000")
     try:
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
     finally:
