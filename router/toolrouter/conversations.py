@@ -72,10 +72,9 @@ class Conversations:
         return bool(await self._store.run(lambda db: db.execute(sql, [session]).rowcount))
 
     async def expire(self) -> None:
-        """Drop visitors' idle conversations, now and every hour. The owner's stay until deleted."""
-        while True:
-            self._store.later(_drop, time.time() - self._lifetime)
-            await asyncio.sleep(3600)
+        """Drop visitors' idle conversations. The owner's stay until deleted."""
+        sql = f"DELETE FROM conversations WHERE updated < ? AND person != '{OWNER}'"
+        await self._store.sweep(sql, self._lifetime)
 
 
 def _read(db: Database, session: str) -> str:
@@ -85,7 +84,3 @@ def _read(db: Database, session: str) -> str:
 
 def _write(db: Database, row: tuple[str, str, float, str]) -> None:
     db.conn.execute("REPLACE INTO conversations VALUES (?, ?, ?, ?)", row)
-
-
-def _drop(db: Database, before: float) -> None:
-    db.conn.execute("DELETE FROM conversations WHERE updated < ? AND person != ?", (before, OWNER))

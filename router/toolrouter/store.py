@@ -4,6 +4,7 @@ import asyncio
 import logging
 import sqlite3
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -78,6 +79,12 @@ class Store:
         future = self._writer.submit(self._transact, lambda db: work(db, *args, **kwargs))
         future.add_done_callback(self._report)
         return future
+
+    async def sweep(self, deletion: str, seconds: float) -> None:
+        """Run a statement now and every hour, with its `?` as the time so many seconds ago."""
+        while True:
+            self.later(lambda db: db.conn.execute(deletion, [time.time() - seconds]).rowcount)
+            await asyncio.sleep(3600)
 
     async def flush(self) -> None:
         """Wait for the writes queued so far."""

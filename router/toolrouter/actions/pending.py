@@ -1,6 +1,5 @@
 """Where waiting actions, their verdicts and their outcomes are kept."""
 
-import asyncio
 import time
 
 import orjson
@@ -37,14 +36,7 @@ class Pending:
         return orjson.loads(row[0]) if row else None
 
     async def expire(self) -> None:
-        """Drop the old values, now and every hour."""
-        while True:
-            self._store.later(_drop, time.time() - KEPT_SECONDS)
-            await asyncio.sleep(3600)
-
-
-def _drop(db: Database, before: float) -> None:
-    db.conn.execute("DELETE FROM actions WHERE written < ?", (before,))
+        await self._store.sweep("DELETE FROM actions WHERE written < ?", KEPT_SECONDS)
 
 
 def _insert(db: Database, key: str, body: str) -> bool:
