@@ -55,7 +55,13 @@ def book_visit(day: date, room: Literal["north", "south"], reason: str):
     """Book a visit."""
 
 
-TOOLS = [order_status, my_orders, latest_order, echo, cancel_order, refund_order, book_visit]
+@tool(writes=True)
+def update_profile(email: str = "", born: date | None = None):
+    """Update the shopper's profile."""
+
+
+TOOLS = [order_status, my_orders, latest_order, echo]
+TOOLS += [cancel_order, refund_order, book_visit, update_profile]
 LOOK = ("Where is order 1042?", call("order_status", number="1042"))
 LIST = ("Show my orders", call("my_orders"))
 INVENT = ("Cancel my order", call("cancel_order", number="5555"))
@@ -116,6 +122,10 @@ PROPOSED = {
         [("Refund $1,200.50 of order 1042", refund(number="1042", amount=1200.5, coupon="X1"))],
         ORDER | {"amount": 1200.5},
     ),
+    **{
+        text: ([(text, call("update_profile", born="1990-11-03"))], {"born": "1990-11-03"})
+        for text in ("Set it to 3 November 1990", "Use Nov 3rd, 1990", "改成1990年十一月3日")
+    },
     "two questions": (
         [("Refund my order", refund(number="1", amount=2)), ("1042",), ("$30",)],
         ORDER | {"amount": 30},
@@ -162,6 +172,9 @@ ASKED = {
         "tell me the number",
     ),
     "an amount": ([("Refund order 1042", refund(number="1042", amount=50))], "the amount"),
+    "optional, but named": ([("Change my email", call("update_profile", email="a@b.c"))], "email"),
+    "named in Chinese": ([("修改我的邮箱", call("update_profile", email="a@b.c"))], "请提供"),
+    "another date": ([("Use 4 November 1990", call("update_profile", born="1990-11-03"))], "born"),
     "a lookup": ([("Where is my order?", call("order_status", number="1"))], "the number"),
     "in Chinese": ([("取消我的订单", INVENT[1])], "请提供"),
 }

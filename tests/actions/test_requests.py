@@ -235,11 +235,13 @@ def searching(text, q="cancel an order"):
         ("on", [searching("这单发货之前给我撤了", "取消订单")], "好的，已经帮您取消了。"),
         ("off", [LOOK, searching("Could you bin it?")], "Sure, I've cancelled it for you."),
         ("off", [searching("这单算了吧", "取消订单")], "订单取消成功。"),
+        ("off", [searching("Nix my order")], "I nixed it."),
+        ("off", [searching("这单给我撤了", "取消订单")], "撤好了"),
         ("off", [("Cancel order 1042", LOOK[1])], "Order 1042 is now cancelled."),
         ("off", [("Cancel order 1042", final("Done!"))], "Done!"),
         ("off", [("取消订单1042", final("订单已取消。"))], "订单已取消。"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_model_cannot_say_that_it_has_acted(answer, shortcuts, turns, claim):
     events = answer(shortcuts, claim, *turns)

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from toolrouter.actions.evidence import Evidence, Lookup
 from toolrouter.actions.identifiers import Mention, keys_in, leaves, mentions
-from toolrouter.actions.intent import name_terms, vocabulary
+from toolrouter.actions.intent import name_terms, vocabulary, with_synonyms, words
 from toolrouter.actions.spellings import is_phone, phones, respellings
 from toolrouter.errors import ToolError
 from toolrouter.events import Json
@@ -77,13 +77,19 @@ class Arguments:
                 del self.values[name]
                 self._choose(name, rivals)
         doubted = {doubt.name for doubt in self.doubts}
-        # An optional guess is dropped, unless the visitor did give a value that nothing uses.
-        wanted = [*self._required, *(self._given if self._spare() else ())]
+        # An optional guess is dropped, unless the visitor gave a value that nothing uses,
+        # or asked to change that very thing.
+        optional = self._given if self._spare() else filter(self._is_named, self._given)
+        wanted = [*self._required, *optional]
         missing = [n for n in dict.fromkeys(wanted) if n not in self.values.keys() | doubted]
         for name in missing:
             self._supply(name, len(missing) == 1 and not trusted, mend)
         if not self.doubts:
             self._check_types()
+
+    def _is_named(self, name: str) -> bool:
+        said, named = with_synonyms(words(self._text)), set(name_terms(name)) - _BARE
+        return self._tool.writes and not self.values and bool(named) and named <= said
 
     def _is_grounded(self, name: str, value: Any) -> bool:
         spec, named = self._specs.get(name, {}), self._tool.identifiers
@@ -185,8 +191,8 @@ class Arguments:
 
     def _is_related(self, lookup: Lookup) -> bool:
         other = self._tools.get(lookup.tool)
-        subject = set(content_terms(" ".join(name_terms(self._tool.name)[1:]))) - _BARE
-        return bool(other and (other is self._tool or subject & vocabulary(other)))
+        about = set(content_terms(" ".join(name_terms(self._tool.name)[1:]))) - _BARE
+        return bool(other and (other is self._tool or about & vocabulary(other)))
 
     def _check_types(self) -> None:
         """A date that is no date must not get as far as the visitor's approval."""
@@ -203,8 +209,8 @@ def described(text: str, choices: list[Mention], tool: Tool) -> list[Mention]:
 
     Failing that, the one that the text names by its place.
     """
-    words = set(content_terms(text)) - vocabulary(tool)
-    shared = [len(words.intersection(content_terms(each.line))) for each in choices]
+    said = set(content_terms(text)) - vocabulary(tool)
+    shared = [len(said.intersection(content_terms(each.line))) for each in choices]
     places = [at for word, at in ORDINALS.items() if re.search(word, text, re.IGNORECASE)]
     by_place = [choices[at] for at in places if at < len(choices)]
     return [

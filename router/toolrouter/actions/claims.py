@@ -23,10 +23,16 @@ _REPORT = re.compile(
     r"|已经?(\w{2,16})|(\w\w)(?:成功|完成|[好掉]?了)",
     re.IGNORECASE,
 )
+# These report a deed of the assistant's own, whatever its verb.
+_OWN_DEED = re.compile(
+    r"\bI(?: have|['’]ve)?(?: now| just| already)? (?!need|checked|looked|searched)\w+ed\b"
+    r"|已经?(?:为|帮|给|替)[您你](?![查找搜])|(?<![查找搜]\w)(?<![查找搜太最])(?:成功|好了)了?$",
+    re.IGNORECASE,
+)
 # A rule, a denial or advice reports nothing.
 _NO_REPORT = re.compile(
     r"\b(?:if|when|once|after|unless|until|before|not|cannot)\b|n['’]t\b"
-    r"|如果|若|一旦|[后前时][，,]|无法|不能|没有|未|已\w{2,4}的",
+    r"|如果|若|一旦|即可|就|[后前时][，,]|无法|不能|没有|未|已\w{2,4}的",
     re.IGNORECASE,
 )
 _FINISHED = frozenset(terms("done gone removed handled sorted 办好 办妥 搞定 处理"))
@@ -52,7 +58,7 @@ class Claims:
         notice = say("not done", question.language)
         if not meant:
             own = [each for each in _SENTENCE.split(done.text) if each.strip() not in pages]
-            if not _reported(own) & deeds - set(terms(f"{facts}\n{seen}")):
+            if not _reported(own, not facts) & deeds - set(terms(f"{facts}\n{seen}")):
                 return done
             streamed = any(isinstance(event, Delta) for event in question.events)
             if streamed:
@@ -62,7 +68,7 @@ class Claims:
         # A lookup may well report a deed, unless the visitor has only just asked for it.
         asked = [tool for tool in meant if intent.asks_for(question.text, tool, ())]
         known = set() if asked else set(terms(facts))
-        claims = _reported(_SENTENCE.split(done.text)) & deeds - known
+        claims = _reported(_SENTENCE.split(done.text), not facts) & deeds - known
         # No list has every way to say "done", but no page has it either.
         only_pages = self._service.settings.shortcuts and pages and not facts
         if not (claims or (only_pages and _strays(done.text, pages))):
@@ -82,10 +88,11 @@ def _held(question: Question) -> Question:
     return replace(question, events=question.events[:], listeners=[show])
 
 
-def _reported(sentences: list[str]) -> set[str]:
-    """The terms of whatever the sentences say has happened."""
+def _reported(sentences: list[str], idle: bool) -> frozenset[str]:
+    """The terms of whatever the sentences say has happened. It is `idle` if no tool has run."""
     stated = [each for each in sentences if not _NO_REPORT.search(each)]
-    return {
+    own = _FINISHED if any(map(_OWN_DEED.search, stated)) and idle else frozenset[str]()
+    return own | {
         t for each in stated for groups in _REPORT.findall(each) for t in terms("".join(groups))
     }
 

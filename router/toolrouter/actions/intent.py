@@ -40,6 +40,8 @@ _THINGS = _groups(
     "account 账号 账户 帐号",
     "subscription membership 订阅 会员",
     "address 地址",
+    "email 邮箱",
+    "phone 电话 手机",
     "ticket 工单",
     "cart basket 购物车",
 )
