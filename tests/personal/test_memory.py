@@ -172,6 +172,7 @@ async def test_a_replaced_fact_is_named_and_no_longer_listed(tmp_path):
         "Forget that I live in Hangzhou.",
         "忘掉我住在哪里",
         "Delete my address",
+        "把我的地址删掉",
     ],
 )
 async def test_a_forgotten_fact_is_gone_from_prompts_and_from_the_disk(tmp_path, request_):

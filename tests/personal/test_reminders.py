@@ -91,6 +91,8 @@ async def test_reminders_are_listed_and_cancelled(tmp_path):
         ("Delete my last reminder", "吃药"),
         ("cancel the 3pm reminder", "swim"),
         ("取消九点半的提醒", "read"),
+        ("Get rid of the swim reminder", "swim"),
+        ("吃药那个提醒不要了", "吃药"),
         ("Don't remind me to swim", "swim"),
     ],
 )

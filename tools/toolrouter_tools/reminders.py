@@ -32,8 +32,8 @@ _ASKING = re.compile(
 )
 _CANCELLING = re.compile(
     r"\b(?:cancel|delete|remove|clear|drop|forget|never mind|don['’]t|do not|no longer need|stop|"
-    r"remind(?:ers?|ing)?|alarms?|timers?|the|my|for|one)\b|"
-    r"取消|删除|删掉|删了|清空|不用再?|别再?|提醒|闹钟|[把的]",
+    r"get rid of|remind(?:ers?|ing)?|alarms?|timers?|the|my|for|one)\b|"
+    r"取消|删除|删掉|删了|清空|不[要用]了|不用再?|别再?|(?:[这那]个)?(?:提醒|闹钟)|[把的]",
     re.I,
 )
 _LATEST = re.compile(

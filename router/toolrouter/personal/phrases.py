@@ -9,10 +9,11 @@ from toolrouter.language import count_tokens
 _FLAGS = re.I | re.A
 _POLITE = r"^\s*(?:(?:hey|ok|please|(?:can|could|would) you|请|麻烦|帮我)[,，]?\s*)*"
 _REMINDER = r"(?:\b(?:reminder|alarm|timer)s?\b|提醒|闹钟)"
-_DROP = r"(?:(?:cancel|delete|remove|clear|drop|forget|never mind)\b|取消|删[除掉]|清空)"
+_DROP = r"(?:(?:cancel|delete|remove|clear|drop|forget|never mind|get rid of)\b|取消|删[除掉]|清空)"
 _CANCEL = re.compile(
     rf"{_POLITE}(?:{_DROP}.*{_REMINDER}|把.*{_REMINDER}.*(?:取消|删)|"
-    rf"(?:don['’]t|do not|stop) remind|i no longer need.*{_REMINDER})|(?:不用|别)再?提醒我",
+    rf"(?:don['’]t|do not|stop) remind|i no longer need.*{_REMINDER})|(?:不用|别)再?提醒我|"
+    rf"{_REMINDER}(?:不[要用]了|取消|删[除掉了])[吧了。！]*$",
     _FLAGS,
 )
 _TAKE_BACK = re.compile(rf"{_POLITE}{_DROP}\s*(?:that|it|它|吧)?[\s.!。！]*$", _FLAGS)

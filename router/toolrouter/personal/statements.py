@@ -68,7 +68,8 @@ _FORGET = re.compile(
     _FLAGS | re.S,
 )
 _DELETE = re.compile(
-    r"(?:delete|erase|remove) ((?:my|the facts?|what|where) .+)|(?:删[除掉]|清除)((?:关于)?我.+)",
+    r"(?:delete|erase|remove) ((?:my|the facts?|what|where) .+)|(?:删[除掉]|清除)((?:关于)?我.+)|"
+    r"把((?:关于)?我.+?)都?给?(?:删[除掉了]|清除)吧?",
     _FLAGS,
 )
 _LIST = re.compile(
@@ -132,7 +133,7 @@ def to_forget(message: str) -> str | None:
 def to_delete(message: str) -> str | None:
     """The words of "delete my address", which is for the memory only if it holds such a fact."""
     asked = _DELETE.fullmatch(_trimmed(_LEAD_IN.sub("", message)))
-    return asked and (asked[1] or asked[2])
+    return asked and (asked[1] or asked[2] or asked[3])
 
 
 def _is_statement(clause: str) -> bool:
