@@ -91,6 +91,11 @@ def test_ask_uses_what_index_stored_and_a_newer_format_is_refused(tmp_path):
     assert (ended.returncode, "Upgrade toolrouter" in ended.stderr) == (1, True)
 
 
+def test_a_terminal_without_chinese_gets_escapes():
+    ended = command("ask", "退款要多久？", *QUICK, env={"PYTHONIOENCODING": "ascii"})
+    assert (ended.returncode, "\\u9000\\u6b3e" in ended.stdout) == (0, True)
+
+
 def test_eval_scores_lists_misses_and_fails_a_build(tmp_path):
     write_site(tmp_path / "suite" / "pages")
     order = {"name": "track", "description": "Track a parcel.", "examples": ["Where is my order?"]}

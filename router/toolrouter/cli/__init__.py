@@ -1,5 +1,6 @@
 """The `toolrouter` command."""
 
+import io
 import logging
 import sqlite3
 import sys
@@ -44,6 +45,8 @@ def _about(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal's encoding may lack a page's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("toolrouter").setLevel(logging.INFO)
     app = typer.Typer(
