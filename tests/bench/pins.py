@@ -5,14 +5,14 @@ import statistics
 import time
 from pathlib import Path
 
-from tests.console.questions import BY_MEANING, BY_WORDS, NEIGHBOURS
+from tests.console.questions import BY_MEANING, BY_WORDS, FREER, FREER_NEIGHBOURS, NEIGHBOURS
 from toolrouter.evaluate.suite import read_suite
 from toolrouter.knowledge import AUTO
-from toolrouter.knowledge.encoders import Embedder
+from toolrouter.knowledge.encoders import Embedder, Reranker
 from toolrouter.pins.matching import Matcher, Pin
 
 
-def on_suite(folder, embedder):
+def on_suite(folder, embedder, reranker):
     suite = read_suite(folder)
     files = sorted(suite.pages.rglob("*.md"))
     names = [file.relative_to(suite.pages).as_posix() for file in files]
@@ -23,7 +23,7 @@ def on_suite(folder, embedder):
         matcher.vectors(embedder)
     for case in suite.cases:
         began = time.perf_counter()
-        match = matcher.match(case.q, embedder, follow_up=False)
+        match = matcher.match(case.q, embedder, False, reranker)
         times.append(time.perf_counter() - began)
         if match:
             served.append((case, match, names[match.pin.id] in case.pages))
@@ -45,9 +45,17 @@ def on_suite(folder, embedder):
             print(f"    wrong, by {match.by}: {case.q!r} got {match.wording!r}")
 
 
-def on_neighbours(embedder):
-    for label, rows in (("paraphrases", BY_WORDS + BY_MEANING), ("near neighbours", NEIGHBOURS)):
-        hits = sum(bool(Matcher([Pin(1, [pin], "")]).match(q, embedder, False)) for pin, q in rows)
+def on_neighbours(embedder, reranker):
+    for label, rows in {
+        "paraphrases": [(*row, "Yes.") for row in BY_WORDS + BY_MEANING],
+        "near neighbours": [(*row, "Yes.") for row in NEIGHBOURS],
+        "freer paraphrases": FREER,
+        "freer neighbours": FREER_NEIGHBOURS,
+    }.items():
+        hits = sum(
+            bool(Matcher([Pin(1, [pin], answer)]).match(q, embedder, False, reranker))
+            for pin, q, answer in rows
+        )
         print(f"  model-written {label}: served {hits}/{len(rows)}")
 
 
@@ -56,10 +64,11 @@ def main():
     parser.add_argument("suite", type=Path)
     parser.add_argument("--embedder", default=AUTO["embedder"])
     given = parser.parse_args()
-    for embedder in (Embedder(given.embedder), None):
-        print(embedder.name if embedder else "words only")
-        on_suite(given.suite, embedder)
-        on_neighbours(embedder)
+    embedder, reranker = Embedder(given.embedder), Reranker(AUTO["reranker"])
+    for models in ((embedder, reranker), (embedder, None), (None, None)):
+        print(" and ".join(model.name for model in models if model) or "words only")
+        on_suite(given.suite, *models)
+        on_neighbours(*models)
 
 
 if __name__ == "__main__":

@@ -151,6 +151,165 @@ ROWS = [
         "可以从上海寄到北京吗？; 可以从北京寄到广州吗？",
     ),
 ]
+# Freer rewordings of both kinds. The pin's answer comes second.
+ANSWERED = [
+    (
+        "What is your return policy?",
+        "You can return unused items within 30 days for a full refund.",
+        "What's your policy on returns?; How do returns work?; Can you explain the rules for "
+        "returning things?; Do you accept returns?; Tell me about your returns policy",
+        "What is your privacy policy?; What's your policy on exchanges?; What is the return "
+        "address?; Who pays for return shipping?; What is your return policy for sale items?",
+    ),
+    (
+        "How do I track my order?",
+        "Open the link in your dispatch email to see where the parcel is.",
+        "Where can I track my order?; How can I see where my order is?; Is there a way to "
+        "follow my order?; How do I check the status of my order?; Can I get tracking for my "
+        "order?",
+        "How can I see my old orders?; How do I track my refund?; Is there a way to speed up my"
+        " order?; How do I place an order?; My tracking number is wrong",
+    ),
+    (
+        "Is there free parking at the clinic?",
+        "Yes, patients park free in the lot behind the building.",
+        "Can I park for free at the clinic?; Does the clinic have free parking?; Is parking at "
+        "the clinic free of charge?; Do I have to pay to park at the clinic?",
+        "Is there free wifi at the clinic?; Does the clinic have disabled parking?; Can I park "
+        "overnight at the clinic?; Is there free parking near the station?; Can staff park for "
+        "free at the clinic?",
+    ),
+    (
+        "How do I export my data?",
+        "Go to Settings, choose Export, and download the ZIP file.",
+        "How can I download my data?; Is there a way to get a copy of my data?; I'd like to "
+        "export all of my data; What's the procedure for exporting data?",
+        "How can I import my data?; Is there a way to encrypt my data?; How can I download my "
+        "invoices?; How do I export my contacts?; How do I export my data automatically?",
+    ),
+    (
+        "Do you have vegan options?",
+        "Yes, six of our dishes are vegan, and they are marked on the menu.",
+        "Is there any vegan food?; Do you serve vegan dishes?; Are there options for vegans?; "
+        "Anything vegan on the menu?",
+        "Do you have halal options?; Is there any gluten free food?; Do you serve vegetarian "
+        "dishes?; Do you have vegan wine?",
+    ),
+    (
+        "How long does shipping take?",
+        "Orders arrive in three to five working days.",
+        "How long will it take for my order to arrive?; What is the delivery time?; How many "
+        "days does delivery take?; How soon will my parcel arrive?",
+        "How long does express shipping take?; How long will it take for my refund to arrive?; "
+        "How long does packing take?; What is the delivery fee?",
+    ),
+    (
+        "Can I pause my membership?",
+        "Yes, you can freeze it for up to three months from your profile.",
+        "Can I put my membership on hold?; Is it possible to freeze my membership?; Can my "
+        "membership be paused for a while?; I want to suspend my membership temporarily",
+        "Can I transfer my membership to a friend?; Is it possible to terminate my membership?;"
+        " Can my membership be extended for a while?; Can I resume my membership?; I want to "
+        "cancel my membership permanently",
+    ),
+    (
+        "Is my payment information secure?",
+        "Yes. Card details are encrypted and we never store them.",
+        "Are my payment details safe?; Is it safe to pay on your site?; How secure is my "
+        "payment info?; Do you keep my payment information safe?",
+        "Is my medical information secure?; Are my payment details correct?; Is my payment "
+        "information shared with advertisers?; Do you keep my personal photos safe?",
+    ),
+    (
+        "What should I bring to my first appointment?",
+        "Bring photo ID, your insurance card and a list of your medicines.",
+        "What do I need to take to my first appointment?; Which things should I have with me at"
+        " my first appointment?; What documents are needed for a first appointment?; Do I need "
+        "to bring anything to my first visit?",
+        "What should I wear to my first appointment?; What can I expect at my first "
+        "appointment?; What do I have to pay at my first appointment?; Should I bring my "
+        "partner to my first appointment?",
+    ),
+    (
+        "Does the library have study rooms?",
+        "There are eight study rooms, which you can book at the desk.",
+        "Are there rooms for studying in the library?; Can I find a study room at the library?;"
+        " Does the library provide rooms to study in?",
+        "Are there changing rooms in the library?; Does the library provide laptops to study "
+        "with?; Do the library study rooms have screens?; Does the museum have study rooms?",
+    ),
+    (
+        "How do I install the plugin on WordPress?",
+        "Upload the ZIP under Plugins, then press Activate.",
+        "How can I add the plugin to WordPress?; What are the installation steps for the "
+        "WordPress plugin?; How is the WordPress plugin installed?; Help me set up the plugin "
+        "in WordPress",
+        "How can I update the WordPress plugin?; How is the WordPress plugin configured?; What "
+        "are the installation steps for the WordPress theme?; How is the WordPress plugin "
+        "licensed?; Help me debug the plugin in WordPress",
+    ),
+    (
+        "Why was my card declined?",
+        "Usually the bank blocked it or the billing address is wrong.",
+        "Why did my card get rejected?; Why was my card payment refused?; Why is my card being "
+        "declined?; How come you declined my card?",
+        "Why was my card charged?; Why did my application get declined?; Why is my card being "
+        "saved?; Why was my gift card declined?",
+    ),
+    (
+        "Can I use my own domain name?",
+        "Yes, connect any domain you own under Settings.",
+        "Can I connect a custom domain?; Is it possible to bring my own domain?; Can I use a "
+        "domain name that I already own?; Do you support custom domain names?",
+        "Can I sell my domain name?; Is it possible to register a domain name?; Can I use my "
+        "own logo?; Can I use a domain name that someone else owns?",
+    ),
+    (
+        "Do you offer a free trial?",
+        "Every plan is free for 14 days, with no card needed.",
+        "Can I try it for free?; Is there a trial period?; Is there a free trial version?; Can "
+        "I test the service for free?",
+        "Can I extend my free trial?; Is there a free plan?; Is there free training?; Can I end"
+        " the free trial?",
+    ),
+    (
+        "Is breakfast included in the room rate?",
+        "Yes, a buffet breakfast comes with every room.",
+        "Does the room rate include breakfast?; Does breakfast come with the room?; Is "
+        "breakfast covered by the room rate?; Do rooms come with breakfast included?",
+        "Does the room rate include dinner?; Is tax covered by the room rate?; Can breakfast be"
+        " brought to the room?; Do rooms come with parking included?",
+    ),
+    (
+        "Can students apply for the scholarship from outside the country?",
+        "Yes, applicants may live anywhere.",
+        "Are students outside the country eligible to apply for the scholarship?; Is the "
+        "scholarship open to students who live outside the country?; May a student living "
+        "outside the country submit a scholarship application?",
+        "Are teachers outside the country eligible to apply for the scholarship?; Can students "
+        "use the scholarship to study outside the country?; May a student living outside the "
+        "country submit a loan application?; Can students renew the scholarship while living "
+        "outside the country?",
+    ),
+    (
+        "Will the battery be damaged if I leave it charging overnight?",
+        "No, charging stops when the battery is full.",
+        "Does overnight charging harm the battery?; Is it bad for the battery to charge "
+        "overnight?; Can leaving it on charge overnight damage the battery?",
+        "Will the charger be damaged if I leave it plugged in overnight?; Does fast charging "
+        "harm the battery?; Can leaving it in the cold overnight damage the battery?; Will the "
+        "battery be full if I charge it overnight?",
+    ),
+    (
+        "How do I invite people to my workspace?",
+        "Press Invite under Members and enter their email addresses.",
+        "How can I send someone an invitation to my workspace?; How do I invite colleagues into"
+        " a workspace?; What's the way to invite others to join my workspace?",
+        "How can I ban someone from my workspace?; How do I accept an invitation to a "
+        "workspace?; How do I message people in my workspace?; What's the way to invite others "
+        "to join my meeting?",
+    ),
+]
 
 
 def split(text):
@@ -160,3 +319,5 @@ def split(text):
 BY_WORDS = [(pin, q) for pin, same, _ in ROWS for q in split(same.partition("|")[0])]
 BY_MEANING = [(pin, q) for pin, same, _ in ROWS for q in split(same.partition("|")[2])]
 NEIGHBOURS = [(pin, q) for pin, _, others in ROWS for q in split(others)]
+FREER = [(pin, q, answer) for pin, answer, same, _ in ANSWERED for q in split(same)]
+FREER_NEIGHBOURS = [(pin, q, answer) for pin, answer, _, rest in ANSWERED for q in split(rest)]

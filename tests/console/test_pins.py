@@ -2,11 +2,11 @@ import asyncio
 
 import pytest
 
-from tests.console.questions import BY_MEANING, BY_WORDS, NEIGHBOURS
+from tests.console.questions import BY_MEANING, BY_WORDS, FREER, FREER_NEIGHBOURS, NEIGHBOURS
 from tests.support import ScriptedModel, ask, make_service
 from toolrouter.errors import Refusal
 from toolrouter.knowledge import AUTO
-from toolrouter.knowledge.encoders import Embedder
+from toolrouter.knowledge.encoders import Embedder, Reranker
 from toolrouter.pins.matching import Matcher, Pin
 
 
@@ -23,6 +23,11 @@ def test_words_alone_serve_a_rewording():
     assert [row for row in BY_WORDS if not served(*row)] == []
 
 
+def test_how_many_days_asks_how_long():
+    assert served("How long does shipping take?", "How many days does shipping take?")
+    assert served("退款多久到账", "退款多少天到账")
+
+
 def test_the_embedder_serves_paraphrases_that_words_do_not(embedder):
     gained = [row for row in BY_MEANING if served(*row, embedder) and not served(*row)]
     assert len(gained) >= 4
@@ -30,6 +35,17 @@ def test_the_embedder_serves_paraphrases_that_words_do_not(embedder):
 
 def test_no_near_neighbour_is_served(embedder):
     assert [row for row in NEIGHBOURS if served(*row) or served(*row, embedder)] == []
+
+
+def test_a_pins_answer_tells_doubtful_paraphrases_from_neighbours(embedder):
+    reranker = Reranker(AUTO["reranker"])
+
+    def gets(pinned, asked, answer, reranker=reranker):
+        return bool(Matcher([Pin(1, [pinned], answer)]).match(asked, embedder, False, reranker))
+
+    assert sum(gets(*row) and not gets(*row, None) for row in FREER) >= 3
+    assert [row for row in FREER_NEIGHBOURS if gets(*row)] == []
+    assert [row for row in NEIGHBOURS if gets(*row, "Yes.")] == []
 
 
 @pytest.mark.parametrize(

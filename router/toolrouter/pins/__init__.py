@@ -59,8 +59,8 @@ class Pins:
     async def match(self, text: str, history: object = None) -> Match | None:
         if not self.all or len(text) > MAX_WORDING:
             return None
-        embedder = self._knowledge.embedder
-        return await asyncio.to_thread(self._matcher.match, text, embedder, bool(history))
+        embedder, reranker = self._knowledge.embedder, self._knowledge.reranker
+        return await asyncio.to_thread(self._matcher.match, text, embedder, bool(history), reranker)
 
     async def save(self, questions: Iterable[str], answer: str, id: int | None = None) -> None:
         """Add a pin, or replace the one with this `id`."""

@@ -9,10 +9,12 @@ from toolrouter.likeness import likeness
 from toolrouter.pins.wording import Wording, conflict, is_terse, leans_on_history, read, same_words
 
 if TYPE_CHECKING:
-    from toolrouter.knowledge.encoders import Embedder, Floats
+    from toolrouter.knowledge.encoders import Embedder, Floats, Reranker
 
 MAX_WORDING = 500
 _LEAD = 0.06  # Over the next pin that might be meant.
+_NEAR = 0.82  # From here on, a pin's answer may speak for a doubtful question.
+_WORSE = 0.5  # Log-odds by which that answer may fit it worse than the pin's own wording.
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,13 @@ class Matcher:
         self._matrices: dict[str, Floats] = {}
         self._lock = threading.Lock()
 
-    def match(self, text: str, embedder: "Embedder | None", follow_up: bool) -> Match | None:
+    def match(
+        self,
+        text: str,
+        embedder: "Embedder | None",
+        follow_up: bool,
+        reranker: "Reranker | None" = None,
+    ) -> Match | None:
         asked = read(text)
         if follow_up and leans_on_history(asked):
             return None
@@ -53,7 +61,9 @@ class Matcher:
         for pin, wording in self._wordings:
             if same_words(wording, asked) and not conflict(wording, asked):
                 return Match(pin, wording.text, "words")
-        return self._by_meaning(asked, embedder) if embedder and embedder.reads(text) else None
+        if embedder and embedder.reads(text):
+            return self._by_meaning(asked, embedder, reranker)
+        return None
 
     def vectors(self, embedder: "Embedder") -> "Floats":
         """A row for each wording. Only new wordings are embedded."""
@@ -69,7 +79,9 @@ class Matcher:
                 self._matrices[embedder.name] = np.array([self._known[key] for key in keys])
             return self._matrices[embedder.name]
 
-    def _by_meaning(self, asked: Wording, embedder: "Embedder") -> Match | None:
+    def _by_meaning(
+        self, asked: Wording, embedder: "Embedder", reranker: "Reranker | None"
+    ) -> Match | None:
         # Most questions are near no pin, and then they do not wait for the embedder.
         if not any(_may_mean(wording, asked) for _, wording in self._wordings):
             return None
@@ -79,14 +91,30 @@ class Matcher:
         if not open_to_it:
             return None
         score, (pin, wording) = open_to_it[0]
-        rivals = [
-            rival_score
-            for rival_score, (rival, other) in open_to_it
-            if rival.answer != pin.answer and other.verbatim != wording.verbatim
-        ]
-        if score < _needed(wording, asked) or (rivals and score - rivals[0] < _LEAD):
-            return None
-        return Match(pin, wording.text, "meaning", round(score, 3))
+
+        def leads(rows: list[tuple[float, tuple[Pin, Wording]]]) -> bool:
+            return all(
+                score - rival_score >= _LEAD
+                for rival_score, (rival, other) in rows
+                if rival.answer != pin.answer and other.verbatim != wording.verbatim
+            )
+
+        sure = score >= _needed(wording, asked) and leads(open_to_it)
+        # Related pins have related answers, so an answer speaks only for a pin that leads them all.
+        if not sure and reranker and score >= _NEAR and leads(ranked):
+            sure = _answers(reranker, pin, wording, asked)
+        return Match(pin, wording.text, "meaning", round(score, 3)) if sure else None
+
+
+def _answers(reranker: "Reranker", pin: Pin, pinned: Wording, asked: Wording) -> bool:
+    """Whether the pin's answer fits the question about as well as it fits its own.
+
+    A neighbour sounds as alike as a paraphrase does, but asks for something that the answer lacks.
+    """
+    if not reranker.reads(asked.text):
+        return False
+    (fit,) = reranker.score(asked.text, [pin.answer])
+    return fit > 0 and fit >= reranker.score(pinned.text, [pin.answer])[0] - _WORSE
 
 
 def _may_mean(pinned: Wording, asked: Wording) -> bool:

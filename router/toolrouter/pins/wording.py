@@ -17,7 +17,7 @@ _SIGNS = {
     "where": r"\bwhere\b|哪里|哪儿|在哪|什么地方",
     "who": r"^(\w+ )?whom?\b|谁",
     "how long": r"\bhow (long|soon|quickly|fast|many (days|weeks))\b|多久|多长时间|几天|多少天",
-    "how many": r"\bhow (many|much|often)\b|多少|几[个次]",
+    "how many": r"\bhow (many(?! days| weeks)|much|often)\b|多少(?!天)|几[个次]",
     "what if": r"\bwhat (will happen |happens )?(if|when)\b|会怎[么样]样?",
     "is it done": r"^(did|was|were|has|have|(is|are) my)\b|了吗|了没有?",
 }
