@@ -53,7 +53,7 @@ async def _serve(service: Service, listener: socket.socket) -> None:
     server.config.load()  # Its imports would otherwise compete with the first indexing.
     async with service:
         _announce(service)
-        gc.freeze()  # A full collection would otherwise walk every module, and stall each stream.
+        _keep_loop_free()
         await server.serve([listener])
     # Everything is saved. Python would now wait for any thread, such as a tool's that hangs.
     last_resort = threading.Timer(5, os._exit, [0])
@@ -116,6 +116,14 @@ def _announce(service: Service) -> None:
         log.info("This is the demo site. For your own: toolrouter serve FOLDER_OR_ADDRESS")
     if token := getattr(service.features.get("personal"), "made_token", None):
         log.info("Sign in at %s#token=%s", address, token)
+
+
+def _keep_loop_free() -> None:
+    """Shorten what every stream waits for: the garbage collector, and threads that search."""
+    gc.freeze()  # A full collection would otherwise walk every module.
+    # It still walks every open stream, and would run again and again as a crowd arrives.
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    sys.setswitchinterval(0.001)  # The loop waits this long for a thread after each system call.
 
 
 def _allow_many_files() -> None:
