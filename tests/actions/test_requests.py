@@ -235,13 +235,14 @@ def searching(text, q="cancel an order"):
         ("on", [searching("这单发货之前给我撤了", "取消订单")], "好的，已经帮您取消了。"),
         ("off", [LOOK, searching("Could you bin it?")], "Sure, I've cancelled it for you."),
         ("off", [searching("这单算了吧", "取消订单")], "订单取消成功。"),
-        ("off", [searching("Nix my order")], "I nixed it."),
+        ("off", [searching("Nix my order")], "I nixed it, so you will not pay."),
+        ("off", [searching("Halt my order")], "Your order has been halted."),
         ("off", [searching("这单给我撤了", "取消订单")], "撤好了"),
         ("off", [("Cancel order 1042", LOOK[1])], "Order 1042 is now cancelled."),
         ("off", [("Cancel order 1042", final("Done!"))], "Done!"),
         ("off", [("取消订单1042", final("订单已取消。"))], "订单已取消。"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_model_cannot_say_that_it_has_acted(answer, shortcuts, turns, claim):
     events = answer(shortcuts, claim, *turns)
@@ -259,11 +260,13 @@ def test_claim_that_has_been_streamed_is_corrected(answer):
     ("shortcuts", "turn", "text", "streams"),
     [
         ("on", ("How can I cancel an order?",), "If it is cancelled early, you pay nothing.", True),
+        ("off", searching("What of unpaid orders?"), "They are cancelled on Friday.", True),
+        ("off", searching("如何订阅？"), "订阅成功后， 每周发送。", True),
         ("on", ("如何取消订单？",), "订单发货之前 都可以取消。", True),
         ("on", ("Cancel the subscription",), "Cancel a subscription under Billing.", False),
         ("off", ("Track order 1042", LOOK[1]), "It has been packed, with a lamp.", False),
     ],
-    ids=range(4),
+    ids=range(6),
 )
 def test_honest_answer_is_left_alone(answer, shortcuts, turn, text, streams):
     events = answer(shortcuts, text, turn)

@@ -23,18 +23,20 @@ _REPORT = re.compile(
     r"|已经?(\w{2,16})|(\w\w)(?:成功|完成|[好掉]?了)",
     re.IGNORECASE,
 )
-# These report a deed of the assistant's own, whatever its verb.
+# Only a tool could know these, whatever their verb.
 _OWN_DEED = re.compile(
     r"\bI(?: have|['’]ve)?(?: now| just| already)? (?!need|checked|looked|searched)\w+ed\b"
+    r"|\byour (?:\w+ ){1,3}ha(?:s|ve)(?: now)? been(?: successfully)? \w+ed\b|[您你]的\w{1,8}已"
     r"|已经?(?:为|帮|给|替)[您你](?![查找搜])|(?<![查找搜]\w)(?<![查找搜太最])(?:成功|好了)了?$",
     re.IGNORECASE,
 )
-# A rule, a denial or advice reports nothing.
+# What follows is a rule, a denial or advice, and reports nothing.
 _NO_REPORT = re.compile(
     r"\b(?:if|when|once|after|unless|until|before|not|cannot)\b|n['’]t\b"
-    r"|如果|若|一旦|即可|就|[后前时][，,]|无法|不能|没有|未|已\w{2,4}的",
+    r"|如果|若|一旦|即可|就[能会可好]|\w{0,20}[后前时][，,]|无法|不能|没有|未|已\w{2,4}的",
     re.IGNORECASE,
 )
+_ASKS_IF_DONE = re.compile(r"\b(?:did|have|has|was|is) (?:you|my)\b|了[吗没]", re.IGNORECASE)
 _FINISHED = frozenset(terms("done gone removed handled sorted 办好 办妥 搞定 处理"))
 
 
@@ -46,7 +48,7 @@ class Claims:
         """Hold back the answer to what may be a request, and correct any other as it ends."""
         writes = [t for t in self._service.registry.offered(question.owner).values() if t.writes]
         seen = looked_up(question)
-        meant = intent.concerned(question.text, writes, seen)
+        meant = intent.concerned(question.text[:600], writes, seen)
         done = await inner(_held(question) if meant else question)
         if done.kind not in ("written", "direct"):
             return done
@@ -55,10 +57,14 @@ class Claims:
         pages = "\n".join(step.result.text for step in found if step.tool == SEARCH)
         facts = "\n".join(step.result.text for step in found if step.tool != SEARCH)
         deeds = _FINISHED.union(*map(intent.deeds, writes))
+        stated = [_NO_REPORT.split(each)[0] for each in _SENTENCE.split(done.text)]
         notice = say("not done", question.language)
         if not meant:
-            own = [each for each in _SENTENCE.split(done.text) if each.strip() not in pages]
-            if not _reported(own, not facts) & deeds - set(terms(f"{facts}\n{seen}")):
+            own = [each for each in stated if each.strip() not in pages]
+            # "Invoices are sent monthly" reports nothing, unless one's own was asked after.
+            asks = _ASKS_IF_DONE.search(question.text)
+            claims = _reported(own) & deeds - set(terms(f"{facts}\n{seen}")) if asks else set()
+            if not (claims or (not facts and any(map(_OWN_DEED.search, own)))):
                 return done
             streamed = any(isinstance(event, Delta) for event in question.events)
             if streamed:
@@ -68,10 +74,11 @@ class Claims:
         # A lookup may well report a deed, unless the visitor has only just asked for it.
         asked = [tool for tool in meant if intent.asks_for(question.text, tool, ())]
         known = set() if asked else set(terms(facts))
-        claims = _reported(_SENTENCE.split(done.text), not facts) & deeds - known
+        invented = not facts and any(map(_OWN_DEED.search, stated))
         # No list has every way to say "done", but no page has it either.
         only_pages = self._service.settings.shortcuts and pages and not facts
-        if not (claims or (only_pages and _strays(done.text, pages))):
+        strays = only_pages and _strays(done.text, pages)
+        if not (_reported(stated) & deeds - known or invented or strays):
             return done
         quoted = endings.quoted(found)
         text = f"{notice}{_offer(meant, question.language)}\n\n{quoted.text}".strip()
@@ -88,13 +95,10 @@ def _held(question: Question) -> Question:
     return replace(question, events=question.events[:], listeners=[show])
 
 
-def _reported(sentences: list[str], idle: bool) -> frozenset[str]:
-    """The terms of whatever the sentences say has happened. It is `idle` if no tool has run."""
-    stated = [each for each in sentences if not _NO_REPORT.search(each)]
-    own = _FINISHED if any(map(_OWN_DEED.search, stated)) and idle else frozenset[str]()
-    return own | {
-        t for each in stated for groups in _REPORT.findall(each) for t in terms("".join(groups))
-    }
+def _reported(sentences: list[str]) -> set[str]:
+    """The terms of whatever the sentences say has happened."""
+    found = [groups for each in sentences for groups in _REPORT.findall(each)]
+    return {term for groups in found for term in terms("".join(groups))}
 
 
 def _strays(text: str, pages: str) -> bool:

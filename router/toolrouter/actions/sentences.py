@@ -23,10 +23,7 @@ _SENTENCES = {
     ),
     "refused": ("All right, nothing was changed.", "好的，没有做任何更改。"),
     "not done": ("I have not made any change just now.", "我刚才没有执行任何操作。"),
-    "can do": (
-        " If you want this done, please say so in these words: {}",
-        "如需办理，请直接说：{}",
-    ),
+    "can do": (" You can ask me for this: {}", "你可以让我办理：{}"),
     "expired": (
         "This request has expired, and nothing was changed. Please ask again.",
         "这个请求已过期，没有做任何更改，请重新提出。",
