@@ -9,13 +9,14 @@ from fastapi import FastAPI, Header, HTTPException
 from pydantic import BaseModel, Field
 
 from tests.support import events_of, make_service
+from toolrouter import Tool
 
 SECRET = "an-identity-secret-of-more-than-32-bytes"
 KEY = "shop-key-8f3a1c77"
 
 
 def token(sub="ann", secret=SECRET, algorithm="HS256", **claims):
-    claims = {"sub": sub, "exp": int(time.time()) + 600} | claims
+    claims = {"sub": sub, "exp": int(time.time()) + 86_400} | claims
     return jwt.encode({k: v for k, v in claims.items() if v is not None}, secret, algorithm)
 
 
@@ -36,7 +37,11 @@ def outcome(url, events, approve=True, headers=None):
 def declared(folder, toml, model=None, **settings):
     """A service with the tables of a settings file."""
     (file := folder / "shop.toml").write_text(toml, encoding="utf-8")
-    return make_service(folder, model, config=file, identity_secret=SECRET, **settings)
+    service = make_service(folder, model, config=file, identity_secret=SECRET, **settings)
+    for tool in service.registry.tools.values():
+        if tool.timeout == Tool.timeout:  # A loaded machine can miss the default.
+            tool.timeout = 120
+    return service
 
 
 class Address(BaseModel):

@@ -21,6 +21,9 @@ seen = []
 
 async def anything(request):
     what = request.path_params["what"]
+    if what == "slow":  # Not noted, since it may arrive after its test has ended.
+        await asyncio.sleep(1.5)
+        return JSONResponse({})
     seen.append(
         {
             "path": request.scope["raw_path"].decode(),
@@ -29,8 +32,6 @@ async def anything(request):
             "body": (await request.body()).decode(),
         }
     )
-    if what == "slow":
-        await asyncio.sleep(1.5)
     port = request.url.port
     replies = {
         "html": Response("<p>Sign in</p>", media_type="text/html"),

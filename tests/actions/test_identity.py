@@ -27,7 +27,7 @@ def account(visitor: Visitor):
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
     folder = tmp_path_factory.mktemp("identity")
-    service = make_service(folder, None, [account], identity_secret=SECRET, quota="6/minute")
+    service = make_service(folder, None, [account], identity_secret=SECRET, quota="6/day")
     with serving(service) as url:
         yield url
 

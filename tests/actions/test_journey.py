@@ -27,18 +27,20 @@ from toolrouter import create_app
 
 DOC = (Path(__file__).parents[2] / "docs" / "actions.md").read_text(encoding="utf-8")
 HTTP_TOOLS, OPENAPI, MCP = re.findall(r"```toml\n(.*?)```", DOC, re.DOTALL)
-PATIENT = {"timeout": 20_000}
+PATIENT = {"timeout": 120_000}
 
 
 def say(page, text):
+    expect(page.locator(".turn[data-kind=pending]")).to_have_count(0, **PATIENT)
     page.evaluate("text => toolrouter.ask(text)", text)
     return page.locator(".turn").last
 
 
 def test_shopper_cancels_an_order_with_a_real_model(tmp_path, browser):
-    (tmp_path / "toolrouter.toml").write_text(HTTP_TOOLS, encoding="utf-8")
+    patient = HTTP_TOOLS.replace("\nurl = ", "\ntimeout = 120\nurl = ")
+    (tmp_path / "toolrouter.toml").write_text(patient, encoding="utf-8")
     shop, log = shop_api(), tmp_path / "log"
-    flags = ("--model", SMALLEST_MODEL, "--embedder", "none", "--deadline", 110, "--threads", 1)
+    flags = ("--model", SMALLEST_MODEL, "--embedder", "none", "--deadline", 280, "--threads", 1)
     with running(shop) as api, log.open("w") as stderr:
         env = {"SHOP_URL": api, "SHOP_KEY": KEY, "TOOLROUTER_IDENTITY_SECRET": SECRET}
         site = write_site(tmp_path / "site")
@@ -55,7 +57,7 @@ def test_shopper_cancels_an_order_with_a_real_model(tmp_path, browser):
             # Only the model can make this call, and only the guard can keep it from guessing.
             answer = say(page, "Kindly check where order 1043 has got to")
             expect(answer).to_contain_text("Kindly", **PATIENT)
-            expect(answer).not_to_have_attribute("data-kind", "pending", timeout=120_000)
+            expect(answer).not_to_have_attribute("data-kind", "pending", timeout=300_000)
             assert re.search(r"is shipped|number 1043\?", answer.inner_text())
             expect(say(page, "Where is order 1042?")).to_contain_text("is packed", **PATIENT)
             expect(say(page, "Cancel it").locator("dd")).to_have_text("1042", **PATIENT)

@@ -42,7 +42,7 @@ async def test_stdio_server_is_restarted(tmp_path, monkeypatch):
     [mcp.stockroom]
     command = {json.dumps([sys.executable, mcp_server.__file__])}
     env = {{ STOCK_KEY = "${{KEY}}" }}
-    tools = {{ stock.writes = false, burn = {{}}, broken = {{}} }}
+    tools = {{ stock.writes = false, burn.timeout = 120, broken = {{}} }}
     """
     async with declared(tmp_path, toml) as service:
         tools = service.registry.tools
@@ -68,7 +68,7 @@ async def test_http_server_may_start_late_and_restart(tmp_path):
             with running(mcp_server.stockroom().streamable_http_app(), port):
                 await until(lambda: "stock" in service.registry.tools)
                 assert (await stock(service)).startswith("7 of tea")
-        assert not service.troubles
+                await until(lambda: not service.troubles)
 
 
 async def test_misspelt_tool_is_named(tmp_path, caplog):

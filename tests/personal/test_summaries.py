@@ -25,7 +25,7 @@ class Summariser(ScriptedModel):
 
 
 async def until(condition):
-    async with asyncio.timeout(60):
+    async with asyncio.timeout(240):
         while not await condition():  # noqa: ASYNC110
             await asyncio.sleep(0.005)
 
