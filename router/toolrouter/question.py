@@ -29,6 +29,7 @@ class Question:
     background: list[str] = field(default_factory=list)  # Told to the model: a summary, memories.
     notes: Json = field(default_factory=dict)  # Kept with the conversation for its next question.
     planned: list[Call] = field(default_factory=list)  # Run in place of the first decision.
+    searched: Json = field(default_factory=dict)  # The findings of each query, to search only once.
     memo: Json = field(default_factory=dict)  # Work done for this question, not to be done twice.
     events: list[Event] = field(default_factory=list)
     trace: list[Json] = field(default_factory=list)

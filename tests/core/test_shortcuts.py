@@ -151,6 +151,17 @@ async def test_an_invented_optional_argument_is_dropped(tmp_path):
     assert events[1]["args"] == {"city": "Oslo", "kind": "quiet"}
 
 
+async def test_an_invented_switch_or_list_is_dropped(tmp_path):
+    switch, texts = {"type": "boolean"}, {"type": "array", "items": {"type": "string"}}
+    pets = switch | {"description": "Only hotels that take a dog or a cat."}
+    pool = switch | {"description": "Only hotels with a pool."}
+    shape = {"properties": {"pets": pets, "pool": pool, "near": texts, "chains": texts}}
+    hotels = simple("hotels", "Find hotels.", "Find a hotel in Rome", parameters=shape)
+    model = ScriptedModel([call("hotels", pets=True, pool=True, near=["zoo"], chains=["Ibis"])])
+    events = await answer(tmp_path, model, "Find a hotel by the zoo, with my dog", hotels)
+    assert events[1]["args"] == {"pets": True, "near": ["zoo"]}
+
+
 @pytest.mark.parametrize(
     ("q", "replies"),
     [

@@ -9,7 +9,7 @@ from toolrouter.actions.identifiers import mentions
 from toolrouter.actions.sentences import broke_off, say
 from toolrouter.events import Call, Done, Step
 from toolrouter.question import Question
-from toolrouter.registry import SEARCH, Registry
+from toolrouter.registry import Registry
 from toolrouter.registry.tool import Tool
 
 _MOST_NAMED = 12  # No shortlist reaches further.
@@ -79,5 +79,5 @@ def _lookup(text: str, tools: list[Tool]) -> list[str]:
 
 def _pages(question: Question) -> str:
     """What the search for the question has found."""
-    found = question.memo.get(f"{SEARCH} {question.text}")
+    found = question.searched.get(question.text)
     return found.text if found else ""

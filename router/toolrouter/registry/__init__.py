@@ -55,10 +55,11 @@ class Registry:
 
     async def find(self, q: str, question: Question) -> Findings:
         """Search the site, once for each query of a question."""
-        if (key := f"{SEARCH} {q}") not in question.memo:
+        if q not in question.searched:
             find = self._knowledge.find
-            question.memo[key] = await asyncio.to_thread(find, q, question.history, question.budget)
-        findings: Findings = question.memo[key]
+            found = await asyncio.to_thread(find, q, question.history, question.budget)
+            question.searched[q] = found
+        findings: Findings = question.searched[q]
         return findings
 
     def check(self, call: Call, owner: bool) -> Call:

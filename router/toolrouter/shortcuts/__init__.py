@@ -85,7 +85,7 @@ class Shortcuts(Planner):
         if not isinstance(decision, list) or question.steps:
             return decision
         if len(decision) == 1 and decision[0].tool == SEARCH:
-            if question.memo[f"{SEARCH} {question.text}"].text:  # The visitor's words are best.
+            if question.searched[question.text].text:  # The visitor's words are best.
                 return [Call(SEARCH, {"q": question.text})]
         elif route and route.best < LIKELY and not cues.draws_on(question.text, decision[0]):
             return None  # Made to choose, a small model copies an example.

@@ -130,18 +130,22 @@ def _leftover(question: str, tool: Tool) -> Json:
 
 
 def without_inventions(call: Call, tool: Tool, said: str) -> Call:
-    """A small model fills optional parameters with whatever is plausible. Drop such text."""
-    known = set(terms(said))
+    """A small model fills optional parameters with whatever is plausible. Drop such values."""
+    known, required = set(terms(said)), tool.parameters.get("required", ())
+    subject = set(terms(f"{tool.name} {tool.description}"))
 
     def invented(name: str, value: object) -> bool:
-        if not isinstance(value, str) or name in tool.parameters.get("required", ()):
-            return False
+        if isinstance(value, list):
+            return all(invented(name, item) for item in value)
+        if value is True:  # A switch has no words but those that set it apart from its tool.
+            about = tool.parameters["properties"].get(name, {}).get("description", "")
+            return not known & {*content_terms(name), *set(content_terms(about)) - subject}
         # A code or a date may spell the visitor's words another way.
-        if value.isupper() or any(map(str.isdigit, value)):
+        if not isinstance(value, str) or value.isupper() or any(map(str.isdigit, value)):
             return False
-        return not known & set(content_terms(f"{name} {value}".replace("_", " ")))
+        return not known & set(content_terms(f"{name} {value}"))
 
-    kept = {name: value for name, value in call.args.items() if not invented(name, value)}
+    kept = {k: value for k, value in call.args.items() if k in required or not invented(k, value)}
     return Call(call.tool, kept, call.cut)
 
 
