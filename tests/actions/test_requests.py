@@ -239,16 +239,19 @@ def searching(text, q="cancel an order"):
         ("off", [searching("Halt my order")], "Your order has been halted."),
         ("off", [searching("这单给我撤了", "取消订单")], "撤好了"),
         ("off", [("Cancel order 1042", LOOK[1])], "Order 1042 is now cancelled."),
-        ("off", [("Cancel order 1042", final("Done!"))], "Done!"),
-        ("off", [("取消订单1042", final("订单已取消。"))], "订单已取消。"),
     ],
-    ids=range(11),
+    ids=range(9),
 )
 def test_model_cannot_say_that_it_has_acted(answer, shortcuts, turns, claim):
     events = answer(shortcuts, claim, *turns)
     assert claim not in str(events)
     assert events[-1]["text"].startswith(("I have not made any change", "我刚才没有执行"))
     assert "Cancel an order." in events[-1]["text"]
+
+
+def test_the_bare_protocol_believes_a_final(talk):
+    done = talk("off", ("Cancel order 1042", final("Done!")))[1][-1]
+    assert (done["kind"], done["text"], done.get("outcome")) == ("direct", "Done!", None)
 
 
 def test_claim_that_has_been_streamed_is_corrected(answer):

@@ -50,7 +50,10 @@ class Claims:
         seen = looked_up(question)
         meant = intent.concerned(question.text[:600], writes, seen)
         done = await inner(_held(question) if meant else question)
-        if done.kind not in ("written", "direct"):
+        believed = (
+            not self._service.settings.shortcuts
+        )  # The bare protocol takes a `final` as it is.
+        if done.kind != "written" and (done.kind != "direct" or believed):
             return done
 
         found = [step for step in question.steps if step.found]
