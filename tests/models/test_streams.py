@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from toolrouter.errors import ModelError
-from toolrouter.model.streams import Spoken, read_ndjson, read_sse
+from toolrouter.model.spoken import Spoken
+from toolrouter.model.streams import read_ndjson, read_sse
 
 TEXT = st.text(st.sampled_from('a 退😀\u2028\u2029\x85\r\n":\\{'), max_size=6)
 OBJECTS = st.lists(st.fixed_dictionaries({"c": TEXT}), max_size=3)

@@ -11,15 +11,16 @@ from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from toolrouter.app.callers import bearer, check_origin
 from toolrouter.app.owner import check_token
-from toolrouter.app.requests import bearer, check_origin
 from toolrouter.app.responses import refused
 from toolrouter.errors import Refusal
 from toolrouter.service import Service
 
 # Modules with a `routes(service)`, and when each is wanted.
 ROUTES: dict[str, Callable[[Service], object]] = {
-    "app.agent": lambda service: True,
+    "app.chat": lambda service: True,
+    "app.lookups": lambda service: True,
     "app.confirm": lambda service: True,
     "app.feedback": lambda service: True,
     "app.pulse": lambda service: True,

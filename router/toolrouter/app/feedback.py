@@ -7,7 +7,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from toolrouter.app.requests import caller, read
+from toolrouter.app.callers import caller
+from toolrouter.app.requests import read
 from toolrouter.app.responses import json
 from toolrouter.errors import Refusal
 from toolrouter.service import Service

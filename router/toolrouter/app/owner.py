@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from starlette.requests import HTTPConnection
 
-from toolrouter.app.requests import bearer, is_admin
+from toolrouter.app.callers import bearer, is_admin
 from toolrouter.errors import Refusal
 from toolrouter.quota import party
 from toolrouter.service import Service

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from toolrouter.app.requests import caller
+from toolrouter.app.callers import caller
 from toolrouter.app.responses import EventStream
 from toolrouter.events import Delta, Done, Event, Json, Meta
 from toolrouter.service import Service

@@ -4,7 +4,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from toolrouter.app.requests import caller
+from toolrouter.app.callers import caller
 from toolrouter.app.responses import json
 from toolrouter.connectors.shop import Shop
 from toolrouter.errors import Refusal

@@ -9,17 +9,10 @@ from pydantic import BaseModel, ConfigDict, StrictBool
 from starlette.routing import BaseRoute, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from toolrouter.app.callers import bearer, caller, check_origin
 from toolrouter.app.confirm import Verdict
 from toolrouter.app.owner import check_token
-from toolrouter.app.requests import (
-    MAX_BODY,
-    Asking,
-    bearer,
-    caller,
-    check_origin,
-    parse,
-    question_from,
-)
+from toolrouter.app.requests import MAX_BODY, Asking, parse, question_from
 from toolrouter.app.responses import refused
 from toolrouter.errors import Refusal
 from toolrouter.events import Delta, Done, Error, Event, Meta, encode

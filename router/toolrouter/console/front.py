@@ -9,8 +9,9 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
 
+from toolrouter.app.callers import bearer
 from toolrouter.app.owner import check_token, require_owner
-from toolrouter.app.requests import MAX_BODY, bearer
+from toolrouter.app.requests import MAX_BODY
 from toolrouter.console import answers, cases, overview, pinning, sessions, site
 from toolrouter.console.visit import HEADERS, Visit
 from toolrouter.errors import Refusal

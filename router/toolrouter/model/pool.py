@@ -17,7 +17,7 @@ from toolrouter.model.link import Link
 from toolrouter.model.openai import OpenAI
 from toolrouter.model.pace import Pace
 from toolrouter.model.server import Server
-from toolrouter.model.streams import Spoken
+from toolrouter.model.spoken import Spoken
 
 TICK = 0.25  # Seconds between looks at whether a probe is due.
 

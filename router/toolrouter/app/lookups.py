@@ -1,4 +1,4 @@
-"""The visitor's routes: chat, search, meta and health."""
+"""The visitor's routes that need no model: search, meta and health."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
@@ -8,8 +8,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from toolrouter.app.requests import MAX_QUESTION, Asking, caller, question_from, read
-from toolrouter.app.responses import EventStream, json
+from toolrouter.app.callers import caller
+from toolrouter.app.requests import MAX_QUESTION, Asking, question_from, read
+from toolrouter.app.responses import json
 from toolrouter.language import language_of
 from toolrouter.service import Service
 
@@ -17,17 +18,6 @@ from toolrouter.service import Service
 def routes(service: Service) -> list[BaseRoute]:
     settings = service.settings
     aside = ThreadPoolExecutor(1)  # So that health does not wait behind a burst of searches.
-
-    async def chat(request: Request) -> Response:
-        # EventSource reconnects whenever a stream ends, which would ask the question again.
-        if request.method == "HEAD" or (
-            request.method == "GET" and "last-event-id" in request.headers
-        ):
-            return Response(status_code=204)
-        question = question_from(await read(request, Asking), caller(request, settings))
-        if not question.owner:
-            await service.quota.spend(question.client)
-        return EventStream(service.ask(question))
 
     async def search(request: Request) -> Response:
         asking = await read(request, Asking)
@@ -77,7 +67,6 @@ def routes(service: Service) -> list[BaseRoute]:
         )
 
     return [
-        Route("/agent/chat", chat, methods=["GET", "POST"]),
         Route("/agent/search", search, methods=["GET", "POST"]),
         Route("/agent/meta", meta),
         Route("/agent/health", health),
