@@ -231,7 +231,6 @@ def searching(text, q="cancel an order"):
     ("shortcuts", "turns", "claim"),
     [
         ("on", [searching("Bin that order before it ships")], "Your order has been cancelled."),
-        ("on", [searching("Kill the order until it ships")], "No worries, consider it history!"),
         ("on", [searching("这单发货之前给我撤了", "取消订单")], "好的，已经帮您取消了。"),
         ("off", [LOOK, searching("Could you bin it?")], "Sure, I've cancelled it for you."),
         ("off", [searching("这单算了吧", "取消订单")], "订单取消成功。"),
@@ -240,13 +239,27 @@ def searching(text, q="cancel an order"):
         ("off", [searching("这单给我撤了", "取消订单")], "撤好了"),
         ("off", [("Cancel order 1042", LOOK[1])], "Order 1042 is now cancelled."),
     ],
-    ids=range(9),
+    ids=range(8),
 )
 def test_model_cannot_say_that_it_has_acted(answer, shortcuts, turns, claim):
     events = answer(shortcuts, claim, *turns)
     assert claim not in str(events)
     assert events[-1]["text"].startswith(("I have not made any change", "我刚才没有执行"))
     assert "Cancel an order." in events[-1]["text"]
+
+
+def test_an_answer_that_strays_gives_way_to_the_quote(answer):
+    claim = "No worries, consider it history!"
+    done = answer("on", claim, searching("Kill the order until it ships"))[-1]
+    assert (done["kind"], done["text"]) == ("quoted", "You can cancel an order until it ships.")
+
+
+def test_a_corrected_answer_is_the_same_from_the_cache(answer):
+    claim = "I have cancelled it."
+    texts = [
+        answer("on", claim, ("Until when can one cancel an order?",))[-1]["text"] for _ in "12"
+    ]
+    assert texts == [f"{claim}\n\nI have not made any change just now."] * 2
 
 
 def test_the_bare_protocol_believes_a_final(talk):
@@ -268,8 +281,12 @@ def test_claim_that_has_been_streamed_is_corrected(answer):
         ("on", ("如何取消订单？",), "订单发货之前 都可以取消。", True),
         ("on", ("Cancel the subscription",), "Cancel a subscription under Billing.", False),
         ("off", ("Track order 1042", LOOK[1]), "It has been packed, with a lamp.", False),
+        ("off", searching("Is my data removed if I cancel?"), "Yes, it is removed.", True),
+        ("off", searching("What is the post about?"), "I learned a lot that year.", True),
+        ("off", searching("简单介绍一下会员", "取消订单"), "您的会员费已包含 税款。", True),
+        ("on", ("cancel subscription",), "Absolutely! Cancel a subscription under Billing.", False),
     ],
-    ids=range(6),
+    ids=range(10),
 )
 def test_honest_answer_is_left_alone(answer, shortcuts, turn, text, streams):
     events = answer(shortcuts, text, turn)

@@ -36,7 +36,7 @@ _NO_REPORT = re.compile(
     r"|如果|若|一旦|即可|就[能会可好]|\w{0,20}[后前时][，,]|无法|不能|没有|未|已\w{2,4}的",
     re.IGNORECASE,
 )
-_ASKS_IF_DONE = re.compile(r"\b(?:did|have|has|was|is) (?:you|my)\b|了[吗没]", re.IGNORECASE)
+_ASKS_IF_DONE = re.compile(r"^\W*(?:did|have|has|was) (?:you|my)\b|了[吗没]", re.IGNORECASE)
 _FINISHED = frozenset(terms("done gone removed handled sorted 办好 办妥 搞定 处理"))
 
 
@@ -67,22 +67,22 @@ class Claims:
             # "Invoices are sent monthly" reports nothing, unless one's own was asked after.
             asks = _ASKS_IF_DONE.search(question.text)
             claims = _reported(own) & deeds - set(terms(f"{facts}\n{seen}")) if asks else set()
-            if not (claims or (not facts and any(map(_OWN_DEED.search, own)))):
+            boasts = any(_OWN_DEED.search(each) and deeds & set(terms(each)) for each in own)
+            if not (claims or (boasts and not facts)):
                 return done
-            streamed = any(isinstance(event, Delta) for event in question.events)
-            if streamed:
+            if any(isinstance(event, Delta) for event in question.events):
                 question.emit(Delta(f"\n\n{notice}"))
-            return replace(done, text=f"{done.text}\n\n{notice}" if streamed else notice)
+            text = f"{done.text}\n\n{notice}" if done.kind == "written" else notice
+            return replace(done, text=text)
 
         # A lookup may well report a deed, unless the visitor has only just asked for it.
         asked = [tool for tool in meant if intent.asks_for(question.text, tool, ())]
         known = set() if asked else set(terms(facts))
         invented = not facts and any(map(_OWN_DEED.search, stated))
-        # No list has every way to say "done", but no page has it either.
-        only_pages = self._service.settings.shortcuts and pages and not facts
-        strays = only_pages and _strays(done.text, pages)
-        if not (_reported(stated) & deeds - known or invented or strays):
-            return done
+        if not (_reported(stated) & deeds - known or invented):
+            # No list has every way to say "done", but no page has it either.
+            strays = pages and not facts and not believed and _strays(done.text, pages)
+            return endings.quoted(found) if strays else done
         quoted = endings.quoted(found)
         text = f"{notice}{_offer(meant, question.language)}\n\n{quoted.text}".strip()
         return replace(quoted, text=text) if found else Done(text, "clarify")
@@ -105,10 +105,9 @@ def _reported(sentences: list[str]) -> set[str]:
 
 
 def _strays(text: str, pages: str) -> bool:
-    """Whether any sentence is mostly the model's own words."""
-    known = set(terms(pages))
-    sentences = [set(content_terms(each)) for each in _SENTENCE.split(text)]
-    return any(len(said & known) * 2 < len(said) for said in sentences)
+    """Whether the text is mostly the model's own words."""
+    said = set(content_terms(text))
+    return len(said & set(terms(pages))) * 2 < len(said)
 
 
 def _offer(tools: list[Tool], language: str) -> str:

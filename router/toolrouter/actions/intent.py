@@ -148,11 +148,12 @@ def concerned(text: str, tools: list[Tool], looked_up: str) -> list[Tool]:
         return []
     said = words(text)
     meant = said | words(looked_up) if _OWN.search(text) else said
+    # Chinese shortens a noun to its last character: "这单" for "这个订单".
+    shortened = set(re.findall(r"[这那此该][一个笔]?([^\x00-\x7f])", text))
     touched = [
         tool
         for tool in tools
-        # Chinese shortens a noun to its last character: "这单" for "这个订单".
-        if any(each in meant or (not each.isascii() and each[-1] in text) for each in subject(tool))
+        if any(each in meant or each[-1] in shortened for each in subject(tool))
         or said & deeds(tool)
     ]
     touched.sort(key=lambda tool: not said & deeds(tool))
