@@ -58,6 +58,10 @@ MARKDOWN = {
         "a {% comment %}private `code`\n\n{% endcomment %} b `{% comment %}` c",
         [("", "", "a b {% comment %} c")],
     ),
+    "tags that never close": (
+        "The {% comment %} tag.\n\n{% highlight sh %}\nls{% endhighlight %}\n\n## B\nb",
+        [("", "", "The tag.\n\nls"), ("B", "b", "b")],
+    ),
     "code between a generator's tags": (
         "{% highlight sh %}\n# a\n{% endhighlight %}\n"
         "{{< highlight sh >}}\n# b\n{{< /highlight >}}",
@@ -136,6 +140,15 @@ HTML = {
         "<td><svg></svg><span class=sr-only>Included</span></table>",
         [("", "", "| SSO | No | Yes | Included |")],
     ),
+    "several icons in a cell": (
+        "<table><tr><td>Cards<td><img alt=Visa><img alt=JCB></table>",
+        [("", "", "| Cards | Visa JCB |")],
+    ),
+    "the foot of a card": (
+        "<main><p>Pro<div class=foot>$29</div></main>",
+        [("", "", "Pro\n\n$29")],
+    ),
+    "the foot of a page": ("<p>Text</p><div id=foot>All rights reserved</div>", [("", "", "Text")]),
     "what only the looks tell apart": (
         "<p><s></s><del>$10</del> $8 for 10<sup>3</sup> m<sup>2</sup>"
         "<p><span>Monday</span><span>Closed</span>, <span>un</span><span>less</span> "

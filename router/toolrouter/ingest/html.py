@@ -34,8 +34,8 @@ _FURNITURE = (
 )
 _FURNITURE_NAME = re.compile(
     r"(?i)(?:(?:site|page|post|main|top|left|right|sphinx|md|wy|js|cc)[-_]?)?"
-    r"(?:nav|navbar|navigation|nav(?:header|footer)|menu|sidebar|foot(?:er)?|breadcrumbs?|toc|pager"
-    r"|copyright|pagination|share|sharing|related|comments|newsletter|skip|ads|advert|advertisement)"
+    r"(?:nav|navbar|navigation|nav(?:header|footer)|menu|sidebar|footer|breadcrumbs?|toc|pager"
+    r"|pagination|share|sharing|related|comments|newsletter|skip|ads|advert|advertisement)"
     r"(?:[-_]?(?:bar|wrap|wrapper|container|area|links?|list|nav|menu|buttons|posts))?"
 )
 # Within a longer name these words are only a hint, which a wealth of links confirms.
@@ -213,6 +213,8 @@ def _furniture(main: Node) -> list[Node]:
     if main.tag == "body":
         outer = main.css(":is(header, aside, #header, .header):not(article *, section *)")
         found += [node for node in outer if not _holds_the_title(node)]
+        feet = main.css(":is(div, p):is(.foot, #foot, .copyright, #copyright):not(section *)")
+        found += [node for node in feet if not node.css_first("h1, h2, h3")]
         found += [node for node in main.css("body > *, div > :is(div, ul)") if _is_a_menu(node)]
     return [node for node in found if node.mem_id != main.mem_id]
 

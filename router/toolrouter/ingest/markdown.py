@@ -64,10 +64,16 @@ def _without_directives(text: str, mdx: bool) -> str:
     for _ in range(4 if mdx else 0):  # Indentation within components shows nesting, not code.
         text = _COMPONENT.sub(lambda each: each[1] + textwrap.dedent(each[2]), text)
     # A comment may hold code, and code may show a comment. Whichever opens first counts.
-    text = re.sub(f"{_CODE.pattern}|{_COMMENT}", lambda each: each[1] or "", text)
-    text = _in_prose(text, lambda prose: _LISTING.sub("```", prose))
+    text = re.sub(f"{_CODE.pattern}|{_COMMENT}", _unless_comment, text)
+    if len(_LISTING.findall(text)) % 2 == 0:  # An unclosed fence would take the rest of the page.
+        text = _in_prose(text, lambda prose: _LISTING.sub("```", prose))
     text = _in_prose(text, lambda prose: _DIRECTIVES.sub(r"\1", prose))
     return _in_prose(text, lambda prose: _MDX.sub(_label, prose)) if mdx else text
+
+
+def _unless_comment(found: re.Match[str]) -> str:
+    """A tag that never closes is being written about, since Liquid would refuse the page."""
+    return found[1] or ("" if "endcomment" in found[0] else found[0])
 
 
 def _in_prose(text: str, change: Callable[[str], str]) -> str:

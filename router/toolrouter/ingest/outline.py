@@ -90,12 +90,10 @@ def read_blocks(root: Node) -> list[Block]:
 
 def _spell_out(root: Node) -> None:
     """Put into text what the page says by its looks, where the bare text would mislead."""
-    for icon in root.css("td :is(img[alt], [aria-label])"):
-        clock.check()
-        if icon.parent and not icon.parent.text(strip=True):  # A tick in a table of features.
-            icon.insert_before(
-                icon.attributes.get("aria-label") or icon.attributes.get("alt") or ""
-            )
+    for icon in list(filter(_stands_alone, root.css("td :is(img[alt], [aria-label])"))):
+        icon.insert_before(
+            f"{icon.attributes.get('aria-label') or icon.attributes.get('alt') or ''} "
+        )
     for struck in root.css("del, s, strike"):  # A price that no longer holds.
         clock.check()
         if struck.text(strip=True):
@@ -106,6 +104,13 @@ def _spell_out(root: Node) -> None:
             clock.check()
             if node.prev and joint.fullmatch(node.prev.text()[-1:] + node.text()[:1]):
                 node.insert_before(mark)
+
+
+def _stands_alone(icon: Node) -> bool:
+    """Such as a tick in a table of features. A picture in a labelled link would say it twice."""
+    clock.check()
+    parent = icon.parent
+    return bool(parent and "aria-label" not in parent.attributes and not parent.text(strip=True))
 
 
 def outline(blocks: list[Block], title: str = "") -> tuple[str, list[Section]]:
