@@ -114,9 +114,8 @@ async def test_writing_that(tmp_path, text, kind, incomplete, grounded):
 
 async def test_a_model_past_the_deadline_is_stopped_and_quoted(tmp_path):
     model = ScriptedModel([CAFE], pause=600)
-    done = (await answer(tmp_path, model, deadline=1))[-1]
-    # A machine that stalls for that second never calls the model.
-    assert (done["kind"], model.abandoned) == ("quoted", len(model.prompts))
+    done = (await answer(tmp_path, model, deadline=4))[-1]
+    assert (done["kind"], model.abandoned) == ("quoted", 1)
 
 
 async def test_a_tools_json_is_quoted_as_lines(tmp_path):

@@ -46,7 +46,7 @@ class Count:
 
 
 def _counts(question: str) -> list[Count]:
-    asked, counts = question.lower(), []
+    asked, counts = question.lower()[:600], []
     for match in _COUNT.finditer(asked):
         said, unit = match["english"] or match["chinese"], match["thing"] or match["measure"]
         number = int(said) if said.isdecimal() else read_number(said)
