@@ -5,11 +5,13 @@
 
 An answer is right if the model wrote it, in at most 400 characters, and it holds an accepted
 string. Each way first answers one question off the record, so that its prompt's start is cached.
+Then they take turns, since a shared machine's speed can drift by half within an hour.
 """
 
 import argparse
 import asyncio
 import json
+import sys
 import time
 from pathlib import Path
 
@@ -76,25 +78,34 @@ def print_the_rest(results):
             print(f"{way}, when it searches: {report.slower(*zip(*pairs, strict=True)):.1f}×")
 
 
+def turns(results, cases, given):
+    """Each way is a question behind the one before, or it would find its whole prompt cached."""
+    for turn in range(len(cases) + len(results)):
+        for lag, (way, rows) in enumerate(results.items()):
+            in_time = sum(row["to_end"] for row in rows) < 60 * given.minutes
+            wanted = given.questions if way == "toolrouter" else given.slow * in_time
+            if 0 <= turn - lag < min(wanted, len(cases)):
+                yield way, cases[turn - lag]
+
+
 async def main(given):
-    suite, calls, results = read_suite(given.suite), [], {}
+    suite, calls = read_suite(given.suite), []
+    results = {way: [] for way in ["toolrouter", *given.only]}
     *cases, rehearsal = [case for case in suite.cases if case.answers]
     file = str(await obtain(named(given.model)))
-    async with serving(Options(file, context=4096, key="", template=TEMPLATE)) as engine:
+    options = Options(file, context=4096, slots=len(results) + 1, key="", template=TEMPLATE)
+    async with serving(options) as engine:
         await check_that_tools_arrive(engine.url)
         with running(meter(engine.url, calls)) as proxy:
             settings = load(model_url=f"{proxy}/v1", context_size=4096, deadline=300)
             async with prepared(suite, settings) as service:
                 bench = Bench(f"{proxy}/v1", service)
-                for way in dict.fromkeys(["toolrouter", *given.only]):
-                    answer = WAYS[way](bench)
+                answers = {way: WAYS[way](bench) for way in results}
+                for answer in answers.values():
                     await answer(rehearsal)
-                    until, results[way] = time.monotonic() + 60 * given.minutes, []
-                    for case in cases[: given.questions if way == "toolrouter" else given.slow]:
-                        results[way].append(await measure(answer, case, bench, calls))
-                        if way != "toolrouter" and time.monotonic() > until:
-                            break
-                    print(report.table(results).splitlines()[-1], flush=True)
+                for way, case in turns(results, cases, given):
+                    results[way].append(row := await measure(answers[way], case, bench, calls))
+                    print(f"{way} {len(results[way])}: {row['to_end']:.1f} s", file=sys.stderr)
                     if given.rows:
                         given.rows.write_text(json.dumps(results), encoding="utf-8")
     print(f"\n{report.table(results)}")

@@ -40,28 +40,19 @@ def table(results):
 
 
 def chart(results):
-    """Mean seconds and right answers, on the same questions. A way asked fewer is left out."""
-    fewest = len(results.get("retrieve-then-write", results["toolrouter"]))
-    bars = [
-        (way, mean(rows[:fewest], "to_end"), mean(rows[:fewest], "right"))
-        for way, rows in results.items()
-        if len(rows) >= fewest
-    ]
-    longest, height = max(bar[1] for bar in bars), 48 + 30 * len(bars)
+    """How many times as long as toolrouter each way takes, on the same questions."""
+    bars = sorted((slower(rows, results["toolrouter"]), way) for way, rows in results.items())
+    height = 48 + 30 * len(bars)
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 760 {height}" role="img" '
         'font-family="sans-serif" font-size="14" fill="#1f2937">',
         f'<rect width="760" height="{height}" fill="#fff"/>',
-        '<text x="160" y="24" font-weight="bold">Seconds a question</text>',
-        f'<text x="560" y="24" font-weight="bold">Right, of {fewest}</text>',
+        '<text x="160" y="24" font-weight="bold">Time to a whole answer</text>',
     ]
-    for n, (way, took, right) in enumerate(sorted(bars, key=lambda bar: bar[1])):
+    for n, (times, way) in enumerate(bars):
         y, colour = 38 + 30 * n, "#2563eb" if way == "toolrouter" else "#9ca3af"
+        width = round(540 * times / bars[-1][0])
         parts.append(f'<text x="150" y="{y + 15}" text-anchor="end">{way}</text>')
-        for x, width, label in (
-            (160, 330 * took / longest, f"{took:.1f}"),
-            (560, 160 * right, round(right * fewest)),
-        ):
-            parts.append(f'<rect x="{x}" y="{y}" width="{width:.0f}" height="20" fill="{colour}"/>')
-            parts.append(f'<text x="{x + width + 6:.0f}" y="{y + 15}">{label}</text>')
+        parts.append(f'<rect x="160" y="{y}" width="{width}" height="20" fill="{colour}"/>')
+        parts.append(f'<text x="{166 + width}" y="{y + 15}">{times:.1f}×</text>')
     return "\n".join([*parts, "</svg>\n"])
