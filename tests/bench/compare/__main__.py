@@ -79,12 +79,15 @@ def print_the_rest(results):
 
 
 def turns(results, cases, given):
-    """Each way is a question behind the one before, or it would find its whole prompt cached."""
-    for turn in range(len(cases) + len(results)):
+    """Each way is a question behind the one before, or it would find its whole prompt cached.
+
+    The last case is the rehearsal, and comes first.
+    """
+    for turn in range(-1, len(cases) + len(results)):
         for lag, (way, rows) in enumerate(results.items()):
             in_time = sum(row["to_end"] for row in rows) < 60 * given.minutes
             wanted = given.questions if way == "toolrouter" else given.slow * in_time
-            if 0 <= turn - lag < min(wanted, len(cases)):
+            if -1 <= turn - lag < min(wanted, len(cases) - 1):
                 yield way, cases[turn - lag]
 
 
@@ -101,9 +104,10 @@ async def main(given):
             async with prepared(suite, settings) as service:
                 bench = Bench(f"{proxy}/v1", service)
                 answers = {way: WAYS[way](bench) for way in results}
-                for answer in answers.values():
-                    await answer(rehearsal)
-                for way, case in turns(results, cases, given):
+                for way, case in turns(results, [*cases, rehearsal], given):
+                    if case is rehearsal:  # In turn, or the others would take its cache meanwhile.
+                        await answers[way](case)
+                        continue
                     results[way].append(row := await measure(answers[way], case, bench, calls))
                     print(f"{way} {len(results[way])}: {row['to_end']:.1f} s", file=sys.stderr)
                     if given.rows:
