@@ -50,10 +50,8 @@ class Claims:
         seen = looked_up(question)
         meant = intent.concerned(question.text[:600], writes, seen)
         done = await inner(_held(question) if meant else question)
-        believed = (
-            not self._service.settings.shortcuts
-        )  # The bare protocol takes a `final` as it is.
-        if done.kind != "written" and (done.kind != "direct" or believed):
+        shortcuts = self._service.settings.shortcuts  # Without them, a `final` is believed.
+        if not (done.kind == "written" or (done.kind == "direct" and shortcuts)):
             return done
 
         found = [step for step in question.steps if step.found]
@@ -81,7 +79,7 @@ class Claims:
         invented = not facts and any(map(_OWN_DEED.search, stated))
         if not (_reported(stated) & deeds - known or invented):
             # No list has every way to say "done", but no page has it either.
-            strays = pages and not facts and not believed and _strays(done.text, pages)
+            strays = shortcuts and pages and not facts and _strays(done.text, pages)
             return endings.quoted(found) if strays else done
         quoted = endings.quoted(found)
         text = f"{notice}{_offer(meant, question.language)}\n\n{quoted.text}".strip()

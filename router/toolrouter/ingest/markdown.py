@@ -65,7 +65,8 @@ def _without_directives(text: str, mdx: bool) -> str:
         text = _COMPONENT.sub(lambda each: each[1] + textwrap.dedent(each[2]), text)
     # A comment may hold code, and code may show a comment. Whichever opens first counts.
     text = re.sub(f"{_CODE.pattern}|{_COMMENT}", _unless_comment, text)
-    if len(_LISTING.findall(text)) % 2 == 0:  # An unclosed fence would take the rest of the page.
+    fences = len(_LISTING.findall(text))
+    if fences and fences % 2 == 0:  # An unclosed fence would take the rest of the page.
         text = _in_prose(text, lambda prose: _LISTING.sub("```", prose))
     text = _in_prose(text, lambda prose: _DIRECTIVES.sub(r"\1", prose))
     return _in_prose(text, lambda prose: _MDX.sub(_label, prose)) if mdx else text

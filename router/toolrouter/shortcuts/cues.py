@@ -59,8 +59,9 @@ def _counts(question: str) -> list[Count]:
 
 def needs_sum(question: str, found: str) -> bool:
     """Whether it asks what several of a thing cost, and the text does not price that many."""
-    asked, counts = question.lower(), _counts(question)
-    if not (counts and _ASKS_AMOUNT.search(asked) and re.search(r"\d", found)):
+    asked = question.lower()
+    counts = _counts(question) if _ASKS_AMOUNT.search(asked) else []
+    if not (counts and re.search(r"\d", found)):
         return False
     count, match = counts[0], counts[0].match
     if _BOUND.search(asked[: match.start()]) or re.match("[以之]?[内后前]", asked[match.end() :]):
