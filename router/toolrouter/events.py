@@ -18,6 +18,8 @@ class Ref:
     url: str
     snippet: str = ""
     page: str = ""
+    heading: str = ""  # Of its section.
+    date: str = ""
 
 
 @dataclass
@@ -91,6 +93,8 @@ class Done:
     incomplete: bool = False
     grounded: bool = True
     extra: Json = field(default_factory=dict)  # Further fields, such as `confirm`.
+    sure: bool = True  # False when the text is only the nearest that the site has.
+    related: list[Ref] = field(default_factory=list)  # Pages to try.
     type: Literal["done"] = "done"
 
 
@@ -112,4 +116,8 @@ def encode(event: Event) -> str:
         del fields["result"]
         fields.update(text=event.result.text, refs=event.result.refs)
     fields.update(fields.pop("extra", {}))
-    return orjson.dumps(fields).decode()
+    return orjson.dumps(fields, _ref, orjson.OPT_PASSTHROUGH_DATACLASS).decode()
+
+
+def _ref(ref: Ref) -> Json:
+    return {name: value for name, value in vars(ref).items() if value or name != "date"}

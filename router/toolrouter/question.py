@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+from toolrouter.catalogue import Catalogue
 from toolrouter.events import Call, Done, Event, Json, Message, Step, Visitor
 from toolrouter.language import language_of
 
@@ -21,6 +22,7 @@ class Question:
     visitor: Visitor | None = None
     owner: bool = False  # The terminal, or a caller with `admin_token`.
     client: str = ""  # Whose quota it spends: an identity or an address. Never stored as it is.
+    page: str = ""  # Where the visitor is. It only ever selects among indexed pages.
     large: bool = False  # The request asked for the larger model.
     id: str = field(default_factory=new_id)
     started: float = field(default_factory=time.monotonic)
@@ -31,6 +33,7 @@ class Question:
     planned: list[Call] = field(default_factory=list)  # Run in place of the first decision.
     searched: Json = field(default_factory=dict)  # The findings of each query, to search only once.
     memo: Json = field(default_factory=dict)  # Work done for this question, not to be done twice.
+    catalogue: Catalogue = field(default_factory=Catalogue)
     events: list[Event] = field(default_factory=list)
     trace: list[Json] = field(default_factory=list)
     listeners: list[Callable[[Event], None]] = field(default_factory=list)
@@ -48,6 +51,10 @@ class Question:
     @property
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
+
+    def say(self, key: str, /, **values: object) -> str:
+        """One of the product's own sentences, in the visitor's language."""
+        return self.catalogue.say(key, self.language, **values)
 
     def emit(self, event: Event) -> None:
         """Send an event to the visitor. It never waits, so a slow reader holds no slot."""

@@ -8,10 +8,11 @@ from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import Any
 
-from toolrouter import endings
+from toolrouter.catalogue import Catalogue
 from toolrouter.config import Settings
 from toolrouter.conversations import Conversation, Conversations, person_of
 from toolrouter.events import Delta, Done, Error, Event, Meta
+from toolrouter.finish import endings
 from toolrouter.gate import Gate
 from toolrouter.knowledge import Knowledge
 from toolrouter.loop import Loop, Planner
@@ -24,7 +25,6 @@ from toolrouter.store import Store
 
 log = logging.getLogger(__name__)
 _VISITOR_TURNS = 40
-_FAILED = {"en": "Something went wrong. Please ask again.", "zh": "出了点问题，请再问一次。"}
 
 
 class Service:
@@ -32,6 +32,7 @@ class Service:
 
     def __init__(self, settings: Settings, model: Model) -> None:
         self.settings, self.model = settings, model
+        self.catalogue = Catalogue(settings.languages)
         self.quota = Quota(settings.quota)
         self.store = Store(settings.data)
         self.knowledge = Knowledge(self.store, settings)
@@ -112,6 +113,7 @@ class Service:
 
         An `answerer` takes the place of the layers and the loop.
         """
+        question.catalogue = self.catalogue
         question.deadline = min(question.deadline, question.started + self.settings.deadline)
         events: asyncio.Queue[Event] = asyncio.Queue()
         question.listeners.append(events.put_nowait)
@@ -198,4 +200,4 @@ def _salvage(question: Question) -> Done | Error:
         return endings.written(question, text, incomplete=True)
     if any(step.found for step in question.steps):
         return endings.quoted(question.steps)
-    return Error(_FAILED[question.language], "internal")
+    return Error(question.say("answer.failed"), "internal")

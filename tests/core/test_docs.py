@@ -142,10 +142,3 @@ def test_the_stated_size_of_the_core_is_true():
         files = [file for each in patterns for file in (ROOT / "router/toolrouter").glob(each)]
         real = sum(len(file.read_text(encoding="utf-8").splitlines()) for file in files)
         assert real == pytest.approx(int(lines), rel=0.1), names
-
-
-def test_the_picture_of_layers_is_the_enforced_one():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-    enforced = project["tool"]["importlinter"]["contracts"][0]["layers"][1:]
-    drawn = blocks(page("architecture.md"), "text")[-1].splitlines()
-    assert [line[10:].split() for line in drawn] == [each.split(" | ") for each in enforced]

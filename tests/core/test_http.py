@@ -54,7 +54,7 @@ def test_events_are_data_lines_with_ids_and_no_names(url):
     assert "no-transform" in response.headers["cache-control"]
     done = events_of(response)[-1]
     assert (done["kind"], done["text"]) == ("written", "Five working days.")
-    assert list(done["refs"][0]) == ["title", "url", "snippet", "page"]
+    assert list(done["refs"][0]) == ["title", "url", "snippet", "page", "heading"]
 
 
 def test_get_answers_but_a_reconnection_does_not(url):

@@ -7,6 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent
 HOME = ROOT / "home"
 DEMO = ROOT / "demo"
+LANGUAGES = ROOT / "languages"
 
 # The files of widget/ share one scope, in this order.
 _SCRIPTS = "page text dom markdown identity service conversation turn chat placement main"

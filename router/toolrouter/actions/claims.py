@@ -3,11 +3,11 @@
 import re
 from dataclasses import replace
 
-from toolrouter import endings
 from toolrouter.actions import intent
 from toolrouter.actions.evidence import looked_up
 from toolrouter.actions.sentences import in_language, say
 from toolrouter.events import Delta, Done, Event
+from toolrouter.finish import endings
 from toolrouter.knowledge.words import content_terms, terms
 from toolrouter.question import Answerer, Question
 from toolrouter.registry import SEARCH

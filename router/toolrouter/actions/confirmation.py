@@ -6,7 +6,6 @@ import time
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 
-from toolrouter import endings
 from toolrouter.actions.evidence import remember
 from toolrouter.actions.identifiers import leaves
 from toolrouter.actions.pending import Pending
@@ -14,6 +13,7 @@ from toolrouter.actions.sentences import broke_off, in_language, label_of, say
 from toolrouter.conversations import person_of
 from toolrouter.errors import Refusal
 from toolrouter.events import Call, Done, Json, Ref, Result, Step
+from toolrouter.finish import endings
 from toolrouter.question import Answerer, Question, new_id
 from toolrouter.registry.tool import Tool
 from toolrouter.service import Service

@@ -2,13 +2,13 @@
 
 import asyncio
 
-from toolrouter import endings
 from toolrouter.actions import clarify, intent
 from toolrouter.actions.arguments import Arguments
 from toolrouter.actions.confirmation import Confirmations
 from toolrouter.actions.evidence import Evidence, remember
 from toolrouter.actions.sentences import say
 from toolrouter.events import Call, Done
+from toolrouter.finish import endings
 from toolrouter.question import Answerer, Question
 from toolrouter.registry import SEARCH
 from toolrouter.registry.tool import Tool

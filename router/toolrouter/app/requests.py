@@ -22,6 +22,7 @@ class Asking(BaseModel):
     q: str
     session: str | None = None
     history: list[Turn] | None = None
+    page: str | None = Field(None, max_length=4000)
     large: bool = False
     k: int = Field(5, ge=1)
 
@@ -63,5 +64,6 @@ def question_from(asking: Asking, caller: Question) -> Question:
     if not asking.q.strip():
         raise Refusal(400, "malformed", "The question is blank. Put it in `q`.")
     caller.text, caller.session, caller.large = asking.q.strip(), asking.session or "", asking.large
+    caller.page = asking.page or ""
     caller.history = [turn.model_dump() for turn in (asking.history or [])[-40:]]
     return caller

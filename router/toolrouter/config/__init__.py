@@ -12,6 +12,7 @@ import orjson
 from pydantic import ValidationError
 
 from toolrouter.config.actions import Actions
+from toolrouter.config.answers import Answers
 from toolrouter.config.console import Console
 from toolrouter.config.core import Core
 from toolrouter.config.models import Models
@@ -21,12 +22,12 @@ from toolrouter.config.search import Search
 from toolrouter.config.sources import Sources
 from toolrouter.errors import SettingsError
 
-SECTIONS = (Core, Sources, Search, Models, Console, Actions, Personal, Operations)
+SECTIONS = (Core, Sources, Search, Answers, Models, Console, Actions, Personal, Operations)
 PREFIX = "TOOLROUTER_"
 log = logging.getLogger(__name__)
 
 
-class Settings(Core, Sources, Search, Models, Console, Actions, Personal, Operations):
+class Settings(Core, Sources, Search, Answers, Models, Console, Actions, Personal, Operations):
     config: Path | None = None
     """The settings file, if it is not `toolrouter.toml`."""
 

@@ -19,6 +19,8 @@ class Models(Section):
     """Key of the model server."""
     model_api: Literal["openai", "ollama"] = "openai"
     """`openai`, or `ollama` for its native API."""
+    model_size: Literal["auto", "small", "capable"] = "auto"
+    """A `capable` model writes from whole sections. `auto` goes by its name and `context_size`."""
     large_model: str | None = None
     """A larger model that writes when a request asks for it or several results are combined."""
     native_tools: bool = False

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from toolrouter import endings
 from toolrouter.events import Call, Done, Step
+from toolrouter.finish import endings
 from toolrouter.loop import Offer, Planner
 from toolrouter.personal import phrases
 from toolrouter.protocol.parsing import Decision

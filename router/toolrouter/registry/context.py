@@ -53,6 +53,7 @@ class Context:
         self.question = question.text
         self.language = question.language
         self.store: MutableMapping[str, Any] = store
+        self.say = question.say
         self._knowledge, self._settings = knowledge, settings
 
     def pages(self, limit: int | None = None) -> list[Page]:

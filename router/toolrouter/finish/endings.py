@@ -1,20 +1,15 @@
 """How an answer ends: written and checked, quoted, or declined."""
 
 from toolrouter.events import Done, Ref, Step
+from toolrouter.finish.draft import is_grounded
 from toolrouter.knowledge import Findings
 from toolrouter.knowledge.words import content_terms
-from toolrouter.protocol.draft import is_grounded
 from toolrouter.protocol.parsing import is_json
 from toolrouter.question import Question
 
-_NOTHING = {
-    "en": "I found nothing about that here. Please try other words.",
-    "zh": "抱歉，这里没有找到相关内容，请换个说法再试试。",
-}
-
 
 def declined(question: Question) -> Done:
-    return Done(_NOTHING[question.language], "declined")
+    return Done(question.say("answer.declined"), "declined")
 
 
 def quoted(steps: list[Step]) -> Done:

@@ -1,0 +1,54 @@
+"""What the product itself says, in each language: ours, and the owner's over it."""
+
+import re
+import tomllib
+from functools import cache
+from pathlib import Path
+
+from toolrouter.errors import SettingsError
+from toolrouter_web import LANGUAGES
+
+Sentences = dict[str, str]  # By `table.key`.
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
+
+
+class Catalogue:
+    def __init__(self, folder: Path | None = None) -> None:
+        self.site_language = "en"  # For a visitor whose own language has no catalogue.
+        self._own = _read_owners(folder) if folder else {}
+
+    def say(self, key: str, language: str, /, **values: object) -> str:
+        """A sentence with its `{placeholders}` filled. The values stay text."""
+        sentence = self.sentences(language)[key]
+        return PLACEHOLDER.sub(lambda name: str(values.get(name[1], name[0])), sentence)
+
+    def sentences(self, language: str) -> Sentences:
+        """Every sentence. What the language lacks is in the site's, else in English."""
+        found: Sentences = {}
+        for tag in ("en", *_tags(self.site_language), *_tags(language)):
+            found |= _ours().get(tag, {}) | self._own.get(tag, {})
+        return found
+
+
+def _tags(language: str) -> tuple[str, str]:
+    return language.partition("-")[0], language
+
+
+@cache
+def _ours() -> dict[str, Sentences]:
+    found: dict[str, Sentences] = {}
+    for file in LANGUAGES.glob("*.toml"):
+        found.setdefault(file.name.partition(".")[0], {}).update(_read(file))
+    return found
+
+
+def _read_owners(folder: Path) -> dict[str, Sentences]:
+    return {file.stem: _read(file) for file in folder.glob("*.toml")}
+
+
+def _read(file: Path) -> Sentences:
+    try:
+        tables = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as exc:
+        raise SettingsError(f"Cannot read {file}: {exc}. Correct it.") from exc
+    return {f"{name}.{key}": text for name, table in tables.items() for key, text in table.items()}

@@ -1,0 +1,1 @@
+"""The last step of a question: wording its answer, and checking it."""
