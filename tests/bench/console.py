@@ -17,7 +17,7 @@ from toolrouter.events import Done
 from toolrouter.question import Question, new_id
 from toolrouter.records.gaps import listed
 
-TOKEN = "benchmark-token"
+TOKEN = "the-benchmarks-token"
 ASKED = "How long do refunds to a card take?"
 
 

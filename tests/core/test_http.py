@@ -30,7 +30,7 @@ FRIEND = "https://friend.example"
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
     folder = tmp_path_factory.mktemp("http")
-    settings = {"origins": [FRIEND + "/"], "tools": ["calculator"], "admin_token": "secret"}
+    settings = {"origins": [FRIEND + "/"], "tools": ["calculator"], "admin_token": "s" * 16}
     with serving(make_service(folder, ScriptedModel(), **settings)) as address:
         yield address
 

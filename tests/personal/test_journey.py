@@ -89,13 +89,13 @@ def test_notes_a_fact_and_a_reminder_outlive_a_restart(tmp_path, ollama):  # noq
 
 def test_a_website_imports_nothing_personal(tmp_path):
     flags = [write_site(tmp_path / "site"), "--model", "none", "--embedder", "none"]
-    flags += ["--admin-token", "secret"]
+    flags += ["--admin-token", "s" * 16]
     with (
         (tmp_path / "log").open("w") as log,
         serve_process(*flags, env={"PYTHONVERBOSE": "1"}, stderr=log) as (url, _),
         opened(url) as socket,
     ):
-        assert socket.ask(q="I live in Hangzhou", token="secret")[-1]["kind"] == "declined"
+        assert socket.ask(q="I live in Hangzhou", token="s" * 16)[-1]["kind"] == "declined"
     loaded = re.findall(r"import '(toolrouter[\w.]*)'", (tmp_path / "log").read_text())
     assert "toolrouter_tools.calculator" in loaded
     own = r"toolrouter\.(personal|cli\.(chat|personal))|.*_tools\.(f|keyw|comm|web|remind|time)"

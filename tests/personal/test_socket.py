@@ -105,7 +105,7 @@ def test_a_token_is_verified_for_each_question(tmp_path):
 
 
 def test_wrong_tokens_are_limited(tmp_path):
-    with serving(make_service(tmp_path, admin_token="right")) as url:
+    with serving(make_service(tmp_path, admin_token="the-right-owners-token")) as url:
         for code in ["bad_token"] * 3 + ["quota"]:
             with opened(url) as socket:
                 assert [socket.ask(token="wrong")[0]["code"] for _ in range(5)] == [code] * 5
@@ -133,13 +133,15 @@ def test_an_action_is_confirmed_by_a_frame(tmp_path):
 
 
 def test_a_reminder_waits_for_the_owner_and_is_pushed_once(tmp_path):
-    service = personal(tmp_path, tools=["reminders"], admin_token="right")
+    service = personal(tmp_path, tools=["reminders"], admin_token="the-right-owners-token")
     shelf = Shelf(service.store, "reminders")
     shelf["a"] = {"text": "tea", "due": time.time() - 3600, "language": "en"}
     with serving(service) as url, opened(url) as visitor:
         assert "push" in httpx.get(f"{url}/agent/meta").json()["features"]
         assert "tea" not in str(checked(visitor.ask(q="What reminders do I have?")))
-        with opened(url, additional_headers={"Authorization": "Bearer right"}) as owner:
+        with opened(
+            url, additional_headers={"Authorization": "Bearer the-right-owners-token"}
+        ) as owner:
             pushed = owner.next()
             assert (pushed["type"], pushed["kind"], pushed["refs"]) == ("done", "quoted", [])
             assert pushed["reminder"]["late"] and "late" in pushed["text"]

@@ -3,9 +3,11 @@
 import re
 from pathlib import Path
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from toolrouter.config.section import Section
+
+_SHORTEST = {"admin_token": 16, "identity_secret": 32}  # The latter is RFC 7518's, for HS256.
 
 
 class Core(Section):
@@ -53,6 +55,17 @@ class Core(Section):
             if origin != "*" and not re.match(r"[a-z-]+://[^/*\s\[]|\w+://\[.+\]", origin, re.I):
                 raise ValueError(f"write `{origin}` in full, like https://example.com, or use *")
         return origins
+
+    @field_validator(*_SHORTEST)
+    @classmethod
+    def _cannot_be_guessed(cls, secret: str | None, about: ValidationInfo) -> str | None:
+        shortest = _SHORTEST[about.field_name or ""]
+        if secret and len(secret) < shortest:
+            raise ValueError(
+                f"it could be guessed. Give it at least {shortest} characters, "
+                "such as `openssl rand -hex 32` prints"
+            )
+        return secret
 
     @field_validator("data")
     @classmethod

@@ -12,4 +12,5 @@ class Section(BaseModel):
         protected_namespaces=(),
         coerce_numbers_to_str=True,
         defer_build=True,
+        hide_input_in_errors=True,  # A traceback would show a mistyped secret.
     )
