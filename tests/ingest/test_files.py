@@ -1,5 +1,6 @@
 """What is read from each kind of file."""
 
+import json
 import os
 import zlib
 from contextlib import suppress
@@ -45,18 +46,18 @@ MARKDOWN = {
         '## A<a name="x.y"></a>\na\n## B {#own}\nb\n\n<a id="up"></a>\n\n## C {curly}\nc',
         [("A", "x.y", "a"), ("B", "own", "b"), ("C {curly}", "up", "c")],
     ),
-    "inline markup": (r"**Pay** [here](/x) \(now\)\. `a<b>`", [("", "", "Pay here (now). a<b>")]),
+    "inline markup": (r"**Pay** [here](/x) \(now\)\. `a<b>`", [("", "", "Pay here (now). `a<b>`")]),
     "wrapped lines": ("one\ntwo\n\n退款需要\n五天", [("", "", "one two\n\n退款需要五天")]),
     "lists": ("3. a\n   - b\n4. c", [("", "", "3. a\n   - b\n4. c")]),
-    "tables": ("a|b\n-|-\n1|x\\|y", [("", "", "| a | b |\n| 1 | x\\|y |")]),
+    "tables": ("a|b\n-|-\n1|x\\|y", [("", "", "| a | b |\n| --- | --- |\n| 1 | x\\|y |")]),
     "code": ("~~~\n# no heading\n  {% x %}\n~~~", [("", "", "```\n# no heading\n  {% x %}\n```")]),
     "comments": ("a <!-- private -->\n\n<script>x()</script>", [("", "", "a")]),
-    "notes": ('!!! tip "Mind"\n\n    Go **on**.\n', [("", "", "Mind\n\nGo on.")]),
+    "notes": ('!!! tip "Mind"\n\n    Go **on**.\n', [("", "", "Mind: Go on.")]),
     "shortcodes": ("{{< note >}}\nHi\n{{< /note >}}", [("", "", "Hi")]),
-    "a note with a title": (":::tip[Mind]\n\nGo on.\n:::", [("", "", "Mind\n\nGo on.")]),
+    "a note with a title": (":::tip[Mind]\n\nGo on.\n:::", [("", "", "Mind: Go on.")]),
     "Liquid's comments": (
         "a {% comment %}private `code`\n\n{% endcomment %} b `{% comment %}` c",
-        [("", "", "a b {% comment %} c")],
+        [("", "", "a b `{% comment %}` c")],
     ),
     "tags that never close": (
         "The {% comment %} tag.\n\n{% highlight sh %}\nls{% endhighlight %}\n\n## B\nb",
@@ -65,7 +66,19 @@ MARKDOWN = {
     "code between a generator's tags": (
         "{% highlight sh %}\n# a\n{% endhighlight %}\n"
         "{{< highlight sh >}}\n# b\n{{< /highlight >}}",
-        [("", "", "```\n# a\n```\n\n```\n# b\n```")],
+        [("", "", "```sh\n# a\n```\n\n```sh\n# b\n```")],
+    ),
+    "a note within a tab": (
+        '=== "Pro"\n\n    Hold it.\n\n    ??? note "Old"\n\n        Unplug.\n\nThen wait.',
+        [("Pro", "", "Hold it."), ("Pro > Old", "", "Unplug."), ("", "", "Then wait.")],
+    ),
+    "Hugo's tabs": (
+        '{{< tabs >}}\n{{% tab name="Glass" %}}\nSoak.\n{{% /tab %}}\n{{< /tabs >}}',
+        [("Glass", "", "Soak.")],
+    ),
+    "a group of code": (
+        "::: code-group\n```sh{1} [npm]\nnpm i // [!code ++]\n```\n:::\n> [!TIP]\n> Wait.",
+        [("npm", "", "```sh\nnpm i\n```"), ("", "", "Tip: Wait.")],
     ),
     "a rule at the top": ("---\nHello\n\n---\nBye", [("", "", "Hello\n\nBye")]),
     "only headings": (
@@ -85,8 +98,8 @@ def test_mdx_keeps_the_prose_and_the_code(folder):
         'import {\n  Tab,\n} from "x"\n\n{/* private */}\n<Tabs>\n  <Tab label="Linux">\n'
         "    Run **it**.\n\n    ```\n    import a from 'b'\n    ```\n  </Tab>\n</Tabs>\n"
     )
-    expected = "Linux\n\nRun it.\n\n```\nimport a from 'b'\n```"
-    assert parts(read(folder, "a.mdx", text)) == [("", "", expected)]
+    expected = "Run it.\n\n```\nimport a from 'b'\n```"
+    assert parts(read(folder, "a.mdx", text)) == [("Linux", "", expected)]
 
 
 HTML = {
@@ -133,7 +146,7 @@ HTML = {
     ),
     "merged cells": (
         "<table><tr><th>Plan<th>Term<tr><td rowspan=2>Pro<td>month<tr><td>year</table>",
-        [("", "", "| Plan | Term |\n| Pro | month |\n| Pro | year |")],
+        [("", "", "| Plan | Term |\n| --- | --- |\n| Pro | month |\n| Pro | year |")],
     ),
     "ticks in a table": (
         "<table><tr><td>SSO <img alt=logo><td><img alt=No><td><svg aria-label=Yes></svg>"
@@ -142,18 +155,18 @@ HTML = {
     ),
     "several icons in a cell": (
         "<table><tr><td>Cards<td><img alt=Visa><img alt=JCB></table>",
-        [("", "", "| Cards | Visa JCB |")],
+        [("", "", "- Cards: Visa JCB")],
     ),
     "the foot of a card": (
         "<main><p>Pro<div class=foot>$29</div></main>",
-        [("", "", "Pro\n\n$29")],
+        [("", "", "Pro: $29")],
     ),
     "the foot of a page": ("<p>Text</p><div id=foot>All rights reserved</div>", [("", "", "Text")]),
     "what only the looks tell apart": (
         "<p><s></s><del>$10</del> $8 for 10<sup>3</sup> m<sup>2</sup>"
         "<p><span>Monday</span><span>Closed</span>, <span>un</span><span>less</span> "
         "<code><span>get</span><span>Day</span></code>",
-        [("", "", "~~$10~~ $8 for 10^3 m2\n\nMonday Closed, unless getDay")],
+        [("", "", "~~$10~~ $8 for 10^3 m2\n\nMonday Closed, unless `getDay`")],
     ),
     "a table for layout": (
         "<table><tr><td><h2>A</h2>one<br>two</table>",
@@ -169,6 +182,34 @@ HTML = {
     "a notice in noscript": (
         "<noscript><h1>Sorry</h1><p>Please <a href=/how>turn scripts on</a>.</noscript><p>Text",
         [("", "", "Text")],
+    ),
+    "tabs that name their panels": (
+        "<main><h2 id=t>Reset</h2><nav><button role=tab aria-controls=b>Pro</button>"
+        "<button role=tab aria-controls=a>Classic</button></nav><div><div role=tabpanel id=a>4 s"
+        "</div><div role=tabpanel id=b hidden>9 s</div></div><p>Then wait.",
+        [
+            ("Reset > Classic", "t", "4 s"),
+            ("Reset > Pro", "t", "9 s"),
+            ("Reset", "t", "Then wait."),
+        ],
+    ),
+    "tabs within a step": (
+        "<ol><li>Install.<div class=tabbed-set><label>pip</label><div class=tabbed-content>"
+        "<div class=language-sh><pre>pip x</pre></div></div></div><li>Run.</ol>",
+        [("", "", "1. Install.\n   pip:\n   ```sh\n   pip x\n   ```\n2. Run.")],
+    ),
+    "terms and their values": (
+        "<dl><dt>Monday<dd>Closed<div><dt>Sunday:<dd>9–5</div></dl>",
+        [("", "", "- Monday: Closed\n- Sunday: 9–5")],
+    ),
+    "prices on cards": (
+        "<div><div>Day pass</div><div>$22</div></div><div><p>88元<p>月卡</div>",
+        [("", "", "Day pass: $22\n\n88元 月卡")],
+    ),
+    "an accordion of plain boxes": (
+        "<div class=faq-q>Cash?</div><div class=faq-a>No.</div>"
+        "<button aria-expanded=false>Parking and bicycles</button><div>Free.</div>",
+        [("Cash?", "", "No."), ("Parking and bicycles", "", "Free.")],
     ),
     "a minified script": (f"<script>{'if(a<b )c;' * 6000}</script><p>Text", [("", "", "Text")]),
 }
@@ -217,14 +258,14 @@ FACTS = [
         "\ufeff---\r\nTitle: A: b\r\ndate: May 1, 2024\r\n---\r\nx",
         "A: b",
         "2024-05-01",
-        "en",
+        "",
     ),
-    ("a.md", '+++\ntitle = "A"\ndate = 2024-03-05T10:00:00Z\n+++\nx', "A", "2024-03-05", "en"),
-    ("a.md", '{\n  "title": "A",\n  "date": "2024-03-05"\n}\nx', "A", "2024-03-05", "en"),
-    ("a.md", "---\ntitle: No\ndate: 01/02/2024\n---\nx", "No", "", "en"),
-    ("2024-03-05-a.MD", "退款\n===\n五天到账", "退款", "2024-03-05", "zh"),
-    ("opening_hours.md", "x", "opening hours", "", "en"),
-    ("a.txt", "Hours\nNine to five.", "Hours", "", "en"),
+    ("a.md", '+++\ntitle = "A"\ndate = 2024-03-05T10:00:00Z\n+++\nx', "A", "2024-03-05", ""),
+    ("a.md", '{\n  "title": "A",\n  "date": "2024-03-05"\n}\nx', "A", "2024-03-05", ""),
+    ("a.md", "---\ntitle: No\ndate: 01/02/2024\n---\nx", "No", "", ""),
+    ("2024-03-05-a.MD", "退款\n===\n五天到账", "退款", "2024-03-05", ""),
+    ("opening_hours.md", "x", "opening hours", "", ""),
+    ("a.txt", "Hours\nNine to five.", "Hours", "", ""),
     (
         "a.html",
         "<html lang=fr><title>A</title><time datetime=2024-03-05>x",
@@ -232,8 +273,8 @@ FACTS = [
         "2024-03-05",
         "fr",
     ),
-    ("a.html", "<title>A | Shop</title><h1>A</h1><main>x</main>", "A", "", "en"),
-    ("a.html", "<title>A</title><header><h1><a href=/>Shop</a></h1></header>x", "A", "", "en"),
+    ("a.html", "<title>A | Shop</title><h1>A</h1><main>x</main>", "A", "", ""),
+    ("a.html", "<title>A</title><header><h1><a href=/>Shop</a></h1></header>x", "A", "", ""),
 ]
 
 
@@ -241,6 +282,32 @@ FACTS = [
 def test_title_date_and_language(folder, name, text, title, date, language):
     page = read(folder, name, text)
     assert (page.title, page.date, page.language) == (title, date, language)
+
+
+def test_the_footer_and_structured_data_give_the_facts_of_the_business(folder):
+    shop = {
+        "name": "Spokes",
+        "description": "Bicycle repairs.",
+        "address": {"streetAddress": "4 Mill Lane", "addressLocality": "Leeds"},
+        "openingHoursSpecification": [
+            {"dayOfWeek": ["https://schema.org/Monday"], "opens": "09:00:00", "closes": "17:00"}
+        ],
+    }
+    page = read(
+        folder,
+        "a.html",
+        "<script type=application/ld+json>{broken</script>"
+        f"<script type=application/ld+json>{json.dumps({'@graph': [shop]})}</script><p>Text"
+        "<footer><h3>More</h3><ul><li><a href=/a>About</a></ul><h3>Workshop</h3><p>Bay 2"
+        "<p><a href=tel:+44113496>Call us</a><p><a href=mailto:a@example.com>a@example.com</a>",
+    )
+    assert (page.description, parts(page)) == ("Bicycle repairs.", [("", "", "Text")])
+    assert page.facts.split("\n\n") == [
+        "Workshop: Bay 2",
+        "Call us: +44113496",
+        "Email: a@example.com",
+        "- Name: Spokes\n- Address: 4 Mill Lane, Leeds\n- Opening hours: Monday 09:00–17:00",
+    ]
 
 
 def test_text_keeps_its_first_line_and_rejoins_wrapped_ones(folder):

@@ -11,7 +11,6 @@ from toolrouter.ingest.html import read_html
 from toolrouter.ingest.markdown import read_markdown
 from toolrouter.ingest.outcomes import Document, Unreadable
 from toolrouter.ingest.text import read_text
-from toolrouter.language import language_of
 
 KINDS = {
     ".md": "markdown",
@@ -42,8 +41,6 @@ def read_document(data: bytes, kind: str, name: str, content_type: str = "") -> 
         raise Unreadable("is nested too deeply") from exc
     stem = PurePosixPath(name).stem if kind_of(name) else PurePosixPath(name).name
     document.name = re.sub(r"[-_\s]+", " ", stem).strip() or name
-    if not document.language:
-        document.language = language_of(" ".join(s.text[:500] for s in document.sections[:8]))
     return document
 
 

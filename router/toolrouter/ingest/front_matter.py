@@ -41,7 +41,8 @@ def apply(facts: dict[str, str], document: Document) -> Document:
     stated = facts.get("date") or facts.get("pubdate") or facts.get("publishdate")
     document.title = facts.get("title") or document.title
     document.date = iso_date(stated) or document.date
-    document.language = facts.get("lang") or document.language
+    document.language = facts.get("lang") or facts.get("language") or document.language
+    document.description = facts.get("description") or document.description
     document.slug = facts.get("slug", "")
     document.permalink = facts.get("permalink") or facts.get("url", "")
     is_draft = facts.get("draft", "").lower() in ("true", "yes")

@@ -5,8 +5,11 @@ import re
 from selectolax.lexbor import LexborHTMLParser
 from selectolax.lexbor import LexborNode as Node
 
+from toolrouter.events import Json
 from toolrouter.ingest import clock
 from toolrouter.ingest.dates import iso_date
+from toolrouter.ingest.facts import read_facts, structured_data
+from toolrouter.ingest.labels import mark_labels
 from toolrouter.ingest.outcomes import Document
 from toolrouter.ingest.outline import (
     HEADINGS,
@@ -30,6 +33,7 @@ _FURNITURE = (
     "[role=dialog], [role=alertdialog], [role=menu], [role=complementary], [data-nosnippet], "
     ":is(.sr-only, .visually-hidden, .screen-reader-text):not(td *), "
     "footer:not(blockquote footer), "
+    "div[class*=language-] > span.lang, .line-numbers-wrapper, "
     "td.linenos, td.gutter, span.linenos, .lnt, .ln, .rouge-gutter"
 )
 _FURNITURE_NAME = re.compile(
@@ -68,13 +72,16 @@ _PLACEHOLDER = re.compile(
 def read_html(html: str) -> Document:
     tree = parse_tree(html)
     _show_noscript(tree)
-    document = _facts(tree)
+    objects = structured_data(tree)
+    document = _metadata(tree, objects)
     if tree.body is None:
         return document
     heading = tree.css_first("h1")
     first = one_line(heading.text()).rstrip("¶# ") if heading else ""
     is_a_post = bool(document.date or tree.css_first(_POST))
     remove(tree.css(_NOT_SHOWN))
+    document.facts = read_facts(tree.body, objects)
+    mark_labels(tree.body)
     teasers = _teasers(tree.body, document.title)
     remove(teasers)
     main = _main(tree.body)
@@ -115,12 +122,15 @@ def _shown(body: Node) -> int:
     return _size(body) - sum(map(_size, body.css(_NOT_SHOWN)))
 
 
-def _facts(tree: LexborHTMLParser) -> Document:
+def _metadata(tree: LexborHTMLParser, objects: list[Json]) -> Document:
     def values(selector: str, attribute: str) -> list[str]:
         return [(node.attributes.get(attribute) or "").strip() for node in tree.css(selector)]
 
     def value(selector: str, attribute: str) -> str:
         return next(iter(values(selector, attribute)), "")
+
+    def stated(key: str) -> list[str]:
+        return list(dict.fromkeys(each[key] for each in objects if isinstance(each.get(key), str)))
 
     title = tree.css_first("head title")
     document = Document(
@@ -128,9 +138,14 @@ def _facts(tree: LexborHTMLParser) -> Document:
         [],
         date=iso_date(
             value(_PUBLISHED, "content")
-            or _structured_date(tree)
+            or _only(stated("datePublished"))
             or _only(values("time[datetime]:not(aside *, nav *, body > footer *)", "datetime"))
             or value("article:only-of-type time[datetime]", "datetime")
+        ),
+        description=one_line(
+            value("meta[name=description i]", "content")
+            or value('meta[property="og:description"]', "content")
+            or next(iter(stated("description")), "")
         ),
         language=value("html", "lang"),
         canonical=value("head link[rel~=canonical i]", "href"),
@@ -159,11 +174,6 @@ def obey(document: Document, rules: str) -> None:
 def _only(values: list[str]) -> str:
     """A page with several dates is a list of posts, and has none of its own."""
     return values[0] if len(values) == 1 else ""
-
-
-def _structured_date(tree: LexborHTMLParser) -> str:
-    scripts = " ".join(node.text() for node in tree.css('script[type="application/ld+json"]'))
-    return _only(list(set(re.findall(r'"datePublished"\s*:\s*"([^"]{10})', scripts))))
 
 
 def _teasers(body: Node, title: str) -> list[Node]:

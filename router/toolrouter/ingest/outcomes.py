@@ -9,7 +9,7 @@ from toolrouter.events import Json
 from toolrouter.knowledge.pages import Page, Section
 
 # Part of every stamp. Raise it when extraction improves, and every page is read again.
-EDITION = 1
+EDITION = 2
 
 
 @dataclass
@@ -21,6 +21,8 @@ class Document:
     name: str = ""  # Stands in for a missing title.
     date: str = ""
     language: str = ""
+    description: str = ""
+    facts: str = ""
     unlisted: str = ""  # Why its author keeps it out of searches, if so.
     slug: str = ""
     permalink: str = ""
@@ -31,11 +33,12 @@ class Document:
     scripted: bool = False
 
     def page(self, page: str, url: str, stamp: Json) -> Page:
+        about = {"description": self.description[:500], "facts": self.facts}
         content = fingerprint(orjson.dumps([self.title, self.sections]))
-        facts = fingerprint(orjson.dumps([url, self.date, self.language]))
+        facts = fingerprint(orjson.dumps([url, self.date, self.language, *about.values()]))
         stamp = stamp | {"content": content, "facts": facts}
         title = (self.title or self.name)[:300]
-        return Page(page, url, title, self.sections, self.date, self.language, stamp)
+        return Page(page, url, title, self.sections, self.date, self.language, stamp, **about)
 
     @property
     def why_empty(self) -> str:

@@ -1,4 +1,4 @@
-"""From a tree of elements to sections of plain text. HTML and Markdown both end up here."""
+"""From a tree of elements to sections of simple Markdown. Most formats end up here."""
 
 import re
 from collections import Counter
@@ -10,6 +10,7 @@ from selectolax.lexbor import LexborHTMLParser
 from selectolax.lexbor import LexborNode as Node
 
 from toolrouter.ingest import clock
+from toolrouter.ingest.labels import Label, is_prose, with_labels
 from toolrouter.ingest.outcomes import Unreadable
 from toolrouter.knowledge.pages import Section
 from toolrouter.language import HAN
@@ -29,8 +30,15 @@ _PERMALINKS = ".headerlink, .hash-link, .header-anchor, .viewcode-link, .mw-edit
 # Where two elements would run together: 10³ is not 103, and a style sheet parts label and value.
 _JOINTS = (
     ("sup", re.compile(r"\d[\d−-]"), "^"),
-    (":is(span, a) + :is(span, a):not(pre *, code *)", re.compile(r"[a-z][A-Z\d$€£¥]"), " "),
+    (
+        ":is(span, a) + :is(span, a):not(pre *, code *)",
+        re.compile(f"[a-z)）{HAN}][A-Z0-9$€£¥￥]"),
+        " ",
+    ),
 )
+_QUESTION_NAME = re.compile(r"(?i)question|faq|accordion|toggle")
+_LANGUAGE = re.compile(r"(?:^| )(?:language-|lang-|highlight-(?:source-)?)([\w+#-]+)")
+_NO_LANGUAGE = {"default", "none", "text", "txt", "plaintext", "fallback", "rouge"}
 _BREAK = "\u2028"
 _WRAPPED_HAN = re.compile(f"(?<=[{HAN}，。、；：！？])[ \t]*\n\\s*(?=[{HAN}])")
 _TAG = re.compile(r"<(/?)([a-zA-Z][\w-]*)[\s/>]")
@@ -85,7 +93,13 @@ def read_blocks(root: Node) -> list[Block]:
     remove(root.css(f"{_NOT_TEXT}, rt, {_PERMALINKS}"))
     for line_break in root.css("br"):
         line_break.replace_with(_BREAK)
-    return list(_blocks(root))
+    for line in root.css("pre div.ec-line"):  # Starlight's lines have no line breaks.
+        line.insert_after("\n")
+    for code in root.css(f"code:not(:is(pre, code, dt, summary, {HEADINGS}) *)"):
+        if (text := code.text(strip=True)) and "`" not in text and not _wraps_blocks(code):
+            code.insert_before("`")
+            code.insert_after("`")
+    return _blocks(root)
 
 
 def _spell_out(root: Node) -> None:
@@ -154,7 +168,11 @@ def one_line(text: str) -> str:
     return tidy(text).replace("\n", " ")
 
 
-def _blocks(parent: Node) -> Iterator[Block]:
+def _blocks(parent: Node) -> list[Block]:
+    return with_labels(_children(parent))
+
+
+def _children(parent: Node) -> Iterator[Block]:
     clock.check()
     run: list[str] = []
     for node in parent.iter(include_text=True):
@@ -171,11 +189,21 @@ def _blocks(parent: Node) -> Iterator[Block]:
 
 
 def _wraps_blocks(node: Node) -> bool:
+    if "data-label" in node.attrs:
+        return True
     return next(node.iter(), None) is not None and node.css_first(_BLOCKS) is not None
 
 
 def _element(node: Node, tag: str) -> Iterator[Block]:
-    if tag == "p":
+    attributes = node.attributes
+    if label := one_line(attributes.get("data-entry") or ""):
+        level = ENTRY + _depth(node) + 1
+        yield from [Heading(level, label[:300]), *_blocks(node), Heading(level, "")]
+    elif "data-label" in attributes or (tag == "dt" and not node.id and not asks(node)):
+        yield from filter(None, [Label(one_line(node.text()))])
+    elif _opens_an_entry(node, tag):
+        yield from _heading(node, ENTRY + _depth(node))
+    elif tag == "p":
         text = tidy(node.text())
         if _is_a_bold_question(node, text):
             yield from _heading(node, ENTRY + _depth(node))
@@ -185,23 +213,50 @@ def _element(node: Node, tag: str) -> Iterator[Block]:
         yield from _heading(node, _LEVELS[tag])
     elif tag == "pre":
         yield from _code(node)
-    elif tag in ("ul", "ol") and not node.css_first(f"{HEADINGS}, summary"):
+    elif tag in ("ul", "ol") and not node.css_first(f"{HEADINGS}, summary, button"):
         yield from _list(node)
     elif tag == "table" and not node.css_first(f"{HEADINGS}, td table"):  # Else it is for layout.
         yield from _table(node)
-    elif tag == "summary" or (tag == "dt" and (node.id or asks(node))):
-        yield from _heading(node, ENTRY + _depth(node))
-    elif tag == "button" and asks(node):
-        yield from _heading(node, ENTRY)
+    elif tag == "dl":
+        yield from _terms(node)
     else:
-        blocks = list(_blocks(node))
+        blocks = _blocks(node)
         yield from blocks
-        if tag in ("details", "dl") and any(isinstance(each, Heading) for each in blocks):
+        if tag == "details" and any(isinstance(each, Heading) for each in blocks):
             yield Heading(ENTRY + _depth(node) + 1, "")
 
 
+def _opens_an_entry(node: Node, tag: str) -> bool:
+    if tag in ("summary", "dt"):
+        return True
+    if tag == "button":
+        return asks(node) or "aria-expanded" in node.attrs
+    is_named = tag in ("div", "p") and _QUESTION_NAME.search(node.attrs.get("class") or "")
+    return bool(is_named) and not any(map(_is_block, node.iter())) and _is_a_question(node)
+
+
+def _is_block(node: Node) -> bool:
+    return not _INLINE.fullmatch(node.tag or "")
+
+
+def _is_a_question(node: Node) -> bool:
+    return len(node.text(strip=True)) < 200 and asks(node)
+
+
+def _terms(node: Node) -> Iterator[Block]:
+    """Short terms and values, such as opening hours, make one list."""
+    blocks = _blocks(node)
+    lines = [each for each in blocks if isinstance(each, str) and "\n" not in each]
+    if len(lines) == len(blocks) > 1 and all(map(is_prose, lines)):
+        yield "\n".join(f"- {line}" for line in lines)
+        return
+    yield from blocks
+    if any(isinstance(each, Heading) for each in blocks):
+        yield Heading(ENTRY + _depth(node) + 1, "")
+
+
 def asks(node: Node) -> bool:
-    return node.text().rstrip().endswith(("?", "？"))
+    return node.text().rstrip().rstrip("+ ").endswith(("?", "？"))
 
 
 def _is_a_bold_question(node: Node, text: str) -> bool:
@@ -211,8 +266,9 @@ def _is_a_bold_question(node: Node, text: str) -> bool:
 
 def _depth(node: Node) -> int:
     depth, parent = 0, node.parent
-    while parent:
-        depth, parent = depth + (parent.tag in ("details", "dl")), parent.parent
+    while parent and parent.is_element_node:
+        depth += parent.tag in ("details", "dl") or "data-entry" in parent.attrs
+        parent = parent.parent
     return depth
 
 
@@ -255,11 +311,22 @@ def _name(node: Node) -> str:
 def _code(node: Node) -> Iterator[str]:
     if code := node.text().replace(_BREAK, "\n").strip("\n").rstrip():
         fence = max(["``", *re.findall("`{3,}", code)], key=len) + "`"
-        yield f"{fence}\n{code}\n{fence}"
+        yield f"{fence}{_language(node)}\n{code}\n{fence}"
+
+
+def _language(pre: Node) -> str:
+    for node in (pre.css_first("code"), pre, pre.parent, pre.parent and pre.parent.parent):
+        attributes = node.attributes if node else {}
+        stated = attributes.get("data-lang") or attributes.get("data-language")
+        if found := _LANGUAGE.search(f"lang-{stated}" if stated else attributes.get("class") or ""):
+            return "" if found[1] in _NO_LANGUAGE else found[1].lower()
+    return ""
 
 
 def _texts(node: Node) -> list[str]:
-    return [text for each in _blocks(node) if (text := each if isinstance(each, str) else each[1])]
+    """Within a list or a table, a heading can only be a label."""
+    texts = (each if isinstance(each, str) else Label(each.text) for each in _blocks(node))
+    return with_labels(filter(None, texts))
 
 
 def _list(node: Node) -> Iterator[str]:
@@ -277,7 +344,7 @@ def _list(node: Node) -> Iterator[str]:
 def _table(node: Node) -> Iterator[str]:
     if caption := node.css_first("caption"):
         yield from _texts(caption)
-    rows = []
+    rows: list[list[str]] = []
     spanning: dict[int, tuple[str, int]] = {}  # By column: a cell's text, and its last row.
     for number, row in enumerate(node.css("tr")):
         cells: list[str] = []
@@ -290,9 +357,20 @@ def _table(node: Node) -> Iterator[str]:
                 spanning[len(cells)] = (text[:200], number + height)
             cells += [text, *[""] * _span(cell, "colspan")]
         if any(cells):
-            rows.append(f"| {' | '.join(cells)} |")
-    if rows:
-        yield "\n".join(rows)
+            rows.append(cells)
+    has_header = node.css_first("thead, tr:first-child > th + th, tr:first-child > td + th")
+    if not has_header and rows and all(len(cells) == 2 for cells in rows):
+        yield "\n".join(f"- {label.rstrip(':：')}: {value}" for label, value in rows)
+    elif rows:
+        yield pipe_table(rows)
+
+
+def pipe_table(rows: list[list[str]]) -> str:
+    """The first row is the header."""
+    width = max(map(len, rows))
+    header = rows[0] + [""] * (width - len(rows[0]))
+    lines = [header, ["---"] * width, *rows[1:]] if rows[1:] else rows
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def _span(cell: Node, name: str) -> int:

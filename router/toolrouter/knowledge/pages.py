@@ -9,8 +9,8 @@ from toolrouter.events import Json, Ref, Result
 class Section:
     """The text below one heading.
 
-    Blocks are parted by a blank line. Inline markup is gone. List items start with `- ` or `1. `,
-    table rows are `| a | b |` with the header first, and code sits between ``` fences.
+    Markdown blocks, parted by a blank line: prose, whose only markup is `code` and ~~struck~~
+    text; lists; pipe tables, with a rule below the header; code, fenced with its language.
     """
 
     headings: list[str]  # From the outermost to its own, the page's title aside.
@@ -25,8 +25,10 @@ class Page:
     title: str
     sections: list[Section]
     date: str = ""  # ISO 8601
-    language: str = ""
+    language: str = ""  # As the page states it, if it does.
     stamp: Json = field(default_factory=dict)  # For telling whether it changed: hash, ETag.
+    description: str = ""  # As the page states it.
+    facts: str = ""  # Contact details, address and hours, in Markdown. Most pages repeat them.
 
 
 @dataclass
