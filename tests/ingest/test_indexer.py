@@ -149,7 +149,7 @@ def test_extract_prints_a_file_or_an_address(site, folder):
     write_site(folder, {"a/b.md": "# Refunds\n## Cards\nFive days."})
     done = command("extract", folder / "a/b.md", "--sources", folder)
     assert done.stdout == (
-        "Title: Refunds\nLink: /a/b\nLanguage: en\n\n## Cards  (#cards)\n\nFive days.\n"
+        "Title: Refunds\nLink: /a/b\n\n## Cards  (#cards)\n\nFive days.\n"
     )
     site.pages = {"/": "<div id=app></div><script></script>"}
     done = command("extract", site.url)
