@@ -35,10 +35,11 @@ def anyio_backend():
 
 
 @pytest.fixture(autouse=True)
-def own_settings(monkeypatch, tmp_path):
+def own_settings(monkeypatch, tmp_path, tmp_path_factory):
     """Keep the developer's variables and settings file out of the tests."""
     for name in [name for name in os.environ if name.startswith("TOOLROUTER_")]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("user-data")))
     monkeypatch.chdir(tmp_path)
 
 

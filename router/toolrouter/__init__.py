@@ -19,8 +19,10 @@ def create_app(**settings: Any) -> "Starlette":
     from toolrouter.app import build_app
     from toolrouter.assembly import assemble
     from toolrouter.config import load
+    from toolrouter.ingest.choice import prepare_to_serve
 
-    return build_app(assemble(load(**settings)))
+    prepare_to_serve(loaded := load(**settings))
+    return build_app(assemble(loaded))
 
 
 def __getattr__(name: str) -> Any:

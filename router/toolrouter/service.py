@@ -35,7 +35,8 @@ class Service:
         self.catalogue = Catalogue(settings.languages)
         self.quota = Quota(settings.quota)
         self.store = Store(settings.data)
-        self.knowledge = Knowledge(self.store, settings)
+        self.index_store = Store(settings.run.aside) if settings.run.aside else self.store
+        self.knowledge = Knowledge(self.index_store, settings)
         self.registry = Registry(self.knowledge, self.store, settings)
         self.conversations = Conversations(self.store, settings.conversation_days)
         gate = Gate(settings.slots, settings.queue)

@@ -83,7 +83,7 @@ def test_other_documented_tables_load(tmp_path, monkeypatch):
 
 
 def test_demo_shop_works_mounted_with_no_model(browser):
-    app = Starlette(routes=[Mount("/help", create_app(model="none", embedder="none"))])
+    app = Starlette(routes=[Mount("/help", create_app(model="none", embedder="none", demo=True))])
     with running(app) as url:
         page = browser.new_page(locale="zh-CN")
         page.goto(f"{url}/help/shop")
@@ -102,7 +102,7 @@ def test_demo_shop_works_mounted_with_no_model(browser):
 
 @pytest.mark.parametrize("own", [{"identity_secret": SECRET}, {"tools": ["calculator"]}])
 def test_demo_signs_nobody_in_beside_an_owners_settings(own):
-    with running(create_app(model="none", embedder="none", **own)) as url:
+    with running(create_app(model="none", embedder="none", demo=True, **own)) as url:
         assert httpx.post(f"{url}/shop/api/sign-in").status_code == 404
         assert "cancel_order" not in httpx.get(f"{url}/agent/meta").text
 

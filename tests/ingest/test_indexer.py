@@ -43,7 +43,7 @@ def stall(site, path):
 
 @pytest.mark.anyio
 async def test_the_demo_serves_until_a_source_comes(folder, shelf):
-    async with service_on() as service:
+    async with service_on(demo=True) as service:
         await until(lambda: not service.indexing)
         assert service.demo
         assert shelf.knowledge.page("refunds.html").url == "/refunds"

@@ -127,18 +127,16 @@ def test_a_folder_that_is_emptied_or_lost_keeps_its_pages(folder, shelf):
     assert shelf.pages() == ["a.md"]
 
 
-def test_sources_are_remembered_with_their_options_and_replaced_once_read(folder, shelf, site):
-    assert shelf.refresh().source == "demo"
+def test_sources_are_remembered_with_their_options_and_replaced_at_once(folder, shelf, site):
+    assert shelf.refresh(demo=True).source == "demo"
     shelf.refresh(write_site(folder, {"a.md": "a", "private.md": "p"}), exclude=["private.md"])
     assert (shelf.refresh().source, shelf.pages()) == (str(folder), ["a.md"])
 
-    assert not shelf.refresh(site.url).ok
-    assert (shelf.refresh().source, shelf.pages()) == (str(folder), ["a.md"])
+    new, old = shelf.refresh_all(site.url)
+    assert (new.ok, old.source, old.removed, shelf.pages()) == (False, str(folder), ["a.md"], [])
 
     site.pages = {"/": html("home")}
-    new, old = shelf.refresh_all(site.url)
-    assert (old.source, old.removed) == (str(folder), ["a.md"])
-    assert shelf.pages() == new.added == [shelf.refresh().source]
+    assert shelf.refresh().added == shelf.pages() == [f"{site.url}/"]
 
 
 def test_two_refreshes_at_once_take_turns(folder, shelf):

@@ -24,7 +24,7 @@ DOCS = (Path(__file__).parents[2] / "docs" / "widget.md").read_text(encoding="ut
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     """The demo, mounted below another site."""
-    service = make_service(tmp_path_factory.mktemp("demo"), sources=[])
+    service = make_service(tmp_path_factory.mktemp("demo"), sources=[], demo=True)
     with running(Starlette(routes=[Mount("/help", build_app(service))])) as url:
         wait_until(lambda: (state := health(f"{url}/help"))["pages"] and not state["indexing"])
         yield f"{url}/help"

@@ -11,6 +11,7 @@ from toolrouter.cli.terminal import show
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError
 from toolrouter.events import Done, encode
+from toolrouter.ingest.choice import prepare_to_look
 from toolrouter.question import Question
 from toolrouter.service import Service
 
@@ -25,6 +26,7 @@ def ask(
     if not question.strip():
         raise SettingsError('The question is blank. Ask one: toolrouter ask "How do refunds work?"')
     text = question.strip().encode(errors="replace").decode()
+    prepare_to_look(settings)
     if not asyncio.run(_ask(assemble(settings), text, as_json)):
         raise typer.Exit(1)
 

@@ -19,6 +19,7 @@ from toolrouter.config import Settings
 from toolrouter.conversations import OWNER
 from toolrouter.errors import Refusal
 from toolrouter.events import Done, Error
+from toolrouter.ingest.choice import prepare_to_look
 from toolrouter.personal.summaries import Summaries
 from toolrouter.question import Answerer, Question
 from toolrouter.service import Service
@@ -35,6 +36,7 @@ def chat(
     ] = "",
 ) -> None:
     """Talk with the assistant in the terminal."""
+    prepare_to_look(settings)
     service = assemble(settings)
     if "personal" not in service.features:
         Summaries(service)

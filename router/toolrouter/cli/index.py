@@ -9,10 +9,11 @@ import typer
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from toolrouter.cli.options import with_settings
+from toolrouter.cli.options import Replace, Sources, with_settings
 from toolrouter.cli.terminal import plain
-from toolrouter.config import Settings
+from toolrouter.config import Settings, load
 from toolrouter.errors import SettingsError, ToolrouterError
+from toolrouter.ingest.choice import Choice, choose, place_data, read_stored, refuse_to_drop
 from toolrouter.ingest.library import Library
 from toolrouter.ingest.outcomes import Failed, Gone, Outcome, Skipped
 from toolrouter.ingest.reports import Report
@@ -27,13 +28,17 @@ _STEP = 500  # Between lines of progress, where there is no terminal to redraw.
 @with_settings
 def index(
     settings: Settings,
-    sources: Annotated[
-        list[str] | None, typer.Argument(help="Folders, files or addresses.", show_default=False)
+    sources: Sources = None,
+    add: Annotated[bool, typer.Option("--add", help="Keep the stored sources too.")] = False,
+    replace: Replace = False,
+    lift: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Take back an earlier --exclude or --include."),
     ] = None,
 ) -> None:
     """Bring the index up to date, and report what changed."""
-    for source in settings.sources:
-        settle(source)  # A mistyped source should leave no data folder behind.
+    settings.run.chosen = chosen = _choose(settings, add, replace, lift or [])
+    place_data(settings, chosen)
     store = Store(settings.data)
     knowledge = Knowledge(store, settings)
     library = Library(settings, store, knowledge)
@@ -57,6 +62,33 @@ def index(
                 meter.add(done)
     if not all(report.ok for report in reports):
         raise typer.Exit(1)
+
+
+def _choose(settings: Settings, add: bool, replace: bool, lift: list[str]) -> Choice:
+    stored = read_stored(settings.data)
+    if add and replace:
+        raise SettingsError("Give either --add or --replace.")
+    if add and load(config=settings.config).sources:
+        raise SettingsError(
+            "`sources` in your settings is the whole list, and would undo --add. "
+            "Add the source there, then run: toolrouter index"
+        )
+    filters = [each.get(key, []) for each in stored.own.values() for key in ("include", "exclude")]
+    patterns = sorted({pattern for listed in filters for pattern in listed})
+    for pattern in lift:
+        if pattern in settings.exclude + settings.include:
+            raise SettingsError(f"Your settings still name `{pattern}`. Remove it there first.")
+        if pattern not in patterns:
+            kept = ", ".join(patterns) or "none"
+            raise SettingsError(f"No source has the pattern `{pattern}`. Those in force: {kept}.")
+    chosen = choose(settings, stored, add, lift)
+    if not chosen:
+        raise SettingsError(
+            f"No source is named, and {settings.data.absolute()} holds none. "
+            "Name one: toolrouter index FOLDER_OR_ADDRESS"
+        )
+    refuse_to_drop(settings, stored, chosen, "index")
+    return chosen
 
 
 class _Meter(Progress):
@@ -133,7 +165,7 @@ def _read(page: str, settings: Settings) -> Outcome:
 
     from toolrouter.ingest.folder import read_file
 
-    file = Path(settle(page))
+    file = Path(settle(page)).resolve()
     folders = [Path(each).expanduser().resolve() for each in settings.sources]
     root = next((each for each in folders if each in file.parents), file.parent)
     return read_file(file, file.relative_to(root).as_posix(), settings, {})

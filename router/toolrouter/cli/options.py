@@ -10,6 +10,12 @@ from pydantic import BaseModel
 from toolrouter.config import SECTIONS, Settings, is_list, load
 
 Command = Callable[..., None]
+Sources = Annotated[
+    list[str] | None, typer.Argument(help="Folders, files or addresses.", show_default=False)
+]
+Replace = Annotated[
+    bool, typer.Option("--replace", help="Remove the stored sources that are not named here.")
+]
 
 
 def with_settings(command: Command) -> Command:
@@ -24,7 +30,9 @@ def with_settings(command: Command) -> Command:
         values = {name: given.pop(key) or None for key, name in flags.items()}
         for name in given.keys() & values.keys():
             values[name] = [*(given[name] or ()), *(values[name] or ())] or None
-        command(load(**values), **given)
+        settings = load(**values)
+        settings.run.whole_list = not values["sources"] or given.get("replace", False)
+        command(settings, **given)
 
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in own.values()]
     parameters += [_flag(key, name) for key, name in flags.items()]

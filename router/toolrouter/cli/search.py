@@ -10,6 +10,8 @@ from toolrouter.cli.options import with_settings
 from toolrouter.cli.terminal import plain
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolrouterError
+from toolrouter.ingest.choice import prepare_to_look, read_stored
+from toolrouter.ingest.library import Library
 from toolrouter.knowledge import Findings, Hit, Knowledge
 from toolrouter.store import Store
 
@@ -24,13 +26,7 @@ def search(
     """Search the index, and show what the model would be given to read."""
     if not question.strip():
         raise SettingsError('The question is blank. Ask one: toolrouter search "refunds"')
-    knowledge = Knowledge(Store(settings.data), settings) if settings.data.exists() else None
-    if not knowledge or not knowledge.count():
-        raise ToolrouterError(
-            f"{settings.data} holds no pages. Run `toolrouter index SOURCE` first, "
-            "or set `data` to the folder that has the index."
-        )
-    knowledge.load()
+    knowledge = _knowledge(settings)
     hits, findings = knowledge.search(question, k=k), knowledge.find(question)
     if as_json:
         refs = [hit.ref for hit in hits]
@@ -38,6 +34,27 @@ def search(
         print(orjson.dumps(facts).decode())
     else:
         print(plain("\n\n".join([*map(_entry, range(1, k + 1), hits), _verdict(findings)])))
+
+
+def _knowledge(settings: Settings) -> Knowledge:
+    if not settings.sources and not settings.demo and not read_stored(settings.data).with_pages:
+        raise ToolrouterError(
+            f"{settings.data} holds no pages. Run `toolrouter index SOURCE` first, "
+            "or set `data` to the folder that has the index."
+        )
+    prepare_to_look(settings)
+    store = Store(settings.data)
+    if settings.run.aside:
+        store = Store(settings.run.aside)
+    knowledge = Knowledge(store, settings)
+    if is_new := bool(settings.run.aside or not knowledge.count()):
+        for report in Library(settings, store, knowledge).refresh(recent=1800):
+            if report.problem:
+                raise ToolrouterError(plain(f"Cannot read {report.source}. {report.problem}"))
+    knowledge.load()
+    while is_new and knowledge.embed_some():
+        pass
+    return knowledge
 
 
 def _entry(number: int, hit: Hit) -> str:

@@ -11,18 +11,24 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Annotated
 
-import typer
 import uvicorn
 from sse_starlette.sse import AppStatus
 
 from toolrouter.app import build_app
 from toolrouter.app.requests import MAX_BODY
 from toolrouter.assembly import assemble
-from toolrouter.cli.options import with_settings
+from toolrouter.cli.options import Replace, Sources, with_settings
 from toolrouter.config import Settings
-from toolrouter.errors import ToolrouterError
+from toolrouter.errors import SettingsError, ToolrouterError
+from toolrouter.ingest.choice import (
+    choose,
+    offer_demo,
+    prepare_to_serve,
+    read_stored,
+    refuse_to_drop,
+)
+from toolrouter.ingest.sources import DEMO
 from toolrouter.monitoring.logs import log_as_server
 from toolrouter.service import Service
 
@@ -34,17 +40,25 @@ _CANNOT_LISTEN: dict[int | None, str] = {
 
 
 @with_settings
-def serve(
-    settings: Settings,
-    sources: Annotated[
-        list[str] | None, typer.Argument(help="Folders, files or addresses.", show_default=False)
-    ] = None,
-) -> None:
-    """Answer questions over HTTP. With no source anywhere, on the demo site."""
+def serve(settings: Settings, sources: Sources = None, replace: Replace = False) -> None:
+    """Answer questions over HTTP. With no source anywhere and no --origins, on the demo site."""
     log_as_server(settings.log_format)
+    offer_demo(settings)
+    stored = read_stored(settings.data)
+    chosen = choose(settings, stored)
+    refuse_to_drop(settings, stored, chosen, "serve")
+    has_tools = "tools" in settings.model_fields_set or settings.has_connectors
+    has_pages = chosen or stored.with_pages - {DEMO}
+    if not (has_pages or has_tools or settings.admin_token or settings.is_personal):
+        raise SettingsError(
+            f"There is nothing to answer from: no source is named, and {settings.data.absolute()} "
+            "holds none. Run this where the site was indexed, or name it: "
+            "toolrouter serve FOLDER_OR_ADDRESS. For the demo site, add --demo on."
+        )
     _allow_many_files()
     with _listen(settings.host, settings.port) as listener:
         settings.port = listener.getsockname()[1]
+        prepare_to_serve(settings)
         asyncio.run(_serve(assemble(settings), listener))
 
 
@@ -112,6 +126,7 @@ def _announce(service: Service) -> None:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     address = f"http://{f'[{host}]' if ':' in host else host}:{settings.port}/"
     log.info("toolrouter is at %s", address)
+    log.info("Its data is in %s", settings.data.absolute())
     if service.demo:
         log.info("This is the demo site. For your own: toolrouter serve FOLDER_OR_ADDRESS")
     if token := getattr(service.features.get("personal"), "made_token", None):

@@ -4,17 +4,19 @@ import logging
 import os
 import tomllib
 from collections.abc import Iterable
+from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, get_origin
 
 import orjson
-from pydantic import ValidationError
+from pydantic import PrivateAttr, ValidationError
 
 from toolrouter.config.actions import Actions
 from toolrouter.config.answers import Answers
 from toolrouter.config.console import Console
 from toolrouter.config.core import Core
+from toolrouter.config.data_folder import default_folder
 from toolrouter.config.models import Models
 from toolrouter.config.operations import Operations
 from toolrouter.config.personal import Personal
@@ -27,9 +29,25 @@ PREFIX = "TOOLROUTER_"
 log = logging.getLogger(__name__)
 
 
+@dataclass
+class Run:
+    """What a run knows of its settings, beyond their values."""
+
+    whole_list: bool = True  # `sources` is all that the index is to have, as in a settings file.
+    default_data: bool = False  # Nobody named `data`, so it may be moved out of a source.
+    aside: Path | None = None  # The folder of an index for this run alone.
+    chosen: dict[str, dict[str, Any]] | None = None  # Sources that a command has settled.
+
+
 class Settings(Core, Sources, Search, Answers, Models, Console, Actions, Personal, Operations):
     config: Path | None = None
     """The settings file, if it is not `toolrouter.toml`."""
+
+    _run: Run = PrivateAttr(default_factory=Run)
+
+    @property
+    def run(self) -> Run:
+        return self._run
 
 
 def is_list(name: str) -> bool:
@@ -64,13 +82,16 @@ def load(**given: Any) -> Settings:
                 value = [str(item) if isinstance(item, Path) else item for item in items]
             values[name], where[name] = value, place
     try:
-        return Settings(**values)
+        settings = Settings(**values)
     except ValidationError as exc:
         problem = exc.errors()[0]
         key = ".".join(map(str, problem["loc"]))
         place = where.get(key.partition(".")[0], "the settings")
         message = problem["msg"].removeprefix("Value error, ").rstrip(".")
         raise SettingsError(f"Cannot use `{key}` in {place}: {message}.") from exc
+    if "data" not in values:
+        settings.data, settings.run.default_data = default_folder(settings.sources), True
+    return settings
 
 
 def _environment() -> dict[str, Any]:
@@ -105,17 +126,19 @@ def _file(file: Path) -> dict[str, Any]:
             f"Cannot read {file}: {exc}. Correct it, or name another file with --config."
         ) from exc
 
-    def beside(value: Any) -> Any:
+    def beside(value: Any, is_path: bool) -> Any:
         """A path in the file is relative to the file, wherever the command runs."""
         if isinstance(value, list):
-            return [beside(item) for item in value]
-        local = isinstance(value, str) and "://" not in value and (file.parent / value).exists()
-        return str(file.parent / value) if local else value
+            return [beside(item, is_path) for item in value]
+        if not isinstance(value, str) or not value or "://" in value:
+            return value
+        path = file.parent / os.path.expanduser(value)
+        return str(path) if is_path or path.exists() else value
 
     if isinstance(values.get("data"), str):
         values["data"] = file.parent / Path(values["data"]).expanduser()
     paths = {
-        name: beside(values[name])
+        name: beside(values[name], is_path=name == "sources")
         for name in ("sources", "tools", "allowed_folders", "model", "embedder", "reranker")
         if name in values
     }

@@ -18,7 +18,7 @@ class Core(Section):
     port: int = Field(8000, ge=0, le=65535)
     """Port to listen on."""
     data: Path = Path(".toolrouter")
-    """Folder of the SQLite file."""
+    """Folder of the stored data. The default moves to your own data directory, if in a source."""
     tools: list[str] = Field(["calculator", "latest_posts", "current_time", "convert_units"])
     """Names of installed tools and paths of Python files. `kb_search` is always there."""
     rounds: int = Field(2, ge=1, le=10)

@@ -13,6 +13,7 @@ from toolrouter.errors import ToolrouterError
 from toolrouter.evaluate.scoring import Outcome
 from toolrouter.evaluate.suite import Case, Suite
 from toolrouter.events import Delta, Done, Result, Step
+from toolrouter.ingest.choice import prepare_to_look
 from toolrouter.model import Model
 from toolrouter.question import Question
 from toolrouter.registry import SEARCH
@@ -33,6 +34,8 @@ async def prepared(
             # How the owner's site is read says nothing about the suite's pages.
             for name in ("refresh_minutes", "include", "exclude", "public_url"):
                 changes[name] = Settings.model_fields[name].get_default()
+        else:
+            prepare_to_look(settings)
         without |= {"connectors"} if own_tools else set()
         without |= {"ingest"} if own_tools and not suite.pages else set()
         tools = [each.as_tool() for each in suite.tools or ()]

@@ -10,5 +10,6 @@ __all__ = ["Indexer", "Report", "install", "read_source"]
 
 def install(service: Service) -> Indexer:
     indexer = Indexer(service)
+    service.openers.append(indexer.open)
     service.jobs.append(indexer.run)
     return indexer

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from toolrouter.errors import ToolrouterError
+from toolrouter.ingest.choice import serving_lock
 from toolrouter.ingest.library import Library
 from toolrouter.ingest.reports import Report
 from toolrouter.ingest.sources import DEMO
@@ -27,11 +28,13 @@ _NAMED = 10  # Failed pages in the log.
 class Indexer:
     def __init__(self, service: Service) -> None:
         self._service, self._knowledge = service, service.knowledge
-        self._library = Library(service.settings, service.store, service.knowledge)
+        self._library = Library(service.settings, service.index_store, service.knowledge)
+        self._serving = serving_lock(self._library.folder)
         self._interval = service.settings.refresh_minutes * 60
         self._asked, self._changed = asyncio.Event(), asyncio.Event()
         self._failed_at = 0.0
-        service.demo = self._library.sources() == [DEMO]
+        self._places: set[str] = set()
+        service.demo = DEMO in self._library.chosen
         self.running = bool(self._interval) or service.demo
         # Whether the first refresh passes over a site that was read lately.
         self.trusts_recent = not service.settings.sources
@@ -46,6 +49,12 @@ class Indexer:
         """The last report of each source, whichever process made it. Blocks."""
         return self._library.reports()
 
+    async def open(self) -> None:
+        """Before any question, so that none is answered from a source that was removed."""
+        await asyncio.to_thread(self._library.adopt if self.running else self._library.only_read)
+        await asyncio.to_thread(self._claim)
+        await asyncio.to_thread(self._was_deployed)
+
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
 
@@ -57,13 +66,10 @@ class Indexer:
         try:
             if set(await asyncio.to_thread(self._knowledge.sources)) - {DEMO}:
                 self._service.searchable.set()
-            elif not self.running and self._service.settings.sources:
-                log.warning(
-                    "The index is empty and `refresh_minutes` is 0. Run `toolrouter index`."
-                )
             await asyncio.gather(self._keep_words(), self._keep_vectors())
         finally:
             self._library.stop.set()
+            self._serving.release(force=True)
 
     async def _keep_words(self) -> None:
         # A site that another process has just read is left alone.
@@ -116,6 +122,8 @@ class Indexer:
 
     async def _catch_up(self) -> None:
         """Embed what is pending, and take note of how other processes' refreshes went."""
+        if await asyncio.to_thread(self._was_deployed) and self._interval:
+            self.refresh_now()
         if self.running:
             return  # Words come first.
         pending, troubled = await asyncio.to_thread(self._glance)
@@ -125,7 +133,20 @@ class Indexer:
             self._service.indexing = True
             await _in_background(self._embed)
 
+    def _claim(self) -> None:
+        """Show that the index is served. Another process may be doing so, until it ends."""
+        with suppress(OSError):
+            if not self._serving.is_locked and not self._library.stop.is_set():
+                self._serving.acquire()
+
+    def _was_deployed(self) -> bool:
+        """Whether a link was repointed, or a missing folder came back, since the last look."""
+        present = filter(os.path.exists, filter(os.path.isabs, self._library.sources()))
+        before, self._places = self._places, {os.path.realpath(source) for source in present}
+        return bool(self._places - before)
+
     def _glance(self) -> tuple[int, bool]:
+        self._claim()
         sources = self._library.sources()
         reports = [report for report in self._library.ledger.reports() if report.source in sources]
         made_good = max((report.finished for report in reports), default=0) >= self._failed_at

@@ -5,49 +5,83 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING
+
+from filelock import BaseFileLock, FileLock
 
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
+from toolrouter.ingest.choice import OPTIONS, Stored, choose, differs, read_stored
 from toolrouter.ingest.outcomes import Outcome
 from toolrouter.ingest.refresh import Refresh
 from toolrouter.ingest.reports import Ledger, Report
-from toolrouter.ingest.sources import DEMO, is_address, outcomes, settle
+from toolrouter.ingest.sources import DEMO, is_address, is_same, outcomes
 from toolrouter.ingest.threads import Stopped
 from toolrouter.knowledge import Knowledge
 from toolrouter.store import Store
 
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
-
 log = logging.getLogger(__name__)
 _INTERRUPTED = "The refresh was interrupted. The earlier content stays in service."
-# Remembered with a source, so that a bare `toolrouter ask` does not bring back excluded pages.
-_OPTIONS = {
-    *("include", "exclude", "public_url", "url_style"),
-    *("max_pages", "max_page_mb", "crawl_delay"),
-}
 
 
 class Library:
-    """Every method blocks."""
+    """Every method blocks. The stored list of sources is the one that all processes go by."""
 
     def __init__(self, settings: Settings, store: Store, knowledge: Knowledge) -> None:
         self._settings, self._store, self._knowledge = settings, store, knowledge
-        self._given = list(dict.fromkeys(settle(source) for source in settings.sources))
         self.ledger = Ledger(store)
+        chosen = settings.run.chosen
+        self.chosen = choose(settings, read_stored(self.folder)) if chosen is None else chosen
+        self._adopted = False
+        self._altered: set[str] = set()  # Sources to read again, since their options are new.
+        self._dropped: list[Report] = []
         self.stop = Event()
         self.on_page: Callable[[str, Outcome], None] = lambda source, outcome: None
         self.on_stored: Callable[[], None] = lambda: None
 
+    @property
+    def folder(self) -> Path:
+        return self._store.path.parent
+
     def sources(self) -> list[str]:
-        """Those in the settings, else those of the last run, else the demo."""
-        chosen = self._given or list(self.ledger.remembered())
-        return chosen or ([] if self._settings.is_personal else [DEMO])
+        return list(self.ledger.remembered())
+
+    def adopt(self) -> None:
+        """Make the chosen sources the index's. The pages of any other go at once."""
+        before, self._adopted = self.ledger.remembered(), True
+        for source, options in self.chosen.items():
+            if options != before.get(source):
+                self.ledger.remember(source, options)
+                self._altered.add(source)
+            if unstated := {*options.get("exclude", ())} - {*self._settings.exclude}:
+                log.info(
+                    "%s still excludes %s. To publish one: toolrouter index --lift PATTERN",
+                    *(source, ", ".join(sorted(unstated))),
+                )
+        if before.keys() - self.chosen.keys():
+            self.ledger.keep_only(list(self.chosen))
+        # A folder that only has a new name stays until it is read, and so keeps its vectors.
+        renamed = [old for old in before if any(is_same(old, new) for new in self.chosen)]
+        self._dropped += self._drop_all_but([*self.chosen, *renamed])
+
+    def only_read(self) -> None:
+        """Leave the index to `toolrouter index`, but for the demo, which no site may show."""
+        stored = read_stored(self.folder)
+        if differs(self.chosen, Stored(stored.own)):
+            log.warning(
+                "The index is not as the settings ask, and `refresh_minutes` is 0. "
+                "Run `toolrouter index`."
+            )
+        if DEMO in stored.sources:
+            self._drop(DEMO)
+            self.ledger.keep_only(list(stored.own))
+        self._adopted = True
 
     def refresh(self, recent: float = 0) -> list[Report]:
         """Refresh each source, but for sites that were read in the last `recent` seconds."""
+        if not self._adopted:
+            self.adopt()
         told = False
         while not self.stop.is_set():
             try:
@@ -59,7 +93,7 @@ class Library:
                 told = True
             except OSError as exc:
                 raise ToolrouterError(
-                    f"Cannot write to {self._store.path.parent}: {exc.strerror}. Check the disk's "
+                    f"Cannot write to {self.folder}: {exc.strerror}. Check the disk's "
                     "free space, or set `refresh_minutes` to 0 to only read the index."
                 ) from exc
         raise Stopped
@@ -73,33 +107,28 @@ class Library:
         ended = [report for report in self.ledger.reports() if report.source not in cut_off]
         return ended + [Report(source, when, _INTERRUPTED) for source, when in cut_off.items()]
 
-    def _lock(self) -> "BaseFileLock":
+    def _lock(self) -> BaseFileLock:
         """Held for a whole refresh. The system frees it when its holder is killed."""
-        from filelock import FileLock
-
-        return FileLock(self._store.path.with_name("refresh.lock"))
+        return FileLock(self.folder / "refresh.lock")
 
     def _refresh_all(self, recent: float) -> list[Report]:
         sources = self.sources()
         for source in self.ledger.unfinished().keys() & set(sources) - {DEMO}:
             log.warning("The last refresh of %s was interrupted. Starting over.", source)
-        if DEMO not in sources:
-            self._drop(DEMO)  # Even if the real source fails, its visitors must not get the demo.
         reports = [self._refresh(source) for source in sources if self._is_due(source, recent)]
-        if all(report.ok for report in reports):
-            earlier = [source for source in self._knowledge.sources() if source not in sources]
-            reports += [self._drop(source) for source in earlier if self._given]
-            self.ledger.keep_only(sources)
-        return reports
+        sources = self.sources()  # Another process may have removed one meanwhile.
+        dropped, self._dropped = self._dropped + self._drop_all_but(sources), []
+        self.ledger.keep_only(sources)
+        return reports + [report for report in dropped if report.source != DEMO]
 
     def _options(self, source: str) -> dict[str, object]:
-        stated = self._settings.model_dump(include=_OPTIONS & self._settings.model_fields_set)
-        return stated if self._given else self.ledger.remembered().get(source, {}) | stated
+        """As stored, whatever this process was started with."""
+        usual = {name: Settings.model_fields[name].get_default() for name in OPTIONS}
+        stored = self.ledger.remembered().get(source, {})
+        return {name: stored.get(name, default) for name, default in usual.items()}
 
     def _is_due(self, source: str, recent: float) -> bool:
-        if not is_address(source) or self._options(source) != self.ledger.remembered().get(source):
-            return True
-        if source in self.ledger.unfinished():
+        if not is_address(source) or source in self._altered or source in self.ledger.unfinished():
             return True
         last = next((each for each in self.ledger.reports() if each.source == source), None)
         return not (last and last.ok and 0 <= time.time() - last.finished < recent)
@@ -118,14 +147,10 @@ class Library:
             if self.stop.is_set():
                 raise Stopped
 
-        def stored() -> None:
-            if source != DEMO:
-                self.ledger.remember(source, options)
-            self.on_stored()
-
         try:
             self.ledger.begin(source)
-            refresh.run(watched(), stored)
+            self._altered.discard(source)
+            refresh.run(watched(), self.on_stored)
         except ToolrouterError as exc:
             report.problem = str(exc)
         except sqlite3.Error as exc:
@@ -140,6 +165,9 @@ class Library:
         except sqlite3.Error as exc:
             log.error("Could not keep the report: %s. Check the disk's free space.", exc)
         return report
+
+    def _drop_all_but(self, sources: list[str]) -> list[Report]:
+        return [self._drop(each) for each in self._knowledge.sources() if each not in sources]
 
     def _drop(self, source: str) -> Report:
         pages = sorted(self._knowledge.stamps(source))

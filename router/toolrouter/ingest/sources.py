@@ -1,12 +1,14 @@
 """Sources: checking what the owner typed, and reading one of any kind."""
 
+import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from threading import Event
 from urllib.parse import urlsplit
 
 from toolrouter.config import Settings
+from toolrouter.config.data_folder import absolute
 from toolrouter.errors import SettingsError
 from toolrouter.events import Json
 from toolrouter.ingest.outcomes import Outcome
@@ -19,8 +21,17 @@ def is_address(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
 
 
-def settle(source: str) -> str:
-    """The name under which a source is stored, wherever the command runs."""
+def is_same(source: str, other: str) -> bool:
+    """Whether two settled names lead to one place now."""
+    are_paths = os.path.isabs(source) and os.path.isabs(other)
+    return source == other or (are_paths and os.path.realpath(source) == os.path.realpath(other))
+
+
+def settle(source: str, stored: Iterable[str] = ()) -> str:
+    """The name under which a source is stored, wherever the command runs.
+
+    A `stored` one may be missing for now, as in the middle of a deploy.
+    """
     if is_address(source):
         try:
             parts = urlsplit(source.strip())
@@ -35,6 +46,9 @@ def settle(source: str) -> str:
             )
         return parts._replace(path=parts.path or "/", fragment="").geturl()
     path = Path(source).expanduser()
+    whole = str(absolute(path))
+    if source and (known := next((name for name in stored if is_same(name, whole)), None)):
+        return known if whole == os.path.realpath(whole) else whole  # A link follows deploys.
     if not source or not path.exists():
         looks_like_a_site = re.match(r"[\w-]+(\.[\w-]+)*\.(com|org|net|io|cn|dev)(/|$)", source)
         remedy = f"Did you mean https://{source}?" if looks_like_a_site else ""
@@ -47,7 +61,7 @@ def settle(source: str) -> str:
 
         if not kind_of(path.name):
             raise SettingsError(f"Cannot read {source}. Save it as one of {', '.join(KINDS)}.")
-    return str(path.resolve())
+    return whole
 
 
 def outcomes(
@@ -62,7 +76,7 @@ def outcomes(
     from toolrouter.ingest.folder import read_folder
 
     if source != DEMO:
-        return read_folder(Path(source), settings, known)
+        return read_folder(Path(os.path.realpath(source)), settings, known)
 
     import toolrouter_web
 

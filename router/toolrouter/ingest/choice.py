@@ -1,0 +1,185 @@
+"""Which sources an index is to have: those that it holds, against those that are named now.
+
+Nothing here writes to an index, so a refusal leaves it as it was.
+"""
+
+import hashlib
+import logging
+import os
+import shlex
+import shutil
+import sqlite3
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import orjson
+from filelock import BaseFileLock, FileLock
+
+from toolrouter.config import Settings
+from toolrouter.config.data_folder import keep_out_of, lies_in
+from toolrouter.errors import SettingsError
+from toolrouter.events import Json
+from toolrouter.ingest.sources import DEMO, is_same, settle
+
+Choice = dict[str, Json]  # Each source, with its options.
+_FILTERS = ("include", "exclude")  # To forget one would publish pages.
+OPTIONS = {*_FILTERS, "public_url", "url_style", "max_pages", "max_page_mb", "crawl_delay"}
+_ADDED = "added"  # Marks a source of `index --add`, which stays without being named again.
+_ASIDE_SECONDS = 7 * 86_400
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Stored:
+    sources: Choice = field(default_factory=dict)
+    with_pages: set[str] = field(default_factory=set)
+
+    @property
+    def own(self) -> Choice:
+        return {source: options for source, options in self.sources.items() if source != DEMO}
+
+
+def read_stored(folder: Path) -> Stored:
+    stored, address = Stored(), (folder / "toolrouter.db").absolute().as_uri() + "?mode=rw"
+    # A file that is missing holds nothing, and one that is damaged is reported when it is opened.
+    with suppress(sqlite3.Error), closing(sqlite3.connect(address, 60, uri=True)) as db:
+        rows = db.execute("SELECT source, options FROM refreshes WHERE options != ''")
+        stored.sources = {source: orjson.loads(options) for source, options in rows}
+        stored.with_pages = {name for (name,) in db.execute("SELECT DISTINCT source FROM pages")}
+    if DEMO in stored.with_pages:
+        stored.sources[DEMO] = {}
+    return stored
+
+
+def serving_lock(folder: Path) -> BaseFileLock:
+    """Held by one of the processes that answer from an index."""
+    return FileLock(folder / "serving.lock", timeout=0, thread_local=False)
+
+
+def is_served(folder: Path) -> bool:
+    if (folder / "toolrouter.db").exists():
+        try:
+            with serving_lock(folder):
+                pass
+        except OSError as exc:
+            return isinstance(exc, TimeoutError)
+    return False
+
+
+def choose(
+    settings: Settings, stored: Stored, add: bool = False, lift: Sequence[str] = ()
+) -> Choice:
+    """The sources that the settings ask for, each with the options that it keeps or is given."""
+    if settings.demo and not settings.sources:
+        return {DEMO: {}}
+    own = stored.own
+    named = [settle(source, own) for source in settings.sources]
+    afresh = bool(named) and settings.run.whole_list
+    others = {name: own[name] for name in own if not any(is_same(name, each) for each in named)}
+    staying = {name: own[name] for name in others if add or (_ADDED in own[name] and not afresh)}
+    # A site that has moved must not publish what it kept back at its old place.
+    inherited = [each for name in others.keys() - staying for each in own[name].get("exclude", ())]
+    stated = settings.model_dump(include=OPTIONS & settings.model_fields_set)
+
+    chosen: Choice = {}
+    for source in named or own:
+        new = {"exclude": inherited} | ({_ADDED: True} if add else {})
+        before = next((own[name] for name in own if is_same(name, source)), new)
+        options = {key: before[key] for key in before if key in _FILTERS or not afresh} | stated
+        options["exclude"] = [*before.get("exclude", ()), *settings.exclude]
+        for key in _FILTERS:
+            if patterns := sorted({*options.pop(key, ())} - {*lift}):
+                options[key] = patterns
+        chosen[source] = options
+    return staying | chosen
+
+
+def differs(chosen: Choice, stored: Stored) -> bool:
+    def comparable(options: Json) -> Json:
+        return options | {key: set(options.get(key, ())) for key in _FILTERS}
+
+    return len(chosen) != len(stored.sources) or not all(
+        any(
+            is_same(source, name) and comparable(options) == comparable(kept)
+            for name, kept in stored.sources.items()
+        )
+        for source, options in chosen.items()
+    )
+
+
+def offer_demo(settings: Settings) -> None:
+    """A command that is given no sign of a real site shows the demo."""
+    is_bare = not (settings.sources or settings.origins or settings.is_personal)
+    if is_bare and "demo" not in settings.model_fields_set:
+        settings.demo = not read_stored(settings.data).own
+
+
+def prepare_to_serve(settings: Settings) -> None:
+    """Refuse to change what another process is serving, and give the data its place."""
+    stored = read_stored(settings.data)
+    chosen = choose(settings, stored)
+    if differs(chosen, stored) and settings.refresh_minutes and is_served(settings.data):
+        raise SettingsError(
+            f"Another process answers from {settings.data}, with other sources or options. "
+            "To run beside it, give this one a folder of its own with --data. "
+            "To change what it serves, use `toolrouter index`."
+        )
+    place_data(settings, chosen)
+
+
+def prepare_to_look(settings: Settings) -> None:
+    """For a command that only asks. Other sources than the stored get an index aside."""
+    offer_demo(settings)
+    stored = read_stored(settings.data)
+    chosen = choose(settings, stored)
+    place_data(settings, stored.own if settings.data.exists() else chosen)
+    # A site's own settings may fill its first index. Arguments may be for this once.
+    is_first = settings.sources and settings.run.whole_list and not stored.sources
+    if not differs(chosen, stored):
+        settings.run.chosen = stored.sources
+        return
+    if is_first and not is_served(settings.data):
+        return
+    name = hashlib.sha256(orjson.dumps(chosen, option=orjson.OPT_SORT_KEYS)).hexdigest()[:12]
+    settings.run.aside, settings.run.chosen = settings.data / "aside" / name, chosen
+    settings.refresh_minutes = settings.refresh_minutes or 60
+    for file in settings.data.glob("aside/*/toolrouter.db"):
+        if file.stat().st_mtime < time.time() - _ASIDE_SECONDS and not is_served(file.parent):
+            shutil.rmtree(file.parent, ignore_errors=True)
+
+
+def place_data(settings: Settings, sources: Iterable[str]) -> None:
+    folders = [source for source in sources if os.path.isabs(source)]
+    if settings.run.default_data:
+        settings.data = keep_out_of(folders, settings.data)
+    elif lies_in(settings.data, folders):
+        log.warning("%s lies in a source. See that no web server publishes it.", settings.data)
+
+
+def refuse_to_drop(settings: Settings, stored: Stored, chosen: Choice, command: str) -> None:
+    """Arguments that leave out a stored source were more likely meant to add or update."""
+    held = stored.own.keys() if is_served(settings.data) else stored.own.keys() & stored.with_pages
+    dropped = sorted(name for name in held if not any(is_same(name, each) for each in chosen))
+    if not dropped or (settings.sources and settings.run.whole_list):
+        return
+    typed = shlex.join(settings.sources) or "--demo on"
+    new = [source for source in chosen if source not in stored.own]
+    ways = {
+        "to go on with what it holds": command,
+        "to add to it": f"index {typed} --add",
+        "to replace it": f"{command} {typed} --replace",
+        "to keep the two apart": f"{command} {typed} --data OTHER_FOLDER",
+    }
+    if all(any(source.startswith(name.rstrip("/") + "/") for name in held) for source in new):
+        del ways["to add to it"]  # It is there already, and a refresh updates it.
+    if not settings.sources:
+        ways.pop("to add to it", None)
+        del ways["to replace it"]
+    lines = [f"  {purpose}: toolrouter {line}" for purpose, line in ways.items()]
+    raise SettingsError(
+        f"The index in {settings.data} holds {', '.join(dropped)}, which this would remove. "
+        "Nothing was changed. Run one of these:\n" + "\n".join(lines)
+    )
