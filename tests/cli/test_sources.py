@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -26,6 +28,11 @@ def index(*args):
     ended = run("index", *args, *QUICK)
     assert ended.returncode == 0, ended.stderr
     return ended.stdout
+
+
+def contents():
+    with closing(sqlite3.connect(".toolrouter/toolrouter.db")) as db:
+        return list(db.iterdump())
 
 
 def stored(q):
@@ -81,11 +88,11 @@ def test_an_exclusion_stays_until_it_is_lifted_by_name():
 )
 def test_naming_one_file_erases_nothing(source, meant):
     index("site")
-    before = Path(".toolrouter/toolrouter.db").read_bytes()
+    before = contents()
     ended = run("index", source, *QUICK)
     assert (ended.returncode, meant in ended.stderr) == (2, True)
     assert f"toolrouter index {source} --replace" in ended.stderr
-    assert Path(".toolrouter/toolrouter.db").read_bytes() == before
+    assert contents() == before
 
 
 def test_an_added_source_joins_a_running_service_and_stays():
