@@ -148,9 +148,7 @@ def test_a_document_that_is_not_read_is_named(folder):
 def test_extract_prints_a_file_or_an_address(site, folder):
     write_site(folder, {"a/b.md": "# Refunds\n## Cards\nFive days."})
     done = command("extract", folder / "a/b.md", "--sources", folder)
-    assert done.stdout == (
-        "Title: Refunds\nLink: /a/b\n\n## Cards  (#cards)\n\nFive days.\n"
-    )
+    assert done.stdout == ("Title: Refunds\nLink: /a/b\n\n## Cards  (#cards)\n\nFive days.\n")
     site.pages = {"/": "<div id=app></div><script></script>"}
     done = command("extract", site.url)
     assert (done.returncode, done.stderr) == (1, f"{site.url}/ is empty without JavaScript.\n")

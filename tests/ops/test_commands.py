@@ -28,6 +28,7 @@ def run(function, *args):
 
 
 def test_a_sound_site_passes_and_asking_in_the_terminal_logs_no_line(tmp_path):
+    command("index", *flags(tmp_path))
     asked = command("ask", REFUNDS, *flags(tmp_path))
     assert asked.returncode == 0
     assert "kind=" not in asked.stderr

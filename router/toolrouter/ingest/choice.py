@@ -86,7 +86,7 @@ def choose(
 
     chosen: Choice = {}
     for source in named or own:
-        new = {"exclude": inherited} | ({_ADDED: True} if add else {})
+        new: Json = {"exclude": inherited, _ADDED: True} if add else {"exclude": inherited}
         before = next((own[name] for name in own if is_same(name, source)), new)
         options = {key: before[key] for key in before if key in _FILTERS or not afresh} | stated
         options["exclude"] = [*before.get("exclude", ()), *settings.exclude]
