@@ -22,6 +22,9 @@ class Catalogue:
         sentence = self.sentences(language)[key]
         return PLACEHOLDER.sub(lambda name: str(values.get(name[1], name[0])), sentence)
 
+    def languages(self) -> list[str]:
+        return sorted(_ours() | self._own)
+
     def sentences(self, language: str) -> Sentences:
         """Every sentence. What the language lacks is in the site's, else in English."""
         found: Sentences = {}

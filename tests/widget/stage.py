@@ -28,9 +28,10 @@ addEventListener("securitypolicyviolation", (event) => violations.push(event.vio
 for (const type of ["keydown", "keypress", "keyup"]) addEventListener(type, () => keys.push(type));
 addEventListener("toolrouter:ready", () => {
   const {shadowRoot} = document.querySelector("toolrouter-chat");
-  const region = shadowRoot.querySelector("[role=status]");
-  const note = ({addedNodes}) => addedNodes.forEach((node) => spoken.push(node.textContent));
-  new MutationObserver((changes) => changes.forEach(note)).observe(region, {childList: true});
+  const note = ({target, addedNodes}) =>
+    target.role === "status" && addedNodes.forEach((node) => spoken.push(node.textContent));
+  new MutationObserver((changes) => changes.forEach(note))
+    .observe(shadowRoot, {childList: true, subtree: true});
 });
 """
 LOUD_STYLES = """
@@ -47,6 +48,18 @@ def token(sub, seconds=3600, secret=SECRET):
 def answer(text, kind="written", step=SEARCH, **fields):
     """The events of an answer that used one step."""
     return [step, Delta(text), Done(text, kind, step.result.refs, **fields)]
+
+
+def finding(quote, marks=(), sure=True, refs=(REF,)):
+    """A search's event, with the site's words to show at once."""
+    step = Step("kb_search", {"q": "refunds"}, Result(quote, list(refs)))
+    vars(step).update(quote=quote, marks=list(marks), sure=sure)
+    return step
+
+
+def telling(page, **fields):
+    """Have `/agent/meta` say just this."""
+    page.route("**/agent/meta?*", lambda route: route.fulfill(json=fields))
 
 
 class Writer(ScriptedModel):

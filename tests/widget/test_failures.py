@@ -53,6 +53,16 @@ def test_a_service_that_dies_mid_answer_and_stays_dead(visit, tmp_path):
     fails_with(page, UNREACHABLE)
 
 
+def test_a_chat_that_cannot_be_loaded_says_so_and_tries_again(visit, stage):
+    page = visit(stage.site)
+    page.route("**/widget/chat.js?*", lambda route: route.abort(), times=1)
+    press(page, "Open the assistant")
+    expect(page.get_by_role("alert")).to_have_text(UNREACHABLE)
+    press(page, "Open the assistant")
+    expect(page.get_by_role("textbox")).to_be_focused()
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
 def test_a_silent_service_is_given_up_on(visit, stage):
     page = visit(stage.site, locale="en")  # A profile of its own, since its clock stays false.
     page.clock.install()

@@ -18,7 +18,7 @@ def test_a_chinese_visitor_on_a_phone_asks_follows_a_source_and_returns(visit, t
     with staged(tmp_path, Writer(answer=list(reply), pause=0.01)) as stage:
         stage.lang = "zh-CN"
         page = visit(stage.site, **PHONE)
-        assert not any(request.url.endswith("/meta") for request in page.requests)
+        assert [request.url for request in page.requests[1:]] == [f"{stage.url}/agent/widget.js"]
         page.get_by_role("button", name="打开助手").tap()
         page.wait_for_function(
             "() => !document.querySelector('toolrouter-chat').shadowRoot.getAnimations().length"
@@ -194,8 +194,7 @@ def test_inline_it_fills_its_box_and_does_not_grow(visit, stage, styled, height)
     stage.options, stage.styled = {"target": "#box"}, styled
     stage.script = answer("A line.\n\n" * 60)
     page = visit(stage.site)
-    expect(page.locator(".suggestions")).to_contain_text("Plans")
-    expect(page.locator(".suggestions")).not_to_contain_text("退款")
+    expect(page.get_by_role("textbox")).to_be_visible()
     expect(page.get_by_role("textbox")).not_to_be_focused()
     answered(page)
     assert page.locator("#box section").bounding_box()["height"] == height

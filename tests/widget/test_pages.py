@@ -12,9 +12,18 @@ from playwright.sync_api import expect
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
-from tests.support import chat, free_port, health, make_service, running, serving, wait_until
+from tests.support import (
+    chat,
+    free_port,
+    health,
+    make_service,
+    running,
+    serving,
+    wait_until,
+    write_site,
+)
 from tests.widget.axe import serious_findings
-from tests.widget.stage import ADMIN, PHONE, answered, token
+from tests.widget.stage import ADMIN, PHONE, answered, press, staged, token
 from toolrouter.app import build_app
 from toolrouter_web import DEMO, ROOT
 
@@ -43,6 +52,31 @@ def test_the_script_is_small_cached_and_loads_anywhere(stage):
     assert plain.headers["Content-Type"] == "text/javascript; charset=utf-8"
     again = httpx.get(address, headers={"If-None-Match": response.headers["ETag"]})
     assert (again.status_code, again.content) == (304, b"")
+
+
+def test_only_the_pages_language_is_loaded_and_the_owner_may_add_one(visit, tmp_path):
+    words = {
+        "en.toml": '[widget]\nsend = "Go"',
+        "ar.toml": '[widget]\nopen = "افتح"\nsend = "أرسل"',
+    }
+    with staged(tmp_path, languages=write_site(tmp_path / "words", words)) as stage:
+        for stage.lang, launcher, send, direction in [
+            ("en_GB", "Open the assistant", "Go", "ltr"),
+            ("zh-SG", "打开助手", "发送", "ltr"),
+            ("ar-EG", "افتح", "أرسل", "rtl"),
+            ("he", "Open the assistant", "Go", "rtl"),
+            ("not a tag", "Open the assistant", "Go", "ltr"),
+        ]:
+            page = visit(stage.site)
+            with page.expect_response("**/widget/chat.js?*") as part:
+                press(page, launcher)
+            assert [
+                word for word in ("Go", "发送", "أرسل") if f'"{word}"' in part.value.text()
+            ] == [send]
+            button = page.get_by_role("button", name=send, exact=True).bounding_box()
+            leftwards = button["x"] < page.get_by_role("textbox").bounding_box()["x"]
+            assert leftwards == (direction == "rtl")
+            page.keyboard.press("Escape")
 
 
 def test_the_snippet_has_the_address_and_the_host_stays_text(demo):

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import ScriptedModel, call
-from tests.widget.stage import answered, ask, press, staged, token
+from tests.widget.stage import answered, ask, press, staged, telling, token
 from toolrouter import Visitor, tool
 
 
@@ -143,7 +143,7 @@ def test_feedback_with_a_comment(visit, stage):
 
 def test_no_rating_is_asked_for_where_none_is_kept(visit, stage):
     page = visit(stage.site)
-    page.route("**/meta", lambda route: route.fulfill(json={"suggestions": ["Plans?"]}))
+    telling(page, suggestions=["Plans?"])
     press(page, "Open the assistant")
     press(page, "Plans?")
     expect(page.get_by_role("button", name="Copy answer")).to_be_visible()

@@ -4,17 +4,17 @@ import gzip
 import hashlib
 import html
 from collections.abc import Callable
-from functools import cached_property
+from functools import lru_cache, partial
 from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING
 
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from toolrouter_web import DEMO, HOME, widget_script
+from toolrouter_web import DEMO, HOME
+from toolrouter_web.scripts import PARTS, first_script, part_script
 
 if TYPE_CHECKING:
     from toolrouter.service import Service
@@ -34,6 +34,7 @@ _DEMO_SUFFIXES = {".html", ".css", ".js", ".svg", ".png"}
 
 def routes(service: "Service") -> list[BaseRoute]:
     """One route for each file, so no path from a request ever reaches the file system."""
+    catalogue = service.catalogue
 
     def home(request: Request) -> Response:
         if service.demo and "chat" not in request.query_params:
@@ -43,39 +44,46 @@ def routes(service: "Service") -> list[BaseRoute]:
         page = Template(_read(HOME / "chat.html")).substitute(lang=language)
         return _with_snippet(request, page, language)
 
+    def widget(request: Request) -> Response:
+        catalogues = {tag: catalogue.sentences(tag) for tag in ("", *catalogue.languages())}
+        return _script(request, first_script(catalogues))
+
+    def part(name: str, request: Request) -> Response:
+        sentences = catalogue.sentences(request.query_params.get("language", ""))
+        return _script(request, part_script(name, sentences))
+
     found: list[BaseRoute] = [
         Route("/", home),
-        Route("/agent/widget.js", _Widget().serve),
+        Route("/agent/widget.js", widget),
+        *(Route(f"/agent/widget/{name}.js", partial(part, name)) for name in PARTS),
         Route("/home.js", _file(HOME / "home.js")),
         Route("/home.css", _file(HOME / "home.css")),
     ]
     return found + _demo_routes() if service.demo else found
 
 
-class _Widget:
-    """The script, joined and compressed when it is first asked for."""
+def _script(request: Request, script: str) -> Response:
+    packed, tag = _packed(script)
+    headers = {
+        "ETag": f"W/{tag}",
+        "Cache-Control": "public, max-age=600, stale-while-revalidate=86400",
+        "Vary": "Accept-Encoding",
+        "Access-Control-Allow-Origin": "*",
+        "Cross-Origin-Resource-Policy": "cross-origin",
+        "X-Content-Type-Options": "nosniff",
+    }
+    if tag in request.headers.get("if-none-match", ""):
+        return Response(status_code=304, headers=headers)
+    if "gzip" not in request.headers.get("accept-encoding", ""):
+        return Response(script, headers=headers, media_type="text/javascript")
+    headers["Content-Encoding"] = "gzip"
+    return Response(packed, headers=headers, media_type="text/javascript")
 
-    @cached_property
-    def forms(self) -> tuple[bytes, bytes, str]:
-        plain = widget_script().encode()
-        return plain, gzip.compress(plain, mtime=0), f'"{hashlib.sha256(plain).hexdigest()[:16]}"'
 
-    async def serve(self, request: Request) -> Response:
-        plain, packed, tag = await run_in_threadpool(lambda: self.forms)
-        headers = {
-            "ETag": f"W/{tag}",
-            "Cache-Control": "public, max-age=600, stale-while-revalidate=86400",
-            "Vary": "Accept-Encoding",
-            "Access-Control-Allow-Origin": "*",
-            "Cross-Origin-Resource-Policy": "cross-origin",
-            "X-Content-Type-Options": "nosniff",
-        }
-        if tag in request.headers.get("if-none-match", ""):
-            return Response(status_code=304, headers=headers)
-        if "gzip" not in request.headers.get("accept-encoding", ""):
-            return Response(plain, headers=headers, media_type="text/javascript")
-        headers["Content-Encoding"] = "gzip"
-        return Response(packed, headers=headers, media_type="text/javascript")
+@lru_cache(32)
+def _packed(script: str) -> tuple[bytes, str]:
+    plain = script.encode()
+    return gzip.compress(plain, mtime=0), f'"{hashlib.sha256(plain).hexdigest()[:16]}"'
 
 
 def _with_snippet(request: Request, page: str, language: str, up: str = "") -> Response:

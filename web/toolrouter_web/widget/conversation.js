@@ -1,7 +1,7 @@
 // The conversation as plain data, which is stored as it stands and drawn by turn.js.
 
 /**
- * @typedef {{title: string, url: string, snippet: string}} Ref
+ * @typedef {{title: string, url: string, snippet: string, heading?: string, date?: string}} Ref
  * @typedef {{tool: string, args: Record<string, unknown>, ok: boolean}} Step
  * @typedef {{description?: string, labels?: Record<string, string>}} Wording
  * @typedef {{id: string, tool: string, args: Record<string, unknown>} & Wording} Action
@@ -12,12 +12,16 @@
  * @property {Decision} [decision]
  * @property {string} [notice] The label of a message that the page posted.
  * @property {boolean} [pending]
+ * @property {boolean} [again] A new try at the turn before it, which stays until this has words.
  * @property {string} [id]
  * @property {number} [queue]
  * @property {Step[]} steps
  * @property {Ref[]} refs
  * @property {string[]} links Addresses that the tools gave.
+ * @property {Quote[]} [quotes]
  * @property {string} text
+ * @property {boolean} [sure]
+ * @property {Ref[]} [related]
  * @property {string} [kind]
  * @property {boolean} [incomplete]
  * @property {boolean} [grounded]
@@ -25,6 +29,7 @@
  * @property {Action} [confirm]
  * @property {boolean} [approved]
  * @property {boolean} [helpful]
+ * @property {string} [comment] Typed, and not yet sent.
  * @property {string} [error]
  * @property {number} [status] The HTTP status of a refusal.
  */
@@ -39,6 +44,8 @@ class Conversation {
   /** @type {{turn: Turn, control: AbortController} | undefined} */
   running;
   visitor = "";
+  /** Typed, and not yet asked. */
+  draft = "";
 
   /** @param {(changed?: Turn) => void} onChange */
   constructor(onChange) {
@@ -47,12 +54,16 @@ class Conversation {
 
   /** Take up what the present visitor said on earlier pages. Each has a record of their own. */
   load() {
+    const erased = recall(this.visitor) === null;
     this.stop("cut");
+    if (erased) remember(this.visitor, null);
+    if (this.visitor !== visitor()) forgetMeta();
     this.visitor = visitor();
     const stored = recall(this.visitor);
     this.session = stored?.session;
     this.turns = stored?.turns ?? [];
-    for (const turn of this.turns) if (turn.pending) breakOff(turn, say("cut"));
+    this.draft = stored?.draft ?? "";
+    for (const turn of this.turns) if (turn.pending) interrupt(turn, "cut");
     this.onChange();
   }
 
@@ -63,7 +74,8 @@ class Conversation {
   }
 
   save() {
-    remember(this.visitor, { session: this.session, turns: this.turns.slice(-KEPT_TURNS) });
+    const { session, draft } = this;
+    remember(this.visitor, { session, draft, turns: this.turns.slice(-KEPT_TURNS) });
   }
 
   reset() {
@@ -84,9 +96,10 @@ class Conversation {
   }
 
   /** @param {string} question */
-  async ask(question) {
+  async ask(question, again = false) {
     await this.identify();
-    await this.run({ question }, "chat", { q: question, session: this.session });
+    const body = { q: question, session: this.session, page: currentPage() };
+    await this.run({ question, again }, "chat", body);
   }
 
   /**
@@ -107,8 +120,8 @@ class Conversation {
     const { question, decision } = turn;
     await this.identify();
     if (!this.turns.includes(turn)) return;
-    this.turns = this.turns.filter((other) => other !== turn);
-    if (question) await this.ask(question);
+    if (turn.error) this.turns.pop();
+    if (question) await this.ask(question, turn.again || !turn.error);
     else if (decision) await this.run({ decision }, "confirm", decision);
   }
 
@@ -121,13 +134,14 @@ class Conversation {
     await renewToken();
     await post("feedback", { id: turn.id, helpful, comment }, AbortSignal.timeout(15_000));
     turn.helpful = helpful;
+    turn.comment = comment ? undefined : (turn.comment ?? "");
     this.save();
   }
 
   /** @param {"stopped" | "cut"} why */
   stop(why = "stopped") {
     if (!this.running) return;
-    breakOff(this.running.turn, say(why));
+    interrupt(this.running.turn, why);
     this.finish();
   }
 
@@ -146,6 +160,10 @@ class Conversation {
         if (!turn.pending) break;
         if (event.type === "meta") this.session = event.session;
         apply(turn, event);
+        if (turn.again && (turn.text || turn.quotes)) {
+          this.turns.splice(this.turns.indexOf(turn) - 1, 1);
+          turn.again = false;
+        }
         if (!turn.pending) break;
         if (event.type !== "delta") this.save();
         this.onChange(turn);
@@ -159,7 +177,7 @@ class Conversation {
         console.warn(`toolrouter: is ${SERVICE} running, with ${location.origin} in \`origins\`?`);
       }
     }
-    if (turn.pending) breakOff(turn, say(turn.id ? "cut" : "unreachable"));
+    if (turn.pending) interrupt(turn, turn.id ? "cut" : "unreachable");
     if (this.running?.turn === turn) this.finish();
     // Renewing a refused token may have shown that someone else is here now.
     if (this.visitor === visitor()) return;
@@ -186,17 +204,40 @@ function apply(turn, event) {
   else if (event.type === "delta") turn.text += event.text;
   else if (event.type === "error") breakOff(turn, event.err || say("failed"));
   else if (event.type === "tool") {
-    const { tool, args, ok, text, refs = [] } = event;
+    const { tool, args, ok, text, refs = [], quote, marks = [], sure = true } = event;
     turn.steps.push({ tool, args, ok });
     // A failed step repeats the model's own arguments, so its addresses are not the tool's.
     if (ok === false) return;
     turn.refs.push(...refs);
-    turn.links.push(...refs.map((/** @type {Ref} */ ref) => ref.url), ...addressesIn(text ?? ""));
+    turn.links.push(...refs.map((/** @type {Ref} */ ref) => ref.url));
+    turn.links.push(...addressesIn(`${text ?? ""}\n${quote ?? ""}`));
+    if (quote?.trim()) (turn.quotes ??= []).push({ text: quote.trim(), marks, sure });
   } else if (event.type === "done") {
-    const { text, refs = [], kind, incomplete, grounded, handover, confirm } = event;
-    Object.assign(turn, { text, refs, kind, incomplete, grounded, handover, confirm });
+    const { text, refs = [], kind, sure, related, incomplete, grounded, handover, confirm } = event;
+    Object.assign(turn, {
+      text,
+      refs,
+      kind,
+      sure,
+      related,
+      incomplete,
+      grounded,
+      handover,
+      confirm,
+    });
     turn.pending = false;
   }
+}
+
+/**
+ * End a turn early. The site's own words, once they have come, are an answer by themselves.
+ * @param {Turn} turn
+ * @param {string} why The key of a sentence.
+ */
+function interrupt(turn, why) {
+  const [quote] = turn.quotes ?? [];
+  if (!quote || layOut(turn).above) return breakOff(turn, say(why));
+  Object.assign(turn, { text: quote.text, sure: quote.sure, kind: "quoted", pending: false });
 }
 
 /**

@@ -74,7 +74,8 @@ const iconButton = (name, label, action, look = "icon") =>
  */
 function link(href, ...children) {
   const away = new URL(href).origin !== location.origin;
-  return el("a", { href, ...(away && { target: "_blank", rel: "noopener" }) }, ...children);
+  const how = away ? { target: "_blank", rel: "noopener" } : { onclick: () => cite(href) };
+  return el("a", { href, ...how }, ...children);
 }
 
 /** The one live region. The conversation itself is silent, or each streamed word would be read. */

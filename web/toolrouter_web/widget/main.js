@@ -1,53 +1,97 @@
 // Puts the widget on the page, and gives the page `window.toolrouter`.
+// scripts.py defines `VERSION`, `CATALOGUES` and `shared`, and calls `start`.
 
-const TAG = "toolrouter-chat";
+const launcher = iconButton("chat", say("open"), () => openChat(), "launcher primary");
+const trouble = el("p", { class: "trouble", role: "alert" });
+/** @type {{chat?: Promise<Placement>, failures: number}} */
+const parts = { failures: 0 };
 
-function findTarget() {
-  if (!options.target) return null;
-  try {
-    const target = document.querySelector(options.target);
-    if (target) return target;
-  } catch {
-    // A malformed selector matches nothing.
-  }
-  console.warn(
-    `toolrouter: nothing matches data-target="${options.target}", so the widget floats.`,
-  );
-  return null;
+/**
+ * Fetch the rest of the widget, and set it up. Without it, the visitor is told so.
+ * @param {"chat"} name
+ * @returns {Promise<any>}
+ */
+function loadPart(name) {
+  // A browser never asks twice for a module, even one that failed, so the address changes.
+  const query = `language=${LANGUAGE}&version=${VERSION}.${parts.failures}`;
+  trouble.remove();
+  return (parts[name] ??= import(`${SERVICE}widget/${name}.js?${query}`).then(
+    (module) => module.default(shared())(),
+    (error) => {
+      parts[name] = undefined;
+      parts.failures++;
+      trouble.textContent = say("unreachable");
+      root.append(trouble);
+      console.warn(
+        `toolrouter: cannot load from ${SERVICE}. Is it running, and in \`script-src\`?`,
+      );
+      throw error;
+    },
+  ));
 }
 
-function mount() {
-  const host = document.createElement(TAG);
-  const shadow = host.attachShadow({ mode: "open" });
-  const root = el("div", { class: "root", lang: LANGUAGE === "zh" ? "zh-CN" : "en" });
-  // A strict `style-src` refuses a style element, even in a shadow root, but not an adopted sheet.
-  const sheet = new CSSStyleSheet();
-  // @ts-expect-error: `widget_script` defines it, from styles.css.
-  sheet.replaceSync(STYLES);
-  shadow.adoptedStyleSheets = [sheet];
-  shadow.append(root);
+/** @returns {Promise<Placement | undefined>} Nothing when it cannot be loaded. */
+const loadChat = () => loadPart("chat").catch(console.warn);
+
+async function openChat() {
+  const chat = await loadChat();
+  chat?.open();
+  return chat;
+}
+
+/**
+ * What a selector in an attribute matches. A malformed one matches nothing.
+ * @param {string | undefined} selector
+ */
+function matching(selector) {
+  try {
+    return selector ? [...document.querySelectorAll(selector)] : [];
+  } catch {
+    return [];
+  }
+}
+
+async function mount() {
+  const inline = matching(options.target).length > 0;
+  if (options.target && !inline) {
+    console.warn(`toolrouter: nothing matches data-target="${options.target}", so it floats.`);
+  }
+  const place = () => (inline ? matching(options.target)[0] : document.body)?.append(host);
   // The page cannot see that these keys go to a text field, and would take them for its shortcuts.
   for (const type of ["keydown", "keypress", "keyup"]) {
     root.addEventListener(type, (event) => event.stopPropagation());
   }
-  const target = findTarget();
-  host.toggleAttribute("inline", !!target);
-  (target ?? document.body).append(host);
-  dress(root);
+  launcher.setAttribute("aria-haspopup", "dialog");
+  if (!inline) root.append(launcher);
+  root.classList.toggle("left", options.side === "left");
+  host.toggleAttribute("inline", inline);
+  place();
+  dress();
+  showCited();
+  addEventListener("hashchange", showCited);
 
-  const placement = target ? placeInline(root) : placeFloating(root);
-  const { conversation } = placement;
-  addEventListener("pagehide", () => conversation.stop("cut"));
-  // The back button may revive this page after the conversation went on in another.
-  addEventListener(
-    "pageshow",
-    (event) => event.persisted && conversation.visitor && conversation.load(),
-  );
-  return placement;
+  // Turbo, htmx and the like swap the body, and may bring back an empty copy of the element.
+  new MutationObserver(async () => {
+    if (host.isConnected) return;
+    for (const copy of matching(host.localName)) copy.remove();
+    place();
+    showCited();
+    if (host.isConnected) (await parts.chat)?.moved();
+  }).observe(document.documentElement, { childList: true, subtree: true });
+
+  if (inline || recall("open")) (await loadChat())?.reveal();
 }
 
 function start() {
   const page = /** @type {any} */ (window);
+  // The tag was pasted twice, or came again with a new body, perhaps for another visitor.
+  if (page.toolrouter?.ask) {
+    dispatchEvent(new CustomEvent("toolrouter:tag", { detail: options.token ?? "" }));
+    return;
+  }
+  addEventListener("toolrouter:tag", (/** @type {any} */ { detail: token }) => {
+    if (token !== (options.token ?? "")) options.token = token;
+  });
   identity.source = page.toolrouter?.getToken;
   const parsed = new Promise((ready) => {
     if (document.readyState !== "loading") ready(null);
@@ -57,35 +101,36 @@ function start() {
 
   /** @param {string | null | undefined} token */
   async function setToken(token) {
+    // Whoever uses this tab next must not find what the last visitor said.
+    if (token === null && identity.token) remember(visitor(), null);
     identity.token = token ?? "";
-    const { conversation } = await mounted;
-    if (conversation.visitor) await conversation.identify();
+    await mounted;
+    await (await parts.chat)?.conversation.identify();
   }
   new MutationObserver(() => setToken(options.token)).observe(script, {
     attributeFilter: ["data-token"],
   });
 
   page.toolrouter = {
-    open: async () => (await mounted).open(),
-    close: async () => (await mounted).close(),
+    open: async () => void (await mounted.then(openChat)),
+    close: async () => (await mounted.then(() => parts.chat))?.close(),
     setToken,
     /** @param {string} question */
     async ask(question) {
-      const { open, conversation } = await mounted;
-      open();
-      if (question?.trim()) await conversation.ask(question.trim());
+      const chat = await mounted.then(openChat);
+      if (question?.trim()) await chat?.conversation.ask(question.trim());
     },
     async reset() {
-      const { conversation } = await mounted;
-      await conversation.identify();
-      conversation.reset();
+      const chat = await mounted.then(loadChat);
+      await chat?.conversation.identify();
+      chat?.conversation.reset();
     },
     /** @param {string} text */
     async notify(text, label = "") {
-      const { reveal, conversation } = await mounted;
-      reveal();
-      await conversation.identify();
-      conversation.add({ text: String(text), notice: String(label) });
+      const chat = await mounted.then(loadChat);
+      chat?.reveal();
+      await chat?.conversation.identify();
+      chat?.conversation.add({ text: String(text), notice: String(label) });
     },
     get getToken() {
       return identity.source;
@@ -97,7 +142,3 @@ function start() {
   };
   mounted.then(() => dispatchEvent(new Event("toolrouter:ready")));
 }
-
-// A tag that was pasted twice must not make two widgets.
-const waiting = document.readyState === "loading" && /** @type {any} */ (window).toolrouter?.ask;
-if (!waiting && !document.querySelector(TAG)) start();

@@ -4,6 +4,7 @@ const ITEM = /^(\s*)(?:[-*+•]|(\d{1,9})[.)])\s+(.*)/;
 const FENCE = /^\s*(`{3,})[^`]*$/;
 const ROW = /^\s*\|.*\|\s*$/;
 const HEADING = /^#{1,6}\s+(.*)/;
+const DATED = /[([（](\d{4}-\d\d-\d\d)[)\]）]$/;
 
 // Lengths are bounded, so that a line full of opening marks takes linear time.
 const INLINE = new RegExp(
@@ -105,13 +106,23 @@ function table(lines, allowed) {
   return el("div", { class: "table", tabindex: 0 }, el("table", {}, ...rows));
 }
 
+/**
+ * @param {string} title That of a post ends in its date.
+ * @param {Set<string>} allowed
+ */
+function heading(title, allowed) {
+  const [words, date] = title.trim().split(DATED);
+  const day = date && el("small", {}, dayOf(date));
+  return el("p", { class: "heading" }, ...inline(words, allowed), day);
+}
+
 /** @param {string} code */
 const codeBlock = (code) =>
   el(
     "div",
-    { class: "code" },
+    { class: "code", dir: "ltr" },
     el("pre", {}, el("code", {}, code)),
-    copyButton(say("copyCode"), code),
+    copyButton(say("copy_code"), code),
   );
 
 /**
@@ -159,9 +170,9 @@ function markdown(text, allowed, depth = 0) {
       );
     else {
       at++;
-      const heading = HEADING.exec(line)?.[1];
-      const prose = heading ?? [line, ...takeWhile(isProse)].join("\n");
-      blocks.push(el("p", { class: heading && "heading" }, ...inline(prose, allowed)));
+      const title = HEADING.exec(line)?.[1];
+      if (title) blocks.push(heading(title, allowed));
+      else blocks.push(el("p", {}, ...inline([line, ...takeWhile(isProse)].join("\n"), allowed)));
     }
   }
   return blocks;

@@ -12,19 +12,17 @@ class Refusal extends Error {
   }
 }
 
-/** @type {{features?: string[], suggestions?: string[], limits?: {deadline?: number}}} */
-let meta = {};
-/** @type {Promise<void> | undefined} */
-let metaRequest;
+const REFUSALS = new Map([
+  [401, "expired"],
+  [403, "not_enabled"],
+  [413, "too_long"],
+  [429, "quota"],
+  [404, "gone"],
+  [410, "gone"],
+]);
 
-/** Fetch `/agent/meta` once, or again after a failure. Questions work without it. */
-function loadMeta() {
-  metaRequest ??= fetch(SERVICE + "meta")
-    .then((response) => (response.ok ? response.json() : Promise.reject()))
-    .then((body) => void (meta = body))
-    .catch(() => (metaRequest = undefined));
-  return metaRequest;
-}
+/** @returns {Record<string, string>} */
+const authorization = () => (identity.token ? { Authorization: `Bearer ${identity.token}` } : {});
 
 /**
  * @param {string} route
@@ -37,7 +35,7 @@ async function post(route, body, signal) {
     fetch(SERVICE + route, {
       method: "POST",
       body: JSON.stringify(body),
-      headers: identity.token ? { Authorization: `Bearer ${identity.token}` } : {},
+      headers: authorization(),
       signal,
     });
   const sender = visitor();
@@ -56,39 +54,12 @@ async function refusal(response) {
   const { err } = (await response.json().catch(() => null)) ?? {};
   // Without an error event, it was a proxy that answered.
   if (!err && status !== 413 && status !== 429) return new Refusal(say("unreachable"), 502);
-  if (status === 401 || status === 403 || status === 413 || status === 429) {
-    return new Refusal(say(status, inTime(Number(response.headers.get("Retry-After")))), status);
+  if (status === 403) {
+    console.warn(
+      `toolrouter: refused. Add ${location.origin} to the service's \`origins\` setting.`,
+    );
   }
-  return new Refusal([404, 410].includes(status) ? say("gone") : String(err), status);
-}
-
-/**
- * The events of one answer. A service that stays silent past its own deadline is given up on.
- * @param {string} route
- * @param {object} body
- * @param {AbortController} control
- * @returns {AsyncGenerator<any>}
- */
-async function* events(route, body, control) {
-  let timer = 0;
-  const wait = () => {
-    clearTimeout(timer);
-    timer = setTimeout(() => control.abort(), ((meta.limits?.deadline ?? 60) + 15) * 1000);
-  };
-  try {
-    wait();
-    const response = await post(route, body, control.signal);
-    const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
-    let rest = "";
-    while (reader) {
-      const { done, value } = await reader.read();
-      if (done) return;
-      wait();
-      const lines = (rest + value).split("\n");
-      rest = lines.pop() ?? "";
-      for (const line of lines) if (line.startsWith("data:")) yield JSON.parse(line.slice(5));
-    }
-  } finally {
-    clearTimeout(timer);
-  }
+  const key = REFUSALS.get(status);
+  const when = inTime(Number(response.headers.get("Retry-After")));
+  return new Refusal(key ? say(key, { when }) : String(err), status);
 }

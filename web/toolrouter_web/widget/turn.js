@@ -1,41 +1,58 @@
 // How one turn of the conversation looks.
 
+const READING_AFTER = 250; // Milliseconds on screen, before which nobody has begun to read.
+
 /**
  * @param {Turn} turn
  * @param {Conversation} conversation
  */
 function turnView(turn, conversation) {
   const isLast = () => conversation.turns.at(-1) === turn;
+  const allowed = () =>
+    new Set([...turn.links, ...turn.refs.map((ref) => ref.url)].map(resolve).filter(Boolean));
+  const offersPerson = () => isLast() && needsPerson(turn);
+  let layout = layOut(turn);
+  /** @type {Map<HTMLElement, number>} When words came to a part, while the visitor looked on. */
+  const appeared = new Map();
+  let live = turn.pending;
+
+  /**
+   * @param {string} name
+   * @param {() => string | false | undefined} words
+   */
+  const line = (name, words) => slot(name, words, () => [words()]);
   const answer = slot(
-    "answer",
-    () => [turn.text, turn.pending],
+    "answer prose",
+    () => [layout.above, allowed().size],
+    () => markdown(layout.above, allowed()),
+  );
+  const quote = slot(
+    "quote",
+    () => [layout.quote, layout.folded],
     () => {
-      const addresses = [...turn.links, ...turn.refs.map((ref) => ref.url)];
-      return markdown(turn.text, new Set(addresses.map(resolve).filter(Boolean)));
+      if (!layout.quote) return [];
+      const block = quoteBlock(layout.quote, allowed());
+      return [layout.folded ? el("details", {}, el("summary", {}, say("quote")), block) : block];
     },
   );
   const slots = [
+    line("question", () => !turn.again && turn.question),
     slot(
       "steps",
       () => turn.steps.length,
       () => turn.steps.map(stepLine),
     ),
-    slot(
-      "label",
-      () => label(turn),
-      () => [label(turn)],
-    ),
+    line("label", () => !layout.quote && label(turn)),
     answer,
+    line("caption", () => layout.quote && !layout.folded && caption(turn, layout.quote)),
+    quote,
     slot(
-      "progress",
-      () => progress(turn),
-      () => [progress(turn)],
+      "rest prose",
+      () => layout.below,
+      () => markdown(layout.below ?? "", allowed()),
     ),
-    slot(
-      "warning",
-      () => warning(turn),
-      () => [warning(turn)],
-    ),
+    line("progress", () => progress(turn)),
+    line("warning", () => warning(turn)),
     slot(
       "action",
       () => [turn.confirm, turn.approved],
@@ -44,43 +61,55 @@ function turnView(turn, conversation) {
     slot(
       "sources",
       () => turn.refs,
-      () => sourceCards(turn.refs),
+      () => [pageCards(turn.refs, say("sources"))],
     ),
     slot(
-      "offer",
-      () => turn.handover && isLast(),
-      () => [
-        turn.handover &&
-          isLast() &&
-          button({ class: "chip" }, () => conversation.ask(say("handover")), say("handover")),
-      ],
+      "related",
+      () => turn.related,
+      () => relatedPages(turn),
     ),
+    slot("offer", offersPerson, () => [
+      offersPerson() &&
+        button({ class: "chip" }, () => conversation.ask(say("handover")), say("handover")),
+    ]),
     slot(
       "controls",
       () => [turn.pending, isLast(), meta.features],
       () => (turn.pending ? [] : controls(turn, conversation, isLast())),
     ),
   ];
-  const element = el(
-    "article",
-    { class: "turn" },
-    turn.question && el("p", { class: "question" }, turn.question),
-    ...slots.map((part) => part.element),
-  );
+  const element = el("article", { class: "turn" }, ...slots.map((part) => part.element));
+  const question = slots[0].element;
+  question.dir = answer.element.dir = "auto";
+  // A long paste scrolls in its own box, so that what comes of it is in view.
+  if (/^.{300}|(\n[^\n]*){6}/s.test(turn.question ?? "")) question.tabIndex = 0;
+
   return {
     element,
     update() {
-      element.dataset.kind = turn.pending
-        ? "pending"
-        : turn.error
-          ? "error"
-          : (turn.kind ?? "notice");
+      layout = layOut(turn);
+      const ending = turn.error ? "error" : (turn.kind ?? "notice");
+      element.dataset.kind = turn.pending ? "pending" : ending;
       for (const part of slots) part.update();
+      for (const { element: part } of [answer, quote]) {
+        if (!part.firstChild || (part === quote.element && layout.folded)) appeared.delete(part);
+        else if (live && !appeared.has(part)) appeared.set(part, performance.now());
+      }
+    },
+    /** The parts, from the top, that have been on screen long enough to be read. */
+    beingRead: () =>
+      [answer.element, quote.element].filter(
+        (part) => performance.now() - (appeared.get(part) ?? Infinity) > READING_AFTER,
+      ),
+    /** The visitor has gone on to something else. */
+    leave() {
+      appeared.clear();
+      live = turn.pending;
     },
     /** The finished turn as a screen reader should say it. */
     spoken() {
-      const blocks = [...answer.element.querySelectorAll("p, pre, th, td")];
-      const words = [label(turn), ...blocks.map((block) => block.textContent), warning(turn)];
+      const parts = ".label, .caption, .warning, .prose :is(p, pre, th, td):not(details *)";
+      const words = [...element.querySelectorAll(parts)].map((part) => part.textContent);
       return words.filter(Boolean).join("\n");
     },
   };
@@ -90,27 +119,41 @@ function turnView(turn, conversation) {
 function stepLine({ tool, args, ok }) {
   const searched = tool === "kb_search" && args?.q;
   const given = Object.entries(args ?? {}).map(
-    ([name, value]) => `${spaced(name)}: ${plain(value)}`,
+    ([name, value]) => `${argumentName(name)}: ${plain(value).slice(0, 200)}`,
   );
-  const words = searched ? say("searched", plain(args.q)) : [toolName(tool), ...given].join(" · ");
+  const words = searched
+    ? say("searched", { words: plain(args.q) })
+    : [toolName(tool), ...given].join(" · ");
   return el(
     "p",
     {},
     icon(searched ? "search" : "tool"),
-    el("span", {}, words, ok === false && say("toolFailed")),
+    el("span", {}, words, ok === false && say("tool_failed")),
   );
 }
 
 /** @param {Turn} turn */
 function label({ notice, kind, steps }) {
   if (kind !== "quoted") return notice ?? (kind === "pinned" ? say(kind) : "");
-  return say(steps.every(({ tool }) => tool === "kb_search") ? "quoted" : "quotedTool");
+  return say(steps.every(({ tool }) => tool === "kb_search") ? "quoted" : "quoted_tool");
 }
 
+/**
+ * @param {Turn} turn
+ * @param {Quote} quote
+ */
+const caption = (turn, quote) => say((turn.sure ?? quote.sure) ? "quote" : "nearest");
+
 /** @param {Turn} turn */
-function progress({ pending, text, queue, decision, refs }) {
+const needsPerson = ({ handover, kind, sure }) =>
+  handover ||
+  ((kind === "declined" || sure === false) && meta.tools?.some(({ name }) => name === "handover"));
+
+/** @param {Turn} turn */
+function progress({ pending, text, queue, decision, refs, quotes }) {
   if (!pending || text) return "";
-  if (queue) return say("queue", queue);
+  if (queue) return say("queue", { place: queue });
+  if (quotes) return say("checking");
   return say(decision ? "sending" : refs.length ? "writing" : "working");
 }
 
@@ -132,121 +175,31 @@ const oneLine = (snippet) =>
     .filter(Boolean)
     .join(" · ");
 
-/** @param {Ref[]} refs */
-function sourceCards(refs) {
+/**
+ * @param {Ref[]} refs
+ * @param {string} label
+ */
+function pageCards(refs, label) {
   const distinct = new Map(refs.map((ref) => [ref.url || ref.title, ref]));
-  const cards = [...distinct.values()].map(({ title, url, snippet }) => {
+  const cards = [...distinct.values()].map(({ title, url, snippet, heading, date }) => {
     const href = resolve(url);
+    const section = heading && heading !== title ? heading : "";
+    const about = [date && dayOf(date), section ? title : oneLine(snippet ?? "")].filter(Boolean);
     const words = el(
       "span",
-      {},
-      el("b", {}, title || url),
-      snippet && el("small", {}, oneLine(snippet)),
+      { dir: "auto" },
+      el("b", {}, section || title || url),
+      about.length > 0 && el("small", {}, about.join(" · ")),
     );
-    return el(
-      "li",
-      {},
-      href ? link(href, icon("page"), words) : el("div", {}, icon("page"), words),
-    );
+    const card = href ? link(href, icon("page"), words) : el("div", {}, icon("page"), words);
+    return el("li", {}, card);
   });
-  return cards.length ? [el("ul", { "aria-label": say("sources") }, ...cards)] : [];
+  return cards.length > 0 && el("ul", { class: "cards", "aria-label": label }, ...cards);
 }
 
-/**
- * The action exactly as it will run: nothing is shortened or read as Markdown.
- * @param {Turn} turn
- * @param {Conversation} conversation
- */
-function actionCard(turn, conversation) {
-  if (!turn.confirm) return [];
-  const { tool, args, description, labels } = turn.confirm;
-  const rows = Object.entries(args ?? {}).flatMap(([name, value]) => [
-    el("dt", {}, labels?.[name] ?? spaced(name)),
-    el("dd", {}, plain(value)),
-  ]);
-  const choices = el(
-    "div",
-    { class: "row" },
-    button({ class: "chip primary" }, () => conversation.decide(turn, true), say("approve")),
-    button({ class: "chip" }, () => conversation.decide(turn, false), say("refuse")),
-  );
-  return [
-    el("b", {}, description?.replace(/[.。]$/, "") || toolName(tool)),
-    rows.length > 0 && el("dl", {}, ...rows),
-    turn.approved == null ? choices : el("small", {}, say(turn.approved ? "approved" : "refused")),
-  ];
-}
-
-/**
- * @param {Turn} turn
- * @param {Conversation} conversation
- * @param {boolean} isLast
- */
-function controls(turn, conversation, isLast) {
-  const retry = () => conversation.retry(turn);
-  if (turn.error) {
-    // Sent again unchanged, a malformed, oversized or expired request fares no better.
-    const hopeless = [400, 404, 409, 410, 413].includes(turn.status ?? 0);
-    const repeatable = isLast && !hopeless && (turn.question || turn.decision);
-    return [repeatable && button({ class: "chip" }, retry, say("retry"))];
-  }
-  if (!turn.question || turn.kind === "confirm" || turn.kind === "clarify") return [];
-  return [
-    copyButton(say("copy"), turn.text),
-    isLast && iconButton("retry", say("retry"), retry),
-    ...(meta.features?.includes("feedback") ? rating(turn, conversation) : []),
-  ];
-}
-
-/**
- * A rating counts at once. A comment may follow, and goes with the rating again.
- * @param {Turn} turn
- * @param {Conversation} conversation
- */
-function rating(turn, conversation) {
-  const field = el("input", {
-    "aria-label": say("comment"),
-    placeholder: say("comment"),
-    maxlength: 1000,
-    onkeydown: onEnter(sendComment),
-  });
-  const form = el(
-    "div",
-    { class: "comment", hidden: "" },
-    field,
-    iconButton("send", say("sendComment"), sendComment),
-  );
-  const outcome = el("small");
-  const up = iconButton("up", say("helpful"), () => send(true, ""));
-  const down = iconButton("down", say("unhelpful"), () => send(false, ""));
-
-  function showChoice() {
-    up.setAttribute("aria-pressed", String(turn.helpful === true));
-    down.setAttribute("aria-pressed", String(turn.helpful === false));
-  }
-
-  function sendComment() {
-    if (field.value.trim()) send(!!turn.helpful, field.value.trim());
-  }
-
-  /**
-   * @param {boolean} helpful
-   * @param {string} comment
-   */
-  async function send(helpful, comment) {
-    try {
-      await conversation.rate(turn, helpful, comment);
-      outcome.textContent = say("thanks");
-      showChoice();
-      if (comment) (helpful ? up : down).focus();
-      form.hidden = !!comment;
-      form.scrollIntoView({ block: "nearest" });
-    } catch {
-      outcome.textContent = say("unsent");
-    }
-    announce(outcome.textContent);
-  }
-
-  showChoice();
-  return [up, down, outcome, form];
+/** @param {Turn} turn */
+function relatedPages({ related = [], refs }) {
+  const others = related.filter(({ url }) => !refs.some((ref) => ref.url === url));
+  const cards = pageCards(others, say("related"));
+  return cards ? [el("small", { "aria-hidden": "true" }, say("related")), cards] : [];
 }
