@@ -8,7 +8,7 @@ import pytest
 from tests.console.owner import stored
 from tests.support import ScriptedModel, ask, call, command, make_service
 from toolrouter.errors import ModelError
-from toolrouter.events import Visitor
+from toolrouter.events import Done, Visitor
 from toolrouter.question import Question
 from toolrouter.records import gaps, outages
 from toolrouter.records.reading import find
@@ -46,6 +46,18 @@ async def test_show_prompt_replays_exactly_what_the_model_saw(tmp_path):
 
     unknown = command(*show, "nobody")
     assert (unknown.returncode, "expired" in unknown.stderr) == (1, True)
+
+
+async def test_an_unsure_answer_is_a_gap_until_it_is_found_helpful(tmp_path):
+    async def answerer(question):
+        return Done("Five days.", "quoted", sure=question.text == "sure")
+
+    async with make_service(tmp_path) as service:
+        for text in ("sure", "unsure"):
+            meta, *_ = [event async for event in service.ask(Question(text), answerer)]
+        assert [each.question for each in await records_of(service, gap=0)] == ["unsure"]
+        await service.features["records"].rate(meta.id, True, "")
+        assert await records_of(service, gap=0) == []
 
 
 async def test_a_long_deleted_text_leaves_the_file(tmp_path):

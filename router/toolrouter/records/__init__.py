@@ -13,7 +13,7 @@ import orjson
 
 from toolrouter.conversations import OWNER
 from toolrouter.question import Question
-from toolrouter.records.details import Packer, concealer, describe, kind_of
+from toolrouter.records.details import Packer, concealer, describe, is_gap, kind_of
 from toolrouter.records.gaps import Grouper
 from toolrouter.records.outages import Watch
 from toolrouter.records.reading import find
@@ -75,7 +75,7 @@ class Records:
             "question": self.conceal(question.text),
             "kind": kind,
             "seconds": round(seconds, 4),
-            "gap": WAITING if kind == "declined" else None,
+            "gap": WAITING if is_gap(question) else None,
             "pin": next((note["pin"] for note in question.trace if note["what"] == "pin"), None),
             "degraded": degraded,
         }

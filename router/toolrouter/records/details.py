@@ -26,6 +26,12 @@ def kind_of(question: Question) -> str:
     return last.kind if isinstance(last, Done) else "error" if isinstance(last, Error) else "left"
 
 
+def is_gap(question: Question) -> bool:
+    """Whether the answer was a decline, or only the nearest that the site has."""
+    last = question.events[-1] if question.events else None
+    return isinstance(last, Done) and (last.kind == "declined" or not last.sure)
+
+
 def describe(question: Question) -> Json:
     details: Json = {
         "answer": "".join(event.text for event in question.events if isinstance(event, Delta)),
@@ -40,7 +46,7 @@ def describe(question: Question) -> Json:
         case [Done(text, _, refs, incomplete, grounded)]:
             sources = [{"title": ref.title, "url": ref.url, "page": ref.page} for ref in refs]
             details |= {"answer": text, "refs": sources}
-            details |= {"incomplete": incomplete, "grounded": grounded}
+            details |= {"incomplete": incomplete, "grounded": grounded, "gap": is_gap(question)}
         case [Error(sentence)]:
             details["answer"] = sentence
     return details

@@ -1,4 +1,4 @@
-"""Declined and downvoted questions, grouped by meaning ahead of the page that lists them."""
+"""Declined, unsure and downvoted questions, grouped by meaning ahead of the page that lists them."""
 
 import time
 from collections import Counter, defaultdict

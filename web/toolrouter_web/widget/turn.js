@@ -44,7 +44,7 @@ function turnView(turn, conversation) {
     ),
     line("label", () => !layout.quote && label(turn)),
     answer,
-    line("caption", () => layout.quote && !layout.folded && caption(turn, layout.quote)),
+    line("caption", () => layout.quote && !layout.folded && caption(turn, layout)),
     quote,
     slot(
       "rest prose",
@@ -139,10 +139,12 @@ function label({ notice, kind, steps }) {
 }
 
 /**
+ * A doubtful quote says so itself, until the answer's own words above it do.
  * @param {Turn} turn
- * @param {Quote} quote
+ * @param {{above: string, quote?: Quote}} layout
  */
-const caption = (turn, quote) => say((turn.sure ?? quote.sure) ? "quote" : "nearest");
+const caption = (turn, { above, quote }) =>
+  say(above || (turn.sure ?? quote?.sure) ? "quote" : "nearest");
 
 /** @param {Turn} turn */
 const needsPerson = ({ handover, kind, sure }) =>
