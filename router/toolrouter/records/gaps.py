@@ -1,4 +1,4 @@
-"""Declined, unsure and downvoted questions, grouped by meaning ahead of the page that lists them."""
+"""Declined, unsure and downvoted questions, grouped by meaning before the owner looks."""
 
 import time
 from collections import Counter, defaultdict
