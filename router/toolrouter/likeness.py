@@ -1,88 +1,31 @@
-"""What pins and gaps compare questions by: their words, and their meaning."""
+"""How alike two texts are, by their words and by their meaning."""
 
+import math
 import re
+import threading
 import unicodedata
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from toolrouter.knowledge.words import content_terms
-from toolrouter.language import HAN
+from toolrouter.knowledge.words import content_terms, has_characters, terms
+from toolrouter.reading.phrases import without
 
 if TYPE_CHECKING:
     from toolrouter.knowledge.encoders import Embedder, Floats
 
-_CHINESE = re.compile(f"[{HAN}]")
-# Ways of asking that leave the question as it is.
-_FILLER = re.compile(
-    r"\b(hi|hello|hey|thanks?( you)?|kindly|pls|plz|find out|go about|i wonder|wondering|"
-    r"(want|wanna|like|need|wish|trying)(?= to\b| an?\b)|wanna|(is it )?possible|able|allowed|"
-    r"(best |easiest )?ways?(?= to| of| for)|(steps?|process|procedure|instructions)(?= to| for)|"
-    r"(help|show)(?= me\b)|know|explain|exactly|actually|really|currently|get|got|here|guys|"
-    r"offers?|available|usual(ly)?|typical(ly)?|normally|anyone|possibly|simply)\b|(?<=价格)是?多少|"
-    r"都(?=支持|[有可能是])|(?<!技术|客户|售后)(?:支持|提供)|(?<![什怎])么|(?<=开)具|"
-    r"你好|您好|谢谢|麻烦|请问|请教|一下|告诉我|想知道|我想要?|我要|我需要|能不能|可不可以|能否|可否|"
-    r"是不是|有没有|会不会|要不要|应该|该(?=怎|如)|需要|才能|能够|可以|进行|操作|方法|办法|步骤|流程|"
-    r"怎么办|到底|大概|一般|(?<![申邀])请(?!假|求)|帮我|您|(?<![功性智节])能(?![源力量])|要(?=怎|如|多)|有"
+Features = dict[str, float]
+_OPERATOR = re.compile(
+    r"(?<=[\d)])\s*(?:%|(?:[+*/×÷^x]|\s-|times|plus|minus|\w+ed by|[加减乘除][上去以]?)"
+    r"(?=\s*[\d(]))"
 )
-# The first of each row stands for the rest.
-_SYNONYMS = [
-    "price|prices|pricing|costs?|fees?|(?:what|how much) do you charge|"
-    "how much(?= is| are| do| does| will| would| for)",
-    "refund|money back|reimburse(?:ment|d)?",
-    "order|(?<=my )purchase|order (?:that )?i (?:have |just |already )?(?:placed|made)",
-    "buy|purchase",
-    "ship|deliver(?:y|ies|ed|s)?",
-    "package|parcels?",
-    "item|products?|goods",
-    "abroad|overseas|worldwide|international(?:ly)?|(?:to )?(?:other|foreign) countries",
-    "delete|remove|erase",
-    "change|modify|alter|edit|amend|"
-    "update(?= (?:my|our) (?:\\w+ )?(?:address|e-?mail|name|details))",
-    "enable|activate|(?:turn|switch) on",
-    "disable|deactivate|(?:turn|switch) off",
-    "reset|recover(?= (?:\\w+ )?password)",
-    "contact|get in touch with|reach out to|reach|(?:talk|speak) (?:to|with)",
-    "support|(?:customer )?support team|customer (?:support|service|care)|help ?desk",
-    "login|log ?in(?:to)?|sign ?in(?:to)?|log ?on",
-    "logout|log ?out|sign ?out|log ?off",
-    "register|sign ?up|(?:create|open|make) an account",
-    "setup|set up",
-    "email|e-?mail address|e-mail",
-    "app|(?<=mobile )application",
-    "mobile|(?:mobile|cell|smart) ?phones?",
-    "child|children|kids?",
-    "policy|rules|terms",
-    "payment method|payment (?:options?|types?)|(?:forms?|types?|kinds?|means) of payment",
-    "accept|take(?= (?:credit|debit|cash|cards?|che(?:ck|que)s?)\\b)",
-    "hours|(?:opening|business|office) (?:hours|times)",
-    "价格|多少钱|价钱|费用|售价|怎么收费|如何收费",
-    "退款|退钱|退费",
-    "取消|撤销",
-    "修改|更改|变更|更换|改(?![善进革变])",
-    "删除|删掉|移除",
-    "购买|(?<![购收])买",
-    "查询|查看|查找",
-    "开启|启用|打开",
-    "关闭|停用|关掉",
-    "账号|账户|帐号|帐户",
-    "登录|登陆|登入",
-    "付款|支付|付钱",
-    "配送|送货",
-    "包邮|免运费|免邮费?",
-    "运费|邮费|快递费",
-    "优惠|折扣|打折",
-    "营业时间|开门时间",
-    "客服|客户服务",
-    "联系|联络",
-    "密码|口令",
-    "重置|重设|找回",
-    "忘记|忘了|忘掉",
-]
-_SAME = [
-    (word, re.compile(rf"\b(?:{rest})\b" if word.isascii() else f"{rest}|{word}"))
-    for word, _, rest in (row.partition("|") for row in _SYNONYMS)
-]
+_NUMERALS = re.compile("[零一二两三四五六七八九十百千万亿]{2,}|[二两三四五六七八九十]")
+# Characters that turn up in Chinese about anything.
+_COMMON = frozenset(
+    "的一是不了在人有我他她它你这那个们中来上大为和国地到以说要就出会可也对能而子得于着下自之"
+    "过后作里用所然家种事成方多经么去如都同当没起看分还好小其些主样心本前但因只从想什请给帮把吗"
+)
 _UNRELATED = (
     "When does the museum open?",
     "How do I compile this program?",
@@ -90,18 +33,11 @@ _UNRELATED = (
     "Who won the chess final?",
     "Why was my card refused?",
 )
+_MINOR = 0.4  # The weight of a function word: "how do I" tells a little, "refund" a lot.
 
 
 def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).replace("’", "'").casefold().split())
-
-
-def plainly(text: str) -> str:
-    """The question with one word for each row of synonyms, and without its filler."""
-    plain = fold(text)
-    for word, pattern in _SAME:
-        plain = pattern.sub(word, plain)
-    return " ".join(_FILLER.sub(" ", plain).split()).lstrip(",.!: ")
 
 
 def subject(text: str) -> list[str]:
@@ -111,7 +47,7 @@ def subject(text: str) -> list[str]:
     """
     found: list[str] = []
     for term in content_terms(text):
-        if not _CHINESE.match(term):
+        if not has_characters(term):
             found.append(term)
         else:  # Pairs overlap.
             found += term[1:] if found[-1:] == [term[0]] else term
@@ -132,3 +68,96 @@ def likeness(embedder: "Embedder", vectors: "Floats", vector: "Floats") -> Seque
 def _floor(embedder: "Embedder") -> float:
     vectors, count = embedder.embed(_UNRELATED), len(_UNRELATED)
     return max(0.0, (float((vectors @ vectors.T).sum()) - count) / (count * (count - 1)))
+
+
+def bare(text: str) -> str:
+    """Without the polite words that could lead up to any request."""
+    return without(text, "lead_up").strip() or text
+
+
+def features(text: str) -> Features:
+    """Words, Chinese characters and their pairs. All numbers look alike, and so do operators."""
+    text = _NUMERALS.sub(" 0 ", unicodedata.normalize("NFKC", bare(text)))
+    text, operators = _OPERATOR.subn(" ", text)
+    content = set(content_terms(text))
+    found: Features = {"+": 2.0} if operators else {}
+    for term in terms(text):
+        if has_characters(term):
+            telling = term in content and not _COMMON.issuperset(term)
+            found[term] = 0.7 if telling else _MINOR / 2
+            for character in term:
+                weight = 1.0 if term in content and character not in _COMMON else _MINOR / 2
+                found[character] = max(weight, found.get(character, 0))
+        elif term.isdigit():
+            found["0"] = _MINOR
+        else:
+            found[term] = 1.0 if term in content else _MINOR
+    return found
+
+
+class Matcher:
+    """Scores by words always, and by meaning where the embedder reads the language."""
+
+    def __init__(self, groups: Mapping[str, Sequence[str]]) -> None:
+        self._examples = [(name, text) for name, texts in groups.items() for text in texts]
+        rows = [features(text) for _, text in self._examples]
+        self._users: dict[str, set[str]] = defaultdict(set)
+        for (name, _), row in zip(self._examples, rows, strict=True):
+            for feature in row:
+                self._users[feature].add(name)
+        self._postings: dict[str, list[tuple[int, float]]] = defaultdict(list)
+        for number, row in enumerate(rows):
+            for feature, weight in self._unit(row).items():
+                self._postings[feature].append((number, weight))
+        self._vectors: dict[str, tuple[list[str], Floats]] = {}
+        self._embedding = threading.Lock()
+
+    def score(self, text: str, embedder: "Embedder | None") -> dict[str, float]:
+        """For each group: under 0.3 is unrelated, over 0.5 is the same kind of question."""
+        words = self._by_words(text)
+        if not embedder or not embedder.reads(text):
+            # Chinese spreads over more features, so the same likeness gives a smaller cosine.
+            scale = 1.5 if has_characters(text) else 1.2
+            return {name: score * scale for name, score in words.items()}
+        meaning = self._by_meaning(text, embedder)
+        return words | {
+            name: 0.7 * each + 0.3 * words.get(name, 0) for name, each in meaning.items()
+        }
+
+    def prepare(self, embedder: "Embedder") -> tuple[list[str], "Floats"]:
+        """Embed the examples, once for each embedder."""
+        with self._embedding:
+            if embedder.name not in self._vectors:
+                known = [(name, text) for name, text in self._examples if embedder.reads(text)]
+                matrix = embedder.embed([bare(text) for _, text in known])
+                self._vectors[embedder.name] = [name for name, _ in known], matrix
+            return self._vectors[embedder.name]
+
+    def _by_words(self, text: str) -> dict[str, float]:
+        """The likeness to a group's nearest example, and to all of its examples together."""
+        cosines: dict[int, float] = defaultdict(float)
+        covered: dict[str, float] = defaultdict(float)
+        for feature, weight in self._unit(features(text)).items():
+            for number, theirs in self._postings.get(feature, ()):
+                cosines[number] += weight * theirs
+            for name in self._users.get(feature, ()):
+                covered[name] += weight**2
+        nearest: dict[str, float] = defaultdict(float)
+        for number, cosine in cosines.items():
+            name = self._examples[number][0]
+            nearest[name] = max(nearest[name], cosine)
+        return {name: (nearest[name] + share) / 2 for name, share in covered.items()}
+
+    def _by_meaning(self, text: str, embedder: "Embedder") -> dict[str, float]:
+        names, matrix = self.prepare(embedder)
+        nearest: dict[str, float] = {}
+        cosines = likeness(embedder, matrix, embedder.embed([bare(text)])[0])
+        for name, cosine in zip(names, cosines, strict=True):
+            nearest[name] = max(cosine, nearest.get(name, 0.0))
+        return nearest
+
+    def _unit(self, row: Features) -> Features:
+        """Weighted down by how many groups share a feature, and scaled to length one."""
+        weighted = {f: w / (len(self._users.get(f, ())) or 1) ** 0.35 for f, w in row.items()}
+        length = math.hypot(*weighted.values())
+        return {feature: weight / length for feature, weight in weighted.items()}

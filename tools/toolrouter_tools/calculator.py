@@ -7,7 +7,9 @@ import re
 import unicodedata
 from typing import Any
 
-from toolrouter import Result, ToolError, tool
+from toolrouter import Context, Result, ToolError, tool
+from toolrouter.reading.numbers import in_digits
+from toolrouter.reading.phrases import without
 
 _DIGITS = 300  # Of any value along the way, so that no expression takes long.
 _SPELLINGS = {
@@ -22,12 +24,6 @@ _SPELLINGS = {
     r"^(.*[\d)])\s*([+-])\s*([\d.]+)%$": r"(\1)*(1\2\3/100)",  # As on a till: 200 - 10% is 180.
     r"([\d.]+)%(?!\s*[\d(])": r"(\1/100)",
 }
-# With no model to pick out the expression, it arrives as the visitor put it.
-_ASKING = re.compile(
-    r"^(?:please |what is |what's |how much is |calculate |compute |请|帮我|计算|算一下|算)+\s*"
-    r"|\s*(?:等于|是)(?:多少|几)?[?？]?$|[?？]$",
-    re.I,
-)
 _RAISED = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 
 
@@ -47,13 +43,14 @@ _RAISED = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
     ],
     cacheable=True,
 )
-def calculator(expression: str) -> Result:
+def calculator(expression: str, context: Context) -> Result:
     """Work out an arithmetic expression, such as 3 * (4 + 5)."""
     from simpleeval import InvalidExpression, SimpleEval
 
     if len(expression) > 500:
-        raise ToolError("The expression is over 500 characters. Work it out in parts.")
-    expression = _ASKING.sub("", expression)
+        raise ToolError(context.say("calculator.long"))
+    # With no model to pick out the expression, it arrives as the visitor put it.
+    expression = in_digits(without(expression, "calculate"), context.language).strip(" ?？")
     text = unicodedata.normalize("NFKC", _RAISED.sub(r"**\g<0>", expression)).lower()
     if not re.search(r"(?:min|max|round|log)\s*\(", text):  # There a comma parts arguments.
         text = re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", text)
@@ -66,12 +63,12 @@ def calculator(expression: str) -> Result:
             raise SyntaxError
         value = _bounded(evaluator.eval(text, tree))
     except ZeroDivisionError as exc:
-        raise ToolError("That divides by zero, which has no result.") from exc
+        raise ToolError(context.say("calculator.zero")) from exc
     except OverflowError as exc:
-        raise ToolError(f"The result would have over {_DIGITS} digits.") from exc
+        raise ToolError(context.say("calculator.large", digits=_DIGITS)) from exc
     except (SyntaxError, InvalidExpression, TypeError, ValueError, RecursionError) as exc:
         raise ToolError(
-            f"Cannot work that out. Use numbers, + - * / ** ( ), and: {', '.join(_FUNCTIONS)}."
+            context.say("calculator.unread", functions=", ".join(_FUNCTIONS))
         ) from exc
     shown = value if isinstance(value, int) else f"{value + 0.0:.14g}"
     return Result(f"{expression.rstrip('=? ')} = {shown}", final=True)

@@ -6,6 +6,7 @@ from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from toolrouter import Context, Result, ToolError, tool
+from toolrouter.reading.times import spell_day
 
 # Everyday names that the time zone database does not use.
 _ALIASES = {
@@ -47,15 +48,13 @@ _OFFSET = re.compile(r"(?:utc|gmt)?\s*([+-])(0?\d|1[0-4])(?::?([0-5]\d))?")
 )
 def current_time(context: Context, zone: str = "") -> Result:
     """Tell the current date and time, here or in a city or time zone."""
-    now = datetime.now().astimezone(_find(zone))
+    now = datetime.now().astimezone(_find(zone, context))
     place = getattr(now.tzinfo, "key", None) or now.tzname()
-    if context.language == "zh":
-        day = f"{now.year}年{now.month}月{now.day}日 星期{'一二三四五六日'[now.weekday()]}"
-        return Result(f"现在是 {day} {now:%H:%M}（{place}）。", final=True)
-    return Result(f"It is {now:%H:%M} on {now:%A}, {now.day} {now:%B %Y} ({place}).", final=True)
+    date = spell_day(now, context.say)
+    return Result(context.say("time.now", clock=f"{now:%H:%M}", date=date, place=place), final=True)
 
 
-def _find(zone: str) -> tzinfo | None:
+def _find(zone: str, context: Context) -> tzinfo | None:
     name = re.sub(r"\s*(time ?zone|time|时间)$", "", zone.strip().lower().replace("_", " "))
     if name in ("", "local", "here", "now", "today", "本地"):
         return None
@@ -66,7 +65,7 @@ def _find(zone: str) -> tzinfo | None:
     for each in (name, name.rpartition("/")[2], name.partition(",")[0]):
         if each in _zones():
             return ZoneInfo(_zones()[each])
-    raise ToolError(f"No time zone is called {zone!r}. Name a large city, such as Europe/Paris.")
+    raise ToolError(context.say("time.no_zone", zone=zone))
 
 
 @cache

@@ -8,8 +8,7 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
-from toolrouter import Context, Result, tool
-from toolrouter_tools.bilingual import refusal, say
+from toolrouter import Context, Result, ToolError, tool
 
 _MAX_BYTES = 4000
 # What a `*` may stand for: no option, and nothing that a shell would have acted on.
@@ -35,43 +34,27 @@ _FREE = r"[^\x00-\x1f;|&<>`$]*"
 )
 async def run_command(command: str, context: Context) -> Result:
     """Run a read-only command on this computer."""
-    language, allowed = context.language, context.setting("allowed_commands")
+    say, allowed = context.say, context.setting("allowed_commands")
     folder = os.path.expanduser(next(iter(context.setting("allowed_folders")), "."))  # noqa: ASYNC240
     words = await asyncio.to_thread(_permitted, command, allowed, folder)
     if not words:
-        raise refusal(
-            language,
-            f"`{command}` is not an allowed command. These are: {', '.join(allowed)}.",
-            f"不允许运行 `{command}`。允许的命令有：{'、'.join(allowed)}。",
-        )
+        raise ToolError(say("commands.not_allowed", command=command, allowed=", ".join(allowed)))
     seconds = context.setting("command_timeout")
     try:
         async with asyncio.timeout(seconds):
             status, output = await _run(words, folder)
     except TimeoutError:
-        raise refusal(
-            language,
-            f"`{command}` was stopped after {seconds:g} seconds.",
-            f"`{command}` 运行超过 {seconds:g} 秒，已被停止。",
-        ) from None
+        raise ToolError(say("commands.stopped", command=command, seconds=f"{seconds:g}")) from None
     except OSError as exc:
-        raise refusal(
-            language,
-            f"Cannot run {words[0]}: {exc.strerror}.",
-            f"无法运行 {words[0]}：{exc.strerror}。",
-        ) from exc
+        raise ToolError(say("commands.unstarted", program=words[0], why=exc.strerror)) from exc
 
     text = output[:_MAX_BYTES].decode(errors="replace").rstrip()
     if status:
-        raise refusal(
-            language,
-            f"`{command}` failed with status {status}. {text}",
-            f"`{command}` 运行失败，状态码 {status}。{text}",
-        )
+        raise ToolError(say("commands.failed", command=command, status=status, output=text))
     if not text:
-        return Result(say(language, "It printed nothing.", "命令没有输出。"), final=True)
+        return Result(say("commands.silent"), final=True)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    cut = say(language, "\n(The rest was cut off.)", "\n（其余输出已截断。）")
+    cut = "\n" + say("commands.cut")
     return Result(f"{fence}\n{text}\n{fence}" + cut * (len(output) > _MAX_BYTES), final=True)
 
 

@@ -9,30 +9,13 @@ from dataclasses import dataclass
 from itertools import islice
 
 from toolrouter import Context, Result, ToolError, tool
-from toolrouter_tools.bilingual import say
+from toolrouter.reading.phrases import mentions, opens_with, without
 from toolrouter_tools.folders import File, Folders
 from toolrouter_tools.keywords import keywords
 
 _SHOWN = 3500  # Characters of a file, or of matching lines.
 _READ = 900  # Characters of matching lines for a model, which reads slowly.
 _SEARCH_SECONDS = 8
-_WANTS_TEXT = re.compile(
-    r"^\W*(?:please |can you |请|帮我)*(?:read|show|open|cat|print|find|search|grep|list|"
-    r"打开|读|显示|查?看|搜|查?找|列出)",
-    re.I,
-)
-_WANTS_MORE = re.compile(r"\b(?:and|then|summar\w+)\b|然后|并|总结|概括", re.I)
-_PLACES = re.compile(
-    r"\b(?:notes?|files?|folders?|documents?)\b|笔记|文件夹?|文档|目录", re.I | re.A
-)
-_TASKS = re.compile(
-    r"\bto-?dos?\b|\b(?:left|have|need) to do\b|\bto do list\b|\btasks\b|"
-    r"待办(?:事项)?|要做的事?|没做完?",
-    re.I | re.A,
-)
-_STILL = re.compile(
-    r"\b(?:still|open|left|items?|outstanding|remaining|get)\b|还|清单|列表|中", re.I
-)
 _TASK_MARK = re.compile(
     r"\b(?:TODO|FIXME)\b|(?i:\bto-?do\s*[:：])|^\s*[-*+] \[ \]|待办\s*[:：]", re.A
 )
@@ -70,19 +53,18 @@ class _Line:
 )
 def read_file(path: str, context: Context, line: int = 1) -> Result:
     """Read one of the person's text files from a line on, or list a folder."""
-    folders, language = Folders(context), context.language
+    folders = Folders(context)
     file = folders.locate(path)
     if file.path.is_dir():
-        return _listing(folders.walk(file.path), language)
+        return _listing(folders.walk(file.path), context)
     text = "".join(folders.read(file).splitlines(keepends=True)[max(line, 1) - 1 :])
     text = text.replace("\r\n", "\n").rstrip()
     if not text:
-        empty = say(language, f"{file.name} has no text there.", f"{file.name} 里没有内容。")
-        return Result(empty, [file.ref("")], final=True)
+        return Result(context.say("files.no_text", name=file.name), [file.ref("")], final=True)
     if len(text) > _SHOWN:
         text = text[:_SHOWN].rpartition("\n")[0] or text[:_SHOWN]
         more = max(line, 1) + text.count("\n") + 1
-        text += say(language, f"\n(It goes on from line {more}.)", f"\n（第 {more} 行起未显示。）")
+        text += "\n" + context.say("files.goes_on", line=more)
     return Result(text, [file.ref(text)], final=_wants_text(context))
 
 
@@ -105,12 +87,10 @@ def read_file(path: str, context: Context, line: int = 1) -> Result:
 )
 def search_files(query: str, context: Context) -> Result:
     """Search the person's notes and files for words, or for open TODOs."""
-    folders, language = Folders(context), context.language
-    tasks = bool(_TASKS.search(query))
-    subject = _PLACES.sub(" ", _STILL.sub(" ", _TASKS.sub(" ", query)) if tasks else query)
-    words = keywords(subject)
+    folders = Folders(context)
+    tasks, words = mentions(query, "tasks"), keywords(without(query, "tasks", "notes"))
     if not words and not tasks:
-        return _listing(folders.walk(), language)
+        return _listing(folders.walk(), context)
 
     until = time.monotonic() + _SEARCH_SECONDS
     lines = _lines(folders, [_TASK_MARK, _TASK_TITLE] if tasks else words, until)
@@ -118,22 +98,18 @@ def search_files(query: str, context: Context) -> Result:
     if tasks and words:  # Other words narrow the list, unless they were only a way of asking.
         found = _best(iter(found), words) or found
     final = tasks or not found or _wants_text(context)
-    result = _report(found, language, _SHOWN if final else _READ)
+    result = _report(found, context, _SHOWN if final else _READ)
     if tasks and not found:
-        result.text = say(language, "I found no TODOs in your files.", "文件里没有找到待办事项。")
+        result.text = context.say("files.no_tasks")
     if time.monotonic() > until:
-        result.text += say(
-            language,
-            "\n(Time ran out before every file was searched. Allow a smaller folder.)",
-            "\n（时间用完，还有文件没搜到。请改用小一些的文件夹。）",
-        )
+        result.text += "\n" + context.say("files.out_of_time")
     result.final = final
     return result
 
 
 def _wants_text(context: Context) -> bool:
     """Whether the person asked to see the text, which a model could only garble."""
-    return bool(_WANTS_TEXT.match(context.question)) and not _WANTS_MORE.search(context.question)
+    return opens_with(context.question, "show") and not mentions(context.question, "digest")
 
 
 def _lines(folders: Folders, wanted: list[re.Pattern[str]], until: float) -> Iterator[_Line]:
@@ -201,23 +177,22 @@ def _best(lines: Iterator[_Line], words: list[re.Pattern[str]]) -> list[_Line]:
     return best
 
 
-def _report(lines: list[_Line], language: str, room: int) -> Result:
+def _report(lines: list[_Line], context: Context, room: int) -> Result:
     rows: list[str] = []
     snippets: dict[File, str] = {}
     for line in lines:
         text = re.sub(r"^[-*+] (?:\[ \] )?", "", line.text[:400])
         row = f"- {text} ({line.file.name}:{line.number}{line.under})"
         if sum(map(len, rows)) + len(rows) + len(row) > room:
-            more = len(lines) - len(rows)
-            rows.append(say(language, f"(And {more} more lines.)", f"（另有 {more} 行。）"))
+            rows.append(context.say("files.more", count=len(lines) - len(rows)))
             break
         rows.append(row)
         snippets[line.file] = f"{snippets.get(line.file, '')} {text}".strip()
     return Result("\n".join(rows), [file.ref(text) for file, text in snippets.items()])
 
 
-def _listing(files: Iterator[File], language: str) -> Result:
+def _listing(files: Iterator[File], context: Context) -> Result:
     first = list(islice(files, 61))
     rows = [f"- {file.name}" for file in first[:60]] + ["…"] * (len(first) > 60)
-    text = "\n".join(rows) or say(language, "The folder is empty.", "文件夹是空的。")
+    text = "\n".join(rows) or context.say("files.empty")
     return Result(text, [file.ref("") for file in first[:10]], final=True)

@@ -10,7 +10,6 @@ from pathlib import Path, PurePosixPath
 import chardet
 
 from toolrouter import Context, Ref, ToolError
-from toolrouter_tools.bilingual import refusal
 
 MAX_BYTES = 1024 * 1024
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252"]
@@ -38,20 +37,20 @@ class Folders:
             Path(each).expanduser().resolve() for each in context.setting("allowed_folders")
         ]
         self._data = Path(context.setting("data")).resolve()
-        self._language = context.language
+        self._say = context.say
 
     def locate(self, name: str) -> File:
         """The file or folder that a path means. A bare name is looked for in subfolders too."""
         asked = PurePosixPath(os.path.expanduser(name.strip().replace("\\", "/")))
         if ".." in asked.parts or "\0" in name:
-            raise self._outside(name)
+            raise self._refusal("outside", name)
         for root in self.roots:
             named_too = asked.parts[:1] == (root.name,)  # As in "notes/todo.md".
             for path in [root / asked, root.parent / asked][: 1 + named_too]:
                 # Checked before looking, so that nothing is told about what exists outside.
                 file = self._inside(path)
                 if file is None:
-                    raise self._outside(name)
+                    raise self._refusal("outside", name)
                 if os.path.exists(file.path):
                     return file
         tail = f"/{asked}".casefold()
@@ -63,12 +62,8 @@ class Folders:
         if len(alike) == 1:
             return alike[0]
         if names := ", ".join(file.name for file in alike[:10]):
-            raise refusal(self._language, f"Which one? {names}", f"哪一个？{names}")
-        raise refusal(
-            self._language,
-            f"There is no {name} in the allowed folders.",
-            f"允许的文件夹里没有 {name}。",
-        )
+            raise ToolError(self._say("files.which", names=names))
+        raise self._refusal("absent", name)
 
     def walk(self, top: Path | None = None) -> Iterator[File]:
         """Every file that may be read. Links to folders are not followed, so nothing loops."""
@@ -82,23 +77,15 @@ class Folders:
     def read(self, file: File) -> str:
         try:
             if not file.path.is_file():  # Opening a pipe would wait for ever.
-                raise self._not_text(file)
+                raise self._refusal("not_text", file.name)
             if (status := file.path.stat()).st_size > MAX_BYTES:
-                raise refusal(
-                    self._language,
-                    f"{file.name} is over 1 MiB, which is too large to read.",
-                    f"{file.name} 超过 1 MiB，太大了，无法读取。",
-                )
+                raise self._refusal("large", file.name)
             encoding = _encoding(file.path, status.st_mtime_ns, status.st_size)
             text = file.path.read_bytes().decode(encoding, "replace")
         except OSError as exc:
-            raise refusal(
-                self._language,
-                f"Cannot read {file.name}: {exc.strerror}.",
-                f"无法读取 {file.name}：{exc.strerror}。",
-            ) from exc
+            raise self._refusal("unreadable", file.name, exc.strerror) from exc
         if _BINARY.search(text):
-            raise self._not_text(file)
+            raise self._refusal("not_text", file.name)
         return text
 
     def _inside(self, path: Path) -> File | None:
@@ -112,14 +99,5 @@ class Folders:
                     return File(real, "/".join((root.name,) * (len(self.roots) > 1) + parts))
         return None
 
-    def _outside(self, name: str) -> ToolError:
-        return refusal(
-            self._language,
-            f"{name} is hidden or leads outside the allowed folders, so I will not read it.",
-            f"{name} 是隐藏文件或指向允许的文件夹之外，不能读取。",
-        )
-
-    def _not_text(self, file: File) -> ToolError:
-        return refusal(
-            self._language, f"{file.name} is not a text file.", f"{file.name} 不是文本文件。"
-        )
+    def _refusal(self, key: str, name: str, why: str | None = None) -> ToolError:
+        return ToolError(self._say(f"files.{key}", name=name, why=why))

@@ -1,49 +1,21 @@
-"""Setting, listing and cancelling reminders. The service sends each one when it is due."""
+"""Setting, listing, moving and cancelling reminders. The service sends each one when it is due."""
 
-import re
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from toolrouter import Context, Result, tool
-from toolrouter_tools.bilingual import refusal, say
-from toolrouter_tools.keywords import keywords
-from toolrouter_tools.time_words import pieces
-from toolrouter_tools.times import names_time, spell, understand
+from toolrouter import Context, Result, ToolError, tool
+from toolrouter.knowledge.words import content_terms
+from toolrouter.reading.numbers import in_digits
+from toolrouter.reading.phrases import content_of, mentions, without
+from toolrouter.reading.time_words import pieces
+from toolrouter.reading.times import Unclear, clock_times_in, moved, spell_day, understand
 
-# "A reminder for 3" and "a three o'clock reminder" are both "a reminder at 3".
-_SET_FOR = re.compile(
-    r"\b(?:reminder|alarm|timer) for (\S+(?: \S+)?)|"
-    r"(?<=\ba )((?:\S+ ){0,2}\S+) (?:reminder|alarm|timer)\b(?! for)",
-    re.I,
-)
-_ASKING = re.compile(
-    r"^\W*(?:(?:hey|ok|please|(?:can|could|would|will) you)\W+)*"
-    r"(?:(?:remind|ping|notify|alert|nudge|tell) me|wake me(?: up)?|i.{0,16} to be reminded|"
-    r"(?:set|add|create|make|i (?:need|want))(?: me)?(?: up)? (?:an? )?(?:reminder|alarm|timer)|"
-    r"reminder|remember(?= to)|don['’]t let me forget)\b\W*(?:(?:to|that|about|of|for)\b)?|"
-    r"\W*\bplease\W*$|"
-    r"^\W*(?:请|麻烦|你|帮我|给我|记得|别忘了|到时候?|能不能|可以|在|的时候|\s)*"
-    r"(?:提醒一?下?我?一?下?在?|(?:叫|喊|通知)我|(?:设置?|定|添加|创建)一?个?的?(?:提醒|闹钟)(?:\W*提醒我)?)|"
-    r"(?:好吗|可以吗|吧)\W*$",
-    re.I,
-)
-_CANCELLING = re.compile(
-    r"\b(?:cancel|delete|remove|clear|drop|forget|never mind|don['’]t|do not|no longer need|stop|"
-    r"get rid of|remind(?:ers?|ing)?|alarms?|timers?|the|my|for|one)\b|"
-    r"取消|删除|删掉|删了|清空|不[要用]了|不用再?|别再?|(?:[这那]个)?(?:提醒|闹钟)|[把的]",
-    re.I,
-)
-_LATEST = re.compile(
-    r"\W*(?:last|latest|that|it|刚才|刚刚|最后一[个条]|上一[个条])[那个条\W]*", re.I
-)
-_ALL = re.compile(r"\b(?:all|every|both)\b|所有|全部|清空", re.I)
-_SPARING = re.compile(
-    r"\b(?:except|but|other than|apart from|besides|(?:and|only) keep)\b|除了|[以之]外|除外|保留",
-    re.I,
-)
+Reminders = dict[str, Any]  # By key. The latest has the greatest.
 
 
 @tool(
@@ -68,20 +40,18 @@ def set_reminder(
 ) -> Result:
     """Set a reminder for a later time."""
     # A small model moves a time as it rewords it, so the person's own words come first.
-    if context.question not in request and names_time(context.question):
+    if context.question not in request and pieces(context.question):
         request = " ".join(context.question.split())
-    moment, rest = understand(_SET_FOR.sub(_plainly, request), datetime.now(), context.language)
+    with _asking_why(context):
+        moment, rest = understand(request, datetime.now())
     reminder = {
-        "text": _ASKING.sub("", rest).strip(" ,.:;!?，。：；！？"),
+        "text": content_of(rest, "remind"),
         "due": round(moment.timestamp(), 3),
         "language": context.language,
     }
-    if reminder not in _pending(context).values():
-        context.store[f"{time.time_ns():x}"] = reminder  # So the latest has the greatest key.
-    line = _line(reminder, context.language)
-    return Result(
-        say(context.language, f"Reminder set for {line}", f"已设好提醒：{line}"), final=True
-    )
+    same = [key for key, each in _pending(context).items() if each == reminder]
+    context.store[same[0] if same else f"{time.time_ns():x}"] = reminder
+    return Result(context.say("reminders.set", reminder=_line(reminder, context)), final=True)
 
 
 @tool(
@@ -103,10 +73,7 @@ def set_reminder(
 )
 def list_reminders(context: Context) -> Result:
     """List the reminders that have not fired yet."""
-    listing = _listing(_pending(context), context.language)
-    return Result(
-        listing or say(context.language, "You have no reminders.", "你没有提醒。"), final=True
-    )
+    return Result(_listing(_pending(context), context) or context.say("reminders.none"), final=True)
 
 
 @tool(
@@ -130,74 +97,83 @@ def cancel_reminder(
     context: Context,
 ) -> Result:
     """Cancel a reminder."""
-    language, pending = context.language, _pending(context)
-    if not pending:
-        raise refusal(language, "You have no reminders to cancel.", "没有可以取消的提醒。")
     # Only the person can say "all": the model's word is not enough to lose every reminder.
-    everything = _ALL.search(context.question or which)
-    chosen = _matching(_ALL.sub(" ", _CANCELLING.sub(" ", which)), pending)
-    # The words after "except" name what is to stay.
-    sparing = _SPARING.search(f"{context.question} {which}")
-    if sparing or not chosen or (len(chosen) > 1 and not everything):
-        ask = say(language, "Which one? Say “cancel reminder 1”.", "哪一个？可以说“取消提醒 1”。")
-        raise refusal(language, *[f"{ask}\n{_listing(pending, language)}"] * 2)
-    lines = [_line(pending[key], language) for key in chosen if context.store.pop(key, None)]
-    return Result(say(language, "Cancelled: ", "已取消：") + "\n".join(lines), final=True)
+    chosen = _chosen(without(which, "dropping"), context, mentions(context.question, "every"))
+    lines = [_line(each, context) for key, each in chosen.items() if context.store.pop(key, None)]
+    return Result(context.say("reminders.cancelled", reminders="\n".join(lines)), final=True)
 
 
-def _plainly(match: re.Match[str]) -> str:
-    words = match[1] or match[2]
-    for phrase in (f"in {words.replace('-', ' ')}", f"at {words}", words):
-        if any(piece.start == 0 for piece in pieces(phrase)):
-            return f"reminder {phrase}"
-    return match[0]
+@tool(
+    personal=True,
+    store="reminders",
+    examples=["Move the dentist reminder to 4 pm", "把开会的提醒改到下午四点"],
+)
+def move_reminder(
+    which: Annotated[str, Field(description="its words, or its number in the list")],
+    when: Annotated[str, Field(description="the new time, in the person's words")],
+    context: Context,
+) -> Result:
+    """Move a reminder to another time."""
+    [(key, reminder)] = _chosen(without(which, "moving"), context, several=False).items()
+    with _asking_why(context):
+        moment = moved(datetime.fromtimestamp(reminder["due"]), when, datetime.now())
+    context.store[key] = reminder = reminder | {"due": round(moment.timestamp(), 3)}
+    return Result(context.say("reminders.moved", reminder=_line(reminder, context)), final=True)
 
 
-def _matching(words: str, pending: dict[str, Any]) -> list[str]:
+@contextmanager
+def _asking_why(context: Context) -> Iterator[None]:
+    try:
+        yield
+    except Unclear as unclear:
+        raise ToolError(context.say(f"time.{unclear}")) from None
+
+
+def _chosen(words: str, context: Context, several: bool) -> Reminders:
+    if not (pending := _pending(context)):
+        raise ToolError(context.say("reminders.none"))
+    keys = _matching(without(words, "reminder", "every"), pending, context)
+    sparing = mentions(f"{context.question} {words}", "sparing")  # It names what is to stay.
+    if sparing or not keys or (len(keys) > 1 and not several):
+        raise ToolError(context.say("reminders.which", reminders=_listing(pending, context)))
+    return {key: pending[key] for key in keys}
+
+
+def _matching(words: str, pending: Reminders, context: Context) -> list[str]:
+    """The reminders that some words name: by place in the list, as the latest, by time or text."""
     keys = list(pending)
-    if place := re.fullmatch(
-        r"(?:\W|number|the|please|请|第)*(\d+|[一二三四五六七八九])[个条]?\W*", words
-    ):
-        index = int(place[1]) if place[1].isdecimal() else " 一二三四五六七八九".index(place[1])
-        return keys[index - 1 : index] if index else []
-    if _LATEST.fullmatch(words):
+    match content_terms(in_digits(words)):
+        case [place] if place.isdecimal():
+            return keys[int(place[:9]) - 1 : int(place[:9])]
+    if mentions(words, "latest") and not content_terms(without(words, "latest")):
         return [max(keys)]
-    for piece in pieces(words):
-        if "clock" in piece.says:
-            hour, minute, shift, _ = piece.says["clock"]
-            dial = (hour * 60 + minute + shift) % 720
-            dues = {key: datetime.fromtimestamp(pending[key]["due"]) for key in keys}
-            keys = [key for key, due in dues.items() if (due.hour * 60 + due.minute) % 720 == dial]
-            if period := piece.says.get("period"):
-                keys = [key for key in keys if (dues[key].hour < 12) == (period == "am")]
-            words = words[: piece.start] + words[piece.stop :]
-            break
-    wanted = keywords(words)
-    if not wanted:
+    if clocks := {f"{each:%H:%M}" for each in clock_times_in(words)}:
+        keys = [k for k in keys if f"{datetime.fromtimestamp(pending[k]['due']):%H:%M}" in clocks]
+        for piece in reversed(pieces(words, describing=True)):
+            words = f"{words[: piece.start]} {words[piece.stop :]}"
+    if not (wanted := set(content_terms(words))):
         return keys
-    scores = {
-        key: sum(bool(word.search(_line(each, each["language"]))) for word in wanted)
-        for key, each in pending.items()
-        if key in keys
-    }
+    held = {key: len(wanted & {*content_terms(_line(pending[key], context))}) for key in keys}
     # Half is too little: "打电话给爸爸" shares three of its five pairs with "打电话给妈妈".
-    return [key for key in keys if scores[key] == max(scores.values()) > len(wanted) * 2 / 3]
+    return [key for key in keys if held[key] == max(held.values()) > len(wanted) * 2 / 3]
 
 
-def _pending(context: Context) -> dict[str, Any]:
-    """The reminders by key, soonest first. One may fire while they are read."""
+def _pending(context: Context) -> Reminders:
+    """Soonest first. One may fire while they are read."""
     found = [(key, each) for key in context.store if (each := context.store.get(key))]
     return dict(sorted(found, key=lambda item: item[1]["due"]))
 
 
-def _listing(pending: dict[str, Any], language: str) -> str:
-    return "\n".join(f"{n}. {_line(each, language)}" for n, each in enumerate(pending.values(), 1))
+def _listing(pending: Reminders, context: Context) -> str:
+    return "\n".join(f"{n}. {_line(each, context)}" for n, each in enumerate(pending.values(), 1))
 
 
-def _line(reminder: dict[str, Any], language: str) -> str:
-    due = datetime.fromtimestamp(reminder["due"])
-    when = spell(due, language) + say(language, " (overdue)", "（已过期）") * (due < datetime.now())
-    return f"{when}{say(language, ': ', '，')}{reminder['text']}" if reminder["text"] else when
+def _line(reminder: dict[str, Any], context: Context) -> str:
+    due, say = datetime.fromtimestamp(reminder["due"]), context.say
+    when = say("time.moment", date=spell_day(due, say), clock=f"{due:%H:%M}")
+    if due < datetime.now():
+        when = say("reminders.overdue", when=when)
+    return say("reminders.line", when=when, text=reminder["text"]) if reminder["text"] else when
 
 
-TOOLS = [set_reminder, list_reminders, cancel_reminder]
+TOOLS = [set_reminder, list_reminders, cancel_reminder, move_reminder]

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import Any
 
-from toolrouter import Result, ToolError, tool
+from toolrouter import Context, Result, ToolError, tool
 
 # What people write, where Pint has another name or another meaning ("C" is a coulomb there).
 _NAMES = {
@@ -63,19 +63,20 @@ _UNIT = re.compile(f"{_NAME}(?:/{_NAME})?")
     ],
     cacheable=True,
 )
-def convert_units(value: float, from_unit: str, to_unit: str) -> Result:
+def convert_units(value: float, from_unit: str, to_unit: str, context: Context) -> Result:
     """Convert a value from one unit of measure to another."""
     import pint
 
+    source, target = _unit(from_unit, context), _unit(to_unit, context)
     try:
-        converted = _registry().Quantity(value, _unit(from_unit)).to(_unit(to_unit)).magnitude
+        converted = _registry().Quantity(value, source).to(target).magnitude
     except pint.PintError as exc:
-        raise ToolError(f"{from_unit} and {to_unit} do not measure the same thing.") from exc
+        raise ToolError(context.say("units.unlike", one=from_unit, other=to_unit)) from exc
     shown = f"{converted:.0f}" if 1e6 <= abs(converted) < 1e18 else f"{converted:.6g}"
     return Result(f"{value:.15g} {from_unit} = {shown} {to_unit}", final=True)
 
 
-def _unit(written: str) -> Any:
+def _unit(written: str, context: Context) -> Any:
     lower = re.sub(r"^degrees? (?=\w)", "", written.strip().lower())
     # Letter case tells a megabit (Mb) from a megabyte (MB), and both from a millibarn.
     bits = re.fullmatch(r"([KMGT])b", written)
@@ -83,7 +84,7 @@ def _unit(written: str) -> Any:
     for name in (*names, lower.replace(" ", "_")):
         if len(name) < 60 and _UNIT.fullmatch(name) and name in _registry():
             return _registry().Unit(name)
-    raise ToolError(f"No unit is called {written!r}. Use a name such as km, pound or celsius.")
+    raise ToolError(context.say("units.unknown", unit=written))
 
 
 @cache

@@ -9,8 +9,7 @@ from typing import Any
 import httpx
 import orjson
 
-from toolrouter import Context, Ref, Result, tool
-from toolrouter_tools.bilingual import refusal, say
+from toolrouter import Context, Ref, Result, ToolError, tool
 from toolrouter_tools.keywords import keywords
 
 _SECONDS = 15
@@ -41,25 +40,18 @@ _BLOCKS = "p, div, li, tr, br, pre, dt, dd, h1, h2, h3, h4, h5, h6"
 )
 def web_search(query: str, context: Context) -> Result:
     """Search the web."""
-    language = context.language
     address = context.setting("searxng_url").rstrip("/").removesuffix("/search") + "/search"
     with (
-        _client(language, "SearXNG") as client,
+        _client(context, "SearXNG") as client,
         client.stream(
             "GET", address, params={"q": query, "format": "json"}, follow_redirects=True
         ) as response,
     ):
-        body = _body(response, language, time.monotonic() + _SECONDS)
+        body = _body(response, context, time.monotonic() + _SECONDS)
     try:
         results = [each for each in orjson.loads(body)["results"] if _is_page(each)]
     except (ValueError, KeyError, TypeError) as exc:
-        raise refusal(
-            language,
-            f"SearXNG gave no results in JSON (status {response.status_code}). Check "
-            "`searxng_url`, and that `search.formats` in its settings.yml lists json.",
-            f"SearXNG 没有返回 JSON 结果（状态码 {response.status_code}）。请检查 `searxng_url`，"
-            "并在其 settings.yml 的 `search.formats` 中加入 json。",
-        ) from exc
+        raise ToolError(context.say("web.no_json", status=response.status_code)) from exc
     refs = [
         Ref(_tidy(each.get("title"), 150) or url, url, _tidy(each.get("content"), 350), url)
         for each in results[:5]
@@ -87,8 +79,8 @@ def web_search(query: str, context: Context) -> Result:
 )
 def fetch_page(url: str, context: Context) -> Result:
     """Read a web page at a known address."""
-    language, until = context.language, time.monotonic() + _SECONDS
-    with _client(language, url) as client:
+    until = time.monotonic() + _SECONDS
+    with _client(context, url) as client:
         request = client.build_request("GET", url if "://" in url else f"https://{url}")
         for _ in range(1 + _MAX_REDIRECTS):
             _check(request.url, context)
@@ -96,7 +88,7 @@ def fetch_page(url: str, context: Context) -> Result:
                 if response.next_request is None:
                     return _page(response, context, until)
                 request = response.next_request
-    raise refusal(language, f"{url} redirects too many times.", f"{url} 的重定向次数太多。")
+    raise ToolError(context.say("web.redirects", url=url))
 
 
 def _check(url: httpx.URL, context: Context) -> None:
@@ -111,56 +103,46 @@ def _check(url: httpx.URL, context: Context) -> None:
             if domain.raw_host and within and domain.port in (None, port):
                 return
     where = url.copy_with(query=None, fragment=None, userinfo=b"")
-    raise refusal(
-        context.language,
-        f"{where} is not a plain web address in the allowed domains: {', '.join(allowed)}.",
-        f"{where} 不是允许的域名下的普通网址。允许的域名有：{'、'.join(allowed)}。",
-    )
+    raise ToolError(context.say("web.not_allowed", url=where, allowed=", ".join(allowed)))
 
 
 @contextmanager
-def _client(language: str, whom: str) -> Iterator[httpx.Client]:
+def _client(context: str, whom: str) -> Iterator[httpx.Client]:
     """A client that honours the proxy variables, and whose failures say what happened."""
     try:
         with httpx.Client(timeout=_SECONDS / 2, headers={"User-Agent": "toolrouter"}) as client:
             yield client
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as exc:
-        why = type(exc).__name__
-        raise refusal(
-            language,
-            f"Cannot reach {whom} ({why}). Check the address and the connection.",
-            f"无法访问 {whom}（{why}）。请检查地址和网络。",
-        ) from exc
+        raise ToolError(context.say("web.unreachable", whom=whom, why=type(exc).__name__)) from exc
 
 
-def _body(response: httpx.Response, language: str, until: float) -> bytes:
+def _body(response: httpx.Response, context: Context, until: float) -> bytes:
     body = bytearray()
     for chunk in response.iter_bytes():
         body += chunk
         if len(body) > _MAX_BYTES:
-            raise refusal(language, "The page is over 2 MiB.", "页面超过 2 MiB。")
+            raise ToolError(context.say("web.large"))
         if time.monotonic() > until:
             raise httpx.ReadTimeout("The page trickles in.")
     return bytes(body)
 
 
 def _page(response: httpx.Response, context: Context, until: float) -> Result:
-    language, url = context.language, str(response.url)
+    url = str(response.url)
     kind = response.headers.get("content-type", "text/html").lower()
     if not response.is_success:
-        status = response.status_code
-        raise refusal(language, f"{url} answered {status}.", f"{url} 返回了 {status}。")
+        raise ToolError(context.say("web.status", url=url, status=response.status_code))
     if not _TEXT_TYPES.match(kind):
-        raise refusal(language, f"{url} is not a text page.", f"{url} 不是文本页面。")
+        raise ToolError(context.say("web.not_text", url=url))
     from w3lib.encoding import html_to_unicode
 
-    title, text = "", html_to_unicode(kind, _body(response, language, until))[1]
+    title, text = "", html_to_unicode(kind, _body(response, context, until))[1]
     if "html" in kind:
         title, text = _readable(text)
     lines = [tidy for line in text.splitlines() if (tidy := _tidy(line, _SHOWN))]
     text = _relevant(lines, re.sub(r"\S+://\S+", "", context.question))
     if not text:
-        return Result(say(language, "The page has no text.", "这个页面没有文字。"), final=True)
+        return Result(context.say("web.no_text"), final=True)
     return Result(text, [Ref(title or url, url, text[:200], url)])
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from toolrouter.likeness import likeness, plainly, subject
+from toolrouter.likeness import bare, likeness, subject
 from toolrouter.records.tables import WAITING
 from toolrouter.store import Database
 
@@ -158,4 +158,4 @@ class Grouper:
 
 
 def _words(text: str) -> set[str]:
-    return set(subject(plainly(text)) or [text.casefold().strip()])
+    return set(subject(bare(text)) or [text.casefold().strip()])

@@ -14,7 +14,7 @@ from toolrouter.registry.tool import Tool
 from toolrouter.service import Service
 from toolrouter.shortcuts import cues, smalltalk
 from toolrouter.shortcuts.adviser import Adviser
-from toolrouter.shortcuts.matching import Matcher, bare
+from toolrouter.likeness import Matcher, bare
 
 # On the matcher's scale. A search that finds something scores between LIKELY and SURE.
 FAINT, LIKELY, CLEAR, SURE = 0.26, 0.38, 0.5, 0.58

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 from toolrouter.events import Call, Json
 from toolrouter.knowledge.words import content_terms, terms
-from toolrouter.language import HAN, NUMBER, read_number
+from toolrouter.language import HAN
+from toolrouter.reading.numbers import in_digits
 from toolrouter.registry.tool import Tool
 
 # Several of something: "3 seats", "three months", "三个月".
 _COUNT = re.compile(
-    rf"(?<![\w.,-])(?P<english>\d{{1,3}}|{NUMBER}) (?:[a-z]+ )?(?P<thing>[a-z]+)s\b"
-    rf"|(?<![第\d])(?P<chinese>\d{{1,3}}|{NUMBER}) ?(?P<measure>[个位名件份张台套年天周人])"
+    r"(?<![\w.,-])(?P<english>\d{1,3}) (?:[a-z]+ )?(?P<thing>[a-z]+)s\b"
+    r"|(?<![第\d])(?P<chinese>\d{1,3}) ?(?P<measure>[个位名件份张台套年天周人])"
 )
 _ASKS_AMOUNT = re.compile(
     r"how much|\b(?:cost|total|altogether|pay|price|come to)\b|多少钱|[一总]共|费用|要花"
@@ -39,35 +40,32 @@ def clauses(question: str) -> list[str]:
 class Count:
     """How many of what a question prices."""
 
-    match: re.Match[str]  # In the question, in lower case.
-    said: str
-    number: int | None  # None if it cannot be read.
+    match: re.Match[str]  # In the question, in lower case and digits.
+    number: int
     unit: str
 
 
 def _counts(question: str) -> list[Count]:
-    asked, counts = question.lower()[:600], []
+    asked, counts = in_digits(question.lower()[:600]), []
     for match in _COUNT.finditer(asked):
         said, unit = match["english"] or match["chinese"], match["thing"] or match["measure"]
-        number = int(said) if said.isdecimal() else read_number(said)
-        if number != 1:
+        if (number := int(said)) != 1:
             counts.append(
-                Count(match, said, number, asked[match.end() :][:1] if unit == "个" else unit)
+                Count(match, number, asked[match.end() :][:1] if unit == "个" else unit)
             )
     return counts
 
 
 def needs_sum(question: str, found: str) -> bool:
     """Whether it asks what several of a thing cost, and the text does not price that many."""
-    asked = question.lower()
+    asked = in_digits(question.lower()[:600])
     counts = _counts(question) if _ASKS_AMOUNT.search(asked) else []
     if not (counts and re.search(r"\d", found)):
         return False
     count, match = counts[0], counts[0].match
     if _BOUND.search(asked[: match.start()]) or re.match("[以之]?[内后前]", asked[match.end() :]):
         return False  # "After ten days" is a condition, not a quantity.
-    spellings = match[0], match[0].replace(count.said, str(count.number))
-    return not any(each in found.lower() for each in spellings)
+    return match[0] not in in_digits(found.lower())
 
 
 def evident_sum(question: str, found: str) -> str | None:

@@ -1,15 +1,14 @@
 """The moment that plain words mean, in local time, or why there is not exactly one."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
-from toolrouter import ToolError
-from toolrouter_tools.bilingual import refusal, say
-from toolrouter_tools.time_words import CHINESE_WEEKDAYS, MONTHS, WEEKDAYS, pieces
+from toolrouter.reading.numbers import in_digits
+from toolrouter.reading.time_words import Said, pieces
 
-_NARROW = str.maketrans("０１２３４５６７８９：", "0123456789:")
 _ALTERNATIVE = re.compile(r"\s*(?:or|and|或者?|还是|和|到|至|[-~、])\s*", re.I)
 _OPEN_CHOICE = re.compile(r"\s*(?:or\s+|[-~]\s*)\d", re.I)
 _ZONE = re.compile(r"\s*(?:UTC|GMT|[ECMP][SD]?T|CES?T|BST|JST|IST|Z)\b|[+-]\d\d:\d\d")
@@ -21,97 +20,109 @@ _REPEATING = re.compile(
 _CLAUSE_END = re.compile(r"[,.;!] |[，。；！]")
 _ASKING = re.compile(r"remind|提醒|叫我", re.I)
 _STATEMENT = re.compile(r"(?:^\W*|\bme )that\b|\b(?:is|are|was|were|will be)\b", re.I)
+_LAST_NUMBER = re.compile(r"(?:^|\b(?:to|it|that) )(\d\d?)(?: instead)?\W*$", re.I)
 _DAY = 86_400
 _WAKING_HOUR = 7
-_TROUBLES = {
-    "when": (
-        "At what time? Say, for example, “at 3 pm” or “in 20 minutes”.",
-        "几点提醒？可以说“下午三点”或“二十分钟后”。",
-    ),
-    "day": ("On which date? Say, for example, “on 4 March”.", "哪一天？可以说“3月4日”。"),
-    "several": ("That names more than one time. Which one?", "这里有不止一个时间，要哪一个？"),
-    "half": ("That could be morning or evening. Is it am or pm?", "是上午还是晚上？"),
-    "order": (
-        "That date could be day/month or month/day. Name the month, as in “4 March”.",
-        "分不清哪个是月、哪个是日，请写成“3月4日”这样。",
-    ),
-    "unreal": ("There is no such date or time. Give another.", "没有这个日期或时间，请换一个。"),
-    "shift": (
-        "The clocks change then, so that time comes twice or never. Give another.",
-        "那时正好切换夏令时，这个时间不唯一或不存在，请换一个。",
-    ),
-    "zone": ("Give the time by this computer's clock, with no zone.", "请用本机时间，不要带时区。"),
-    "repeat": (
-        "A reminder fires once and cannot repeat. Ask for one day and time.",
-        "提醒只响一次，不能重复。请指定某一天的某个时间。",
-    ),
-}
 
 
-class _Unclear(Exception):
-    """Carries a key of `_TROUBLES`."""
+class Unclear(Exception):
+    """Carries the name of the catalogue's sentence, in its table `time`, that says why."""
 
 
-def names_time(text: str) -> bool:
-    return bool(pieces(text.translate(_NARROW)))
-
-
-def understand(text: str, now: datetime, language: str) -> tuple[datetime, str]:
-    """The moment, and the text without its time words. Both `now` and it are naive local times.
+def understand(text: str, now: datetime) -> tuple[datetime, str]:
+    """The coming moment, and the text without its time words. All times are naive and local.
 
     Each further line of the text corrects or completes the first.
     """
-    first, *replies = text.translate(_NARROW).split("\n")
+    first, *replies = text.split("\n")
+    said, rest = _gather(first, strict=not replies)
+    for reply in replies:
+        newer = _reply(reply)
+        if (span := said.get("span", 0)) > 0 and not span % _DAY:  # An hour leaves the day be.
+            said["day"] = ("in", span // _DAY)
+        stale = {"span"} | ({"day", "clock", "period", "within"} if "span" in newer else set())
+        said = {key: value for key, value in said.items() if key not in stale} | newer
+    return _coming(said, now), rest
+
+
+def moved(due: datetime, text: str, now: datetime) -> datetime:
+    """A moment with another day or time. What the words leave unsaid stays as it was."""
+    said = _reply(text)
+    if not said:
+        raise Unclear("when")
+    if "clock" not in said and "period" not in said and "span" not in said:
+        said["clock"] = (due.hour, due.minute, 0, True)
+    elif "clock" in said and "period" not in said and not said["clock"][3]:
+        hours = _hours(said["clock"][0], None, padded=False)
+        hour = min(hours, key=lambda h: (h < _WAKING_HOUR <= due.hour, abs(h - due.hour)))
+        said["clock"] = (hour, *said["clock"][1:3], True)
+    if due.date() > now.date() and not said.keys() & {"day", "span", "within"}:
+        said["day"] = ("date", due.year, due.month, due.day)
+    return _coming(said, now)
+
+
+def days_in(text: str, today: date) -> list[date]:
+    """The days that a text names beyond doubt. One with no year is the next such day."""
+    found = []
+    for piece in pieces(text, describing=True):
+        with suppress(Unclear, ValueError):
+            found += _days(piece.says["day"], today)[:1] if "day" in piece.says else []
+    return found
+
+
+def clock_times_in(text: str) -> list[time]:
+    """The times of day that a text may mean. "At 7" gives two."""
+    found, period = [], None
+    for piece in pieces(text, describing=True):
+        period = piece.says.get("period", period)
+        if clock := piece.says.get("clock"):
+            hour, minute, shift, padded = clock
+            minutes = [each * 60 + minute + shift for each in _hours(hour, period, padded)]
+            found += [time(*divmod(each % 1440, 60)) for each in minutes if hour <= 24]
+            period = None
+    return found
+
+
+def spell_day(day: date, say: Callable[..., str]) -> str:
+    weekday = say("time.weekdays").split(",")[day.weekday()]
+    month = say("time.months").split(",")[day.month - 1]
+    return say("time.date", weekday=weekday, day=day.day, month=month, year=day.year)
+
+
+def _reply(text: str) -> Said:
+    """What an answer to "when?" says. There, a number at the end is an hour."""
+    said = _gather(text, strict=True)[0]
+    if "clock" not in said and (hour := _LAST_NUMBER.search(in_digits(text))):
+        return _gather(f"{hour.string[: hour.start()]} at {hour[1]}", strict=True)[0] | said
+    return said
+
+
+def _coming(said: Said, now: datetime) -> datetime:
     try:
-        said, rest = _gather(first, strict=not replies)
-        for reply in replies:
-            newer = _gather(reply, strict=True)[0]
-            if (span := said.get("span", 0)) > 0 and not span % _DAY:  # An hour leaves the day be.
-                said["day"] = ("in", span // _DAY)
-            stale = {"span"} | ({"day", "clock", "period", "within"} if "span" in newer else set())
-            said = {key: value for key, value in said.items() if key not in stale} | newer
         moment = _moment(said, now) - timedelta(seconds=said.get("early", 0))
-    except _Unclear as unclear:
-        raise refusal(language, *_TROUBLES[unclear.args[0]]) from None
     except (ValueError, OverflowError):
-        raise refusal(language, *_TROUBLES["unreal"]) from None
+        raise Unclear("unreal") from None
     if moment <= now:
-        when = spell(moment, language)
-        raise ToolError(
-            say(
-                language,
-                f"{when} is in the past. Give a later time.",
-                f"{when}已经过去了，请换个时间。",
-            )
-        )
-    return moment, rest
+        raise Unclear("past")
+    return moment
 
 
-def spell(moment: datetime, language: str) -> str:
-    clock = f"{moment:%H:%M}"
-    if language == "zh":
-        weekday = CHINESE_WEEKDAYS[moment.weekday()]
-        return f"{moment.year}年{moment.month}月{moment.day}日（周{weekday}）{clock}"
-    day = f"{WEEKDAYS[moment.weekday()]} {moment.day} {MONTHS[moment.month - 1]} {moment.year}"
-    return f"{day} at {clock}"
-
-
-def _gather(text: str, strict: bool) -> tuple[dict[str, Any], str]:
+def _gather(text: str, strict: bool) -> tuple[Said, str]:
     """The first day, clock and period that a line names. Later ones are part of what to do."""
     if strict and _REPEATING.search(text):
-        raise _Unclear("repeat")
-    said: dict[str, Any] = {}
+        raise Unclear("repeat")
+    said: Said = {}
     rest, end = "", 0
     for piece in pieces(text):
         between = text[end : piece.start]
         if said and _ALTERNATIVE.fullmatch(between) and strict:
-            raise _Unclear("several")
+            raise Unclear("several")
         # In "It starts at 4, remind me at 3", the first time is not the reminder's.
         apart = _CLAUSE_END.search(text, end, piece.start)
         again = "clock" in said and piece.says.keys() & {"clock", "span"}
         asking = _ASKING.search(text)
         if strict and again and apart and asking and asking.start() > apart.start():
-            raise _Unclear("several")
+            raise Unclear("several")
         settled = said.get("span", 0) % _DAY or ("span" in piece.says and "clock" in said)
         # In "三点提醒我晚上吃药", the evening is when to take it.
         stray = "clock" in said and between.strip() and not text[piece.start].isascii()
@@ -126,15 +137,15 @@ def _gather(text: str, strict: bool) -> tuple[dict[str, Any], str]:
             continue
         if strict and "clock" in piece.says:
             if _OPEN_CHOICE.match(text, piece.stop) and not _ZONE.match(text, piece.stop):
-                raise _Unclear("several")
+                raise Unclear("several")
             if _ZONE.match(text, piece.stop):
-                raise _Unclear("zone")
+                raise Unclear("zone")
         said |= piece.says
         rest, end = rest + between + " " * text[piece.start : piece.stop].isascii(), piece.stop
     return said, " ".join((rest + text[end:]).split())
 
 
-def _moment(said: dict[str, Any], now: datetime) -> datetime:
+def _moment(said: Said, now: datetime) -> datetime:
     if "span" in said:
         if said["span"] % _DAY:  # Elapsed time, which a change of the clocks does not alter.
             return datetime.fromtimestamp(now.timestamp() + said["span"])
@@ -146,7 +157,7 @@ def _moment(said: dict[str, Any], now: datetime) -> datetime:
     if said.get("period") == "noon":
         said = {"clock": (12, 0, 0, False)} | said
     if "clock" not in said:
-        raise _Unclear("when")
+        raise Unclear("when")
 
     hour, minute, shift, padded = said["clock"]
     if hour > 24 or minute > 59:
@@ -166,9 +177,9 @@ def _moment(said: dict[str, Any], now: datetime) -> datetime:
     if [m.date() for m in coming].count(coming[0].date()) > 1 and (
         "day" in said and coming[0].date() != now.date()
     ):
-        raise _Unclear("half")
+        raise Unclear("half")
     if coming[0].timestamp() != coming[0].replace(fold=1).timestamp():
-        raise _Unclear("shift")
+        raise Unclear("shift")
     return coming[0]
 
 
@@ -180,9 +191,9 @@ def _day_within(stretch: str, day: tuple[Any, ...] | None, today: date) -> tuple
             following = today.replace(day=1) + timedelta(31)
             return "date", following.year, following.month, number
         case "next month" | "some days", ("weekday", None, index) if index < 5:
-            raise _Unclear("day")
+            raise Unclear("day")
     if not day:
-        raise _Unclear("day")
+        raise Unclear("day")
     return day
 
 
@@ -211,7 +222,7 @@ def _days(day: tuple[Any, ...] | None, today: date) -> list[date]:
             return [today + timedelta(index - today.weekday() + 7 * weeks)]
         case ("either", year, one, other):
             if one != other and max(one, other) <= 12:
-                raise _Unclear("order")
+                raise Unclear("order")
             return _days(("date", year, min(one, other), max(one, other)), today)
         case ("date", year, month, number):
             return [_next_date(year, month, number, today)]

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolrouter import ToolError
-from toolrouter_tools.times import understand
+from toolrouter.catalogue import Catalogue
+from toolrouter.reading.times import Unclear, moved, understand
 
 NOW = datetime(2026, 3, 4, 10, 15)  # A Wednesday.
 UNDERSTOOD = {
@@ -84,6 +84,9 @@ UNDERSTOOD = {
     "三点提醒我准备明天的会": "03-04 15:00",
     "十一点": "03-04 11:00",
     "晚上十一点": "03-04 23:00",
+    "一百二十分钟后": "03-04 12:15",
+    "seventy five minutes from now": "03-04 11:30",
+    "周五三点": "03-06 15:00",
     "in 1h30": "03-04 11:45",
     "in 1 hour 30 minutes": "03-04 11:45",
     "at 3 to leave 10 minutes early": "03-04 15:00",
@@ -118,6 +121,8 @@ UNDERSTOOD = {
     "明天八点\n早上": "03-05 08:00",
 }
 REFUSED = {
+    "to look at 3 flats tomorrow": "At what time",
+    "两三分钟后": "At what time",
     "later": "At what time",
     "tomorrow": "At what time",
     "tomorrow morning": "At what time",
@@ -157,18 +162,33 @@ REFUSED = {
 
 @pytest.mark.parametrize(("words", "expected"), UNDERSTOOD.items(), ids=range(len(UNDERSTOOD)))
 def test_plain_words_give_the_moment(words, expected):
-    assert f"{understand(words, NOW, 'en')[0]:%m-%d %H:%M}" == expected, words
+    assert f"{understand(words, NOW)[0]:%m-%d %H:%M}" == expected, words
 
 
 @pytest.mark.parametrize(("words", "why"), REFUSED.items(), ids=range(len(REFUSED)))
 def test_an_unclear_or_past_time_says_why(words, why):
-    with pytest.raises(ToolError, match=why):
-        understand(words, NOW, "en")
+    with pytest.raises(Unclear) as unclear:
+        understand(words, NOW)
+    assert why in Catalogue().say(f"time.{unclear.value}", "en")
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("10am", "03-05 10:00"),
+        ("at 8", "03-05 08:00"),
+        ("on Friday", "03-06 09:00"),
+        ("in an hour", "03-04 11:15"),
+        ("改到今晚八点", "03-04 20:00"),
+    ],
+)
+def test_moving_keeps_what_is_not_said(words, expected):
+    assert f"{moved(datetime(2026, 3, 5, 9), words, NOW):%m-%d %H:%M}" == expected
 
 
 @pytest.mark.parametrize(("hour", "expected"), [(16, "05 15"), (1, "04 03"), (23, "05 15")])
 def test_a_bare_hour_is_the_small_hours_only_when_they_are_near(hour, expected):
-    assert f"{understand('at 3', NOW.replace(hour=hour), 'en')[0]:%d %H}" == expected
+    assert f"{understand('at 3', NOW.replace(hour=hour))[0]:%d %H}" == expected
 
 
 def test_every_hour_reads_in_chinese_numerals():
@@ -177,7 +197,7 @@ def test_every_hour_reads_in_chinese_numerals():
         words = (["", "十", "二十"][hour // 10] + ones[hour % 10]).strip()
         for before in ("", "提醒我", "请"):
             if before + words != "请一":  # That could be "a little".
-                assert understand(f"{before}{words}点", NOW, "zh")[0].hour % 12 == hour % 12
+                assert understand(f"{before}{words}点", NOW)[0].hour % 12 == hour % 12
 
 
 @pytest.fixture
@@ -191,11 +211,11 @@ def new_york(monkeypatch):
 
 def test_a_change_of_the_clocks(new_york):
     eve = datetime(2026, 3, 7, 23, 0)
-    assert understand("in 5 hours", eve, "en")[0] == datetime(2026, 3, 8, 5, 0)
-    assert understand("tomorrow at 3pm", eve, "en")[0].timestamp() - eve.timestamp() == 15 * 3600
+    assert understand("in 5 hours", eve)[0] == datetime(2026, 3, 8, 5, 0)
+    assert understand("tomorrow at 3pm", eve)[0].timestamp() - eve.timestamp() == 15 * 3600
     for words in ("tomorrow at 2:30 am", "1 November at 1:30 am"):
-        with pytest.raises(ToolError, match="clocks change"):
-            understand(words, eve, "en")
+        with pytest.raises(Unclear, match="shift"):
+            understand(words, eve)
 
 
 WORDS = [word for case in (*UNDERSTOOD, *REFUSED) for word in case.split()]
@@ -203,5 +223,5 @@ WORDS = [word for case in (*UNDERSTOOD, *REFUSED) for word in case.split()]
 
 @given(st.lists(st.sampled_from([*WORDS, *"\0\n٣:/"]), max_size=6), st.sampled_from(["", " "]))
 def test_any_words_give_a_later_moment_or_a_reason(words, between):
-    with suppress(ToolError):
-        assert understand(between.join(words), NOW, "en")[0] > NOW
+    with suppress(Unclear):
+        assert understand(between.join(words), NOW)[0] > NOW
