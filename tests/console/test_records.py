@@ -192,7 +192,7 @@ async def grouped(service):
             "none",
             [
                 ["Do you sell bikes?", "bikes you sell", "Sell a bike?"],
-                ["密码可以更改吗", "请问怎么修改口令"],
+                ["密码可以更改吗", "请问怎么更改密码"],
             ],
         ),
         (

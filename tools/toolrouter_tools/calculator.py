@@ -67,9 +67,7 @@ def calculator(expression: str, context: Context) -> Result:
     except OverflowError as exc:
         raise ToolError(context.say("calculator.large", digits=_DIGITS)) from exc
     except (SyntaxError, InvalidExpression, TypeError, ValueError, RecursionError) as exc:
-        raise ToolError(
-            context.say("calculator.unread", functions=", ".join(_FUNCTIONS))
-        ) from exc
+        raise ToolError(context.say("calculator.unread", functions=", ".join(_FUNCTIONS))) from exc
     shown = value if isinstance(value, int) else f"{value + 0.0:.14g}"
     return Result(f"{expression.rstrip('=? ')} = {shown}", final=True)
 

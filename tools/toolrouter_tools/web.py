@@ -107,7 +107,7 @@ def _check(url: httpx.URL, context: Context) -> None:
 
 
 @contextmanager
-def _client(context: str, whom: str) -> Iterator[httpx.Client]:
+def _client(context: Context, whom: str) -> Iterator[httpx.Client]:
     """A client that honours the proxy variables, and whose failures say what happened."""
     try:
         with httpx.Client(timeout=_SECONDS / 2, headers={"User-Agent": "toolrouter"}) as client:

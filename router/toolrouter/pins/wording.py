@@ -139,8 +139,6 @@ def plainly(text: str) -> str:
     return " ".join(_FILLER.sub(" ", plain).split()).lstrip(",.!: ")
 
 
-
-
 @dataclass(frozen=True)
 class Wording:
     text: str

@@ -8,10 +8,14 @@ from dataclasses import dataclass
 from text_to_num import Token, find_numbers
 
 _SPELT = ("en", "de", "es", "fr", "it", "nl", "pt")
-_TOKEN = re.compile(r"[A-Za-z\u00c0-\u024f]+(?:-[A-Za-z]+)*|\S")
+_TOKEN = re.compile(r"[A-Za-z\u00c0-\u024f]+(?:[-'’][A-Za-z]+)*|\S")
 # A weekday's numeral stands alone: "周五三点" holds no 53.
-_NUMERALS = re.compile("(?<=[周期拜])[一二三四五六]|[零〇一二两三四五六七八九十][零〇一二两三四五六七八九十百千万亿]{0,19}")
-_ROUGHLY = re.compile("(?<![零〇])[一二两三四五六七八九]{2}(?![零〇一二三四五六七八九])")  # "两三个"
+_NUMERALS = re.compile(
+    "(?<=[周期拜])[一二三四五六]|[零〇一二两三四五六七八九十][零〇一二两三四五六七八九十百千万亿]{0,19}"
+)
+_ROUGHLY = re.compile(
+    "(?<![零〇])[一二两三四五六七八九]{2}(?![零〇一二三四五六七八九])"
+)  # "两三个"
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class Number:
 
 
 @dataclass
-class _Word(Token):
+class _Word(Token):  # type: ignore[misc]
     match: re.Match[str]
 
     def text(self) -> str:

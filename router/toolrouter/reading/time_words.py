@@ -56,7 +56,9 @@ _DESCRIBES_BEFORE = re.compile(r"\b(?:the|an?|my|our|for|about|from|until|good)\
 _DESCRIBES_AFTER = re.compile(r"['’]s\b|的(?!闹钟|提醒|时候|[早上中下晚])|[茶饭班餐]")
 _SETS = re.compile(rf"{_FOR}$|^\s*(?:reminder|alarm|timer)\b")  # Unless the thing is the alarm.
 _A_LITTLE = re.compile(r"(?<=[^我在到成午上晨天晚早日号夜里一二三四五六十\s，,])一点$")
-_NARROW = str.maketrans("０１２３４５６７８９：ABCDEFGHIJKLMNOPQRSTUVWXYZ", "0123456789:abcdefghijklmnopqrstuvwxyz")
+_NARROW = str.maketrans(
+    "０１２３４５６７８９：ABCDEFGHIJKLMNOPQRSTUVWXYZ", "0123456789:abcdefghijklmnopqrstuvwxyz"
+)
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,8 @@ def _minutes(words: str | None) -> int:
 
 
 def _period(word: str | None) -> Said:
-    return {"period": name for name, words in _PERIODS.items() if word in words.split("|")}
+    names = [name for name, words in _PERIODS.items() if word in words.split("|")]
+    return {"period": names[0]} if names else {}
 
 
 def _date(year: str | None, month: str | None, day: str) -> Said:
@@ -151,7 +154,8 @@ _READERS: dict[str, Callable[[re.Match[str]], Said]] = {
     r"[这本下]*个?(?:周末|月[底初末]|月中(?!午))|下下个?月|[明后]年|元旦|春节|除夕|国庆|中秋|圣诞|"
     r"(?:\d{1,4}|[半几])个?[月年][以之]?后|过几天": (lambda m: {"within": "some days"}),
     rf"{_AT}?\b(?:a )?(half|quarter|\d\d?)(?: minutes)? "
-    rf"(past|(?:(?<=quarter )|(?<=at 5 )|(?<=at [12][05] )|(?<=minutes ))to) (\d\d?)\b\s*({_MERIDIEM})?": lambda m: (
+    rf"(past|(?:(?<=quarter )|(?<=at 5 )|(?<=at [12][05] )|(?<=minutes ))to) "
+    rf"(\d\d?)\b\s*({_MERIDIEM})?": lambda m: (
         _clock(m[3], shift=_minutes(m[1]) * (-1 if m[2] == "to" else 1)) | _period(m[4] and m[4][0])
     ),
     rf"{_AT}?(?<![\d:.])(\d\d?)(?:[:. ](\d\d))?\s*(?:o['’]?clock\s*)?({_MERIDIEM})": (

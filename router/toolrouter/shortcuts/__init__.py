@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from toolrouter.events import Call, Done
 from toolrouter.language import count_tokens, language_of
+from toolrouter.likeness import Matcher, bare
 from toolrouter.loop import Offer, Planner
 from toolrouter.protocol.parsing import Decision
 from toolrouter.question import Question
@@ -14,7 +15,6 @@ from toolrouter.registry.tool import Tool
 from toolrouter.service import Service
 from toolrouter.shortcuts import cues, smalltalk
 from toolrouter.shortcuts.adviser import Adviser
-from toolrouter.likeness import Matcher, bare
 
 # On the matcher's scale. A search that finds something scores between LIKELY and SURE.
 FAINT, LIKELY, CLEAR, SURE = 0.26, 0.38, 0.5, 0.58

@@ -50,9 +50,7 @@ def _counts(question: str) -> list[Count]:
     for match in _COUNT.finditer(asked):
         said, unit = match["english"] or match["chinese"], match["thing"] or match["measure"]
         if (number := int(said)) != 1:
-            counts.append(
-                Count(match, number, asked[match.end() :][:1] if unit == "个" else unit)
-            )
+            counts.append(Count(match, number, asked[match.end() :][:1] if unit == "个" else unit))
     return counts
 
 
@@ -62,7 +60,7 @@ def needs_sum(question: str, found: str) -> bool:
     counts = _counts(question) if _ASKS_AMOUNT.search(asked) else []
     if not (counts and re.search(r"\d", found)):
         return False
-    count, match = counts[0], counts[0].match
+    match = counts[0].match
     if _BOUND.search(asked[: match.start()]) or re.match("[以之]?[内后前]", asked[match.end() :]):
         return False  # "After ten days" is a condition, not a quantity.
     return match[0] not in in_digits(found.lower())
