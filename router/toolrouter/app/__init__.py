@@ -27,6 +27,7 @@ ROUTES: dict[str, Callable[[Service], object]] = {
     "app.socket": lambda service: True,
     "app.debug": lambda service: service.settings.admin_token,
     "app.metrics": lambda service: service.settings.admin_token,
+    "app.publishing": lambda service: service.settings.admin_token,
     "console": lambda service: service.settings.admin_token,
     "app.shop": lambda service: service.demo,
     "app.pages": lambda service: True,

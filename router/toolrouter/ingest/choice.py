@@ -114,7 +114,8 @@ def offer_demo(settings: Settings) -> None:
     """A command that is given no sign of a real site shows the demo."""
     is_bare = not (settings.sources or settings.origins or settings.is_personal)
     if is_bare and "demo" not in settings.model_fields_set:
-        settings.demo = not read_stored(settings.data).own
+        stored = read_stored(settings.data)
+        settings.demo = not (stored.own or stored.with_pages - {DEMO})
 
 
 def prepare_to_serve(settings: Settings) -> None:

@@ -13,6 +13,7 @@ from toolrouter.events import Json
 from toolrouter.ingest.addresses import Scope, may_be_a_page, resolve, split
 from toolrouter.ingest.fetch import MOST_REDIRECTS, Fetcher, Reply, Unreachable
 from toolrouter.ingest.frontier import Frontier
+from toolrouter.ingest.lastmod import Lastmod
 from toolrouter.ingest.listings import MOST_BYTES, Listing, read_listing
 from toolrouter.ingest.outcomes import Failed, Gone, Outcome, Skipped, Unchanged, Unreadable
 from toolrouter.ingest.patterns import is_excluded, is_included
@@ -42,6 +43,17 @@ def read_address(address: str, settings: Settings) -> Outcome:
     with closing(Fetcher(settings, Event())) as fetcher:
         try:
             return interpret(_arrive(fetcher, address, {}), {}).outcome
+        except Unreadable as exc:
+            return Failed(address, str(exc))
+
+
+def read_listed(address: str, settings: Settings) -> Outcome:
+    """One page of a source. No redirect is followed, since it could leave the source."""
+    with closing(Fetcher(settings, Event())) as fetcher:
+        try:
+            if not fetcher.allows(address):
+                return Skipped(address, "is forbidden by robots.txt")
+            return interpret(fetcher.get(address), {}).outcome
         except Unreadable as exc:
             return Failed(address, str(exc))
 
@@ -82,6 +94,7 @@ class _Crawl:
         folder = rest.partition("?")[0].rpartition("/")[0] + "/"
         self._scope = Scope(origin, "/" if listing else folder)
         self._frontier = Frontier(max(100_000, settings.max_pages * _VISITS_A_PAGE))
+        self._lastmod = Lastmod(known)
         self._visits = self._failures = 0
         self._kept: set[str] = set()
         self._contents: dict[str, str] = {}  # The first page with each text.
@@ -98,9 +111,13 @@ class _Crawl:
             yield from self._add_listed(self._listing)
         else:
             self._frontier.add([self._start.address])
-            yield from self._walk()
             yield from self._add_sitemaps()
+        # Samples come first, since they show whether the sitemap can be believed.
+        self._frontier.add(page for page in self._lastmod.samples if page in self._lastmod.listed)
         yield from self._walk()
+        if not self._cut_short:
+            self._frontier.add(self._admitted(self._lastmod.listed))
+            yield from self._walk()
         # A notice of maintenance links nowhere, which does not mean that the other pages are gone.
         unreached = sorted(self._known.keys() - self._frontier.seen)
         if self._has_gaps or len(self._kept) == 1 or len(unreached) * 2 > len(self._known):
@@ -135,9 +152,8 @@ class _Crawl:
             if host.admit(resolve(start, name))
         ]
         usual = f"{self._scope.origin}{self._scope.folder}sitemap.xml"
-        if not self._cut_short:
-            failures = list(self._add_listed(Listing(False, sitemaps=named or [usual])))
-            yield from failures if named else ()
+        failures = list(self._add_listed(Listing(False, sitemaps=named or [usual])))
+        yield from failures if named else ()
 
     def _add_listed(self, listing: Listing) -> Iterator[Outcome]:
         host = Scope(self._scope.origin)
@@ -145,8 +161,10 @@ class _Crawl:
         stranger = ""
         while waiting:
             listing = waiting.popleft()
-            pages = [resolve(self._start.address, page) for page in listing.pages]
-            self._frontier.add(self._admitted(pages))
+            for page in listing.pages:
+                address = self._scope.admit(resolve(self._start.address, page))
+                if address and len(self._lastmod.listed) < self._frontier.capacity:
+                    self._lastmod.listed[address] = listing.lastmod.get(page, "")
             stranger = stranger or next(iter(listing.pages + listing.sitemaps), "")
             for name in listing.sitemaps:
                 address = host.admit(resolve(self._start.address, name))
@@ -202,8 +220,10 @@ class _Crawl:
     def _visit(self, address: str) -> Visit:
         stamp = self._known.get(address, {})
         self._visits += 1
+        is_start = address == self._start.address
+        if not is_start and self._lastmod.spares(address):
+            return as_before(Unchanged(address, stamp), stamp)
         try:
-            is_start = address == self._start.address
             reply = self._start if is_start else self._fetcher.get(address, conditions(stamp))
         except Unreadable as exc:
             self._failures += isinstance(exc, Unreachable)
@@ -213,7 +233,9 @@ class _Crawl:
                 self._check_site()
             return as_before(Failed(address, str(exc)), stamp)
         self._failures = 0
-        return interpret(reply, stamp)
+        visit = interpret(reply, stamp)
+        self._lastmod.note(visit.outcome)
+        return visit
 
     def _check_site(self) -> None:
         """Go on only if the start still answers, and spare a server in trouble the rest."""
@@ -248,4 +270,5 @@ class _Crawl:
         if first != page.page:
             return Skipped(page.page, f"has the same text as {first}", suspicious=True)
         self._kept.add(page.page)
+        page.stamp = page.stamp | {"scope": self._scope.folder}
         return page

@@ -44,6 +44,11 @@ def read_document(data: bytes, kind: str, name: str, content_type: str = "") -> 
     return document
 
 
+def decode(data: bytes) -> str:
+    guess = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+    return data.decode(guess["encoding"] or "utf-8", "replace")
+
+
 def _parse(data: bytes, kind: str, content_type: str) -> Document:
     if kind == "pdf":
         from toolrouter.ingest.pdf import read_pdf
@@ -52,8 +57,7 @@ def _parse(data: bytes, kind: str, content_type: str) -> Document:
     if "charset" in content_type or (kind == "html" and html_body_declared_encoding(data)):
         text = html_to_unicode(content_type, data)[1]
     else:
-        guess = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
-        text = data.decode(guess["encoding"] or "utf-8", "replace")
+        text = decode(data)
     if len(_GARBLED.findall(start := text[:4000])) * 10 > len(start):
         raise Unreadable("is binary, or in an encoding that it does not name; save it as UTF-8")
     text = _CONTROL.sub("", text).replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")

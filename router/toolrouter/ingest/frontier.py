@@ -46,7 +46,7 @@ class Frontier:
     def __init__(self, capacity: int) -> None:
         self.seen: set[str] = set()
         self.traps: dict[str, str] = {}  # The first address that was left out, by shape.
-        self._capacity = capacity
+        self.capacity = capacity
         self._waiting: deque[_Lead] = deque()
         self._gists: set[tuple[str, str]] = set()
         self._echoes: Counter[str] = Counter()
@@ -71,7 +71,7 @@ class Frontier:
                 self._add(link, is_echo or _shape(link) == shape)
 
     def _add(self, address: str, doubtful: bool) -> None:
-        if address not in self.seen and len(self.seen) < self._capacity:
+        if address not in self.seen and len(self.seen) < self.capacity:
             self.seen.add(address)
             self._waiting.append(_Lead(address, doubtful))
 

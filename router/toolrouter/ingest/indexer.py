@@ -8,15 +8,19 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from toolrouter.errors import ToolrouterError
+from toolrouter.events import Json
 from toolrouter.ingest.choice import serving_lock
 from toolrouter.ingest.library import Library
 from toolrouter.ingest.reports import Report
 from toolrouter.ingest.sources import DEMO
 from toolrouter.ingest.threads import detach
 from toolrouter.service import Service
+
+if TYPE_CHECKING:
+    from toolrouter.ingest.editor import Editor
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -48,6 +52,21 @@ class Indexer:
     def reports(self) -> list[Report]:
         """The last report of each source, whichever process made it. Blocks."""
         return self._library.reports()
+
+    async def put(self, fields: Json) -> Json:
+        """Add, replace or re-read one page. Raises `Refusal`."""
+        outcome = await asyncio.to_thread(lambda: self._editor().put(fields))
+        self._service.searchable.set()
+        self._changed.set()
+        return outcome
+
+    async def remove(self, url: str) -> bool:
+        return await asyncio.to_thread(lambda: self._editor().remove(url))
+
+    def _editor(self) -> "Editor":
+        from toolrouter.ingest.editor import Editor
+
+        return Editor(self._library)
 
     async def open(self) -> None:
         """Before any question, so that none is answered from a source that was removed."""

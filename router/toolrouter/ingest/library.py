@@ -13,10 +13,19 @@ from filelock import BaseFileLock, FileLock
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
 from toolrouter.ingest.choice import OPTIONS, Stored, choose, differs, read_stored
+from toolrouter.ingest.edits import Edits
 from toolrouter.ingest.outcomes import Outcome
 from toolrouter.ingest.refresh import Refresh
 from toolrouter.ingest.reports import Ledger, Report
-from toolrouter.ingest.sources import DEMO, is_address, is_same, outcomes
+from toolrouter.ingest.sources import (
+    DEMO,
+    PUT,
+    is_address,
+    is_same,
+    is_same_link,
+    link_path,
+    outcomes,
+)
 from toolrouter.ingest.threads import Stopped
 from toolrouter.knowledge import Knowledge
 from toolrouter.store import Store
@@ -29,8 +38,8 @@ class Library:
     """Every method blocks. The stored list of sources is the one that all processes go by."""
 
     def __init__(self, settings: Settings, store: Store, knowledge: Knowledge) -> None:
-        self._settings, self._store, self._knowledge = settings, store, knowledge
-        self.ledger = Ledger(store)
+        self._settings, self.store, self.knowledge = settings, store, knowledge
+        self.ledger, self.edits = Ledger(store), Edits(store)
         chosen = settings.run.chosen
         self.chosen = choose(settings, read_stored(self.folder)) if chosen is None else chosen
         self._adopted = False
@@ -42,7 +51,7 @@ class Library:
 
     @property
     def folder(self) -> Path:
-        return self._store.path.parent
+        return self.store.path.parent
 
     def sources(self) -> list[str]:
         return list(self.ledger.remembered())
@@ -73,10 +82,23 @@ class Library:
                 "The index is not as the settings ask, and `refresh_minutes` is 0. "
                 "Run `toolrouter index`."
             )
-        if DEMO in stored.sources:
-            self._drop(DEMO)
-            self.ledger.keep_only(list(stored.own))
+        self.drop_demo()
         self._adopted = True
+
+    def drop_demo(self) -> None:
+        if DEMO in {*self.sources(), *self.knowledge.sources()}:
+            self.ledger.keep_only([source for source in self.sources() if source != DEMO])
+            self._drop(DEMO)
+
+    def settings_of(self, source: str) -> Settings:
+        """With the source's stored options, whatever this process was started with."""
+        usual = {name: Settings.model_fields[name].get_default() for name in OPTIONS}
+        stored = self.ledger.remembered().get(source)
+        if stored is None:
+            return self._settings
+        return self._settings.model_copy(
+            update={name: stored.get(name, usual[name]) for name in usual}
+        )
 
     def refresh(self, recent: float = 0) -> list[Report]:
         """Refresh each source, but for sites that were read in the last `recent` seconds."""
@@ -119,13 +141,8 @@ class Library:
         sources = self.sources()  # Another process may have removed one meanwhile.
         dropped, self._dropped = self._dropped + self._drop_all_but(sources), []
         self.ledger.keep_only(sources)
+        self._prefer_sources()
         return reports + [report for report in dropped if report.source != DEMO]
-
-    def _options(self, source: str) -> dict[str, object]:
-        """As stored, whatever this process was started with."""
-        usual = {name: Settings.model_fields[name].get_default() for name in OPTIONS}
-        stored = self.ledger.remembered().get(source, {})
-        return {name: stored.get(name, default) for name, default in usual.items()}
 
     def _is_due(self, source: str, recent: float) -> bool:
         if not is_address(source) or source in self._altered or source in self.ledger.unfinished():
@@ -134,12 +151,12 @@ class Library:
         return not (last and last.ok and 0 <= time.time() - last.finished < recent)
 
     def _refresh(self, source: str) -> Report:
-        report, options = Report(source), self._options(source)
-        refresh = Refresh(report, self._knowledge)
+        report, settings = Report(source), self.settings_of(source)
+        refresh = Refresh(report, self.knowledge)
 
         def watched() -> Iterator[Outcome]:
-            settings = self._settings.model_copy(update=options)
-            for outcome in outcomes(source, settings, refresh.known, self.stop):
+            found = outcomes(source, settings, refresh.known, self.stop)
+            for outcome in self.edits.applied(source, found, settings):
                 if self.stop.is_set():
                     break
                 self.on_page(source, outcome)
@@ -155,7 +172,7 @@ class Library:
             report.problem = str(exc)
         except sqlite3.Error as exc:
             report.problem = (
-                f"Cannot write to {self._store.path}: {exc}. Check the disk's free space."
+                f"Cannot write to {self.store.path}: {exc}. Check the disk's free space."
             )
         if report.problem and refresh.known:
             report.problem += " The earlier content stays in service."
@@ -167,9 +184,18 @@ class Library:
         return report
 
     def _drop_all_but(self, sources: list[str]) -> list[Report]:
-        return [self._drop(each) for each in self._knowledge.sources() if each not in sources]
+        others = {*self.knowledge.sources()} - {*sources, PUT}
+        return [self._drop(source) for source in sorted(others)]
+
+    def _prefer_sources(self) -> None:
+        """A page that was put goes, once a source has one at its address."""
+        put = {link_path(url): url for url in self.knowledge.stamps(PUT)}
+        sql = "SELECT url FROM pages WHERE source NOT IN (?, ?)"
+        urls = self.store.db.execute(sql, [PUT, DEMO]).fetchall() if put else []
+        pairs = [(url, put[link_path(url)]) for (url,) in urls if link_path(url) in put]
+        self.knowledge.update(PUT, [], [own for url, own in pairs if is_same_link(url, own)])
 
     def _drop(self, source: str) -> Report:
-        pages = sorted(self._knowledge.stamps(source))
-        self._knowledge.update(source, [], pages)
+        pages = sorted(self.knowledge.stamps(source))
+        self.knowledge.update(source, [], pages)
         return Report(source, time.time(), removed=pages)

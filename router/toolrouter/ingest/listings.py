@@ -21,6 +21,7 @@ class Listing:
     is_feed: bool
     pages: list[str] = field(default_factory=list)
     sitemaps: list[str] = field(default_factory=list)
+    lastmod: dict[str, str] = field(default_factory=dict)  # By page.
 
 
 def read_listing(reply: Reply) -> Listing | None:
@@ -48,6 +49,7 @@ def _collect(xml: str, listing: Listing) -> None:
     """Streams through the text, since the tree of a full sitemap takes hundreds of megabytes."""
     path: list[str] = []
     text: list[str] = []
+    entry: dict[str, str] = {}
 
     def opened(name: str, attributes: dict[str, str]) -> None:
         path.append(name.rpartition(":")[2])
@@ -58,6 +60,10 @@ def _collect(xml: str, listing: Listing) -> None:
             add(listing.pages, attributes.get("href", ""))
 
     def closed(name: str) -> None:
+        if path[-2:] in (["url", "loc"], ["url", "lastmod"]):
+            entry[path[-1]] = "".join(text).strip()
+        elif path[-1] == "url":
+            listing.lastmod[entry.pop("loc", "")] = entry.pop("lastmod", "")[:40]
         if path[-2:] in (["url", "loc"], ["item", "link"]):
             add(listing.pages, "".join(text))
         elif path[-2:] == ["sitemap", "loc"]:

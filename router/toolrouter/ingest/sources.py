@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from threading import Event
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from toolrouter.config import Settings
 from toolrouter.config.data_folder import absolute
@@ -14,11 +14,22 @@ from toolrouter.events import Json
 from toolrouter.ingest.outcomes import Outcome
 from toolrouter.knowledge.pages import Page
 
-DEMO = "demo"  # No other source has this name, since paths are stored whole.
+DEMO, PUT = "demo", "put"  # No other source has these names, since paths are stored whole.
 
 
 def is_address(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
+
+
+def is_same_link(one: str, other: str) -> bool:
+    """A bare path fits any host, as the widget resolves it against its own."""
+    hosts = {each.split("/")[2].removeprefix("www.") for each in (one, other) if is_address(each)}
+    return len(hosts) < 2 and link_path(one) == link_path(other)
+
+
+def link_path(url: str) -> str:
+    path = url.partition("://")[2].partition("/")[2] if is_address(url) else url
+    return unquote(path).strip("/")
 
 
 def is_same(source: str, other: str) -> bool:
@@ -59,8 +70,9 @@ def settle(source: str, stored: Iterable[str] = ()) -> str:
     if not path.is_dir():
         from toolrouter.ingest.formats import KINDS, kind_of
 
-        if not kind_of(path.name):
-            raise SettingsError(f"Cannot read {source}. Save it as one of {', '.join(KINDS)}.")
+        if not kind_of(path.name) and not _has_entries(source):
+            kinds = ", ".join([*KINDS, ".jsonl"])
+            raise SettingsError(f"Cannot read {source}. Save it as one of {kinds}.")
     return whole
 
 
@@ -73,6 +85,11 @@ def outcomes(
 
         return crawl(source, settings, known, stop)
 
+    if _has_entries(source):
+        from toolrouter.ingest.entries import read_entries
+
+        return read_entries(Path(source), settings, known)
+
     from toolrouter.ingest.folder import read_folder
 
     if source != DEMO:
@@ -82,6 +99,11 @@ def outcomes(
 
     as_served = {"public_url": "", "url_style": "bare", "include": [], "exclude": []}
     return read_folder(toolrouter_web.DEMO, settings.model_copy(update=as_served), known)
+
+
+def _has_entries(source: str) -> bool:
+    """Only a file that is named: one that lies in a folder may be a log or a private export."""
+    return source.lower().endswith((".jsonl", ".ndjson"))
 
 
 def read_source(source: str, settings: Settings) -> Iterator[Page]:

@@ -1,0 +1,122 @@
+"""Pages that come as objects: from a publish hook, from Python, or a line each in a file."""
+
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+
+from toolrouter.config import Settings
+from toolrouter.errors import ToolrouterError
+from toolrouter.events import Json
+from toolrouter.ingest.addresses import resolve, split
+from toolrouter.ingest.dates import iso_date
+from toolrouter.ingest.formats import decode, read_document
+from toolrouter.ingest.outcomes import (
+    EDITION,
+    Failed,
+    Outcome,
+    Skipped,
+    Unchanged,
+    Unreadable,
+    fingerprint,
+)
+from toolrouter.ingest.patterns import is_excluded, is_included
+
+_LONGEST_URL = 2000
+_EARLIEST_ZONE = timedelta(hours=14)
+
+
+class Entry(BaseModel):
+    # A field such as `draft` must not be passed over.
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    url: str
+    title: str | None = None
+    date: str | None = None
+    markdown: str | None = None
+    html: str | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _is_a_link(cls, url: str) -> str:
+        url = url.strip()
+        is_path = url.startswith("/") and url[1:2] not in ("/", "\\")
+        is_whole = url.lower().startswith(("http://", "https://"))
+        address = resolve("http://site.invalid/", url) if is_path or is_whole else None
+        if not address or len(url) > _LONGEST_URL or not url.isprintable():
+            raise ValueError("give an address such as https://example.com/a, or a path such as /a")
+        return split(address)[1] if is_path else address
+
+    @field_validator("date", mode="before")
+    @classmethod
+    def _is_a_day(cls, date: object) -> str:
+        if date and not iso_date(date):
+            raise ValueError("write it with the year first, such as 2026-03-05")
+        return iso_date(date)
+
+    @property
+    def has_text(self) -> bool:
+        return self.markdown is not None or self.html is not None
+
+    def is_wanted(self, settings: Settings) -> bool:
+        names = unquote(urlsplit(self.url)._replace(scheme="", netloc="").geturl()), self.url
+        return is_included(settings, *names) and not is_excluded(settings, *names)
+
+    def read(self, settings: Settings, stamp: Json) -> Outcome:
+        if self.markdown and self.html:
+            return Failed(self.url, "has both `markdown` and `html`; give one")
+        data = (self.markdown or self.html or "").encode(errors="replace")
+        if len(data) > settings.max_page_mb * 1e6:
+            return Failed(self.url, f"is over {settings.max_page_mb:g} MB; raise `max_page_mb`")
+        if (self.date or "") > (datetime.now(UTC) + _EARLIEST_ZONE).date().isoformat():
+            return Skipped(self.url, f"is dated {self.date}, in the future")
+        digest = fingerprint(data, EDITION, self.title, self.date)
+        if stamp.get("hash") == digest:
+            return Unchanged(self.url, stamp)
+        try:
+            kind, name = "html" if self.html else "markdown", unquote(self.url)
+            document = read_document(data, kind, name, "text/plain; charset=utf-8")
+        except Unreadable as exc:
+            return Failed(self.url, str(exc))
+        if document.unlisted:
+            return Skipped(self.url, document.unlisted)
+        if not document.sections:
+            return Failed(self.url, "has no text in `markdown` or `html`", temporary=False)
+        document.title, document.date = self.title or document.title, self.date or document.date
+        return document.page(self.url, self.url, {"hash": digest})
+
+
+def fault(exc: ValidationError) -> str:
+    problem = exc.errors()[0]
+    if problem["type"] == "extra_forbidden":
+        return f"has the unknown field `{problem['loc'][0]}`; use {', '.join(Entry.model_fields)}"
+    message = problem["msg"].removeprefix("Value error, ")
+    subject = f"has no usable `{problem['loc'][0]}`" if problem["loc"] else "is not one JSON object"
+    return f"{subject}: {message}"
+
+
+def read_entries(file: Path, settings: Settings, known: Mapping[str, Json]) -> Iterator[Outcome]:
+    """The pages of a `.jsonl` file."""
+    try:
+        text = decode(file.read_bytes())
+    except OSError as exc:
+        raise ToolrouterError(f"Cannot open the file: {exc.strerror}.") from exc
+    lines: dict[str, int] = {}
+    for number, line in enumerate(
+        text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1
+    ):
+        if not line.strip():
+            continue
+        try:
+            entry = Entry.model_validate_json(line)
+        except ValidationError as exc:
+            yield Failed(f"line {number}", fault(exc))
+            continue
+        if (first := lines.setdefault(entry.url, number)) != number:
+            yield Failed(f"line {number}", f"has the `url` of line {first}; remove one of them")
+        elif entry.is_wanted(settings):
+            yield entry.read(settings, known.get(entry.url, {}))
+        else:
+            yield Skipped(entry.url, "is excluded")
