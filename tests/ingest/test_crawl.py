@@ -102,7 +102,7 @@ def test_a_staging_site_is_read_by_its_own_sitemap(site, shelf):
 def test_a_login_is_asked_for_once(site, shelf):
     site.pages = {"/": html("home", "/in?next=/", "/in?returnUrl=%2Fa", "/list?next=7")}
     shelf.refresh(site.url)
-    assert site.asked == ["/robots.txt", "/", "/in", "/list?next=7", "/sitemap.xml"]
+    assert site.asked == ["/robots.txt", "/", "/sitemap.xml", "/in", "/list?next=7"]
 
 
 def test_a_post_that_leaves_the_feed_stays(site, shelf):

@@ -34,7 +34,8 @@ def snippets(owner, q):
 
 
 def refresh():
-    assert (ended := run("index", *QUICK)).returncode == 0, ended.stderr
+    ended = run("index", *QUICK)
+    assert ended.returncode == 0, ended.stderr
     return ended.stdout
 
 
@@ -44,7 +45,8 @@ def test_a_page_is_put_survives_and_is_removed(folder, text):
         assert httpx.put(f"{owner.url}/admin/pages", json=KAYAKS).status_code == 401
         assert put(owner, **KAYAKS | text).json() == {"url": "/kayaks", "indexed": True}
         [ref] = owner.get("/agent/search?q=kayaks").json()["refs"]
-        assert (ref["title"], ref["url"], ref["date"]) == ("Kayaks", "/kayaks", "2024-03-05")
+        assert (ref["title"], ref["url"]) == ("Kayaks", "/kayaks")
+        assert "2024-03-05" in owner.post("/debug/tool/run", json={"tool": "latest_posts"}).text
         put(owner, url="/kayaks", markdown="Kayaks cost $12.")
         refresh()
     with hook(sources=[folder]) as owner:

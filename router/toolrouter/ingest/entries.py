@@ -1,5 +1,6 @@
 """Pages that come as objects: from a publish hook, from Python, or a line each in a file."""
 
+import io
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -104,9 +105,7 @@ def read_entries(file: Path, settings: Settings, known: Mapping[str, Json]) -> I
     except OSError as exc:
         raise ToolrouterError(f"Cannot open the file: {exc.strerror}.") from exc
     lines: dict[str, int] = {}
-    for number, line in enumerate(
-        text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1
-    ):
+    for number, line in enumerate(io.StringIO(text.lstrip("\ufeff"), newline=None), 1):
         if not line.strip():
             continue
         try:
