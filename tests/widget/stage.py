@@ -57,6 +57,13 @@ def finding(quote, marks=(), sure=True, refs=(REF,)):
     return step
 
 
+def ending(text, kind, **fields):
+    """A last event with any fields."""
+    done = Done(text, kind)
+    vars(done).update(fields)
+    return done
+
+
 def telling(page, **fields):
     """Have `/agent/meta` say just this."""
     page.route("**/agent/meta?*", lambda route: route.fulfill(json=fields))

@@ -99,7 +99,7 @@ def test_an_action_runs_once_across_double_clicks_and_reloads(shop):
     )
     expect(page.locator(".answer").last).to_contain_text("Order 1042 is cancelled.")
     page.reload()
-    expect(page.get_by_text("You confirmed this.")).to_be_visible()
+    expect(page.get_by_text("You confirmed this")).to_be_visible()
     expect(page.locator(".turn button")).to_have_count(0)
     assert cancelled == [("a", "1042")]
     assert sum(r.url.endswith("/confirm") and r.method == "POST" for r in page.requests) == 1

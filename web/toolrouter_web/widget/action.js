@@ -19,8 +19,9 @@ const plain = (value) => (typeof value === "string" ? value : JSON.stringify(val
  * @param {Conversation} conversation
  */
 function actionCard(turn, conversation) {
-  if (!turn.confirm) return [];
-  const { tool, args, description, labels } = turn.confirm;
+  const state = conversation.cardState(turn);
+  if (!turn.confirm || !state) return [];
+  const { tool, args, description, summary, labels } = turn.confirm;
   const rows = Object.entries(args ?? {}).flatMap(([name, value]) => [
     el("dt", {}, labels?.[name] ?? argumentName(name)),
     el("dd", {}, plain(value)),
@@ -33,7 +34,8 @@ function actionCard(turn, conversation) {
   );
   return [
     el("b", {}, description?.replace(/[.。]$/, "") || toolName(tool)),
+    summary && el("p", {}, summary),
     rows.length > 0 && el("dl", {}, ...rows),
-    turn.approved == null ? choices : el("small", {}, say(turn.approved ? "approved" : "refused")),
+    state === "waiting" ? choices : el("small", {}, say(`card_${state}`)),
   ];
 }

@@ -3,7 +3,7 @@
 /** @param {Child} closeButton */
 function chatView(closeButton) {
   const title = options.title || say("title");
-  const conversation = new Conversation(changed);
+  const conversation = new Conversation(changed, draw);
   /** @type {WeakSet<Turn>} Turns whose start has been announced. */
   const begun = new WeakSet();
   let frame = 0;
@@ -39,8 +39,9 @@ function chatView(closeButton) {
   }
 
   function submit() {
-    const question = input.value.trim();
-    if (!question || conversation.turns.some((turn) => turn.pending)) return;
+    // It is not trimmed, since indentation and a last newline belong to a paste.
+    const question = input.value;
+    if (!question.trim() || conversation.turns.some((turn) => turn.pending)) return;
     setDraft("");
     conversation.ask(question);
   }
@@ -80,7 +81,7 @@ function chatView(closeButton) {
     }
     begun.add(turn);
     announce(progress(turn) || log.spoken(turn));
-    if (turn.status === 413 && !input.value) setDraft(turn.question ?? "");
+    if (turn.status === 413 && !input.value) setDraft(turn.request?.q ?? "");
   }
 
   function draw() {

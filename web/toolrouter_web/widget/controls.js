@@ -8,17 +8,20 @@
 function controls(turn, conversation, isLast) {
   const retry = () => conversation.retry(turn);
   // Any tool but the search may have changed something, which asking again would repeat.
-  const onlySearched = turn.steps.every(({ tool }) => tool === "kb_search");
+  const searched = turn.steps.every(({ tool }) => tool === "kb_search");
+  const harmless = searched && !turn.changed && !turn.outcome;
   if (turn.error) {
     // Sent again unchanged, a malformed, oversized or expired request fares no better.
     const hopeless = [400, 404, 409, 410, 413].includes(turn.status ?? 0);
-    const repeatable = isLast && !hopeless && ((turn.question && onlySearched) || turn.decision);
+    // The owner's words alone change reminders and memory, and the news of it may have been lost.
+    const safe = wasRefused(turn) || (harmless && conversation.visitor !== "owner");
+    const repeatable = isLast && !hopeless && ((turn.question && safe) || turn.decision);
     return [repeatable && button({ class: "chip" }, retry, say("retry"))];
   }
   if (!turn.question || turn.kind === "confirm" || turn.kind === "clarify") return [];
   return [
-    copyButton(say("copy"), turn.text),
-    isLast && turn.steps.length > 0 && onlySearched && iconButton("retry", say("retry"), retry),
+    copyButton(say("copy"), turn.code ?? turn.text),
+    isLast && turn.steps.length > 0 && harmless && iconButton("retry", say("retry"), retry),
     ...(meta.features?.includes("feedback") ? rating(turn, conversation) : []),
   ];
 }

@@ -3,12 +3,14 @@
 /**
  * @typedef {{title: string, url: string, snippet: string, heading?: string, date?: string}} Ref
  * @typedef {{tool: string, args: Record<string, unknown>, ok: boolean}} Step
- * @typedef {{description?: string, labels?: Record<string, string>}} Wording
- * @typedef {{id: string, tool: string, args: Record<string, unknown>} & Wording} Action
+ * @typedef {{description?: string, summary?: string, labels?: Record<string, string>}} Wording
+ * @typedef {{id: string, tool: string, args: Record<string, unknown>, expires?: number} & Wording} Action
+ * @typedef {{q?: string, tool?: string, args?: object}} Asking
  * @typedef {{session?: string, id: string, approve: boolean}} Decision
  *
  * @typedef {object} Turn A question, a decision or a notice, and what came of it.
- * @property {string} [question]
+ * @property {string} [question] As it is shown.
+ * @property {Asking} [request] As it is sent.
  * @property {Decision} [decision]
  * @property {string} [notice] The label of a message that the page posted.
  * @property {boolean} [pending]
@@ -28,6 +30,11 @@
  * @property {boolean} [handover]
  * @property {Action} [confirm]
  * @property {boolean} [approved]
+ * @property {boolean} [changed] The answer changed something.
+ * @property {string} [outcome]
+ * @property {Choice[]} [choices]
+ * @property {Form} [form]
+ * @property {string} [code]
  * @property {boolean} [helpful]
  * @property {string} [comment] Typed, and not yet sent.
  * @property {string} [error]
@@ -35,6 +42,10 @@
  */
 
 const KEPT_TURNS = 50;
+const ANSWER_FIELDS = [
+  ...["text", "refs", "kind", "sure", "related", "incomplete", "grounded", "handover"],
+  ...["confirm", "outcome", "changed", "choices", "form", "code"],
+];
 
 class Conversation {
   /** @type {Turn[]} */
@@ -44,12 +55,19 @@ class Conversation {
   /** @type {{turn: Turn, control: AbortController} | undefined} */
   running;
   visitor = "";
+  /** @type {Record<string, string>} The state of each card, as the service last told it. */
+  cards = {};
+  cardTimer = 0;
   /** Typed, and not yet asked. */
   draft = "";
 
-  /** @param {(changed?: Turn) => void} onChange */
-  constructor(onChange) {
+  /**
+   * @param {(changed?: Turn) => void} onChange
+   * @param {() => void} onCards
+   */
+  constructor(onChange, onCards) {
     this.onChange = onChange;
+    this.onCards = onCards;
   }
 
   /** Take up what the present visitor said on earlier pages. Each has a record of their own. */
@@ -63,8 +81,10 @@ class Conversation {
     this.session = stored?.session;
     this.turns = stored?.turns ?? [];
     this.draft = stored?.draft ?? "";
+    this.cards = stored?.cards ?? {};
     for (const turn of this.turns) if (turn.pending) interrupt(turn, "cut");
     this.onChange();
+    this.checkCards();
   }
 
   /** Make sure that the conversation is the present visitor's. */
@@ -74,8 +94,8 @@ class Conversation {
   }
 
   save() {
-    const { session, draft } = this;
-    remember(this.visitor, { session, draft, turns: this.turns.slice(-KEPT_TURNS) });
+    const { session, draft, cards } = this;
+    remember(this.visitor, { session, draft, cards, turns: this.turns.slice(-KEPT_TURNS) });
   }
 
   reset() {
@@ -95,11 +115,62 @@ class Conversation {
     return turn;
   }
 
-  /** @param {string} question */
-  async ask(question, again = false) {
+  /**
+   * @param {string} question
+   * @param {Asking} request
+   */
+  async ask(question, request = { q: question }, again = false) {
     await this.identify();
-    const body = { q: question, session: this.session, page: currentPage() };
-    await this.run({ question, again }, "chat", body);
+    const body = { ...request, session: this.session, page: currentPage() };
+    await this.run({ question, request, again }, "chat", body);
+  }
+
+  /**
+   * What became of a turn's card. Of two turns with the same card, only the later shows it.
+   * @param {Turn} turn
+   */
+  cardState(turn) {
+    const id = turn.confirm?.id;
+    if (!id || this.turns.filter(({ confirm }) => confirm?.id === id).at(-1) !== turn) return "";
+    const state = this.cards[id] ?? "waiting";
+    if (turn.approved === false && ["waiting", "refused"].includes(state)) return "declined";
+    return turn.approved && state === "waiting" ? "approved" : state;
+  }
+
+  /** @param {Record<string, string>} states The service no longer lists a card that expired. */
+  takeCards(states) {
+    for (const { confirm } of this.turns) {
+      const unsettled = confirm && (this.cards[confirm.id] ?? "waiting") === "waiting";
+      if (confirm && (unsettled || states[confirm.id])) {
+        this.cards[confirm.id] = states[confirm.id] ?? "expired";
+      }
+    }
+    const { expires } =
+      this.turns.find((turn) => this.cardState(turn) === "waiting")?.confirm ?? {};
+    clearTimeout(this.cardTimer);
+    if (!expires) return;
+    // The service is asked then, since this device's clock may be wrong.
+    const wait = Math.min(Math.max(expires * 1000 - Date.now(), 30_000), 3_600_000);
+    this.cardTimer = setTimeout(() => this.checkCards(), wait);
+  }
+
+  /** Another tab, or time, may have settled a card that looks open here. */
+  async checkCards() {
+    const { session, turns } = this;
+    const last = turns.at(-1);
+    const open = turns.some((turn) => ["waiting", "approved"].includes(this.cardState(turn)));
+    if (!open || this.running) return;
+    try {
+      const { cards } = await (
+        await post("cards", { session }, AbortSignal.timeout(15_000))
+      ).json();
+      if (this.turns.at(-1) !== last) return;
+      this.takeCards(cards);
+      this.save();
+      this.onCards();
+    } catch {
+      // The card stays as it is, and the service judges any click on it.
+    }
   }
 
   /**
@@ -109,10 +180,11 @@ class Conversation {
    */
   async decide(turn, approve) {
     await this.identify();
-    if (!turn.confirm || turn.approved != null || !this.turns.includes(turn)) return;
+    if (!turn.confirm || this.cardState(turn) !== "waiting") return;
     turn.approved = approve;
     const decision = { session: this.session, id: turn.confirm.id, approve };
     await this.run({ decision }, "confirm", decision);
+    await this.checkCards();
   }
 
   /** @param {Turn} turn The last one, which the new attempt replaces. */
@@ -121,7 +193,7 @@ class Conversation {
     await this.identify();
     if (!this.turns.includes(turn)) return;
     if (turn.error) this.turns.pop();
-    if (question) await this.ask(question, turn.again || !turn.error);
+    if (question) await this.ask(question, turn.request, turn.again || !turn.error);
     else if (decision) await this.run({ decision }, "confirm", decision);
   }
 
@@ -160,6 +232,7 @@ class Conversation {
         if (!turn.pending) break;
         if (event.type === "meta") this.session = event.session;
         apply(turn, event);
+        if (event.cards) this.takeCards(event.cards);
         if (turn.again && (turn.text || turn.quotes)) {
           this.turns.splice(this.turns.indexOf(turn) - 1, 1);
           turn.again = false;
@@ -213,21 +286,14 @@ function apply(turn, event) {
     turn.links.push(...addressesIn(`${text ?? ""}\n${quote ?? ""}`));
     if (quote?.trim()) (turn.quotes ??= []).push({ text: quote.trim(), marks, sure });
   } else if (event.type === "done") {
-    const { text, refs = [], kind, sure, related, incomplete, grounded, handover, confirm } = event;
-    Object.assign(turn, {
-      text,
-      refs,
-      kind,
-      sure,
-      related,
-      incomplete,
-      grounded,
-      handover,
-      confirm,
-    });
+    Object.assign(turn, Object.fromEntries(ANSWER_FIELDS.map((name) => [name, event[name]])));
+    turn.refs ??= [];
     turn.pending = false;
   }
 }
+
+/** @param {Turn} turn */
+const wasRefused = ({ status }) => !!status && status < 500;
 
 /**
  * End a turn early. The site's own words, once they have come, are an answer by themselves.
@@ -246,7 +312,6 @@ function interrupt(turn, why) {
  * @param {string} sentence
  */
 function breakOff(turn, sentence) {
-  const refused = turn.status && turn.status < 500;
-  turn.error = turn.decision && !refused ? say("unknown") : sentence;
+  turn.error = turn.decision && !wasRefused(turn) ? say("unknown") : sentence;
   turn.pending = false;
 }

@@ -118,7 +118,7 @@ function start() {
     /** @param {string} question */
     async ask(question) {
       const chat = await mounted.then(openChat);
-      if (question?.trim()) await chat?.conversation.ask(question.trim());
+      if (question?.trim()) await chat?.conversation.ask(question);
     },
     async reset() {
       const chat = await mounted.then(loadChat);

@@ -16,6 +16,8 @@ function chatPart() {
   addEventListener("pagehide", () => conversation.stop("cut"));
   // The back button may revive this page after the conversation went on in another.
   addEventListener("pageshow", (event) => event.persisted && conversation.load());
+  addEventListener("focus", () => conversation.checkCards());
+  document.addEventListener("visibilitychange", () => document.hidden || conversation.checkCards());
   return placement;
 }
 

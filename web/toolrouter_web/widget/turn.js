@@ -10,6 +10,8 @@ function turnView(turn, conversation) {
   const isLast = () => conversation.turns.at(-1) === turn;
   const allowed = () =>
     new Set([...turn.links, ...turn.refs.map((ref) => ref.url)].map(resolve).filter(Boolean));
+  // A reply that failed leaves the question open.
+  const isOpen = () => conversation.turns.filter(({ error }) => !error).at(-1) === turn;
   const offersPerson = () => isLast() && needsPerson(turn);
   let layout = layOut(turn);
   /** @type {Map<HTMLElement, number>} When words came to a part, while the visitor looked on. */
@@ -23,8 +25,12 @@ function turnView(turn, conversation) {
   const line = (name, words) => slot(name, words, () => [words()]);
   const answer = slot(
     "answer prose",
-    () => [layout.above, allowed().size],
-    () => markdown(layout.above, allowed()),
+    () => [layout.above, allowed().size, turn.code, turn.choices],
+    () => {
+      if (turn.code !== undefined) return [codeBlock(turn.code)];
+      // After its first paragraph, the text lists the choices for a client that has no buttons.
+      return markdown(turn.choices ? layout.above.split("\n\n")[0] : layout.above, allowed());
+    },
   );
   const quote = slot(
     "quote",
@@ -55,8 +61,21 @@ function turnView(turn, conversation) {
     line("warning", () => warning(turn)),
     slot(
       "action",
-      () => [turn.confirm, turn.approved],
+      () => conversation.cardState(turn),
       () => actionCard(turn, conversation),
+    ),
+    slot(
+      "choices",
+      () => isOpen() && turn.choices,
+      () =>
+        (isOpen() ? (turn.choices ?? []) : []).map(({ label, value }) =>
+          button({ class: "chip" }, () => conversation.ask(label, { q: value }), label),
+        ),
+    ),
+    slot(
+      "form",
+      () => isOpen() && !!turn.form,
+      () => [isOpen() && turn.form && formView(turn.form, conversation)],
     ),
     slot(
       "sources",
