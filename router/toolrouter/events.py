@@ -27,11 +27,13 @@ class Result:
     """What a tool found: `text` for the model, `refs` for the visitor. No text means nothing.
 
     `final` says that the text is already the answer, so no model needs to word it.
+    `cut` says that some of it was left out, which makes the answer `incomplete`.
     """
 
     text: str
     refs: list[Ref] = field(default_factory=list)
     final: bool = field(default=False, kw_only=True)
+    cut: bool = field(default=False, kw_only=True)
 
     def quoted(self) -> "Result":
         """What the visitor reads when no model words the answer."""

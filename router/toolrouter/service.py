@@ -34,7 +34,7 @@ class Service:
         self.settings, self.model = settings, model
         self.catalogue = Catalogue(settings.languages)
         self.quota = Quota(settings.quota)
-        self.store = Store(settings.data)
+        self.store = Store(settings.data, min(5, settings.deadline / 2))
         self.index_store = Store(settings.run.aside) if settings.run.aside else self.store
         self.knowledge = Knowledge(self.index_store, settings)
         self.registry = Registry(self.knowledge, self.store, settings)
@@ -93,7 +93,7 @@ class Service:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self.cleanup.aclose()
-        await self.store.flush()
+        await self.store.empty_log()
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         """Run something in the background, until the service closes."""
@@ -145,6 +145,7 @@ class Service:
             self._tell(question)
             raise
         if isinstance(ending, Done):
+            ending.incomplete |= any(step.result.cut for step in question.steps)
             if not any(isinstance(event, Delta) for event in question.events):
                 question.emit(Delta(ending.text))
             conversation.turns += [

@@ -64,13 +64,14 @@ def environment(monkeypatch, api):
     seen.clear()
 
 
-TOOL = """
+BARE = """
 [http.thing]
 description = "Fetch a thing."
 url = "${API}/api/{what}?key=${KEY}"
 headers = { Authorization = "Bearer ${KEY}" }
 parameters.what = "string"
 """
+TOOL = BARE + 'fields = ["*"]\n'
 
 
 def run(tmp_path, toml, *calls, visitor=None):
@@ -133,11 +134,11 @@ def test_timeout_and_redirect_at_home(tmp_path):
 
 def test_fields_text_and_refs(tmp_path):
     shape = 'each = "rows"\nrefs = [{ title = "Thing {id}", url = "/things/{id}" }]\n'
-    (step,) = run(tmp_path, TOOL + shape + 'fields = ["tags.name"]', {"what": "list"})
+    (step,) = run(tmp_path, BARE + shape + 'fields = ["tags.name"]', {"what": "list"})
     assert step.result.text == "tags name: x, y"
     assert [(ref.title, ref.url) for ref in step.result.refs] == [("Thing a/1", "/things/a%2F1")]
     assert run(tmp_path, TOOL, {"what": "list"})[0].result.text.startswith("id: a/1; tags name: x")
-    (step,) = run(tmp_path, TOOL + 'text = "First {what}: {rows.0.id}."', {"what": "list"})
+    (step,) = run(tmp_path, BARE + 'text = "First {what}: {rows.0.id}."', {"what": "list"})
     assert (step.result.text, step.result.final) == ("First list: a/1.", True)
 
 

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import httpx
@@ -12,7 +13,8 @@ import pytest
 
 from tests.actions.shop import SECRET, signed_in, token
 from tests.support import chat, make_service, serving
-from toolrouter import Result, Visitor, tool
+from toolrouter import Result, Visitor, create_app, tool
+from toolrouter.errors import SettingsError
 
 DOC = (Path(__file__).parents[2] / "docs" / "identity.md").read_text(encoding="utf-8")
 WHO = "Which account is this?"
@@ -45,6 +47,12 @@ BAD = {
     "no expiry": token(exp=None),
     "no subject": token(sub=None),
     "an empty subject": token(sub=""),
+    "another audience": token(aud="billing"),
+    "other audiences": token(aud=["billing", "mail"]),
+    "good for ten years": token(exp=int(time.time()) + 10 * 365 * 86_400),
+    "expiry in milliseconds": token(exp=int(time.time()) * 1000),
+    "just expired": token(exp=int(time.time()) - 1),
+    "not valid until tomorrow": token(nbf=int(time.time()) + 80_000),
     "not a token": "ann",
 }
 
@@ -54,6 +62,33 @@ def test_bad_token_reveals_nothing(url, bad):
     headers = {"Authorization": f"Bearer {bad}"}
     response = httpx.post(f"{url}/agent/chat", json={"q": WHO}, headers=headers)
     assert (response.status_code, response.json()["code"]) == (401, "bad_token")
+
+
+def test_tokens_as_issuers_make_them(url):
+    now = int(time.time())
+    usual = ({"aud": "toolrouter"}, {"aud": ["shop", "toolrouter"]}, {"nbf": now + 30, "jti": 7})
+    for claims in (*usual, {"exp": now + 30 * 86_400}):
+        headers = {"Authorization": f"Bearer {token('gil', **claims)}"}
+        assert chat(url, WHO, headers)[-1]["text"] == "Account of gil."
+
+
+@pytest.mark.parametrize(("name", "shortest"), [("admin_token", 16), ("identity_secret", 32)])
+def test_a_secret_that_could_be_guessed_stops_start_up(name, shortest):
+    with pytest.raises(SettingsError, match=f"{name}.*{shortest} characters.*openssl rand"):
+        create_app(**{name: "x" * (shortest - 1)})
+
+
+def test_guesses_that_look_like_a_visitors_token_are_limited_too(tmp_path):
+    service = make_service(tmp_path, identity_secret=SECRET, admin_token="owners.own.token")
+    with serving(service) as url, httpx.Client() as client:
+
+        def status(sent):
+            headers = {"Authorization": f"Bearer {sent}"}
+            return client.get(f"{url}/agent/meta", headers=headers).status_code
+
+        assert {status(token(exp=1)) for _ in range(20)} == {401}  # The site's own is no guess.
+        assert [status(f"guess.{n}.token") for n in range(16)] == [401] * 15 + [429]
+        assert (status("owners.own.token"), status(token())) == (429, 200)
 
 
 def test_each_visitor_gets_their_own_answer(url):

@@ -33,6 +33,7 @@ components:
             parent: {$ref: "#/components/schemas/Tree"}
 """
 TREES = '[openapi.trees]\nspec = "api.yaml"\noperations."trees.find".writes = false\n'
+TREES += 'operations."trees.find".fields = ["kind"]\n'
 
 
 @pytest.mark.anyio
@@ -46,6 +47,7 @@ async def test_document_of_a_fastapi_application(tmp_path):
         operations.get_order.fields = ["item"]
         operations.cancel_order = {{}}
         operations."PUT /api/customers/{{customer}}/delivery".name = "deliver"
+        operations."PUT /api/customers/{{customer}}/delivery".fields = ["*"]
         """
         async with declared(tmp_path, toml) as service:
             tools, ann = service.registry.tools, Question("", visitor=Visitor("ann"))

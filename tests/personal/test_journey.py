@@ -43,7 +43,9 @@ def test_notes_a_fact_and_a_reminder_outlive_a_restart(tmp_path, ollama):  # noq
         (tmp_path / "log").open("w") as log,
         serve_process(*flags, env=zone, stderr=log) as (url, process),
     ):
-        token = wait_until(lambda: re.search(r"/#token=(\S+)\s", (tmp_path / "log").read_text()))[1]
+        named = wait_until(lambda: re.search(r"\S+/admin_token", (tmp_path / "log").read_text()))
+        token = (tmp_path / named[0]).read_text().strip()
+        assert token not in (tmp_path / "log").read_text()
         owner = {"Authorization": f"Bearer {token}"}
         wait_until(lambda: health(url)["model"] == "ready")
         assert "read_file" not in httpx.get(f"{url}/agent/meta").text

@@ -12,7 +12,8 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from toolrouter.app.callers import bearer, check_origin
-from toolrouter.app.owner import check_token
+from toolrouter.app.owner import limit_guesses
+from toolrouter.app.proxies import ProxyWatch
 from toolrouter.app.responses import refused
 from toolrouter.errors import Refusal
 from toolrouter.service import Service
@@ -62,7 +63,7 @@ class FrontDoor:
     """Starts a mounted service, which gets no lifespan, and lets in the allowed origins."""
 
     def __init__(self, app: ASGIApp, service: Service) -> None:
-        self.app, self.service = app, service
+        self.app, self.service, self.proxies = app, service, ProxyWatch(service)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan":
@@ -70,7 +71,7 @@ class FrontDoor:
         path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
         if scope["type"] != "http" or not path.startswith("/agent/") or path.endswith(".js"):
             return await self.app(scope, receive, send)
-        connection = HTTPConnection(scope)
+        self.proxies.see(connection := HTTPConnection(scope))
 
         async def send_readable(message: Message) -> None:
             # A refused page may read its refusal too, so that the widget can say what is wrong.
@@ -84,12 +85,8 @@ class FrontDoor:
 
         app = Response(None, 204, _PREFLIGHT) if scope["method"] == "OPTIONS" else self.app
         try:
-            check_origin(connection, settings := self.service.settings)
-            token = bearer(connection)
-            # Anything but a visitor's JWT is a try at the owner's token, and tries are limited.
-            is_jwt = settings.identity_secret and token.count(".") == 2
-            if token and settings.admin_token and not is_jwt:
-                check_token(connection, self.service, token)
+            check_origin(connection, self.service.settings)
+            limit_guesses(connection, self.service, bearer(connection))
         except Refusal as refusal:
             app = refused(refusal)
         return await app(scope, receive, send_readable)

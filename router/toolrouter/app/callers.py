@@ -1,6 +1,8 @@
 """Who is calling: the owner, a signed-in visitor or anyone, and from which page."""
 
 import hmac
+import logging
+import time
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
@@ -10,6 +12,11 @@ from toolrouter.errors import Refusal
 from toolrouter.events import Visitor
 from toolrouter.question import Question
 
+AUDIENCE = "toolrouter"
+_LONGEST = 30 * 86_400
+_SKEW = 60  # Seconds by which the site's clock may run ahead.
+log = logging.getLogger(__name__)
+
 
 def caller(connection: HTTPConnection, settings: Settings, token: str | None = None) -> Question:
     """A blank question from whoever is calling. The token defaults to the Bearer header's."""
@@ -18,7 +25,7 @@ def caller(connection: HTTPConnection, settings: Settings, token: str | None = N
     if is_admin(token, settings):
         question.owner, question.client = True, "owner"
     elif token and settings.identity_secret:
-        question.visitor = _verify(token, settings.identity_secret)
+        question.visitor = _verify(token, settings)
         question.client = f"visitor:{question.visitor.id}"
     elif token and settings.admin_token:
         raise Refusal(401, "bad_token", "The token is not valid. Sign in again.")
@@ -35,29 +42,54 @@ def is_admin(token: str, settings: Settings) -> bool:
     return bool(secret) and hmac.compare_digest(token.encode(errors="replace"), secret.encode())
 
 
-def _verify(token: str, secret: str) -> Visitor:
+def is_signed(token: str, settings: Settings) -> bool:
+    """Whether the site made it. Expired or not, it is then no guess at the owner's token."""
+    if not settings.identity_secret:
+        return False
     import jwt
 
     try:
+        return bool(jwt.PyJWS().decode(token, settings.identity_secret, ["HS256"]))
+    except (jwt.PyJWTError, UnicodeError):
+        return False
+
+
+def _verify(token: str, settings: Settings) -> Visitor:
+    import jwt
+
+    refusal = Refusal(401, "bad_token", "Your sign-in is not valid any more. Sign in again.")
+    try:
         claims = jwt.decode(
             token,
-            secret,
+            settings.identity_secret or "",
             algorithms=["HS256"],
-            # A site's own tokens may name an audience, number their users, or run a little ahead.
+            leeway=_SKEW,
+            # A site's own tokens may number their users or themselves.
             options={
                 "require": ["sub", "exp"],
                 "verify_aud": False,
                 "verify_sub": False,
+                "verify_jti": False,
                 "verify_iat": False,
             },
         )
-        if type(claims["sub"]) not in (str, int) or claims["sub"] == "":
-            raise jwt.InvalidTokenError
-    except jwt.PyJWTError as exc:
-        raise Refusal(
-            401, "bad_token", "Your sign-in is not valid any more. Sign in again."
-        ) from exc
-    return Visitor(str(claims["sub"]), claims)
+        left = float(claims["exp"]) - time.time()
+    except (jwt.PyJWTError, UnicodeError, OverflowError, TypeError) as exc:
+        raise refusal from exc
+    audience = claims.get("aud", AUDIENCE)
+    if AUDIENCE not in (audience if isinstance(audience, list) else [audience]):
+        _tell_owner(f"Leave `aud` out, or set it to `{AUDIENCE}`")
+    elif left > _LONGEST + _SKEW:
+        _tell_owner("Give `exp` in seconds, at most 30 days ahead")
+    elif type(claims["sub"]) not in (str, int) or claims["sub"] == "":
+        _tell_owner("Give `sub` as a string or an integer")
+    elif left > 0:
+        return Visitor(str(claims["sub"]), claims)
+    raise refusal
+
+
+def _tell_owner(remedy: str) -> None:
+    log.warning("A token signed with `identity_secret` was refused. %s.", remedy)
 
 
 def check_origin(connection: HTTPConnection, settings: Settings) -> None:

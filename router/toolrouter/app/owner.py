@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from starlette.requests import HTTPConnection
 
-from toolrouter.app.callers import bearer, is_admin
+from toolrouter.app.callers import bearer, is_admin, is_signed
 from toolrouter.errors import Refusal
 from toolrouter.quota import party
 from toolrouter.service import Service
@@ -21,6 +21,17 @@ _wrong: WeakKeyDictionary[Service, dict[str, deque[float]]] = WeakKeyDictionary(
 async def require_owner(request: HTTPConnection, service: Service) -> None:
     """Refuse a request that lacks the owner's Bearer token."""
     check_token(request, service, bearer(request))
+
+
+def limit_guesses(request: HTTPConnection, service: Service, token: str) -> None:
+    """On a visitor's route, any token that the site did not sign is a try at the owner's."""
+    if token and service.settings.admin_token and not is_signed(token, service.settings):
+        try:
+            check_token(request, service, token)
+        except Refusal as refusal:
+            if refusal.status == 401:
+                raise Refusal(401, "bad_token", "The token is not valid. Sign in again.") from None
+            raise
 
 
 def check_token(request: HTTPConnection, service: Service, token: str) -> None:

@@ -11,7 +11,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from toolrouter.app.callers import bearer, caller, check_origin
 from toolrouter.app.confirm import Verdict
-from toolrouter.app.owner import check_token
+from toolrouter.app.owner import limit_guesses
 from toolrouter.app.requests import MAX_BODY, Asking, parse, question_from
 from toolrouter.app.responses import refused
 from toolrouter.errors import Refusal
@@ -143,12 +143,7 @@ class Connection:
         """Verified for each frame, since a token may expire while the socket stays open."""
         settings, self._owner = self._service.settings, False
         try:
-            if (
-                self._token
-                and settings.admin_token
-                and not _is_visitors(self._token, self._service)
-            ):
-                check_token(self._socket, self._service, self._token)
+            limit_guesses(self._socket, self._service, self._token)
             question = caller(self._socket, settings, self._token)
         except Refusal:
             self._wrong_tokens += 1
@@ -212,9 +207,3 @@ def _controls(frame: bytes) -> Controls:
 
 def _has_more(controls: Controls) -> bool:
     return controls.token is not None or "q" in (controls.model_extra or {})
-
-
-def _is_visitors(token: str, service: Service) -> bool:
-    """Whether it is a JWT, which may expire without anyone having guessed at the owner's token."""
-    settings = service.settings
-    return bool(settings.identity_secret) and token.count(".") == 2

@@ -1,5 +1,6 @@
 """`toolrouter backup`"""
 
+import os
 import sqlite3
 import tempfile
 import time
@@ -9,32 +10,38 @@ from typing import Annotated
 
 import typer
 
+from toolrouter import backups
 from toolrouter.cli.options import with_settings
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolrouterError
+from toolrouter.store import connect
 
 
 @with_settings
 def backup(
     settings: Settings,
-    target: Annotated[
-        Path, typer.Argument(help="A new file, or a folder for a dated one.", show_default=False)
+    to: Annotated[
+        str, typer.Argument(help="A new file, or a folder/ for a dated one.", show_default=False)
     ],
 ) -> None:
-    """Copy the database whole, while the service goes on running."""
+    """Copy all stored data into one file, while the service goes on running."""
     source = settings.data / "toolrouter.db"
     if not source.is_file():
         raise SettingsError(f"There is no database at {source}. Set --data to the site's folder.")
-    if target.is_dir():
+    target, is_folder = Path(to), to.endswith(("/", os.sep))
+    if is_folder or target.is_dir():
         target /= time.strftime("toolrouter-%Y%m%d-%H%M%S.db")
     if target.exists():
         raise SettingsError(f"{target} exists, and is left as it is. Name a new file, or a folder.")
     try:
+        if is_folder:
+            target.parent.mkdir(0o700, parents=True, exist_ok=True)
         # A file under the target's name is always whole.
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as folder:
             partial = Path(folder, target.name)
             partial.touch(0o600)  # It holds visitors' conversations.
-            _copy(source, partial)
+            with closing(connect(source)) as live:
+                backups.save(live, settings.data, partial)
             partial.rename(target)
     except (OSError, sqlite3.Error) as exc:
         raise ToolrouterError(
@@ -42,11 +49,3 @@ def backup(
             "Check that the folder exists and has room, and that the database is sound."
         ) from exc
     print(f"Saved {target} ({target.stat().st_size / 1e6:.1f} MB).")
-
-
-def _copy(source: Path, target: Path) -> None:
-    with closing(sqlite3.connect(source, 60)) as live, closing(sqlite3.connect(target)) as copy:
-        live.backup(copy)  # In one step, which reads one snapshot and blocks no writer.
-        (verdict,) = copy.execute("PRAGMA quick_check(1)").fetchone()
-    if verdict != "ok":
-        raise sqlite3.DatabaseError(verdict)

@@ -13,7 +13,6 @@ from toolrouter.config import Settings
 from toolrouter.conversations import OWNER, Conversation
 from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.model import Model
-from toolrouter.personal.erasing import compact
 from toolrouter.personal.memory import Memory
 from toolrouter.service import Service
 
@@ -51,8 +50,15 @@ async def _conversations(service: Service, action: str, which: str) -> None:
         doomed = every if which == "all" else [choose(every, which)]
         for each in doomed:
             await service.features["records"].delete_conversation(each.id)
-        await service.store.run(compact)
-        print(f"Deleted {len(doomed)} of {len(every)} conversations.")
+        await service.store.compact()
+        print(f"Deleted {len(doomed)} of {len(every)} conversations of your own.")
+        if which == "all" and (
+            left := await service.store.run(lambda db: db["conversations"].count)
+        ):
+            print(
+                f"Visitors' conversations stay ({left}). Delete them in the console, under "
+                "Conversations, or let them expire by `conversation_days` and `record_days`."
+            )
 
 
 @with_settings

@@ -130,7 +130,10 @@ def _announce(service: Service) -> None:
     if service.demo:
         log.info("This is the demo site. For your own: toolrouter serve FOLDER_OR_ADDRESS")
     if token := getattr(service.features.get("personal"), "made_token", None):
-        log.info("Sign in at %s#token=%s", address, token)
+        if sys.stderr.isatty():  # A log is kept, and others may read it.
+            print(f"Sign in at {address}#token={token}", file=sys.stderr)
+        else:
+            log.info("Sign in at %s#token= and the token in %s/admin_token", address, settings.data)
 
 
 def _keep_loop_free() -> None:

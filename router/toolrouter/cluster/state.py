@@ -68,6 +68,10 @@ class SharedConversations(Conversations):
 
     async def delete(self, session: str) -> bool:
         known = await self.load(session) is not None
+        with suppress(Away):
+            actions = await self._link.call("SMEMBERS", _actions_of(session))
+            keys = [f"{PREFIX}action:{key}{part}" for key in actions for part in ("", ":outcome")]
+            await self._link.call("DEL", _actions_of(session), *keys)
         if known:  # A blank, or another process would bring it back from its own file.
             await self._keep(session, b"")
         return await super().delete(session) or known
@@ -81,6 +85,10 @@ def _key(session: str) -> str:
     return f"{PREFIX}conversation:{session}"
 
 
+def _actions_of(session: str) -> str:
+    return f"{PREFIX}actions:{session}"
+
+
 class SharedPending:
     """It has no local fallback: two processes could then each run the same write."""
 
@@ -88,6 +96,9 @@ class SharedPending:
         self._link, self._seconds = link, seconds
 
     async def claim(self, key: str, value: Json) -> bool:
+        if session := value.get("session"):  # A proposal, which goes when its conversation does.
+            await self._link.call("SADD", _actions_of(session), key)
+            await self._link.call("EXPIRE", _actions_of(session), self._seconds)
         command = "SET", f"{PREFIX}action:{key}", orjson.dumps(value), "NX", "EX", self._seconds
         return bool(await self._link.call(*command))
 

@@ -8,6 +8,7 @@ from toolrouter.config.section import Section
 
 # Model servers accept no other names for a tool.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")]
+Language = Annotated[str, Field(pattern=r"^[a-z]{2,3}(-[A-Za-z]+)?$")]
 Scalar = str | bool | int | float
 
 
@@ -24,7 +25,7 @@ def _as_wordings(text: Any) -> Any:
     return {"en": text} if isinstance(text, str) else text
 
 
-Wordings = Annotated[dict[Literal["en", "zh"], str], BeforeValidator(_as_wordings)]
+Wordings = Annotated[dict[Language, str], BeforeValidator(_as_wordings)]
 
 
 class Table(Section):

@@ -42,9 +42,9 @@ class Core(Section):
     origins: list[str] = Field([])
     """Other origins whose pages may call the service, such as `https://example.com`."""
     admin_token: str | None = Field(None, repr=False)
-    """Bearer token of the owner's routes, which answer 404 while it is unset."""
+    """Bearer token of the owner's routes, which answer 404 without one. At least 16 characters."""
     identity_secret: str | None = Field(None, repr=False)
-    """Verifies the HS256 JWT by which the site vouches for a visitor."""
+    """Verifies the HS256 JWT by which the site vouches for a visitor. At least 32 characters."""
     conversation_days: float = Field(30, gt=0)
     """Days for which a visitor's idle conversation is kept."""
 

@@ -46,6 +46,7 @@ def install(service: Service, wire: Wire) -> None:
 
     async def handover(contact: str, question: Question) -> Result:
         await outbox.add(
+            question.session,
             contact=contact,
             visitor=question.visitor and question.visitor.id,
             language=question.language,
@@ -85,10 +86,11 @@ class _Outbox:
         self._added = asyncio.Event()
         self._store.define(_TABLE)
 
-    async def add(self, **facts: object) -> None:
+    async def add(self, session: str, **facts: object) -> None:
         key = new_id()
         body = orjson.dumps({"id": key, "time": datetime.now(UTC), **facts})
-        await self._change("INSERT INTO handovers VALUES (?, ?, 0, 0)", key, body)
+        # Its row names the conversation, so that it is deleted with it.
+        await self._change("INSERT INTO handovers VALUES (?, ?, 0, 0)", f"{session}:{key}", body)
         self._added.set()
 
     async def deliver(self) -> None:

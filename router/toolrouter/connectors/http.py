@@ -21,9 +21,7 @@ from toolrouter.registry.tool import Tool
 
 log = logging.getLogger(__name__)
 _MOST_REDIRECTS = 3
-_NOT_FOUND = {"en": "No such record was found.", "zh": "没有找到这条记录。"}
-_REFUSED = {"en": "The site refused the request.", "zh": "网站拒绝了这个请求。"}
-_NO_ANSWER = {"en": "The site gave no usable answer.", "zh": "网站没有给出可用的回复。"}
+_REASONS = ("message", "detail", "error.message", "error", "msg")  # Where an API explains.
 
 
 def declared_tool(name: str, table: HttpTool, declaration: Declaration, wire: Wire) -> Tool:
@@ -70,15 +68,21 @@ def http_tool(
 ) -> Tool:
     _check(schema, endpoint, declaration)
     writes = endpoint.method != "GET" if options.writes is None else options.writes
+    if not (writes or options.fields or any(options.text.values())):
+        raise declaration.error(
+            "fields",
+            "Visitors can read what this tool returns, so name the parts of the reply that they "
+            'may see, like `fields = ["status"]`, or give a `text`. `fields = ["*"]` shows it all.',
+        )
     options = options.model_copy(update={"writes": writes})
     caller = _Caller(endpoint, options, declaration, wire)
 
     # The underscores keep these apart from the API's own parameters.
     async def for_anyone(_question: Question, **args: Any) -> Result:
-        return await caller.call(args, None, _question.language)
+        return await caller.call(args, None, _question)
 
     async def for_visitor(_question: Question, _visitor: Visitor, **args: Any) -> Result:
-        return await caller.call(args, _visitor, _question.language)
+        return await caller.call(args, _visitor, _question)
 
     personal = any(gap.startswith("visitor.") for gap in endpoint.gaps)
     return declaration.tool(name, about, schema, for_visitor if personal else for_anyone, options)
@@ -112,15 +116,15 @@ class _Caller:
     declaration: Declaration
     wire: Wire
 
-    async def call(self, args: Json, visitor: Visitor | None, language: str) -> Result:
+    async def call(self, args: Json, visitor: Visitor | None, question: Question) -> Result:
         try:
             response, body = await self._send(self.endpoint.request(args, visitor))
         except httpx.ConnectError:
             log.warning("%s: cannot connect. Check `url`, and the server.", self.declaration.key)
-            raise ToolError(_NO_ANSWER[language]) from None
+            raise ToolError(question.say("api.no_answer")) from None
         except (httpx.HTTPError, httpx.InvalidURL) as exc:  # Its text may quote a header.
-            self._fail(f"the request failed ({type(exc).__name__})", language)
-        return await asyncio.to_thread(self._read, response.status_code, body, args, language)
+            self._fail(f"the request failed ({type(exc).__name__})", question)
+        return await asyncio.to_thread(self._read, response.status_code, body, args, question)
 
     async def _send(self, request: httpx.Request) -> tuple[httpx.Response, bytes]:
         """Follow redirects within the origin, for a GET that only reads."""
@@ -136,36 +140,38 @@ class _Caller:
             response, body = await self.wire.send(request)
         return response, body
 
-    def _read(self, status: int, body: bytes, args: Json, language: str) -> Result:
+    def _read(self, status: int, body: bytes, args: Json, question: Question) -> Result:
         # One sentence for both, so that nobody learns which numbers belong to someone else.
         if status in (403, 404, 410):
-            raise ToolError(_NOT_FOUND[language])
+            raise ToolError(question.say("api.not_found"))
         if status == 401:
             log.warning("%s: the API answered 401. Check `headers`.", self.declaration.key)
-            raise ToolError(_REFUSED[language])
+            raise ToolError(question.say("api.refused"))
         if not (200 <= status < 300 or 400 <= status < 500):
-            self._fail(f"the API answered {status}", language)
+            self._fail(f"the API answered {status}", question)
         if len(body) > MAX_REPLY:
-            self._fail("the reply is over 1 MiB", language)
+            self._fail("the reply is over 1 MiB", question)
         try:
             data = orjson.loads(body.removeprefix(b"\xef\xbb\xbf").strip() or b"null")
         except orjson.JSONDecodeError:
             if status < 400:
-                self._fail("the reply is not JSON", language)
+                self._fail("the reply is not JSON", question)
             data = None
         data = map_strings(data, self.declaration.scrub)
         if status >= 400 or any(pick(data, k) != v for k, v in self.options.expect.items()):
-            raise ToolError(_reason(data) or _REFUSED[language])
-        return result_of(data, args, self.options, language)
+            raise ToolError(self._reason(status, data) or question.say("api.refused"))
+        return result_of(data, args, self.options, question)
 
-    def _fail(self, why: str, language: str) -> NoReturn:
+    def _reason(self, status: int, data: Any) -> str:
+        """The API's own words for a refusal, if the owner lets visitors read that field."""
+        found = {path: text for path in _REASONS if isinstance(text := pick(data, path), str)}
+        if named := [text for path, text in found.items() if path in self.options.fields]:
+            return named[0][:300]
+        log.warning("%s: the API refused, with %d and %.300r.", self.declaration.key, status, found)
+        return ""
+
+    def _fail(self, why: str, question: Question) -> NoReturn:
         if self.options.writes:
             raise OutcomeUnknown(f"{self.declaration.key}: {why}.") from None
         log.warning("%s: %s.", self.declaration.key, why)
-        raise ToolError(_NO_ANSWER[language]) from None
-
-
-def _reason(data: Any) -> str:
-    """The sentence in which an API explains a refusal."""
-    found = (pick(data, path) for path in ("message", "detail", "error.message", "error", "msg"))
-    return next((text[:300] for text in found if isinstance(text, str)), "")
+        raise ToolError(question.say("api.no_answer")) from None

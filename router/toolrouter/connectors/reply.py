@@ -8,37 +8,47 @@ from toolrouter.config.actions import Operation
 from toolrouter.connectors.declared import PLACEHOLDER, placeholders
 from toolrouter.connectors.request import as_text
 from toolrouter.events import Json, Ref, Result
+from toolrouter.question import Question
+from toolrouter.registry.cutting import fit
+from toolrouter.registry.tool import Tool
 
-_MOST_ROWS = 50
-_EMPTY = {"en": "There are none.", "zh": "没有相关记录。"}
+ALL = "*"
+_MOST_ROWS = 1000  # More than can ever be shown.
 
 
-def result_of(data: Any, args: Json, shape: Operation, language: str) -> Result:
+def result_of(data: Any, args: Json, shape: Operation, question: Question) -> Result:
     """A line and the refs for each row. A reply that is no list is one row."""
-    rows = pick(data, shape.each)
-    as_it_comes = not (shape.each or shape.fields or shape.text or shape.refs)
-    if as_it_comes and isinstance(rows, dict) and len(rows) == 1:
-        (only,) = rows.values()  # {"orders": [...]} is a list in a wrapper.
-        rows = only if isinstance(only, list) and all(isinstance(r, dict) for r in only) else rows
-    if rows == []:
-        return Result(_EMPTY[language], final=True)
-    rows = rows[:_MOST_ROWS] if isinstance(rows, list) else [rows]
-    wordings = {str(key): text for key, text in shape.text.items()}
-    wording = wordings.get(language) or next(iter(wordings.values()), "")
+    own = shape.text.get(question.language) or shape.text.get(question.language.partition("-")[0])
+    wording = own or next(iter(shape.text.values()), "")
+    rows = _rows(data, shape)
+    if not rows:
+        return Result("" if shape.writes else question.say("api.empty"), final=True)
     worded = [_fill(wording, row, args) for row in rows]
     # A reply that lacks what the sentence needs is not the reply that it was written for.
     names = shape.fields or placeholders(wording)
     lines = [text or _line(row, names) for text, row in zip(worded, rows, strict=True)]
-    refs = [
+    result = fit([line for line in lines if line], Tool.max_chars, question)
+    refs = (
         Ref(title, url)
-        for row in rows
+        for row, line in zip(rows[:_MOST_ROWS], lines, strict=False)
+        if row is rows[0] or line in result.text
         for link in shape.refs
         if (title := _fill(link.title, row, args))
         and (url := _fill(link.url, row, args, address=True))
         and url.lower().startswith(("http://", "https://", "/"))
-    ]
-    final = all(worded) and language in wordings
-    return Result("\n".join(filter(None, lines)), list(dict.fromkeys(refs)), final=final)
+    )
+    result.refs = list(dict.fromkeys(refs))
+    result.final = bool(own) and all(worded)
+    return result
+
+
+def _rows(data: Any, shape: Operation) -> list[Any]:
+    rows = pick(data, shape.each)
+    as_it_comes = shape.fields == [ALL] and not (shape.each or shape.text or shape.refs)
+    if as_it_comes and isinstance(rows, dict) and len(rows) == 1:
+        (only,) = rows.values()  # {"orders": [...]} is a list in a wrapper.
+        rows = only if isinstance(only, list) and all(isinstance(r, dict) for r in only) else rows
+    return rows if isinstance(rows, list) else [rows]
 
 
 def pick(data: Any, path: str) -> Any:
@@ -54,7 +64,7 @@ def pick(data: Any, path: str) -> Any:
 
 
 def _line(row: Any, fields: list[str]) -> str:
-    chosen = {name: pick(row, name) for name in fields} if fields else row
+    chosen = row if ALL in fields else {name: pick(row, name) for name in fields}
     return "; ".join(_facts(chosen, ""))
 
 
@@ -64,7 +74,7 @@ def _facts(value: Any, label: str) -> Iterator[str]:
         for key, each in value.items():
             yield from _facts(each, f"{label} {key.replace('.', ' ')}".strip())
     elif isinstance(value, list) and any(isinstance(each, dict | list) for each in value):
-        for each in value[:_MOST_ROWS]:
+        for each in value:
             yield from _facts(each, label)
     elif value not in (None, "", []):
         yield f"{label}: {_plain(value)}" if label else _plain(value)

@@ -5,6 +5,7 @@ import time
 from typing import TYPE_CHECKING
 
 from toolrouter.events import Done, Error, Json
+from toolrouter.monitoring.database import DatabaseWatch
 from toolrouter.monitoring.logs import Facts
 from toolrouter.question import Answerer, Question
 from toolrouter.service import Service
@@ -21,6 +22,8 @@ def install(service: Service) -> "Monitor":
     monitor = Monitor(service)
     service.layers.append(monitor.begin)
     service.observers.append(monitor.end)
+    database = DatabaseWatch(service.store, service.troubles)
+    service.jobs += [database.watch_writes, database.watch_soundness]
     return monitor
 
 
@@ -59,7 +62,7 @@ class Monitor:
         for note in question.trace:
             if note["what"] == "reuse":
                 facts["reused"] = note["how"]
-            elif note["what"] == "fallback":
+            elif note["what"] == "fallback" and note.get("model") != "none":
                 failed = note.get("called") or note.get("model") != "ready"
                 facts["fallback"] = "failed" if failed else "busy"
         if isinstance(ending, Done) and ending.incomplete:

@@ -3,7 +3,6 @@
 import os
 import secrets
 import shlex
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,9 +37,6 @@ class Personal:
 def install(service: Service) -> Personal:
     settings, tools = service.settings, service.registry.tools
     _check(settings)
-    for file in settings.data.glob("toolrouter.db*"):  # A laptop may have other users.
-        with suppress(OSError):
-            file.chmod(0o600)
     personal = Personal(Summaries(service))
     if not settings.admin_token:
         personal.made_token = settings.admin_token = _own_token(settings.data / "admin_token")

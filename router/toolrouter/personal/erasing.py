@@ -11,7 +11,6 @@ from toolrouter.personal.facts import Fact
 from toolrouter.personal.meaning import units
 from toolrouter.personal.summaries import SUMMARY
 from toolrouter.service import Service
-from toolrouter.store import Database
 
 ERASED = "[forgotten]"
 _SENTENCE = re.compile(r"[^\n.!?。！？]+[.!?。！？”]*")
@@ -60,23 +59,13 @@ async def erase_everywhere(service: Service, traces: Traces) -> None:
     await _erase_conversations(service.conversations, traces)
     if records := service.features.get("records"):
         await records.erase(traces.within)
-    await asyncio.wrap_future(service.store.later(compact))
+    await service.store.compact()
 
 
 async def _erase_conversations(conversations: Conversations, traces: Traces) -> None:
     for each in await conversations.recent(OWNER, limit=-1):
         if await asyncio.to_thread(traces.erase, each.turns, each.notes):
             await conversations.save(each)
-
-
-def compact(db: Database) -> None:
-    """Rewrite the file, since SQLite leaves deleted text in its free pages and its log."""
-    db.conn.execute("VACUUM")
-    db.conn.execute("PRAGMA busy_timeout = 2000")
-    try:
-        db.conn.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    finally:
-        db.conn.execute("PRAGMA busy_timeout = 60000")
 
 
 def _particular(text: str) -> set[str]:

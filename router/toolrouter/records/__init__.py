@@ -13,6 +13,7 @@ import orjson
 
 from toolrouter.conversations import OWNER
 from toolrouter.question import Question
+from toolrouter.records.deleting import delete_belongings
 from toolrouter.records.details import Packer, concealer, describe, is_gap, kind_of
 from toolrouter.records.gaps import Grouper
 from toolrouter.records.outages import Watch
@@ -100,6 +101,7 @@ class Records:
     async def delete_conversation(self, session: str) -> int:
         """Delete its records and what the assistant recalls of it. Returns how many records."""
         await self._service.conversations.delete(session)
+        await self._store.run(delete_belongings, [session])
         return await self._wipe("session = ?", session)
 
     async def delete_visitor(self, who: str) -> int:
@@ -113,9 +115,14 @@ class Records:
             return names, {session for (session,) in rows}
 
         names, sessions = await self._store.run(identify)
+        # A pseudonym does not give the id away, but the visitor's conversations do.
+        found = [await conversations.load(session) for session in sessions]
+        people = (each.person for each in found if each and each.person.startswith("visitor:"))
+        signed_in = next(people, signed_in)
         sessions |= {each.id for each in await conversations.recent(signed_in, 100_000)}
         for session in sessions:
             await conversations.delete(session)
+        await self._store.run(delete_belongings, [*sessions], signed_in.removeprefix("visitor:"))
         return await self._wipe("visitor IN (?,?,?)", *names)
 
     async def erase(self, holds: Callable[[str], bool]) -> int:
@@ -127,11 +134,11 @@ class Records:
 
         await self._store.flush()
         numbers = orjson.dumps(await self._store.run(choose)).decode()
-        return await self._wipe("number IN (SELECT value FROM json_each(?))", numbers)
+        return await self._delete("number IN (SELECT value FROM json_each(?))", numbers)
 
     async def _wipe(self, where: str, *values: object) -> int:
         deleted = await self._delete(where, *values)
-        await asyncio.wrap_future(self._store.later(_empty_log))
+        await self._store.empty_log()  # Other tables' rows went too, even if no record did.
         return deleted
 
     async def _delete(self, where: str, *values: object) -> int:
@@ -144,6 +151,7 @@ class Records:
         total = 0
         while count := await asyncio.wrap_future(self._store.later(some)):
             total += count
+            await self._store.empty_log()  # Amid readers it would grow with every batch.
         return total
 
     async def expire(self) -> None:
@@ -178,16 +186,6 @@ class Records:
 
 def _drop_outages(db: Database, before: float) -> None:
     db.conn.execute("DELETE FROM outages WHERE seen < ?", [before])
-
-
-def _empty_log(db: Database) -> None:
-    """Deleted text lingers in the write-ahead log. A long reader, such as a backup, may keep it."""
-    patience = db.execute("PRAGMA busy_timeout").fetchone()[0]
-    db.execute("PRAGMA busy_timeout = 5000")
-    try:
-        db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-    finally:
-        db.execute(f"PRAGMA busy_timeout = {patience}")
 
 
 def _texts(value: object) -> Iterator[str]:

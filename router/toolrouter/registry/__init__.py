@@ -18,6 +18,7 @@ from toolrouter.events import Call, Ref, Result, Step, Visitor
 from toolrouter.knowledge import Findings, Knowledge
 from toolrouter.question import Question
 from toolrouter.registry.context import TABLE, Context, Shelf
+from toolrouter.registry.cutting import fit
 from toolrouter.registry.schema import check
 from toolrouter.registry.tool import Tool
 from toolrouter.store import Store
@@ -80,7 +81,7 @@ class Registry:
             if tool.needs_visitor and not question.visitor:
                 raise ToolError(f"{tool.name} needs a signed-in visitor.")
             async with asyncio.timeout(tool.timeout):
-                result = _result(await self._invoke(tool, call, question), tool.max_chars)
+                result = _result(await self._invoke(tool, call, question), tool.max_chars, question)
             return Step(call.tool, call.args, result)
         except ToolError as exc:
             reason = str(exc)[:1000]
@@ -100,7 +101,7 @@ class Registry:
         except ValidationError as exc:
             problem = exc.errors()[0]
             raise ToolError(f"Bad arguments. {problem['loc'][0]}: {problem['msg']}.") from exc
-        shelf = Shelf(self._store, tool.store or tool.name)
+        shelf = Shelf(self._store, tool.store or tool.name, question)
         context = Context(question, self._knowledge, shelf, self._settings)
         given: dict[type, object] = {
             Visitor: question.visitor,
@@ -123,12 +124,13 @@ def _call(run: Callable[[], Any]) -> Any:
         raise RuntimeError(repr(exc)) from exc
 
 
-def _result(value: object, cap: int) -> Result:
+def _result(value: object, cap: int, question: Question) -> Result:
     result = value if isinstance(value, Result) else Result("" if value is None else str(value))
-    text = result.text if len(result.text) <= cap else result.text[: cap - 1] + "…"
+    fitted = fit(result.text.split("\n"), cap, question, "lines")
+    cut = result.cut or (fitted.cut and not isinstance(result, Findings))  # It has its own quote.
     refs = [ref if isinstance(ref, Ref) else Ref(**ref) for ref in result.refs[:20]]
     orjson.dumps(refs)  # Fail here, as a step, and not halfway through the stream.
-    return replace(result, text=_encodable(text), refs=refs)
+    return replace(result, text=_encodable(fitted.text), refs=refs, cut=cut)
 
 
 def _encodable(text: str) -> str:

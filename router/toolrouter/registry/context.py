@@ -11,15 +11,33 @@ from toolrouter.knowledge import Knowledge, Page
 from toolrouter.question import Question
 from toolrouter.store import Store
 
-TABLE = """CREATE TABLE IF NOT EXISTS tool_values (
-    store TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (store, key))"""
+TABLE = """
+CREATE TABLE IF NOT EXISTS tool_values (
+    store TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (store, key));
+-- The one visitor who wrote a value, with whom it is deleted. Empty once it is shared.
+CREATE TABLE IF NOT EXISTS tool_writers (
+    store TEXT NOT NULL, key TEXT NOT NULL, writer TEXT NOT NULL, PRIMARY KEY (store, key));
+CREATE TRIGGER IF NOT EXISTS tool_value_deleted AFTER DELETE ON tool_values BEGIN
+    DELETE FROM tool_writers WHERE store = old.store AND key = old.key;
+END;
+"""
+_NOTE_WRITER = """INSERT INTO tool_writers
+    SELECT ?1, ?2, iif(EXISTS (SELECT 1 FROM tool_values WHERE store = ?1 AND key = ?2), '', ?3)
+    WHERE true ON CONFLICT (store, key) DO UPDATE SET writer = '' WHERE writer != ?3"""
+_PUT = (
+    "INSERT INTO tool_values VALUES (?1, ?2, ?3) ON CONFLICT (store, key) DO UPDATE SET value = ?3"
+)
 
 
 class Shelf(MutableMapping[str, Any]):
     """JSON values under string keys, kept in the SQLite file."""
 
-    def __init__(self, store: Store, name: str) -> None:
-        self._store, self._name = store, name
+    def __init__(self, store: Store, name: str, question: Question | None = None) -> None:
+        self._store, self._name, self._writer = store, name, ""
+        if question and question.visitor:
+            self._writer = f"visitor:{question.visitor.id}"
+        elif question and not question.owner:
+            self._writer = question.session
 
     def _sql(self, statement: str, *values: str) -> list[Any]:
         with self._store.db.conn as connection:
@@ -31,7 +49,9 @@ class Shelf(MutableMapping[str, Any]):
         raise KeyError(key)
 
     def __setitem__(self, key: str, value: Any) -> None:
-        self._sql("REPLACE INTO tool_values VALUES (?, ?, ?)", key, orjson.dumps(value).decode())
+        with self._store.db.conn as connection:
+            connection.execute(_NOTE_WRITER, (self._name, key, self._writer))
+            connection.execute(_PUT, (self._name, key, orjson.dumps(value).decode()))
 
     def __delitem__(self, key: str) -> None:
         if not self._sql("DELETE FROM tool_values WHERE store = ? AND key = ? RETURNING 1", key):

@@ -1,0 +1,35 @@
+"""What other features keep of a conversation or a visitor, whether or not they are on just now."""
+
+import orjson
+
+from toolrouter.store import Database
+
+_SESSIONS = "(SELECT value FROM json_each(:sessions))"
+_PROPOSALS = (
+    "FROM actions WHERE json_extract(body, '$.person') = 'visitor:' || :id "
+    f"OR json_extract(body, '$.session') IN {_SESSIONS}"
+)
+_THEIRS = f"writer = 'visitor:' || :id OR (:id IS NOT NULL AND writer IN {_SESSIONS})"
+_DELETIONS = (
+    # An action's verdict stays: it says nothing of the visitor, and keeps the write from rerunning.
+    ("actions", f"key IN (SELECT key || ':outcome' {_PROPOSALS} UNION SELECT key {_PROPOSALS})"),
+    (
+        "handovers",
+        f"substr(id, 1, instr(id, ':') - 1) IN {_SESSIONS} "
+        "OR json_extract(CAST(body AS TEXT), '$.visitor') = :id",
+    ),
+    (
+        "tool_values",
+        f"(store, key) IN (SELECT store, key FROM tool_writers WHERE {_THEIRS}) OR (key = :id "
+        "AND (store, key) NOT IN (SELECT store, key FROM tool_writers WHERE writer != ''))",
+    ),
+)
+
+
+def delete_belongings(db: Database, sessions: list[str], visitor: str | None = None) -> None:
+    """Delete the conversations' actions and handovers and, given a visitor, their tools' values."""
+    values = {"sessions": orjson.dumps(sessions).decode(), "id": visitor}
+    tables = db.table_names()
+    for table, condition in _DELETIONS:
+        if table in tables:
+            db.conn.execute(f"DELETE FROM {table} WHERE {condition}", values)
