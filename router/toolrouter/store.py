@@ -23,7 +23,7 @@ __all__ = ["FORMAT", "Database", "Store", "connect", "is_locked"]
 FORMAT = 1
 PATIENCE = 60.0  # Seconds that work in the background waits for another writer.
 _CHECKPOINT_PATIENCE = 0.5  # Emptying the log waits for readers, and keeps writers out meanwhile.
-_MARKS = ("new.lock", "refresh.lock", "working-folder")
+_MARKS = ("new.lock", "refresh.lock", "serving.lock", "working-folder")
 _OURS = ("toolrouter.db*", "records.key", "admin_token", "suite/cases.jsonl", *_MARKS)
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -171,7 +171,7 @@ def _keep_private(folder: Path) -> None:
     """Hide our files from other users and from git. A folder that holds others' too stays open."""
     ours = {entry for pattern in _OURS for entry in folder.glob(pattern)}
     ignore = folder / ".gitignore"
-    others = set(folder.iterdir()) - ours - {ignore, folder / "suite"}
+    others = set(folder.iterdir()) - ours - {ignore, folder / "suite", *folder.glob("*.lock")}
     shared = others and folder.name != ".toolrouter"
     for entry in ours if shared else {*ours, folder}:
         with suppress(OSError):  # It belongs to another user, as a container's volume may.
