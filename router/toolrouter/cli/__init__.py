@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from toolrouter.cli.options import HELP_ALL
 from toolrouter.errors import SettingsError, ToolrouterError
 
 # Each command's function, in a module of this package. Only the one that runs is imported.
@@ -54,9 +55,13 @@ def main() -> None:
     )
     for name in COMMANDS.keys() & sys.argv[1:2] or COMMANDS:
         module, _, function = COMMANDS[name].partition(".")
-        app.command(name)(getattr(import_module(f"toolrouter.cli.{module}"), function))
+        command = getattr(import_module(f"toolrouter.cli.{module}"), function)
+        app.command(name, epilog=f"Every setting is a flag too. {HELP_ALL} lists them.")(command)
     try:
-        app(prog_name="toolrouter")
+        app(
+            ["--help" if each == HELP_ALL else each for each in sys.argv[1:]],
+            prog_name="toolrouter",
+        )
     except ToolrouterError as exc:
         print(exc, file=sys.stderr)
         sys.exit(2 if isinstance(exc, SettingsError) else 1)
