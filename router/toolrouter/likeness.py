@@ -121,7 +121,7 @@ class Matcher:
             return {name: score * scale for name, score in words.items()}
         meaning = self._by_meaning(text, embedder)
         return words | {
-            name: 0.7 * each + 0.3 * words.get(name, 0) for name, each in meaning.items()
+            name: 0.75 * each + 0.3 * words.get(name, 0) for name, each in meaning.items()
         }
 
     def prepare(self, embedder: "Embedder") -> tuple[list[str], "Floats"]:
