@@ -1,5 +1,6 @@
 import pytest
 
+from tests import support
 from tests.cli.running import run
 from toolrouter.cli import COMMANDS
 
@@ -14,4 +15,4 @@ def test_help_is_short_and_starts_with_the_commands_own_options(command, monkeyp
 
 
 def test_every_flag_can_be_listed():
-    assert "--slots" in run("serve", "--help-all").stdout
+    assert "--slots" in support.command("serve", "--help-all").stdout

@@ -1,6 +1,7 @@
 """Pages that come as objects: from a publish hook, from Python, or a line each in a file."""
 
 import io
+import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -25,6 +26,7 @@ from toolrouter.ingest.outcomes import (
 )
 from toolrouter.ingest.patterns import is_excluded, is_included
 
+_CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f]")
 _LONGEST_URL = 2000
 _EARLIEST_ZONE = timedelta(hours=14)
 
@@ -49,6 +51,11 @@ class Entry(BaseModel):
         if not address or len(url) > _LONGEST_URL or not url.isprintable():
             raise ValueError("give an address such as https://example.com/a, or a path such as /a")
         return split(address)[1] if is_path else address
+
+    @field_validator("title")
+    @classmethod
+    def _is_one_line(cls, title: str | None) -> str:
+        return " ".join(_CONTROL.sub(" ", title or "").split())
 
     @field_validator("date", mode="before")
     @classmethod
