@@ -21,11 +21,11 @@ from starlette.routing import Route
 from toolrouter.app import build_app
 from toolrouter.assembly import assemble
 from toolrouter.config import load
-from toolrouter.errors import ModelError
 from toolrouter.events import encode
-from toolrouter.model import Model
 from toolrouter.question import Question
 from toolrouter.registry.tool import MARK
+from toolrouter.testing import ScriptedModel as ScriptedModel
+from toolrouter.testing import pieces
 
 # A loaded machine can miss the five seconds that httpx allows a request by default.
 vars(DEFAULT_TIMEOUT_CONFIG).update(vars(httpx.Timeout(120)))
@@ -50,55 +50,6 @@ def final(text):
     return json.dumps({"final": text}, ensure_ascii=False)
 
 
-class ScriptedModel(Model):
-    """Gives queued decisions, then `final`; writes `answer` word by word, `pause` seconds apart.
-
-    A queued exception is raised. `answer` may be a list of pieces, with exceptions among them.
-    """
-
-    def __init__(self, replies=(), answer="Five working days.", pause=0.0):
-        super().__init__()
-        self.name, self.state = "scripted", "ready"
-        self.replies, self.answer, self.pause = list(replies), answer, pause
-        self.prompts = []
-        self.busy = self.most_busy = self.abandoned = 0
-
-    @contextmanager
-    def _working(self, prompt):
-        self.prompts.append(prompt)
-        self.busy += 1
-        self.most_busy = max(self.most_busy, self.busy)
-        try:
-            yield
-        except (asyncio.CancelledError, GeneratorExit):
-            self.abandoned += 1
-            raise
-        finally:
-            self.busy -= 1
-
-    async def decide(self, prompt):
-        with self._working(prompt):
-            await asyncio.sleep(self.pause)
-            reply = self.replies.pop(0) if self.replies else final("Done.")
-            if isinstance(reply, ModelError):
-                raise reply
-            return reply
-
-    async def write(self, prompt):
-        with self._working(prompt):
-            for piece in words(self.answer):
-                await asyncio.sleep(self.pause)
-                if isinstance(piece, Exception):
-                    raise piece
-                yield piece
-
-
-def words(answer):
-    if not isinstance(answer, str):
-        return answer
-    return [" " * bool(n) + word for n, word in enumerate(answer.split(" "))]
-
-
 def model_server(replies=(), answer="Five working days.", pause=0.0):
     """The same script as an OpenAI-compatible ASGI app. Bodies gather in `app.state.requests`."""
     replies = list(replies)
@@ -107,7 +58,7 @@ def model_server(replies=(), answer="Five working days.", pause=0.0):
         return JSONResponse({"data": [{"id": "scripted"}]})
 
     async def chunks():
-        for piece in words(answer):
+        for piece in pieces(answer):
             await asyncio.sleep(pause)
             yield f"data: {json.dumps({'choices': [{'delta': {'content': piece}}]})}\n\n"
         yield 'data: {"choices": [{"delta": {}, "finish_reason": "stop"}]}\n\ndata: [DONE]\n\n'

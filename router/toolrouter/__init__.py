@@ -8,21 +8,37 @@ from toolrouter.events import Ref, Result, Visitor
 if TYPE_CHECKING:
     from starlette.applications import Starlette
 
+    from toolrouter.app.logins import Identify
+    from toolrouter.assistant import Assistant
     from toolrouter.registry.context import Context
     from toolrouter.registry.tool import Tool, tool
 
-__all__ = ["Context", "Ref", "Result", "Tool", "ToolError", "Visitor", "create_app", "tool"]
+__all__ = [
+    "Assistant",
+    "Context",
+    "Ref",
+    "Result",
+    "Tool",
+    "ToolError",
+    "Visitor",
+    "create_app",
+    "tool",
+]
 
 
-def create_app(**settings: Any) -> "Starlette":
-    """The ASGI application, to run alone or mount in a Starlette or FastAPI site."""
+def create_app(*, identify: "Identify | None" = None, **settings: Any) -> "Starlette":
+    """The ASGI application, to run alone or mount in a Starlette or FastAPI site.
+
+    `identify` gets each request, and returns the `Visitor` that the site has signed in, or None.
+    The application's `state.assistant` is an `Assistant` on the same pages.
+    """
     from toolrouter.app import build_app
-    from toolrouter.assembly import assemble
-    from toolrouter.config import load
-    from toolrouter.ingest.choice import prepare_to_serve
+    from toolrouter.assistant import Assistant, build_service
 
-    prepare_to_serve(loaded := load(**settings))
-    return build_app(assemble(loaded))
+    service = build_service(settings, serves=True)
+    app = build_app(service, identify)
+    app.state.assistant = Assistant._around(service)
+    return app
 
 
 def __getattr__(name: str) -> Any:
@@ -31,4 +47,8 @@ def __getattr__(name: str) -> Any:
         from importlib import import_module
 
         return getattr(import_module("toolrouter.registry.tool"), name)
+    if name == "Assistant":
+        from toolrouter.assistant import Assistant
+
+        return Assistant
     raise AttributeError(f"module 'toolrouter' has no attribute {name!r}")

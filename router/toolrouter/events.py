@@ -77,6 +77,14 @@ class Step:
     type: Literal["tool"] = "tool"
 
     @property
+    def text(self) -> str:
+        return self.result.text
+
+    @property
+    def refs(self) -> list[Ref]:
+        return self.result.refs
+
+    @property
     def found(self) -> bool:
         return self.ok and bool(self.result.text.strip())
 

@@ -5,13 +5,12 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
-from runpy import run_path
 
 import orjson
 import pytest
 from pydantic_core import PydanticUndefined
 
-from tests.support import ScriptedModel, ask, call, chat, make_service, running
+from tests.support import ScriptedModel, ask, call, make_service
 from toolrouter.cli import COMMANDS
 from toolrouter.config import Settings
 from toolrouter.evaluate.suite import Case
@@ -116,13 +115,6 @@ async def test_the_readmes_question_gives_its_events(tmp_path):
 def test_the_example_that_writes_hides_its_visitor():
     (tool,) = load_tools([saved("wishes.py")])
     assert (tool.writes, tool.needs_visitor, [*tool.parameters["properties"]]) == (1, 1, ["item"])
-
-
-def test_the_mounted_example_answers(monkeypatch):
-    monkeypatch.setenv("TOOLROUTER_MODEL", "none")
-    monkeypatch.setenv("TOOLROUTER_EMBEDDER", "none")
-    with running(run_path(saved("website.py"))["app"]) as url:
-        assert chat(f"{url}/help", "Hello")[-1]["kind"] == "direct"
 
 
 def test_the_contributors_example_passes():

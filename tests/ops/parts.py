@@ -16,7 +16,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.support import call, free_port, wait_until, words, write_site
+from tests.support import call, free_port, wait_until, write_site
+from toolrouter.testing import pieces
 
 DEPLOY = Path(__file__).parents[2] / "docs" / "deploy"
 REFUNDS = "How long do refunds to a card take?"
@@ -184,7 +185,7 @@ class ModelServer:
             choice = {"message": {"content": text}, "finish_reason": "stop"}
             return send(_head(200) + json.dumps({"choices": [choice]}).encode())
         send(_head(200, "text/event-stream"))
-        pieces = words({"garbage": '{"tool": {"ar', "blanks": " " * 400}.get(fault, ANSWER))
+        pieces = pieces({"garbage": '{"tool": {"ar', "blanks": " " * 400}.get(fault, ANSWER))
         for n, piece in enumerate(pieces):
             if n == 6 and fault in ("cut", "error"):
                 return send(b'data: {"error": {"message": "lost"}}\n\n' * (fault == "error"))

@@ -12,6 +12,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from toolrouter.app.callers import bearer, check_origin
+from toolrouter.app.logins import Identify, with_login
 from toolrouter.app.owner import limit_guesses
 from toolrouter.app.proxies import ProxyWatch
 from toolrouter.app.responses import refused
@@ -40,7 +41,7 @@ _PREFLIGHT = {
 }
 
 
-def build_app(service: Service) -> Starlette:
+def build_app(service: Service, identify: Identify | None = None) -> Starlette:
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
         async with service:
@@ -53,7 +54,7 @@ def build_app(service: Service) -> Starlette:
     modules = [f"toolrouter.{name}" for name, wanted in ROUTES.items() if wanted(service)]
     return Starlette(
         routes=[route for name in modules for route in import_module(name).routes(service)],
-        middleware=[Middleware(FrontDoor, service)],
+        middleware=[Middleware(FrontDoor, service, identify)],
         exception_handlers={Refusal: on_refusal},
         lifespan=lifespan,
     )
@@ -62,13 +63,16 @@ def build_app(service: Service) -> Starlette:
 class FrontDoor:
     """Starts a mounted service, which gets no lifespan, and lets in the allowed origins."""
 
-    def __init__(self, app: ASGIApp, service: Service) -> None:
+    def __init__(self, app: ASGIApp, service: Service, identify: Identify | None) -> None:
         self.app, self.service, self.proxies = app, service, ProxyWatch(service)
+        self.identify = identify
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan":
             await self.service.start()
         path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
+        if self.identify and path.startswith(("/agent/", "/ws/")) and not path.endswith(".js"):
+            scope = await with_login(scope, self.service, self.identify)
         if scope["type"] != "http" or not path.startswith("/agent/") or path.endswith(".js"):
             return await self.app(scope, receive, send)
         self.proxies.see(connection := HTTPConnection(scope))

@@ -13,6 +13,7 @@ from toolrouter.events import Visitor
 from toolrouter.question import Question
 
 AUDIENCE = "toolrouter"
+VISITOR = "toolrouter.visitor"  # In the scope of a request that the host application signed in.
 _LONGEST = 30 * 86_400
 _SKEW = 60  # Seconds by which the site's clock may run ahead.
 log = logging.getLogger(__name__)
@@ -24,6 +25,8 @@ def caller(connection: HTTPConnection, settings: Settings, token: str | None = N
     question = Question("", client=connection.client.host if connection.client else "")
     if is_admin(token, settings):
         question.owner, question.client = True, "owner"
+    elif visitor := connection.scope.get(VISITOR):
+        question.visitor, question.client = visitor, f"visitor:{visitor.id}"
     elif token and settings.identity_secret:
         question.visitor = _verify(token, settings)
         question.client = f"visitor:{question.visitor.id}"

@@ -3,6 +3,7 @@
 import importlib.util
 import sys
 import traceback
+from functools import partial, wraps
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
@@ -10,7 +11,7 @@ from typing import Any
 
 from toolrouter.config import suggest
 from toolrouter.errors import SettingsError
-from toolrouter.registry.tool import MARK, Tool
+from toolrouter.registry.tool import MARK, Tool, tool
 
 
 def load_tools(names: list[str]) -> list[Tool]:
@@ -44,6 +45,18 @@ def load_tools(names: list[str]) -> list[Tool]:
             )
         tools += found
     return tools
+
+
+def as_tool(thing: Any) -> Tool:
+    """A `Tool`, or a function with or without `@tool`."""
+    try:
+        if not isinstance(thing, Tool) and not hasattr(thing, MARK):
+            thing = tool(wraps(thing)(partial(thing)))  # A method cannot be marked itself.
+        return _offered(thing)[0]
+    except (TypeError, AttributeError) as exc:
+        raise SettingsError(
+            f"Cannot use {thing!r} in `tools`: {exc}. Give a function, a Tool, a name or a path."
+        ) from exc
 
 
 def _import(path: Path) -> ModuleType:

@@ -1,0 +1,108 @@
+"""The assistant as a Python object."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from datetime import date as Date
+from os import PathLike
+from typing import Any, Self
+
+from toolrouter.assembly import assemble
+from toolrouter.config import load
+from toolrouter.errors import SettingsError
+from toolrouter.events import Event, Json, Message, Visitor
+from toolrouter.ingest.choice import prepare_to_look, prepare_to_serve, read_stored
+from toolrouter.ingest.indexer import Indexer
+from toolrouter.model import Model
+from toolrouter.question import Question
+from toolrouter.registry.loading import as_tool
+from toolrouter.service import Service
+
+
+def build_service(given: dict[str, Any], serves: bool) -> Service:
+    """From settings as Python gives them: `tools` may hold functions, and `model` an object."""
+    model = given.pop("model") if isinstance(given.get("model"), Model) else None
+    functions = []
+    if (tools := given.get("tools")) is not None:
+        tools = list(tools) if isinstance(tools, list | tuple) else [tools]
+        given["tools"] = [each for each in tools if isinstance(each, str | PathLike)]
+        functions = [as_tool(each) for each in tools if each not in given["tools"]]
+    settings = load(**given)
+    # A script that happens to run in a site's folder must not change what that site serves.
+    if not serves and settings.run.default_data and read_stored(settings.data).own:
+        prepare_to_look(settings)
+    else:
+        prepare_to_serve(settings)
+    return assemble(settings, model, functions)
+
+
+class Assistant:
+    """Takes any setting. Use it with `async with`, which waits for the model and the pages."""
+
+    def __init__(self, **settings: Any) -> None:
+        self._service = build_service(settings, serves=False)
+
+    @classmethod
+    def _around(cls, service: Service) -> Self:
+        assistant = cls.__new__(cls)
+        assistant._service = service
+        return assistant
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._service.start()
+            await self._service.ready()
+        except BaseException:
+            await self._service.close()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._service.close()
+
+    async def ask(
+        self,
+        q: str,
+        *,
+        session: str = "",
+        history: Sequence[Message] = (),
+        page: str = "",
+        visitor: Visitor | None = None,
+    ) -> AsyncGenerator[Event, None]:
+        """The events of one answer, as a visitor would get them. No quota is spent."""
+        if not q.strip():
+            raise ValueError("The question is blank.")
+        question = Question(q, list(history), session, page=page, client="python")
+        if visitor:
+            question.visitor, question.client = visitor, f"visitor:{visitor.id}"
+        await self._service.start()
+        async with aclosing(self._service.ask(question)) as events:
+            async for event in events:
+                yield event
+
+    async def put(
+        self,
+        url: str,
+        *,
+        title: str | None = None,
+        date: str | Date | None = None,
+        markdown: str | None = None,
+        html: str | None = None,
+    ) -> Json:
+        """Add or replace a page. With no text, read it again from its source."""
+        fields = {"url": url, "title": title, "date": date, "markdown": markdown, "html": html}
+        return await (await self._indexer()).put(fields)
+
+    async def remove(self, url: str) -> bool:
+        """Take a page out, and say whether there was one."""
+        return await (await self._indexer()).remove(url)
+
+    async def _indexer(self) -> Indexer:
+        settings = self._service.settings
+        if settings.run.aside:
+            raise SettingsError(
+                f"{settings.data} belongs to other sources, so this change would not last. "
+                "Give the assistant a folder of its own, as `data`."
+            )
+        await self._service.start()
+        indexer: Indexer = self._service.features["ingest"]
+        return indexer

@@ -1,0 +1,67 @@
+"""A model that says what a test tells it to."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from toolrouter.events import Json
+from toolrouter.model import Model, Prompt
+
+__all__ = ["ScriptedModel"]
+
+
+class ScriptedModel(Model):
+    """Gives its `replies` as decisions, then `final`; writes `answer` word by word.
+
+    A reply is text, or a dictionary such as `{"tool": "hours", "args": {}}`. `answer` may be a list
+    of pieces. An exception among either is raised. Each reply and piece takes `pause` seconds, and
+    `prompts` gathers what the model was asked.
+    """
+
+    def __init__(
+        self,
+        replies: Iterable[str | Json | Exception] = (),
+        answer: str | Sequence[str | Exception] = "Five working days.",
+        pause: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.name, self.state = "scripted", "ready"
+        self.replies, self.answer, self.pause = list(replies), answer, pause
+        self.prompts: list[Prompt] = []
+        self.busy = self.most_busy = self.abandoned = 0
+
+    async def decide(self, prompt: Prompt) -> str:
+        with self._working(prompt):
+            await asyncio.sleep(self.pause)
+            reply = self.replies.pop(0) if self.replies else {"final": "Done."}
+            if isinstance(reply, Exception):
+                raise reply
+            return reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False)
+
+    async def write(self, prompt: Prompt) -> AsyncGenerator[str, None]:
+        with self._working(prompt):
+            for piece in pieces(self.answer):
+                await asyncio.sleep(self.pause)
+                if isinstance(piece, Exception):
+                    raise piece
+                yield piece
+
+    @contextmanager
+    def _working(self, prompt: Prompt) -> Iterator[None]:
+        self.prompts.append(prompt)
+        self.busy += 1
+        self.most_busy = max(self.most_busy, self.busy)
+        try:
+            yield
+        except (asyncio.CancelledError, GeneratorExit):
+            self.abandoned += 1
+            raise
+        finally:
+            self.busy -= 1
+
+
+def pieces(answer: str | Sequence[str | Exception]) -> Sequence[str | Exception]:
+    if not isinstance(answer, str):
+        return answer
+    return [" " * bool(n) + word for n, word in enumerate(answer.split(" "))]

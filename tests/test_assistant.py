@@ -1,0 +1,130 @@
+"""The assistant from Python, and inside an application with a login of its own."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from runpy import run_path
+
+import httpx
+import pytest
+from starlette.exceptions import HTTPException
+from websockets.sync.client import connect
+
+from tests.cli.running import QUICK, STAFF, run, served
+from tests.core.test_docs import saved
+from tests.support import chat, running, write_site
+from toolrouter import Assistant, Visitor, tool
+from toolrouter.testing import ScriptedModel
+
+TOKEN = "the-owners-token-of-some-length"
+ACCOUNT = "What is my account name?"
+WORDS_ONLY = {"model": "none", "embedder": "none"}
+
+
+@tool(examples=[ACCOUNT])
+def my_account(visitor: Visitor) -> str:
+    """Say which account is signed in."""
+    return f"You are {visitor.id}."
+
+
+@pytest.fixture
+def no_models(monkeypatch):
+    monkeypatch.setenv("TOOLROUTER_MODEL", "none")
+    monkeypatch.setenv("TOOLROUTER_EMBEDDER", "none")
+
+
+async def answer(assistant, q, **fields):
+    return [event async for event in assistant.ask(q, **fields)]
+
+
+@pytest.mark.anyio
+async def test_events_have_their_fields_as_attributes():
+    site = write_site(Path("site"))
+    async with Assistant(sources=[site], tools=[my_account, "calculator"], **WORDS_ONLY) as own:
+        meta, step, *_, done = await answer(own, "How much does the team plan cost?")
+        assert (step.type, step.tool, step.ok, "$40" in step.text) == ("tool", "kb_search", 1, 1)
+        assert (done.kind, done.refs[0].page, done.refs[0] in step.refs) == (
+            "quoted",
+            "plans.md",
+            1,
+        )
+        assert (await answer(own, "Thanks", session=meta.session))[0].session == meta.session
+        assert (await answer(own, ACCOUNT, visitor=Visitor("7")))[-1].text == "You are 7."
+        assert await own.remove("/plans")
+        assert "$40" not in (await answer(own, "How much does the team plan cost?"))[-1].text
+        with pytest.raises(Exception, match="`url`"):
+            await own.put("javascript:alert(1)", markdown="Text.")
+
+
+@pytest.mark.anyio
+async def test_a_script_on_other_sources_leaves_the_sites_index_alone():
+    run("index", write_site(Path("site")), *QUICK)
+    async with Assistant(sources=[write_site(Path("intranet"), STAFF)], **WORDS_ONLY) as own:
+        assert "7731" in (await answer(own, "Which code opens the staff door?"))[-1].text
+        with pytest.raises(Exception, match="`data`"):
+            await own.put("/a", markdown="Text.")
+    assert "site: 0 added" in run("index", *QUICK).stdout
+
+
+def test_what_is_no_tool_is_named():
+    with pytest.raises(Exception, match="Cannot use 5 in `tools`"):
+        Assistant(tools=[5], model=ScriptedModel())
+
+
+async def by_token(request):
+    token = request.headers.get("authorization", "").removeprefix("Bearer ")
+    if token == "expired":
+        raise HTTPException(401)
+    return {"good": Visitor(7), "wrong type": "7"}.get(token or request.cookies.get("session"))
+
+
+def test_the_hosts_own_token_signs_in_and_is_never_refused():
+    def reply(q, token="", **headers):
+        return chat(url, q, headers | ({"Authorization": f"Bearer {token}"} if token else {}))[-1]
+
+    site, settings = write_site(Path("site")), {"admin_token": TOKEN, "origins": ["*"]}
+    with served(sources=[site], tools=[my_account], identify=by_token, **settings) as url:
+        assert reply(ACCOUNT, "good")["text"] == reply(ACCOUNT, Cookie="session=good")["text"]
+        assert reply(ACCOUNT, "good")["text"] == "You are 7."
+        for token in "", "unknown", "expired", "wrong type":
+            assert "$40" in reply("How much does the team plan cost?", token)["text"]
+            assert reply(ACCOUNT, token)["kind"] == "clarify"
+
+        for origin, kind in (url, "quoted"), ("https://example.org", "clarify"):
+            cookie = {"Cookie": "session=good"}
+            with connect(
+                f"ws{url[4:]}/ws/chat", origin=origin, additional_headers=cookie
+            ) as socket:
+                socket.send(json.dumps({"q": ACCOUNT}))
+                while (event := json.loads(socket.recv(120)))["type"] not in ("done", "error"):
+                    pass
+            assert event["kind"] == kind
+
+        for _ in range(15):  # They still count as guesses at the owner's token.
+            httpx.get(f"{url}/agent/meta", headers={"Authorization": "Bearer guess"})
+        owner = {"Authorization": f"Bearer {TOKEN}"}
+        assert httpx.get(f"{url}/metrics", headers=owner).status_code == 429
+
+
+def test_the_manuals_script_answers(no_models, capsys):
+    run_path(saved("ask.py"))
+    assert capsys.readouterr().out == "A kayak costs $9 an hour. ['/kayaks']\n"
+
+
+def test_the_manuals_website_signs_in_and_publishes(no_models):
+    website = run_path(saved("website.py"))
+    website["SESSIONS"]["abc"] = "visitor-1"
+    website["app"].post("/save")(website["on_publish"])
+    with running(website["app"]) as url:
+        article = {"slug": "kayaks", "title": "Kayaks", "text": "A kayak costs $9 an hour."}
+        httpx.post(f"{url}/save", params=article).raise_for_status()
+        assert chat(f"{url}/help", "What does a kayak cost?")[-1]["refs"][0]["title"] == "Kayaks"
+        assert "visitor-1" in chat(f"{url}/help", ACCOUNT, {"Cookie": "session=abc"})[-1]["text"]
+        assert chat(f"{url}/help", ACCOUNT)[-1]["kind"] == "clarify"
+
+
+def test_the_manuals_test_passes():
+    line = [sys.executable, "-m", "pytest", "-p", "no:xdist", saved("test_rooms.py")]
+    ended = subprocess.run(line, capture_output=True, text=True)
+    assert "1 passed" in ended.stdout, ended.stdout
