@@ -185,8 +185,8 @@ class ModelServer:
             choice = {"message": {"content": text}, "finish_reason": "stop"}
             return send(_head(200) + json.dumps({"choices": [choice]}).encode())
         send(_head(200, "text/event-stream"))
-        pieces = pieces({"garbage": '{"tool": {"ar', "blanks": " " * 400}.get(fault, ANSWER))
-        for n, piece in enumerate(pieces):
+        parts = pieces({"garbage": '{"tool": {"ar', "blanks": " " * 400}.get(fault, ANSWER))
+        for n, piece in enumerate(parts):
             if n == 6 and fault in ("cut", "error"):
                 return send(b'data: {"error": {"message": "lost"}}\n\n' * (fault == "error"))
             while n == self.lead and self.held:  # noqa: ASYNC110
