@@ -89,6 +89,7 @@ class Stage:
     def reset(self):
         self.script, self.asked, self.left = [], [], 0
         self.lang, self.options, self.styled, self.copies = "en", {}, False, 1
+        self.content = ""
 
     async def layer(self, question, inner):
         self.asked.append(question)
@@ -116,7 +117,8 @@ class Stage:
             '<meta name="viewport" content="width=device-width, initial-scale=1">'
             + '<link rel="stylesheet" href="/loud.css">' * self.styled
             + tag * self.copies
-            + '<main><h1>A site</h1><button id="help">Help</button><div id="box"></div></main>',
+            + '<main><h1>A site</h1><button id="help">Help</button><div id="box"></div>'
+            + f"{self.content}</main>",
             headers={"Content-Security-Policy": policy},
         )
 

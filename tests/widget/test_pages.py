@@ -1,8 +1,9 @@
 """The script as it is served, the page at `/`, and the demo site."""
 
 import gzip
-import html
+import json
 import re
+import shlex
 from pathlib import Path
 from urllib.parse import urljoin
 
@@ -14,6 +15,7 @@ from starlette.routing import Mount
 
 from tests.support import (
     chat,
+    events_of,
     free_port,
     health,
     make_service,
@@ -80,7 +82,7 @@ def test_only_the_pages_language_is_loaded_and_the_owner_may_add_one(visit, tmp_
 
 
 def test_the_snippet_has_the_address_and_the_host_stays_text(demo):
-    assert html.escape(f'<script src="{demo}/agent/widget.js"') in httpx.get(f"{demo}/").text
+    assert f'src="{demo}/agent/widget.js"' in re.sub("<[^>]*>", "", httpx.get(f"{demo}/").text)
     page = httpx.get(f"{demo}/", headers={"Host": '"><img/src=x>$lang'}).text
     assert "<img" not in page
     assert "img/src=x" in page
@@ -95,7 +97,7 @@ def test_the_page_works_behind_a_proxy_that_strips_its_prefix(visit, stage):
     page = visit(stage.site)
     page.route(f"{public}/**", forward)
     page.goto(f"{public}/")
-    expect(page.locator(".snippet code")).to_contain_text(f'"{public}/agent/widget.js"')
+    expect(page.locator(".snippet code").first).to_contain_text(f'"{public}/agent/widget.js"')
     expect(answered(page).locator(".answer")).to_have_text("Five working days.")
 
 
@@ -126,7 +128,7 @@ def test_every_link_and_source_of_the_demo_opens(demo):
 )
 def test_the_demo_answers_and_its_sources_open(visit, demo, path, question, source):
     page = visit(demo + path)
-    expect(page.locator(".snippet code")).to_contain_text(f'"{demo}/agent/widget.js"')
+    expect(page.locator(".snippet code").first).to_contain_text(f'"{demo}/agent/widget.js"')
     turn = answered(page, question)
     assert serious_findings(page) == []
     turn.locator(".sources a").first.click()
@@ -142,6 +144,52 @@ def test_without_the_demo_the_page_is_a_chat(visit, stage, demo):
     expect(page.get_by_role("textbox", name="你的问题")).to_be_in_viewport(ratio=1)
     expect(answered(page).locator(".answer")).to_have_text("Five working days.")
     assert serious_findings(page) == []
+
+
+def test_each_way_in_is_copied_with_the_address(visit, stage):
+    page = visit(stage.url, permissions=["clipboard-read", "clipboard-write"])
+    expect(page.locator(".snippet")).to_contain_text(f"not on {stage.url} are refused")
+    page.get_by_text("Other ways in").click()
+    copied = []
+    for button in page.locator(".way button").all():
+        button.click()
+        expect(button).to_have_text("Copied")
+        copied.append(page.evaluate("navigator.clipboard.readText()"))
+    assert copied[0] == f'<script src="{stage.url}/agent/widget.js" defer></script>'
+    assert copied[1] == copied[0].replace("defer", "data-search defer")
+    assert json.loads(copied[2])["mcpServers"]["site"]["url"] == f"{stage.url}/agent/mcp"
+    *_, address, _, body = shlex.split(copied[3])
+    assert events_of(httpx.post(address, content=body))[-1]["type"] == "done"
+
+
+def test_a_demo_shopper_is_known_on_every_page_and_leaves_nothing_behind(visit, demo):
+    page = visit(f"{demo}/shop")
+    press(page, "Sign in · 登录")
+    expect(page.locator("tbody tr")).not_to_have_count(0)
+    for path in ("/shipping", "/"):
+        page.goto(demo + path)
+        with page.expect_request("**/agent/chat") as asked:
+            answered(page, "Show my orders")
+        assert "authorization" in asked.value.headers
+    page.goto(f"{demo}/shop")
+    press(page, "Sign out · 退出")
+    expect(page.locator(".turn")).to_have_count(0)
+    assert "Show my orders" not in page.evaluate("JSON.stringify(sessionStorage)")
+    page.route("**/shop/api/orders", lambda route: route.abort())
+    press(page, "Sign in · 登录")
+    expect(page.locator("#account")).to_be_visible()
+    expect(page.locator("tbody tr")).to_have_count(0)
+
+
+def test_the_private_chat_asks_to_sign_in_and_then_has_its_own_words(visit, tmp_path):
+    with serving(make_service(tmp_path, sources=[], tools=["reminders"], admin_token=ADMIN)) as url:
+        page = visit(url)
+        expect(page.get_by_text("To sign in")).to_be_visible()
+        expect(page.get_by_role("textbox")).to_be_hidden()
+        page.goto(f"{url}/#token={ADMIN}")
+        expect(page.get_by_role("heading", name="Your assistant")).to_be_visible()
+        expect(page.locator(".suggestions")).to_contain_text("Remind me")
+        expect(page.locator("#sign-in:visible, .snippet")).to_have_count(0)
 
 
 def test_the_owner_signs_in_by_link_and_gets_reminders_across_a_restart(visit, tmp_path):

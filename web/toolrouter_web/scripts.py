@@ -8,10 +8,13 @@ from functools import cache
 from toolrouter_web import ROOT
 
 # The files of a script share one scope, in this order. A part also sees the names of the first.
-_FIRST = "page.js text.js dom.js theme.js identity.js service.js cited.js main.js base.css"
+_FIRST = (
+    "page.js text.js dom.js theme.js identity.js service.js cited.js shortcut.js main.js base.css"
+)
 PARTS = {
     "chat": "markdown.js marks.js events.js conversation.js quote.js action.js "
     "form.js controls.js turn.js log.js chat.js placement.js chat.css",
+    "search": "marks.js search.js search.css",
 }
 _EARLY = ("widget.open", "widget.unreachable")  # All that is said before a part has loaded.
 _TABLES = ("widget.", "tool_names.", "argument_names.")

@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import html
+import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
@@ -19,10 +20,6 @@ from toolrouter_web.scripts import PARTS, first_script, part_script
 if TYPE_CHECKING:
     from toolrouter.service import Service
 
-_INVITATION = {
-    "en": "To put this assistant on your site, paste this line into its pages:",
-    "zh": "把下面这行代码贴进网页，就能在你的网站上使用这个助手：",
-}
 # The page at `/` may hold the owner's token, so it runs only its own scripts and is never framed.
 _HOME_HEADERS = {
     "Content-Security-Policy": "script-src 'self'; base-uri 'none'; frame-ancestors 'self'",
@@ -38,11 +35,8 @@ def routes(service: "Service") -> list[BaseRoute]:
 
     def home(request: Request) -> Response:
         if service.demo and "chat" not in request.query_params:
-            return _with_snippet(request, _read(DEMO / "index.html"), "en")
-        chinese = request.headers.get("accept-language", "").lower().startswith("zh")
-        language = "zh" if chinese else "en"
-        page = Template(_read(HOME / "chat.html")).substitute(lang=language)
-        return _with_snippet(request, page, language)
+            return _demo_home(request, service, "en")
+        return _chat_page(request, service)
 
     def widget(request: Request) -> Response:
         catalogues = {tag: catalogue.sentences(tag) for tag in ("", *catalogue.languages())}
@@ -56,10 +50,9 @@ def routes(service: "Service") -> list[BaseRoute]:
         Route("/", home),
         Route("/agent/widget.js", widget),
         *(Route(f"/agent/widget/{name}.js", partial(part, name)) for name in PARTS),
-        Route("/home.js", _file(HOME / "home.js")),
-        Route("/home.css", _file(HOME / "home.css")),
+        *(Route(f"/{name}", _file(HOME / name)) for name in ("home.js", "home.css", "ways.css")),
     ]
-    return found + _demo_routes() if service.demo else found
+    return found + _demo_routes(service) if service.demo else found
 
 
 def _script(request: Request, script: str) -> Response:
@@ -86,26 +79,57 @@ def _packed(script: str) -> tuple[bytes, str]:
     return gzip.compress(plain, mtime=0), f'"{hashlib.sha256(plain).hexdigest()[:16]}"'
 
 
-def _with_snippet(request: Request, page: str, language: str, up: str = "") -> Response:
-    """The page with the tag to paste. `up` leads from the page to the application's root."""
-    host = request.headers.get("host", "localhost")
-    root = f"{request.scope['scheme']}://{host}{request.scope.get('root_path', '')}"
-    tag = f'<script src="{html.escape(root)}/agent/widget.js" defer></script>'
-    snippet = (
-        f'<div class="snippet"><p>{_INVITATION[language]}</p>'
-        f"<pre><code>{html.escape(tag)}</code></pre></div>"
-        f'<script src="{up}home.js" defer></script>'
+def _chat_page(request: Request, service: "Service") -> Response:
+    wanted = re.match(r"[A-Za-z0-9-]*", request.headers.get("accept-language", ""))
+    language = (wanted and wanted[0]) or "en"
+    words = _words(service, language)
+    if service.settings.is_personal and not service.settings.sources:
+        opening = f'<p id="sign-in" hidden>{words["sign_in"]}</p>'
+        options = 'data-title="{private_title}" data-greeting="{private_greeting}"'.format(**words)
+    else:
+        opening, options = _ways_in(request, service, language), "data-search"
+    page = Template(_read(HOME / "chat.html"))
+    filled = page.substitute(language=language, opening=opening, options=options)
+    return HTMLResponse(filled, headers=_HOME_HEADERS)
+
+
+def _demo_home(request: Request, service: "Service", language: str) -> Response:
+    folder, up = (DEMO, "") if language == "en" else (DEMO / language, "../")
+    ways = _ways_in(request, service, language, up)
+    page = _read(folder / "index.html").replace("<!-- snippet -->", ways)
+    return HTMLResponse(page, headers=_HOME_HEADERS)
+
+
+def _ways_in(request: Request, service: "Service", language: str, up: str = "") -> str:
+    """What to paste, as HTML. `up` leads from the page to the application's root."""
+    words = _words(service, language)
+    origin = html.escape(f"{request.scope['scheme']}://{request.headers.get('host', 'localhost')}")
+    address = origin + html.escape(request.scope.get("root_path", ""))
+    sites = (re.match(r"https?://[^/@]+(?=/|$)", source) for source in service.settings.sources)
+    example = next((site[0] for site in sites if site), "https://example.com")
+    origins = words["origins"].replace("{example}", html.escape(example))
+    copied = html.escape(service.catalogue.say("widget.copied", language))
+    return Template(_read(HOME / "ways.html")).substitute(
+        words,
+        up=up,
+        address=f'<span data-address="root">{address}</span>',
+        origins=origins.replace("{origin}", f'<span data-address="origin">{origin}</span>'),
+        button=f'<button data-done="{copied}">{words["copy"]}</button>',
     )
-    return HTMLResponse(page.replace("<!-- snippet -->", snippet), headers=_HOME_HEADERS)
 
 
-def _demo_routes() -> list[BaseRoute]:
+def _words(service: "Service", language: str) -> dict[str, str]:
+    """The sentences of the table `home`, as HTML."""
+    return {
+        key.removeprefix("home."): html.escape(sentence)
+        for key, sentence in service.catalogue.sentences(language).items()
+        if key.startswith("home.")
+    }
+
+
+def _demo_routes(service: "Service") -> list[BaseRoute]:
     """Pages answer at the addresses that their refs give: without `.html`, and `index` as `/`."""
-
-    def chinese_home(request: Request) -> Response:
-        return _with_snippet(request, _read(DEMO / "zh" / "index.html"), "zh", up="../")
-
-    found: list[BaseRoute] = [Route("/zh/", chinese_home)]
+    found: list[BaseRoute] = [Route("/zh/", lambda request: _demo_home(request, service, "zh"))]
     for path in sorted(DEMO.rglob("*")):
         if path.suffix in _DEMO_SUFFIXES and path.name != "index.html":
             address = "/" + path.relative_to(DEMO).as_posix().removesuffix(".html")

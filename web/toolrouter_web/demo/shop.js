@@ -7,13 +7,16 @@ document.addEventListener("DOMContentLoaded", () => {
   const KEY = "toolrouter-demo-shopper";
   const SHUT = "The shop is shut: it opens only without your own tools or identity_secret.";
   const widget = /** @type {any} */ (window).toolrouter;
+  let shown = "";
   /** @param {string} selector */
   const find = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 
   /** @param {string} token Empty to sign out. */
   function become(token) {
     sessionStorage.setItem(KEY, token);
-    widget.setToken(token);
+    widget.setToken(token || null);
+    shown = "";
+    find("tbody").replaceChildren();
     find("#sign-in").hidden = !!token;
     find("#account").hidden = !token;
     return refresh();
@@ -29,7 +32,6 @@ document.addEventListener("DOMContentLoaded", () => {
     return element;
   }
 
-  let shown = "";
   async function refresh() {
     const token = sessionStorage.getItem(KEY);
     if (!token || document.hidden) return;
@@ -39,7 +41,7 @@ document.addEventListener("DOMContentLoaded", () => {
     // A restart of the demo forgets its shoppers.
     if (response.status === 401 || response.status === 404) return void become("");
     const body = await response.text();
-    if (!response.ok || body === shown) return;
+    if (!response.ok || body === shown || token !== sessionStorage.getItem(KEY)) return;
     shown = body;
     find("tbody").replaceChildren(...JSON.parse(body).orders.map(row));
   }

@@ -1,4 +1,4 @@
-// What only the page at `/` does: it signs the owner in, and shows their reminders.
+// What only the page at `/` does: it signs the owner in, shows their reminders, and what to paste.
 // It runs before widget.js, which takes over `window.toolrouter` and keeps `getToken`.
 (() => {
   "use strict";
@@ -23,6 +23,7 @@
       else if (given === "") localStorage.removeItem(KEY);
       else token = localStorage.getItem(KEY) ?? "";
     } catch {}
+    document.getElementById("sign-in")?.toggleAttribute("hidden", !!token);
   }
 
   /** Move the token out of the address, where a bookmark or a screenshot would give it away. */
@@ -89,9 +90,22 @@
   }
 
   /** Behind a proxy, only the browser knows the public address. */
-  function correctSnippet() {
-    const snippet = document.querySelector(".snippet code");
-    if (snippet) snippet.textContent = `<script src="${HERE}agent/widget.js" defer></script>`;
+  function correctAddresses() {
+    for (const each of document.querySelectorAll("[data-address]")) {
+      const isOrigin = each.getAttribute("data-address") === "origin";
+      each.textContent = isOrigin ? HERE.origin : HERE.href.slice(0, -1);
+    }
+  }
+
+  /** @param {HTMLElement} button */
+  async function copy(button) {
+    const code = /** @type {Element} */ (button.previousElementSibling);
+    getSelection()?.selectAllChildren(code);
+    // Pages served over plain HTTP have no clipboard API.
+    await (navigator.clipboard?.writeText(code.textContent ?? "") ?? document.execCommand("copy"));
+    const words = button.textContent;
+    button.textContent = button.dataset.done ?? "";
+    setTimeout(() => (button.textContent = words), 1500);
   }
 
   /** iOS leaves the layout as it is when its keyboard rises. */
@@ -102,12 +116,13 @@
   }
 
   if (!takeToken()) keep();
+  const shopper = page.toolrouter?.getToken;
   page.toolrouter = {
     /** @param {{refused: boolean}} why */
     getToken({ refused }) {
       // A token that the service made for one run is of no use in the next.
       if (refused) keep("");
-      return token;
+      return shopper?.({ refused }) || token;
     },
   };
   addEventListener("toolrouter:ready", () => listen());
@@ -118,5 +133,8 @@
     document.title = document.title.replace(/^● /, "");
   });
   visualViewport?.addEventListener("resize", fitKeyboard);
-  correctSnippet();
+  correctAddresses();
+  for (const button of document.querySelectorAll("button")) {
+    if (button.dataset.done) button.onclick = ({ detail }) => detail < 2 && copy(button);
+  }
 })();

@@ -3,12 +3,12 @@
 
 const launcher = iconButton("chat", say("open"), () => openChat(), "launcher primary");
 const trouble = el("p", { class: "trouble", role: "alert" });
-/** @type {{chat?: Promise<Placement>, failures: number}} */
+/** @type {{chat?: Promise<Placement>, search?: Promise<unknown>, failures: number}} */
 const parts = { failures: 0 };
 
 /**
  * Fetch the rest of the widget, and set it up. Without it, the visitor is told so.
- * @param {"chat"} name
+ * @param {"chat" | "search"} name
  * @returns {Promise<any>}
  */
 function loadPart(name) {
@@ -67,6 +67,7 @@ async function mount() {
   host.toggleAttribute("inline", inline);
   place();
   dress();
+  listenForSearch();
   showCited();
   addEventListener("hashchange", showCited);
 
@@ -114,6 +115,8 @@ function start() {
   page.toolrouter = {
     open: async () => void (await mounted.then(openChat)),
     close: async () => (await mounted.then(() => parts.chat))?.close(),
+    /** @param {string} [text] */
+    search: (text) => mounted.then(() => openSearch(text)),
     setToken,
     /** @param {string} question */
     async ask(question) {

@@ -1,0 +1,146 @@
+"""The widget among a site's own navigation, layout and colours."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.widget.axe import AXE
+from tests.widget.stage import PHONE, answer, answered, ask, press, staged, token
+from toolrouter.events import Ref, Result, Step
+
+LIBRARIES = {"turbo": "@hotwired/turbo/dist/turbo.es2017-umd.js", "htmx": "htmx.org/dist/htmx.js"}
+FAQ = """
+<details id="named"><summary>A</summary><p>named</p></details>
+<details><summary><h2 id="密码">B</h2></summary><p>密码</p></details>
+<h2 id="headed">C</h2><details><summary>C</summary><p>headed</p></details>"""
+
+
+def citing(*refs):
+    return answer("See these.", step=Step("kb_search", {"q": "a"}, Result("a", list(refs))))
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("place", ["head", "body"])
+def test_it_outlasts_a_swapped_body(visit, stage, library, place):
+    file = AXE.parents[1] / LIBRARIES[library]
+    if not file.exists():
+        pytest.skip(f"{library} is absent: install it with npm, as .ci/run does")
+
+    def site(route):
+        name = route.request.url.rpartition("/")[2]
+        # htmx leaves the head as it is, so only a tag in the body can change the visitor.
+        signed = f'data-token="{token("a")}"' * (name == "private" and place == "body")
+        tags = {place: f'<script src="{stage.url}/agent/widget.js" {signed} defer></script>'}
+        page = f"""<!doctype html><script src="/library.js"></script>{tags.get("head", "")}
+        <body hx-boost="true"><h1>{name}</h1><a href="two">Two</a> <a href="private">Private</a>
+        {tags.get("body", "")}"""
+        route.fulfill(body=page, content_type="text/html")
+
+    page = visit(stage.site)
+    page.route("**/library.js", lambda route: route.fulfill(path=file))
+    page.route("**/swapped/*", site)
+    page.goto(f"{stage.site}/swapped/one")
+    page.evaluate("window.neverReloaded = true")
+    answered(page, "First")
+    for move, name in ((page.get_by_text("Two").click, "two"), (page.go_back, "one")):
+        move()
+        expect(page.locator("h1")).to_have_text(name)
+        expect(page.locator("toolrouter-chat")).to_have_count(1)
+        expect(page.get_by_text("First", exact=True)).to_be_visible()
+    answered(page)
+    assert stage.asked[1].session == stage.asked[0].session
+    page.get_by_text("Private").click()
+    expect(page.locator("h1")).to_have_text("private")
+    expect(page.locator(".turn")).to_have_count(0 if place == "body" else 2)
+    assert page.evaluate("neverReloaded")
+
+
+def test_each_source_names_its_section_and_opens_it(visit, stage):
+    names = ["named", "密码", "headed"]
+    stage.content = FAQ
+    stage.script = citing(*(Ref("FAQ", f"/faq#{name}", heading=f"On {name}") for name in names))
+    page = visit(stage.site)
+    expect(answered(page).locator(".sources b")).to_have_text([f"On {name}" for name in names])
+    for name in names:
+        page.get_by_role("link", name=f"On {name}").press("Enter")
+        expect(page.locator("details p", has_text=name)).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("dialog")).to_be_hidden()
+
+
+def test_on_a_tablet_the_chat_makes_way_for_the_source(visit, stage):
+    page = visit(stage.site, viewport={"width": 768, "height": 1024})
+    answered(page).locator(".sources a").first.click()
+    page.wait_for_url("**/refunds*")
+    expect(page.get_by_role("button", name="Open the assistant")).to_be_visible()
+
+
+def test_on_a_phone_back_closes_the_sheet_and_closing_leaves_no_step(visit, stage):
+    page = visit(f"{stage.site}/first", **PHONE)
+    page.goto(f"{stage.site}/second")
+    for leave in (page.go_back, lambda: press(page, "Close")):
+        press(page, "Open the assistant")
+        expect(page.get_by_role("dialog")).to_be_visible()
+        leave()
+        expect(page.get_by_role("dialog")).to_be_hidden()
+        page.wait_for_function("() => !history.state")
+        expect(page).to_have_url(f"{stage.site}/second")
+    page.go_back()
+    expect(page).to_have_url(f"{stage.site}/first")
+
+
+def test_what_is_typed_outlasts_a_question_and_a_change_of_page(visit, stage):
+    page = visit(stage.site)
+    press(answered(page), "Not helpful")
+    page.get_by_label("Add a comment").fill("Half a comm")
+    answered(page)
+    page.get_by_label("Your question").fill("Half a quest")
+    page.goto(f"{stage.site}/next")
+    expect(page.get_by_label("Your question")).to_have_value("Half a quest")
+    expect(page.get_by_label("Add a comment").first).to_have_value("Half a comm")
+
+
+def test_the_refusal_of_a_long_question_is_in_view(visit, stage):
+    page = visit(stage.site)
+    page.route("**/agent/chat", lambda route: route.fulfill(status=413))
+    expect(ask(page, "word " * 980).locator(".warning")).to_be_in_viewport(ratio=1)
+
+
+@pytest.mark.parametrize(
+    ("styles", "width", "bottom"),
+    [("main {display: flex}", 400, None), ("#box {height: 400px; width: 500px}", 500, 400)],
+)
+def test_inline_it_fits_an_awkward_box(visit, stage, styles, width, bottom):
+    stage.options = {"target": "#box"}
+    page = visit(stage.site)
+    page.locator("#box").evaluate("box => box.prepend(document.querySelector('h1'))")
+    page.evaluate(
+        "css => (document.adoptedStyleSheets = [new CSSStyleSheet()])[0].replaceSync(css)", styles
+    )
+    page.wait_for_function("() => box.scrollHeight === box.clientHeight")
+    chat, box = page.locator("#box section").bounding_box(), page.locator("#box").bounding_box()
+    assert chat["width"] == width
+    assert not bottom or chat["y"] + chat["height"] == pytest.approx(box["y"] + bottom, abs=1)
+
+
+def test_a_colour_may_be_a_variable_of_the_page(visit, stage):
+    stage.options = {"color": "var(--brand)"}
+    page = visit(stage.site)
+    for brand, ink in (("#ffe066", "rgb(0, 0, 0)"), ("navy", "rgb(255, 255, 255)")):
+        page.locator("html").evaluate("(e, brand) => e.style.setProperty('--brand', brand)", brand)
+        expect(page.get_by_role("button", name="Open the assistant")).to_have_css("color", ink)
+
+
+def test_steps_are_in_the_pages_language(visit, stage):
+    stage.lang = "zh"
+    stage.script = answer("好", "quoted", Step("cancel_order", {"number": "1042"}, Result("好")))
+    expect(answered(visit(stage.site)).locator(".steps")).to_have_text("取消订单 · 编号: 1042")
+
+
+def test_a_refused_origin_is_named_in_the_browser_and_once_in_the_log(visit, tmp_path, caplog):
+    with staged(tmp_path, origins=[]) as stage:
+        page = visit(stage.site)
+        with page.expect_console_message(lambda line: "`origins`" in line.text) as said:
+            answered(page)
+        answered(page)
+    assert stage.site in said.value.text
+    assert sum(stage.site in line and "`origins`" in line for line in caplog.messages) == 1
