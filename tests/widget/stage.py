@@ -89,7 +89,7 @@ class Stage:
     def reset(self):
         self.script, self.asked, self.left = [], [], 0
         self.lang, self.options, self.styled, self.copies = "en", {}, False, 1
-        self.content = ""
+        self.content, self.files = "", {}
 
     async def layer(self, question, inner):
         self.asked.append(question)
@@ -108,6 +108,8 @@ class Stage:
         return ending
 
     async def page(self, request):
+        if file := self.files.get(name := request.path_params["path"]):
+            return Response(file, media_type="text/javascript" if ".js" in name else "text/html")
         options = "".join(f' data-{k}="{html.escape(v)}"' for k, v in self.options.items())
         tag = f'<script src="{self.url}/agent/widget.js"{options}></script>'
         policy = f"default-src 'none'; script-src {self.url}; connect-src {self.url}"

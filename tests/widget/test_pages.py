@@ -27,6 +27,8 @@ from tests.support import (
 from tests.widget.axe import serious_findings
 from tests.widget.stage import ADMIN, PHONE, answered, press, staged, token
 from toolrouter.app import build_app
+from toolrouter.assembly import assemble
+from toolrouter.config import load
 from toolrouter_web import DEMO, ROOT
 
 DOCS = (Path(__file__).parents[2] / "docs" / "widget.md").read_text(encoding="utf-8")
@@ -35,7 +37,8 @@ DOCS = (Path(__file__).parents[2] / "docs" / "widget.md").read_text(encoding="ut
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     """The demo, mounted below another site."""
-    service = make_service(tmp_path_factory.mktemp("demo"), sources=[], demo=True)
+    plain = {"model": "none", "embedder": "none", "quota": "none"}
+    service = assemble(load(data=tmp_path_factory.mktemp("demo"), demo=True, **plain))
     with running(Starlette(routes=[Mount("/help", build_app(service))])) as url:
         wait_until(lambda: (state := health(f"{url}/help"))["pages"] and not state["indexing"])
         yield f"{url}/help"

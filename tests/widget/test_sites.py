@@ -25,20 +25,16 @@ def test_it_outlasts_a_swapped_body(visit, stage, library, place):
     if not file.exists():
         pytest.skip(f"{library} is absent: install it with npm, as .ci/run does")
 
-    def site(route):
-        name = route.request.url.rpartition("/")[2]
+    stage.files["library.js"] = file.read_bytes()
+    for name in ("one", "two", "private"):
         # htmx leaves the head as it is, so only a tag in the body can change the visitor.
         signed = f'data-token="{token("a")}"' * (name == "private" and place == "body")
         tags = {place: f'<script src="{stage.url}/agent/widget.js" {signed} defer></script>'}
-        page = f"""<!doctype html><script src="/library.js"></script>{tags.get("head", "")}
+        stage.files[name] = f"""<!doctype html>
+        <script src="/library.js"></script>{tags.get("head", "")}
         <body hx-boost="true"><h1>{name}</h1><a href="two">Two</a> <a href="private">Private</a>
         {tags.get("body", "")}"""
-        route.fulfill(body=page, content_type="text/html")
-
-    page = visit(stage.site)
-    page.route("**/library.js", lambda route: route.fulfill(path=file))
-    page.route("**/swapped/*", site)
-    page.goto(f"{stage.site}/swapped/one")
+    page = visit(f"{stage.site}/one")
     page.evaluate("window.neverReloaded = true")
     answered(page, "First")
     for move, name in ((page.get_by_text("Two").click, "two"), (page.go_back, "one")):

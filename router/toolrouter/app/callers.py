@@ -3,6 +3,7 @@
 import hmac
 import logging
 import time
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
@@ -103,7 +104,15 @@ def check_origin(connection: HTTPConnection, settings: Settings) -> None:
         return
     own = origin.partition("://")[2] == connection.headers.get("host", "").lower()
     if not origin or not (own or origin in map(_origin, settings.origins)):
-        raise Refusal(403, "origin", "This page may not use the assistant. Add it to `origins`.")
+        raise Refusal(403, "origin", _explain_refusal(origin[:200]))
+
+
+@lru_cache(256)  # So that the log tells of each origin once.
+def _explain_refusal(origin: str) -> str:
+    sentence = f"A page on {origin!r} is refused. If it is yours, add that to `origins`."
+    if origin:
+        log.warning(sentence)
+    return sentence
 
 
 def _origin(address: str) -> str:
