@@ -117,12 +117,12 @@ class Store:
         """Wait for the writes queued so far."""
         await asyncio.wrap_future(self._writer.submit(int))
 
-    async def empty_log(self) -> None:
+    async def empty_log(self) -> bool:
         """Flush, and empty the write-ahead log, in which deleted text lingers.
 
-        A long reader, such as a backup, puts that off until the next time.
+        A long reader, such as a backup, puts that off until the next time. Says whether it is done.
         """
-        await asyncio.wrap_future(self._writer.submit(_empty_log, self.path))
+        return await asyncio.wrap_future(self._writer.submit(_empty_log, self.path))
 
     async def compact(self) -> None:
         """Rewrite the file, since a row that has moved may have left a copy in unused space."""
@@ -160,11 +160,12 @@ def is_locked(exc: sqlite3.Error) -> bool:
     return getattr(exc, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
 
 
-def _empty_log(file: Path) -> None:
+def _empty_log(file: Path) -> bool:
     with suppress(OSError, sqlite3.Error):
         if Path(f"{file}-wal").stat().st_size:
             with closing(connect(file, _CHECKPOINT_PATIENCE)) as connection:
-                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+                return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    return True
 
 
 def _keep_private(folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""How large the write-ahead log grows while half of many records expire, amid questions."""
+"""How large the write-ahead log grows while half of many records expire during a slow backup."""
 
 import argparse
 import asyncio
@@ -51,6 +51,12 @@ def main():
                     0
                 ]
 
+        def back_up_slowly():
+            with closing(sqlite3.connect(file)) as db:
+                db.executescript("PRAGMA journal_mode = WAL; BEGIN; SELECT count(*) FROM records")
+                time.sleep(20)
+
+        threading.Thread(target=back_up_slowly, daemon=True).start()
         threading.Thread(target=watch, daemon=True).start()
         began, cutoff = time.monotonic(), time.time() - DAYS * 86_400
         due, line = expired(cutoff), flags(folder, record_days=DAYS, admin_token=TOKEN)

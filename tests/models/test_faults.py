@@ -41,14 +41,13 @@ def endless(*steps):
 
 FAULTS = {
     "500": (error(500, "Out of memory"), "500: Out of memory"),
-    "wrong key": (error(401, "Incorrect key sk-1"), "401. Check `model_key`"),
     "a web page": ([head(kind="application/json"), "<html>"], "in place of a JSON object"),
     "an odd shape": (plain({"choices": [7]}), "unknown form"),
     "hangs up": ([], "connection broke"),
     "cut": ([SSE, WORD, 'data: {"choi'], "broke off"),
     "done without finishing": ([SSE, WORD, DONE], "broke off"),
     "error in a stream": ([SSE, WORD, event({"error": {"message": "Oops"}}), DONE], "Oops"),
-    "old-style error": ([SSE, WORD, 'error: {"message": "Oops"}\n\n', DONE], "Oops"),
+    "old-style error": ([SSE, WORD, 'error: {"message": "Oops"}\n\n', DONE], "broke off"),
     "error in a 200": (error(200, "Oops"), "Oops"),
     "withheld": ([SSE, delta("", "content_filter")], "withheld"),
     "blank": (reply(" "), "wrote nothing"),
@@ -88,7 +87,7 @@ async def test_broken_writing_trips_the_breaker_until_a_probe_succeeds():
         await until(lambda: len(server.bodies) > 6 and not server.open)
         await fail(model)
         assert model.state == "down"
-        assert all(body["max_tokens"] == 2 for body in server.bodies[6:])
+        assert all(body["max_tokens"] == 16 for body in server.bodies[6:])
         server.answer = sound
         await until(lambda: model.state == "ready")
         assert await written(model) == "Yes."

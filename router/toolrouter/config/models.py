@@ -23,6 +23,8 @@ class Models(Section):
     """A `capable` model writes from whole sections. `auto` goes by its name and `context_size`."""
     large_model: str | None = None
     """A larger model that writes when a request asks for it or several results are combined."""
+    daily_tokens: int | None = Field(None, ge=1)
+    """Tokens that a model server may read and write in a day (UTC). Then answers are quoted."""
     native_tools: bool = False
     """Offer tools in the API's own `tools` field."""
     context_size: int = Field(2048, ge=512)

@@ -19,7 +19,7 @@ class Llama(OpenAI):
         self._slots: dict[int, int] = {}  # Of the prompts in flight, by identity.
 
     async def find_model(self) -> None:
-        await self.get("health")
+        await self.fetch("health")
 
     async def call(self, prompt: Prompt, stream: bool) -> AsyncGenerator[Part, None]:
         suitable = range(prompt.purpose == "write", 2 * self.settings.slots, 2)

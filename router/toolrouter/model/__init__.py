@@ -1,6 +1,6 @@
 """The one interface behind which every model sits."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -52,6 +52,7 @@ class Model:
         self.languages: frozenset[str] | None = None  # Those it writes; None for any.
         self.speed = Speed()
         self.warm_up: list[Prompt] = []  # Sent to an engine on starting, to fill its cache.
+        self.spend: Callable[[int], object] = int  # Told the tokens of each call to a server.
 
     async def decide(self, prompt: Prompt) -> str:
         """The whole reply. Native tool calls come back as `{"tool_calls": [...]}`."""
@@ -63,6 +64,9 @@ class Model:
 
     def overdue(self) -> None:
         """Hear that a call was abandoned at its question's deadline."""
+
+    def pause(self, why: str) -> None:
+        """Be down for this reason, or with an empty one, no longer."""
 
     async def run(self) -> None:
         """Load, watch and revive the model, until cancelled; then let go of everything."""

@@ -9,15 +9,14 @@ import httpx
 import orjson
 
 from toolrouter.errors import ModelError
+from toolrouter.events import Json
+from toolrouter.model.dialects import CALLED, HINTED, says
 
 LONGEST_PAUSE = 600.0
-_OVERSIZED = re.compile(
-    r"exceed_context_size|context[ _](size|length|window)|maximum (model|context) length"
-    r"|(prompt|input) is too (long|large)",
-    re.IGNORECASE,
+FILTERED = (
+    "its content filter withheld this one answer. If that befalls ordinary questions, "
+    "relax the filter or choose another `model`"
 )
-_FORMAT = r"format|schema|json_object|grammar"
-_ALIASES = {"json_schema": _FORMAT, "json_object": _FORMAT, "tools": r"\btool(s|_choice| choice)\b"}
 
 
 class Unreachable(ModelError):
@@ -28,8 +27,21 @@ class Unfit(ModelError):
     """This prompt cannot be answered, which says nothing of the server's health."""
 
 
-class Missing(ModelError):
+class Refused(ModelError):
+    """The fault of this request, or of every one. Only a probe can tell."""
+
+
+class Missing(Refused):
     """No such route or model."""
+
+
+class Rejected(Refused):
+    """The server does not take something in the request."""
+
+    def names(self, features: list[str]) -> str | None:
+        patterns = [(each, CALLED.get(each, rf"\b{each}\b")) for each in features]
+        patterns += [(each, HINTED[each]) for each in features if each in HINTED]
+        return next((each for each, name in patterns if re.search(name, str(self), re.I)), None)
 
 
 class Throttled(ModelError):
@@ -38,48 +50,53 @@ class Throttled(ModelError):
         self.seconds = seconds
 
 
-class Rejected(ModelError):
-    """The server does not take something in the request."""
-
-    def names(self, features: list[str]) -> str | None:
-        for feature in features:
-            if re.search(_ALIASES.get(feature, rf"\b{feature}\b"), str(self), re.IGNORECASE):
-                return feature
-        return None
+class Exhausted(Throttled):
+    """The account has no credit, though it still lists its models."""
 
 
-def fault_in(reply: object) -> ModelError:
-    """An error sent under status 200."""
-    kind = Unfit if _OVERSIZED.search(str(reply)) else ModelError
-    return kind(f"it reported an error: {_message(reply)}")
+def fault_in(reply: Json) -> ModelError:
+    """An error sent under status 200, which may name the status that it stands for."""
+    code = error.get("code") if isinstance(error := reply.get("error"), dict) else None
+    status = code if isinstance(code, int) and 400 <= code < 600 else 200
+    return refusal(httpx.Response(status), orjson.dumps(reply))
 
 
 def refusal(response: httpx.Response, body: bytes) -> ModelError:
     status, text = response.status_code, body.decode(errors="replace")
-    try:
-        said = f"it answered {status}: {_message(orjson.loads(body))}"
-    except orjson.JSONDecodeError:
-        said = f"it answered {status}: {_message(text)}"
-    if status == 413 or _OVERSIZED.search(text):
+    said = f"it answered {status}: {_cause(text)}"
+    if says("filtered", text):
+        return Unfit(FILTERED)  # Its own words may quote the visitor.
+    if status == 413 or says("oversized", text):
         return Unfit(f"{said}. Make `context_size` no larger than the server's context")
+    if status == 402 or says("exhausted", text):
+        return Exhausted(f"{said}. Add credit to the account, or raise its limits", 45)
+    if status == 401 or says("wrong_key", text):
+        return Refused(f"it answered {status}. Check `model_key`")  # Its words may hold the key.
+    if status == 403:
+        return Refused(f"{said}. Check what `model_key` is allowed to use")
+    if says("wrong_model", text):
+        return Missing(f"{said}. Set `model` to a name that it serves")
     if status in (400, 422):
         return Rejected(said)
-    if status in (401, 403):
-        return ModelError(f"it answered {status}. Check `model_key`")  # Its words may hold the key.
     if status in (404, 405, 501) or response.is_redirect:
         return Missing(f"{said}. Check `model` and `model_url`, which usually ends in /v1")
-    if "insufficient_quota" in text:
-        return Throttled(f"{said}. Add credit to the account", 45)
     if status in (429, 503) and (seconds := _retry_after(response.headers)) > 0:
         return Throttled(said, min(seconds, LONGEST_PAUSE))
-    if status == 503 and "unavailable_error" in text:
+    if status == 503 and says("loading", text):
         return Unreachable(f"{said}. Wait for it to load")
     return ModelError(said)
 
 
-def _message(error: object) -> str:
-    while isinstance(error, dict) and (inner := error.get("error") or error.get("message")):
-        error = inner
+def _cause(error: object) -> str:
+    """The sentence at the heart of an error, which may be wrapped in lists, objects and JSON."""
+    match error:
+        case str() if error.lstrip().startswith(("{", "[")):
+            with suppress(orjson.JSONDecodeError):
+                return _cause(orjson.loads(error))
+        case [inner, *_] | {"metadata": {"raw": inner}} if inner:
+            return _cause(inner)
+        case dict() if inner := error.get("error") or error.get("message"):
+            return _cause(inner)
     return " ".join(str(error).split())[:300].rstrip(".")
 
 

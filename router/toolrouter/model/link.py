@@ -4,24 +4,28 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, suppress
 from dataclasses import astuple
 
 from toolrouter.errors import ModelError
 from toolrouter.model import Prompt, State, Usage
-from toolrouter.model.faults import Throttled, Unfit, Unreachable
-from toolrouter.model.pace import GRACE, Pace, Progress, size_of
+from toolrouter.model.dialects import SMALLEST_CAP
+from toolrouter.model.faults import FILTERED, Exhausted, Refused, Throttled, Unfit, Unreachable
+from toolrouter.model.pace import Pace, Progress, size_of
 from toolrouter.model.server import Part, Server
 
 FAILURES = 3  # In a row, before the server counts as down.
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 15.0  # Seconds between probes.
+LONGEST_LOAD = 600.0
 log = logging.getLogger(__name__)
 
 
 class Link:
-    def __init__(self, server: Server, pace: Pace) -> None:
-        self.server, self.pace = server, pace
+    def __init__(self, server: Server, pace: Pace, spend: Callable[[int], object] = int) -> None:
+        """`spend` is told the tokens of each call."""
+        self.server, self.pace, self._spend = server, pace, spend
+        self.doubted = False  # It refused a request, and a probe is to tell whether it refuses all.
         self.state: State = "loading"
         self.problem = ""
         self.busy = 0
@@ -29,14 +33,20 @@ class Link:
         # Streamed and whole calls count apart: good decisions must not hide broken writing.
         self._failures: Counter[bool] = Counter()
         self._suspect: bool | None = None  # Which of the two a probe must try, if either.
-        self._pause = FIRST_PAUSE
+        self._pause, self._load_seconds = FIRST_PAUSE, server.load_seconds
 
-    async def call(self, prompt: Prompt, stream: bool) -> AsyncGenerator[Part, None]:
-        """The parts of a reply that keeps coming and ends properly. Fills in `prompt.usage`."""
+    async def call(
+        self, prompt: Prompt, stream: bool, least: float = 0
+    ) -> AsyncGenerator[Part, None]:
+        """The parts of a reply that keeps coming and ends properly. Fills in `prompt.usage`.
+
+        Its start is awaited for at least `least` seconds.
+        """
         usual, size = self.server.model_for(prompt) == self.server.model, size_of(prompt)
         patience = self.pace.patience(size, 1 if stream else prompt.max_tokens, usual)
-        progress = Progress(patience, self.pace.grace)
+        progress = Progress(max(patience, least), self.pace.grace)
         usage, finish, seconds, told = prompt.usage, None, None, None
+        billed = 0
         try:
             async with aclosing(self.server.call(prompt, stream)) as parts:
                 while part := await _next(parts, progress, stream):
@@ -44,11 +54,15 @@ class Link:
                     told = part.usage or told
                     counts = told or Usage(size, 0, progress.tokens)
                     usage.read, usage.cached, usage.written = astuple(counts)[:3]
+                    billed = usage.read + usage.cached + usage.written
                     yield part
         except (asyncio.CancelledError, GeneratorExit):
+            billed = billed or size
             if usual:  # Or a model that always misses the deadline would never be measured.
                 self.pace.record("write", progress.tokens - 1, progress.writing)
             raise
+        finally:
+            self._spend(billed)
         _check_ending(finish)
         usage.cut = finish == "length"
         if usual:
@@ -61,8 +75,12 @@ class Link:
     def failed(self, error: ModelError, stream: bool) -> None:
         if isinstance(error, Unfit) or self.state != "ready":
             return
+        if isinstance(error, Refused):
+            self.doubted, self._suspect = True, stream
+            return
         self._failures[stream] += 1
         if isinstance(error, Unreachable | Throttled):
+            self._suspect = stream if isinstance(error, Exhausted) else self._suspect
             self._rest(error)
         elif self._failures[stream] >= FAILURES:
             self._suspect = stream
@@ -70,14 +88,17 @@ class Link:
 
     async def probe(self) -> None:
         """Look whether the server is back. It generates only if generating is what failed."""
+        self.doubted = False
         try:
             await self.server.find_model()
             if self._suspect is not None:
-                hello = Prompt("other", [{"role": "user", "content": "Say yes."}], max_tokens=2)
-                async with asyncio.timeout(GRACE * 2):
-                    async for _ in self.call(hello, self._suspect):
-                        pass
-        except TimeoutError:
+                hello = Prompt("other", [{"role": "user", "content": "Say yes."}], SMALLEST_CAP)
+                with suppress(Unfit):
+                    async with asyncio.timeout(self._load_seconds):
+                        async for _ in self.call(hello, self._suspect, 2 * self._load_seconds):
+                            pass
+        except TimeoutError:  # It may be loading a model, and start anew whenever we leave.
+            self._load_seconds = min(self._load_seconds * 2, LONGEST_LOAD)
             self._rest(ModelError("it hangs"))
         except ModelError as error:
             self._rest(error)
@@ -128,7 +149,7 @@ async def _next(parts: AsyncGenerator[Part, None], progress: Progress, stream: b
 def _check_ending(finish: str | None) -> None:
     if finish is None:
         raise ModelError("its reply broke off")
-    if finish == "content_filter":
-        raise Unfit("it withheld its reply")
+    if finish.startswith("content_filter"):
+        raise Unfit(FILTERED)
     if finish in ("error", "abort", "insufficient_system_resource"):
         raise ModelError("it gave up on its reply")

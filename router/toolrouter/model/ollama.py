@@ -1,7 +1,8 @@
 """Ollama's native API, which unlike its OpenAI one takes a context size and a keep-alive."""
 
+import re
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 from toolrouter.errors import ModelError
 from toolrouter.events import Json
@@ -20,6 +21,7 @@ OVERHEAD = 1.3  # Memory that a loaded model takes, to the size of its file.
 class Ollama(Server):
     chat_path = "api/chat"
     start_hint = "Start it with `ollama serve`"
+    load_seconds = 600.0
 
     async def find_model(self) -> None:
         named = self.settings.model != "auto"
@@ -35,6 +37,20 @@ class Ollama(Server):
             self.model = await self._largest_fitting(installed)
         elif _tagged(self.model) not in {_tagged(model["name"]) for model in installed}:
             raise Missing(_pull(self.model))
+        with suppress(ModelError):  # The first question will show what is wrong.
+            await self._load()
+
+    async def _load(self) -> None:
+        """Wait out the loading here: it would start anew after each question that gave up."""
+        if _tagged(self.model) not in {_tagged(m["name"]) for m in await self._listed("api/ps")}:
+            options = {"num_ctx": self.settings.context_size}  # Another size would load it again.
+            body = {"model": self.model, "keep_alive": self._keep_alive, "options": options}
+            await self.fetch("api/generate", self.load_seconds, body | {"stream": False})
+
+    @property
+    def _keep_alive(self) -> str | int:
+        alive = self.settings.keep_alive
+        return alive if alive[-1].isalpha() else int(alive)
 
     async def call(self, prompt: Prompt, stream: bool) -> AsyncGenerator[Part, None]:
         name = self.model_for(prompt)
@@ -47,18 +63,17 @@ class Ollama(Server):
                 async for part in parts:
                     yield part
         except Missing as exc:
-            if "model" not in str(exc).partition(". Check")[0]:
+            if "model" not in re.split(r"\. (Check|Set) `", str(exc))[0]:
                 raise
             raise (Missing if name == self.model else Unfit)(_pull(name)) from exc
 
     def body(self, prompt: Prompt, stream: bool, without: set[str]) -> tuple[Json, list[str]]:
-        alive = self.settings.keep_alive
         limits = {"num_ctx": self.settings.context_size, "num_predict": prompt.max_tokens}
         body: Json = {
             "model": self.model_for(prompt),
             "messages": as_text(prompt.messages),
             "stream": stream,
-            "keep_alive": alive if alive[-1].isalpha() else int(alive),
+            "keep_alive": self._keep_alive,
             # Its default penalty of 1.1 punishes an answer for copying from the page.
             "options": {"repeat_penalty": 1} | self.sampling(prompt) | limits,
         }
@@ -73,7 +88,7 @@ class Ollama(Server):
             body["format"] = "json"
             features.append("json_object")
         if "think" not in without:
-            body["think"] = False
+            body["think"] = "low" if "gpt-oss" in body["model"] else False
             features.append("think")
         return body, features
 
@@ -92,7 +107,7 @@ class Ollama(Server):
         return part
 
     async def _listed(self, path: str) -> list[Json]:
-        models = (await self.get(path)).get("models") or []
+        models = (await self.fetch(path)).get("models") or []
         if not isinstance(models, list):
             raise ModelError("its list of models has an unknown form. Check `model_api`")
         return [model for model in models if isinstance(model, dict) and model.get("name")]

@@ -1,5 +1,6 @@
-"""The OpenAI chat API, as llama.cpp, vLLM, LM Studio, DeepSeek and OpenAI itself speak it."""
+"""The OpenAI chat API, which most servers speak, each in its own dialect."""
 
+import re
 from collections.abc import AsyncIterable, AsyncIterator
 
 import httpx
@@ -7,14 +8,12 @@ import httpx
 from toolrouter.errors import ModelError
 from toolrouter.events import Json
 from toolrouter.model import Prompt, Usage
+from toolrouter.model.dialects import EFFORTS, SMALLEST_CAP, TEMPLATE_SWITCH, THINKING_SWITCH
 from toolrouter.model.faults import Unreachable
 from toolrouter.model.server import Part, Server, as_functions, as_text, calls_in
 from toolrouter.model.streams import read_sse
 
-THINKING_OFF = {
-    "chat_template_kwargs": {"enable_thinking": False},  # llama.cpp, vLLM
-    "thinking": {"type": "disabled"},  # DeepSeek
-}
+_NO_CHAT = re.compile(r"embed|rerank|whisper|tts|dall-e|moderation", re.IGNORECASE)
 
 
 class OpenAI(Server):
@@ -25,7 +24,7 @@ class OpenAI(Server):
         named = self.settings.model != "auto"
         hurry, self._looked = named and not self._looked, True  # A first question may be waiting.
         try:
-            listing = await self.get("models", 1.5 if hurry else 10)
+            listing = await self.fetch("models", 1.5 if hurry else 10)
         except Unreachable:
             raise
         except ModelError as exc:
@@ -33,11 +32,19 @@ class OpenAI(Server):
                 return
             raise ModelError(f"{exc}. If it lists no models, set `model` to a name") from exc
         if not named:
-            match listing:
-                case {"data": [{"id": str(name)}, *_]}:
-                    self.model = name
-                case _:
-                    raise ModelError("it lists no models. Load one, or set `model` to a name")
+            self.model = self._only_choice(listing.get("data"))
+
+    def _only_choice(self, listed: object) -> str:
+        entries = listed if isinstance(listed, list) else []
+        names = [str(each["id"]) for each in entries if isinstance(each, dict) and each.get("id")]
+        if not (names := [name for name in names if not _NO_CHAT.search(name)]):
+            raise ModelError("it lists no models that chat. Load one, or set `model` to a name")
+        if len(names) > 1 and self.settings.model_key:  # They differ in price, and in kind.
+            raise ModelError(
+                f"it offers {len(names)} models. Choose one: set `model` to a name such as "
+                + " or ".join(f"`{name}`" for name in names[:3])
+            )
+        return names[0]
 
     def body(self, prompt: Prompt, stream: bool, without: set[str]) -> tuple[Json, list[str]]:
         body: Json = {
@@ -57,13 +64,20 @@ class OpenAI(Server):
             body["response_format"] = {"type": "json_object"}
             features.append("json_object")
 
-        optional: Json = dict(THINKING_OFF)
+        optional: Json = TEMPLATE_SWITCH | THINKING_SWITCH | self.sampling(prompt)
+        if "repeat_penalty" in optional:
+            optional["repetition_penalty"] = optional["repeat_penalty"]
         if stream:
             optional["stream_options"] = {"include_usage": True}
-        optional |= self.sampling(prompt) | {"max_tokens": prompt.max_tokens}
-        optional = {name: value for name, value in optional.items() if name not in without}
+        cap = max(prompt.max_tokens, SMALLEST_CAP if "small_cap" in without else 0)
+        if cap < SMALLEST_CAP:
+            features.insert(0, "small_cap")
         if "max_tokens" in without:
-            body["max_completion_tokens"] = prompt.max_tokens
+            body["max_completion_tokens"] = cap
+        optional = {k: v for k, v in (optional | {"max_tokens": cap}).items() if k not in without}
+        if effort := next((each for each in EFFORTS if f"effort_{each}" not in without), None):
+            body["reasoning_effort"] = effort
+            features.append(f"effort_{effort}")
         return body | optional, features + list(optional)
 
     def streams(self, response: httpx.Response) -> bool:
@@ -88,6 +102,11 @@ class OpenAI(Server):
             part.seconds = timings.get("prompt_ms", 0) / 1e3, timings.get("predicted_ms", 0) / 1e3
         elif usage := reply.get("usage"):
             cached = int((usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0)
-            read = int(usage.get("prompt_tokens") or 0) - cached
-            part.usage = Usage(read, cached, int(usage.get("completion_tokens") or 0))
+            given, said, total = (
+                int(usage.get(f"{name}_tokens") or 0) for name in ("prompt", "completion", "total")
+            )
+            part.usage = Usage(given - cached, cached, max(said, total - given))
+            # OpenAI counts thoughts apart, and Gemini only in the total.
+            thoughts = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
+            part.thought_unseen = bool(thoughts) or total > given + said
         return part

@@ -6,7 +6,6 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
 import httpx
-import orjson
 
 from toolrouter.config import Settings
 from toolrouter.errors import ModelError, SettingsError
@@ -16,8 +15,8 @@ from toolrouter.model.faults import Unfit
 from toolrouter.model.link import Link
 from toolrouter.model.openai import OpenAI
 from toolrouter.model.pace import Pace
+from toolrouter.model.replies import reply
 from toolrouter.model.server import Server
-from toolrouter.model.spoken import Spoken
 
 TICK = 0.25  # Seconds between looks at whether a probe is due.
 
@@ -39,9 +38,10 @@ class Pool(Model):
         self.state = "loading"
         self._call_it(settings.model)
         self._pace = Pace(self.speed, settings.deadline)
-        self._links = [Link(server, self._pace) for server in servers]
+        self._links = [Link(server, self._pace, lambda n: self.spend(n)) for server in servers]
         self._settled = asyncio.Event()
         self._abandoned: tuple[Link, bool] | None = None
+        self._paused = ""
 
     async def decide(self, prompt: Prompt) -> str:
         return "".join([piece async for piece in self._call(prompt, stream=False)])
@@ -53,6 +53,11 @@ class Pool(Model):
         if self._abandoned:
             (link, stream), self._abandoned = self._abandoned, None
             link.failed(ModelError("it keeps missing the deadline"), stream)
+            self._review()
+
+    def pause(self, why: str) -> None:
+        self._paused = why
+        if self._links:
             self._review()
 
     async def run(self) -> None:
@@ -69,7 +74,8 @@ class Pool(Model):
 
     async def _watch(self, link: Link) -> None:
         while True:
-            if link.state != "ready" and time.monotonic() >= link.retry_at:
+            due = link.doubted if link.state == "ready" else time.monotonic() >= link.retry_at
+            if due and not self._paused:
                 await link.probe()
                 self._review()
             self._pace.relax(time.monotonic())
@@ -77,14 +83,14 @@ class Pool(Model):
 
     async def _call(self, prompt: Prompt, stream: bool) -> AsyncGenerator[str, None]:
         """Try each server in turn, for as long as the visitor has seen nothing."""
-        untried = list(self._links)
+        untried = [] if self._paused else list(self._links)
         failure = ModelError(self.problem or "The model is not ready.")
         while ready := [link for link in untried if link.state == "ready"]:
             link = min(ready, key=lambda link: (link.busy, link.used_at))
             untried.remove(link)
             link.busy, link.used_at, began = link.busy + 1, time.monotonic(), False
             try:
-                async with aclosing((_words if stream else _reply)(link, prompt)) as pieces:
+                async with aclosing(reply(link, prompt, stream)) as pieces:
                     async for piece in pieces:
                         began = True
                         yield piece
@@ -105,7 +111,9 @@ class Pool(Model):
         raise failure
 
     def _review(self) -> None:
-        if ready := [link for link in self._links if link.state == "ready"]:
+        if self._paused:
+            self._become("down", self._paused)
+        elif ready := [link for link in self._links if link.state == "ready"]:
             self._call_it(ready[0].server.model)
             self._become("ready")
         elif all(link.state == "down" for link in self._links):
@@ -119,23 +127,6 @@ class Pool(Model):
     def _become(self, state: State, problem: str = "") -> None:
         self.state, self.problem = state, problem
         self._settled.set()
-
-
-async def _reply(link: Link, prompt: Prompt) -> AsyncGenerator[str, None]:
-    (part,) = [part async for part in link.call(prompt, stream=False)]
-    yield orjson.dumps({"tool_calls": part.calls}).decode() if part.calls else part.text
-
-
-async def _words(link: Link, prompt: Prompt) -> AsyncGenerator[str, None]:
-    spoken = Spoken()
-    async with aclosing(link.call(prompt, stream=True)) as parts:
-        async for part in parts:
-            if piece := spoken.feed(part.text):
-                yield piece
-    if piece := spoken.finish():
-        yield piece
-    if not spoken.began:
-        raise ModelError("it wrote nothing")
 
 
 def _base(address: str, *routes: str) -> str:

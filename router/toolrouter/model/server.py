@@ -1,9 +1,9 @@
 """One model server over HTTP: what the OpenAI and Ollama APIs have in common."""
 
 import asyncio
-import logging
 import re
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterator
 from contextlib import aclosing, contextmanager
 from dataclasses import dataclass, field
@@ -15,13 +15,12 @@ from toolrouter.config import Settings
 from toolrouter.errors import ModelError, SettingsError
 from toolrouter.events import Json, Message
 from toolrouter.model import Prompt, Usage
+from toolrouter.model.dialects import CONTROL_TOKEN, dialect_of
 from toolrouter.model.faults import Rejected, Unreachable, fault_in, refusal
+from toolrouter.model.habits import Habits
 from toolrouter.model.streams import read_object
 
 LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
-# llama.cpp reads `<|im_start|>` in a page or a question as the start of a new turn.
-CONTROL_TOKEN = re.compile(r"<(?=[|｜][^\s<>]{1,40}[|｜]>)")
-log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -34,25 +33,30 @@ class Part:
     finish: str | None = None
     usage: Usage | None = None
     seconds: tuple[float, float] | None = None  # Reading and writing, by the server's clock.
+    thought_unseen: bool = False  # It was billed for thoughts that it does not show.
 
 
 class Server(ABC):
     chat_path: str
     start_hint = "Start it"
+    load_seconds = 30.0  # For which a probe is first awaited.
 
     def __init__(self, url: str, key: str | None, settings: Settings) -> None:
         self.url, self.settings = httpx.URL(url), settings
         self.address = str(self.url.copy_with(userinfo=b"", query=None))  # Fit for a log.
         self.model = "" if settings.model == "auto" else settings.model
-        self.rejects: set[str] = set()  # Optional features that it has turned down.
-        self._accepts: set[str] = set()
+        dialect = dialect_of(self.url.host + self.url.path + "/")
+        self._habits: dict[str, Habits] = defaultdict(lambda: Habits(set(dialect.lacks.split())))
+        self._key = (key or "").strip()
         self._headers = {"Content-Type": "application/json"}
         if key:
             if not (key.isascii() and key.strip().isprintable()):
                 raise SettingsError(
                     "`model_key` holds a character that no key has. Paste it again."
                 )
-            self._headers["Authorization"] = f"Bearer {key.strip()}"
+            self._headers["Authorization"] = f"Bearer {self._key}"
+            if dialect.key_header:
+                self._headers[dialect.key_header] = self._key
         self._client: httpx.AsyncClient | None = None
 
     @abstractmethod
@@ -83,11 +87,11 @@ class Server(ABC):
                 else:
                     yield self._checked(read_object(await _whole(response, limit)))
 
-    async def get(self, path: str, seconds: float = 10) -> Json:
+    async def fetch(self, path: str, seconds: float = 10, body: Json | None = None) -> Json:
         with self._translated():
             async with (
                 asyncio.timeout(seconds),
-                aclosing(await self._send("GET", path)) as response,
+                aclosing(await self._send(path, body)) as response,
             ):
                 return read_object(await _whole(response, 2**23))
 
@@ -99,6 +103,9 @@ class Server(ABC):
     def model_for(self, prompt: Prompt) -> str:
         return (prompt.large and self.settings.large_model) or self.model
 
+    def habits(self, prompt: Prompt) -> Habits:
+        return self._habits[self.model_for(prompt)]
+
     def sampling(self, prompt: Prompt) -> Json:
         if prompt.purpose == "decide":
             return {"temperature": 0}
@@ -107,38 +114,37 @@ class Server(ABC):
 
     async def _negotiate(self, prompt: Prompt, stream: bool) -> httpx.Response:
         """Send the request, giving up one optional feature each time it is rejected."""
-        without, named, last = set(self.rejects), set[str](), set[str]()
+        habits = self.habits(prompt)
+        without, named, last = habits.without(prompt), set[str](), set[str]()
         while True:
             body, features = self.body(prompt, stream, without)
             try:
-                response = await self._send("POST", self.chat_path, body)
+                response = await self._send(self.chat_path, body)
             except Rejected as rejection:
                 if blamed := rejection.names(features):
                     named.add(blamed)
-                elif not (blamed := _likeliest(features)):
-                    raise
-                without.add(blamed)
+                without.add(blamed := blamed or habits.guess(rejection, features, prompt))
                 last = {blamed, "json_schema"} if blamed == "json_object" else {blamed}
                 continue
-            # Success proves only the last guess. What worked before failed for this prompt alone.
-            if learnt := (named | last) - self.rejects - self._accepts:
-                log.info("%s rejects %s; doing without.", self.address, ", ".join(sorted(learnt)))
-                self.rejects |= learnt
-            self._accepts.update(features)
+            habits.learn(prompt, named | last, features)  # Success proves only the last guess.
             return response
 
-    async def _send(self, method: str, path: str, body: Json | None = None) -> httpx.Response:
+    async def _send(self, path: str, body: Json | None) -> httpx.Response:
         if not self._client:  # Loading certificates would hold up the event loop.
             made = await asyncio.to_thread(self._make_client)
             self._client = self._client or made
         url = self.url.copy_with(path=f"{self.url.path.rstrip('/')}/{path}")
         content = orjson.dumps(body) if body else None
-        request = self._client.build_request(method, url, content=content)
+        request = self._client.build_request("POST" if body else "GET", url, content=content)
         response = await self._client.send(request, stream=True)
         if response.is_success:
             return response
         async with aclosing(response):
-            raise refusal(response, await _whole(response, 2**18))
+            said = (await _whole(response, 2**18)).decode(errors="replace")
+            raise refusal(response, self._without_key(said).encode())
+
+    def _without_key(self, text: str) -> str:
+        return text.replace(self._key, "***") if len(self._key) > 7 else text  # Or it is no secret.
 
     def _make_client(self) -> httpx.AsyncClient:
         return httpx.AsyncClient(
@@ -161,6 +167,9 @@ class Server(ABC):
     def _translated(self) -> Iterator[None]:
         try:
             yield
+        except ModelError as exc:
+            exc.args = (self._without_key(str(exc)),)
+            raise
         except (httpx.ConnectError, httpx.ConnectTimeout) as exc:
             raise Unreachable(
                 f"cannot connect ({str(exc) or 'no answer'}). "
@@ -180,7 +189,7 @@ def as_text(messages: list[Message]) -> list[Message]:
     """The messages as valid Unicode, with nothing that an engine would take for more than text."""
 
     def plain(text: str) -> str:
-        return CONTROL_TOKEN.sub("< ", text).encode(errors="replace").decode()
+        return CONTROL_TOKEN.sub(r"\g<0> ", text).encode(errors="replace").decode()
 
     return [message | {"content": plain(message["content"])} for message in messages]
 
@@ -199,11 +208,6 @@ def calls_in(message: Json) -> list[Json]:
         {"function": {"name": function.get("name"), "arguments": function.get("arguments") or {}}}
         for function in functions
     ]
-
-
-def _likeliest(features: list[str]) -> str | None:
-    # A server may ignore the cap's other name, so that one is never swapped on a guess.
-    return next((feature for feature in features if feature != "max_tokens"), None)
 
 
 async def _bounded(response: httpx.Response, limit: int) -> AsyncIterator[bytes]:

@@ -1,38 +1,34 @@
 """Readers of a model server's stream. None depends on where the network splits it."""
 
-import re
 from collections.abc import AsyncIterable, AsyncIterator
 
+import httpx
 import orjson
+from httpx_sse import EventSource
 
 from toolrouter.errors import ModelError
 from toolrouter.events import Json
 
-# Not `aiter_lines`: it also splits at U+2028, U+2029 and U+0085, which JSON strings may hold.
-_LINE_END = re.compile(rb"\r\n|\r|\n")
-
 
 async def read_sse(chunks: AsyncIterable[bytes]) -> AsyncIterator[Json]:
-    """The objects in Server-Sent Events, up to `[DONE]`. An unfinished last event is dropped."""
-    data: list[bytes] = []
-    async for line in _lines(chunks):
-        name, _, value = line.partition(b":")
-        if name == b"data":
-            if value.strip() == b"[DONE]":
-                return
-            data.append(value)
-        elif name == b"error":  # How llama.cpp reported a failure until late 2025.
-            yield {"error": value.decode(errors="replace").strip() or "unknown"}
-        elif not line:
-            if event := b"\n".join(data).strip():
-                yield read_object(event)
-            data.clear()
+    """The objects in Server-Sent Events, up to `[DONE]`, whatever type the server gave them."""
+    response = httpx.Response(200, headers={"Content-Type": "text/event-stream"}, content=chunks)
+    async for event in EventSource(response).aiter_sse():
+        if event.data.strip() == "[DONE]":
+            return
+        if event.data.strip():
+            yield read_object(event.data.encode())
 
 
 async def read_ndjson(chunks: AsyncIterable[bytes]) -> AsyncIterator[Json]:
-    async for line in _lines(chunks):
-        if line.strip():
+    # Not `aiter_lines`: it also splits at U+2028, U+2029 and U+0085, which JSON strings may hold.
+    rest = b""
+    async for chunk in chunks:
+        *lines, rest = (rest + chunk).replace(b"\r", b"\n").split(b"\n")
+        for line in filter(bytes.strip, lines):
             yield read_object(line)
+    if rest.strip():
+        yield read_object(rest)
 
 
 def read_object(raw: bytes) -> Json:
@@ -40,21 +36,9 @@ def read_object(raw: bytes) -> Json:
         value = orjson.loads(raw)
     except orjson.JSONDecodeError:
         value = None
-    if not isinstance(value, dict):
-        raise ModelError(f"it sent {raw.strip()[:60]!r} in place of a JSON object")
-    return value
-
-
-async def _lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
-    line, after_cr = bytearray(), False
-    async for chunk in chunks:
-        if not chunk:
-            continue
-        first, *rest = _LINE_END.split(chunk.removeprefix(b"\n") if after_cr else chunk)
-        after_cr = chunk.endswith(b"\r")
-        line += first
-        for part in rest:
-            yield bytes(line)
-            line = bytearray(part)
-    if line:
-        yield bytes(line)
+    match value:
+        case dict():
+            return value
+        case [{"error": error}]:  # Gemini's.
+            return {"error": error}
+    raise ModelError(f"it sent {raw.strip()[:60]!r} in place of a JSON object")

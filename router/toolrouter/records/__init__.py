@@ -151,7 +151,9 @@ class Records:
         total = 0
         while count := await asyncio.wrap_future(self._store.later(some)):
             total += count
-            await self._store.empty_log()  # Amid readers it would grow with every batch.
+            # Beside a long reader the log would grow with every batch, so the next one waits.
+            while not await self._store.empty_log() and count == _BATCH:  # noqa: ASYNC110
+                await asyncio.sleep(2)
         return total
 
     async def expire(self) -> None:
