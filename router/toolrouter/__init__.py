@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from toolrouter.decoding import decode
 from toolrouter.errors import ToolError
 from toolrouter.events import Ref, Result, Visitor
 
@@ -22,6 +23,7 @@ __all__ = [
     "ToolError",
     "Visitor",
     "create_app",
+    "decode",
     "tool",
 ]
 

@@ -4,15 +4,11 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
-import chardet
-
-from toolrouter import Context, Ref, ToolError
+from toolrouter import Context, Ref, ToolError, decode
 
 MAX_BYTES = 1024 * 1024
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252"]
 _BINARY = re.compile(r"\A%PDF-|[\x00-\x06\x0e-\x19]")
 
 
@@ -23,12 +19,6 @@ class File:
 
     def ref(self, snippet: str) -> Ref:
         return Ref(self.name, self.path.as_uri(), snippet[:200], self.name)
-
-
-@lru_cache(maxsize=20_000)  # Every search reads every file, and this would be half of its time.
-def _encoding(path: Path, *version: int) -> str:
-    guess = chardet.detect(path.read_bytes(), max_bytes=MAX_BYTES, include_encodings=ENCODINGS)
-    return guess["encoding"] or "utf-8"
 
 
 class Folders:
@@ -78,10 +68,9 @@ class Folders:
         try:
             if not file.path.is_file():  # Opening a pipe would wait for ever.
                 raise self._refusal("not_text", file.name)
-            if (status := file.path.stat()).st_size > MAX_BYTES:
+            if file.path.stat().st_size > MAX_BYTES:
                 raise self._refusal("large", file.name)
-            encoding = _encoding(file.path, status.st_mtime_ns, status.st_size)
-            text = file.path.read_bytes().decode(encoding, "replace")
+            text = decode(file.path.read_bytes())
         except OSError as exc:
             raise self._refusal("unreadable", file.name, exc.strerror) from exc
         if _BINARY.search(text):

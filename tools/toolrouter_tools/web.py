@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 import orjson
 
-from toolrouter import Context, Ref, Result, ToolError, tool
+from toolrouter import Context, Ref, Result, ToolError, decode, tool
 from toolrouter_tools.keywords import keywords
 
 _SECONDS = 15
@@ -134,9 +134,7 @@ def _page(response: httpx.Response, context: Context, until: float) -> Result:
         raise ToolError(context.say("web.status", url=url, status=response.status_code))
     if not _TEXT_TYPES.match(kind):
         raise ToolError(context.say("web.not_text", url=url))
-    from w3lib.encoding import html_to_unicode
-
-    title, text = "", html_to_unicode(kind, _body(response, context, until))[1]
+    title, text = "", decode(_body(response, context, until), kind)
     if "html" in kind:
         title, text = _readable(text)
     lines = [tidy for line in text.splitlines() if (tidy := _tidy(line, _SHOWN))]

@@ -20,7 +20,7 @@ COMMANDS = {
     "ask": "ask.ask",
     "chat": "chat.chat",
     "search": "search.search",
-    "extract": "index.extract",
+    "extract": "extract.extract",
     "eval": "evaluate.evaluate",
     "conversations": "personal.conversations",
     "memory": "personal.memory",

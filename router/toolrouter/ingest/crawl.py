@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from threading import Event
 from urllib.parse import unquote
@@ -15,9 +15,9 @@ from toolrouter.ingest.fetch import MOST_REDIRECTS, Fetcher, Reply, Unreachable
 from toolrouter.ingest.frontier import Frontier
 from toolrouter.ingest.lastmod import Lastmod
 from toolrouter.ingest.listings import MOST_BYTES, Listing, read_listing
-from toolrouter.ingest.outcomes import Failed, Gone, Outcome, Skipped, Unchanged, Unreadable
+from toolrouter.ingest.outcomes import LOGIN, Failed, Gone, Outcome, Skipped, Unchanged, Unreadable
 from toolrouter.ingest.patterns import is_excluded, is_included
-from toolrouter.ingest.visit import Visit, as_before, conditions, interpret
+from toolrouter.ingest.visit import Visit, as_before, conditions, interpret, is_a_login
 from toolrouter.knowledge.pages import Page
 
 _MOST_SITEMAPS = 500
@@ -33,9 +33,25 @@ def crawl(
         try:
             start = _arrive(fetcher, source, known)
             listing = read_listing(start)
+        except _Locked as exc:
+            yield from _locked(fetcher, known)
+            raise ToolrouterError(f"{source} {LOGIN}. Index the site's folder.") from exc
         except Unreadable as exc:
             raise ToolrouterError(f"{source} {exc}. Check it in a browser.") from exc
         yield from _Crawl(fetcher, settings, known, start, listing).run()
+
+
+class _Locked(Unreadable):
+    """The start asks for a login."""
+
+
+def _locked(fetcher: Fetcher, known: Mapping[str, Json]) -> Iterator[Outcome]:
+    """Those of the known pages that now ask for a login too."""
+    for address in known:
+        with suppress(Unreadable):
+            outcome = interpret(fetcher.get(address), {}).outcome
+            if isinstance(outcome, Skipped) and outcome.reason == LOGIN:
+                yield outcome
 
 
 def read_address(address: str, settings: Settings) -> Outcome:
@@ -71,6 +87,8 @@ def _arrive(fetcher: Fetcher, source: str, known: Mapping[str, Json]) -> Reply:
             )
         limit = MOST_BYTES if address.endswith((".xml", ".gz")) else 0
         reply = fetcher.get(address, conditions(known.get(address, {})), limit)
+        if reply.status == 401 or (reply.target and is_a_login(reply.target) > is_a_login(address)):
+            raise _Locked(LOGIN)
         if not reply.target:
             if reply.status >= 400:
                 raise Unreadable(reply.complaint)
@@ -100,7 +118,8 @@ class _Crawl:
         self._contents: dict[str, str] = {}  # The first page with each text.
         self._copies: list[tuple[Page | Unchanged, str]] = []  # Each with its canonical address.
         self._moves: dict[str, str] = {}
-        self._targets: set[str] = set()
+        self._redirects: list[Skipped] = []
+        self._logins: set[str] = set()
         self._cut_short = False
         # A feed forgets its older posts, and so in effect does a sitemap that cannot be read.
         self._has_gaps = bool(listing and listing.is_feed)
@@ -124,6 +143,7 @@ class _Crawl:
             self._frontier.add(self._admitted(unreached))
             for outcome in self._walk():
                 yield replace(outcome, suspicious=False) if isinstance(outcome, Gone) else outcome
+        yield from self._moved()
         if (
             len(self._kept) == 1
             and len(unreached) > 2
@@ -134,6 +154,17 @@ class _Crawl:
             is_a_copy = self._moves.get(canonical, canonical) in self._kept or self._is_full()
             yield Skipped(copy.page, f"is a copy of {canonical}") if is_a_copy else self._keep(copy)
         yield from self._notices()
+
+    def _moved(self) -> Iterator[Skipped]:
+        """One page that moved is in order. All of them sent to one notice is an outage."""
+        targets: set[str] = set()
+        for each in self._redirects:
+            target = self._moves[each.page]
+            if target in self._logins:
+                yield Skipped(each.page, LOGIN)
+            else:
+                yield replace(each, suspicious=target in targets)
+            targets.add(target)
 
     def _notices(self) -> Iterator[Outcome]:
         for address in self._frontier.traps.values():
@@ -254,11 +285,12 @@ class _Crawl:
         self._frontier.add_links(address, visit.gist, self._admitted(links))
         if visit.moved_to:
             self._moves[address] = visit.moved_to
-            # One page that moved is in order. All of them sent to one notice is an outage.
-            if isinstance(outcome, Skipped):
-                outcome.suspicious = visit.moved_to in self._targets
-            self._targets.add(visit.moved_to)
-        if not isinstance(outcome, Page | Unchanged):
+        if isinstance(outcome, Skipped) and outcome.reason == LOGIN:
+            self._logins.add(address)
+            yield outcome
+        elif isinstance(outcome, Skipped) and visit.moved_to:
+            self._redirects.append(outcome)
+        elif not isinstance(outcome, Page | Unchanged):
             yield outcome
         elif canonical and canonical != address:
             self._copies.append((outcome, canonical))  # It stands in if that page is missing.

@@ -10,11 +10,12 @@ from urllib.parse import unquote, urlsplit
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from toolrouter.config import Settings
+from toolrouter.decoding import decode
 from toolrouter.errors import ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest.addresses import resolve, split
 from toolrouter.ingest.dates import iso_date
-from toolrouter.ingest.formats import decode, read_document
+from toolrouter.ingest.formats import read_document
 from toolrouter.ingest.outcomes import (
     EDITION,
     Failed,
@@ -112,7 +113,7 @@ def read_entries(file: Path, settings: Settings, known: Mapping[str, Json]) -> I
     except OSError as exc:
         raise ToolrouterError(f"Cannot open the file: {exc.strerror}.") from exc
     lines: dict[str, int] = {}
-    for number, line in enumerate(io.StringIO(text.lstrip("\ufeff"), newline=None), 1):
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if not line.strip():
             continue
         try:

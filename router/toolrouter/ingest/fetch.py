@@ -13,6 +13,7 @@ import httpx
 from protego import Protego
 
 from toolrouter.config import Settings
+from toolrouter.decoding import decode
 from toolrouter.errors import ToolrouterError
 from toolrouter.ingest.addresses import is_same_site, resolve, split
 from toolrouter.ingest.outcomes import Unreadable
@@ -133,7 +134,7 @@ class Fetcher:
                 raise ToolrouterError(
                     f"{origin}/robots.txt {exc}. Check the address, and that the site is up."
                 ) from exc
-            rules = self._robots[origin] = Protego.parse(reply.body.decode("utf-8-sig", "replace"))
+            rules = self._robots[origin] = Protego.parse(decode(reply.body))
             self._delay = max(self._delay, min(rules.crawl_delay(AGENT) or 0, _LONGEST_PAUSE))
         return self._robots[origin]
 

@@ -2,117 +2,204 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from pathlib import Path, PurePosixPath
-from urllib.parse import quote, urljoin
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import quote
 
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
 from toolrouter.events import Json
+from toolrouter.ingest import front_matter
 from toolrouter.ingest.dates import iso_date
-from toolrouter.ingest.formats import kind_of, read_document
+from toolrouter.ingest.formats import MARKUP, kind_of, name_of, read_document, read_markup, to_text
+from toolrouter.ingest.front_matter import Matter
+from toolrouter.ingest.generators import find_site
+from toolrouter.ingest.links import link
 from toolrouter.ingest.outcomes import (
     EDITION,
-    Document,
     Failed,
     Outcome,
     Skipped,
     Unchanged,
     Unreadable,
+    Vanished,
     fingerprint,
 )
 from toolrouter.ingest.patterns import is_excluded, is_included
+from toolrouter.ingest.published import NAME_IT, Gate, withheld
+from toolrouter.ingest.site import Site, read_config, read_rules
+from toolrouter.ingest.templates import shown_text
 
-_NEVER_PUBLISHED = {
-    *("_drafts", "_layouts", "_includes", "_sources"),
-    *("node_modules", "__pycache__", "__MACOSX"),
-}
-_NOT_PAGES = {"robots.txt", "404.html", "404.md"}
 # Documents that an owner may well expect to find in the index.
 _NOT_READ = {".doc", ".docx", ".odt", ".rtf", ".xls", ".xlsx", ".ods", ".pptx", ".rst", ".adoc"}
-_INDEXES = {"index", "_index", "readme"}
-_POST = re.compile(r"(.*?)_posts/(?:.*/)?(\d{4})-(\d\d)-(\d\d)-")
+_EXPORTS = ("table",)  # Kinds of file that lie in many a repository without being published.
+_LINK = re.compile(r"""(?:href=["']?|\]\(<?|\]: +)([^"'<>()#?\n]+)""")
+_OWN = frozenset(["unpublished", "unlisted", "noindex", "unsearched"])  # Not handed down.
 
 
 def read_folder(source: Path, settings: Settings, known: Mapping[str, Json]) -> Iterator[Outcome]:
     if source.is_file():
-        yield read_file(source, source.name, settings, known)
-        return
-    closed: list[OSError] = []
-    for folder, folders, files in os.walk(source, onerror=closed.append):
-        folders[:] = sorted(n for n in folders if n[0] != "." and n not in _NEVER_PUBLISHED)
-        for name in sorted(files):
-            file = Path(folder, name)
-            is_a_document = kind_of(name) or file.suffix.lower() in _NOT_READ
-            if name.startswith((".", "~$")) or name in _NOT_PAGES or not is_a_document:
+        file = _Folder(source.parent, Site(source.parent), settings, known, is_named=True)
+        return iter([file.read(source)])
+    return _Folder(source, find_site(source), settings, known).outcomes()
+
+
+def read_file(file: Path, source: Path, settings: Settings) -> Outcome:
+    """One file of a folder, as a refresh would read it."""
+    found = _Folder(source, find_site(source), settings, {}, only=file).outcomes()
+    return next(found, Skipped(file.name, "is hidden, or of a kind that is not read"))
+
+
+@dataclass
+class _Folder:
+    source: Path
+    site: Site
+    settings: Settings
+    known: Mapping[str, Json]
+    is_named: bool = False  # Whether the owner named the very file that is read.
+    only: Path | None = None
+
+    def outcomes(self) -> Iterator[Outcome]:
+        accounted: set[str] = set()
+        for each in self._entries:
+            outcome = self.read(each) if isinstance(each, Path) else each
+            accounted.add(outcome.page)
+            yield outcome
+        yield from map(Vanished, sorted(self.known.keys() - accounted))
+
+    @cached_property
+    def _entries(self) -> list[Path | Skipped | Failed]:
+        """Listed whole before any is read, since a broken rule anywhere stops the source."""
+        try:
+            return list(self._walk(self.source, Gate.at(self.source, self.site)))
+        except OSError as exc:
+            raise ToolrouterError(f"Cannot open the folder: {exc.strerror}.") from exc
+
+    def _walk(self, folder: Path, gate: Gate) -> Iterator[Path | Skipped | Failed]:
+        with os.scandir(folder) as found:
+            entries = sorted(found, key=lambda each: (each.is_dir(), each.name))
+        closed = self._inherit(folder, {each.name for each in entries})
+        for entry in entries:
+            path, is_folder = Path(entry.path), entry.is_dir(follow_symlinks=False)
+            is_a_document = kind_of(entry.name) or path.suffix.lower() in _NOT_READ
+            if entry.name.startswith((".", "~$")) or not (is_folder or is_a_document):
                 continue
-            page = _printable(file.relative_to(source))
-            if is_excluded(settings, f"/{page}") or not is_included(settings, f"/{page}"):
-                yield Skipped(page, "is excluded")
-            elif not kind_of(name):
-                yield Skipped(page, "is not read; save it as Markdown, HTML, PDF or CSV")
-            elif file.is_symlink() and not Path(os.path.realpath(file)).is_relative_to(source):
-                yield Failed(page, "is a link that leads out of the folder", temporary=False)
-            else:
-                yield read_file(file, page, settings, known)
-    for error in closed:
-        if Path(error.filename) == source:
-            raise ToolrouterError(f"Cannot open the folder: {error.strerror}.")
-        below = _printable(Path(error.filename).relative_to(source)) + "/"
-        for page in [page for page in known if page.startswith(below)] or [below]:
-            yield Failed(page, f"cannot be opened: {error.strerror}")
+            if self.only and not self.only.is_relative_to(path):
+                continue
+            page = self._page(path) + "/" * is_folder
+            try:
+                if reason := self._unwanted(page) or gate.refuses(path, is_folder) or closed(path):
+                    yield from (Skipped(each, reason) for each in self._known_below(page))
+                else:
+                    yield from self._walk(path, gate.enter(path)) if is_folder else [path]
+            except OSError as exc:
+                reason = f"cannot be opened: {exc.strerror}"
+                yield from (Failed(each, reason) for each in self._known_below(page))
 
+    def _inherit(self, folder: Path, names: set[str]) -> Callable[[Path], str]:
+        """Note the front matter that a folder hands down. The result judges what lies in it."""
+        site, reason, index = self.site, "", None
+        name = site.name_of(folder) if folder.is_relative_to(site.root) else ""
+        for data in names & {".meta.yml", f"{folder.name}.json", f"{folder.name}.11tydata.json"}:
+            if site.generator == ("MkDocs" if data == ".meta.yml" else "Eleventy"):
+                site.inherit("*" if name == "." else f"/{name}/", read_config(folder / data))
+        for index in (
+            sorted(names & {"_index.md", "index.md"}) if site.generator in ("", "Hugo") else ()
+        ):
+            matter = front_matter.split(read_rules(folder / index))[0]
+            site.cascade(name, matter)
+            if site.generator:  # What Hugo does not build takes its folder along.
+                reason = withheld(site.inherited(folder / index) | matter, site.waived | _OWN)
+        is_bundle = site.generator == "Hugo" and index == "index.md"
 
-def _printable(path: Path) -> str:
-    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
+        def closed(path: Path) -> str:
+            is_a_part = is_bundle and kind_of(path.name) in MARKUP and path.name[:6] != "index."
+            return reason or (f"is not published by Hugo; {NAME_IT}" if is_a_part else "")
 
+        return closed
 
-def read_file(file: Path, page: str, settings: Settings, known: Mapping[str, Json]) -> Outcome:
-    try:
-        if not file.is_file():  # Opening a pipe would wait forever.
-            return Failed(page, "is not a regular file", temporary=False)
-        if file.stat().st_size > settings.max_page_mb * 1e6:
-            reason = f"is larger than {settings.max_page_mb:g} MB; raise `max_page_mb`"
-            return Failed(page, reason, temporary=False)
+    def _unwanted(self, page: str) -> str:
+        if is_excluded(self.settings, f"/{page}"):
+            return "is excluded"
+        return "" if page[-1] == "/" or is_included(self.settings, f"/{page}") else "is excluded"
+
+    def _page(self, path: Path) -> str:
+        name = path.relative_to(self.source).as_posix()
+        return os.fsencode(name).decode(errors="backslashreplace")
+
+    def _known_below(self, page: str) -> list[str]:
+        below = [each for each in self.known if each.startswith(page)] if page[-1] == "/" else []
+        return below or [page]
+
+    def read(self, file: Path) -> Outcome:
+        page, kind = self._page(file), kind_of(file.name)
+        if not kind:
+            return Skipped(page, "is not read; save it as Markdown, HTML, PDF or CSV")
+        if file.is_symlink() and not Path(os.path.realpath(file)).is_relative_to(self.source):
+            return Failed(page, "is a link that leads out of the folder", temporary=False)
+        try:
+            if not file.is_file():  # Opening a pipe would wait forever.
+                return Failed(page, "is not a regular file", temporary=False)
+            if file.stat().st_size > self.settings.max_page_mb * 1e6:
+                reason = f"is larger than {self.settings.max_page_mb:g} MB; raise `max_page_mb`"
+                return Failed(page, reason, temporary=False)
+            if kind in _EXPORTS and self._is_astray(file):
+                return Skipped(page, f"is linked from no page; {NAME_IT}")
+            return self._read(file, page, kind)
+        except OSError as exc:
+            return Failed(page, f"cannot be opened: {exc.strerror}")
+        except Unreadable as exc:
+            return Failed(page, str(exc), outdated=True)
+
+    def _read(self, file: Path, page: str, kind: str) -> Outcome:
+        """A page is judged at every refresh, since dates pass and what it inherits may change."""
         data = file.read_bytes()
-        digest = fingerprint(data, EDITION, settings.public_url, settings.url_style)
-        if known.get(page, {}).get("hash") == digest:
-            return Unchanged(page, known[page])
-        document = read_document(data, kind_of(page) or "text", page)
-    except OSError as exc:
-        return Failed(page, f"cannot be opened: {exc.strerror}")
-    except Unreadable as exc:
-        return Failed(page, str(exc))
-    if document.unlisted or document.redirect:
-        return Skipped(page, document.unlisted or "is a redirect")
-    if not document.sections:
-        return Failed(page, document.why_empty, temporary=False)
-    document.date = document.date or iso_date(file.name)
-    return document.page(page, address(page, document, settings), {"hash": digest})
+        own, body = front_matter.split(to_text(data)) if kind in MARKUP else ({}, "")
+        matter = self.site.inherited(file) | own
+        dated = {"date": iso_date(file.name)} if "_posts" in file.parts else {}
+        if reason := withheld(dated | matter, self.site.waived):
+            return Skipped(page, reason)
+        if body and (kind != "html" or own or self.site.generator):
+            body = self._built(body, matter)
+        url = link(self.source / page, self.source, self.site, matter, self.settings)
+        digest = fingerprint(body.encode() or data, EDITION, url, matter)
+        if self.known.get(page, {}).get("hash") == digest:
+            return Unchanged(page, self.known[page])
+        document = (
+            read_markup(matter, body, kind) if kind in MARKUP else read_document(data, kind, page)
+        )
+        document.name = name_of(page)
+        document.date = document.date or iso_date(file.name)
+        if document.unlisted or document.redirect:
+            return Skipped(page, document.unlisted or "is a redirect")
+        if not document.sections:
+            return Failed(page, document.why_empty, temporary=False)
+        return document.page(page, url, {"hash": digest})
 
+    def _built(self, body: str, matter: Matter) -> str:
+        variables = self.site.variables | {f"page.{key}": value for key, value in matter.items()}
+        return shown_text(body, variables, within_code=self.site.generator == "Jekyll")
 
-def address(page: str, document: Document, settings: Settings) -> str:
-    """Where a static site generator would publish the file."""
-    root = settings.public_url.rstrip("/") + "/"
-    path = _published_path(page, document, settings.url_style).lstrip("/")
-    return urljoin(root, "./" + quote(path, safe="/~@!$&'*+,;="))
+    def _is_astray(self, file: Path) -> bool:
+        """Where pages share a repository's top folder with all else, a link shows what is meant."""
+        if self.is_named:
+            return False
+        is_a_repository = any((self.source / name).exists() for name in (".git", ".gitignore"))
+        is_shared = self.site.generator in ("Jekyll", "Eleventy") or (
+            is_a_repository and not self.site.generator
+        )
+        return is_shared and not {file.name, quote(file.name)} & self._linked
 
-
-def _published_path(page: str, document: Document, style: str) -> str:
-    kind, file = kind_of(page), PurePosixPath(page)
-    if style == "file" or kind not in ("markdown", "mdx", "html"):
-        return page
-    if document.permalink and ":" not in document.permalink:
-        return document.permalink
-    folder, name = page.removesuffix(file.name), file.stem
-    if post := _POST.match(page):
-        folder, name = "{}{}/{}/{}/".format(*post.groups()), name[11:]
-    if name.lower() in (("index",) if kind == "html" else _INDEXES):
-        if not document.slug or not folder:
-            return folder
-        folder = folder.removesuffix(f"{file.parent.name}/")  # The slug renames the folder.
-    if document.slug:
-        folder, name = "" if document.slug[0] == "/" else folder, document.slug.strip("/")
-    if style == "auto":
-        return folder + name + (file.suffix if kind == "html" else "")
-    return folder + name + {"bare": "", "slash": "/", "html": ".html"}[style] if name else folder
+    @cached_property
+    def _linked(self) -> set[str]:
+        names: set[str] = set()
+        for each in (replace(self, only=None) if self.only else self)._entries:
+            if isinstance(each, Path) and kind_of(each.name) in MARKUP and each.is_file():
+                with suppress(OSError, Unreadable):
+                    matter, body = front_matter.split(to_text(each.read_bytes()))
+                    if not withheld(self.site.inherited(each) | matter, self.site.waived):
+                        names.update(link.rpartition("/")[2] for link in _LINK.findall(body))
+        return names

@@ -2,50 +2,95 @@
 
 import re
 import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import yaml
+from frontmatter.default_handlers import JSONHandler, YAMLHandler
 
 from toolrouter.ingest.dates import iso_date
 from toolrouter.ingest.outcomes import Document
 from toolrouter.ingest.outline import one_line
 
-_BLOCK = re.compile(r"(?ms)\s*(---|\+\+\+)[ \t]*\n(.{0,65536}?)^(?:\1|\.\.\.)[ \t]*$")
-_JSON = re.compile(r'(?ms)\s*()(\{[ \t]*\n\s*".{0,65536}?^\})[ \t]*$')  # Which is also YAML.
-_KEY = re.compile(r"""(?m)^(?:[ \t]*["'])?([\w-]+)["']?[ \t]*[:=][ \t]*(.*)$""")
+Matter = dict[str, str]  # Keys are in lower case, and nested ones are joined: `search.exclude`.
+
+_TOML = YAMLHandler(re.compile(r"(?m)^\+\+\+[ \t]*$"))  # Only its splitting is used.
+_HANDLERS = (YAMLHandler(re.compile(r"(?m)^(?:---|\.\.\.)[ \t]*$")), _TOML, JSONHandler())
+_KEY = re.compile(r"""(?m)^(?:[ \t]*["']|:)?([\w.-]+)["']?[ \t]*[:=][ \t]*(.*)$""")
+_UNFENCED = re.compile(r"(?:[\w-]+:.*\n(?: {4}.*\n)*)+")  # As Pelican and MkDocs allow.
+_LONGEST, _MOST_KEYS = 65_536, 5000
 
 
-def split(text: str) -> tuple[dict[str, str], str]:
-    """The plain values by lower-case key, and the text below them."""
-    found = _BLOCK.match(text) or _JSON.match(text)
-    if not found or (found[2].strip() and not _KEY.search(found[2])):
-        return {}, text  # Just a rule across the page.
-    values: Any
-    try:
-        is_toml = found[1] == "+++"
-        values = tomllib.loads(found[2]) if is_toml else yaml.load(found[2], yaml.BaseLoader)
-    except (ValueError, yaml.YAMLError):
-        values = None
-    if not isinstance(values, dict):
-        # A colon in an unquoted title is common, and must not publish a draft.
-        values = {key: v.split(" #")[0].strip(" \"',") for key, v in _KEY.findall(found[2])}
-    facts = {
-        key.lower(): one_line(str(value).encode(errors="replace").decode())
-        for key, value in values.items()
-        if not isinstance(value, dict | list)
-    }
-    return facts, text[found.end() :]
+def split(text: str) -> tuple[Matter, str]:
+    """The values, and the text below them."""
+    head, body, is_toml = _parts(text.lstrip())
+    if len(head) > _LONGEST or (head.strip() and not _KEY.search(head)) or not (head or body):
+        return {}, text  # At most a rule across the page.
+    with suppress(ValueError, yaml.YAMLError, RecursionError):
+        values = tomllib.loads(head) if is_toml else yaml.load(head, yaml.BaseLoader)
+        if isinstance(values, dict):
+            return flatten(values), body
+    # A colon in an unquoted title is common, and must not publish a draft.
+    return by_line(head), body
 
 
-def apply(facts: dict[str, str], document: Document) -> Document:
-    stated = facts.get("date") or facts.get("pubdate") or facts.get("publishdate")
-    document.title = facts.get("title") or document.title
-    document.date = iso_date(stated) or document.date
-    document.language = facts.get("lang") or facts.get("language") or document.language
-    document.description = facts.get("description") or document.description
-    document.slug = facts.get("slug", "")
-    document.permalink = facts.get("permalink") or facts.get("url", "")
-    is_draft = facts.get("draft", "").lower() in ("true", "yes")
-    if is_draft or facts.get("published", "").lower() in ("false", "no"):
-        document.unlisted = "is not published"
+def _parts(text: str) -> tuple[str, str, bool]:
+    for handler in _HANDLERS:
+        if handler.detect(text):
+            try:
+                return *handler.split(text), handler is _TOML
+            except ValueError:  # It never closes.
+                break
+    found = _UNFENCED.match(text)
+    if found and by_line(found[0]).keys() & {"title", "status"}:
+        return found[0], text[found.end() :], False
+    return "", "", False
+
+
+def by_line(head: str) -> Matter:
+    return flatten({key: value.split(" #")[0].strip(" \"',") for key, value in _KEY.findall(head)})
+
+
+def flatten(values: Any) -> Matter:
+    return dict(islice(_leaves(values, ""), _MOST_KEYS))  # YAML's aliases can multiply endlessly.
+
+
+def _leaves(value: Any, key: str) -> Iterator[tuple[str, str]]:
+    if value and isinstance(value, dict | list):
+        for name, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(inner, f"{key}.{name}")
+    else:
+        text = "" if isinstance(value, dict | list) else str(value)
+        yield key[1:].lower(), one_line(text.encode(errors="replace").decode())
+
+
+def below(matter: Matter, key: str) -> Matter:
+    """The values nested under one key."""
+    start = f"{key}."
+    return {name[len(start) :]: value for name, value in matter.items() if name.startswith(start)}
+
+
+def is_on(matter: Matter, key: str) -> bool:
+    return matter.get(key, "").lower() in ("true", "yes", "on", "1")
+
+
+def is_off(matter: Matter, key: str) -> bool:
+    return matter.get(key, "").lower() in ("false", "no", "off", "0")
+
+
+def first(matter: Matter, *keys: str) -> str:
+    return next(filter(None, map(matter.get, keys)), "")
+
+
+def stated_date(matter: Matter) -> str:
+    return first(matter, "date", "date.created", "pubdate", "publishdate")
+
+
+def apply(matter: Matter, document: Document) -> Document:
+    document.title = matter.get("title") or document.title
+    document.date = iso_date(stated_date(matter)) or document.date
+    document.language = first(matter, "lang", "language") or document.language
+    document.description = matter.get("description") or document.description
     return document

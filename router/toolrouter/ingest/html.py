@@ -9,8 +9,9 @@ from toolrouter.events import Json
 from toolrouter.ingest import clock
 from toolrouter.ingest.dates import iso_date
 from toolrouter.ingest.facts import read_facts, structured_data
+from toolrouter.ingest.hidden import remove_hidden, show_streamed
 from toolrouter.ingest.labels import mark_labels
-from toolrouter.ingest.outcomes import Document
+from toolrouter.ingest.outcomes import LOGIN, Document
 from toolrouter.ingest.outline import (
     HEADINGS,
     asks,
@@ -72,16 +73,19 @@ _PLACEHOLDER = re.compile(
 def read_html(html: str) -> Document:
     tree = parse_tree(html)
     _show_noscript(tree)
+    show_streamed(tree)
     objects = structured_data(tree)
     document = _metadata(tree, objects)
     if tree.body is None:
         return document
+    is_a_post = bool(document.date or tree.css_first(_POST))
+    mark_labels(tree.body)
+    remove_hidden(tree)
+    remove(tree.css(_NOT_SHOWN))
     heading = tree.css_first("h1")
     first = one_line(heading.text()).rstrip("¶# ") if heading else ""
-    is_a_post = bool(document.date or tree.css_first(_POST))
-    remove(tree.css(_NOT_SHOWN))
     document.facts = read_facts(tree.body, objects)
-    mark_labels(tree.body)
+    has_password = tree.css_first("input[type=password]") is not None
     teasers = _teasers(tree.body, document.title)
     remove(teasers)
     main = _main(tree.body)
@@ -101,9 +105,17 @@ def read_html(html: str) -> Document:
         for section in document.sections
     ):
         document.sections = []
+    if has_password and _is_only_a_login(main, document):
+        document.unlisted = LOGIN
     if teasers and not document.sections:
         document.unlisted = "only lists other pages"
     return document
+
+
+def _is_only_a_login(main: Node, document: Document) -> bool:
+    size = sum(len(section.text) for section in document.sections)
+    field = main.css_first("input[type=password]:not(header *, aside *, nav *)")
+    return size < _LONGEST_NOTICE and (field is not None or not size)
 
 
 def _show_noscript(tree: LexborHTMLParser) -> None:
@@ -213,7 +225,7 @@ def _linked(node: Node) -> int:
 
 
 def _furniture(main: Node) -> list[Node]:
-    """Menus, footers, notices and the like. Hidden elements stay: they are collapsed answers."""
+    """Menus, footers, notices and the like."""
     whole = _size(main)
     found = main.css(_FURNITURE)
     found += [node for node in main.css("button, label") if _is_a_control(node)]

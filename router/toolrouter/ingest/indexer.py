@@ -195,6 +195,8 @@ async def _in_background(work: Callable[[], T]) -> T:
 def _log(report: Report) -> None:
     if report.source != DEMO and (report.added or report.changed or report.removed):
         log.info("%s", report.summary())
+    if report.left_out and report.added:
+        log.info("%d left out. `toolrouter index` names them, and why.", len(report.left_out))
     for page, reason in report.failed[:_NAMED]:
         log.warning("Skipped: %r %s.", page, reason)
     if len(report.failed) > _NAMED:

@@ -37,6 +37,7 @@ class Lastmod:
     def _vouches_for(self, address: str) -> bool:
         stamp = self._known.get(address, {})
         is_current = stamp.get("edition") == EDITION and "lastmod" in stamp
+        is_current &= "unconfirmed" not in stamp
         return is_current and stamp["lastmod"] == self.listed.get(address)
 
 

@@ -4,8 +4,7 @@ import re
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
-from w3lib.encoding import html_to_unicode
-
+from toolrouter.decoding import decode
 from toolrouter.ingest.fetch import Reply, unpack
 from toolrouter.ingest.outcomes import Unreadable
 
@@ -28,18 +27,18 @@ def read_listing(reply: Reply) -> Listing | None:
     """None if the reply is something else. Raises `Unreadable`."""
     body = unpack(reply.body, MOST_BYTES) if reply.body.startswith(b"\x1f\x8b") else reply.body
     content_type = reply.headers.get("content-type", "")
-    start = html_to_unicode(content_type, body[:4000])[1]
+    start = decode(body[:4000], content_type)
     if "<!ENTITY" in start and "xml" in content_type and "xhtml" not in content_type:
         raise Unreadable("declares XML entities, which no sitemap or feed needs")
     if "html" not in content_type and _ADDRESSES.fullmatch(start.rpartition("\n")[0] or start):
-        lines = html_to_unicode(content_type, body)[1].split(maxsplit=_MOST_ENTRIES)
+        lines = decode(body, content_type).split(maxsplit=_MOST_ENTRIES)
         return Listing(is_feed=False, pages=lines[:_MOST_ENTRIES])
     root = _ROOT.match(start)
     if not root or root[1] not in (*_SITEMAPS, *_FEEDS):
         return None
     listing = Listing(is_feed=root[1] in _FEEDS)
     try:
-        _collect(html_to_unicode(content_type, body)[1].lstrip(), listing)
+        _collect(decode(body, content_type).lstrip(), listing)
     except expat.ExpatError as exc:
         raise Unreadable(f"is not valid XML ({exc})") from exc
     return listing

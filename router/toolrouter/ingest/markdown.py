@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import pyromark
 from pyromark import Options
 
-from toolrouter.ingest.dialects import CODE, plain_markdown
+from toolrouter.ingest.dialects import plain_markdown
+from toolrouter.ingest.hidden import remove_hidden
 from toolrouter.ingest.labels import mark_labels
 from toolrouter.ingest.outcomes import Document
 from toolrouter.ingest.outline import ENTRY, Block, Heading, outline, parse_tree, read_blocks
@@ -16,15 +17,9 @@ _RENDERER = pyromark.Markdown(
     options=Options.ENABLE_TABLES | Options.ENABLE_FOOTNOTES | Options.ENABLE_GFM
 )
 _CUSTOM_ID = re.compile(r"\s*\{(?::? ?|/\* ?)#([^\s{}*]+)[^{}]*\}\s*$")
-_COMMENT = re.compile(
-    rf"(?m){CODE}|\{{%-? *comment *-?%\}}(?s:.*?)\{{%-? *endcomment *-?%\}}"
-    r"|\{/\*(?! ?#)[^*]*\*/\}"
-)
 
 
 def read_markdown(body: str, title: str, mdx: bool) -> Document:
-    if "{" in body:
-        body = _COMMENT.sub(lambda found: found["code"] or "", body)
     tree = parse_tree("<body>" + _RENDERER.html(plain_markdown(body, mdx)))
     for heading in tree.css("h1, h2, h3, h4, h5, h6") if "{" in body else ():
         last = heading.last_child
@@ -33,6 +28,8 @@ def read_markdown(body: str, title: str, mdx: bool) -> Document:
             last.replace_with(last.text().removesuffix(custom[0]))
     assert tree.body is not None
     mark_labels(tree.body)
+    if "<" in body:
+        remove_hidden(tree)
     return Document(*outline(list(_with_slugs(read_blocks(tree.body))), title))
 
 

@@ -9,7 +9,8 @@ from toolrouter.events import Json
 from toolrouter.knowledge.pages import Page, Section
 
 # Part of every stamp. Raise it when extraction improves, and every page is read again.
-EDITION = 2
+EDITION = 3
+LOGIN = "asks for a login"
 
 
 @dataclass
@@ -24,8 +25,6 @@ class Document:
     description: str = ""
     facts: str = ""
     unlisted: str = ""  # Why its author keeps it out of searches, if so.
-    slug: str = ""
-    permalink: str = ""
     canonical: str = ""
     redirect: str = ""
     base: str = ""
@@ -55,7 +54,8 @@ class Unchanged:
 class Failed:
     page: str
     reason: str
-    temporary: bool = True  # Then its earlier content stays.
+    temporary: bool = True  # Then its earlier content stays, for a time.
+    outdated: bool = False  # It has changed, so its earlier content may be wrong.
 
 
 @dataclass
@@ -74,7 +74,14 @@ class Gone:
     suspicious: bool = False  # Not found, though the site still leads to it.
 
 
-Outcome = Page | Unchanged | Failed | Skipped | Gone
+@dataclass
+class Vanished:
+    """A file that is no longer there, perhaps only for the length of a deploy."""
+
+    page: str
+
+
+Outcome = Page | Unchanged | Failed | Skipped | Gone | Vanished
 
 
 class Unreadable(Exception):

@@ -18,11 +18,13 @@ class Report:
     source: str
     finished: float = 0.0  # Seconds since the epoch.
     problem: str = ""  # Why the refresh failed as a whole.
+    is_refused: bool = False  # Whether the problem is a file of rules that cannot be read.
     added: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     unchanged: int = 0
     failed: list[tuple[str, str]] = field(default_factory=list)  # Each page, with its reason.
+    left_out: list[tuple[str, str]] = field(default_factory=list)  # On purpose.
 
     @property
     def ok(self) -> bool:
@@ -47,6 +49,7 @@ class Ledger:
         reports = [Report(**orjson.loads(report)) for (report,) in rows]
         for report in reports:
             report.failed = [(page, reason) for page, reason in report.failed]
+            report.left_out = [(page, reason) for page, reason in report.left_out]
         return reports
 
     def remembered(self) -> dict[str, dict[str, object]]:

@@ -1,6 +1,7 @@
 """What one reply from a site amounts to."""
 
 import base64
+import re
 import zlib
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
@@ -13,6 +14,7 @@ from toolrouter.ingest.frontier import gist
 from toolrouter.ingest.html import obey
 from toolrouter.ingest.outcomes import (
     EDITION,
+    LOGIN,
     Document,
     Failed,
     Gone,
@@ -31,6 +33,9 @@ _KINDS = {
     "text/csv": "table",
     "text/tab-separated-values": "table",
 }
+_LOGIN_ADDRESS = re.compile(
+    r"(?i)(?<![a-z])(?:log-?[io]n|sign[-_]?in|sso|saml|oauth2?|auth|authorize|passport)(?![a-z])"
+)
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 
 
@@ -63,9 +68,11 @@ def interpret(reply: Reply, stamp: Json) -> Visit:
         return as_before(Unchanged(address, stamp), stamp)
     if reply.status in (404, 410):
         return Visit(Gone(address, reply.complaint, suspicious=reply.status == 404))
+    if reply.status == 401:
+        return as_before(Skipped(address, LOGIN), stamp)
     if reply.status >= 300:
-        # A page that now needs a login must not be quoted. Many at once count as an outage.
-        return as_before(Failed(address, reply.complaint, reply.status not in (401, 403)), stamp)
+        # Many refusals at once are more likely a firewall's than the owner's.
+        return as_before(Failed(address, reply.complaint, reply.status != 403), stamp)
 
     rules = reply.headers.get_list("x-robots-tag")
     fresh: Json = {"hash": fingerprint(reply.body, EDITION, rules), "edition": EDITION}
@@ -76,7 +83,7 @@ def interpret(reply: Reply, stamp: Json) -> Visit:
     try:
         document = _document(reply)
     except Unreadable as exc:
-        return as_before(Failed(address, str(exc)), stamp)
+        return as_before(Failed(address, str(exc), outdated=True), stamp)
     for line in rules:
         agent, colon, rest = line.partition(":")
         if not colon or "," in agent or agent.strip().lower() == "toolrouter":
@@ -84,8 +91,13 @@ def interpret(reply: Reply, stamp: Json) -> Visit:
     return _visit(address, document, stamp, fresh)
 
 
+def is_a_login(target: str) -> bool:
+    return bool(_LOGIN_ADDRESS.search(target.partition("?")[0]))
+
+
 def _moved(address: str, target: str) -> Visit:
-    return Visit(Skipped(address, f"redirects to {target}"), moved_to=target)
+    reason = LOGIN if is_a_login(target) else f"redirects to {target}"
+    return Visit(Skipped(address, reason), moved_to=target)
 
 
 def _validators(reply: Reply) -> dict[str, str]:
@@ -116,7 +128,8 @@ def _visit(address: str, document: Document, stamp: Json, fresh: Json) -> Visit:
     links = [link for link in resolved if link and is_same_site(link, address)]
     visit = Visit(Skipped(address, document.unlisted), links, gist(document))
     if document.unlisted:
-        return visit
+        # A login form hides the links that led to the pages behind it.
+        return as_before(visit.outcome, stamp) if document.unlisted == LOGIN and stamp else visit
     if not document.sections:
         earlier = as_before(Failed(address, document.why_empty), stamp)
         return Visit(earlier.outcome, links + earlier.links, visit.gist)

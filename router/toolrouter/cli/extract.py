@@ -1,0 +1,67 @@
+"""`toolrouter extract`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from toolrouter.cli.options import with_settings
+from toolrouter.cli.terminal import plain
+from toolrouter.config import Settings
+from toolrouter.errors import SettingsError, ToolrouterError
+from toolrouter.ingest.choice import choose, read_stored
+from toolrouter.ingest.outcomes import Failed, Gone, Outcome, Skipped
+from toolrouter.ingest.sources import is_address, settle
+from toolrouter.knowledge import Knowledge, Page
+from toolrouter.store import Store
+
+
+@with_settings
+def extract(
+    settings: Settings,
+    page: Annotated[
+        str,
+        typer.Argument(help="A file, an address, or an indexed page's name.", show_default=False),
+    ],
+) -> None:
+    """Print what is extracted from one page."""
+    found = _read(page, settings)
+    if isinstance(found, Failed | Skipped | Gone):
+        raise ToolrouterError(plain(f"{found.page} {found.reason}."))
+    assert isinstance(found, Page)
+    facts = {
+        "Title": found.title,
+        "Link": found.url,
+        "Date": found.date,
+        "Language": found.language,
+        "Description": found.description,
+    }
+    lines = [f"{name}: {value}" for name, value in facts.items() if value]
+    for section in found.sections:
+        anchor = f"  (#{section.anchor})" if section.anchor else ""
+        lines += ["", f"## {' > '.join(section.headings) or found.title}{anchor}", "", section.text]
+    if found.facts:
+        lines += ["", "## About the site", "", found.facts]
+    print(plain("\n".join(lines)))
+
+
+def _read(page: str, settings: Settings) -> Outcome:
+    if is_address(page):
+        from toolrouter.ingest.crawl import read_address
+
+        return read_address(settle(page), settings)
+    if Path(page).is_dir():
+        raise SettingsError(f"{page} is a folder. Name one of its files.")
+    if not Path(page).exists() and settings.data.exists():
+        stored = Knowledge(Store(settings.data), settings).page(page)
+        if stored:
+            return stored
+
+    from toolrouter.ingest.folder import read_file, read_folder
+
+    file = Path(settle(page)).resolve()
+    # With no source that holds the file, the current folder is the likeliest one to be.
+    for source, options in [*choose(settings, read_stored(settings.data)).items(), (".", {})]:
+        if (folder := Path(source).resolve()) in file.parents:
+            return read_file(file, folder, settings.model_copy(update=options))
+    return next(read_folder(file, settings, {}))

@@ -1,0 +1,158 @@
+"""What is public. Each rule gives its reason, which says how to take the thing in.
+
+`Gate` judges files and folders, and `withheld` pages. Within a page, see `hidden` and `templates`.
+"""
+
+import fnmatch
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from toolrouter.ingest.dates import iso_date
+from toolrouter.ingest.front_matter import Matter, below, first, is_off, is_on
+from toolrouter.ingest.site import Site, broken, patterns, read_rules
+
+NAME_IT = "name it as a source to take it in"
+_NO_PAGES = GitIgnoreSpec.from_lines(
+    [
+        *("_drafts/", "_layouts/", "_includes/", "_sources/", "_site/", "_build/", "__MACOSX/"),
+        *("node_modules/", "bower_components/", "site-packages/", "__pycache__/", "*.egg-info/"),
+        *("CLAUDE*.md", "AGENTS.md", "GEMINI.md", "requirements*.txt", "CMakeLists.txt"),
+        *("robots.txt", "llms.txt", "llms-full.txt", "404.html", "404.md"),
+    ]
+)
+_ENVIRONMENTS = ("pyvenv.cfg", "conda-meta")
+_LOGIN = re.compile(
+    r"(?im)^\s*(?:require\s+(?:valid-user|user|group|ip|local|all\s+denied)|deny\s+from\s+all)\b"
+)
+_FILES = re.compile(r'(?is)<Files(Match)?\s+(~\s*)?"?([^">]*)"?\s*>(.*?)</Files(?:Match)?>')
+
+
+def _day(matter: Matter, *keys: str) -> str:
+    return max(iso_date(matter.get(key)) for key in keys)
+
+
+def _today() -> str:
+    return date.today().isoformat()
+
+
+def _has_noindex(matter: Matter) -> bool:
+    rules = [matter.get("robots", ""), *below(matter, "robots").values()]
+    rules += below(matter, "head").values()  # VitePress and Starlight list whole tags.
+    return bool(re.search(r"(?i)\bnoindex\b", " ".join(rules))) or is_on(matter, "noindex")
+
+
+# By name, since a generator's configuration can waive the first three.
+_FRONT_MATTER: dict[str, tuple[str, Callable[[Matter], object]]] = {
+    "draft": ("is a draft", lambda m: is_on(m, "draft") or m.get("status", "").lower() == "draft"),
+    "future": (
+        "is dated in the future, and appears on its day",
+        lambda m: _day(m, "date", "date.created", "pubdate", "publishdate") > _today(),
+    ),
+    "expired": ("has expired", lambda m: "" < _day(m, "expirydate", "unpublishdate") <= _today()),
+    "unpublished": (
+        "is not published",
+        lambda m: (
+            any(is_off(m, key) for key in ("published", "publish", "permalink"))
+            or is_on(m, "headless")
+            or first(m, "build.render", "_build.render").lower() in ("never", "link", "false")
+        ),
+    ),
+    "password": ("has a password", lambda m: m.get("password") or below(m, "password")),
+    "unlisted": (
+        "is unlisted",
+        lambda m: (
+            any(is_on(m, key) for key in ("unlisted", "private"))
+            or first(m, "status", "visibility").lower() in ("hidden", "private", "unlisted", "skip")
+        ),
+    ),
+    "noindex": ("is marked noindex", _has_noindex),
+    "unsearched": (
+        "is kept out of search",
+        lambda m: (
+            any(is_on(m, key) for key in ("search.exclude", "search_exclude", "exclude_search"))
+            or any(is_off(m, key) for key in ("search", "pagefind"))
+            or "nosearch" in m
+        ),
+    ),
+}
+
+
+def withheld(matter: Matter, waived: frozenset[str] = frozenset()) -> str:
+    """Why a page with this front matter is not public, if it is not."""
+    for name, (reason, applies) in _FRONT_MATTER.items() if matter else ():
+        if name not in waived and applies(matter):
+            return f"{reason}; its front matter, or what it inherits, says so"
+    return ""
+
+
+@dataclass(frozen=True)
+class Gate:
+    """The rules in force in one folder. The source itself passes, since its owner named it."""
+
+    site: Site
+    ignores: tuple[tuple[Path, GitIgnoreSpec], ...] = ()  # The innermost first.
+    locked: tuple[str, ...] = ()  # Patterns of the names that the server guards.
+
+    @classmethod
+    def at(cls, source: Path, site: Site) -> "Gate":
+        gate = cls(site)
+        top = next((each for each in (source, *source.parents) if (each / ".git").exists()), source)
+        gate = gate._with_ignores(top, top / ".git/info/exclude")
+        for folder in reversed((source, *source.parents)):
+            if folder.is_relative_to(top):
+                # A built folder is ignored whole, from above or by a `*` of its own.
+                gate = cls(site) if gate._is_ignored(folder, "/") else gate
+                gate = gate._with_ignores(folder, folder / ".gitignore")
+        is_built = gate._is_ignored(source / "index.html") and gate._is_ignored(source / "index.md")
+        return (cls(site) if is_built else gate)._with_locks(source)
+
+    def enter(self, folder: Path) -> "Gate":
+        return self._with_ignores(folder, folder / ".gitignore")._with_locks(folder)
+
+    def refuses(self, path: Path, is_folder: bool) -> str:
+        """Why it is not public, if it is not."""
+        reason = self._reason(path, "/" if is_folder else "")
+        return reason and f"{reason}; {NAME_IT}"
+
+    def _reason(self, path: Path, slash: str) -> str:
+        if _NO_PAGES.match_file(path.name + slash):
+            return "is no page of a site"
+        if slash and any((path / name).exists() for name in _ENVIRONMENTS):
+            return "is no page of a site"
+        if self._is_ignored(path, slash):
+            return "is ignored by git"
+        if slash and _LOGIN.search(_FILES.sub("", read_rules(path / ".htaccess"))):
+            return "is guarded by .htaccess"
+        if not slash and any(re.search(pattern, path.name) for pattern in self.locked):
+            return "is guarded by .htaccess"
+        return self.site.leaves_out(path, slash)
+
+    def _is_ignored(self, path: Path, slash: str = "") -> bool:
+        for folder, spec in self.ignores:
+            found = spec.check_file(path.relative_to(folder).as_posix() + slash)
+            if found.include is not None:
+                return found.include
+        return False
+
+    def _with_ignores(self, folder: Path, file: Path) -> "Gate":
+        lines = read_rules(file).splitlines()
+        own = ((folder, patterns(file, lines)),) if lines else ()
+        return replace(self, ignores=own + self.ignores)
+
+    def _with_locks(self, folder: Path) -> "Gate":
+        blocks = _FILES.findall(read_rules(folder / ".htaccess"))
+        locked = tuple(
+            names if is_pattern or tilde else "^" + fnmatch.translate(names)
+            for is_pattern, tilde, names, rules in blocks
+            if _LOGIN.search(rules)
+        )
+        try:
+            list(map(re.compile, locked))
+        except re.error as exc:
+            raise broken(folder / ".htaccess", exc) from exc
+        return replace(self, locked=self.locked + locked)

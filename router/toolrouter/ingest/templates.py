@@ -1,0 +1,101 @@
+"""Text that a generator's template language keeps from visitors: comments and dead branches."""
+
+import re
+from dataclasses import dataclass
+
+from toolrouter.ingest.dialects import CODE
+from toolrouter.ingest.front_matter import Matter, below, is_off
+
+# Each opening, with its end. One that never ends is being written about, or the build would fail.
+_COMMENTS = {
+    r"\{%-? *comment *-?%\}": r"\{%-? *endcomment *-?%\}",  # Liquid
+    r"\{%-? *capture\b": r"\{%-? *endcapture *-?%\}",
+    r"\{%-? *#": r"%\}",
+    r"\{\{-? */\*": r"\*/ *-?\}\}",  # Hugo
+    r"\{\{[<%] *comment\b": r"\{\{[<%] */ *comment *[>%]\}\}",
+    r"\{#(?![\w:.-]+[^{}#\n]*\})": r"#\}",  # Nunjucks and Jinja, but not a heading's `{#id}`.
+    r"\{/\*(?! ?#)": r"\*/\}",  # MDX
+    r"(?<![\w%])%%(?!\{)": r"%%",  # Obsidian
+}
+_OPENINGS = "|".join(f"(?P<c{number}>{each})" for number, each in enumerate(_COMMENTS))
+_ENDS = {f"c{number}": re.compile(each) for number, each in enumerate(_COMMENTS.values())}
+_ENDS["raw"] = re.compile(r"\{%-? *endraw *-?%\}")
+_TAGS = (
+    rf"{_OPENINGS}|(?P<raw>\{{%-? *raw *-?%\}})|\{{\{{-? *(?P<variable>(?:site|page)\.[\w.]+)"
+    r"[^{}]*\}\}|\{%-? *(?P<tag>(?:end)?(?:if|unless|case)|else|els?if|when)\b(?P<test>[^{}]*)%\}"
+)
+_EVERYWHERE, _OUTSIDE_CODE = re.compile(_TAGS), re.compile(f"(?m){CODE}|{_TAGS}")
+_COMPARISON = re.compile(r"""("[^"]*"|'[^']*'|[\w.]+)(?: *([=!]=) *("[^"]*"|'[^']*'|[\w.]+))?""")
+
+
+@dataclass
+class _Branch:
+    is_live: bool
+    is_settled: bool  # Whether an earlier branch was taken, or may have been.
+
+
+def shown_text(text: str, variables: Matter, within_code: bool = False) -> str:
+    """`within_code` is for Jekyll, which runs Liquid before it looks at the Markdown."""
+    if not re.search(r"\{[{%#/]|%%", text):
+        return text
+    tags = _EVERYWHERE if within_code else _OUTSIDE_CODE
+    closes = bool(re.search(r"\{%-? *end(?:if|unless|case)", text))
+    ends, branches = dict(_ENDS), [_Branch(True, True)]
+    kept, position = [], 0
+    while found := tags.search(text, position):
+        start, shown, after = position, found[0], found.end()
+        if (kind := found.lastgroup or "") in ends:
+            if end := ends[kind].search(text, after):
+                shown, after = text[after : end.start()] if kind == "raw" else "", end.end()
+            else:
+                del ends[kind]
+        elif found["variable"]:
+            shown = variables.get(found["variable"].lower(), "")
+        elif found["tag"] and closes:
+            shown = ""
+        if branches[-1].is_live:
+            kept += [text[start : found.start()], shown]
+        if found["tag"] and closes:
+            _branch(branches, found["tag"], found["test"].strip(" -\n"), variables)
+        position = after
+    return "".join(kept) + (text[position:] if branches[-1].is_live else "")
+
+
+def _branch(branches: list[_Branch], tag: str, test: str, variables: Matter) -> None:
+    """Where the test cannot be worked out here, no branch is shown."""
+    if tag in ("if", "unless", "case"):
+        branches.append(_Branch(False, tag == "case" or not branches[-1].is_live))
+    if len(branches) == 1:
+        return
+    if tag.startswith("end"):
+        branches.pop()
+        return
+    holds = True if tag == "else" else _holds(test, variables)
+    is_taken = holds is (tag != "unless")
+    branch = branches[-1]
+    branch.is_live = is_taken and not branch.is_settled
+    branch.is_settled |= is_taken or holds is None
+
+
+def _holds(test: str, variables: Matter) -> bool | None:
+    found = _COMPARISON.fullmatch(test)
+    left = _value(found[1], variables) if found else None
+    if not found or left is None:
+        return None
+    if not found[2]:
+        return left not in ("false", "nil")
+    right = _value(found[3], variables)
+    return None if right is None else (left == right) == (found[2] == "==")
+
+
+def _value(term: str, variables: Matter) -> str | None:
+    key = term.lower()
+    if term[0] in "\"'" or key in ("true", "false", "nil") or key.isdigit():
+        return term.strip("\"'")
+    if key in variables:
+        return "false" if is_off(variables, key) else variables[key] or "nil"
+    if below(variables, key):
+        return "true"
+    # The build adds values of its own, such as `site.data` and `page.url`.
+    is_absent = re.fullmatch(r"(?:site|page)\.(?!data$|posts$|pages$|url$)\w+", key)
+    return "nil" if is_absent and "jekyll.environment" in variables else None

@@ -1,0 +1,261 @@
+"""Only what a site publishes is indexed, and nothing that it publishes is lost."""
+
+import time
+from datetime import date, timedelta
+
+import pytest
+
+from tests.ingest.sites import html, redirect
+from tests.support import command, write_site
+from toolrouter.config import Settings
+from toolrouter.ingest import published, read_source
+
+PAGE = "---\ntitle: A\n---\ntext"
+NEXT_MONTH = date.today() + timedelta(30)
+FAQ = "question,reply\nWhere is my order?,Sent to Ann."
+
+
+def page(*matter):
+    return "\n".join(["---", *matter, "---", "text"])
+
+
+def cases(table):
+    return {"argvalues": table.values(), "ids": list(table)}
+
+
+def text_of(source):
+    return "\n".join(s.text for each in read_source(source, Settings()) for s in each.sections)
+
+
+# The files that are public, then all the others.
+REPOSITORIES = {
+    "git's ignore files": (
+        {"a.md": PAGE, "b/kept.log.md": PAGE},
+        {".gitignore": "notes/\n*.log.md", "b/.gitignore": "!kept.log.md\n/own.md"}
+        | {".git/info/exclude": "mine.md", "mine.md": PAGE}
+        | dict.fromkeys(["notes/a.md", "x.log.md", "b/own.md"], PAGE),
+    ),
+    "tools' own files": (
+        {"a.md": PAGE},
+        {"env/pyvenv.cfg": "", "env/LICENSE.txt": "x", "CLAUDE.md": "x", "_site/a.html": "x"}
+        | {"requirements.txt": "x", "_private/a.md": PAGE, "_part.mdx": "x"},
+    ),
+    "a server's logins": (
+        {"a.md": PAGE, "open/a.md": PAGE},
+        {"staff/.htaccess": "AuthType Basic\nRequire valid-user", "staff/b/a.md": PAGE}
+        | {"open/.htaccess": '<Files "pay*">\nRequire all denied\n</Files>', "open/pay.md": PAGE},
+    ),
+    "an export beside the pages": (
+        {"a.md": "[Questions](files/faq.csv)", "files/faq.csv": FAQ},
+        {".git/HEAD": "", "customers.csv": FAQ},
+    ),
+    "Jekyll": (
+        {"a.md": PAGE, "_posts/2020-01-01-a.md": PAGE, "_help/a.md": PAGE, "_pages/a.md": PAGE},
+        {
+            "_config.yml": "exclude: [todo.md, notes]\ninclude: [_pages]\n"
+            "collections: {help: {output: true}, staff: {output: false}}\n"
+            "defaults: [{scope: {path: soon}, values: {published: false}}]",
+            "customers.csv": FAQ,
+        }
+        | dict.fromkeys(["todo.md", "notes/a.md", "_private/a.md", "_staff/a.md"], PAGE)
+        | dict.fromkeys(["soon/a.md", f"_posts/{NEXT_MONTH}-a.md", "_posts/undated.md"], PAGE),
+    ),
+    "Hugo": (
+        {"content/a.md": PAGE, "content/b/index.md": PAGE, "static/faq.csv": FAQ},
+        {"hugo.toml": "ignoreFiles = ['\\.old\\.md$']", "content/c/index.md": page("draft: true")}
+        | {"content/d/_index.md": page("cascade: {draft: true}"), "content/c/faq.csv": FAQ}
+        | dict.fromkeys(["README.md", "content/a.old.md", "content/b/part.md"], PAGE)
+        | dict.fromkeys(["content/d/e/a.md", "archetypes/a.md", "public/a.html"], PAGE),
+    ),
+    "MkDocs": (
+        {"docs/a.md": PAGE},
+        {
+            "mkdocs.yml": "site_name: !ENV [NAME, A]\nx: !!python/name:os.abort\n"
+            "exclude_docs: |\n  todo.md\n  /old/\ndraft_docs: soon.md",
+            "docs/staff/.meta.yml": "search:\n  exclude: true",
+        }
+        | dict.fromkeys(["README.md", "overrides/main.html", "docs/todo.md"], PAGE)
+        | dict.fromkeys(["docs/old/a.md", "docs/soon.md", "docs/staff/a.md"], PAGE),
+    ),
+    "a configuration in code, in a project's folder": (
+        {"docs/a.md": PAGE},
+        {"docs/.vitepress/config.mts": "export default run({ srcExclude: ['**/TODO.md'] })"}
+        | dict.fromkeys(["docs/b/TODO.md", "src/NOTES.md"], PAGE),
+    ),
+    "front matter": (
+        {"a.md": page("date: 2020-01-01", "expiryDate: 2999-01-01", "password:", "search: true")},
+        {
+            "future.md": page(f"date: {NEXT_MONTH}T08:00:00Z"),
+            "expired.md": "+++\nexpiryDate = 2020-01-01\n+++\ntext",
+            "password.md": page("password: open sesame"),
+            "unlisted.md": page("unlisted: true"),
+            "noindex.md": page("robots: noindex, nofollow"),
+            "unsearched.md": page("search:", "  exclude: true"),
+            "pelican.md": "Title: A\nStatus: draft\n\ntext",
+            "dots.md": "---\ndraft: true\n...\ntext",
+        },
+    ),
+}
+
+
+@pytest.mark.parametrize(("public", "others"), **cases(REPOSITORIES))
+def test_only_what_the_build_publishes_is_indexed(folder, shelf, public, others):
+    report = shelf.refresh(write_site(folder, public | others))
+    assert (shelf.pages(), report.failed) == (sorted(public), [])
+
+
+def test_the_rules_above_a_named_folder_hold_unless_they_leave_it_out(folder):
+    rules = {".git/HEAD": "", ".gitignore": "site/\nmine.md", "mkdocs.yml": "exclude_docs: b.md"}
+    pages = dict.fromkeys(["docs/a.md", "docs/b.md", "docs/mine.md", "site/a/index.html"], PAGE)
+    write_site(folder, rules | pages | {"site/.gitignore": "*", "faq.csv": FAQ})
+    found = [
+        [each.page for each in read_source(folder / name, Settings())]
+        for name in ("docs", "site", "faq.csv", "docs/mine.md")
+    ]
+    assert found == [["a.md"], ["a/index.html"], ["faq.csv"], ["mine.md"]]
+
+
+def test_the_report_names_what_is_left_out_and_the_way_in(folder, tmp_path):
+    write_site(folder, {"a.md": PAGE, ".gitignore": "b*", "b\n1.md": PAGE})
+    done = command("index", folder, "--data", tmp_path / "data", "--embedder", "none")
+    assert "  left out b\\n1.md is ignored by git; name it as a source" in done.stdout
+
+
+BROKEN = {"b/.gitignore": "a\\", "_config.yml": "exclude: [a", "hugo.toml": "ignoreFiles = ['(']"}
+
+
+@pytest.mark.parametrize(("name", "text"), BROKEN.items())
+def test_a_broken_rule_stops_the_source(folder, shelf, name, text):
+    report = shelf.refresh(write_site(folder, {"a.md": PAGE, "content/a.md": PAGE, name: text}))
+    assert (name in report.problem, report.is_refused, shelf.pages()) == (True, True, [])
+
+
+def test_unchanged_files_are_judged_again(folder, shelf, monkeypatch):
+    dated = {"post.md": page(f"date: {NEXT_MONTH}"), "sale.md": page(f"expiryDate: {NEXT_MONTH}")}
+    shelf.refresh(write_site(folder, dated | {"b/a.md": PAGE}))
+    assert shelf.pages() == ["b/a.md", "sale.md"]
+    write_site(folder, {".gitignore": "b"})
+    monkeypatch.setattr(published, "_today", NEXT_MONTH.isoformat)
+    shelf.refresh()
+    assert shelf.pages() == ["post.md"]
+
+
+UNSEEN = {
+    "Hugo": "{{/* secret */}}{{< comment >}}\nsecret\n{{< /comment >}}",
+    "Nunjucks": "{# secret\n\n`secret` #}{#secret#}",
+    "Obsidian": "%%secret%%\n\n%%\nsecret\n%%",
+    "a dead branch": "{% if false %}secret{% if true %}secret{% endif %}{% endif %}",
+    "an else": "{% unless false %}{% else %}secret{% endunless %}",
+    "a branch in doubt": "{% if user.is_staff %}secret{% else %}secret{% endif %}",
+    "hidden": "<p hidden>secret</p><button></button><div style='DISPLAY: none'>secret</div>",
+    "a class": "<style>.oos{display:none}</style><b class=oos>secret</b><b class=d-none>secret</b>",
+}
+
+
+@pytest.mark.parametrize("unseen", **cases(UNSEEN))
+def test_what_a_page_does_not_show_is_left_out(folder, unseen):
+    write_site(folder, {"a.md": f"Before\n\n{unseen}\n\nAfter"})
+    write_site(folder, {"b.html": f"---\n---\n<p>Before</p>{unseen}<p>After"})
+    assert text_of(folder).split() == ["Before", "After"] * 2
+
+
+def test_the_live_branch_is_kept(folder):
+    text = (
+        "{% if site.sale %}Half price{% elsif site.city == 'Leeds' %}In {{ site.city }}{% endif %}"
+        " {% raw %}`{% if x %}`{% endraw %}"
+    )
+    write_site(folder, {"_config.yml": "city: Leeds", "a.md": f"---\n---\n{text}"})
+    assert text_of(folder) == "In Leeds `{% if x %}`"
+
+
+OPENABLE = {
+    "a closed tab": "<div role=tabpanel hidden>kept</div>",
+    "a tab that a script opens": "<a onclick=\"show('x')\">X</a><div id=x hidden>kept</div>",
+    "an accordion": "<button aria-controls=a>Parking</button><p></p><p id=a hidden>kept",
+    "an answer": "<h3>Why?</h3><div style=display:none>kept</div>",
+    "details": "<details><summary>More</summary>kept</details>",
+    "text that a search reveals": "<p hidden=until-found>kept",
+    "text for wide screens": "<p class='hidden md:block'>kept",
+    "text that is only not printed": "<style>@media print{.a{display:none}}</style><p class=a>kept",
+    "a page that waits for its script": "<div style=display:none><h1>T</h1>kept</div>",
+    "a streamed block": "<main><!--$?--><template id=B:0></template><p>Wait</p><!--/$--></main>"
+    "<div hidden id=S:0><p>kept</div>",
+}
+
+
+@pytest.mark.parametrize("markup", **cases(OPENABLE))
+def test_what_a_visitor_can_open_is_kept(folder, markup):
+    text = text_of(write_site(folder, {"a.html": f"<body>{markup}"}))
+    assert (text.count("kept"), "Wait" in text) == (1, False)
+
+
+PATHS = [f"/{letter}" for letter in "abcdefgh"]
+FORM = "<main><h1>Members</h1><form><input type=password></form></main>"
+LOGINS = {
+    "401": dict.fromkeys(PATHS, 401),
+    "a redirect to a provider": dict.fromkeys(PATHS, redirect("https://sso.example.invalid/")),
+    "a redirect to a form": dict.fromkeys(PATHS, redirect("/members")) | {"/members": FORM},
+    "a form in the page's place": dict.fromkeys(PATHS, FORM),
+    "the start too": dict.fromkeys(PATHS, 401) | {"/": 401},
+}
+
+
+@pytest.fixture
+def indexed(site, shelf):
+    site.pages = {"/": html("home", *PATHS)} | {path: html(f"old {path}") for path in PATHS}
+    shelf.refresh(site.url)
+
+
+@pytest.mark.parametrize("pages", **cases(LOGINS))
+def test_a_login_withdraws_pages_at_once(site, shelf, indexed, pages):
+    site.pages |= pages
+    shelf.refresh()
+    assert site.paths(shelf.pages()) == ([] if "/" in pages else ["/"])
+
+
+@pytest.mark.parametrize("reply", [403, ""])
+def test_pages_that_cannot_be_confirmed_go_after_a_week(site, shelf, indexed, monkeypatch, reply):
+    site.pages |= dict.fromkeys(PATHS, reply)
+    now, counts = time.time(), []
+    for days in (0, 6, 8):
+        monkeypatch.setattr(time, "time", lambda days=days: now + days * 86_400)
+        shelf.refresh()
+        counts.append(len(site.paths(set(shelf.pages()) - {f"{site.url}/"})))
+    assert (counts, site.paths(shelf.pages())) == ([8, 8, 0], ["/"])
+
+
+def test_a_file_that_changed_and_broke_is_a_problem(folder, shelf):
+    shelf.refresh(write_site(folder, {"a.md": PAGE, "faq.csv": "q,a\nPrice?,$5"}))
+    write_site(folder, {"faq.csv": "q,a\nPrice?,$6, with tax"})
+    assert "faq.csv has changed, and now has more cells in row 2" in shelf.refresh().problem
+
+
+def test_a_large_loss_is_checked_again_before_it_counts(folder, shelf):
+    files = {f"{number}.md": f"text {number}" for number in range(30)}
+    shelf.refresh(write_site(folder, files))
+    for name in list(files)[3:]:
+        (folder / name).unlink()
+    seen = []
+    for copied in (3, 12, 12):
+        write_site(folder, dict(list(files.items())[:copied]))
+        seen.append((shelf.refresh().ok, len(shelf.pages())))
+    assert seen == [(False, 30), (False, 30), (True, 12)]
+
+
+ENCODINGS = {
+    "big5": "退款需要五個工作天，請耐心等候。",
+    "shift_jis": "返金には五営業日かかります。",
+    "cp1251": "Возврат занимает пять рабочих дней.",
+    "cp1250": "Vrácení peněz trvá pět pracovních dnů.",
+}
+
+
+@pytest.mark.parametrize(("encoding", "text"), ENCODINGS.items())
+def test_any_encoding_is_read(folder, encoding, text):
+    (folder / "a.md").write_bytes(text.encode(encoding))
+    assert text_of(folder) == text
+
+
+def test_a_stray_byte_spoils_one_character(folder):
+    (folder / "a.md").write_bytes("It’s at the café".encode() + b"\xa0now")
+    assert text_of(folder) == "It’s at the café\ufffdnow"
