@@ -80,6 +80,7 @@ MARKDOWN = {
         "::: code-group\n```sh{1} [npm]\nnpm i // [!code ++]\n```\n:::\n> [!TIP]\n> Wait.",
         [("npm", "", "```sh\nnpm i\n```"), ("", "", "Tip: Wait.")],
     ),
+    "code in a label": ("::: tip Use `<style>`\nSo.\n:::", [("", "", "Use <style>: So.")]),
     "a rule at the top": ("---\nHello\n\n---\nBye", [("", "", "Hello\n\nBye")]),
     "only headings": (
         "## Open daily\n## B\nb",

@@ -40,10 +40,11 @@ REPOSITORIES = {
         {"env/pyvenv.cfg": "", "env/LICENSE.txt": "x", "CLAUDE.md": "x", "_site/a.html": "x"}
         | {"requirements.txt": "x", "_private/a.md": PAGE, "_part.mdx": "x"},
     ),
-    "a server's logins": (
+    "a server's rules": (
         {"a.md": PAGE, "open/a.md": PAGE},
         {"staff/.htaccess": "AuthType Basic\nRequire valid-user", "staff/b/a.md": PAGE}
-        | {"open/.htaccess": '<Files "pay*">\nRequire all denied\n</Files>', "open/pay.md": PAGE},
+        | {"open/.htaccess": '<Files "pay*">\nRequire all denied\n</Files>', "open/pay.md": PAGE}
+        | {"robots.txt": "User-agent: *\nDisallow: /cart", "cart.md": PAGE},
     ),
     "an export beside the pages": (
         {"a.md": "[Questions](files/faq.csv)", "files/faq.csv": FAQ},

@@ -1,6 +1,6 @@
 """The pages of a site, found from an address, a sitemap or a feed."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -157,14 +157,13 @@ class _Crawl:
 
     def _moved(self) -> Iterator[Skipped]:
         """One page that moved is in order. All of them sent to one notice is an outage."""
-        targets: set[str] = set()
+        arrivals = Counter(self._moves.values())
         for each in self._redirects:
             target = self._moves[each.page]
             if target in self._logins:
                 yield Skipped(each.page, LOGIN)
             else:
-                yield replace(each, suspicious=target in targets)
-            targets.add(target)
+                yield replace(each, suspicious=arrivals[target] > 1)
 
     def _notices(self) -> Iterator[Outcome]:
         for address in self._frontier.traps.values():

@@ -9,7 +9,7 @@ Found = re.Match[str]
 
 FENCE = r"^[ \t>]*(?P<fence>`{3,}(?![^\n]*`)|~{3,})(?s:.*?)(?:^[ \t>]*(?P=fence)[`~]*[ \t]*$|\Z)"
 CODE = rf"(?P<code>{FENCE}|``[^\n]+?``|`[^`\n]+`)"
-_MASK = re.compile("\0(\\d+)\0")
+_MASK = re.compile("([\0\1])(\\d+)[\0\1]")  # Stands for code: \0 in Markdown, \1 in HTML.
 _INDENT = r"(?P<indent>^[ \t]*)?"
 _LABEL = re.compile(
     r"""\b(?:title|label|header|question|summary|name|tabName)=(["'])(?P<named>.*?)\1"""
@@ -27,12 +27,16 @@ def _html(found: Found, markup: str) -> str:
     return f"\n{indent}{markup}\n\n{indent}"
 
 
+def _escaped(label: str) -> str:
+    return escape(label.strip().replace("`", "").replace("**", "").replace("\0", "\1"))
+
+
 def _entry(label: str) -> str:
-    return f'<div data-entry="{escape(label.strip().replace("`", ""))}">'
+    return f'<div data-entry="{_escaped(label)}">'
 
 
 def _note(label: str) -> str:
-    return f'<p class="admonition-title">{escape(label.strip().replace("`", ""))}</p>'
+    return f'<p class="admonition-title">{_escaped(label)}</p>'
 
 
 def _tag(found: Found) -> str:
@@ -117,10 +121,14 @@ def plain_markdown(text: str, mdx: bool) -> str:
         codes.append(_labelled(found[0], "code-group" in text[opened : opened + 20]))
         return f"\0{len(codes) - 1}\0"
 
+    def unmask(found: Found) -> str:
+        code = codes[int(found[2])]
+        return code if found[1] == "\0" else _escaped(code)
+
     text = re.sub(f"(?m){CODE}", mask, text)
     for pattern, replacement in (_RULES | _MDX_RULES if mdx else _RULES).values():
         text = re.sub(pattern, replacement, text, flags=re.M)
-    return _MASK.sub(lambda found: codes[int(found[1])], text)
+    return _MASK.sub(unmask, text)
 
 
 def _unnest(found: Found) -> str:

@@ -17,9 +17,9 @@ from toolrouter.decoding import decode
 from toolrouter.errors import ToolrouterError
 from toolrouter.ingest.addresses import is_same_site, resolve, split
 from toolrouter.ingest.outcomes import Unreadable
+from toolrouter.ingest.published import AGENT
 from toolrouter.ingest.threads import Stopped, detach
 
-AGENT = "toolrouter"
 MOST_REDIRECTS = 8
 SECONDS = 30  # For one whole reply.
 _TRIES = 4

@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
+from protego import Protego
+
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
 from toolrouter.events import Json
@@ -29,7 +31,7 @@ from toolrouter.ingest.outcomes import (
     fingerprint,
 )
 from toolrouter.ingest.patterns import is_excluded, is_included
-from toolrouter.ingest.published import NAME_IT, Gate, withheld
+from toolrouter.ingest.published import AGENT, NAME_IT, Gate, withheld
 from toolrouter.ingest.site import Site, read_config, read_rules
 from toolrouter.ingest.templates import shown_text
 
@@ -165,11 +167,15 @@ class _Folder:
         if body and (kind != "html" or own or self.site.generator):
             body = self._built(body, matter)
         url = link(self.source / page, self.source, self.site, matter, self.settings)
+        if not self._robots.can_fetch(url, AGENT):
+            return Skipped(page, f"is forbidden by robots.txt; {NAME_IT}")
         digest = fingerprint(body.encode() or data, EDITION, url, matter)
         if self.known.get(page, {}).get("hash") == digest:
             return Unchanged(page, self.known[page])
         document = (
-            read_markup(matter, body, kind) if kind in MARKUP else read_document(data, kind, page)
+            read_markup(matter, body, kind, self.site.generator)
+            if kind in MARKUP
+            else read_document(data, kind, page)
         )
         document.name = name_of(page)
         document.date = document.date or iso_date(file.name)
@@ -178,6 +184,15 @@ class _Folder:
         if not document.sections:
             return Failed(page, document.why_empty, temporary=False)
         return document.page(page, url, {"hash": digest})
+
+    @cached_property
+    def _robots(self) -> Protego:
+        """One that forbids everything guards a staging copy, and says nothing of the pages."""
+        places = () if self.is_named else (*self.site.static, *self.site.folders)
+        rules = Protego.parse(
+            "\n".join(read_rules(self.site.root / p / "robots.txt") for p in places)
+        )
+        return rules if rules.can_fetch("/", AGENT) else Protego.parse("")
 
     def _built(self, body: str, matter: Matter) -> str:
         variables = self.site.variables | {f"page.{key}": value for key, value in matter.items()}

@@ -72,11 +72,11 @@ def _parse(data: bytes, kind: str, content_type: str) -> Document:
     return document
 
 
-def read_markup(matter: Matter, body: str, kind: str) -> Document:
+def read_markup(matter: Matter, body: str, kind: str, generator: str = "") -> Document:
     try:
         if kind == "html":
             return front_matter.apply(matter, read_html(body))
-        title = matter.get("title", "")
-        return front_matter.apply(matter, read_markdown(body, title, kind == "mdx"))
+        title, is_mdx = matter.get("title", ""), kind == "mdx" or generator == "Docusaurus"
+        return front_matter.apply(matter, read_markdown(body, title, is_mdx, generator))
     except RecursionError as exc:
         raise Unreadable("is nested too deeply") from exc

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from unicodedata import normalize
 
 import pyromark
 from pyromark import Options
@@ -19,7 +20,7 @@ _RENDERER = pyromark.Markdown(
 _CUSTOM_ID = re.compile(r"\s*\{(?::? ?|/\* ?)#([^\s{}*]+)[^{}]*\}\s*$")
 
 
-def read_markdown(body: str, title: str, mdx: bool) -> Document:
+def read_markdown(body: str, title: str, mdx: bool, generator: str = "") -> Document:
     tree = parse_tree("<body>" + _RENDERER.html(plain_markdown(body, mdx)))
     for heading in tree.css("h1, h2, h3, h4, h5, h6") if "{" in body else ():
         last = heading.last_child
@@ -30,15 +31,47 @@ def read_markdown(body: str, title: str, mdx: bool) -> Document:
     mark_labels(tree.body)
     if "<" in body:
         remove_hidden(tree)
-    return Document(*outline(list(_with_slugs(read_blocks(tree.body))), title))
+    return Document(*outline(list(_with_slugs(read_blocks(tree.body), generator)), title))
 
 
-def _with_slugs(blocks: list[Block]) -> Iterator[Block]:
-    """A heading that names no anchor gets the one a site generator would give it."""
-    taken: Counter[str] = Counter()
+def _github(text: str) -> str:
+    return re.sub(r"[^\w\- ]", "", text).replace(" ", "-")
+
+
+def _ascii(text: str) -> str:
+    return normalize("NFKD", text).encode("ascii", "ignore").decode()
+
+
+def _python_markdown(text: str) -> str:
+    return re.sub("-+", "-", _github(_ascii(text).strip()))
+
+
+def _vitepress(text: str) -> str:
+    bare = re.sub("[\u0300-\u036f]", "", normalize("NFKD", text))
+    return re.sub(r"^(?=\d)", "_", re.sub(r"[ -/:-@\[-`{-~“”‘’]+", "-", bare).strip("-"))
+
+
+def _docutils(text: str) -> str:
+    return re.sub(r"^[-\d]+|-$", "", re.sub("[^a-z0-9]+", "-", _ascii(text)))
+
+
+# How a heading's text becomes its anchor, and what comes before the number of a repeated one.
+_SLUGS = {
+    "MkDocs": (_python_markdown, "_"),
+    "Pelican": (_python_markdown, "_"),
+    "VitePress": (_vitepress, "-"),
+    "Sphinx": (_docutils, ""),
+}
+
+
+def _with_slugs(blocks: list[Block], generator: str) -> Iterator[Block]:
+    """A heading that names no anchor gets the one that its generator, or GitHub, would give it."""
+    slug_of, joint = _SLUGS.get(generator, (_github, "-"))
+    taken: Counter[str] = Counter({"": 1})
     for block in blocks:
         if isinstance(block, Heading) and block.level < ENTRY and not block.anchor:
-            slug = re.sub(r"[^\w\- ]", "", block.text.lower()).replace(" ", "-")
-            block = block._replace(anchor=f"{slug}-{taken[slug]}" if taken[slug] else slug)
+            slug = slug_of(block.text.lower())
+            repeated = f"{slug}{joint}{taken[slug]}" if joint else ""
+            block = block._replace(anchor=repeated if taken[slug] else slug)
             taken[slug] += 1
         yield block

@@ -34,7 +34,8 @@ _KINDS = {
     "text/tab-separated-values": "table",
 }
 _LOGIN_ADDRESS = re.compile(
-    r"(?i)(?<![a-z])(?:log-?[io]n|sign[-_]?in|sso|saml|oauth2?|auth|authorize|passport)(?![a-z])"
+    r"(?i)//(?:login|signin|sso|auth|accounts|passport)\."
+    r"|[/_-](?:log-?[io]n|sign[-_]?in|authorize|saml2?)(?:\.\w+|/)?$"
 )
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 
