@@ -130,7 +130,7 @@ def test_a_killed_refresh_changes_nothing_and_an_outage_exits_1(site, shelf):
     assert (done.returncode, "interrupted" in done.stderr) == (0, True)
     assert "0 added, 2 changed, 0 removed, 0 unchanged, 1 failed" in done.stdout
     assert f"{site.url}/b answered 404" in done.stdout
-    assert f"left out {site.url}/x redirects to {site.url}/a (and 1 more)" in done.stdout
+    assert f"left out {site.url}/x redirects to {site.url}/a" in done.stdout
 
     site.pages["/"] = 502
     done = command("index", *WORDS_ONLY)

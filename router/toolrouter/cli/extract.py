@@ -63,5 +63,9 @@ def _read(page: str, settings: Settings) -> Outcome:
     # With no source that holds the file, the current folder is the likeliest one to be.
     for source, options in [*choose(settings, read_stored(settings.data)).items(), (".", {})]:
         if (folder := Path(source).resolve()) in file.parents:
-            return read_file(file, folder, settings.model_copy(update=options))
+            found = read_file(file, folder, settings.model_copy(update=options))
+            if not isinstance(found, Skipped):
+                return found
+            print(plain(f"Left out of {folder}: {found.page} {found.reason}."))
+            break
     return next(read_folder(file, settings, {}))
