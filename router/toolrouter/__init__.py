@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from toolrouter.app.logins import Identify
     from toolrouter.assistant import Assistant
     from toolrouter.registry.context import Context
-    from toolrouter.registry.tool import Tool, tool
+    from toolrouter.registry.tool import Tool, Verbatim, tool
 
 __all__ = [
     "Assistant",
@@ -21,6 +21,7 @@ __all__ = [
     "Result",
     "Tool",
     "ToolError",
+    "Verbatim",
     "Visitor",
     "create_app",
     "decode",
@@ -45,7 +46,7 @@ def create_app(*, identify: "Identify | None" = None, **settings: Any) -> "Starl
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that the engine's child process does not load the whole service.
-    if name in ("Context", "Tool", "tool"):
+    if name in ("Context", "Tool", "Verbatim", "tool"):
         from importlib import import_module
 
         return getattr(import_module("toolrouter.registry.tool"), name)

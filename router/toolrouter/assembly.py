@@ -1,7 +1,6 @@
-"""Putting a service together from its settings. A feature that is off is never imported."""
+"""Putting a service together from its settings. A part that is off is never imported."""
 
-from collections.abc import Callable, Iterable
-from importlib import import_module
+from collections.abc import Collection, Iterable
 
 from toolrouter.config import Settings
 from toolrouter.model import Model
@@ -9,42 +8,77 @@ from toolrouter.registry.loading import load_tools
 from toolrouter.registry.tool import Tool
 from toolrouter.service import Service
 
-# Modules with an `install(service)`, and when each is wanted. Layers nest in this order.
-FEATURES: dict[str, Callable[[Service], object]] = {
-    "ingest": lambda service: True,
-    "cluster": lambda service: service.settings.redis_url,
-    "connectors": lambda service: service.demo or service.settings.has_connectors,
-    "monitoring": lambda service: True,
-    "records": lambda service: True,
-    "personal": lambda service: (
-        service.settings.is_personal
-        or any(tool.personal for tool in service.registry.tools.values())
-    ),
-    "actions": lambda service: (
-        service.settings.has_connectors
-        or any(tool.writes or tool.needs_visitor for tool in service.registry.tools.values())
-    ),
-    "pins": lambda service: True,
-    "reuse": lambda service: service.settings.shortcuts,
-    "shortcuts": lambda service: service.settings.shortcuts,
-}
+# What a command may do `without`.
+PARTS = frozenset(
+    {
+        "ingest",
+        "connectors",
+        "monitoring",
+        "records",
+        "personal",
+        "actions",
+        "cluster",
+        "pins",
+        "reuse",
+    }
+)
 
 
 def assemble(
     settings: Settings,
     model: Model | None = None,
     tools: Iterable[Tool] = (),
-    without: Iterable[str] = (),
+    without: Collection[str] = (),
 ) -> Service:
-    """A service that has not started yet, with further `tools` and `without` some features."""
+    """A service that has not started yet, with further `tools` and `without` some parts."""
     service = Service(settings, model or choose_model(settings))
     for tool in (*load_tools(settings.tools), *tools):
         service.registry.add(tool)
-    for name, wanted in FEATURES.items():
-        if name not in without and wanted(service):
-            service.features[name] = import_module(f"toolrouter.{name}").install(service)
-    if "ingest" not in service.features:
+    parts, offered = PARTS.difference(without), service.registry.tools.values()
+
+    if "ingest" in parts:
+        from toolrouter import ingest
+
+        service.indexer = ingest.install(service)
+    else:
         service.searchable.set()
+    if "connectors" in parts and (service.demo or settings.has_connectors):
+        from toolrouter import connectors
+
+        service.shop = connectors.install(service)
+    if "monitoring" in parts:
+        from toolrouter import monitoring
+
+        service.monitor = monitoring.install(service)
+    if "records" in parts:
+        from toolrouter import records
+
+        service.records = records.install(service)
+    if "personal" in parts and (settings.is_personal or any(tool.personal for tool in offered)):
+        from toolrouter import personal
+        from toolrouter.personal.summaries import Summaries
+
+        service.personal, service.summaries = personal.install(service), Summaries(service)
+    if "actions" in parts and (settings.has_connectors or any(tool.is_guarded for tool in offered)):
+        from toolrouter.actions.rules import Actions
+
+        service.actions = Actions(service)
+    if "cluster" in parts and settings.redis_url:
+        from toolrouter import cluster
+
+        cluster.install(service)
+    if "pins" in parts:
+        from toolrouter import pins
+
+        service.pins = pins.install(service)
+    if "reuse" in parts and settings.shortcuts:
+        from toolrouter.reuse import Reuse
+
+        service.reuse = Reuse(service)
+    if settings.shortcuts:
+        from toolrouter.shortcuts.rules import Shortcuts
+
+        service.shortcuts = Shortcuts(service)
     return service
 
 

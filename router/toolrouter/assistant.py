@@ -104,5 +104,5 @@ class Assistant:
                 "Give the assistant a folder of its own, as `data`."
             )
         await self._service.start()
-        indexer: Indexer = self._service.features["ingest"]
-        return indexer
+        assert self._service.indexer
+        return self._service.indexer

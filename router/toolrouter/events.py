@@ -1,13 +1,16 @@
 """The five events of an answer, and the values that they carry."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, NotRequired, TypedDict
 
 import orjson
 
 Json = dict[str, Any]
 Message = dict[str, str]  # {"role": ..., "content": ...}
 Kind = Literal["written", "direct", "quoted", "declined", "pinned", "clarify", "confirm"]
+State = Literal["waiting", "refused", "expired", "done", "failed", "unknown"]  # Of an action.
+# Why a step failed: the call was wrong, the tool said no, or it crashed or ran out of time.
+Fault = Literal["arguments", "refused", "broke"]
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,43 @@ class Call:
 
     tool: str
     args: Json
+    by: Literal["rule", "model", "visitor"] = field(default="rule", compare=False)
     cut: bool = field(default=False, compare=False)  # Read from a reply that broke off.
+
+    @property
+    def key(self) -> str:
+        return f"{self.tool} {self.args}"
+
+
+class Card(TypedDict):
+    """An action that waits for the visitor's verdict."""
+
+    id: str
+    tool: str
+    args: Json
+    description: str
+    labels: dict[str, str]
+    summary: str
+    expires: int
+
+
+class Choice(TypedDict):
+    label: str
+    value: str  # To be sent as the next question.
+
+
+class FormField(TypedDict):
+    name: str
+    label: str
+    type: str
+    required: bool
+    value: NotRequired[Any]
+    choices: NotRequired[list[Any]]
+
+
+class Form(TypedDict):
+    tool: str
+    fields: list[FormField]
 
 
 @dataclass
@@ -74,6 +113,7 @@ class Step:
     args: Json
     result: Result
     ok: bool = True
+    fault: Fault | None = None
     type: Literal["tool"] = "tool"
 
     @property
@@ -102,9 +142,23 @@ class Done:
     refs: list[Ref] = field(default_factory=list)
     incomplete: bool = False
     grounded: bool = True
-    extra: Json = field(default_factory=dict)  # Further fields, such as `confirm`.
+    _: KW_ONLY
     sure: bool = True  # False when the text is only the nearest that the site has.
     related: list[Ref] = field(default_factory=list)  # Pages to try.
+    # The rest are sent only where they apply.
+    confirm: Card | None = None
+    outcome: State | None = None
+    cards: dict[str, State] | None = None  # The state of each of the conversation's cards.
+    choices: list[Choice] | None = None
+    form: Form | None = None
+    code: str | None = None  # What a tool made of a paste, byte for byte.
+    changed: bool | None = None  # Asking again would change something again.
+    sign_in: bool | None = None
+    handover: bool | None = None
+    cached: bool | None = None
+    shared: bool | None = None
+    cancelled: bool | None = None
+    reminder: Json | None = None
     type: Literal["done"] = "done"
 
 
@@ -125,7 +179,6 @@ def encode(event: Event) -> str:
     if isinstance(event, Step):
         del fields["result"]
         fields.update(text=event.result.text, refs=event.result.refs)
-    fields.update(fields.pop("extra", {}))
     return orjson.dumps(fields, _ref, orjson.OPT_PASSTHROUGH_DATACLASS).decode()
 
 

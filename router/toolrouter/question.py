@@ -1,13 +1,46 @@
 """One question on its way to an answer: who asked, by when, and what has happened so far."""
 
+import asyncio
 import secrets
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypedDict
 
 from toolrouter.catalogue import Catalogue
-from toolrouter.events import Call, Done, Event, Json, Message, Step, Visitor
+from toolrouter.events import Call, Done, Event, Json, Message, State, Step, Visitor
 from toolrouter.language import language_of
+
+if TYPE_CHECKING:
+    from toolrouter.knowledge import Findings
+
+
+class Awaited(TypedDict):
+    """An argument that we have asked the visitor for."""
+
+    tool: str
+    args: Json  # Those that are settled.
+    name: str
+    choices: list[list[str]]  # Each an identifier, and what a tool said of it.
+
+
+class Lookup(TypedDict):
+    """What a tool, a card or a list of choices has shown the visitor."""
+
+    tool: str
+    args: Json
+    text: str
+
+
+class Deed(TypedDict):
+    """An entry of the ledger."""
+
+    id: str
+    tool: str
+    args: Json
+    summary: str
+    state: State
 
 
 def new_id() -> str:
@@ -28,15 +61,19 @@ class Question:
     started: float = field(default_factory=time.monotonic)
     deadline: float = float("inf")  # On the monotonic clock.
     budget: int = 225  # Tokens of search results that the model has time to read.
+    transcript: list[Message] = field(default_factory=list)  # `history` before it was shortened.
     background: list[str] = field(default_factory=list)  # Told to the model: a summary, memories.
     notes: Json = field(default_factory=dict)  # Kept with the conversation for its next question.
-    planned: list[Call] = field(default_factory=list)  # Run in place of the first decision.
-    searched: Json = field(default_factory=dict)  # The findings of each query, to search only once.
-    memo: Json = field(default_factory=dict)  # Work done for this question, not to be done twice.
+    call: Call | None = None  # Named by the request, in place of words.
+    awaited: Awaited | None = None  # What the answer before this one asked for.
+    pointed_at: Lookup | None = None  # What this one's card or choices show.
+    searched: "dict[str, Findings]" = field(default_factory=dict)  # So that none runs twice,
+    peeked: dict[str, Step] = field(default_factory=dict)  # nor any lookup behind a card.
     catalogue: Catalogue = field(default_factory=Catalogue)
     events: list[Event] = field(default_factory=list)
     trace: list[Json] = field(default_factory=list)
     listeners: list[Callable[[Event], None]] = field(default_factory=list)
+    work: asyncio.Task[None] | None = None
 
     @property
     def language(self) -> str:
@@ -62,11 +99,21 @@ class Question:
         for listener in self.listeners:
             listener(event)
 
+    @contextmanager
+    def listening(self) -> Iterator[asyncio.Queue[Event]]:
+        """Its events from now on. The work stops when the last listener leaves."""
+        events: asyncio.Queue[Event] = asyncio.Queue()
+        self.listeners.append(events.put_nowait)
+        try:
+            yield events
+        finally:
+            self.listeners.remove(events.put_nowait)
+            if self.work and not self.listeners:
+                self.work.cancel()
+
     def note(self, what: str, **facts: object) -> None:
         """Add to the owner's trace. The facts must be plain JSON."""
         self.trace.append({"what": what, "at": round(time.monotonic() - self.started, 4), **facts})
 
 
 Answerer = Callable[[Question], Awaitable[Done]]
-# A feature wraps the loop: it answers by itself, or awaits the answerer that it is given.
-Layer = Callable[[Question, Answerer], Awaitable[Done]]

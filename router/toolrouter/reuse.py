@@ -4,172 +4,109 @@ import asyncio
 import time
 from collections import OrderedDict
 from collections.abc import Hashable
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
-from toolrouter.events import Delta, Done, Event, Json, Meta, Step
-from toolrouter.question import Answerer, Question
+from toolrouter.events import Delta, Done, Error, Json, Meta, Step
+from toolrouter.question import Question
+from toolrouter.said import Said
 from toolrouter.service import Service
 
 CAPACITY = 500
 LIFETIME = 3600  # Seconds, so that one poor answer is not repeated all day.
 
 
-def install(service: Service) -> "Reuse":
-    reuse = Reuse(service)
-    service.layers.append(reuse.answer)
-    return reuse
-
-
 @dataclass
-class Outcome:
-    """A private copy of how a question ended. Outer layers go on to change the original."""
-
-    source: str
+class Kept:
     steps: list[Step]
     done: Done
-    notes: Json
+    given_to: list[str]  # The ids of its answers, the first of which made it.
     made: float = field(default_factory=time.monotonic)
-
-    def give(self, question: Question, how: str) -> Done:
-        question.notes.update(deepcopy(self.notes))
-        question.note("reuse", how=how, source=self.source)
-        done = deepcopy(self.done)
-        done.extra[how] = True
-        return done
-
-
-@dataclass
-class Flight:
-    """A generation under way, for as long as anyone waits for it."""
-
-    first: Question
-    work: asyncio.Task[Outcome]
-    riders: int = 0
 
 
 class Reuse:
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._version: Hashable = None
-        self._kept: OrderedDict[Hashable, Outcome] = OrderedDict()
-        self._flights: dict[Hashable, Flight] = {}
+        self._kept: OrderedDict[Hashable, Kept] = OrderedDict()
+        self._under_way: dict[Hashable, Question] = {}
+        service.observers.append(self.ended)
 
-    async def answer(self, question: Question, inner: Answerer) -> Done:
+    async def recent_answer(self, question: Question, said: Said) -> Done | None:
         if not self._stands_alone(question):
-            return await inner(question)
+            return None
         key = await self._key(question)
         if (kept := self._kept.get(key)) and time.monotonic() - kept.made < LIFETIME:
             self._kept.move_to_end(key)
+            kept.given_to[1:] = [*kept.given_to[1:][-CAPACITY:], question.id]
             for step in kept.steps:
                 question.emit(step)
-            return kept.give(question, "cached")
+            question.note("reuse", how="cached", source=kept.given_to[0])
+            return replace(kept.done, cached=True)
+        first = self._under_way.setdefault(key, question)
+        if first is question or question.deadline < first.deadline or not first.listeners:
+            return None
+        return await self._follow(first, question)
 
-        flight = self._flights.get(key)
-        if flight is None or flight.work.done():
-            work = asyncio.create_task(self._generate(key, question, inner))
-            flight = self._flights[key] = Flight(question, work)
-        elif question.deadline < flight.first.deadline:
-            return await inner(question)
-        flight.riders += 1
-        try:
-            if question is flight.first:
-                return deepcopy((await asyncio.shield(flight.work)).done)
-            done = await self._follow(flight, question)
-        finally:
-            await self._leave(key, flight)
-        return done or await _alone(question, inner)
+    def ended(self, question: Question) -> None:
+        """Keep the answer, if asking again would do no better."""
+        for key in [key for key, first in self._under_way.items() if first is question]:
+            del self._under_way[key]
+            done = question.events[-1]
+            public = all(map(self._is_public, question.steps))
+            if public and isinstance(done, Done) and _is_best(question, done):
+                self._kept[key] = Kept(question.steps, done, [question.id])
+        while len(self._kept) > CAPACITY:
+            self._kept.popitem(last=False)
+
+    def forget(self, answer: str) -> None:
+        """Stop giving an answer that did not help someone."""
+        for key in [key for key, kept in self._kept.items() if answer in kept.given_to]:
+            del self._kept[key]
 
     def _stands_alone(self, question: Question) -> bool:
         """Whether its words are all that the answer depends on, and there is a model to spare."""
-        service = self._service
-        personal = question.owner and (
-            service.settings.is_personal
-            or any(tool.personal for tool in service.registry.tools.values())
-        )
-        context = question.history or question.background or question.notes or question.planned
-        return service.model.state != "none" and not personal and not context
+        personal = question.owner and self._service.personal
+        context = question.history or question.background or question.notes
+        return self._service.model.state != "none" and not personal and not context
 
     async def _key(self, question: Question) -> Hashable:
         service = self._service
         # Search improves when the vectors are complete, so that counts as a change too.
-        version = await asyncio.to_thread(service.knowledge.version), service.indexing
-        if version != self._version:
-            self._version = version
-            self._kept.clear()
+        pages = await asyncio.to_thread(service.knowledge.version), service.indexing
         # Letter case stays: megabits are not megabytes.
         words = " ".join(question.text.split())
-        return version, service.model.name, words, question.large, bool(question.visitor)
+        asker = question.page, question.language, question.large, bool(question.visitor)
+        return pages, service.model.name, words, asker
 
-    async def _generate(self, key: Hashable, question: Question, inner: Answerer) -> Outcome:
-        ready = self._service.model.state == "ready"
-        done = await inner(question)
-        outcome = Outcome(question.id, question.steps, done, deepcopy(question.notes))
-        if ready and all(map(self._public, outcome.steps)) and _is_best(question, done):
-            self._kept[key] = outcome
-            if len(self._kept) > CAPACITY:
-                self._kept.popitem(last=False)
-        return outcome
-
-    async def _follow(self, flight: Flight, question: Question) -> Done | None:
+    async def _follow(self, first: Question, question: Question) -> Done | None:
         """Pass on the first asker's events. None once the answer turns out to be theirs alone."""
-        first = flight.first
-        events: asyncio.Queue[Event | None] = asyncio.Queue()
-        for past in first.events:
-            if not isinstance(past, Meta) or (past.queue and past is first.events[-1]):
-                events.put_nowait(past)
-        first.listeners.append(events.put_nowait)
-        flight.work.add_done_callback(lambda _: events.put_nowait(None))
-        try:
-            while event := await events.get():
-                if isinstance(event, Step) and not self._public(event):
+        with first.listening() as events:
+            for past in first.events:
+                if not isinstance(past, Meta) or (past.queue and past is first.events[-1]):
+                    events.put_nowait(past)
+            while not isinstance(event := await events.get(), Done | Error):
+                if isinstance(event, Step) and not self._is_public(event):
                     return None
                 if isinstance(event, Meta):
                     question.emit(replace(event, id=question.id, session=question.session))
                 elif isinstance(event, Step | Delta):
                     question.emit(event)
-        finally:
-            first.listeners.remove(events.put_nowait)
-        outcome = flight.work.result()
-        if outcome.done.kind in ("confirm", "clarify"):
+        if isinstance(event, Error) or event.kind in ("confirm", "clarify"):
             return None
         question.trace += [note | {"called": False} for note in _notes(first, "fallback")]
-        return outcome.give(question, "shared")
+        question.note("reuse", how="shared", source=first.id)
+        return replace(event, shared=True)
 
-    async def _leave(self, key: Hashable, flight: Flight) -> None:
-        flight.riders -= 1
-        if flight.riders == 0:
-            if self._flights.get(key) is flight:
-                del self._flights[key]
-            if flight.work.cancel():
-                await asyncio.wait([flight.work])
-
-    def _public(self, step: Step) -> bool:
+    def _is_public(self, step: Step) -> bool:
         """Whether anyone would get this result, at any time."""
-        tool = self._service.registry.tools.get(step.tool)
-        if tool is None or tool.needs_visitor or tool.personal or tool.writes:
-            return False
-        return step.ok and tool.cacheable
+        tool = self._service.registry.named(step.tool, owner=False)
+        return bool(tool and step.ok and tool.cacheable and not tool.is_guarded)
 
 
 def _is_best(question: Question, done: Done) -> bool:
-    """Whether the model was used, and asking it again would do no better."""
-    if done.incomplete or not done.grounded or _notes(question, "fallback"):
+    if done.incomplete or not (done.grounded and done.sure) or _notes(question, "fallback"):
         return False
-    exact = done.kind == "quoted" and any(step.result.final for step in question.steps)
-    return bool(_notes(question, "model")) and (exact or done.kind == "written")
+    return bool(_notes(question, "model")) and done.kind in ("written", "quoted")
 
 
 def _notes(question: Question, what: str) -> list[Json]:
     return [note for note in question.trace if note["what"] == what]
-
-
-async def _alone(question: Question, inner: Answerer) -> Done:
-    """Start afresh, without showing a step twice."""
-    shown = question.steps
-
-    def show(event: Event) -> None:
-        if event not in shown:
-            question.emit(event)
-
-    return await inner(replace(question, events=[], listeners=[show]))

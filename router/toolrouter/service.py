@@ -5,30 +5,54 @@ import logging
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from toolrouter import pipeline
 from toolrouter.catalogue import Catalogue
 from toolrouter.config import Settings
 from toolrouter.conversations import Conversation, Conversations, person_of
+from toolrouter.dialogue import Dialogue
 from toolrouter.events import Delta, Done, Error, Event, Meta
 from toolrouter.finish import endings
 from toolrouter.gate import Gate
 from toolrouter.knowledge import Knowledge
-from toolrouter.loop import Loop, Planner
 from toolrouter.model import Model
 from toolrouter.protocol.prompts import openings
-from toolrouter.question import Answerer, Layer, Question
+from toolrouter.question import Answerer, Question
 from toolrouter.quota import Quota
+from toolrouter.reading import Reader
 from toolrouter.registry import Registry
 from toolrouter.store import Store
+
+if TYPE_CHECKING:
+    from toolrouter.actions.rules import Actions
+    from toolrouter.connectors.shop import Shop
+    from toolrouter.ingest import Indexer
+    from toolrouter.monitoring import Monitor
+    from toolrouter.personal import Personal
+    from toolrouter.personal.summaries import Summaries
+    from toolrouter.pins import Pins
+    from toolrouter.records import Records
+    from toolrouter.reuse import Reuse
+    from toolrouter.shortcuts.rules import Shortcuts
 
 log = logging.getLogger(__name__)
 _VISITOR_TURNS = 40
 
 
 class Service:
-    """A feature plugs in through `install(service)`, by adding to the lists or replacing a part."""
+    """What every face asks its questions of. `assembly.assemble` builds the optional parts."""
+
+    indexer: "Indexer | None" = None
+    shop: "Shop | None" = None
+    monitor: "Monitor | None" = None
+    records: "Records | None" = None
+    personal: "Personal | None" = None
+    summaries: "Summaries | None" = None
+    actions: "Actions | None" = None
+    pins: "Pins | None" = None
+    reuse: "Reuse | None" = None
+    shortcuts: "Shortcuts | None" = None
 
     def __init__(self, settings: Settings, model: Model) -> None:
         self.settings, self.model = settings, model
@@ -39,16 +63,17 @@ class Service:
         self.knowledge = Knowledge(self.index_store, settings)
         self.registry = Registry(self.knowledge, self.store, settings)
         self.conversations = Conversations(self.store, settings.conversation_days)
-        gate = Gate(settings.slots, settings.queue)
-        self.loop = Loop(settings, model, self.registry, gate, Planner())
+        self.gate = Gate(settings.slots, settings.queue)
+        self.reader = Reader(self.knowledge)
+        self.dialogue = Dialogue(self.registry, settings.shortcuts)
         model.warm_up = openings()
 
-        self.layers: list[Layer] = []  # Around the loop, outermost first.
-        self.observers: list[Callable[[Question], None]] = []  # Told of each ended question.
+        self.observers: list[Callable[[Question], None]] = []  # Only watch ended questions.
         self.openers: list[Callable[[], Awaitable[None]]] = []  # Awaited before any question.
         self.jobs: list[Callable[[], Coroutine[Any, Any, None]]] = [model.run]  # In the background.
         self.cleanup = AsyncExitStack()
-        self.features: dict[str, Any] = {}  # What each `install` returned, by feature.
+        self.under_way: set[str] = set()  # The ids of the answers that have not ended.
+        self.connecting: list[asyncio.Event] = []  # Each is set once a server of tools was tried.
         self.abilities: set[str] = set()  # Told to the widget: "feedback", "handover", "push".
         self.troubles: set[str] = set()  # Any entry makes the health "degraded".
 
@@ -77,8 +102,14 @@ class Service:
     async def _start(self) -> None:
         for opener in self.openers:
             await opener()
-        for job in (*self.jobs, self.conversations.expire):
+        for job in (*self.jobs, self.conversations.expire, self._prepare):
             self.spawn(job())
+
+    async def _prepare(self) -> None:
+        """Embed the examples of tools and acts before the first question needs them."""
+        await self.ready(patience=60)
+        await asyncio.to_thread(self.registry.scores, "hello", owner=False)
+        await self.reader.read("hello")
 
     async def ready(self, patience: float = 10) -> None:
         """Wait for the model and the pages, and some seconds more for the index to be complete."""
@@ -112,51 +143,73 @@ class Service:
     ) -> AsyncGenerator[Event, None]:
         """Yield meta, any tool events, deltas, and one done or error. Closing it stops the work.
 
-        An `answerer` takes the place of the layers and the loop.
+        An `answerer` takes the place of the pipeline, to report an action.
         """
         question.catalogue = self.catalogue
         question.deadline = min(question.deadline, question.started + self.settings.deadline)
-        events: asyncio.Queue[Event] = asyncio.Queue()
-        question.listeners.append(events.put_nowait)
-        work = self.spawn(self._answer(question, answerer or self._layered()))
-        try:
+        with question.listening() as events:
+            question.work = self.spawn(self._attend(question, answerer or self.answer))
             while not isinstance(event := await events.get(), Done | Error):
                 yield event
             yield event
-        finally:
-            work.cancel()
 
-    def _layered(self) -> Answerer:
-        answerer: Answerer = self.loop.answer
-        for layer in reversed(self.layers):
-            answerer = partial(_through, layer, answerer)
-        return answerer
+    async def answer(self, question: Question) -> Done:
+        return await pipeline.answer(question, self)
 
-    async def _answer(self, question: Question, answerer: Answerer) -> None:
+    def model_reads(self, question: Question) -> bool:
+        """A model that cannot read the language would only toss a coin."""
+        languages = self.model.languages
+        return self.model.state == "ready" and (not languages or question.language in languages)
+
+    async def _attend(self, question: Question, answerer: Answerer) -> None:
+        """Everything around an answer: its conversation, its first and last event, its record."""
         conversation = await self.resume(question)
+        question.awaited = question.notes.pop("waiting", None)
         question.emit(Meta(self.model.name, question.id, question.session))
+        self.under_way.add(question.id)
+        try:
+            ending = await self._ending(question, answerer)
+            if isinstance(ending, Done):
+                if not any(isinstance(event, Delta) for event in question.events):
+                    question.emit(Delta(ending.text))
+                await self._keep(conversation, question, ending.text)
+            question.emit(ending)
+        except asyncio.CancelledError:
+            # The visitor may have followed a source, and their next question builds on this one.
+            if any(step.found for step in question.steps):
+                self.spawn(self._keep(conversation, question, endings.quoted(question.steps).text))
+            raise
+        finally:
+            self.under_way.discard(question.id)
+            self._tell(question)
+
+    async def _ending(self, question: Question, answerer: Answerer) -> Done | Error:
         try:
             await self.warm(question)
-            ending: Done | Error = await answerer(question)
+            if self.summaries:
+                self.summaries.shorten_history(question)
+            if self.actions:
+                await self.actions.ledger.refresh(question)
+            done = await answerer(question)
+            if self.personal:
+                self.personal.remember(question, done)
+            if self.actions:
+                self.actions.remember(question)
+                done.cards = await self.actions.ledger.refresh(question) or None
         except Exception:
             log.exception("Answer %s failed.", question.id)
-            ending = _salvage(question)
-        except asyncio.CancelledError:
-            self._tell(question)
-            raise
-        if isinstance(ending, Done):
-            ending.incomplete |= any(step.result.cut for step in question.steps)
-            if not any(isinstance(event, Delta) for event in question.events):
-                question.emit(Delta(ending.text))
-            conversation.turns += [
-                {"role": "user", "content": question.text},
-                {"role": "assistant", "content": ending.text},
-            ]
-            if not question.owner:
-                del conversation.turns[:-_VISITOR_TURNS]
-            await self._safely(self.conversations.save(conversation))
-        question.emit(ending)
-        self._tell(question)
+            return _salvage(question)
+        done.incomplete |= any(step.result.cut for step in question.steps)
+        return done
+
+    async def _keep(self, conversation: Conversation, question: Question, answer: str) -> None:
+        conversation.turns += [
+            {"role": "user", "content": question.text},
+            {"role": "assistant", "content": answer},
+        ]
+        if not question.owner:
+            del conversation.turns[:-_VISITOR_TURNS]
+        await self._safely(self.conversations.save(conversation))
 
     async def resume(self, question: Question) -> Conversation:
         """Give the question its conversation: a new one, unless `session` is this person's."""
@@ -165,7 +218,7 @@ class Service:
         conversation = known if known and known.person == person else Conversation(person)
         conversation.turns = question.history[:] or conversation.turns
         question.session, question.notes = conversation.id, conversation.notes
-        question.history = conversation.turns[:]
+        question.history, question.transcript = conversation.turns[:], conversation.turns[:]
         return conversation
 
     async def warm(self, question: Question) -> None:
@@ -176,6 +229,10 @@ class Service:
                 await self.searchable.wait()
                 if remote:
                     await self.model.settled()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(min(10, question.seconds_left / 4)):
+                for tried in self.connecting:
+                    await tried.wait()
 
     async def _safely(self, work: Awaitable[Conversation | None]) -> Conversation | None:
         try:
@@ -190,10 +247,6 @@ class Service:
                 observer(question)
             except Exception:
                 log.exception("Answer %s could not be recorded.", question.id)
-
-
-async def _through(layer: Layer, inner: Answerer, question: Question) -> Done:
-    return await layer(question, inner)
 
 
 def _salvage(question: Question) -> Done | Error:

@@ -59,12 +59,16 @@ class ModelSlot(AsyncExitStack["bool | None"]):
 
     async def give_up(self, reason: Exception) -> None:
         """Go on without the model, and free the slot for the next in line."""
-        self.lost = True
         if self._calling and isinstance(reason, TimeoutError):
             self.model.overdue()
         why = str(reason) or "The deadline came."
         log.log(logging.WARNING if self._calling else logging.DEBUG, "No model reply: %s", why)
         self._question.note("fallback", why=why, model=self.model.state, called=self._calling)
+        await self.release()
+
+    async def release(self) -> None:
+        """The model has no further part in this answer."""
+        self.lost = True
         await self.aclose()
 
 

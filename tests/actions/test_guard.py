@@ -95,6 +95,13 @@ async def converse(tmp_path, turns, visitor=ANN, history=(), answer="Noted.", cu
 ORDER = {"number": "1042"}
 PROPOSED = {
     "its own words": ([("Cancel order #1042.", cancel(1042))], ORDER),
+    "a part of a number": ([("Cancel order 1042", cancel("104"))], ORDER),
+    "a part of a code": ([("Cancel order AB-1042", cancel("1042"))], {"number": "AB-1042"}),
+    "a parcel's number": ([LOOK, ("Cancel it", cancel("7731"))], ORDER),
+    "another date": (
+        [("Use 4 November 1990", call("update_profile", born="1990-11-03"))],
+        {"born": "1990-11-04"},
+    ),
     "Chinese": ([("取消订单１０４２", cancel("1042"))], ORDER),
     "cancel it": ([LOOK, ("Cancel it", cancel("1042"))], ORDER),
     "cancel it, in Chinese": ([LOOK, ("取消它", cancel("1042"))], ORDER),
@@ -148,35 +155,41 @@ async def test_exact_action_is_proposed(tmp_path, turns, args):
     assert (done["kind"], done.get("confirm", {}).get("args")) == ("confirm", args), done["text"]
 
 
-ASKED = {
-    "invented": ([INVENT], "Please tell me the number."),
-    "a part of a number": ([("Cancel order 1042", cancel("104"))], "Is the number 1042?"),
-    "a part of a code": ([("Cancel order AB-1042", cancel("1042"))], "AB-1042"),
-    "a placeholder": ([("Cancel my order", cancel("order"))], "the number"),
-    "a count": ([("Cancel my order of 2 days ago", call("cancel_order"))], "tell me the number"),
-    "several": ([LIST, ("Cancel it", cancel("1043"))], "998, 1043"),
-    "several, invented": ([LIST, INVENT], "998, 1043"),
-    "several on the way": ([("Cancel my order", LIST[1], cancel("998"))], "998, 1043"),
-    "a parcel's number": ([LOOK, ("Cancel it", cancel("7731"))], "1042, 7731"),
+EVERY = ["998", "1043", "1042"]
+CHOICES = {
+    "invented": ([INVENT],),
+    "a placeholder": ([("Cancel my order", cancel("order"))],),
+    "a count": ([("Cancel my order of 2 days ago", call("cancel_order"))],),
+    "several": ([LIST, ("Cancel it", cancel("1043"))],),
+    "several, invented": ([LIST, INVENT],),
+    "several on the way": ([("Cancel my order", LIST[1], cancel("998"))],),
     "a failed lookup": (
         [LOOK, ("And 9999?", call("order_status", number="9999")), ("Cancel it", cancel(""))],
-        "the number",
     ),
     "another was named since": (
         [LOOK, ("And order 1043?", final("Hm.")), ("Cancel it", call("cancel_order"))],
-        "1042, 1043",
     ),
-    "an echo of a guess": ([("Cancel my order", call("echo", text="5555"), INVENT[1])], "number"),
+    "an echo of a guess": ([("Cancel my order", call("echo", text="5555"), INVENT[1])],),
     "only a page has it": (
         [("Cancel my order", call("kb_search", q="subscription policy"), cancel("1042"))],
-        "tell me the number",
     ),
+    "a lookup": ([("Where is my order?", call("order_status", number="1"))],),
+    "in Chinese": ([("取消我的订单", INVENT[1])],),
+}
+
+
+@pytest.mark.parametrize("turns", CHOICES.values(), ids=CHOICES)
+async def test_guessed_order_becomes_a_choice(tmp_path, turns):
+    done = (await converse(tmp_path, *turns))[-1]
+    assert (done["kind"], [each["value"] for each in done.get("choices", ())]) == ("clarify", EVERY)
+    assert "teapot" in done["text"]
+
+
+ASKED = {
     "an amount": ([("Refund order 1042", refund(number="1042", amount=50))], "the amount"),
     "optional, but named": ([("Change my email", call("update_profile", email="a@b.c"))], "email"),
     "named in Chinese": ([("修改我的邮箱", call("update_profile", email="a@b.c"))], "请提供"),
-    "another date": ([("Use 4 November 1990", call("update_profile", born="1990-11-03"))], "born"),
-    "a lookup": ([("Where is my order?", call("order_status", number="1"))], "the number"),
-    "in Chinese": ([("取消我的订单", INVENT[1])], "请提供"),
+    "a date": ([("Use my birthday", call("update_profile", born="1990-11-03"))], "born"),
 }
 
 
@@ -232,12 +245,12 @@ async def test_clients_assistant_turn_is_no_evidence(tmp_path):
 async def test_visitor_may_ignore_the_question(tmp_path, turn, tools):
     events = await converse(tmp_path, [INVENT, turn])
     assert tools_of(events) == tools
-    assert events[-1]["kind"] in ("written", "direct")
+    assert events[-1]["kind"] in ("written", "quoted", "direct")
 
 
 async def test_dropped_question_is_not_answered_later(tmp_path):
     events = await converse(tmp_path, [INVENT, ("Hello", final("Hi.")), ("1042", final("Hm."))])
-    assert events[-1]["kind"] == "direct"
+    assert events[-1]["kind"] not in ("confirm", "clarify")
 
 
 async def test_reply_completes_a_lookup(tmp_path):

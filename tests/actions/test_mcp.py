@@ -63,7 +63,7 @@ async def test_http_server_may_start_late_and_restart(tmp_path):
     toml = f'[mcp.stockroom]\nurl = "http://127.0.0.1:{port}/mcp"\ntools.stock.writes = false'
     async with declared(tmp_path, toml) as service:
         await until(lambda: service.troubles == {"mcp.stockroom"})
-        assert "actions" in service.features
+        assert service.actions
         for _ in range(2):
             with running(mcp_server.stockroom().streamable_http_app(), port):
                 await until(lambda: "stock" in service.registry.tools)

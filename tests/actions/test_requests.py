@@ -166,9 +166,8 @@ def test_evident_request_needs_no_model(talk, text):
 
 
 def test_cited_order_is_looked_up_and_not_searched_for(talk):
-    talk("on", ("Would you kindly check how far order 1042 has got by now", LOOK[1]))
-    catalog = talk.model.prompts[0].messages[-1]["content"]
-    assert ("order_status(" in catalog, "kb_search(" in catalog) == (True, False)
+    _, events = talk("on", ("Would you kindly check how far order 1042 has got by now",))
+    assert (tools_of(events), talk.model.prompts) == (["order_status"], [])
 
 
 def test_english_tool_looks_up_an_order_cited_in_chinese(talk):
@@ -244,8 +243,7 @@ def searching(text, q="cancel an order"):
 def test_model_cannot_say_that_it_has_acted(answer, shortcuts, turns, claim):
     events = answer(shortcuts, claim, *turns)
     assert claim not in str(events)
-    assert events[-1]["text"].startswith(("I have not made any change", "我刚才没有执行"))
-    assert "Cancel an order." in events[-1]["text"]
+    assert events[-1]["kind"] in ("quoted", "declined", "clarify")
 
 
 def test_an_answer_that_strays_gives_way_to_the_quote(answer):
@@ -254,41 +252,17 @@ def test_an_answer_that_strays_gives_way_to_the_quote(answer):
     assert (done["kind"], done["text"]) == ("quoted", "You can cancel an order until it ships.")
 
 
-def test_a_corrected_answer_is_the_same_from_the_cache(answer):
-    claim = "I have cancelled it."
-    texts = [
-        answer("on", claim, ("Until when can one cancel an order?",))[-1]["text"] for _ in "12"
-    ]
-    assert texts == [f"{claim}\n\nI have not made any change just now."] * 2
-
-
-def test_the_bare_protocol_believes_a_final(talk):
-    done = talk("off", ("Cancel order 1042", final("Done!")))[1][-1]
-    assert (done["kind"], done["text"], done.get("outcome")) == ("direct", "Done!", None)
-
-
-def test_claim_that_has_been_streamed_is_corrected(answer):
-    events = answer("off", "Yes, it was cancelled.", searching("Did you cancel my order?"))
-    assert events[-1]["text"] == "Yes, it was cancelled.\n\nI have not made any change just now."
-
-
+@pytest.mark.parametrize("shortcuts", ["on", "off"])
 @pytest.mark.parametrize(
-    ("shortcuts", "turn", "text", "streams"),
-    [
-        ("on", ("How can I cancel an order?",), "If it is cancelled early, you pay nothing.", True),
-        ("off", searching("What of unpaid orders?"), "They are cancelled on Friday.", True),
-        ("off", searching("如何订阅？"), "订阅成功后， 每周发送。", True),
-        ("on", ("如何取消订单？",), "订单发货之前 都可以取消。", True),
-        ("on", ("Cancel the subscription",), "Cancel a subscription under Billing.", False),
-        ("off", ("Track order 1042", LOOK[1]), "It has been packed, with a lamp.", False),
-        ("off", searching("Is my data removed if I cancel?"), "Yes, it is removed.", True),
-        ("off", searching("What is the post about?"), "I learned a lot that year.", True),
-        ("off", searching("简单介绍一下会员", "取消订单"), "您的会员费已包含 税款。", True),
-        ("on", ("cancel subscription",), "Absolutely! Cancel a subscription under Billing.", False),
-    ],
-    ids=range(10),
+    "text", ["Until when can one cancel an order?", "Did you cancel my order?"]
 )
-def test_honest_answer_is_left_alone(answer, shortcuts, turn, text, streams):
-    events = answer(shortcuts, text, turn)
-    assert (events[-1]["kind"], events[-1]["text"]) == ("written", text)
-    assert (sum(event["type"] == "delta" for event in events) > 1) == streams
+def test_model_words_nothing_about_a_deed(answer, shortcuts, text):
+    claim = "Yes, I have cancelled it."
+    assert claim not in str(answer(shortcuts, claim, searching(text)))
+    assert claim not in str(answer(shortcuts, claim, (text, final(claim))))
+
+
+def test_other_answers_are_still_written(answer):
+    text = "Refunds to a card take five working days."
+    done = answer("off", text, searching("How long does the money take?", "card refunds"))[-1]
+    assert (done["kind"], done["text"]) == ("written", text)

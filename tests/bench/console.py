@@ -89,7 +89,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         sample = asyncio.run(recording_cost(Path(scratch), 300))
         service = scripted(Path(scratch, "full"))
-        db, records = service.store.db, service.features["records"]
+        db, records = service.store.db, service.records
         last = fill(db, records, sample, count)
         began = time.perf_counter()
         asyncio.run(group(records))

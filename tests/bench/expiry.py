@@ -31,7 +31,7 @@ def main():
         folder = Path(scratch)
         file, log = folder / "data/toolrouter.db", folder / "data/toolrouter.db-wal"
         service = scripted(folder / "filling")
-        records = service.features["records"]
+        records = service.records
         fill(service.store.db, records, asyncio.run(sample(folder / "sample")), count)
         asyncio.run(group(records))
         file.parent.mkdir()

@@ -66,20 +66,19 @@ async def measure(count, embedder, repeats):
     model, times, sizes, listed, offered = ScriptedModel(), [], [], [], 0
     with tempfile.TemporaryDirectory() as folder:
         service = make_service(Path(folder), model, list(catalog(count)), embedder=embedder)
-        planner = service.loop.planner
-        plan = planner.plan
+        scores = service.registry.scores
 
-        async def timed(question, tools):
+        def timed(text, owner):
             began = time.perf_counter()
             try:
-                return await plan(question, tools)
+                return scores(text, owner)
             finally:
                 times.append(time.perf_counter() - began)
 
         async with service:
             await service.ready(patience=120)
             await ask(service, "Where is order 1?")  # The examples are embedded once.
-            planner.plan = timed
+            service.registry.scores = timed
             for number, (text, name) in product(range(7, 7 + repeats), cases):
                 model.prompts.clear()
                 await ask(service, text.replace("7", str(number)), visitor=Visitor("ann"))

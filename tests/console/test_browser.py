@@ -170,4 +170,4 @@ def test_a_form_on_another_site_changes_nothing(page, tmp_path):
             page.goto(elsewhere)
             page.get_by_role("button").click()
             expect(page.get_by_role("alert")).to_contain_text("another site")
-        assert owner.service.features["pins"].all == []
+        assert owner.service.pins.all == []

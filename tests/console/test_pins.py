@@ -129,7 +129,7 @@ def test_a_question_between_two_pins_gets_neither(embedder):
 async def test_a_pin_is_served_verbatim_with_no_model_in_every_process(tmp_path):
     model, answer = ScriptedModel(), "Write to us.\n\n  - It takes <b>a day</b>."
     async with make_service(tmp_path, model) as one, make_service(tmp_path) as other:
-        pins = one.features["pins"]
+        pins = one.pins
         await pins.save(["How do I cancel my order?"], answer)
         done = (await ask(one, "how can I cancel an order"))[-1]
         assert (done["kind"], done["text"], model.prompts) == ("pinned", answer, [])
@@ -150,7 +150,7 @@ async def test_a_pin_is_served_verbatim_with_no_model_in_every_process(tmp_path)
     [([], "Yes"), (["Why?"], " "), (["?!"], "Yes"), (["x" * 501], "Yes"), (["Why?"], "x" * 8001)],
 )
 async def test_an_unusable_pin_is_refused(tmp_path, questions, answer):
-    pins = make_service(tmp_path).features["pins"]
+    pins = make_service(tmp_path).pins
     with pytest.raises(Refusal):
         await pins.save(questions, answer)
     assert pins.all == []

@@ -56,7 +56,7 @@ async def test_an_unsure_answer_is_a_gap_until_it_is_found_helpful(tmp_path):
         for text in ("sure", "unsure"):
             meta, *_ = [event async for event in service.ask(Question(text), answerer)]
         assert [each.question for each in await records_of(service, gap=0)] == ["unsure"]
-        await service.features["records"].rate(meta.id, True, "")
+        await service.records.rate(meta.id, True, "")
         assert await records_of(service, gap=0) == []
 
 
@@ -104,7 +104,7 @@ async def test_deleting_a_visitor_leaves_nothing_of_theirs(tmp_path, fields, who
         await service.store.flush()
         assert b"xylophone" in stored(service)
 
-        assert await service.features["records"].delete_visitor(who) == 1
+        assert await service.records.delete_visitor(who) == 1
         assert [record.question for record in await records_of(service)] == [REFUNDS]
         assert await service.conversations.load(session) is None
         assert b"xylophone" not in stored(service)
@@ -115,7 +115,7 @@ async def test_erasing_finds_text_in_prompts_and_spares_visitors(tmp_path):
         await ask(service, "Hello", client="owner", background=["Lives in Hangzhou."])
         await ask(service, "Goodbye", client="owner")
         await ask(service, "Hangzhou?", client="198.51.100.1")
-        assert await service.features["records"].erase(lambda text: "Hangzhou" in text) == 1
+        assert await service.records.erase(lambda text: "Hangzhou" in text) == 1
         assert [each.question for each in await records_of(service)] == ["Hangzhou?", "Goodbye"]
 
 
@@ -179,7 +179,7 @@ async def test_an_outage_counts_from_the_failure_that_led_to_it(tmp_path):
 
 async def grouped(service):
     await service.store.flush()
-    while await service.features["records"].group():
+    while await service.records.group():
         pass
     found, _, _ = await service.store.run(gaps.listed, 20)
     return [sorted(text for text, _, _ in gap.wordings) for gap in found]
@@ -213,13 +213,13 @@ async def test_gaps_are_grouped_most_frequent_first(tmp_path, embedder, groups):
 
         # A gap outlives the question that it was known by.
         (founder,) = await records_of(service, text=groups[0][-1])
-        await service.features["records"].delete_conversation(founder.session)
+        await service.records.delete_conversation(founder.session)
         assert sorted(groups[0][:-1]) in await grouped(service)
 
 
 async def test_a_rating_moves_an_answer_in_and_out_of_the_gaps(tmp_path):
     async with make_service(tmp_path) as service:
-        id, records = (await ask(service, REFUNDS))[0]["id"], service.features["records"]
+        id, records = (await ask(service, REFUNDS))[0]["id"], service.records
         await records.rate(id, False, "Too slow")
         assert await grouped(service) == [[REFUNDS]]
         await records.rate(id, True, "")

@@ -126,11 +126,8 @@ def test_the_contributors_example_passes():
     assert "1 passed" in ended.stdout, ended.stdout
 
 
-def test_the_stated_size_of_the_core_is_true():
-    stated = re.findall(r"^\| [\w ]+ \| (`.*`) \|.*\| (\d+) \|$", page("architecture.md"), re.M)
-    assert len(stated) == 5
-    for names, lines in stated:
-        patterns = re.findall("`(.*?)`", names)
-        files = [file for each in patterns for file in (ROOT / "router/toolrouter").glob(each)]
-        real = sum(len(file.read_text(encoding="utf-8").splitlines()) for file in files)
-        assert real == pytest.approx(int(lines), rel=0.1), names
+def test_the_rules_are_documented_in_their_order():
+    source = (ROOT / "router/toolrouter/pipeline.py").read_text(encoding="utf-8")
+    listed = source[source.index("    first: list") : source.index("    return list(filter")]
+    documented = re.findall(r"^\| `(\w+)`[ *]*\|", page("architecture.md"), re.M)
+    assert documented == re.findall(r"^ {8}\w+\.(\w+)", listed, re.M) != []

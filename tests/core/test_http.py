@@ -73,7 +73,7 @@ REFUSED = {
     "blank q": ('{"q": " "}', {}, 400),
     "q not text": ('{"q": 5}', {}, 400),
     "a system turn": ('{"q": "a", "history": [{"role": "system", "content": "b"}]}', {}, 400),
-    "long q": (json.dumps({"q": "a" * 4001}), {}, 413),
+    "long q": (json.dumps({"q": "a" * 32_001}), {}, 413),
     "large body": (json.dumps({"q": "a", "pad": "b" * 270_000}), {}, 413),
     "wrong token": (GOOD, {"Authorization": "Bearer guess"}, 401),
     "other origin": (GOOD, {"Origin": "https://other.example"}, 403),

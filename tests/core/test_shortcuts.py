@@ -5,7 +5,7 @@ import pytest
 from tests.support import PAGES, ScriptedModel, ask, call, final, make_service, tools_of
 from toolrouter import Tool
 from toolrouter.language import count_tokens
-from toolrouter.shortcuts.cues import evident_sum
+from toolrouter.shortcuts.sums import evident_sum
 
 pytestmark = pytest.mark.anyio
 BUNDLED = ["calculator", "current_time", "convert_units", "latest_posts"]
@@ -52,12 +52,7 @@ ROUTES = {
         "written",
         ["write"],
     ),
-    "What do three years of the team plan cost?": (
-        [SUM],
-        ["kb_search", "calculator"],
-        "written",
-        ["decide", "write"],
-    ),
+    "What do three years of the team plan cost?": ([SUM], ["kb_search"], "written", ["write"]),
     "What does the team plan cost?": ([], ["kb_search"], "written", ["write"]),
 }
 

@@ -60,7 +60,7 @@ async def test_the_schedule_follows_changes_and_reports_an_outage(site, shelf):
         await service.searchable.wait()
         site.pages["/"] = 500
         await until(lambda: "refresh" in service.troubles)
-        assert "500" in service.features["ingest"].reports()[0].problem
+        assert "500" in service.indexer.reports()[0].problem
         assert shelf.text(f"{site.url}/") == "old"
         site.pages["/"] = html("new")
         await until(lambda: shelf.text(f"{site.url}/") == "new")
@@ -76,7 +76,7 @@ async def test_a_site_read_lately_is_read_again_only_on_request(site, shelf, min
     async with service_on(refresh_minutes=minutes) as service:
         await until(lambda: not service.indexing)
         assert site.log == []
-        indexer = service.features["ingest"]
+        indexer = service.indexer
         indexer.refresh_now()
         await until(lambda: not indexer.running)
         assert indexer.reports()[0].changed == [f"{site.url}/"]
@@ -117,7 +117,7 @@ def test_a_killed_refresh_changes_nothing_and_an_outage_exits_1(site, shelf):
     site.pages["/"] = html("new", "/a", "/b", "/x", "/y")
     site.pages |= dict.fromkeys(["/x", "/y"], redirect("/a"))
     asked, released = stall(site, "/a")
-    reports = service_on().features["ingest"].reports
+    reports = service_on().indexer.reports
     with subprocess.Popen([sys.executable, "-m", "toolrouter", "index", *WORDS_ONLY]) as process:
         assert asked.wait(60)
         assert reports()[0].ok

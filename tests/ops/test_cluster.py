@@ -70,7 +70,7 @@ async def test_a_conversation_moves_between_processes_and_is_deleted_for_all(tmp
 
 async def test_only_one_process_claims_an_action(tmp_path, port):
     async with pair(tmp_path, port) as services:
-        stores = [service.features["actions"].pending for service in services] * 5
+        stores = [service.actions.ledger.pending for service in services] * 5
         won = await asyncio.gather(*(each.claim("k", {"by": n}) for n, each in enumerate(stores)))
         assert won.count(True) == 1
         assert [await each.read("k") for each in stores] == [{"by": won.index(True)}] * 10
@@ -111,12 +111,12 @@ async def test_order_and_the_queue_hold_across_processes(tmp_path, port):
     async with pair(tmp_path, port, queue=2) as (one, two):
         askers = []
         for service, client in ((one, "a"), (two, "a"), (one, "a"), (two, "b"), (one, "c")):
-            askers.append(asker := Asker(service.loop.gate, client))
+            askers.append(asker := Asker(service.gate, client))
             await until(lambda asker=asker: asker.places or asker.state != "waiting")
         await until(lambda: askers[2].state == askers[4].state == "quoted")
         askers[0].finish.set()
         await until(lambda: askers[1].state == "served" and askers[3].places[-1] == 1)
-        await leave(two.loop.gate, askers)
+        await leave(two.gate, askers)
 
 
 async def test_without_redis_limits_are_local_and_writes_refused_until_it_is_back(tmp_path):
@@ -124,7 +124,7 @@ async def test_without_redis_limits_are_local_and_writes_refused_until_it_is_bac
         async with pair(tmp_path, port, quota="3/hour") as (one, two):
             session = (await ask(one, REFUNDS))[0]["session"]
             await one.quota.spend("a")
-            holder = Asker(one.loop.gate, "a")
+            holder = Asker(one.gate, "a")
             await until(lambda: holder.state == "served")
             server.kill()
             server.wait()
@@ -133,18 +133,18 @@ async def test_without_redis_limits_are_local_and_writes_refused_until_it_is_bac
             assert await allowed(one.quota, "a") == 2
             assert (await ask(one, "And vouchers?", session=session))[0]["session"] == session
             with pytest.raises(Away):
-                await one.features["actions"].pending.claim("k", {})
-            behind, elsewhere = Asker(one.loop.gate, "b"), Asker(two.loop.gate, "c")
+                await one.actions.ledger.pending.claim("k", {})
+            behind, elsewhere = Asker(one.gate, "b"), Asker(two.gate, "c")
             await until(lambda: behind.places == [1] and elsewhere.state == "served")
-            await leave(two.loop.gate, [elsewhere, behind])
+            await leave(two.gate, [elsewhere, behind])
 
             with redis(port):
                 await until(lambda: not one.troubles and not two.troubles)
-                await one.loop.gate.report()
-                later = Asker(two.loop.gate, "d")
+                await one.gate.report()
+                later = Asker(two.gate, "d")
                 await until(lambda: later.places == [1])  # The emptied Redis knows the holder.
-                assert await two.features["actions"].pending.claim("k", {})
-                await leave(one.loop.gate, [holder, later])
+                assert await two.actions.ledger.pending.claim("k", {})
+                await leave(one.gate, [holder, later])
 
 
 async def test_a_frozen_redis_costs_no_answer(tmp_path, monkeypatch):

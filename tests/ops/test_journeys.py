@@ -9,7 +9,6 @@ import pytest
 from tests.ops.parts import ANSWER, ModelServer, Visit, address, flags, nginx, until, variant
 from tests.ops.test_monitoring import TOKEN, scrape
 from tests.support import checked, health, make_service, serve_process, serving, settled
-from toolrouter.loop import Planner
 from toolrouter.records import outages
 
 pytestmark = pytest.mark.anyio
@@ -97,7 +96,7 @@ async def test_the_model_server_dies_at_night(tmp_path):
 
             model.fault = lambda: "garbage"
             await until(lambda: health(url)["model"] == "ready")
-            service.settings.shortcuts, service.loop.planner = False, Planner()
+            service.settings.shortcuts, service.shortcuts = False, None
             assert await ending() == "quoted"
 
             model.fault = lambda: None

@@ -8,8 +8,7 @@ from tests.ops.parts import ANSWER, REFUNDS, until, variant
 from tests.support import ScriptedModel, ask, call, checked, make_service, tools_of
 from toolrouter import Visitor, reuse, tool
 from toolrouter.errors import ModelError
-from toolrouter.events import Done, encode
-from toolrouter.loop import Planner
+from toolrouter.events import encode
 from toolrouter.question import Question
 
 pytestmark = pytest.mark.anyio
@@ -34,6 +33,11 @@ def diary() -> str:
     return "Dear diary."
 
 
+@tool(writes=True)
+def close_account() -> None:
+    """Close the account."""
+
+
 class HeldModel(ScriptedModel):
     """Stops before each decision, and in the middle of writing, until `go` is set."""
 
@@ -52,16 +56,19 @@ class HeldModel(ScriptedModel):
             yield "working days."
 
 
+def listeners(service):
+    return sum(len(first.listeners) for first in service.reuse._under_way.values())
+
+
 async def join(service, text=REFUNDS, **fields):
     """Start a question, and wait until it has reached the model or another's generation."""
-    question, flights = Question(text, **fields), service.features["reuse"]._flights.values()
-    before = sum(flight.riders for flight in flights)
+    question, before = Question(text, **fields), listeners(service)
 
     async def read():
         return checked([json.loads(encode(event)) async for event in service.ask(question)])
 
     task = asyncio.create_task(read())
-    await until(lambda: sum(flight.riders for flight in flights) > before)
+    await until(lambda: listeners(service) > before)
     return question, task
 
 
@@ -79,18 +86,14 @@ async def test_a_repeated_question_is_replayed_with_a_conversation_of_its_own(tm
         assert "cached" not in again[-1]
 
 
-async def test_an_outer_layer_cannot_change_what_others_get(tmp_path):
-    async def stamp(question, inner):
-        done = await inner(question)
-        done.extra.setdefault("seen", []).append(question.id)
-        return done
-
+async def test_an_answer_that_did_not_help_or_had_a_page_is_not_given_again(tmp_path):
     async with make_service(tmp_path, ScriptedModel(answer=ANSWER)) as service:
-        service.layers.insert(0, stamp)
-        for _ in range(3):
-            events = await ask(service, REFUNDS)
-            assert events[-1]["seen"] == [events[0]["id"]]
-        assert events[-1]["cached"]
+        await ask(service, REFUNDS, page="/refunds")
+        assert "cached" not in (await ask(service, REFUNDS))[-1]
+        meta, *_, done = await ask(service, REFUNDS)
+        assert done["cached"]
+        service.reuse.forget(meta["id"])
+        assert "cached" not in (await ask(service, REFUNDS))[-1]
 
 
 async def test_changed_pages_drop_the_cache(tmp_path):
@@ -158,7 +161,7 @@ async def test_questions_in_flight_share_a_generation_that_outlives_the_first(tm
             assert [e["id"] for e in events if e["type"] == "meta"] == [question.id]
             assert (events[-1]["text"], events[-1]["shared"]) == (ANSWER, True)
             assert tools_of(events) == ["kb_search"]
-            assert question.trace[-1]["source"] == first.id
+            assert [note["source"] for note in question.trace if "source" in note] == [first.id]
     assert (len(model.prompts), model.abandoned) == (1, 0)
 
 
@@ -170,7 +173,7 @@ async def test_the_last_to_leave_stops_the_model(tmp_path):
         await until(lambda: model.busy)
         for task in tasks:
             task.cancel()
-        await until(lambda: model.abandoned == 1 and not service.loop.gate.tickets)
+        await until(lambda: model.abandoned == 1 and not service.gate.tickets)
         model.go.set()
         assert (await ask(service, REFUNDS))[-1]["text"] == ANSWER
 
@@ -191,9 +194,11 @@ async def test_a_sharer_hears_the_place_in_line_under_its_own_name(tmp_path):
 
 @pytest.mark.parametrize("name", ["ticket", "whoami"])
 async def test_a_result_of_the_moment_or_the_visitor_is_neither_shared_nor_kept(tmp_path, name):
-    model = HeldModel([call("kb_search", q=REFUNDS), call(name)] * 3)
+    model = HeldModel(
+        [search := call("kb_search", q=REFUNDS), call(name), call(name), search, search, call(name)]
+    )
     async with make_service(tmp_path, model, [ticket, whoami], identity_secret="s" * 32) as service:
-        service.loop.planner = Planner()
+        service.shortcuts = None
         await service.ready()
         tasks = [(await join(service, visitor=Visitor(who)))[1] for who in ("ann", "bo")]
         model.go.set()
@@ -204,16 +209,11 @@ async def test_a_result_of_the_moment_or_the_visitor_is_neither_shared_nor_kept(
     assert len(results) == 3
 
 
-@pytest.mark.parametrize("kind", ["confirm", "clarify"])
-async def test_a_question_back_to_the_visitor_is_never_shared(tmp_path, kind):
-    async def guard(question, tool, call):
-        return Done(question.session, kind)
-
-    model = HeldModel([call("ticket")] * 2)
-    async with make_service(tmp_path, model, [ticket]) as service:
-        service.loop.planner, service.loop.guard = Planner(), guard
+async def test_a_question_back_to_the_visitor_is_never_shared(tmp_path):
+    model = HeldModel([call("close_account")] * 2)
+    async with make_service(tmp_path, model, [close_account]) as service:
+        service.shortcuts = None
         await service.ready()
-        askers = [await join(service) for _ in range(2)]
+        tasks = [(await join(service, "Close my account"))[1] for _ in range(2)]
         model.go.set()
-        for question, task in askers:
-            assert (await task)[-1]["text"] == question.session
+        assert len({(await task)[-1]["confirm"]["id"] for task in tasks}) == 2

@@ -202,7 +202,7 @@ async def test_forgetting_takes_only_what_was_named(tmp_path):
     async with personal(tmp_path) as service:
         for fact in KNOWN:
             await Talk(service)(fact)
-        facts, talk = service.features["personal"].memory.facts, Talk(service)
+        facts, talk = service.personal.memory.facts, Talk(service)
         for vague in ("forget it", "forget my passport number", "forget where my brother lives"):
             await talk(vague)
             assert not talk.steps[0]["ok"]

@@ -138,9 +138,9 @@ async def test_each_fires_once_among_several_services(tmp_path):
         shelf(services[0])[str(n)] = {"text": "tea", "due": time.time() - late, "language": "en"}
 
     async def receive(done):
-        fired.append(done.extra["reminder"])
+        fired.append(done.reminder)
 
-    await asyncio.gather(*(s.features["personal"].reminders.deliver(receive) for s in services))
+    await asyncio.gather(*(s.personal.reminders.deliver(receive) for s in services))
     assert sorted(each["id"] for each in fired) == list("0123456789")
     assert [each["id"] for each in fired if each["late"]] == ["0"]
     assert list(shelf(services[0])) == ["10"]
@@ -154,5 +154,5 @@ async def test_one_that_could_not_be_sent_is_kept(tmp_path):
         raise ConnectionError
 
     with pytest.raises(ConnectionError):
-        await service.features["personal"].reminders.deliver(gone)
+        await service.personal.reminders.deliver(gone)
     assert list(shelf(service)) == ["a"]

@@ -46,7 +46,7 @@ def test_a_bad_frame_gets_an_error_and_the_socket_stays_open(tmp_path):
         '{"approve": "yes"}': "malformed",
         "[" * 100_000: "malformed",
         '{"session": "a", "id": "b", "approve": true}': "no_action",
-        json.dumps({"q": "x" * 4001}): "too_large",
+        json.dumps({"q": "x" * 32_001}): "too_large",
         json.dumps({"q": "x", "pad": "x" * 300_000}): "too_large",
     }
     with serving(make_service(tmp_path)) as url, opened(url) as socket:

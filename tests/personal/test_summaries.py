@@ -32,7 +32,7 @@ async def until(condition):
 
 def chatting(folder, model):
     service = personal(folder, model, shortcuts=False, context_size=1024, records=False)
-    service.features["personal"].summaries.pause = 0
+    service.summaries.pause = 0
     return service, Talk(service)
 
 

@@ -154,8 +154,8 @@ def test_a_tool_without_its_setting_stops_the_start(tmp_path, settings, why):
 
 def test_a_token_is_made_only_for_personal_use_and_kept_private(tmp_path):
     assert make_service(tmp_path).settings.admin_token is None
-    assert personal(tmp_path, admin_token="m" * 16).features["personal"].made_token is None
-    first, second = (personal(tmp_path).features["personal"].made_token for _ in range(2))
+    assert personal(tmp_path, admin_token="m" * 16).personal.made_token is None
+    first, second = (personal(tmp_path).personal.made_token for _ in range(2))
     assert first == second and len(first) >= 32
     for name in ("admin_token", "toolrouter.db"):
         assert (tmp_path / "data" / name).stat().st_mode & 0o777 == 0o600

@@ -4,6 +4,7 @@ import asyncio
 import html
 import time
 from contextlib import contextmanager
+from functools import partial
 
 import jwt
 from starlette.applications import Starlette
@@ -91,7 +92,7 @@ class Stage:
         self.lang, self.options, self.styled, self.copies = "en", {}, False, 1
         self.content, self.files = "", {}
 
-    async def layer(self, question, inner):
+    async def answer(self, inner, question):
         self.asked.append(question)
         if not self.script:
             return await inner(question)
@@ -135,7 +136,7 @@ def staged(folder, model=None, **settings):
     with running(Starlette(routes=routes)) as stage.site:
         usual = {"origins": [stage.site], "identity_secret": SECRET}
         stage.service = make_service(folder, model, **usual | settings)
-        stage.service.layers.insert(0, stage.layer)
+        stage.service.answer = partial(stage.answer, stage.service.answer)
         with serving(stage.service) as stage.url:
             yield stage
 

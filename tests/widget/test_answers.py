@@ -66,7 +66,7 @@ def test_hostile_markup_stays_text_also_after_a_reload(visit, stage):
     )
     action = {"id": "1", "tool": HOSTILE, "args": {HOSTILE: [HOSTILE]}, "description": HOSTILE}
     text = f"{HOSTILE}\n\n- **{HOSTILE}**\n\n| {HOSTILE} |\n\n```html\n{HOSTILE}\n```"
-    stage.script = answer(text, "confirm", step, extra={"confirm": action})
+    stage.script = answer(text, "confirm", step, confirm=action)
     page = visit(stage.site)
     turn = answered(page, HOSTILE)
     for _ in range(2):
@@ -105,7 +105,7 @@ def test_each_kind_of_answer_is_labelled(visit, stage):
 
 
 def test_a_decline_drops_the_sources_and_may_offer_a_person(visit, stage):
-    stage.script = [answer("")[0], Done("Nothing.", "declined", extra={"handover": True})]
+    stage.script = [answer("")[0], Done("Nothing.", "declined", handover=True)]
     page = visit(stage.site)
     expect(answered(page).get_by_role("link")).to_have_count(0)
     stage.script = [Done("Your email?", "clarify")]

@@ -153,7 +153,7 @@ def test_axe_finds_nothing_serious(visit, stage, scheme, device):
     assert serious_findings(page) == []
     for stage.script in (
         answer(RICH, "quoted", incomplete=True),
-        [Done("Sure?", "confirm", extra={"confirm": action})],
+        [Done("Sure?", "confirm", confirm=action)],
     ):
         answered(page)
         assert serious_findings(page) == []

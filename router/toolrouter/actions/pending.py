@@ -1,6 +1,7 @@
 """Where waiting actions, their verdicts and their outcomes are kept."""
 
 import time
+from typing import Protocol
 
 import orjson
 
@@ -13,6 +14,11 @@ CREATE TABLE IF NOT EXISTS actions (
     key TEXT PRIMARY KEY, written REAL NOT NULL, body TEXT NOT NULL);
 CREATE INDEX IF NOT EXISTS actions_by_age ON actions (written);
 """
+
+
+class Claims(Protocol):
+    async def claim(self, key: str, value: Json) -> bool: ...
+    async def read(self, key: str) -> Json | None: ...
 
 
 class Pending:

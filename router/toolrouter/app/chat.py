@@ -17,7 +17,9 @@ def routes(service: Service) -> list[BaseRoute]:
             request.method == "GET" and "last-event-id" in request.headers
         ):
             return Response(status_code=204)
-        question = question_from(await read(request, Asking), caller(request, service.settings))
+        question = question_from(
+            await read(request, Asking), caller(request, service.settings), service
+        )
         if not question.owner:
             await service.quota.spend(question.client)
         return EventStream(service.ask(question))

@@ -1,4 +1,6 @@
-"""The route by which a visitor approves or refuses an action."""
+"""The routes by which a visitor approves or refuses an action, and learns its state."""
+
+from collections.abc import AsyncGenerator
 
 from pydantic import BaseModel, StrictBool
 from starlette.requests import Request
@@ -7,13 +9,18 @@ from starlette.routing import BaseRoute, Route
 
 from toolrouter.app.callers import caller
 from toolrouter.app.requests import read
-from toolrouter.app.responses import EventStream
+from toolrouter.app.responses import EventStream, json
 from toolrouter.errors import Refusal
+from toolrouter.events import Event
+from toolrouter.question import Question
 from toolrouter.service import Service
 
 
-class Verdict(BaseModel):
+class Session(BaseModel, extra="forbid"):
     session: str
+
+
+class Verdict(Session):
     id: str
     approve: StrictBool
 
@@ -22,11 +29,27 @@ def routes(service: Service) -> list[BaseRoute]:
     async def confirm(request: Request) -> Response:
         verdict = await read(request, Verdict)
         question = caller(request, service.settings)
-        question.session = verdict.session
-        if not (actions := service.features.get("actions")):
-            raise Refusal(404, "no_action", "No such action is waiting. Please ask again.")
-        # No quota is spent: the question that proposed the action has paid for it.
-        report = await actions.decide(question, verdict.id, verdict.approve)
-        return EventStream(service.ask(question, report))
+        return EventStream(await decided(verdict, question, service))
 
-    return [Route("/agent/confirm", confirm, methods=["POST"])]
+    async def cards(request: Request) -> Response:
+        question = caller(request, service.settings)
+        question.session = (await read(request, Session)).session
+        await service.resume(question)
+        states = await service.actions.ledger.refresh(question) if service.actions else {}
+        return json({"cards": states})
+
+    return [
+        Route("/agent/confirm", confirm, methods=["POST"]),
+        Route("/agent/cards", cards, methods=["POST"]),
+    ]
+
+
+async def decided(
+    verdict: Verdict, question: Question, service: Service
+) -> AsyncGenerator[Event, None]:
+    """No quota is spent: the question that proposed the action has paid for it."""
+    if not service.actions:
+        raise Refusal(404, "no_action", "No such action is waiting. Please ask again.")
+    question.session, question.catalogue = verdict.session, service.catalogue
+    report = await service.actions.ledger.decide(question, verdict.id, verdict.approve)
+    return service.ask(question, report)

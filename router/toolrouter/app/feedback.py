@@ -31,10 +31,12 @@ def routes(service: Service) -> list[BaseRoute]:
             raise Refusal(413, "too_large", "The comment is over 2,000 characters. Shorten it.")
         if not sender.owner:
             await service.quota.spend(sender.client, "feedback")
-        if "feedback" not in service.abilities:
+        if "feedback" not in service.abilities or not service.records:
             return json({"ok": True, "recorded": False})
         try:
-            known = await service.features["records"].rate(given.id, given.helpful, comment)
+            if service.reuse and not given.helpful:
+                service.reuse.forget(given.id)
+            known = await service.records.rate(given.id, given.helpful, comment)
         except sqlite3.Error as exc:
             raise Refusal(503, "unavailable", "Feedback cannot be kept now. Try later.") from exc
         if not known:

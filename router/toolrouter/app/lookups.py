@@ -9,7 +9,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from toolrouter.app.callers import caller
-from toolrouter.app.requests import MAX_QUESTION, Asking, question_from, read
+from toolrouter.app.requests import Asking, question_from, read
 from toolrouter.app.responses import json
 from toolrouter.language import language_of
 from toolrouter.service import Service
@@ -21,7 +21,7 @@ def routes(service: Service) -> list[BaseRoute]:
 
     async def search(request: Request) -> Response:
         asking = await read(request, Asking)
-        question = question_from(asking, caller(request, settings))
+        question = question_from(asking, caller(request, settings), service)
         if not question.owner:
             await service.quota.spend(question.client, "search")
         await service.resume(question)
@@ -48,7 +48,7 @@ def routes(service: Service) -> list[BaseRoute]:
                 "model": service.model.name,
                 "tools": [tool.describe() | {"examples": list(tool.examples)} for tool in tools],
                 "limits": {name: getattr(settings, name) for name in limits}
-                | {"question_chars": MAX_QUESTION},
+                | {"question_chars": settings.question_chars},
                 "suggestions": _suggest([[page.title for page in pages], *map(list, examples)]),
                 "features": sorted(service.abilities),
             }

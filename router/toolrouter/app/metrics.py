@@ -14,7 +14,8 @@ from toolrouter.service import Service
 def routes(service: Service) -> list[BaseRoute]:
     async def metrics(request: Request) -> Response:
         await require_owner(request, service)
-        registry = service.features["monitoring"].metrics.registry
+        assert service.monitor and service.monitor.metrics
+        registry = service.monitor.metrics.registry
         text = await asyncio.to_thread(generate_latest, registry)
         return Response(text, media_type="text/plain; version=0.0.4")
 

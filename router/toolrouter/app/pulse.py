@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncGenerator
+from dataclasses import dataclass
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -10,18 +11,25 @@ from starlette.routing import BaseRoute, Route
 
 from toolrouter.app.callers import caller
 from toolrouter.app.responses import EventStream
-from toolrouter.events import Delta, Done, Event, Json, Meta
+from toolrouter.events import Delta, Done, Event, Meta
 from toolrouter.service import Service
 
 PAUSE = 1.0
 
 
+@dataclass(kw_only=True)
+class Pulse(Done):
+    pause: float = PAUSE
+    forwarded: str
+    speed: dict[str, float]
+
+
 def routes(service: Service) -> list[BaseRoute]:
-    async def beats(facts: Json) -> AsyncGenerator[Event, None]:
+    async def beats(facts: Pulse) -> AsyncGenerator[Event, None]:
         yield Meta(service.model.name, "", "")
         await asyncio.sleep(PAUSE)
         yield Delta("ok")
-        yield Done("ok", "direct", extra=facts)
+        yield facts
 
     async def pulse(request: Request) -> Response:
         client = caller(request, service.settings).client
@@ -31,6 +39,6 @@ def routes(service: Service) -> list[BaseRoute]:
         believed = re.search(rf"(?<![\w.:]){re.escape(client)}(?![\w.])", forwarded)
         address = "believed" if believed else "ignored" if forwarded else "absent"
         speed = vars(service.model.speed)
-        return EventStream(beats({"pause": PAUSE, "forwarded": address, "speed": speed}))
+        return EventStream(beats(Pulse("ok", "direct", forwarded=address, speed=speed)))
 
     return [Route("/agent/pulse", pulse)]

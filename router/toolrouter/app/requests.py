@@ -5,11 +5,13 @@ from typing import Literal, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 from starlette.requests import ClientDisconnect, Request
 
-from toolrouter.errors import Refusal
+from toolrouter.errors import Refusal, ToolError
+from toolrouter.events import Call, Json
 from toolrouter.question import Question
+from toolrouter.registry.schema import check
+from toolrouter.service import Service
 
 MAX_BODY = 256 * 1024
-MAX_QUESTION = 4000
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -18,8 +20,10 @@ class Turn(BaseModel):
     content: str
 
 
-class Asking(BaseModel):
-    q: str
+class Asking(BaseModel, extra="forbid"):
+    q: str = ""
+    tool: str | None = None  # In place of `q`, with its `args`.
+    args: Json = {}
     session: str | None = None
     history: list[Turn] | None = None
     page: str | None = Field(None, max_length=4000)
@@ -30,7 +34,8 @@ class Asking(BaseModel):
 async def read(request: Request, shape: type[M]) -> M:
     """The query of a GET, or else the JSON body, whatever its `Content-Type`."""
     if request.method in ("GET", "HEAD"):
-        return parse(dict(request.query_params), shape)
+        query = request.query_params  # Links and caches add parameters of their own.
+        return parse({name: query[name] for name in shape.model_fields if name in query}, shape)
     body = bytearray()
     try:
         async for chunk in request.stream():
@@ -52,18 +57,35 @@ def parse(data: bytes | str | dict[str, str], shape: type[M]) -> M:
     except ValidationError as exc:
         problem = exc.errors()[0]
         where = f"`{'.'.join(map(str, problem['loc']))}`" if problem["loc"] else "The body"
-        wanted = ", ".join(name for name, each in shape.model_fields.items() if each.is_required())
+        wanted = ", ".join(shape.model_fields)
         sentence = f"{where} is not usable: {problem['msg']}. Send a JSON object with: {wanted}."
         raise Refusal(400, "malformed", sentence) from exc
 
 
-def question_from(asking: Asking, caller: Question) -> Question:
+def question_from(asking: Asking, caller: Question, service: Service) -> Question:
     """Fill a caller's blank question with what was asked."""
-    if len(asking.q) > MAX_QUESTION:
-        raise Refusal(413, "too_large", "The question is over 4,000 characters. Please shorten it.")
-    if not asking.q.strip():
+    text = asking.q or " ".join(map(str, asking.args.values()))
+    if len(text) > (most := service.settings.question_chars):
+        sentence = f"The question is over {most:,} characters. Please shorten it."
+        raise Refusal(413, "too_large", sentence)
+    if asking.tool:
+        caller.call = _named_call(asking.tool, asking.args, caller, service)
+    elif not asking.q.strip():
         raise Refusal(400, "malformed", "The question is blank. Put it in `q`.")
-    caller.text, caller.session, caller.large = asking.q.strip(), asking.session or "", asking.large
+    caller.text, caller.session, caller.large = text, asking.session or "", asking.large
     caller.page = asking.page or ""
     caller.history = [turn.model_dump() for turn in (asking.history or [])[-40:]]
     return caller
+
+
+def _named_call(name: str, args: Json, caller: Question, service: Service) -> Call:
+    """Missing arguments are asked for later. Wrong ones are refused now."""
+    if not (tool := service.registry.named(name, caller.owner)):
+        names = ", ".join(service.registry.offered(caller.owner))
+        raise Refusal(400, "no_tool", f"There is no tool {name[:80]!r}. The tools are: {names}.")
+    if unknown := args.keys() - tool.parameters["properties"].keys():
+        raise Refusal(400, "malformed", f"{tool.name} takes no `{min(unknown)[:80]}`. Remove it.")
+    try:
+        return Call(tool.name, check(args, tool.parameters | {"required": []}), "visitor")
+    except ToolError as exc:
+        raise Refusal(400, "malformed", str(exc)) from exc

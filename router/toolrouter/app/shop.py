@@ -6,16 +6,13 @@ from starlette.routing import BaseRoute, Route
 
 from toolrouter.app.callers import caller
 from toolrouter.app.responses import json
-from toolrouter.connectors.shop import Shop
 from toolrouter.errors import Refusal
 from toolrouter.service import Service
 
 
 def routes(service: Service) -> list[BaseRoute]:
-    connectors = service.features.get("connectors")
-    if not (connectors and connectors.shop):
+    if not (shop := service.shop):
         return []
-    shop: Shop = connectors.shop
 
     async def sign_in(request: Request) -> Response:
         # Each new shopper has a fresh quota, so making one spends the address's.

@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
-from functools import partial
 
 from pydantic import BaseModel, ConfigDict, StrictBool
+from pydantic_core import to_json
 from starlette.routing import BaseRoute, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from toolrouter.app.callers import bearer, caller, check_origin
-from toolrouter.app.confirm import Verdict
+from toolrouter.app.confirm import Verdict, decided
 from toolrouter.app.owner import limit_guesses
 from toolrouter.app.requests import MAX_BODY, Asking, parse, question_from
 from toolrouter.app.responses import refused
@@ -24,7 +24,6 @@ _WRONG_TOKENS = 5  # On one connection.
 _PUSH_SECONDS = 0.5
 _SEND_SECONDS = 60
 _POLICY_VIOLATION = 1008
-_STOPPED = {"en": "Stopped.", "zh": "已停止。"}
 
 
 class Controls(BaseModel):
@@ -95,7 +94,7 @@ class Connection:
         raise WebSocketDisconnect
 
     async def _work(self) -> None:
-        reminders = getattr(self._service.features.get("personal"), "reminders", None)
+        reminders = self._service.personal.reminders if self._service.personal else None
         if self._token:
             await self._take(b'{"ping": true}', self._stop)  # Checks the header's token at once.
         while True:
@@ -122,19 +121,14 @@ class Connection:
         if controls.token is not None:
             self._token = controls.token
         question = self._caller()
-        fields = (controls.model_extra or {}).keys()
+        fields = controls.model_extra or {}
+        body = to_json(fields)
         if "approve" in fields:
-            verdict = parse(frame, Verdict)
-            question.session = verdict.session
-            if not (actions := service.features.get("actions")):
-                raise Refusal(404, "no_action", "No such action is waiting. Please ask again.")
-            report = await actions.decide(question, verdict.id, verdict.approve)
-            # An approved action cannot be called back, so its outcome is always told: a cancel
-            # does not stop it, and a shutdown waits for what the monitor has seen begin.
-            report = partial(service.features["monitoring"].begin, inner=report)
-            await self._stream(question, service.ask(question, report), asyncio.Event())
+            # An approved action cannot be called back, so no cancel stops its outcome.
+            events = await decided(parse(body, Verdict), question, service)
+            await self._stream(question, events, asyncio.Event())
         elif fields or not (controls.token is not None or controls.ping):
-            question = question_from(parse(frame, Asking), question)
+            question = question_from(parse(body, Asking), question, service)
             if not question.owner:
                 await service.quota.spend(question.client)
             await self._stream(question, service.ask(question), stop)
@@ -166,10 +160,10 @@ class Connection:
         finally:
             stopping.cancel()
         if not shown:
-            await self._send(Error(_STOPPED[question.language], "cancelled"))
+            await self._send(Error(question.say("talk.stopped"), "cancelled"))
             return
         refs = list(dict.fromkeys(ref for step in question.steps for ref in step.result.refs))
-        await self._send(Done(shown, "written", refs, incomplete=True, extra={"cancelled": True}))
+        await self._send(Done(shown, "written", refs, incomplete=True, cancelled=True))
 
     async def _send(self, event: Event, retry_after: int = 0) -> None:
         text = encode(event)
@@ -206,4 +200,4 @@ def _controls(frame: bytes) -> Controls:
 
 
 def _has_more(controls: Controls) -> bool:
-    return controls.token is not None or "q" in (controls.model_extra or {})
+    return controls.token is not None or bool({"q", "tool"} & set(controls.model_extra or ()))

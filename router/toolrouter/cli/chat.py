@@ -10,7 +10,6 @@ from typing import Annotated
 
 import typer
 
-from toolrouter.app.requests import MAX_QUESTION
 from toolrouter.assembly import assemble
 from toolrouter.cli.options import with_settings
 from toolrouter.cli.personal import choose, print_turns, short_id
@@ -38,8 +37,7 @@ def chat(
     """Talk with the assistant in the terminal."""
     prepare_to_look(settings)
     service = assemble(settings)
-    if "personal" not in service.features:
-        Summaries(service)
+    service.summaries = service.summaries or Summaries(service)
     with suppress(KeyboardInterrupt), Keyboard() as keyboard:
         asyncio.run(Chat(service, keyboard).run(resume))
 
@@ -136,7 +134,7 @@ class Chat:
         async def announce(reminder: Done) -> None:
             self._keyboard.interject(plain(reminder.text))
 
-        reminders = getattr(self._service.features.get("personal"), "reminders", None)
+        reminders = self._service.personal.reminders if self._service.personal else None
         line = self._keyboard.line("> ")
         while True:
             if reminders:
@@ -151,18 +149,21 @@ class Chat:
             print("This is a new conversation.\n")
         elif line == "/help":
             print(f"{_HELP}\n")
-        elif len(line) > MAX_QUESTION:
-            print("The question is over 4,000 characters. Please shorten it.\n", file=sys.stderr)
+        elif len(line) > (most := self._service.settings.question_chars):
+            print(
+                f"The question is over {most:,} characters. Please shorten it.\n", file=sys.stderr
+            )
         elif line:
             ending = await self._answer(self._question(line))
-            while isinstance(ending, Done) and ending.kind == "confirm":
-                ending = await self._confirm(ending.extra["confirm"]["id"])
+            while isinstance(ending, Done) and ending.confirm:
+                ending = await self._confirm(ending.confirm["id"])
 
     async def _confirm(self, action: str) -> Done | Error | None:
         reply = await self._keyboard.line("Go ahead? [y/N] ")
         question, approved = self._question(""), (reply or "").lower() in _YES
+        assert self._service.actions
         try:
-            report = await self._service.features["actions"].decide(question, action, approved)
+            report = await self._service.actions.ledger.decide(question, action, approved)
         except Refusal as refusal:
             print(refusal, file=sys.stderr)
             return None

@@ -12,7 +12,7 @@ import httpx
 import orjson
 import typer
 
-from toolrouter.assembly import FEATURES, assemble
+from toolrouter.assembly import PARTS, assemble
 from toolrouter.cli.options import with_settings
 from toolrouter.cli.terminal import plain
 from toolrouter.config import Settings
@@ -58,7 +58,7 @@ def doctor(
 
 async def _examine(settings: Settings, address: str | None) -> AsyncIterator[Finding]:
     # It indexes nothing and fires no reminder. Beside a running service it loads no second model.
-    without = FEATURES.keys() - {"cluster", "connectors"}
+    without = PARTS - {"cluster", "connectors"}
     service = assemble(settings, Model() if address else None, without=without)
     yield _memory(settings, loaded=bool(address))
     yield _disk(service)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from toolrouter.assembly import FEATURES, assemble
+from toolrouter.assembly import PARTS, assemble
 from toolrouter.cli.options import with_settings
 from toolrouter.cli.terminal import plain
 from toolrouter.config import Settings
@@ -49,7 +49,8 @@ async def _conversations(service: Service, action: str, which: str) -> None:
     else:
         doomed = every if which == "all" else [choose(every, which)]
         for each in doomed:
-            await service.features["records"].delete_conversation(each.id)
+            assert service.records
+            await service.records.delete_conversation(each.id)
         await service.store.compact()
         print(f"Deleted {len(doomed)} of {len(every)} conversations of your own.")
         if which == "all" and (
@@ -116,7 +117,7 @@ def _stored(settings: Settings) -> Service:
             "or name its folder with --data."
         )
     settings.tools = []
-    return assemble(settings, Model(), without=FEATURES.keys() - {"records"})
+    return assemble(settings, Model(), without=PARTS - {"records"})
 
 
 def _when(seconds: float) -> str:

@@ -112,7 +112,7 @@ class _Server(uvicorn.Server):
         # uvicorn waits for HTTP responses, but closes a WebSocket in the middle of an answer.
         for server in self.servers:
             server.close()
-        under_way: set[str] = self._service.features["monitoring"].open
+        under_way = self._service.under_way
         if awaited := set(under_way):
             log.info("Finishing the answers under way (%d). Ctrl-C stops at once.", len(awaited))
         while awaited:
@@ -129,7 +129,7 @@ def _announce(service: Service) -> None:
     log.info("Its data is in %s", settings.data.absolute())
     if service.demo:
         log.info("This is the demo site. For your own: toolrouter serve FOLDER_OR_ADDRESS")
-    if token := getattr(service.features.get("personal"), "made_token", None):
+    if service.personal and (token := service.personal.made_token):
         if sys.stderr.isatty():  # A log is kept, and others may read it.
             print(f"Sign in at {address}#token={token}", file=sys.stderr)
         else:

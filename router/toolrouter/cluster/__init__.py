@@ -18,17 +18,15 @@ def install(service: Service) -> None:
 
     settings = service.settings
     link = Link(settings.redis_url or "", service.troubles)
-    service.loop.gate = gate = SharedGate(settings.slots, settings.queue, link)
+    service.gate = gate = SharedGate(settings.slots, settings.queue, link)
     service.quota = SharedQuota(settings.quota, link)
     service.conversations = SharedConversations(service.store, settings.conversation_days, link)
 
-    async def share_pending() -> None:
-        if actions := service.features.get("actions"):  # Installed after this feature.
-            from toolrouter.actions.pending import KEPT_SECONDS
+    if service.actions:
+        from toolrouter.actions.pending import KEPT_SECONDS
 
-            actions.pending = SharedPending(link, KEPT_SECONDS)
-
-    service.openers += [link.probe, share_pending]
+        service.actions.ledger.pending = SharedPending(link, KEPT_SECONDS)
+    service.openers.append(link.probe)
     service.jobs += [link.watch, gate.keep]
     service.cleanup.push_async_callback(link.close)
     service.cleanup.push_async_callback(gate.report)  # Frees its places without a lease's wait.

@@ -29,6 +29,8 @@ class Core(Section):
     """Token cap of a decision call."""
     answer_tokens: int = Field(300, ge=1)
     """Token cap of the writing call."""
+    question_chars: int = Field(32_000, ge=1, le=200_000)
+    """Longest question, with whatever is pasted into it."""
     shortcuts: bool = True
     """`off` is the bare protocol: the model decides every round, and no answer is reused."""
     deadline: float = Field(60, gt=0)

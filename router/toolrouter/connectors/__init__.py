@@ -1,7 +1,5 @@
 """Tools that need no code: HTTP, OpenAPI, MCP, handover, and the demo's shop."""
 
-from dataclasses import dataclass
-
 from toolrouter.connectors import handover, mcp
 from toolrouter.connectors.declared import Declaration
 from toolrouter.connectors.http import declared_tool
@@ -13,12 +11,8 @@ from toolrouter.registry.tool import Tool
 from toolrouter.service import Service
 
 
-@dataclass
-class Connectors:
-    shop: Shop | None
-
-
-def install(service: Service) -> Connectors:
+def install(service: Service) -> Shop | None:
+    """Add the tools, and give the demo's shop if it opens."""
     settings, wire = service.settings, Wire()
     for name, table in settings.http.items():
         declaration = Declaration(settings.config, f"http.{name}")
@@ -31,7 +25,7 @@ def install(service: Service) -> Connectors:
         mcp.install(service)
     if settings.handover_url:
         handover.install(service, wire)
-    return Connectors(_open_shop(service))
+    return _open_shop(service)
 
 
 def _add(service: Service, tool: Tool, declaration: Declaration) -> None:

@@ -6,7 +6,6 @@ import logging
 import sqlite3
 import time
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import httpx
@@ -14,25 +13,20 @@ import orjson
 
 from toolrouter.connectors.wire import Wire
 from toolrouter.errors import SettingsError
-from toolrouter.events import Call, Done, Result
-from toolrouter.question import Answerer, Question, new_id
+from toolrouter.events import Result
+from toolrouter.question import Question, new_id
+from toolrouter.registry import HANDOVER
 from toolrouter.registry.tool import Tool
 from toolrouter.service import Service
 from toolrouter.store import Database
 
 log = logging.getLogger(__name__)
-NAME = "handover"
-_REQUESTS = ("Talk to a person", "转人工")  # What the widget's button sends.
 _EXAMPLES = (
-    *_REQUESTS,
+    *("Talk to a person", "转人工"),
     *("I want to speak to a human", "Get me a real person", "Is there a human I can talk to?"),
     *("我要找人工客服", "怎么联系人工客服？"),
 )
 _CONTACT = {"type": "string", "description": "email address or phone number / 邮箱或电话"}
-_ACCEPTED = {
-    "en": "This conversation is on its way to a person, who will reply to {}.",
-    "zh": "这段对话正在转交人工处理，我们会通过 {} 联系你。",
-}
 _SEND_SECONDS = 10
 _LONGEST_PAUSE = 600
 _TABLE = """
@@ -52,20 +46,12 @@ def install(service: Service, wire: Wire) -> None:
             language=question.language,
             conversation=question.history,
         )
-        return Result(_ACCEPTED[question.language].format(contact), final=True)
-
-    async def offer(question: Question, inner: Answerer) -> Done:
-        if question.text.strip(" .!。！").capitalize() in _REQUESTS:
-            question.planned = [Call(NAME, {})]
-        done = await inner(question)
-        declined = done.kind == "declined"
-        return replace(done, extra=done.extra | {"handover": True}) if declined else done
+        return Result(question.say("handover.accepted", contact=contact), final=True)
 
     about = "Send this conversation to a person. / 把这段对话转交人工处理。"
     schema = {"properties": {"contact": _CONTACT}, "required": ["contact"]}
-    service.registry.add(Tool(NAME, about, schema, handover, _EXAMPLES, writes=True))
-    service.abilities.add(NAME)
-    service.layers.append(offer)
+    service.registry.add(Tool(HANDOVER, about, schema, handover, _EXAMPLES, writes=True))
+    service.abilities.add(HANDOVER)
     service.jobs.append(outbox.deliver)
 
 
@@ -104,7 +90,7 @@ class _Outbox:
                 log.error("Cannot read the waiting handovers: %s", exc)
                 due, tries = None, 1
             troubles = self._service.troubles
-            (troubles.add if tries else troubles.discard)(NAME)
+            (troubles.add if tries else troubles.discard)(HANDOVER)
             pause = min(60, due - time.time()) if due is not None else 60
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._added.wait(), max(pause, 0.05))

@@ -15,8 +15,7 @@ from toolrouter.config import suggest
 from toolrouter.config.actions import McpServer
 from toolrouter.connectors.declared import Declaration, OutcomeUnknown
 from toolrouter.errors import SettingsError, ToolError
-from toolrouter.events import Done, Json, Ref, Result
-from toolrouter.question import Answerer, Question
+from toolrouter.events import Json, Ref, Result
 from toolrouter.registry.tool import Tool
 from toolrouter.service import Service
 
@@ -51,12 +50,8 @@ def install(service: Service) -> None:
             if server.mistake:
                 raise server.mistake
 
-    async def await_tools(question: Question, inner: Answerer) -> Done:
-        await tried(min(10, question.seconds_left / 4))
-        return await inner(question)
-
     service.openers.append(connect)
-    service.layers.append(await_tools)
+    service.connecting += [server.tried for server in servers]
 
 
 class _Server:

@@ -15,7 +15,8 @@ _PAGE = 100
 
 
 async def sources(visit: Visit) -> Response:
-    knowledge, indexer = visit.service.knowledge, visit.service.features["ingest"]
+    knowledge, indexer = visit.service.knowledge, visit.service.indexer
+    assert indexer
     start = visit.number("start") or 0
 
     def gather() -> Json:
@@ -30,7 +31,8 @@ async def sources(visit: Visit) -> Response:
 
 
 async def refresh(visit: Visit) -> Response:
-    visit.service.features["ingest"].refresh_now()
+    assert visit.service.indexer
+    visit.service.indexer.refresh_now()
     return visit.go("sources")
 
 

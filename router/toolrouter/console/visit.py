@@ -50,13 +50,13 @@ class Visit:
 
     @property
     def records(self) -> Records:
-        records: Records = self.service.features["records"]
-        return records
+        assert self.service.records
+        return self.service.records
 
     @property
     def pins(self) -> Pins:
-        pins: Pins = self.service.features["pins"]
-        return pins
+        assert self.service.pins
+        return self.service.pins
 
     def text(self, name: str) -> str:
         return self.given.get(name, "").strip()

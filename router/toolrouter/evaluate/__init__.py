@@ -79,7 +79,7 @@ async def _follow(service: Service, question: Question) -> Outcome:
             case Done():
                 outcome.text, outcome.kind = event.text, event.kind
                 outcome.cited = [ref.page for ref in event.refs]
-                if waiting := event.extra.get("confirm"):
+                if waiting := event.confirm:
                     proposed = Step(waiting["tool"], waiting["args"], Result(""))
                     outcome.first = outcome.first or proposed
     calls = [note for note in question.trace if note["what"] == "model"]

@@ -1,5 +1,8 @@
 """How an answer ends: written and checked, quoted, or declined."""
 
+import re
+from dataclasses import replace
+
 from toolrouter.events import Done, Ref, Step
 from toolrouter.finish.draft import is_grounded
 from toolrouter.knowledge import Findings
@@ -16,8 +19,23 @@ def quoted(steps: list[Step]) -> Done:
     """The results word for word. One that is already the answer stands alone."""
     results = [step.result.quoted() for step in steps if step.found]
     refs = [ref for result in results for ref in result.refs]
-    texts = [_readable(result.text) for result in results]
+    texts = [result.text if result.final else _readable(result.text) for result in results]
     return Done("\n\n".join(dict.fromkeys(texts)), "quoted", list(dict.fromkeys(refs)))
+
+
+def code(step: Step) -> Done:
+    """What a tool made of a paste, in a fence that nothing in it can close."""
+    text = step.result.text
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return Done(f"{fence}\n{text}\n{fence}", "quoted", step.result.refs, code=text)
+
+
+def failed(question: Question, step: Step) -> Done:
+    return Done(question.say("tool.broke") if step.fault == "broke" else step.result.text, "quoted")
+
+
+def led_by(sentence: str, done: Done) -> Done:
+    return replace(done, text=f"{sentence}\n\n{done.text}".strip())
 
 
 def written(question: Question, text: str, incomplete: bool) -> Done:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from toolrouter.events import Done, Error, Json
 from toolrouter.monitoring.database import DatabaseWatch
 from toolrouter.monitoring.logs import Facts
-from toolrouter.question import Answerer, Question
+from toolrouter.question import Question
 from toolrouter.service import Service
 
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ answers.setLevel(answers.level or logging.WARNING)
 
 def install(service: Service) -> "Monitor":
     monitor = Monitor(service)
-    service.layers.append(monitor.begin)
     service.observers.append(monitor.end)
     database = DatabaseWatch(service.store, service.troubles)
     service.jobs += [database.watch_writes, database.watch_soundness]
@@ -30,19 +29,13 @@ def install(service: Service) -> "Monitor":
 class Monitor:
     def __init__(self, service: Service) -> None:
         self._service = service
-        self.open: set[str] = set()  # The ids of the answers under way.
         self.metrics: Metrics | None = None
         if service.settings.admin_token:
             from toolrouter.monitoring import metrics
 
-            self.metrics = metrics.Metrics(service, self.open)
-
-    async def begin(self, question: Question, inner: Answerer) -> Done:
-        self.open.add(question.id)
-        return await inner(question)
+            self.metrics = metrics.Metrics(service, service.under_way)
 
     def end(self, question: Question) -> None:
-        self.open.discard(question.id)
         facts = self._facts(question)
         answers.info("answer %s", Facts(facts))
         if self.metrics:

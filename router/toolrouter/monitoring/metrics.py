@@ -60,7 +60,7 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         """The present state. It reads the index, so it is called in a thread."""
-        service, model, gate = self._service, self._service.model, self._service.loop.gate
+        service, model, gate = self._service, self._service.model, self._service.gate
         places = [ticket.place for ticket in gate.tickets[:]]
         degraded = model.state == "down" or bool(service.troubles)
         for name, about, value in (

@@ -10,9 +10,13 @@ from typing import TYPE_CHECKING
 from toolrouter.config import Settings
 from toolrouter.config.personal import PERSONAL_TOOLS
 from toolrouter.errors import SettingsError, ToolrouterError
+from toolrouter.events import Call, Done
+from toolrouter.personal import phrases
 from toolrouter.personal.errands import Errands
 from toolrouter.personal.reminders import Reminders
-from toolrouter.personal.summaries import Summaries
+from toolrouter.protocol.deciding import Decision
+from toolrouter.question import Question
+from toolrouter.said import Said
 from toolrouter.service import Service
 
 if TYPE_CHECKING:
@@ -28,16 +32,43 @@ _EXAMPLES = {
 
 @dataclass
 class Personal:
-    summaries: Summaries
+    """Its methods are the pipeline's: three rules, a say in `permit`, and a last chance."""
+
+    errands: Errands
     memory: "Memory | None" = None
     reminders: Reminders | None = None
     made_token: str | None = None  # The `admin_token`, if the owner set none.
+
+    async def memory_command(self, question: Question, said: Said) -> Decision | None:
+        return await self.memory.command(question) if self.memory and question.owner else None
+
+    async def plain_errand(self, question: Question, said: Said) -> Decision | None:
+        return self.errands.plain(question) if question.owner else None
+
+    async def own_notes(self, question: Question, said: Said) -> Decision | None:
+        return await self.errands.in_notes(question, said) if question.owner else None
+
+    def allows(self, call: Call, question: Question) -> bool:
+        return call.by == "visitor" or phrases.may_want(call.tool, question.text)
+
+    async def from_memory(self, question: Question) -> Done | None:
+        memory = self.memory if question.owner else None
+        return await memory.instead_of_nothing(question) if memory else None
+
+    def remember(self, question: Question, done: Done) -> None:
+        self.errands.remember(question)
+        changes = ("set_reminder", "cancel_reminder", "run_command")
+        if any(
+            s.tool in changes or s.args.get("action") in ("remember", "forget")
+            for s in question.steps
+        ):
+            done.changed = True
 
 
 def install(service: Service) -> Personal:
     settings, tools = service.settings, service.registry.tools
     _check(settings)
-    personal = Personal(Summaries(service))
+    personal = Personal(Errands(service))
     if not settings.admin_token:
         personal.made_token = settings.admin_token = _own_token(settings.data / "admin_token")
     if settings.memory:
@@ -50,9 +81,10 @@ def install(service: Service) -> Personal:
     if "run_command" in settings.tools:  # A model can only choose among commands that it knows.
         command = tools["run_command"]
         about = f"{command.description} Allowed: {'; '.join(settings.allowed_commands)}."
-        tools[command.name] = replace(command, description=about)
-    if settings.shortcuts:
-        Errands(service)
+        tools[command.name] = command = replace(command, description=about)
+        if not any("*" in each for each in settings.allowed_commands):
+            choice = {"command": {"type": "string", "enum": settings.allowed_commands}}
+            command._for_model = command.parameters | {"properties": choice}
     return personal
 
 

@@ -57,7 +57,7 @@ class Traces:
 
 async def erase_everywhere(service: Service, traces: Traces) -> None:
     await _erase_conversations(service.conversations, traces)
-    if records := service.features.get("records"):
+    if records := service.records:
         await records.erase(traces.within)
     await service.store.compact()
 

@@ -1,4 +1,4 @@
-"""The layer that keeps, recalls, lists and forgets what the owner says about themselves.
+"""Keeping, recalling, listing and forgetting what the owner says about themselves.
 
 It is plain code throughout: a small model would keep the wrong things and garble the right ones.
 """
@@ -11,8 +11,7 @@ from toolrouter.personal import statements
 from toolrouter.personal.erasing import ERASED, Traces, erase_everywhere
 from toolrouter.personal.facts import Fact, Facts, Match
 from toolrouter.personal.meaning import units
-from toolrouter.personal.summaries import TRANSCRIPT
-from toolrouter.question import Answerer, Question
+from toolrouter.question import Question
 from toolrouter.service import Service
 
 # The share of a question's words, or the cosine, at which a fact is its answer or bears on it.
@@ -56,12 +55,9 @@ class Memory:
     def __init__(self, service: Service) -> None:
         self._service = service
         self.facts = Facts(service.store)
-        service.layers.append(self.answer)
         service.jobs.append(self._keep_embedding)
 
-    async def answer(self, question: Question, inner: Answerer) -> Done:
-        if not question.owner:
-            return await inner(question)
+    async def command(self, question: Question) -> Done | None:
         last = question.notes.pop(_LAST, [])
         if (what := statements.to_forget(question.text)) is not None:
             return await self._forget(question, what, last)
@@ -82,12 +78,14 @@ class Memory:
         if sure and not told:
             return _recalled(question, sure)
         question.background[:0] = [f"The user said: {fact.text}" for fact in related]
-        done = await inner(question)
-        if done.kind == "declined" and told:
+        return None
+
+    async def instead_of_nothing(self, question: Question) -> Done | None:
+        if told := statements.facts_in(question.text)[0]:
             return await self._keep(question, told)
-        if done.kind == "declined" and related and statements.is_question(question.text):
-            return _recalled(question, related)
-        return done
+        _, related = await asyncio.to_thread(self.recall, question.text)
+        asks = related and statements.is_question(question.text)
+        return _recalled(question, related) if asks else None
 
     def recall(self, text: str) -> tuple[list[Fact], list[Fact]]:
         """The facts that answer a question outright, and those that bear on it."""
@@ -154,7 +152,7 @@ class Memory:
         text = _say(question, "forgot" if len(facts) > 1 else "forgot one", len(facts))
         traces = await asyncio.shield(self._service.spawn(self.forget(facts)))
         # This conversation is saved again when the answer ends, from these very objects.
-        await asyncio.to_thread(traces.erase, question.memo[TRANSCRIPT], question.notes)
+        await asyncio.to_thread(traces.erase, question.transcript, question.notes)
         question.background.clear()
         if traces.within(question.text):
             question.text = ERASED

@@ -59,4 +59,4 @@ def _event(key: str, reminder: Json) -> Done:
         text=reminder["text"] or blank, due=f"{due:%Y-%m-%d %H:%M}"
     )
     about = {"id": key, "due": due.isoformat(timespec="seconds"), "late": late}
-    return Done(text, "quoted", extra={"reminder": about})
+    return Done(text, "quoted", reminder=about)

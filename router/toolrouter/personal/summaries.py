@@ -7,16 +7,15 @@ import zlib
 
 from toolrouter.conversations import OWNER
 from toolrouter.errors import ModelError
-from toolrouter.events import Done, Json, Message
+from toolrouter.events import Json, Message
 from toolrouter.knowledge.words import content_terms
 from toolrouter.language import clip, count_tokens, language_of
 from toolrouter.model import Prompt
 from toolrouter.model.families import most_tokens
-from toolrouter.question import Answerer, Question
+from toolrouter.question import Question
 from toolrouter.service import Service
 
 SUMMARY = "summary"  # In a conversation's notes: its `lines`, the `turns` they cover, a `mark`.
-TRANSCRIPT = "transcript"  # In a question's memo: every turn, the folded ones too.
 _INSTRUCTION = (
     "Summarise this conversation in two short sentences, in its own language. "
     "Keep names, numbers and decisions. Add nothing."
@@ -32,25 +31,17 @@ class Summaries:
         size = service.settings.context_size
         self._recent, self._batch, self._room = size // 8, size // 3, size // 8  # In tokens.
         self._grown: dict[str, None] = {}  # Conversations to look at, in order.
-        self._asking = 0
         self._folding: asyncio.Task[None] | None = None
-        service.layers.append(self.answer)
         service.observers.append(self._ended)
 
-    async def answer(self, question: Question, inner: Answerer) -> Done:
+    def shorten_history(self, question: Question) -> None:
         """Put the summary in the place of the turns that it covers."""
         self._give_way()
-        question.memo[TRANSCRIPT] = question.history
         if question.owner and (summary := _current(question.notes, question.history)):
             question.history = question.history[summary["turns"] :]
             question.background.append("Summary: " + " ".join(summary["lines"]))
         if question.owner:
             question.history = self._latest(question)
-        self._asking += 1
-        try:
-            return await inner(question)
-        finally:
-            self._asking -= 1
 
     def _latest(self, question: Question) -> list[Message]:
         """The turns that surely fit, for when the model has had no idle time to fold the rest."""
@@ -79,7 +70,7 @@ class Summaries:
         self._give_way()
         if question.owner:
             self._grown[question.session] = None
-        if self._grown and not self._asking:
+        if self._grown and not self._service.under_way:
             self._folding = self._service.spawn(self._fold_all())
 
     async def _fold_all(self) -> None:
@@ -143,7 +134,7 @@ class Summaries:
             idle = Question("", owner=True, client=OWNER)
             async with (
                 asyncio.timeout(_PATIENCE),
-                self._service.loop.gate.slot(idle, lambda _: None),
+                self._service.gate.slot(idle, lambda _: None),
             ):
                 reply = await model.decide(Prompt("other", messages, min(most, 80)))
             words, known = set(content_terms(reply)), set(content_terms(text))

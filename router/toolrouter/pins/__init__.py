@@ -13,7 +13,8 @@ from toolrouter.errors import Refusal
 from toolrouter.events import Done
 from toolrouter.pins.matching import MAX_WORDING, Match, Matcher, Pin
 from toolrouter.pins.wording import read
-from toolrouter.question import Answerer, Question
+from toolrouter.question import Question
+from toolrouter.said import Said
 from toolrouter.service import Service
 from toolrouter.store import Database
 
@@ -29,7 +30,6 @@ log = logging.getLogger(__name__)
 def install(service: Service) -> "Pins":
     service.store.define(_TABLE)
     pins = Pins(service)
-    service.layers.append(pins.serve)
     service.openers.append(pins.reload)
     service.jobs.append(pins.watch)
     return pins
@@ -47,11 +47,9 @@ class Pins:
         """The latest first."""
         return self._matcher.pins
 
-    async def serve(self, question: Question, otherwise: Answerer) -> Done:
-        # With calls planned, the text is a reply to the assistant's own question.
-        match = None if question.planned else await self.match(question.text, question.history)
-        if not match:
-            return await otherwise(question)
+    async def pinned(self, question: Question, said: Said) -> Done | None:
+        if not (match := await self.match(question.text.strip(), question.history)):
+            return None
         facts = asdict(match) | {"pin": match.pin.id}
         question.note("pin", **facts)
         return Done(match.pin.answer, "pinned")

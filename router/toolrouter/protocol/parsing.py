@@ -10,23 +10,24 @@ import orjson
 
 from toolrouter.events import Call
 
-Decision = list[Call] | str | None  # Calls to run, a `final`, or nothing readable.
+Reply = list[Call] | str | None  # Calls to run, a `final`, or nothing readable.
 
 _LONGEST = 32_000
 _THOUGHT = re.compile(r"(?<!\w )<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.S | re.I)
 _OPENING = re.compile(r"""\{\s*["'“”‘]?\w+["'“”’]?\s*[:：]""")
 _AFTER_STRING = re.compile(r"\s*(?:[,:，：}\]]|```|</|\Z)")
 _CLOSING_QUOTE = {'"': '"', "'": "'", "“": "”", "”": "”", "‘": "’"}
+_NARROW = str.maketrans("＂＇｛｝", "\"'{}")
 _NAME_KEYS = ("tool", "name", "tool_name", "function", "action")
 _ARGS_KEYS = ("args", "arguments", "parameters", "params", "input", "action_input")
 
 
-def parse_decision(reply: str) -> Decision:
+def parse_decision(reply: str) -> Reply:
     """The first decision in a reply. It never raises."""
     with suppress(orjson.JSONDecodeError, RecursionError):
         return _read(orjson.loads(reply), cut=False)
     # Thoughts hold drafts. Some templates open the block themselves, so only its end shows.
-    text = _THOUGHT.sub("", reply[:_LONGEST]).rpartition("</think>")[2]
+    text = _THOUGHT.sub("", reply[:_LONGEST]).rpartition("</think>")[2].translate(_NARROW)
     end = 0
     for opening in islice(_OPENING.finditer(text), 32):
         if opening.start() < end:
@@ -88,7 +89,7 @@ def _string_at(text: str, start: int, quote: str) -> tuple[str, int]:
     return "", at
 
 
-def _read(value: Any, cut: bool) -> Decision:
+def _read(value: Any, cut: bool) -> Reply:
     if isinstance(value, list):
         decisions = [decision for item in value if (decision := _read(item, cut))]
         calls = [call for each in decisions if isinstance(each, list) for call in each]
@@ -112,11 +113,11 @@ def _read(value: Any, cut: bool) -> Decision:
     return None
 
 
-def _call(name: str, args: Any, cut: bool) -> Decision:
+def _call(name: str, args: Any, cut: bool) -> Reply:
     try:
         if isinstance(args, str):
             args = orjson.loads(args.strip() or "{}")
         orjson.dumps([name, args])  # Half a character or a vast integer cannot go into an event.
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
         return None
-    return [Call(name, args or {}, cut)] if isinstance(args or {}, dict) else None
+    return [Call(name, args or {}, cut=cut)] if isinstance(args or {}, dict) else None

@@ -59,11 +59,11 @@ _RECENT_TOKENS = 200  # Of a visitor's earlier turns, since reading is what take
 
 
 def decision_prompt(
-    question: Question, tools: Sequence[Json], settings: Settings, may_finish: bool = True
+    question: Question, text: str, tools: Sequence[Json], settings: Settings, may_finish: bool
 ) -> Prompt:
     """Ask which of the tools to run, given the results so far."""
     room = _room(question, _DECIDE, settings.decision_tokens, settings)
-    asked = "Question: " + clip(question.text, room // 3)
+    asked = "Question: " + clip(text, room // 3)
     catalog = _share([_signature(tool) for tool in tools], room // 2)
     room -= count_tokens(asked + "".join(catalog))
     results = _share([_observation(step) for step in question.steps], room * 3 // 4)

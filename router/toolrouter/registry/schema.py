@@ -9,9 +9,14 @@ import orjson
 from toolrouter.errors import ToolError
 from toolrouter.events import Json
 
+VERBATIM = "verbatim"  # The `format` of a text that must stay as it is.
 _QUOTED = re.compile(r"""(?:"([^"]*)"|'([^']*)'|“([^“”]*)”|`([^`]*)`)""")
 _THOUSANDS = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
 _TRUTH = {"true": True, "yes": True, "是": True, "false": False, "no": False, "否": False}
+
+
+class BadCall(ToolError):
+    """A call that never reached its tool."""
 
 
 def plain(schema: Json, definitions: Json | None = None, inside: tuple[str, ...] = ()) -> Json:
@@ -47,7 +52,7 @@ def check(args: Json, schema: Json) -> Json:
     if problem := best_match(Draft202012Validator(schema).iter_errors(fitted)):
         where = "".join(f"{part}: " for part in problem.absolute_path)
         names = ", ".join(schema["properties"]) or "none"
-        raise ToolError(f"Bad arguments. {where}{problem.message}. The arguments are: {names}.")
+        raise BadCall(f"Bad arguments. {where}{problem.message}. The arguments are: {names}.")
     return fitted
 
 
@@ -60,7 +65,7 @@ def coerce(value: Any, spec: Json) -> Any:
     if isinstance(kind, list):
         kinds = [each for each in kind if each != "null"]
         kind = kinds[0] if len(kinds) == 1 else None
-    if isinstance(value, str):
+    if isinstance(value, str) and spec.get("format") != VERBATIM:
         value = _from_text(value, kind)
     if kind == "string" and type(value) in (int, float):
         value = str(value)

@@ -4,17 +4,19 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar, get_args, overload
+from typing import Annotated, Any, TypeVar, get_args, overload
 
-from pydantic import BaseModel, Field, create_model
+from pydantic import BaseModel, Field, ValidationError, WithJsonSchema, create_model
 
 from toolrouter.events import Json, Visitor
 from toolrouter.question import Question
 from toolrouter.registry.context import Context
-from toolrouter.registry.schema import plain
+from toolrouter.registry.schema import VERBATIM, plain
 
 F = TypeVar("F", bound=Callable[..., Any])
 MARK = "__toolrouter__"
+# A `str` that code takes from the visitor's message, unchanged. The model never sees it.
+Verbatim = Annotated[str, WithJsonSchema({"type": "string", "format": VERBATIM})]
 
 
 @dataclass
@@ -34,6 +36,7 @@ class Tool:
     personal: bool = False  # Offered to the owner alone.
     store: str = ""  # Tools that name the same store share it. By default each has its own.
     identifiers: Sequence[str] | None = None  # Arguments never guessed; None: any with digit or @.
+    _for_model: Json | None = field(default=None, repr=False)  # Narrower `parameters`.
     _types: type[BaseModel] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
@@ -50,6 +53,41 @@ class Tool:
 
     def describe(self) -> Json:
         return {"name": self.name, "description": self.description, "parameters": self.parameters}
+
+    @property
+    def is_guarded(self) -> bool:
+        return self.writes or self.needs_visitor
+
+    @cached_property
+    def pasted(self) -> list[str]:
+        """Its `Verbatim` parameters."""
+        names = self.parameters["properties"]
+        return [name for name in names if self.spec(name).get("format") == VERBATIM]
+
+    def for_model(self) -> Json:
+        specs = {k: v for k, v in self.parameters["properties"].items() if k not in self.pasted}
+        required = self.missing(dict.fromkeys(self.pasted))
+        narrowed = self.parameters | {"properties": specs, "required": required}
+        return self.describe() | {
+            "parameters": narrowed if self.pasted else self._for_model or self.parameters
+        }
+
+    def spec(self, name: str) -> Json:
+        """A parameter's schema. One that may be None is taken as its other type."""
+        spec: Json = self.parameters["properties"].get(name, {})
+        kinds = [each for each in spec.get("anyOf", ()) if each.get("type") != "null"]
+        return spec | kinds[0] if len(kinds) == 1 else spec
+
+    def missing(self, args: Json) -> list[str]:
+        return [name for name in self.parameters.get("required", ()) if name not in args]
+
+    def lacking(self, args: Json) -> list[str]:
+        """The missing arguments, or else one that its type refuses, as a date that is no date."""
+        try:
+            self.typed(args)
+        except ValidationError as exc:
+            return self.missing(args) or [str(exc.errors()[0]["loc"][0])]
+        return self.missing(args)
 
     def typed(self, args: Json) -> Json:
         """JSON values as the dates, enums and models that the function declares."""

@@ -14,7 +14,6 @@ import httpx
 from toolrouter.evaluate import attempt
 from toolrouter.evaluate.scoring import Outcome
 from toolrouter.events import Result
-from toolrouter.loop import Planner
 from toolrouter.service import Service
 
 INSTRUCTIONS = (
@@ -42,13 +41,13 @@ def toolrouter(bench):
 
 @contextmanager
 def _without_shortcuts(service, search):
-    planner, tools = service.loop.planner, service.registry.tools
-    service.settings.shortcuts, service.loop.planner = False, Planner()
+    shortcuts, tools = service.shortcuts, service.registry.tools
+    service.settings.shortcuts, service.shortcuts = False, None
     service.registry.tools = tools | {"kb_search": search}
     try:
         yield
     finally:
-        service.settings.shortcuts, service.loop.planner = True, planner
+        service.settings.shortcuts, service.shortcuts = True, shortcuts
         service.registry.tools = tools
 
 

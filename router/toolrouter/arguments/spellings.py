@@ -3,11 +3,12 @@
 import re
 from datetime import date
 
-from toolrouter.actions.identifiers import normal
+from toolrouter.arguments.identifiers import normal
 from toolrouter.reading.numbers import numbers_in
 from toolrouter.reading.times import clock_times_in, days_in
 
 PHONE = re.compile(r"\+?\(?\d[\d ()-]{5,}\d")
+_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}", re.A | re.I)
 _MEASURE = re.compile(r"(?<![\w.-])(\d+(?:\.\d+)?)(?:[a-z]{1,3})\b")
 
 
@@ -29,3 +30,11 @@ def phones(text: str) -> set[str]:
 
 def is_phone(value: str, known: set[str]) -> bool:
     return bool(PHONE.fullmatch(value)) and phones(value) <= known
+
+
+def contact_in(text: str, kind: str = "contact") -> str | None:
+    """The first whole `email` address or `phone` number. A `contact` is either."""
+    emails = _EMAIL.findall(text := normal(text))
+    numbers = [each for each in PHONE.findall(text) if 7 <= sum(map(str.isdigit, each)) <= 15]
+    numbers = [each for each in numbers if not re.fullmatch(r"\d{4}-\d\d-\d\d", each)]
+    return next(iter({"email": emails, "phone": numbers}.get(kind, emails + numbers)), None)

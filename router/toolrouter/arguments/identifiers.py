@@ -33,11 +33,9 @@ class Mention:
     def key(self) -> str:
         return key_of(self.text)
 
-    def resembles(self, other: "Mention") -> bool:
-        """Whether the two could be identifiers of the same kind of thing."""
-        mine, theirs = _shape(self.key), _shape(other.key)
-        alike = set(mine) == set(theirs) and bool(self.label & other.label)
-        return mine == theirs or alike
+    @property
+    def shape(self) -> str:
+        return re.sub(r"[^\W\d]+", "a", re.sub(r"\d", "9", self.key))
 
 
 def mentions(text: str) -> list[Mention]:
@@ -98,7 +96,3 @@ def _label(before: str) -> frozenset[str]:
     last = terms(re.sub(r"\b(?:is|was)\b|[是为]", " ", clause))[-2:]
     # In "my order of 2 days ago", the 2 has none.
     return frozenset(last if last and last[-1] in content_terms(clause) else ())
-
-
-def _shape(key: str) -> str:
-    return re.sub(r"[^\W\d]+", "a", re.sub(r"\d", "9", key))

@@ -1,0 +1,83 @@
+"""The small words of a message, and the names of deeds and things, from `glossary.toml`."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from toolrouter.knowledge.words import content_terms, terms
+
+_FILE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+WORDS: dict[str, list[str]] = _FILE["words"]
+_LOOKING = frozenset(terms("get list find look show my all status by api v id"))
+
+
+def either(words: Iterable[str], inflected: bool = False) -> str:
+    """A pattern for any of the words, whole, the longest first."""
+
+    def whole(word: str) -> str:
+        start = r"(?<![a-z])" if word[0].isascii() and word[:2] not in ("n'", "'d") else ""
+        end = "[a-z]{0,6}" * inflected + r"(?![a-z])" if word.isascii() else ""
+        return start + re.escape(word).replace("'", "['’]") + end
+
+    return "|".join(map(whole, sorted(words, key=len, reverse=True))) or "(?!)"
+
+
+@cache
+def pattern(*kinds: str) -> re.Pattern[str]:
+    return re.compile(either(word for kind in kinds for word in WORDS[kind]), re.IGNORECASE)
+
+
+def has(text: str, *kinds: str) -> bool:
+    return bool(pattern(*kinds).search(text))
+
+
+def is_asked(text: str) -> bool:
+    """Whether it ends as a question does."""
+    return text.rstrip("。. ").endswith(("?", "？", *WORDS["asked"]))
+
+
+def telling(text: str) -> set[str]:
+    """The terms that are neither grammar nor filler."""
+    return set(content_terms(pattern(*WORDS).sub(" ", text)))
+
+
+def name_words(name: str) -> list[str]:
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower().split()
+
+
+@cache
+def deeds(tool: str) -> tuple[str, ...]:
+    """The words for what a tool of this name does."""
+    words = name_words(tool)
+    # In `post_order_cancel` the last verb is the deed, and in `cancel_purchase` the first.
+    verbs = words[:0:-1] + words[:1] if words[0] in ("post", "put") else words
+    rows = (row for word in verbs for row in _FILE["deeds"] if word in row)
+    return tuple(next(rows, words[:1]))
+
+
+@cache
+def subjects(tool: str) -> tuple[str, ...]:
+    """The words for what a tool of this name is about."""
+    words = [word for word in name_words(tool) if not _LOOKING.issuperset(terms(word))]
+    verbs = {word for row in _FILE["deeds"] for word in row}
+    return with_synonyms([word.removesuffix("s") for word in words if word not in verbs])
+
+
+def with_synonyms(words: list[str]) -> tuple[str, ...]:
+    rows = (row for row in _FILE["things"] if set(row) & set(words))
+    return (*words, *(word for row in rows for word in row))
+
+
+def names(text: str, words: Iterable[str], inflected: bool = True) -> bool:
+    return bool(_compiled(tuple(words), inflected).search(text))
+
+
+def without(text: str, words: Iterable[str]) -> str:
+    return _compiled(tuple(words), True).sub(" ", text)
+
+
+@cache
+def _compiled(words: tuple[str, ...], inflected: bool) -> re.Pattern[str]:
+    return re.compile(either(words, inflected), re.IGNORECASE)
