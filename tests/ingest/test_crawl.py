@@ -69,6 +69,8 @@ LISTINGS = {
     "an index": lambda url: sitemap(f"{url}/part", root="sitemapindex", entry="sitemap"),
     "RSS": lambda url: f"<rss><channel><item><link>{url}/a</link></item></channel></rss>",
     "Atom": lambda url: '<feed><entry><link rel="edit" href="/x"/><link href="/a"/></entry></feed>',
+    "RSS with only a guid": lambda url: f"<rss><item><guid>{url}/a</guid></item></rss>",
+    "Atom with a base": lambda url: '<feed xml:base="/"><entry><link href="a"/></entry></feed>',
     "RSS in GBK": lambda url: (
         '<?xml version="1.0" encoding="gbk"?><rss><item><title>退款</title>'
         "<link><![CDATA[/a]]></link></item></rss>"

@@ -1,5 +1,7 @@
 """Polite requests, one at a time, each bounded in time and size."""
 
+import gzip
+import io
 import time
 import zlib
 from collections.abc import Mapping
@@ -150,18 +152,18 @@ def _body(response: httpx.Response, limit: int, deadline: float) -> bytes:
             raise _too_large(limit)
         if time.monotonic() > deadline:
             raise TimeoutError
-    is_packed = response.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
+    is_packed = response.headers.get("content-encoding", "").lower() in ("gzip", "x-gzip")
     return unpack(bytes(body), limit) if is_packed and body else bytes(body)
 
 
 def unpack(data: bytes, limit: int) -> bytes:
-    unpacker = zlib.decompressobj(zlib.MAX_WBITS | 32)
-    with suppress(zlib.error):
-        if len(unpacked := unpacker.decompress(data, limit + 1)) > limit:
-            raise _too_large(limit)
-        if unpacker.eof:
-            return unpacked
-    raise Unreadable("is corrupt: it cannot be unpacked")
+    try:
+        unpacked = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
+    except (OSError, EOFError, zlib.error) as exc:
+        raise Unreadable("is corrupt: it cannot be unpacked") from exc
+    if len(unpacked) > limit:
+        raise _too_large(limit)
+    return unpacked
 
 
 def _too_large(limit: int) -> Unreadable:

@@ -1,8 +1,10 @@
 """Sitemaps and feeds: lists of addresses."""
 
+import io
 import re
 from dataclasses import dataclass, field
 from xml.parsers import expat
+from xml.sax import SAXParseException
 
 from toolrouter.decoding import decode
 from toolrouter.ingest.fetch import Reply, unpack
@@ -36,12 +38,26 @@ def read_listing(reply: Reply) -> Listing | None:
     root = _ROOT.match(start)
     if not root or root[1] not in (*_SITEMAPS, *_FEEDS):
         return None
-    listing = Listing(is_feed=root[1] in _FEEDS)
+    if root[1] in _FEEDS:
+        return _feed(body, reply)
+    listing = Listing(is_feed=False)
     try:
         _collect(decode(body, content_type).lstrip(), listing)
     except expat.ExpatError as exc:
         raise Unreadable(f"is not valid XML ({exc})") from exc
     return listing
+
+
+def _feed(body: bytes, reply: Reply) -> Listing:
+    import feedparser
+
+    headers = {"content-location": reply.address}
+    # As a file, since feedparser would take bytes for a file's name.
+    feed = feedparser.parse(io.BytesIO(body), response_headers=headers, sanitize_html=False)
+    if not feed.entries and isinstance(feed.get("bozo_exception"), SAXParseException):
+        raise Unreadable(f"is not valid XML ({feed.bozo_exception.getMessage()})")
+    links = [entry.get("link") or entry.get("id", "") for entry in feed.entries]
+    return Listing(is_feed=True, pages=list(filter(None, links)))
 
 
 def _collect(xml: str, listing: Listing) -> None:
@@ -55,15 +71,13 @@ def _collect(xml: str, listing: Listing) -> None:
         text.clear()
         if len(path) > 100:
             raise Unreadable("is nested too deeply")
-        if path[-2:] == ["entry", "link"] and attributes.get("rel", "alternate") == "alternate":
-            add(listing.pages, attributes.get("href", ""))
 
     def closed(name: str) -> None:
         if path[-2:] in (["url", "loc"], ["url", "lastmod"]):
             entry[path[-1]] = "".join(text).strip()
         elif path[-1] == "url":
             listing.lastmod[entry.pop("loc", "")] = entry.pop("lastmod", "")[:40]
-        if path[-2:] in (["url", "loc"], ["item", "link"]):
+        if path[-2:] == ["url", "loc"]:
             add(listing.pages, "".join(text))
         elif path[-2:] == ["sitemap", "loc"]:
             add(listing.sitemaps, "".join(text))
