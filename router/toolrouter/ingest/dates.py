@@ -1,5 +1,6 @@
 """Dates as pages state them."""
 
+import re
 from contextlib import suppress
 from datetime import date, datetime
 
