@@ -55,10 +55,10 @@ def assemble(
 
         service.records = records.install(service)
     if "personal" in parts and (settings.is_personal or any(tool.personal for tool in offered)):
-        from toolrouter import personal
+        from toolrouter.personal import assistant
         from toolrouter.personal.summaries import Summaries
 
-        service.personal, service.summaries = personal.install(service), Summaries(service)
+        service.personal, service.summaries = assistant.install(service), Summaries(service)
     if "actions" in parts and (settings.has_connectors or any(tool.is_guarded for tool in offered)):
         from toolrouter.actions.rules import Actions
 

@@ -10,6 +10,8 @@ from toolrouter.knowledge.words import content_terms, terms
 
 _FILE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 WORDS: dict[str, list[str]] = _FILE["words"]
+_KINDS: dict[str, list[str]] = WORDS | _FILE["orders"]
+_EDGES = " \t\n,.:;!?，。：；！？、"
 _LOOKING = frozenset(terms("get list find look show my all status by api v id"))
 
 
@@ -26,11 +28,31 @@ def either(words: Iterable[str], inflected: bool = False) -> str:
 
 @cache
 def pattern(*kinds: str) -> re.Pattern[str]:
-    return re.compile(either(word for kind in kinds for word in WORDS[kind]), re.IGNORECASE)
+    return re.compile(either(word for kind in kinds for word in _KINDS[kind]), re.IGNORECASE)
 
 
 def has(text: str, *kinds: str) -> bool:
     return bool(pattern(*kinds).search(text))
+
+
+def less(text: str, *kinds: str) -> str:
+    return pattern(*kinds).sub(" ", text)
+
+
+def opens_with(text: str, kind: str) -> bool:
+    return bool(_opening(kind).match(text))
+
+
+def content_of(text: str, kind: str, edges: str = _EDGES) -> str:
+    """What an order is about: "call Ann" from "please remind me to call Ann"."""
+    content = _opening(kind).sub("", text).strip(edges)
+    return re.sub(f"(?:{pattern('closing').pattern})$", "", content, flags=re.I).strip(edges)
+
+
+@cache
+def _opening(kind: str) -> re.Pattern[str]:
+    polite, order, joining = (pattern(each).pattern for each in ("polite", kind, "joining"))
+    return re.compile(rf"^\W*(?:(?:{polite})\W*){{0,6}}(?:{order})(?:[ ,:]*(?:{joining})\b)?", re.I)
 
 
 def is_asked(text: str) -> bool:

@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from toolrouter.glossary import less
 from toolrouter.knowledge.words import content_terms, has_characters, terms
-from toolrouter.reading.phrases import without
 
 if TYPE_CHECKING:
     from toolrouter.knowledge.encoders import Embedder, Floats
@@ -72,7 +72,7 @@ def _floor(embedder: "Embedder") -> float:
 
 def bare(text: str) -> str:
     """Without the polite words that could lead up to any request."""
-    return without(text, "lead_up").strip() or text
+    return less(text, "lead_up").strip() or text
 
 
 def features(text: str) -> Features:

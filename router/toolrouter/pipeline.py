@@ -122,7 +122,7 @@ async def permit(
     """
     tool = service.registry.named(call.tool, question.owner)
     if tool and tool.name != SEARCH:
-        if service.personal and not service.personal.allows(call, question):
+        if service.personal and not service.personal.allows(call, said):
             return None
         if service.actions and tool.is_guarded:
             return await service.actions.permit(call, tool, question, said)

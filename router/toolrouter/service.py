@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from toolrouter.connectors.shop import Shop
     from toolrouter.ingest import Indexer
     from toolrouter.monitoring import Monitor
-    from toolrouter.personal import Personal
+    from toolrouter.personal.assistant import Personal
     from toolrouter.personal.summaries import Summaries
     from toolrouter.pins import Pins
     from toolrouter.records import Records

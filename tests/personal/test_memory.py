@@ -3,7 +3,6 @@ import pytest
 from tests.personal.helpers import Talk, personal
 from tests.support import ScriptedModel, ask, command
 from toolrouter.personal.meaning import meaning
-from toolrouter.personal.statements import facts_in
 
 pytestmark = pytest.mark.anyio
 
@@ -40,7 +39,7 @@ STATEMENTS = {
     "我想查一下天气": [],
     "我有哪些提醒": [],
 }
-# An older statement, a newer one, and whether the newer replaces it.
+# An older statement, a newer one, and whether the newer replaces it, if need be after asking.
 PAIRS = [
     ("I live in Hangzhou", "I moved to Beijing", True),
     ("I live in Hangzhou", "I now live in Beijing", True),
@@ -75,7 +74,6 @@ PAIRS = [
     ("I am 34", "I am 35 years old", True),
     ("the gate code is 4711", "the gate code is 1234", True),
     ("the code of room 12 is 1", "the code of room 14 is 2", False),
-    ("My friend is called Ann", "My friend is called Bo", False),
 ]
 KNOWN = [
     "I live in Hangzhou",
@@ -123,14 +121,74 @@ BY_MEANING = {
 }
 
 
-@pytest.mark.parametrize(("message", "facts"), STATEMENTS.items(), ids=range(len(STATEMENTS)))
-def test_statements_about_oneself_are_recognised(message, facts):
-    assert facts_in(message)[0] == facts
+def kept(service):
+    return [fact.text for fact in service.personal.memory.facts.every()]
+
+
+@pytest.fixture(params=["none", "auto"])
+async def laptop(request, tmp_path):
+    """With reminders too, and the reader as good as it gets."""
+    service = personal(tmp_path, embedder=request.param, reranker="none", tools=["reminders"])
+    service.knowledge.load()
+    service.reader.prepare("hello", "你好")
+    async with service:
+        yield service
+
+
+async def test_statements_about_oneself_are_recognised(laptop):
+    facts, found = laptop.personal.memory.facts, {}
+    for message in STATEMENTS:
+        await Talk(laptop)(message)
+        found[message] = kept(laptop)
+        facts.remove(facts.every())
+    assert found == STATEMENTS
+
+
+async def test_only_a_plain_order_erases_at_once(laptop):
+    facts = ["the gate code is 4711", "门禁密码是8822", "My name is Lin", "I live in Oslo"]
+    for fact in facts:
+        await Talk(laptop)(f"Remember: {fact}")
+    assert "8822" in await Talk(laptop)("忘了门禁密码")
+    assert "4711" in await Talk(laptop)("Don't remember the gate code")
+    for text in (
+        "Call me when the build ends",
+        "我叫外卖",
+        "Don't forget the gate code",
+        "How do I make you forget the gate code?",
+        "Keep the gate code, wipe the other one",
+        "Forget everything except my name",
+        "别删掉门禁密码",
+        "I live on coffee",
+    ):
+        await Talk(laptop)(text)
+        assert kept(laptop) == facts, text
+
+
+@pytest.mark.parametrize(
+    ("replies", "name"),
+    [(["yes"], "Call me Xia"), (["no"], "My name is Lin"), (["hello", "yes"], "My name is Lin")],
+)
+async def test_a_doubtful_change_waits_for_a_yes(tmp_path, replies, name):
+    async with personal(tmp_path) as service:
+        talk = Talk(service)
+        await talk("My name is Lin")
+        assert "“My name is Lin” with “Call me Xia”?" in await talk("Call me Xia")
+        for reply in replies:
+            await talk(reply)
+        assert kept(service) == [name]
+
+
+async def test_a_second_of_a_kind_can_stand_beside_the_first(tmp_path):
+    async with personal(tmp_path) as service:
+        talk = Talk(service)
+        for text in ("My friend is called Ann", "My friend is called Bo", "no"):
+            await talk(text)
+        assert kept(service) == ["My friend is called Ann", "My friend is called Bo"]
 
 
 @pytest.mark.parametrize(("older", "newer", "replaces"), PAIRS, ids=range(len(PAIRS)))
 def test_a_newer_fact_replaces_only_what_it_contradicts(older, newer, replaces):
-    assert meaning(newer).replaces(meaning(older)) == replaces, (older, newer)
+    assert meaning(newer).rivals(meaning(older)) == replaces, (older, newer)
 
 
 @pytest.mark.parametrize("embedder", ["none", "auto"])
@@ -203,11 +261,13 @@ async def test_forgetting_takes_only_what_was_named(tmp_path):
         for fact in KNOWN:
             await Talk(service)(fact)
         facts, talk = service.personal.memory.facts, Talk(service)
-        for vague in ("forget it", "forget my passport number", "forget where my brother lives"):
+        for vague in ("forget my passport number", "forget where my brother lives"):
             await talk(vague)
             assert not talk.steps[0]["ok"]
+        await talk("forget it")
         await talk("Delete my calendar")
         await talk("忘记生日了")  # "I forgot the birthday"
+        assert len(facts.every()) == len(KNOWN)
         for named, left in [("Forget where I live", 10), ("Forget about my sister", 9)]:
             await talk(named)
             assert len(facts.every()) == left

@@ -1,5 +1,6 @@
 import asyncio
 import time
+from datetime import date, datetime, timedelta
 
 import pytest
 
@@ -21,6 +22,10 @@ WHAT = {
     "Remind me at 5 pm that the meeting is on Friday": "the meeting is on Friday",
     "Notify me at 5pm to leave": "leave",
     "I'd like to be reminded at 6pm to call Dad": "call Dad",
+    "set a reminder for one minute from now: call Bob": "call Bob",
+    "Remind me in seventy five minutes to buy two pies": "buy two pies",
+    "Remind me at 5 pm to cancel the trial": "cancel the trial",
+    "一百二十分钟后提醒我关火": "关火",
     "别忘了提醒我后天上午九点体检": "体检",
     "帮我定一个明天早上7点的闹钟": "",
     "明天下午三点提醒我开会": "开会",
@@ -58,6 +63,40 @@ async def test_an_unclear_time_fails_and_the_reply_completes_it(tmp_path):
             assert (talk.steps[0]["ok"], talk.done["kind"]) == (False, "clarify")
         assert not shelf(service)
         assert (await talk("pm")).endswith("at 20:00: call Ann")
+
+
+async def test_a_count_is_no_hour(tmp_path):
+    async with with_reminders(tmp_path) as service:
+        talk = Talk(service)
+        assert "what time" in await talk("Remind me to look at 3 flats tomorrow")
+        assert (await talk("10 am")).endswith("at 10:00: look at 3 flats")
+
+
+@pytest.mark.parametrize(
+    ("words", "left"),
+    [
+        ("Forget it", {"swim": "07:00"}),
+        ("算了", {"swim": "07:00"}),
+        ("drop the swim one", {"call Ann": "09:00"}),
+        ("actually make it 10am", {"swim": "07:00", "call Ann": "10:00"}),
+        ("no, make it 11", {"swim": "07:00", "call Ann": "11:00"}),
+        ("改到下午三点吧", {"swim": "07:00", "call Ann": "15:00"}),
+        ("Move the 7am reminder to 8am", {"swim": "08:00", "call Ann": "09:00"}),
+        ("don't cancel it", {"swim": "07:00", "call Ann": "09:00"}),
+        ("I have lunch at 1pm", {"swim": "07:00", "call Ann": "09:00"}),
+    ],
+)
+async def test_a_reminder_is_moved_or_cancelled_in_the_next_breath(tmp_path, words, left):
+    async with with_reminders(tmp_path) as service:
+        talk = Talk(service)
+        await talk("Remind me tomorrow at 7 am to swim")
+        await talk("Remind me tomorrow at 9 am to call Ann")
+        await talk(words)
+        dues = {
+            each["text"]: datetime.fromtimestamp(each["due"]) for each in shelf(service).values()
+        }
+    assert {text: f"{due:%H:%M}" for text, due in dues.items()} == left
+    assert {due.date() for due in dues.values()} == {date.today() + timedelta(1)}
 
 
 async def test_the_persons_time_outweighs_the_models(tmp_path):

@@ -302,3 +302,36 @@ async def test_web_search_gives_five_results_or_the_remedy(tmp_path, web, no_pro
         assert [ref["title"] for ref in talk.done["refs"]] == [f"Tea {n}" for n in range(5)]
         service.settings.searxng_url += "/locked"
         assert "search.formats" in await talk("上网搜一下绿茶")
+
+
+@pytest.mark.parametrize("shortcuts", [True, False])
+async def test_nothing_is_searched_for_or_run_unasked(notes, web, no_proxy, shortcuts):
+    (notes / "misc.md").write_text("Google account recovery code: 5150\nMarathon run times: 4:10\n")
+    slips = [call("web_search", query="recovery code"), call("run_command", command="true")]
+    settings = {
+        "allowed_folders": [str(notes)],
+        "allowed_commands": ["true"],
+        "searxng_url": web[0],
+    }
+    tools, model = ["search_files", "web_search", "run_command"], ScriptedModel()
+    async with personal(
+        notes.parent, model, tools=tools, shortcuts=shortcuts, **settings
+    ) as service:
+        for text, expected in [
+            ("Google account recovery code, is it in my notes?", "5150"),
+            ("Run times for the marathon in my notes?", "4:10"),
+            ("Who won the cup?", ""),
+        ]:
+            for slip in slips:
+                model.replies, talk = [slip], Talk(service)
+                await talk(text)
+                assert not {"web_search", "run_command"} & {step["tool"] for step in talk.steps}
+                assert not shortcuts or expected in str(talk.steps)
+
+
+@pytest.mark.parametrize(
+    "model", [None, ScriptedModel([call("current_time", zone="Asia/Shanghai")])]
+)
+async def test_the_time_in_a_city_is_that_of_its_zone(tmp_path, model):
+    async with personal(tmp_path, model, tools=["current_time"]) as service:
+        assert "(Asia/Shanghai)" in await Talk(service)("What time is it in Beijing?")

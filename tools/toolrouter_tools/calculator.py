@@ -8,8 +8,8 @@ import unicodedata
 from typing import Any
 
 from toolrouter import Context, Result, ToolError, tool
+from toolrouter.glossary import less
 from toolrouter.reading.numbers import in_digits
-from toolrouter.reading.phrases import without
 
 _DIGITS = 300  # Of any value along the way, so that no expression takes long.
 _SPELLINGS = {
@@ -50,7 +50,7 @@ def calculator(expression: str, context: Context) -> Result:
     if len(expression) > 500:
         raise ToolError(context.say("calculator.long"))
     # With no model to pick out the expression, it arrives as the visitor put it.
-    expression = in_digits(without(expression, "calculate"), context.language).strip(" ?？")
+    expression = in_digits(less(expression, "calculate"), context.language).strip(" ?？")
     text = unicodedata.normalize("NFKC", _RAISED.sub(r"**\g<0>", expression)).lower()
     if not re.search(r"(?:min|max|round|log)\s*\(", text):  # There a comma parts arguments.
         text = re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", text)

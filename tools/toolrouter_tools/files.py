@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from toolrouter import Context, Result, ToolError, tool
-from toolrouter.reading.phrases import mentions, opens_with, without
+from toolrouter.glossary import has, less, opens_with
 from toolrouter_tools.folders import File, Folders
 from toolrouter_tools.keywords import keywords
 
@@ -88,7 +88,7 @@ def read_file(path: str, context: Context, line: int = 1) -> Result:
 def search_files(query: str, context: Context) -> Result:
     """Search the person's notes and files for words, or for open TODOs."""
     folders = Folders(context)
-    tasks, words = mentions(query, "tasks"), keywords(without(query, "tasks", "notes"))
+    tasks, words = has(query, "tasks"), keywords(less(query, "tasks", "notes"))
     if not words and not tasks:
         return _listing(folders.walk(), context)
 
@@ -109,7 +109,7 @@ def search_files(query: str, context: Context) -> Result:
 
 def _wants_text(context: Context) -> bool:
     """Whether the person asked to see the text, which a model could only garble."""
-    return opens_with(context.question, "show") and not mentions(context.question, "digest")
+    return opens_with(context.question, "show") and not has(context.question, "digest")
 
 
 def _lines(folders: Folders, wanted: list[re.Pattern[str]], until: float) -> Iterator[_Line]:

@@ -5,8 +5,8 @@ import re
 
 import Stemmer
 
+from toolrouter.glossary import less
 from toolrouter.knowledge.words import content_terms
-from toolrouter.reading.phrases import without
 
 _WORD = re.compile(r"([\u3400-\u9fff]+)|([^\W_\u3400-\u9fff]+)")
 _MOST = 24
@@ -16,7 +16,7 @@ def keywords(request: str) -> list[re.Pattern[str]]:
     """A pattern for each word, in any of its forms, and for each pair of Chinese characters."""
     stemmer = Stemmer.Stemmer("english")
     patterns = []
-    for run, word in _WORD.findall(without(re.sub(r"['’]\w+", "", request.lower()), "searching")):
+    for run, word in _WORD.findall(less(re.sub(r"['’]\w+", "", request.lower()), "searching")):
         if run:
             patterns += content_terms(run)
         elif content_terms(word):

@@ -9,11 +9,18 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from toolrouter import Context, Result, ToolError, tool
+from toolrouter.glossary import content_of, has, less
 from toolrouter.knowledge.words import content_terms
 from toolrouter.reading.numbers import in_digits
-from toolrouter.reading.phrases import content_of, mentions, without
 from toolrouter.reading.time_words import pieces
-from toolrouter.reading.times import Unclear, clock_times_in, moved, spell_day, understand
+from toolrouter.reading.times import (
+    Unclear,
+    clock_times_in,
+    moved,
+    spell_day,
+    understand,
+    without_times,
+)
 
 Reminders = dict[str, Any]  # By key. The latest has the greatest.
 
@@ -98,7 +105,7 @@ def cancel_reminder(
 ) -> Result:
     """Cancel a reminder."""
     # Only the person can say "all": the model's word is not enough to lose every reminder.
-    chosen = _chosen(without(which, "dropping"), context, mentions(context.question, "every"))
+    chosen = _chosen(less(which, "dropping", "needless"), context, has(context.question, "every"))
     lines = [_line(each, context) for key, each in chosen.items() if context.store.pop(key, None)]
     return Result(context.say("reminders.cancelled", reminders="\n".join(lines)), final=True)
 
@@ -114,7 +121,7 @@ def move_reminder(
     context: Context,
 ) -> Result:
     """Move a reminder to another time."""
-    [(key, reminder)] = _chosen(without(which, "moving"), context, several=False).items()
+    [(key, reminder)] = _chosen(less(which, "moving"), context, several=False).items()
     with _asking_why(context):
         moment = moved(datetime.fromtimestamp(reminder["due"]), when, datetime.now())
     context.store[key] = reminder = reminder | {"due": round(moment.timestamp(), 3)}
@@ -132,8 +139,8 @@ def _asking_why(context: Context) -> Iterator[None]:
 def _chosen(words: str, context: Context, several: bool) -> Reminders:
     if not (pending := _pending(context)):
         raise ToolError(context.say("reminders.none"))
-    keys = _matching(without(words, "reminder", "every"), pending, context)
-    sparing = mentions(f"{context.question} {words}", "sparing")  # It names what is to stay.
+    keys = _matching(less(words, "reminder", "every", "numbering", "not"), pending, context)
+    sparing = has(f"{context.question} {words}", "sparing")  # It names what is to stay.
     if sparing or not keys or (len(keys) > 1 and not several):
         raise ToolError(context.say("reminders.which", reminders=_listing(pending, context)))
     return {key: pending[key] for key in keys}
@@ -145,12 +152,11 @@ def _matching(words: str, pending: Reminders, context: Context) -> list[str]:
     match content_terms(in_digits(words)):
         case [place] if place.isdecimal():
             return keys[int(place[:9]) - 1 : int(place[:9])]
-    if mentions(words, "latest") and not content_terms(without(words, "latest")):
+    if has(words, "latest") and not content_terms(less(words, "latest")):
         return [max(keys)]
     if clocks := {f"{each:%H:%M}" for each in clock_times_in(words)}:
         keys = [k for k in keys if f"{datetime.fromtimestamp(pending[k]['due']):%H:%M}" in clocks]
-        for piece in reversed(pieces(words, describing=True)):
-            words = f"{words[: piece.start]} {words[piece.stop :]}"
+        words = without_times(words)
     if not (wanted := set(content_terms(words))):
         return keys
     held = {key: len(wanted & {*content_terms(_line(pending[key], context))}) for key in keys}

@@ -28,12 +28,10 @@ _BLOCKS = "p, div, li, tr, br, pre, dt, dd, h1, h2, h3, h4, h5, h6"
     examples=[
         "Search the web for quiet mechanical keyboards",
         "Look up online who won the match yesterday",
-        "What's the latest news about electric cars?",
         "Google the opening hours of the city museum",
         "Find reviews of this phone on the internet",
         "上网搜一下静音机械键盘",
         "网上查查昨天的比赛谁赢了",
-        "电动车有什么最新消息？",
         "百度一下市博物馆的开放时间",
         "在网上找找这款手机的评测",
     ],

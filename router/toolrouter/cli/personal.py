@@ -82,7 +82,9 @@ def memory(
     doomed = (
         [fact for fact in facts if str(fact.id) == which]
         if which.isdecimal()
-        else kept.meant(which)
+        else facts
+        if which == "all"
+        else kept.named(which)
     )
     if not doomed:
         raise ToolrouterError(f"No fact matches `{which}`. List them with `toolrouter memory`.")

@@ -6,15 +6,16 @@ from collections.abc import Iterable
 
 from toolrouter.conversations import OWNER, Conversations
 from toolrouter.events import Json, Message
-from toolrouter.knowledge.words import content_terms, terms
+from toolrouter.glossary import has
+from toolrouter.knowledge.words import terms
 from toolrouter.personal.facts import Fact
-from toolrouter.personal.meaning import units
+from toolrouter.personal.meaning import meaning
 from toolrouter.personal.summaries import SUMMARY
+from toolrouter.reading.numbers import in_digits
 from toolrouter.service import Service
 
 ERASED = "[forgotten]"
 _SENTENCE = re.compile(r"[^\n.!?。！？]+[.!?。！？”]*")
-_PERSONAL = re.compile(r"\b(?:i|me|my|we|our|you|your|user)\b|[我你您]", re.I | re.A)
 
 
 class Traces:
@@ -25,7 +26,7 @@ class Traces:
         self._marks = [_particular(text) for text in self._texts]
 
     def within(self, text: str) -> bool:
-        found = set(terms(text))
+        found = set(terms(in_digits(text)))
         found |= {character for term in found if not term.isascii() for character in term}
         return any(mark and mark <= found for mark in self._marks) or any(
             each in text for each in self._texts
@@ -41,7 +42,7 @@ class Traces:
             before = text = turn["content"]
             asked = before if turn["role"] == "user" else asked
             if self.within(text):
-                if _PERSONAL.search(f"{asked} {text}") or any(
+                if has(f"{asked} {text}", "self", "you") or any(
                     t in asked + text for t in self._texts
                 ):
                     text = _SENTENCE.sub(lambda m: ERASED if self.within(m[0]) else m[0], text)
@@ -69,7 +70,6 @@ async def _erase_conversations(conversations: Conversations, traces: Traces) -> 
 
 
 def _particular(text: str) -> set[str]:
-    """The words of its value: those after "is", and those that are no shared concept."""
-    value = re.split(r"\bis\b|是", text)[-1]
-    own = {unit for unit in units(value) if unit[0] != "@"}
-    return own or set(content_terms(text))
+    """The words of its value: not those that name whose it is, nor those of any such fact."""
+    sense = meaning(text)
+    return set(sense.particular - sense.whose or sense.terms)

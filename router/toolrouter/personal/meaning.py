@@ -1,209 +1,111 @@
-"""What a sentence about oneself is about, in units that English and Chinese share."""
+"""What a sentence about oneself is about, going by the examples in `topics.toml`."""
 
 import re
+import tomllib
 from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import lru_cache
+from itertools import groupby, pairwise
+from pathlib import Path
 
-from toolrouter.knowledge.words import content_terms
-from toolrouter.language import language_of
+from toolrouter.likeness import fold, subject
+from toolrouter.reading.numbers import in_digits
 
-
-def pattern(english: str, chinese: str) -> re.Pattern[str]:
-    return re.compile(rf"\b(?:{english})\b|{chinese}", re.I | re.A)
-
-
-# A fact about one of these answers no question about another, nor about the speaker.
-_OTHERS = {
-    "@wife": ("wife", "妻子|老婆|太太"),
-    "@husband": ("husband", "丈夫|老公"),
-    "@partner": ("partner|girlfriend|boyfriend", "[男女]朋友|[男女]友|伴侣"),
-    "@mother": ("mother|mum|mom", "母亲|妈妈?"),
-    "@father": ("father|dad", "父亲|爸爸?"),
-    "@parents": ("parents", "父母"),
-    "@sister": ("sisters?", "姐姐?|妹妹?"),
-    "@brother": ("brothers?", "哥哥?|弟弟?"),
-    "@son": ("sons?", "儿子"),
-    "@daughter": ("daughters?", "女儿"),
-    "@friend": ("friends?", "朋友"),
-    "@colleague": ("colleagues?|coworkers?", "同事"),
-    "@boss": ("boss|manager", "老板|上司"),
-    "@cat": ("cats?|kittens?", "猫咪?"),
-    "@dog": ("dogs?|pupp(?:y|ies)", "狗狗?"),
+Shape = tuple[str, ...]  # A sentence's words, with `_` for each run that no example has.
+_DATA = tomllib.loads(Path(__file__).with_name("topics.toml").read_text(encoding="utf-8"))
+_EXAMPLES = {
+    tuple(example.removesuffix("?").split()): (topic, example.endswith("?"))
+    for table in ("one", "usually_one", "many")
+    for topic, examples in _DATA[table].items()
+    for example in examples
 }
-_LIKING = ("likes?|loves?|enjoys?|prefers?|adores?|hates?|dislikes?", "喜欢|喜爱|讨厌|爱(?!好)")
-_SYNONYMS = {
-    "@birthday": (
-        "birthday|date of birth|born on|born in(?= \\d)|when (?:was|were) \\w+ born",
-        "生日|(?:年|时候)出生|出生[在于](?=\\d)",
-    ),
-    "@origin": (
-        "home ?town|born|grew up|grow up|(?:come|comes|am|is) from|where (?:am|is) \\w+ from",
-        "老家|家乡|来自|出生|哪里人",
-    ),
-    "@home": (
-        "lives?|living|resides?|based|moved|relocated|home|address|location|city|town",
-        "居?住在?|搬[到去来家]+|家在|地址|城市",
-    ),
-    "@name": ("name|named|called|call me|who am i", "名字|姓名|叫做?|是谁"),
-    "@work": (
-        "work(?:s|ing)?(?: from home| at home)?|job|employer|employed|company|occupation|"
-        "profession|for a living",
-        "(?:在家)?(?:工作|上班)|职业|公司|任职|[做干]什么的",
-    ),
-    "@age": ("age|how old|years old", "年龄|年纪|多大|岁"),
-    "@like": (f"{_LIKING[0]}|favou?rite|hobby|hobbies", f"爱好|{_LIKING[1]}"),
-    "@allergy": ("allergic|allerg(?:y|ies)|intolerant", "过敏"),
-    "@car": ("cars?|drives?", "汽?车"),
-    "@colour": ("colou?rs?", "颜色"),
-    "@language": ("languages?|speaks?", "语言|会说"),
-    "@phone": ("(?:phone|mobile|cell)(?: number)?", "(?:手机|电话)(?:号码?)?"),
-    "@email": ("e-?mail(?: address)?", "邮箱"),
-    "@pet": ("pets?|animals?", "宠物"),
-    "@child": ("child|children|kids?", "孩子|小孩"),
-}
-_CONCEPTS = {name: pattern(*words) for name, words in (_OTHERS | _SYNONYMS).items()}
-# Tried first, since their words hold those of another concept.
-_CONCEPTS = {name: _CONCEPTS[name] for name in ("@email", "@work")} | _CONCEPTS
-_BROADER = {"@cat": "@pet", "@dog": "@pet", "@son": "@child", "@daughter": "@child"}
-
-_JOBS = pattern(
-    "(?:teach|engine|develop|programm|design|lawy|writ|research|manag|farm|driv|photograph)er|"
-    "(?:scient|dent|journal|art|pharmac|therap|analy)i?st|doctor|nurse|student|professor|chef|"
-    "accountant|architect|consultant|editor|translator|pilot|musician|electrician|librarian",
-    "工程师|程序员|[老教律厨]师|设计师|医生|护士|学生|会计|记者|司机|经理|教授|作家|研究员|公务员",
-)
-_IS = r"(?:am|is|are)(?: not| now| no longer| currently)*"
-# What a person has one of at a time, so that a newer statement replaces an older.
-_SLOTS = {
-    "@birthday": (r"(?:was )?born on|birthday is", "生日[是在]"),
-    "@birthday year": (r"(?:was )?born in(?= \d{4})", r"\d{4}年出生|出生[在于]\d{4}"),
-    "@origin": (
-        rf"{_IS} from|comes? from|(?:was )?born in|grew up in|hometown is",
-        "来自|老家[是在]|出生[在于]",
-    ),
-    "@home": (
-        rf"(?:lives?|{_IS} living|resides?|{_IS} based) (?:in|at|on|near)|home is|"
-        r"(?:moved|relocated)(?: back| house| from [\w ]{1,30})? to",
-        "居?住在?(?![院宿])|(?:从.{1,10})?搬家?[到去来回]|家在|在.{1,10}(?:定居|生活|居住)",
-    ),
-    "@name": (rf"{_IS} (?:called|named)|call me|name is", "名字[是叫]|名?叫(?!了)"),
-    "@work employer": (
-        rf"(?:works?|{_IS} working|{_IS} employed) (?:at|for|by)(?! night| home| week)|employer is",
-        "在(?!家).{1,15}(?:工作|上班|任职)|就职于",
-    ),
-    "@work job": (
-        rf"works? as|(?:job|occupation) is|{_IS} an? (?:\w+ ){{0,2}}(?:{_JOBS.pattern})",
-        f"(?:职业|工作)是|是.{{0,6}}(?:{_JOBS.pattern})$",
-    ),
-    "@age": (rf"{_IS} \d\d?(?= years|$)|turned \d\d?|age is", r"[\d一二三四五六七八九十]+岁"),
-    "@car": ("drives? an?|car is an?", "开的车是|车是"),
-    "diet": (rf"{_IS}(?: an?)? (?:vegan|vegetarian|pescatarian)", "吃素|是素食"),
-    "marital": (
-        rf"{_IS} (?:married|single|divorced|engaged)|got (?:married|divorced)",
-        "单身|[结离已]婚",
-    ),
-    "school": ("stud(?:y|ies) at", "在.{1,15}(?:上学|读书)"),
-}
-_SLOT_PATTERNS = {name: pattern(*words) for name, words in _SLOTS.items()}
-_POSSESSION = re.compile(
-    r"(?:my|our|the) (.{1,60}?) is (an? )?(.+)|(?:我们?的?)?(.{2,20}?)是()(.+)", re.I
-)
-_MANY = pattern("hobby|goal|plan|dream|problem|friend|colleague", "爱好|目标|计划|朋友|同事")
-_NEGATION = pattern(
-    r"not|no longer|no|never|\w+n['’]t|hates?|dislikes?|stopped|quit", "不再|不|没有?|讨厌"
-)
-_FILLER = pattern(
-    "now|currently|actually|really|still|again|anymore|any more|recently|these days|nowadays|"
-    "remember|know|told|said|say|kind|sort|type|got|new|remind|one",
-    "现在|目前|如今|已经|其实|最近|今年|非常|记得|提醒|知道|告诉|说过|一下|来着|[很最也都还在有对刚个只种几啥]",
-)
-_NUMBER = pattern(
-    r"\d+|two|three|four|five|six|seven|eight|nine|ten|[ap]m",
-    "[一二两三四五六七八九十]+(?=[个只点台辆])",
-)
-_LIKES = pattern(*_LIKING)
-_TOGETHER = pattern("and i", "我[和跟]|[和跟]我")
-_SHORT_IS = re.compile(r"(?<=\bi)['’]m\b|(?<=name)['’]s\b", re.I)
+_SAME = {word: key for key, words in _DATA["same"].items() for word in words}
+_KNOWN = {word for shape in _EXAMPLES for word in shape} - {"0"}
+_JOINED = sorted((w for w in (*_KNOWN, *_SAME, *_DATA["ignored"]) if not w.isascii()), key=len)
+_WORD = re.compile("|".join([*reversed(_JOINED), r"[a-z\u00c0-\u04ff]+|\d+|\w"]))
+_COPULA = re.compile(r" (?:is|are) |是")
 
 
 @dataclass(frozen=True)
 class Meaning:
-    units: frozenset[str]
-    about: frozenset[str]  # Whom it is about, if not the speaker.
-    topic: str  # What it gives the one value of, or nothing.
-    claim: frozenset[str]  # What it says, leaving out whether it is so and how many.
-    denies: bool
+    topic: str  # Or `is` for any other "X is Y", or nothing.
+    asks: bool
+    exact: bool  # It is worded just like an example.
+    whose: frozenset[str]  # Whom or what it is about, if not the speaker.
+    particular: frozenset[str]  # Its terms that no example has.
+    terms: frozenset[str]
+
+    def rivals(self, older: "Meaning") -> bool:
+        """Whether the two may not both be true."""
+        topics = {self.topic, older.topic}
+        if self.whose != older.whose:
+            return False
+        if topics == {"is", "name"} or (len(topics) == 1 and self.has_one_value):
+            return True
+        alike = self.particular and self.particular == older.particular
+        return bool(alike) and (len(topics) == 1 or "past" in topics)
 
     def replaces(self, older: "Meaning") -> bool:
-        if self.topic != older.topic:
-            return False
-        # "I don't live in Paris" leaves "I live in Rome" standing.
-        return self.claim == older.claim or bool(
-            self.topic and not self.denies and not older.denies
-        )
+        """Whether it is so plainly the rival's new value that nobody need be asked."""
+        if self.topic == "is":  # A number, unlike a quality, leaves no room for another.
+            return all(any(map(str.isdigit, each.terms - each.whose)) for each in (self, older))
+        return self.exact and older.exact and self.topic not in _DATA["usually_one"]
+
+    def concerns(self, asked: "Meaning") -> bool:
+        """A fact about my sister answers no question about my brother, nor about me."""
+        return not asked.asks or (asked.whose <= self.terms and self.whose <= asked.terms)
+
+    @property
+    def units(self) -> frozenset[str]:
+        return self.terms | {f"@{self.topic}"}
+
+    @property
+    def is_own(self) -> bool:
+        return self.has_one_value and not self.whose
+
+    @property
+    def has_one_value(self) -> bool:
+        return bool(self.topic) and self.topic not in _DATA["many"]
 
 
-def units(text: str) -> frozenset[str]:
-    """Concepts, the stems of other words, and single Chinese characters."""
-    found = set()
-    text = _spelled(text)
-    for name, words in _CONCEPTS.items():
-        text, count = words.subn(" ", text)
-        if count:
-            found.add(name)
-    terms = content_terms(_FILLER.sub(" ", _NEGATION.sub(" ", text)))
-    return frozenset(
-        found.union(*(term if language_of(term) == "zh" else [term] for term in terms))
-    )
+def meaning(text: str) -> Meaning:
+    folded = in_digits(fold(text))
+    words = _WORD.findall(folded.replace("'", ""))
+    words = [_SAME.get(word, word) for word in words if word not in _DATA["ignored"]]
+    runs = [(known, [*run]) for known, run in groupby(words, _KNOWN.__contains__)]
+    shape = tuple(word for known, run in runs for word in (run if known else [_blank(run)]))
+    example = _nearest(shape)
+    topic, asks = _EXAMPLES.get(example, ("", False))
+
+    owned = [
+        run
+        for (_, before), (known, run) in pairwise(runs)
+        if not known and before[-1] in _DATA["owning"] and _blank(run) == "_"
+    ]
+    whose = _terms(owned[0]) if owned else frozenset[str]()
+    thing, *value = _COPULA.split(folded, 1)
+    if value and example != shape and not asks and (named := meaning(thing).terms):
+        topic, whose = "is", named
+    counted = topic == "has"  # Three cats replace two.
+    others = [w for w in words if w not in _KNOWN and not (counted and w.isdigit())]
+    exact = example in (shape, tuple("_" if word == "0" else word for word in shape))
+    return Meaning(topic, asks, exact, whose, _terms(others), _terms(words))
 
 
-def others(found: frozenset[str]) -> frozenset[str]:
-    return frozenset(unit for unit in found if unit in _OTHERS or unit in ("@pet", "@child"))
+def _blank(run: list[str]) -> str:
+    return "0" if "".join(run).isdigit() else "_"
 
 
-def meaning(fact: str) -> Meaning:
-    text = _spelled(fact)
-    subject, slot = _topic(text)
-    found = units(text) | {word for word in slot.split() if word[0] == "@"}
-    found |= {_BROADER[unit] for unit in found if unit in _BROADER}
-    opening = re.match(r"(?:my|our) (?:\S+ ?){1,2}|我们?的?[^有养和跟喜爱不对]{1,3}", text, re.I)
-    about = others(
-        units(text if "@name" in found else f"{opening[0] if opening else ''} {subject}")
-    )
-    if _TOGETHER.search(subject):
-        about, subject = frozenset(), ""
-    topic = " ".join([slot, *sorted(units(subject))]) if slot else ""
-
-    bare = _FILLER.sub(" ", _NEGATION.sub(" ", _LIKES.sub(" like ", text)))
-    if slot and slot != "is":
-        claim = found
-    else:  # "I have three cats" replaces "I have two cats", but room 12 is not room 14.
-        counted = not slot and re.match(r"i\b|我", text, re.I)
-        uncounted = _NUMBER.sub(" ", _LIKES.sub(" like ", text))
-        bare = _FILLER.sub(" ", _NEGATION.sub(" ", uncounted)) if counted else bare
-        claim = frozenset(content_terms(bare) or [text])
-    return Meaning(found, about, topic, claim, bool(_NEGATION.search(text)))
+def _terms(words: list[str]) -> frozenset[str]:
+    return frozenset(subject(" ".join(words)))
 
 
-def _topic(text: str) -> tuple[str, str]:
-    """Whose or which value the sentence gives, and of what kind."""
-    for name, words in _SLOT_PATTERNS.items():
-        if match := words.search(text):
-            subject = text[: match.start()]
-            return subject, "" if _MANY.fullmatch(
-                re.sub(r"(?i)^my |^我的?", "", subject).strip()
-            ) else name
-    if (match := _POSSESSION.fullmatch(text)) and not re.match("我们?[不也还就]?是", text):
-        thing, article, value = (
-            group or "" for group in match.groups()[3 * (match[1] is None) :][:3]
-        )
-        if _MANY.search(thing):
-            return "", ""
-        if units(thing) - others(units(thing)):
-            return f"{thing} {'article' * bool(article)}", "is"
-        if value.istitle():  # "My wife is Mei"
-            return thing, "@name"
-    return "", ""
-
-
-def _spelled(text: str) -> str:
-    return _SHORT_IS.sub(lambda match: " am" if match[0][1] in "mM" else " is", text)
+@lru_cache(maxsize=4096)
+def _nearest(shape: Shape) -> Shape:
+    """The example most like a sentence, or else the longest way of asking that it holds."""
+    if shape in _EXAMPLES:
+        return shape
+    close = [tuple(each) for each in get_close_matches(shape[:30], _EXAMPLES, 1, 0.8)]
+    line = f" {' '.join(shape)} "
+    held = [each for each, (_, asks) in _EXAMPLES.items() if asks and f" {' '.join(each)} " in line]
+    return max(close or held, key=len, default=())

@@ -7,103 +7,77 @@ import asyncio
 import re
 
 from toolrouter.events import Done, Result, Step
-from toolrouter.personal import statements
+from toolrouter.glossary import has, is_asked, less, opens_with
 from toolrouter.personal.erasing import ERASED, Traces, erase_everywhere
 from toolrouter.personal.facts import Fact, Facts, Match
-from toolrouter.personal.meaning import units
+from toolrouter.personal.meaning import meaning
+from toolrouter.personal.statements import MAX_FACT, Told, facts_in
 from toolrouter.question import Question
+from toolrouter.reading import Act
+from toolrouter.said import Said
 from toolrouter.service import Service
 
-# The share of a question's words, or the cosine, at which a fact is its answer or bears on it.
+# The share of a question's words, or the likeness, at which a fact is its answer or bears on it.
 SURE, RELATED = (0.8, 0.75), (0.5, 0.4)
 _LISTED = 50
-_LAST = "last_facts"  # In the conversation's notes: what "forget that" would mean.
-_EVERYTHING = re.compile(
-    r"(?:everything|all|it all|me)(?: (?:that )?(?:you (?:know|remember)|i(?:'ve| have)? "
-    r"(?:told you|said)|facts|of it))?(?: about me)?|"
-    r"(?:关于我的?|我的)?(?:一切|所有|全部)的?(?:事情?|信息|记忆)?吧?",
-    re.I,
-)
-_POINTING = re.compile(
-    r"\b(?:everything|all|facts?|thing|info|information|details?|last|please|remember)\b|关于|刚才|所有|一切|[这那][件条]?|事情?|信息",
-    re.I,
-)
-_SAYS = {
-    "kept": ("I will remember: {}.", "记住了：{}。"),
-    "replaced": (" That replaces {}.", "它取代了{}。"),
-    "recalled": ("You told me: {}.", "你告诉过我：{}。"),
-    "listed": ("This is what I remember:\n{}", "我记得这些：\n{}"),
-    "more": (
-        "\n({} older ones: see `toolrouter memory`.)",
-        "\n（更早的 {} 条请用 `toolrouter memory` 查看。）",
-    ),
-    "empty": ("I remember nothing about you yet.", "我还没有记住关于你的任何事。"),
-    "forgot one": ("I have forgotten it.", "已经忘掉了。"),
-    "forgot": ("I have forgotten {} facts.", "已经忘掉了 {} 条。"),
-    "unknown": (
-        "I found no such fact. Ask “What do you remember about me?” to see them all.",
-        "没有找到这条记忆。可以问“你记得我什么？”来查看全部。",
-    ),
-    "long": (
-        "That is over {} characters, too long to remember. Say it in a sentence.",
-        "超过了 {} 个字，太长了，请用一句话来说。",
-    ),
-}
+_SHOWN = "last_facts"  # In the conversation's notes: what "forget that" would mean,
+_PROPOSED = "proposed_facts"  # and what a yes would do.
+_CLAUSES = re.compile(r"[,;，；。]")
+_ORDERS = (Act.FORGET, Act.FORGET_ALL, Act.REQUEST)
 
 
 class Memory:
     def __init__(self, service: Service) -> None:
         self._service = service
         self.facts = Facts(service.store)
-        service.jobs.append(self._keep_embedding)
 
-    async def command(self, question: Question) -> Done | None:
-        last = question.notes.pop(_LAST, [])
-        if (what := statements.to_forget(question.text)) is not None:
-            return await self._forget(question, what, last)
-        if what := statements.to_delete(question.text):
-            held = await asyncio.to_thread(self.meant, what, surely=True)
-            if held:
-                return await self._forget(question, what, last)
-        if statements.wants_list(question.text):
-            return await self._list(question)
-
-        told, more = statements.facts_in(question.text)
-        if told and not more:
-            return await self._keep(question, told)
-        for text in told:  # Said in passing. A step would be taken for the answer's source.
-            await asyncio.to_thread(self.facts.add, text)
-
-        sure, related = await asyncio.to_thread(self.recall, question.text)
-        if sure and not told:
+    async def command(self, question: Question, said: Said) -> Done | None:
+        every = await asyncio.to_thread(self.facts.every)
+        shown, proposed = question.notes.pop(_SHOWN, None), question.notes.pop(_PROPOSED, None)
+        if proposed and said.plainly(Act.AGREE):
+            doomed = [fact for fact in every if fact.id in proposed["erase"]]
+            return await self._change(question, proposed["keep"], doomed)
+        if proposed and said.act is Act.REFUSE:
+            return _said(question, "list", "unchanged")
+        if said.plainly(Act.LIST_FACTS):
+            return _listing(question, every)
+        told = await asyncio.to_thread(facts_in, question.text, said.reading, self._service.reader)
+        if told.facts and not told.more:
+            return await self._keep(question, told, every)
+        if done := await self._order_to_forget(question, said, every, shown or []):
+            return done
+        for text in told.facts:  # Said in passing, so it replaces nothing.
+            await asyncio.to_thread(self.facts.add, text, [f for f in every if f.text == text])
+        sure, related = await asyncio.to_thread(self.recall, said.request)
+        if sure and not told.facts and said.act in (Act.ASK, Act.LOOKUP, Act.TELL):
             return _recalled(question, sure)
+        if said.act is Act.LOOKUP and (proposed or shown is not None):  # "Is it gone?"
+            return _listing(question, every)
         question.background[:0] = [f"The user said: {fact.text}" for fact in related]
         return None
 
-    async def instead_of_nothing(self, question: Question) -> Done | None:
-        if told := statements.facts_in(question.text)[0]:
-            return await self._keep(question, told)
-        _, related = await asyncio.to_thread(self.recall, question.text)
-        asks = related and statements.is_question(question.text)
-        return _recalled(question, related) if asks else None
+    async def last_resort(self, question: Question) -> Done | None:
+        related = (await asyncio.to_thread(self.recall, question.text[:MAX_FACT]))[1]
+        return _recalled(question, related) if related else None
+
+    def withdraw_stale(self, question: Question) -> None:
+        """A yes counts only straight after our question, whichever rule answered meanwhile."""
+        if question.notes.get(_PROPOSED, {}).get("by") != question.id:
+            question.notes.pop(_PROPOSED, None)
 
     def recall(self, text: str) -> tuple[list[Fact], list[Fact]]:
         """The facts that answer a question outright, and those that bear on it."""
-        matches = self.facts.find(text, self._service.knowledge.embedder)
-        if not statements.is_about_self(text):
-            # "Where is Hangzhou?" is not answered by "I live in Hangzhou".
-            own = re.compile(r"(?:i|we)\b|我(?!们?的)", re.I)
-            matches = [m for m in matches if m.fact.meaning.about or not own.match(m.fact.text)]
-            matches = [m for m in matches if m.covered >= RELATED[0]]
-        sure = _reaching(matches, SURE) if statements.is_question(text) else []
-        related = _reaching(matches, RELATED)
-        if sure and sure[0].covered == 1:  # "What do I like?" has many answers.
-            whole, asked = [m.fact for m in sure if m.covered == 1], units(text)
-            # "I live in Oslo" gives the home that "I love my home" only mentions.
-            giving = [fact for fact in whole if fact.meaning.topic.partition(" ")[0] in asked]
-            return (giving or whole)[:10], [m.fact for m in related[:3]]
-        best = [m for m in related if _score(m) > _score(related[0]) - 0.15]
-        return [m.fact for m in sure[:1]], [m.fact for m in best[:3]]
+        matches = self.facts.find(less(text, "recalling"), self._service.knowledge.embedder)
+        if not has(text, "self"):  # "Where is Oslo?" is not answered by "I live in Oslo".
+            matches = [m for m in matches if m.covered >= RELATED[0] and not m.fact.meaning.is_own]
+        sure, related = _reaching(matches, SURE), _reaching(matches, RELATED)
+        whole = [match.fact for match in sure if match.covered == 1]  # "What do I like?"
+        best = [match.fact for match in related if match.score > related[0].score - 0.15]
+        return whole[:10] or [match.fact for match in sure[:1]], best[:3]
+
+    def named(self, words: str) -> list[Fact]:
+        """The facts that hold all that some words name."""
+        return [match.fact for match in self.facts.find(words) if match.covered == 1]
 
     async def forget(self, facts: list[Fact]) -> Traces:
         await asyncio.to_thread(self.facts.remove, facts)
@@ -111,89 +85,121 @@ class Memory:
         await erase_everywhere(self._service, traces)
         return traces
 
-    def meant(self, words: str, surely: bool = False) -> list[Fact]:
-        """The facts that some words name: all that hold every word, or else the clear best."""
-        if _EVERYTHING.fullmatch(words):
-            return self.facts.every()
-        words = _POINTING.sub(" ", words)
-        matches = self.facts.find(words, self._service.knowledge.embedder, most=100_000)
-        whole = [match for match in matches if match.covered == 1]
-        likely = [] if surely else _reaching(matches, (0.7, 0.6))[:1]
-        return [match.fact for match in whole or likely]
+    async def _keep(self, question: Question, told: Told, every: list[Fact]) -> Done:
+        if any(len(text) > MAX_FACT for text in told.facts):
+            return _said(question, "remember", "long", ok=False, count=MAX_FACT)
+        news = [meaning(text) for text in told.facts]
+        if not (news[0].topic or has(told.facts[0], "not")) and (
+            known := await asyncio.to_thread(self.named, " ".join(told.facts))
+        ):  # "Don't forget the door code" tells nothing new.
+            return _recalled(question, known)
+        pairs = [
+            (new, old)
+            for new in news
+            for old in every
+            if new.rivals(old.meaning) or new == old.meaning
+        ]
+        rivals = list({old.id: old for _, old in pairs}.values())
+        anew = has(question.text, "anew")
+        clear = told.plain and all(anew or new.replaces(old.meaning) for new, old in pairs)
+        if clear or all(new == old.meaning for new, old in pairs):
+            return await self._change(question, told.facts, rivals)
+        # A plain fact is kept whatever the reply, unless it would be a second name.
+        if not told.plain or any(new.topic == "name" and new.is_own for new, _ in pairs):
+            return _propose(question, told.facts, rivals)
+        kept = await self._change(question, told.facts, [])
+        asking = _propose(question, [], rivals)
+        return Done(f"{kept.text} {asking.text}", "clarify", changed=True)
 
-    async def _keep(self, question: Question, told: list[str]) -> Done:
-        if any(len(text) > statements.MAX_FACT for text in told):
-            return _failed(question, "remember", _say(question, "long", statements.MAX_FACT))
-        added = [await asyncio.to_thread(self.facts.add, text) for text in told]
-        question.notes[_LAST] = [fact.id for fact, _ in added]
-        text = _say(question, "kept", _quoted([fact for fact, _ in added]))
-        if replaced := [old for new, older in added for old in older if old.text != new.text]:
-            text += _say(question, "replaced", _quoted(replaced))
-        return _said(question, "remember", text)
+    async def _order_to_forget(
+        self, question: Question, said: Said, every: list[Fact], shown: list[int]
+    ) -> Done | None:
+        """Only a plain order that names one fact erases at once. Anything less asks first."""
+        text, ordered = said.request, said.act in (Act.FORGET, Act.FORGET_ALL)
+        erasing = has(text, "erasing") and not has(text, "reminder")
+        if not (
+            ordered or (erasing and (said.act in (*_ORDERS, Act.REFUSE) or not said.reading.plain))
+        ):
+            return None
+        words, everything = _leftover(text), said.act is Act.FORGET_ALL
+        plain = erasing and said.act in _ORDERS and not (has(text, "not") or is_asked(text))
+        plain &= said.plainly(Act.FORGET, Act.FORGET_ALL) or (
+            bool(words) and opens_with(text, "ordering")
+        )
+        if sparing := [each for each in _CLAUSES.split(text) if has(each, "sparing")]:
+            spared = await asyncio.to_thread(self.named, _leftover(less(sparing[0], "sparing")))
+            rest = [fact for fact in every if fact not in spared] if spared else []
+            doomed, plain = rest if has(text, "every") else rest[-1:], False
+        elif not words:
+            doomed = every if everything else [fact for fact in every if fact.id in shown]
+        elif not (doomed := await asyncio.to_thread(self.named, words)):
+            near = await asyncio.to_thread(self.facts.find, words, self._service.knowledge.embedder)
+            doomed, plain = [match.fact for match in _reaching(near, (0.5, 0.6))[:1]], False
+        if not doomed:
+            meant = ordered and erasing and words  # "Forget it" may be about a reminder.
+            return _said(question, "forget", "unknown", ok=False) if meant else None
+        if plain and (len(doomed) == 1 or not words):
+            return await self._change(question, [], doomed)
+        return _propose(question, [], doomed)
 
-    async def _list(self, question: Question) -> Done:
-        facts = await asyncio.to_thread(self.facts.every)
-        if len(facts) == 1:
-            question.notes[_LAST] = [facts[0].id]
-        lines = "\n".join(f"- {fact.text}" for fact in facts[-_LISTED:])
-        text = _say(question, "listed" if facts else "empty", lines)
-        if len(facts) > _LISTED:
-            text += _say(question, "more", len(facts) - _LISTED)
-        return _said(question, "list", text)
-
-    async def _forget(self, question: Question, words: str, last: list[int]) -> Done:
-        if _EVERYTHING.fullmatch(words) or units(_POINTING.sub(" ", words)):
-            facts = await asyncio.to_thread(self.meant, words)
-        else:
-            facts = [fact for fact in await asyncio.to_thread(self.facts.every) if fact.id in last]
-        if not facts:
-            return _failed(question, "forget", _say(question, "unknown"))
-        # The reply does not repeat the fact, or it would be back in the conversation.
-        text = _say(question, "forgot" if len(facts) > 1 else "forgot one", len(facts))
-        traces = await asyncio.shield(self._service.spawn(self.forget(facts)))
+    async def _change(self, question: Question, texts: list[str], doomed: list[Fact]) -> Done:
+        """Keep the texts in place of the doomed facts. With no texts, erase them everywhere."""
+        question.notes[_SHOWN] = []
+        if texts:
+            added = [await asyncio.to_thread(self.facts.add, text, doomed) for text in texts]
+            question.notes[_SHOWN] = [fact.id for fact in added]
+            older = _quoted([fact.text for fact in doomed if fact.text not in texts])
+            key = "replaced" if older else "kept"
+            return _said(question, "remember", key, facts=_quoted(texts), older=older)
+        traces = await asyncio.shield(self._service.spawn(self.forget(doomed)))
         # This conversation is saved again when the answer ends, from these very objects.
         await asyncio.to_thread(traces.erase, question.transcript, question.notes)
         question.background.clear()
+        # The reply does not repeat the fact, or it would be back in the conversation.
+        key = "forgot_one" if len(doomed) == 1 else "forgot"
+        done = _said(question, "forget", key, count=len(doomed))
         if traces.within(question.text):
             question.text = ERASED
-        return _said(question, "forget", text)
-
-    async def _keep_embedding(self) -> None:
-        """The embedder may load late, or be another than last time."""
-        await asyncio.to_thread(self.facts.every)
-        while self._service.settings.embedder != "none":
-            busy = False
-            if embedder := self._service.knowledge.embedder:
-                busy = await asyncio.to_thread(self.facts.embed_some, embedder)
-            await asyncio.sleep(0.05 if busy else 2)
+        return done
 
 
-def _score(match: Match) -> float:
-    return match.covered + match.cosine
+def _leftover(text: str) -> str:
+    """The words of an order to forget that name a fact, if any do."""
+    words = less(text, "erasing", "recalling", "memory")
+    return words if meaning(words).terms or meaning(words).asks else ""
 
 
 def _reaching(matches: list[Match], least: tuple[float, float]) -> list[Match]:
-    return [match for match in matches if match.covered >= least[0] or match.cosine >= least[1]]
+    return [match for match in matches if match.covered >= least[0] or match.likeness >= least[1]]
 
 
-def _say(question: Question, what: str, detail: object = "") -> str:
-    return _SAYS[what][question.language == "zh"].format(detail)
+def _propose(question: Question, texts: list[str], doomed: list[Fact]) -> Done:
+    question.notes[_PROPOSED] = {"by": question.id, "keep": texts, "erase": [f.id for f in doomed]}
+    older = _quoted([fact.text for fact in doomed])
+    key = "replace" if texts else "erase" if len(doomed) <= 5 else "erase_many"
+    text = question.say(f"memory.{key}", facts=_quoted(texts), older=older, count=len(doomed))
+    return Done(text, "clarify")
 
 
-def _quoted(facts: list[Fact]) -> str:
-    return ", ".join(f"“{fact.text}”" for fact in facts)
+def _listing(question: Question, facts: list[Fact]) -> Done:
+    question.notes[_SHOWN] = [facts[0].id] if len(facts) == 1 else []
+    lines = [f"- {fact.text}" for fact in facts[-_LISTED:]]
+    if len(facts) > _LISTED:
+        lines.append(question.say("memory.more", count=len(facts) - _LISTED))
+    return _said(question, "list", "listed" if facts else "empty", facts="\n".join(lines))
 
 
 def _recalled(question: Question, facts: list[Fact]) -> Done:
-    question.notes[_LAST] = [fact.id for fact in facts]
-    return _said(question, "recall", _say(question, "recalled", _quoted(facts)))
+    question.notes[_SHOWN] = [fact.id for fact in facts]
+    return _said(question, "recall", "recalled", facts=_quoted([fact.text for fact in facts]))
 
 
-def _said(question: Question, action: str, text: str) -> Done:
-    question.emit(Step("memory", {"action": action}, Result(text, final=True)))
-    return Done(text, "quoted")
+def _quoted(texts: list[str]) -> str:
+    return ", ".join(f"“{text}”" for text in texts)
 
 
-def _failed(question: Question, action: str, why: str) -> Done:
-    question.emit(Step("memory", {"action": action}, Result(why), ok=False))
-    return Done(why, "clarify")
+def _said(question: Question, action: str, key: str, ok: bool = True, **values: object) -> Done:
+    text = question.say(f"memory.{key}", **values)
+    question.emit(Step("memory", {"action": action}, Result(text, final=ok), ok=ok))
+    changed = ok and action in ("remember", "forget")
+    return Done(text, "quoted" if ok else "clarify", changed=changed or None)

@@ -7,21 +7,18 @@ import time
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 
+from toolrouter.catalogue import Catalogue
 from toolrouter.events import Done, Json
 from toolrouter.registry.context import Shelf
 from toolrouter.store import Store
 
 LATE = 60  # Seconds past its time.
-_WORDING = {
-    "en": ("Reminder: {text}", "Reminder (late, it was due {due}): {text}", "the time has come"),
-    "zh": ("提醒：{text}", "提醒（迟到了，原定 {due}）：{text}", "时间到了"),
-}
 log = logging.getLogger(__name__)
 
 
 class Reminders:
-    def __init__(self, store: Store) -> None:
-        self._shelf = Shelf(store, "reminders")
+    def __init__(self, store: Store, catalogue: Catalogue) -> None:
+        self._shelf, self._catalogue = Shelf(store, "reminders"), catalogue
 
     async def deliver(self, send: Callable[[Done], Awaitable[None]]) -> None:
         """Send those that are due. Call it often, since a timer would sleep with the laptop."""
@@ -45,18 +42,17 @@ class Reminders:
         except KeyError:
             return
         try:
-            await send(_event(key, reminder))
+            await send(_event(key, reminder, self._catalogue))
         except BaseException:
             await asyncio.to_thread(self._shelf.__setitem__, key, reminder)
             raise
 
 
-def _event(key: str, reminder: Json) -> Done:
+def _event(key: str, reminder: Json, catalogue: Catalogue) -> Done:
     due = datetime.fromtimestamp(reminder["due"]).astimezone()
     late = time.time() - reminder["due"] > LATE
-    on_time, overdue, blank = _WORDING[reminder["language"]]
-    text = (overdue if late else on_time).format(
-        text=reminder["text"] or blank, due=f"{due:%Y-%m-%d %H:%M}"
-    )
+    what = reminder["text"] or catalogue.say("reminders.blank", reminder["language"])
+    sentence = "reminders.late" if late else "reminders.due"
+    text = catalogue.say(sentence, reminder["language"], text=what, due=f"{due:%Y-%m-%d %H:%M}")
     about = {"id": key, "due": due.isoformat(timespec="seconds"), "late": late}
     return Done(text, "quoted", reminder=about)

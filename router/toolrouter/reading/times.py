@@ -61,6 +61,21 @@ def moved(due: datetime, text: str, now: datetime) -> datetime:
     return _coming(said, now)
 
 
+def split_at_time(text: str) -> tuple[str, str]:
+    """What stands before the last run of time words, and the rest: "move the 3 pm one to", "4"."""
+    starts = [hour.start(1)] if (hour := _LAST_NUMBER.search(text)) else []
+    for piece in reversed(pieces(text)):
+        if not starts or piece.stop >= starts[-1] - 1:
+            starts.append(piece.start)
+    return (text[: min(starts)], text[min(starts) :]) if starts else (text, "")
+
+
+def without_times(text: str) -> str:
+    for piece in reversed(pieces(text, describing=True)):
+        text = f"{text[: piece.start].rstrip()} {text[piece.stop :].lstrip()}"
+    return text
+
+
 def days_in(text: str, today: date) -> list[date]:
     """The days that a text names beyond doubt. One with no year is the next such day."""
     found = []
