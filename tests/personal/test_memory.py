@@ -153,6 +153,7 @@ async def test_only_a_plain_order_erases_at_once(laptop):
     for text in (
         "Call me when the build ends",
         "我叫外卖",
+        "I forget the gate code",
         "Don't forget the gate code",
         "How do I make you forget the gate code?",
         "Keep the gate code, wipe the other one",
@@ -229,7 +230,7 @@ async def test_a_replaced_fact_is_named_and_no_longer_listed(tmp_path):
         "please forget where I live",
         "Forget that I live in Hangzhou.",
         "忘掉我住在哪里",
-        "Delete my address",
+        "Delete my address|yes",  # With no encoder, that is no plain order.
         "把我的地址删掉",
     ],
 )
@@ -241,7 +242,7 @@ async def test_a_forgotten_fact_is_gone_from_prompts_and_from_the_disk(tmp_path,
             await first(text)
         await first("What is the weather where I live?")
         assert "Hangzhou" in await second("Where do I live?")
-        assert "Hangzhou" not in await second(request_)
+        assert "Hangzhou" not in [await second(text) for text in request_.split("|")][-1]
         assert second.steps[0]["ok"]
         model.prompts.clear()
         for talk in (first, second):
@@ -310,3 +311,23 @@ async def test_the_commands_list_and_delete_beside_a_running_service(tmp_path):
         assert opening == "[forgotten]"
         assert run("conversations", "delete", name).returncode == 0
         assert await service.conversations.load(talk.session) is None
+
+
+async def test_facts_and_reminders_stored_by_the_first_release_open_whole(tmp_path):
+    store = personal(tmp_path, memory=False).store
+    with store.db.conn as connection:
+        connection.execute(
+            "CREATE TABLE facts (id INTEGER PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL, "
+            "told REAL NOT NULL, earlier TEXT NOT NULL, embedder TEXT, vector BLOB)"
+        )
+        row = ("I moved to Oslo", '["I live in Rome"]', b"\0" * 1536)
+        connection.execute("INSERT INTO facts VALUES (7, ?, 0, ?, 'any', ?)", row)
+        reminder = '{"text": "开会", "due": 4102488000.0, "language": "zh"}'
+        connection.execute("INSERT INTO tool_values VALUES ('reminders', '18a', ?)", [reminder])
+    async with personal(tmp_path, tools=["reminders"]) as service:
+        talk = Talk(service)
+        assert "Oslo" in await talk("Where do I live?")
+        assert (await talk("List my reminders")).endswith("开会")
+        await talk("I moved to Bergen")
+        [fact] = service.personal.memory.facts.every()
+    assert (fact.id, fact.earlier) == (8, ["I live in Rome", "I moved to Oslo"])

@@ -110,7 +110,7 @@ class _Evidence:
         text, spec = " ".join(leaves(value)), self._tool.spec(name)
         if name not in self._tool.parameters["properties"] or value == spec.get("default"):
             return False
-        if (numbers := _numbers(text)) and "enum" not in spec:
+        if numbers := _numbers(text):
             known = _numbers(" ".join([self._all, *respellings(self._words, counts=True)]))
             known = known.union(*(_spelt(each, self._said) for each in _numbers(self._said)))
             made_up = strict and not numbers & known and not _MOMENT.fullmatch(text)

@@ -78,10 +78,10 @@ def install(service: Service) -> Personal:
     if "run_command" in settings.tools:  # A model can only choose among commands that it knows.
         command = tools["run_command"]
         about = f"{command.description} Allowed: {'; '.join(settings.allowed_commands)}."
-        schema, allowed = command.parameters, settings.allowed_commands
-        if not any("*" in each for each in allowed):  # A small one can pick, but seldom spell.
-            schema = schema | {"properties": {"command": {"type": "string", "enum": allowed}}}
-        tools[command.name] = replace(command, description=about, parameters=schema)
+        tools[command.name] = command = replace(command, description=about)
+        if not any("*" in each for each in settings.allowed_commands):
+            choice = {"command": {"type": "string", "enum": settings.allowed_commands}}
+            command._for_model = command.parameters | {"properties": choice}
     return personal
 
 

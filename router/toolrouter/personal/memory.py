@@ -123,9 +123,7 @@ class Memory:
             return None
         words, everything = _leftover(text), said.act is Act.FORGET_ALL
         plain = erasing and said.act in _ORDERS and not (has(text, "not") or is_asked(text))
-        plain &= said.plainly(Act.FORGET, Act.FORGET_ALL) or (
-            bool(words) and opens_with(text, "ordering")
-        )
+        plain &= opens_with(text, "ordering") and bool(words or (ordered and said.reading.plain))
         if sparing := [each for each in _CLAUSES.split(text) if has(each, "sparing")]:
             spared = await asyncio.to_thread(self.named, _leftover(less(sparing[0], "sparing")))
             rest = [fact for fact in every if fact not in spared] if spared else []

@@ -45,7 +45,7 @@ class Reader:
     def read_now(self, text: str) -> Reading:
         """`read`, for a thread that may block."""
         text = text.strip()[:OPENING]
-        if not text:
+        if not text.strip("?？!！.。 "):
             return Reading(Act.ASK, 0.0, plain=False)
         whole = self._read(text)
         clauses = _CLAUSE.findall(text)
