@@ -45,7 +45,7 @@ class Allowance:
         self._unsaved += tokens
         if (spent := self._saved + self._unsaved >= self._tokens) != self._spent:
             self._spent = spent
-            self._model.pause(_SPENT if spent else "")
+            self._model.suspend(_SPENT if spent else "")
             if spent:
                 log.warning(_SPENT)
 

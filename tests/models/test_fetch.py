@@ -2,17 +2,19 @@
 
 import asyncio
 import json
+import logging
 import os
 
 import gguf
 import numpy as np
 import pytest
 from starlette.applications import Starlette
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
+from tests.console.owner import console, text_of
 from tests.models.ollama import smallest_gguf
-from tests.models.scripted import started
+from tests.models.scripted import started, until
 from tests.support import running
 from toolrouter.config import Settings
 from toolrouter.engine import Embedded
@@ -39,14 +41,20 @@ def cache(monkeypatch, tmp_path):
 def hub(cache, monkeypatch):
     """Serves `hub.files`, a map from repository to the bytes of its one GGUF file."""
 
+    async def stalling(data):
+        yield data[: len(data) // 2]
+        await asyncio.sleep(600)
+
     async def route(request):
         app.state.requests.append((request.method, path := request.url.path))
         data = next((data for name, data in app.state.files.items() if name in path), None)
+        if app.state.stall and request.method == "GET" and path.endswith(".gguf"):
+            return StreamingResponse(stalling(data), headers={"Content-Length": str(len(data))})
         if data is None:
             return Response(status_code=403)
         if path.startswith("/api/"):
-            names = ["README.md", "model-f16.gguf", "model-q4_k_m.gguf", "model-q8_0.gguf"]
-            return JSONResponse({"id": "a/b", "siblings": [{"rfilename": n} for n in names]})
+            siblings = [{"rfilename": name, "size": len(data)} for name in app.state.names]
+            return JSONResponse({"id": "a/b", "siblings": siblings})
         headers = {"ETag": '"1"', "X-Repo-Commit": "0" * 40, "Content-Length": str(len(data))}
         if request.method == "GET" and app.state.cut:
             return Response(data[:4])
@@ -54,6 +62,8 @@ def hub(cache, monkeypatch):
 
     app = Starlette(routes=[Route("/{path:path}", route)])
     app.state.files, app.state.requests, app.state.cut = {}, [], False
+    app.state.names = ["README.md", "model-f16.gguf", "model-q4_k_m.gguf", "model-q8_0.gguf"]
+    app.state.stall = False
     with running(app) as url:
         monkeypatch.setenv("HF_ENDPOINT", url)
         monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -69,6 +79,7 @@ async def test_auto_walks_down_the_table_and_then_starts_without_the_hub(hub, ca
         async with started(Embedded(Settings(threads=1, context_size=512))) as model:
             assert (model.state, model.name) == ("ready", TABLE[1].name)
         assert any(TABLE[0].name in path for _, path in hub.requests) == first
+        assert any(f"{TABLE[1].name}-GGUF/resolve" in path for _, path in hub.requests) == first
     assert hub.requests == []
 
     assert not TABLE[0].due()
@@ -88,6 +99,29 @@ async def test_a_cut_download_leaves_no_model_and_two_processes_share_the_next(h
         assert file.read_bytes() == b"GGUF and the rest"
     downloads = [path for method, path in hub.requests if method == "GET" and "gguf" in path]
     assert downloads == ["/acme/tiny/resolve/main/model-q4_k_m.gguf"]
+
+
+async def test_a_download_shows_its_progress_and_a_killed_one_is_cleaned_up(hub, tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    hub.files, hub.stall = {"acme/tiny": b"GGUF".ljust(20 * MB)}, True
+    with console(tmp_path, Embedded(Settings(model="acme/tiny"))) as owner:
+        await until(lambda: "Downloaded 50% of 20 MB" in caplog.text)
+        assert "Downloaded: 50%" in text_of(owner.get("/admin"))
+    folder = named("acme/tiny").file().parent
+    (left,) = folder.rglob("*.incomplete")
+    again = asyncio.create_task(obtain(named("acme/tiny")))
+    await until(lambda: any(file != left for file in folder.rglob("*.incomplete")))
+    again.cancel()
+    await asyncio.wait([again])
+    assert not left.exists()
+
+
+async def test_a_split_model_is_taken_whole_and_not_the_two_bit_file(hub):
+    shards = {f"m-q4_k_m-0000{n}-of-00002.gguf": b"GGUF %d" % n for n in (1, 2)}
+    hub.names, hub.files = ["m-q2_k.gguf", *shards], shards | {"acme/split": b"two bits"}
+    first = await obtain(named("acme/split"))
+    assert {file.name: file.read_bytes() for file in first.parent.glob("*.gguf")} == shards
+    assert first.name == min(shards) == named(str(first.parent)).file().name
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,7 @@ async def overview(visit: Visit) -> Response:
         },
         outages=await store.run(outages.recent),
         model=visit.records.conceal({k: getattr(model, k) for k in ("name", "state", "problem")}),
+        downloaded=model.downloaded,
         troubles=sorted(visit.service.troubles),
     )
 

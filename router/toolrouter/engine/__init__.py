@@ -70,7 +70,8 @@ class Embedded(Pool):
     async def _serve(self, entry: Entry) -> None:
         """Run one engine until it fails, which is the only way out."""
         settings = self._settings
-        options = Options(str(await obtain(entry)), settings.context_size, 2 * settings.slots)
+        file = await obtain(entry, lambda share: setattr(self, "downloaded", share))
+        options = Options(str(file), settings.context_size, 2 * settings.slots)
         options.threads = settings.threads or options.threads
         better = [] if self._named or self._proven else self._better_than(entry)
         async with serving(options) as engine:

@@ -7,15 +7,15 @@ import secrets
 import sys
 from asyncio.subprocess import PIPE, STDOUT, Process
 from collections import deque
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from toolrouter.engine.table import Entry
+from toolrouter.engine.table import MB, Entry
 from toolrouter.errors import ModelError
 from toolrouter.model.machine import cores
 
@@ -52,18 +52,55 @@ class Running:
     process: Process
 
 
-async def obtain(entry: Entry) -> Path:
-    """The entry's GGUF file, downloaded and converted if need be."""
-    if (file := entry.file()).exists():
-        return file
-    log.info("Fetching %s, once. Answers are quoted meanwhile.", entry.source)
-    async with _child("-m", "toolrouter.engine.fetch", entry.source) as process:
+async def obtain(entry: Entry, tell: Callable[[float | None], object] = bool) -> Path:
+    """The entry's GGUF file, fetched if need be. `tell` hears what share has been downloaded."""
+    if not (file := entry.file()).exists():
+        log.info("Fetching %s, once. Answers are quoted meanwhile.", entry.source)
+        try:
+            said, status = await _fetch(entry, tell)
+        finally:
+            tell(None)
+        if not file.exists():
+            raise ModelError(
+                said or f"Fetching {entry.source} ended with {status}. Is memory short?"
+            )
+    return file if entry.local else file.resolve()  # A split model's name is a link.
+
+
+async def _fetch(entry: Entry, tell: Callable[[float | None], object]) -> tuple[str, int]:
+    line = "-u", "-m", "toolrouter.engine.fetch", entry.source, entry.ready
+    said, work = [], entry.file().with_suffix(".partial")
+    async with (
+        _child(*line, env=os.environ | {"HF_HUB_DISABLE_PROGRESS_BARS": "1"}) as process,
+        AsyncExitStack() as downloading,
+    ):
         assert process.stdout
-        said = (await process.stdout.read()).decode(errors="replace").strip()
-        status = await process.wait()
-    if not file.exists():
-        raise ModelError(said or f"Fetching {entry.source} ended with {status}. Is memory short?")
-    return file
+        async for raw in process.stdout:
+            match raw.decode(errors="replace").split():
+                case ["downloading", size, repository, *name]:
+                    log.info("Downloading %s from %s.", " ".join(name), repository)
+                    downloading.callback(asyncio.create_task(_follow(work, int(size), tell)).cancel)
+                case ["converting"]:
+                    await downloading.aclose()
+                    tell(None)
+                    log.info("Converting %s, which can take a few minutes.", entry.name)
+                case words:
+                    said += words
+        return " ".join(said), await process.wait()
+
+
+async def _follow(work: Path, size: int, tell: Callable[[float | None], object]) -> None:
+    def share() -> float:
+        return min(1, sum(file.stat().st_size for file in work.rglob("*")) / size)
+
+    tenths = 0
+    while size:
+        with suppress(OSError):  # A file has just got its name.
+            tell(done := await asyncio.to_thread(share))
+            if int(done * 10) > tenths:
+                tenths = int(done * 10)
+                log.info("Downloaded %d%% of %s MB.", done * 100, f"{size // MB:,}")
+        await asyncio.sleep(0.5)
 
 
 @asynccontextmanager

@@ -14,6 +14,7 @@ from toolrouter.errors import SettingsError
 MB = 2**20
 RECIPE = 1  # Part of a cached file's name. Raise it when conversion changes.
 RETRY_AFTER = 24 * 3600  # Seconds before `auto` asks again for a model it could not fetch.
+SHARD = re.compile(r"-(\d{5})-of-(\d{5})(?=\.gguf$)")
 REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?")
 
 
@@ -22,13 +23,14 @@ class Entry:
     source: str  # A file, a folder, or a repository with an optional `:quantisation`.
     weights_mb: int = 0  # With the engine's own needs.
     token_kb: int = 0  # What a token of context takes.
+    ready: str = ""  # Added to a checkpoint's name, it names its makers' own GGUF file.
 
     @property
     def name(self) -> str:
         parts = Path(self.source).parts
         if len(parts) > 2 and parts[-2] == "snapshots":  # A folder in the hub's cache.
             return parts[-3].split("--")[-1]
-        return re.sub(r"(?i)[-.]gguf$", "", parts[-1].partition(":")[0])
+        return re.sub(r"(?i)[-.]gguf$", "", SHARD.sub("", parts[-1].partition(":")[0]))
 
     @property
     def local(self) -> bool:
@@ -60,9 +62,9 @@ class Entry:
 # Best first, all Apache-2.0. Qwen also writes Chinese, and chooses among tools better.
 TABLE = (
     Entry("Qwen/Qwen2.5-1.5B-Instruct-GGUF:Q4_K_M", 1400, 28),
-    Entry("HuggingFaceTB/SmolLM2-1.7B-Instruct", 1100, 192),
+    Entry("HuggingFaceTB/SmolLM2-1.7B-Instruct", 1100, 192, "-GGUF:Q4_K_M"),
     Entry("Qwen/Qwen2.5-0.5B-Instruct-GGUF:Q8_0", 850, 12),
-    Entry("HuggingFaceTB/SmolLM2-360M-Instruct", 450, 40),
+    Entry("HuggingFaceTB/SmolLM2-360M-Instruct", 450, 40, "-GGUF:Q8_0"),
     Entry("HuggingFaceTB/SmolLM2-135M-Instruct", 220, 23),
 )
 
@@ -71,7 +73,7 @@ def named(model: str) -> Entry:
     """The entry for a `model` setting other than `auto`."""
     path = Path(model).expanduser().absolute()
     if path.is_dir() and not (path / "config.json").exists():
-        files = list(path.glob("*.gguf"))
+        files = [file for file in path.glob("*.gguf") if is_first(file.name)]
         if len(files) != 1:
             raise SettingsError(
                 f"The folder {model} holds neither a checkpoint (config.json) nor exactly one "
@@ -101,6 +103,11 @@ def choices(free: int, tokens: int, table: tuple[Entry, ...] = TABLE) -> list[En
     """What `auto` tries, in order. What could not be fetched before must not delay a start."""
     fitting = [entry for entry in table if entry.memory(tokens) <= free]
     return sorted(fitting, key=lambda entry: entry.failed_at() is not None)
+
+
+def is_first(name: str) -> bool:
+    """Whether it is a whole model or a split one's first file, from which the rest are found."""
+    return "mmproj" not in name and (not (shard := SHARD.search(name)) or int(shard[1]) == 1)
 
 
 def _is_gguf(file: Path) -> bool:

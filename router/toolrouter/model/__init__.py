@@ -49,6 +49,7 @@ class Model:
         self.name = "none"
         self.state: State = "none"
         self.problem = ""  # Why it is down, and what the owner can do about it.
+        self.downloaded: float | None = None  # The share of it, while it is being downloaded.
         self.languages: frozenset[str] | None = None  # Those it writes; None for any.
         self.speed = Speed()
         self.warm_up: list[Prompt] = []  # Sent to an engine on starting, to fill its cache.
@@ -65,7 +66,7 @@ class Model:
     def overdue(self) -> None:
         """Hear that a call was abandoned at its question's deadline."""
 
-    def pause(self, why: str) -> None:
+    def suspend(self, why: str) -> None:
         """Be down for this reason, or with an empty one, no longer."""
 
     async def run(self) -> None:

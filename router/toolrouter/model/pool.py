@@ -41,7 +41,7 @@ class Pool(Model):
         self._links = [Link(server, self._pace, lambda n: self.spend(n)) for server in servers]
         self._settled = asyncio.Event()
         self._abandoned: tuple[Link, bool] | None = None
-        self._paused = ""
+        self._suspended = ""
 
     async def decide(self, prompt: Prompt) -> str:
         return "".join([piece async for piece in self._call(prompt, stream=False)])
@@ -55,8 +55,8 @@ class Pool(Model):
             link.failed(ModelError("it keeps missing the deadline"), stream)
             self._review()
 
-    def pause(self, why: str) -> None:
-        self._paused = why
+    def suspend(self, why: str) -> None:
+        self._suspended = why
         if self._links:
             self._review()
 
@@ -75,7 +75,7 @@ class Pool(Model):
     async def _watch(self, link: Link) -> None:
         while True:
             due = link.doubted if link.state == "ready" else time.monotonic() >= link.retry_at
-            if due and not self._paused:
+            if due and not self._suspended:
                 await link.probe()
                 self._review()
             self._pace.relax(time.monotonic())
@@ -83,7 +83,7 @@ class Pool(Model):
 
     async def _call(self, prompt: Prompt, stream: bool) -> AsyncGenerator[str, None]:
         """Try each server in turn, for as long as the visitor has seen nothing."""
-        untried = [] if self._paused else list(self._links)
+        untried = [] if self._suspended else list(self._links)
         failure = ModelError(self.problem or "The model is not ready.")
         while ready := [link for link in untried if link.state == "ready"]:
             link = min(ready, key=lambda link: (link.busy, link.used_at))
@@ -111,8 +111,8 @@ class Pool(Model):
         raise failure
 
     def _review(self) -> None:
-        if self._paused:
-            self._become("down", self._paused)
+        if self._suspended:
+            self._become("down", self._suspended)
         elif ready := [link for link in self._links if link.state == "ready"]:
             self._call_it(ready[0].server.model)
             self._become("ready")
