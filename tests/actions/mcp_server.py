@@ -2,6 +2,7 @@
 
 import os
 
+from mcp import MCPError, types
 from mcp.server.mcpserver import MCPServer
 
 
@@ -21,6 +22,17 @@ def stockroom():
     @server.tool()
     def broken() -> str:
         raise ValueError
+
+    @server.tool()
+    def shelf() -> types.CallToolResult:
+        note = types.TextResourceContents(uri="file:///note.txt", text="Restocked on Monday.")
+        content = [types.TextContent(text="Found 2."), types.EmbeddedResource(resource=note)]
+        items = [{"name": "teapot", "left": 7}, {"name": "lamp", "left": 0}]
+        return types.CallToolResult(content=content, structured_content={"items": items})
+
+    @server.tool()
+    def reserve() -> str:
+        raise MCPError(-32602, "No such shelf.")
 
     @server.tool()
     def private() -> str:

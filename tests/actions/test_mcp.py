@@ -71,6 +71,17 @@ async def test_http_server_may_start_late_and_restart(tmp_path):
                 await until(lambda: not service.troubles)
 
 
+async def test_resources_structured_results_and_refusals(tmp_path):
+    with running(mcp_server.stockroom().streamable_http_app()) as url:
+        toml = f'[mcp.stockroom]\nurl = "{url}/mcp"\ntools = ["shelf", "reserve"]'
+        async with declared(tmp_path, toml) as service:
+            await until(lambda: "reserve" in service.registry.tools)
+            shelf, reserve = await run(service, "shelf"), await run(service, "reserve")
+    lines = ["Found 2.", "Restocked on Monday.", "name: teapot; left: 7", "name: lamp; left: 0"]
+    assert shelf.result.text.splitlines() == lines
+    assert (reserve.ok, reserve.result.text) == (False, "No such shelf.")
+
+
 async def test_misspelt_tool_is_named(tmp_path, caplog):
     with running(mcp_server.stockroom().streamable_http_app()) as url:
         service = declared(tmp_path, f'[mcp.stockroom]\nurl = "{url}/mcp"\ntools = ["stok"]')

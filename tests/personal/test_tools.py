@@ -232,6 +232,10 @@ def mock_web(seen):
         "/huge": lambda q: HTMLResponse("x" * 3_000_000),
         "/search": lambda q: JSONResponse({"results": results if q["format"] == "json" else []}),
         "/locked/search": lambda q: HTMLResponse("Forbidden", 403),
+        "/limited/search": lambda q: HTMLResponse("Too Many Requests", 429),
+        "/alone/search": lambda q: JSONResponse(
+            {"results": [], "unresponsive_engines": [["a", "b"]]}
+        ),
     }
 
     async def reply(scope, receive, send):
@@ -302,6 +306,9 @@ async def test_web_search_gives_five_results_or_the_remedy(tmp_path, web, no_pro
         assert [ref["title"] for ref in talk.done["refs"]] == [f"Tea {n}" for n in range(5)]
         service.settings.searxng_url += "/locked"
         assert "search.formats" in await talk("上网搜一下绿茶")
+        for path, remedy in (("limited", "pass_ip"), ("alone", "engines did not answer")):
+            service.settings.searxng_url = f"{web[0]}/{path}"
+            assert remedy in await talk("Search the web for green tea")
 
 
 @pytest.mark.parametrize("shortcuts", [True, False])

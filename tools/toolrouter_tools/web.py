@@ -46,10 +46,15 @@ def web_search(query: str, context: Context) -> Result:
         ) as response,
     ):
         body = _body(response, context, time.monotonic() + _SECONDS)
+    if response.status_code == 429:
+        raise ToolError(context.say("searxng.limited"))
     try:
-        results = [each for each in orjson.loads(body)["results"] if _is_page(each)]
+        found = orjson.loads(body)
+        results = [each for each in found["results"] if _is_page(each)]
     except (ValueError, KeyError, TypeError) as exc:
         raise ToolError(context.say("web.no_json", status=response.status_code)) from exc
+    if not results and found.get("unresponsive_engines"):
+        raise ToolError(context.say("searxng.unresponsive"))
     refs = [
         Ref(_tidy(each.get("title"), 150) or url, url, _tidy(each.get("content"), 350), url)
         for each in results[:5]

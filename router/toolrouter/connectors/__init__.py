@@ -3,7 +3,6 @@
 from toolrouter.connectors import handover, mcp
 from toolrouter.connectors.declared import Declaration
 from toolrouter.connectors.http import declared_tool
-from toolrouter.connectors.openapi import openapi_tools
 from toolrouter.connectors.shop import Shop
 from toolrouter.connectors.wire import Wire
 from toolrouter.errors import SettingsError
@@ -18,6 +17,8 @@ def install(service: Service) -> Shop | None:
         declaration = Declaration(settings.config, f"http.{name}")
         _add(service, declared_tool(name, table, declaration, wire), declaration)
     for name, document in settings.openapi.items():
+        from toolrouter.connectors.openapi import openapi_tools
+
         declaration = Declaration(settings.config, f"openapi.{name}")
         for tool in openapi_tools(document, declaration, wire):
             _add(service, tool, declaration)

@@ -113,6 +113,21 @@ class Declaration:
         )
 
 
+def checkable(schema: Any) -> Any:
+    """The schema without the patterns that only JavaScript reads. Its server still checks them."""
+    if isinstance(schema, list):
+        return [checkable(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    kept = {key: checkable(value) for key, value in schema.items()}
+    try:
+        if isinstance(kept.get("pattern"), str):
+            re.compile(kept["pattern"])
+    except re.error:
+        del kept["pattern"]
+    return kept
+
+
 def strings(value: Any) -> Iterator[str]:
     if isinstance(value, dict | list):
         for each in value.values() if isinstance(value, dict) else value:

@@ -11,8 +11,8 @@ import orjson
 from toolrouter.config import suggest
 from toolrouter.config.actions import HttpTool, Operation
 from toolrouter.connectors.declared import Declaration, OutcomeUnknown, map_strings, strings
-from toolrouter.connectors.reply import pick, result_of
-from toolrouter.connectors.request import Endpoint
+from toolrouter.connectors.reply import holds, pick, result_of
+from toolrouter.connectors.request import FORM, JSON, Endpoint
 from toolrouter.connectors.wire import MAX_REPLY, Wire
 from toolrouter.errors import ToolError
 from toolrouter.events import Json, Result, Visitor
@@ -34,7 +34,7 @@ def declared_tool(name: str, table: HttpTool, declaration: Declaration, wire: Wi
         places={},
         fixed=table.fixed,
         defaults={key: each.default for key, each in given.items() if each.default is not None},
-        form=table.form,
+        media=FORM if table.form else JSON,
     )
     if both := given.keys() & table.fixed.keys():
         raise declaration.error(f"fixed.{min(both)}", "It is a parameter too. Remove one of them.")
@@ -124,7 +124,7 @@ class _Caller:
             raise ToolError(question.say("api.no_answer")) from None
         except (httpx.HTTPError, httpx.InvalidURL) as exc:  # Its text may quote a header.
             self._fail(f"the request failed ({type(exc).__name__})", question)
-        return await asyncio.to_thread(self._read, response.status_code, body, args, question)
+        return await asyncio.to_thread(self._read, response, body, args, question)
 
     async def _send(self, request: httpx.Request) -> tuple[httpx.Response, bytes]:
         """Follow redirects within the origin, for a GET that only reads."""
@@ -140,7 +140,10 @@ class _Caller:
             response, body = await self.wire.send(request)
         return response, body
 
-    def _read(self, status: int, body: bytes, args: Json, question: Question) -> Result:
+    def _read(
+        self, response: httpx.Response, body: bytes, args: Json, question: Question
+    ) -> Result:
+        status = response.status_code
         # One sentence for both, so that nobody learns which numbers belong to someone else.
         if status in (403, 404, 410):
             raise ToolError(question.say("api.not_found"))
@@ -160,7 +163,9 @@ class _Caller:
         data = map_strings(data, self.declaration.scrub)
         if status >= 400 or any(pick(data, k) != v for k, v in self.options.expect.items()):
             raise ToolError(self._reason(status, data) or question.say("api.refused"))
-        return result_of(data, args, self.options, question)
+        if not (self.options.writes or holds(data, self.options.each)):
+            self._fail(f"the reply has no `{self.options.each}`. Check `each`", question)
+        return result_of(data, response, args, self.options, question)
 
     def _reason(self, status: int, data: Any) -> str:
         """The API's own words for a refusal, if the owner lets visitors read that field."""

@@ -1,19 +1,19 @@
 """Tools from an MCP server, which is reconnected or restarted when it dies."""
 
 import asyncio
+import json
 import logging
 import shutil
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-import orjson
-
 from toolrouter.config import suggest
 from toolrouter.config.actions import McpServer
-from toolrouter.connectors.declared import Declaration, OutcomeUnknown
+from toolrouter.connectors.declared import Declaration, OutcomeUnknown, checkable
+from toolrouter.connectors.reply import ALL, line_of
 from toolrouter.errors import SettingsError, ToolError
 from toolrouter.events import Json, Ref, Result
 from toolrouter.registry.tool import Tool
@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 _START_PATIENCE = 8
 _CONNECT_SECONDS = 60  # A launcher may first have to download the server.
 _LONGEST_PAUSE = 30
+_NEVER_RAN = (-32600, -32601, -32602)  # JSON-RPC: an invalid request, method or argument.
 _AWAY = "The tool's server is not available."
 
 
@@ -162,7 +163,9 @@ class _Server:
             return await self._call(listed.name, args, options.writes is not False)
 
         about = listed.description or ""
-        return self._declaration.tool(listed.name, about, listed.input_schema, run, options)
+        return self._declaration.tool(
+            listed.name, about, checkable(listed.input_schema), run, options
+        )
 
     async def _alive(self) -> "Client":
         """A connection that has just answered, since a call is sent once and never again."""
@@ -189,6 +192,8 @@ class _Server:
         try:
             reply = await client.call_tool(name, args)
         except Exception as exc:
+            if getattr(exc, "code", None) in _NEVER_RAN:
+                raise ToolError(self._declaration.scrub(getattr(exc, "message", _AWAY))) from None
             why = f"{self._declaration.key}: {name} broke off ({type(exc).__name__})."
             if writes:
                 raise OutcomeUnknown(why) from None
@@ -200,9 +205,10 @@ class _Server:
 
     def _result(self, reply: "types.CallToolResult") -> Result:
         scrub = self._declaration.scrub
-        text = "\n".join(part.text for part in reply.content if part.type == "text")
-        if not text and reply.structured_content:
-            text = orjson.dumps(reply.structured_content).decode()
+        parts = (getattr(part, "resource", part) for part in reply.content)
+        text = "\n".join(filter(None, (getattr(part, "text", "") for part in parts)))
+        if not _is_told(data := reply.structured_content, text):
+            text = "\n".join(filter(None, [text, *_lines(data)]))
         if reply.is_error:
             raise ToolError(scrub(text) or "The tool failed.")
         refs = [
@@ -211,3 +217,21 @@ class _Server:
             if part.type == "resource_link" and str(part.uri).startswith(("http://", "https://"))
         ]
         return Result(scrub(text), refs)
+
+
+def _is_told(data: Any, text: str) -> bool:
+    """Whether the text holds the structured result, as it should, and not merely a summary."""
+    if isinstance(data, dict | list):
+        return all(
+            _is_told(each, text) for each in (data.values() if isinstance(data, dict) else data)
+        )
+    return data is None or any(form in text for form in (str(data), json.dumps(data).strip('"')))
+
+
+def _lines(data: Any) -> Iterator[str]:
+    """A line for each item of a list, so that a long one is cut between items."""
+    for key, value in data.items() if isinstance(data, dict) else [("", data)]:
+        for each in value if isinstance(value, list) else [value]:
+            yield line_of(
+                each if isinstance(each, dict) and each is not value else {key: each}, [ALL]
+            )

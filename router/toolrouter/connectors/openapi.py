@@ -7,18 +7,21 @@ from urllib.parse import unquote, urljoin
 
 import httpx
 import orjson
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import YAMLError
 
 from toolrouter.config import suggest
 from toolrouter.config.actions import OpenApi, Operation
-from toolrouter.connectors.declared import PLACEHOLDER, Declaration
+from toolrouter.connectors.declared import PLACEHOLDER, Declaration, checkable
 from toolrouter.connectors.http import flaw_in, http_tool
-from toolrouter.connectors.request import Endpoint
+from toolrouter.connectors.request import FORM, JSON, Endpoint
+from toolrouter.connectors.styles import Style
 from toolrouter.connectors.wire import Wire
 from toolrouter.events import Json
 from toolrouter.registry.tool import Tool
 
 _METHODS = ("get", "post", "put", "patch", "delete")
-_FORM = "application/x-www-form-urlencoded"
 _DEEPEST = 6  # A small model cannot fill more, and references can multiply without end.
 _KEYWORDS = (
     *("type", "description", "enum", "const", "default", "format", "pattern", "required"),
@@ -52,8 +55,6 @@ class _Document:
         self.inputs: set[str] = set()  # Of the tools made so far.
 
     def _load(self) -> Json:
-        import yaml
-
         try:
             if self._remote:
                 response = httpx.get(self._address, timeout=10, follow_redirects=True)
@@ -63,8 +64,8 @@ class _Document:
             root: Any = None
             with suppress(orjson.JSONDecodeError):
                 root = orjson.loads(data)
-            root = root or yaml.load(data, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        except (OSError, ValueError, httpx.HTTPError, yaml.YAMLError) as exc:
+            root = root or _read_yaml(data)
+        except (OSError, ValueError, httpx.HTTPError, YAMLError) as exc:
             why = " ".join(str(exc).split("\nFor more")[0].split())
             message = f"Cannot read {self.label}: {why}. Correct it, or name a saved copy."
             raise self._declaration.error("spec", message) from None
@@ -83,7 +84,10 @@ class _Document:
         endpoint = Endpoint(method.upper(), url, headers, {}, {})
         fixed = self._table.fixed | options.fixed
         schema: Json = {"type": "object", "properties": {}, "required": []}
-        inputs = [*self._parameters(item, operation), *self._body(operation, endpoint, own)]
+        inputs = [
+            *self._parameters(item, operation, endpoint),
+            *self._body(operation, endpoint, own),
+        ]
         self.inputs.update(key for key, *_ in inputs)
         for key, place, spec, required in inputs:
             if key in fixed:
@@ -135,10 +139,14 @@ class _Document:
             raise self._declaration.error("url", message)
         return self._declaration.address("url", url)
 
-    def _parameters(self, item: Json, operation: Json) -> Iterator[tuple[str, str, Json, bool]]:
+    def _parameters(
+        self, item: Json, operation: Json, endpoint: Endpoint
+    ) -> Iterator[tuple[str, str, Json, bool]]:
         listed = map(self._follow, [*item.get("parameters", ()), *operation.get("parameters", ())])
         for (name, place), each in {(each["name"], each["in"]): each for each in listed}.items():
-            spec = self._schema(each.get("schema", {"type": "string"}))
+            media = next(iter(each.get("content", {}).values()), None)
+            endpoint.styles[name] = Style("json") if media else _style(each, place)
+            spec = self._schema((media or each).get("schema", {"type": "string"}))
             if "description" in each:
                 spec["description"] = each["description"]
             yield name, place, spec, place == "path" or each.get("required", False)
@@ -149,22 +157,28 @@ class _Document:
         body = self._follow(operation.get("requestBody", {}))
         if not (content := body.get("content")):
             return
-        kind = next((each for each in content if "json" in each), _FORM)
+        kinds = [each for each in content if "json" in each and "json-patch" not in each]
+        kind = JSON if JSON in kinds else next(iter(kinds), FORM)
         schema = self._schema(content.get(kind, {}).get("schema", {}))
         if schema.get("type") != "object" and "properties" not in schema:
             message = "Its body is not a JSON object or a form. Write this tool in Python."
             raise declaration.error("requestBody", message)
-        endpoint.form, endpoint.has_body = kind == _FORM, body.get("required", False)
+        endpoint.media, endpoint.has_body = (
+            JSON if "*" in kind else kind,
+            body.get("required", False),
+        )
+        for name, each in content[kind].get("encoding", {}).items():
+            if each.keys() & {"style", "explode"}:
+                endpoint.styles[name] = _style(each, "body")
         for name, spec in schema.get("properties", {}).items():
             yield name, "body", spec, name in schema.get("required", ())
 
-    def _schema(self, node: Any, depth: int = 0) -> Json:
+    def _schema(self, node: Any, depth: int = 0, whole: bool = True) -> Json:
         """A schema of either version as plain JSON Schema, without what only a reply holds."""
         if not isinstance(node, dict) or depth > _DEEPEST:
             return {}
         node = self._follow(node)
-        # YAML reads an unquoted date as a date, and JSON takes it back to text.
-        schema: Json = orjson.loads(orjson.dumps({k: node[k] for k in _KEYWORDS if k in node}))
+        schema: Json = checkable({k: node[k] for k in _KEYWORDS if k in node})
         for bound in ("Minimum", "Maximum"):
             limit = node.get(f"exclusive{bound}", False)
             if limit is not False:  # 3.0 marks the bound beside it, and 3.1 gives a number.
@@ -180,10 +194,11 @@ class _Document:
         choices = [each for each in choices if each.get("type") != "null"]
         if len(choices) > 1:
             schema["anyOf"] = choices
-        parts = [self._schema(each, depth + 1) for each in node.get("allOf", ())]
+        parts = [self._schema(each, depth + 1, whole=False) for each in node.get("allOf", ())]
         for part in parts[::-1] + (choices if len(choices) == 1 else []):
             schema = _merged(part, schema)
-        if "required" in schema and "properties" in schema:
+        # A part of `allOf` may require what its sibling describes.
+        if whole and "required" in schema and "properties" in schema:
             wanted = schema["required"]
             schema["required"] = [name for name in schema["properties"] if name in wanted]
         return schema
@@ -207,5 +222,26 @@ def _merged(base: Json, schema: Json) -> Json:
     merged = base | schema
     if "properties" in merged:
         merged["properties"] = base.get("properties", {}) | schema.get("properties", {})
-        merged["required"] = [*base.get("required", ()), *schema.get("required", ())]
+    if "required" in merged:
+        merged["required"] = list(
+            dict.fromkeys([*base.get("required", ()), *schema.get("required", ())])
+        )
     return merged
+
+
+def _style(parameter: Json, place: str) -> Style:
+    name = parameter.get("style", "simple" if place in ("path", "header") else "form")
+    return Style(name, parameter.get("explode", name == "form"))
+
+
+def _read_yaml(data: bytes) -> Any:
+    """YAML 1.2, in which `10:30`, `NO` and a date are text."""
+
+    class AsJson(SafeConstructor):
+        pass
+
+    for tag in ("timestamp", "value"):
+        AsJson.add_constructor(f"tag:yaml.org,2002:{tag}", AsJson.construct_yaml_str)
+    reader = YAML(typ="safe")
+    reader.Constructor, reader.allow_duplicate_keys = AsJson, True
+    return reader.load(data)

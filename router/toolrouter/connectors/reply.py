@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
+import httpx
+
 from toolrouter.config.actions import Operation
 from toolrouter.connectors.declared import PLACEHOLDER, placeholders
-from toolrouter.connectors.request import as_text
+from toolrouter.connectors.paging import beyond
+from toolrouter.connectors.styles import as_text
 from toolrouter.events import Json, Ref, Result
 from toolrouter.question import Question
 from toolrouter.registry.cutting import fit
@@ -16,18 +19,22 @@ ALL = "*"
 _MOST_ROWS = 1000  # More than can ever be shown.
 
 
-def result_of(data: Any, args: Json, shape: Operation, question: Question) -> Result:
+def result_of(
+    data: Any, response: httpx.Response, args: Json, shape: Operation, question: Question
+) -> Result:
     """A line and the refs for each row. A reply that is no list is one row."""
     own = shape.text.get(question.language) or shape.text.get(question.language.partition("-")[0])
     wording = own or next(iter(shape.text.values()), "")
-    rows = _rows(data, shape)
-    if not rows:
+    found = _rows(data, shape)
+    more = _more(found, data, response, shape)
+    if found in (None, []) and more == 0 and not (shape.writes and found is None):
         return Result("" if shape.writes else question.say("api.empty"), final=True)
+    rows = found if isinstance(found, list) else [found]
     worded = [_fill(wording, row, args) for row in rows]
     # A reply that lacks what the sentence needs is not the reply that it was written for.
     names = shape.fields or placeholders(wording)
-    lines = [text or _line(row, names) for text, row in zip(worded, rows, strict=True)]
-    result = fit([line for line in lines if line], Tool.max_chars, question)
+    lines = [text or line_of(row, names) for text, row in zip(worded, rows, strict=True)]
+    result = fit([line for line in lines if line], Tool.max_chars, question, beyond=more)
     refs = (
         Ref(title, url)
         for row, line in zip(rows[:_MOST_ROWS], lines, strict=False)
@@ -42,13 +49,37 @@ def result_of(data: Any, args: Json, shape: Operation, question: Question) -> Re
     return result
 
 
-def _rows(data: Any, shape: Operation) -> list[Any]:
+def holds(data: Any, path: str) -> bool:
+    """Whether the reply has this path. A null there is an empty list, as Go writes one."""
+    parent, _, last = path.rpartition(".")
+    holder = pick(data, parent)
+    return not path or data is None or isinstance(holder, list) or last in _keys(holder)
+
+
+def _keys(value: Any) -> list[str]:
+    return list(value) if isinstance(value, dict) else []
+
+
+def _more(found: Any, data: Any, response: httpx.Response, shape: Operation) -> int | None:
+    """What further pages hold. The list may be the reply, or a part of it that is shown."""
+    names = [*shape.fields, *placeholders(shape.text)]
+    shown = [
+        key for key in _keys(found) if ALL in names or any(n.split(".")[0] == key for n in names)
+    ]
+    lists = [each for each in (found, *(found[key] for key in shown)) if isinstance(each, list)]
+    if shape.writes or not lists:
+        return 0
+    return beyond(max(map(len, lists)), data, response)
+
+
+def _rows(data: Any, shape: Operation) -> Any:
     rows = pick(data, shape.each)
     as_it_comes = shape.fields == [ALL] and not (shape.each or shape.text or shape.refs)
     if as_it_comes and isinstance(rows, dict) and len(rows) == 1:
         (only,) = rows.values()  # {"orders": [...]} is a list in a wrapper.
-        rows = only if isinstance(only, list) and all(isinstance(r, dict) for r in only) else rows
-    return rows if isinstance(rows, list) else [rows]
+        if only is None or (isinstance(only, list) and all(isinstance(r, dict) for r in only)):
+            return only
+    return rows
 
 
 def pick(data: Any, path: str) -> Any:
@@ -63,7 +94,7 @@ def pick(data: Any, path: str) -> Any:
     return data
 
 
-def _line(row: Any, fields: list[str]) -> str:
+def line_of(row: Any, fields: list[str]) -> str:
     chosen = row if ALL in fields else {name: pick(row, name) for name in fields}
     return "; ".join(_facts(chosen, ""))
 

@@ -6,15 +6,17 @@ import string
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 import httpx
 import orjson
 
 from toolrouter.connectors.declared import PLACEHOLDER, map_strings, placeholders
+from toolrouter.connectors.styles import SIMPLE, Style, as_text, escaped
 from toolrouter.errors import ToolError
 from toolrouter.events import Json, Visitor
 
+JSON, FORM = "application/json", "application/x-www-form-urlencoded"
 _HEADER_SAFE = string.punctuation.replace("%", "")
 
 
@@ -28,7 +30,8 @@ class Endpoint:
     places: dict[str, str]  # For each argument outside the templates: query, header or body.
     fixed: Json = field(repr=False)  # Arguments that the owner gives, and the model never sees.
     defaults: Json = field(default_factory=dict)
-    form: bool = False
+    styles: dict[str, Style] = field(default_factory=dict)
+    media: str = JSON  # Of the body.
     has_body: bool = False
 
     @property
@@ -47,34 +50,40 @@ class Endpoint:
             return {name: values[name] for name in names if values.get(name) is not None}
 
         path, _, query = self.url.partition("#")[0].partition("?")
-        query = _fill(query, values, lambda text: quote(text, ""))
-        query = "&".join(filter(None, (query, _encoded(at("query")))))
-        url = _fill(path, values, _segment) + (f"?{query}" if query else "")
+        query = "&".join(filter(None, (_fill(query, values, escaped), self._encoded(at("query")))))
+        url = _fill(path, values, _segment, self.styles) + (f"?{query}" if query else "")
         headers = httpx.Headers({"Accept": "application/json"})
-        headers.update({name: _header(as_text(value)) for name, value in at("header").items()})
+        headers.update({k: SIMPLE.in_path(k, v, _header) for k, v in at("header").items()})
         content = None
         if (body := at("body")) or self.has_body:
-            content = _encoded(body).encode() if self.form else orjson.dumps(body)
-            kind = "x-www-form-urlencoded" if self.form else "json"
-            headers["Content-Type"] = f"application/{kind}"
+            content = self._encoded(body).encode() if self.media == FORM else orjson.dumps(body)
+            headers["Content-Type"] = self.media
         headers.update({name: _fill(text, values, _header) for name, text in self.headers.items()})
         return httpx.Request(self.method, url, headers=headers, content=content)
 
+    def _encoded(self, values: Json) -> str:
+        def style(name: str) -> Style:
+            return self.styles.get(name) or Style("json" if type(values[name]) is dict else "form")
 
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else orjson.dumps(value).decode()
+        return "&".join(filter(None, (style(k).in_query(k, v) for k, v in values.items())))
 
 
 def _value(name: str, values: Json) -> Any:
-    if values.get(name) in (None, ""):
+    if values.get(name) in (None, "", [], {}):
         raise ToolError(f"This needs `{name}`, which is missing.")
     return values[name]
 
 
-def _fill(template: str, values: Json, escape: Callable[[str], str]) -> str:
-    return PLACEHOLDER.sub(
-        lambda match: escape(as_text(_value(match[2], values))) if match[2] else match[0], template
-    )
+def _fill(
+    template: str, values: Json, escape: Callable[[str], str], styles: Json | None = None
+) -> str:
+    def filled(match: re.Match[str]) -> str:
+        if not (name := match["name"]):
+            return match[0]
+        style: Style = (styles or {}).get(name, SIMPLE)
+        return style.in_path(name, _value(name, values), escape)
+
+    return PLACEHOLDER.sub(filled, template)
 
 
 def _fixed(template: str, values: Json) -> Any:
@@ -95,13 +104,3 @@ def _segment(text: str) -> str:
 
 def _header(text: str) -> str:
     return quote(text, _HEADER_SAFE)
-
-
-def _encoded(values: Json) -> str:
-    return urlencode(
-        [
-            (name, as_text(item))
-            for name, value in values.items()
-            for item in (value if isinstance(value, list) else [value])
-        ]
-    )
