@@ -35,7 +35,7 @@ class Store:
         """`patience` is the seconds for which `run` waits for another writer."""
         self.path = folder / "toolrouter.db"
         self.failure: sqlite3.Error | None = None  # Of queued writes, until one succeeds.
-        self._patience = patience
+        self._patience, self._written = patience, 0
         self._local = threading.local()
         self._writer = ThreadPoolExecutor(1, "store")
         self._runners = ThreadPoolExecutor(4, "store", self._never_wait)
@@ -124,6 +124,16 @@ class Store:
         """
         return await asyncio.wrap_future(self._writer.submit(_empty_log, self.path))
 
+    async def close(self) -> None:
+        """Finish the queued writes, unless the file is locked, and leave no log behind."""
+        emptying, written = asyncio.ensure_future(self.empty_log()), -1
+        while written < self._written and not emptying.done():
+            written = self._written
+            await asyncio.wait([emptying], timeout=3)
+        if emptying.cancel():
+            log.warning("%s is locked, so the last moments' records are lost.", self.path)
+            self._writer.shutdown(wait=False, cancel_futures=True)
+
     async def compact(self) -> None:
         """Rewrite the file, since a row that has moved may have left a copy in unused space."""
         await asyncio.wrap_future(self.later(lambda db: db.conn.execute("VACUUM").close()))
@@ -144,6 +154,7 @@ class Store:
             self.failure = exc if isinstance(exc, sqlite3.Error) else self.failure
             log.error("Could not write to %s: %s. Check the disk's free space.", self.path, exc)
             raise
+        self._written += 1
         if self.db.conn.total_changes > before:
             self.failure = None
         return result

@@ -5,7 +5,10 @@ from contextlib import ExitStack, asynccontextmanager
 
 import httpx
 import pytest
+from redis import Redis
 
+from tests.actions.shop import decide, outcome
+from tests.console.owner import console
 from tests.ops.parts import ANSWER, REFUNDS, ModelServer, Visit, flags, redis, until, variant
 from tests.ops.test_gate import Asker, leave
 from tests.ops.test_quota import allowed
@@ -105,6 +108,28 @@ def test_an_action_is_confirmed_on_any_process_once_and_never_without_redis(tmp_
         assert chat(one, "Ring the bell")[-1]["kind"] == "declined"
         assert health(one)["status"] == "degraded"
     assert runs == [1]
+
+
+def test_no_evicted_key_lets_an_action_run_again_and_deleting_leaves_none(tmp_path, port):
+    runs = []
+
+    @tool(writes=True, examples=["Ring the bell"])
+    def ring_bell() -> str:
+        """Ring the bell."""
+        runs.append(1)
+        return "The quagga bell rang."
+
+    settings = {"redis_url": f"redis://127.0.0.1:{port}", "extra_tools": [ring_bell]}
+    with console(tmp_path, **settings) as owner, Redis(port=port, host="127.0.0.1") as server:
+        outcome(owner.url, events := chat(owner.url, "Ring the bell"))
+        for key in server.keys(f"*{events[-1]['confirm']['id']}*"):
+            kept = server.dump(key)
+            server.delete(key)
+            decide(owner.url, events)
+            server.restore(key, 0, kept, replace=True)
+        assert runs == [1]
+        owner.post("/admin/delete-conversation", data={"session": events[0]["session"]})
+        assert server.keys(f"*{events[-1]['confirm']['id']}*") == []
 
 
 async def test_order_and_the_queue_hold_across_processes(tmp_path, port):

@@ -25,6 +25,7 @@ from tests.support import (
     make_service,
     serve_process,
     settled,
+    wait_until,
     write_site,
 )
 
@@ -116,8 +117,10 @@ def test_a_full_disk_costs_no_answer_and_the_database_stays_whole(tmp_path):
         for n in range(5):
             assert ANSWER in chat(url, variant(n))[-1]["text"]
         assert any(b"free space" in line for line in process.stderr)
+        wait_until(lambda: health(url)["troubles"] == ["disk"])
         limit(resource.RLIMIT_FSIZE, room)
         session = chat(url, REFUNDS)[0]["session"]
+        wait_until(lambda: health(url)["status"] == "ok")
     assert integrity(tmp_path / "data/toolrouter.db") == "ok"
     with closing(sqlite3.connect(tmp_path / "data/toolrouter.db")) as db:
         assert (session,) in db.execute("SELECT id FROM conversations").fetchall()

@@ -1,7 +1,9 @@
 """The visitor's routes that need no model: search, meta and health."""
 
 import asyncio
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import zip_longest
 
 from starlette.requests import Request
@@ -18,6 +20,13 @@ from toolrouter.service import Service
 def routes(service: Service) -> list[BaseRoute]:
     settings = service.settings
     aside = ThreadPoolExecutor(1)  # So that health does not wait behind a burst of searches.
+    pages = 0
+    counting: asyncio.Future[None] | None = None
+
+    async def count() -> None:
+        nonlocal pages
+        with suppress(sqlite3.Error):  # The database's watch reports it.
+            pages = await asyncio.wrap_future(aside.submit(service.knowledge.count))
 
     async def search(request: Request) -> Response:
         asking = await read(request, Asking)
@@ -55,12 +64,15 @@ def routes(service: Service) -> list[BaseRoute]:
         )
 
     async def health(request: Request) -> Response:
+        nonlocal counting
+        counting = asyncio.ensure_future(count()) if not counting or counting.done() else counting
+        await asyncio.wait([counting], timeout=0.25)  # Or the last count will do.
         well = service.model.state != "down" and not service.troubles
         return json(
             {
                 "status": "ok" if well else "degraded",
                 "model": service.model.state,
-                "pages": await asyncio.wrap_future(aside.submit(service.knowledge.count)),
+                "pages": pages,
                 "indexing": service.indexing,
                 "troubles": sorted(service.troubles),
             }

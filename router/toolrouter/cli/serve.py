@@ -18,6 +18,7 @@ from sse_starlette.sse import AppStatus
 from toolrouter.app import build_app
 from toolrouter.app.requests import MAX_BODY
 from toolrouter.assembly import assemble
+from toolrouter.cli.connections import TimedConnection
 from toolrouter.cli.options import Replace, Sources, with_settings
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolrouterError
@@ -70,7 +71,7 @@ async def _serve(service: Service, listener: socket.socket) -> None:
         _keep_loop_free()
         await server.serve([listener])
     # Everything is saved. Python would now wait for any thread, such as a tool's that hangs.
-    last_resort = threading.Timer(5, os._exit, [0])
+    last_resort = threading.Timer(3, os._exit, [0])
     last_resort.daemon = True
     last_resort.start()
 
@@ -81,15 +82,17 @@ class _Server(uvicorn.Server):
     def __init__(self, service: Service) -> None:
         self._service = service
         AppStatus.enable_automatic_graceful_drain = False  # It would cut every stream at once.
+        TimedConnection.read_seconds = min(30, max(3, service.settings.deadline))
         config = uvicorn.Config(
             build_app(service),
+            http=TimedConnection,
             lifespan="off",
             log_config=None,
             log_level="warning",
             access_log=False,  # A GET's address holds the question.
             forwarded_allow_ips=service.settings.trusted_proxies,
             timeout_keep_alive=130,  # Longer than a proxy's, so it never reuses a closing one.
-            timeout_graceful_shutdown=int(service.settings.deadline) + 2,
+            timeout_graceful_shutdown=4,
             ws_max_size=4 * MAX_BODY,  # Room to refuse a frame that is too large with a sentence.
             ws_ping_interval=20,
             ws_ping_timeout=20,
@@ -112,13 +115,21 @@ class _Server(uvicorn.Server):
         # uvicorn waits for HTTP responses, but closes a WebSocket in the middle of an answer.
         for server in self.servers:
             server.close()
+        connections = self.server_state.connections
+        for each in [each for each in connections if isinstance(each, TimedConnection)]:
+            each.shutdown()  # No further question is taken.
         under_way = self._service.under_way
         if awaited := set(under_way):
             log.info("Finishing the answers under way (%d). Ctrl-C stops at once.", len(awaited))
         while awaited:
             awaited &= under_way
             await asyncio.sleep(0.1)  # Also once after the last, whose ending is still to be sent.
+        asyncio.get_running_loop().call_later(2, self._drop_stalled)
         await super().shutdown(sockets)
+
+    def _drop_stalled(self) -> None:
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
 
 
 def _announce(service: Service) -> None:

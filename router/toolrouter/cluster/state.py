@@ -25,6 +25,17 @@ if wait == 0 then
 end
 return wait
 """
+# KEYS: an action, and its conversation's set of them. ARGV: the part (empty for the proposal),
+# its value, and seconds to keep it.
+_CLAIM = """
+if ARGV[1] ~= '' and redis.call('EXISTS', KEYS[1]) == 0 then return 0 end
+if redis.call('HSETNX', KEYS[1], ARGV[1], ARGV[2]) == 0 then return 0 end
+if ARGV[1] == '' then
+  redis.call('SADD', KEYS[2], KEYS[1])
+  for _, key in ipairs(KEYS) do redis.call('EXPIRE', key, ARGV[3]) end
+end
+return 1
+"""
 
 
 class SharedQuota(Quota):
@@ -70,8 +81,7 @@ class SharedConversations(Conversations):
         known = await self.load(session) is not None
         with suppress(Away):
             actions = await self._link.call("SMEMBERS", _actions_of(session))
-            keys = [f"{PREFIX}action:{key}{part}" for key in actions for part in ("", ":outcome")]
-            await self._link.call("DEL", _actions_of(session), *keys)
+            await self._link.call("DEL", _actions_of(session), *actions)
         if known:  # A blank, or another process would bring it back from its own file.
             await self._keep(session, b"")
         return await super().delete(session) or known
@@ -90,18 +100,25 @@ def _actions_of(session: str) -> str:
 
 
 class SharedPending:
-    """It has no local fallback: two processes could then each run the same write."""
+    """It has no local fallback: two processes could then each run the same write.
+
+    An action is one hash, so a Redis that evicts keys cannot drop its verdict and keep the rest.
+    """
 
     def __init__(self, link: Link, seconds: int) -> None:
         self._link, self._seconds = link, seconds
 
     async def claim(self, key: str, value: Json) -> bool:
-        if session := value.get("session"):  # A proposal, which goes when its conversation does.
-            await self._link.call("SADD", _actions_of(session), key)
-            await self._link.call("EXPIRE", _actions_of(session), self._seconds)
-        command = "SET", f"{PREFIX}action:{key}", orjson.dumps(value), "NX", "EX", self._seconds
-        return bool(await self._link.call(*command))
+        action, _, part = key.partition(":")
+        keys = _action(action), _actions_of(value.get("session", ""))
+        given = part, orjson.dumps(value), self._seconds
+        return bool(await self._link.call("EVAL", _CLAIM, 2, *keys, *given))
 
     async def read(self, key: str) -> Json | None:
-        body = await self._link.call("GET", f"{PREFIX}action:{key}")
+        action, _, part = key.partition(":")
+        body = await self._link.call("HGET", _action(action), part)
         return orjson.loads(body) if body else None
+
+
+def _action(id: str) -> str:
+    return f"{PREFIX}pending:{id}"

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ from toolrouter.errors import SettingsError
 
 SECTIONS = (Core, Sources, Search, Answers, Models, Console, Actions, Personal, Operations)
 PREFIX = "TOOLROUTER_"
+# It sets these, and `NAME_PORT=tcp://…`, for a Service whose name starts like ours.
+_KUBERNETES = re.compile(r"_SERVICE_(HOST|PORT)|_PORT_\d+_")
 log = logging.getLogger(__name__)
 
 
@@ -99,12 +102,14 @@ def _environment() -> dict[str, Any]:
     for variable, value in os.environ.items():
         if not variable.startswith(PREFIX) or not value:
             continue
+        if value.startswith(("tcp://", "udp://")) or _KUBERNETES.search(variable):
+            continue
         name = variable.removeprefix(PREFIX).lower()
         if name in Settings.model_fields:
             values[name] = _split(variable, value) if is_list(name) else value
         elif get_close_matches(name, Settings.model_fields, cutoff=0.8):
             values[name] = value  # A misspelling, which `load` reports.
-        else:  # Kubernetes, for one, sets variables that start with a service's name.
+        else:
             log.warning("%s is not a setting, and is ignored.", variable)
     return values
 
@@ -126,19 +131,20 @@ def _file(file: Path) -> dict[str, Any]:
             f"Cannot read {file}: {exc}. Correct it, or name another file with --config."
         ) from exc
 
-    def beside(value: Any, is_path: bool) -> Any:
+    def beside(value: Any, name: str) -> Any:
         """A path in the file is relative to the file, wherever the command runs."""
         if isinstance(value, list):
-            return [beside(item, is_path) for item in value]
+            return [beside(item, name) for item in value]
         if not isinstance(value, str) or not value or "://" in value:
             return value
         path = file.parent / os.path.expanduser(value)
-        return str(path) if is_path or path.exists() else value
+        is_name = value in ("auto", "none") or (name == "tools" and not value.endswith(".py"))
+        return str(path) if name == "sources" or (path.exists() and not is_name) else value
 
     if isinstance(values.get("data"), str):
         values["data"] = file.parent / Path(values["data"]).expanduser()
     paths = {
-        name: beside(values[name], is_path=name == "sources")
+        name: beside(values[name], name)
         for name in ("sources", "tools", "allowed_folders", "model", "embedder", "reranker")
         if name in values
     }

@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Awaitable, Callable
 
 from starlette.datastructures import QueryParams
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from toolrouter.app.callers import bearer
@@ -57,10 +57,13 @@ async def _handle(visit: Visit) -> Response:
 
 async def _form(request: Request) -> QueryParams:
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY:
-            raise Refusal(413, "too_large", "The form is over 256 KiB. Go back and shorten it.")
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY:
+                raise Refusal(413, "too_large", "The form is over 256 KiB. Go back and shorten it.")
+    except ClientDisconnect as exc:
+        raise Refusal(400, "malformed", "The form broke off.") from exc
     return QueryParams(body.decode(errors="replace"))
 
 
