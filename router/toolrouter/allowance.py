@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import sqlite3
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -21,25 +22,31 @@ class Allowance:
     def __init__(self, tokens: int, model: Model, store: Store) -> None:
         self._tokens, self._model, self._store = tokens, model, store
         self._saved = self._unsaved = 0  # The former includes what other processes have spent.
-        self._spent = False
+        self._day, self._spent = "", False
+        # Adds to a day's count among processes, and gives that.
+        self.shared: Callable[[str, int], Awaitable[int]] | None = None
         store.define(_TABLE)
         model.spend = self._spend
 
     async def settle(self) -> None:
         """Save what was spent here, and learn the day's total."""
-        saving = self._unsaved
+        day, saving, self._unsaved = f"{datetime.now(UTC):%F}", self._unsaved, 0
+        self._saved += saving
+        if saving:  # Queued, so that it is written exactly once, even if the service is stopping.
+            self._store.later(_add, day, saving)
+        shared = await self.shared(day, saving) if self.shared else 0
         with suppress(sqlite3.Error):
-            self._saved = await self._add(f"{datetime.now(UTC):%F}", saving)
-            self._unsaved -= saving
+            known = self._saved if day == self._day else saving  # In case the disk is full.
+            self._day, self._saved = day, max(known, shared, await self._store.run(_total, day))
         self._spend(0)
 
     async def keep(self) -> None:
-        while True:
-            await asyncio.sleep(1)
-            await self.settle()
-
-    async def _add(self, day: str, tokens: int) -> int:
-        return await self._store.run(_add, day, tokens)
+        try:
+            while True:
+                await asyncio.sleep(1)
+                await self.settle()
+        finally:
+            self._store.later(_add, self._day, self._unsaved)
 
     def _spend(self, tokens: int) -> None:
         self._unsaved += tokens
@@ -50,9 +57,12 @@ class Allowance:
                 log.warning(_SPENT)
 
 
-def _add(db: Database, day: str, tokens: int) -> int:
-    if tokens:
-        db.conn.execute("INSERT OR IGNORE INTO tokens_spent VALUES (?, 0)", [day])
-        db.conn.execute("UPDATE tokens_spent SET tokens = tokens + ? WHERE day = ?", [tokens, day])
-    row = db.execute("SELECT total(tokens) FROM tokens_spent WHERE day = ?", [day]).fetchone()
-    return int(row[0])
+def _add(db: Database, day: str, tokens: int) -> None:
+    db.conn.execute("INSERT OR IGNORE INTO tokens_spent VALUES (?, 0)", [day])
+    db.conn.execute("UPDATE tokens_spent SET tokens = tokens + ? WHERE day = ?", [tokens, day])
+
+
+def _total(db: Database, day: str) -> int:
+    return int(
+        db.execute("SELECT total(tokens) FROM tokens_spent WHERE day = ?", [day]).fetchone()[0]
+    )

@@ -63,6 +63,12 @@ def assemble(
         from toolrouter.actions.rules import Actions
 
         service.actions = Actions(service)
+    if settings.daily_tokens:
+        from toolrouter.allowance import Allowance
+
+        service.allowance = Allowance(settings.daily_tokens, service.model, service.store)
+        service.openers.append(service.allowance.settle)
+        service.jobs.append(service.allowance.keep)
     if "cluster" in parts and settings.redis_url:
         from toolrouter import cluster
 

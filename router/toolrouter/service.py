@@ -26,6 +26,7 @@ from toolrouter.store import Store
 
 if TYPE_CHECKING:
     from toolrouter.actions.rules import Actions
+    from toolrouter.allowance import Allowance
     from toolrouter.connectors.shop import Shop
     from toolrouter.ingest import Indexer
     from toolrouter.monitoring import Monitor
@@ -43,6 +44,7 @@ _VISITOR_TURNS = 40
 class Service:
     """What every face asks its questions of. `assembly.assemble` builds the optional parts."""
 
+    allowance: "Allowance | None" = None
     indexer: "Indexer | None" = None
     shop: "Shop | None" = None
     monitor: "Monitor | None" = None

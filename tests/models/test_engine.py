@@ -16,8 +16,8 @@ from tests.models.scripted import prompt, started, until, written
 from tests.support import SMALLEST_MODEL, wait_until
 from toolrouter.config import Settings
 from toolrouter.engine import Embedded
-from toolrouter.engine.selftest import DECIDE, SCHEMA, WRITE
 from toolrouter.errors import ModelError, SettingsError
+from toolrouter.model.selftest import DECIDE, SCHEMA, WRITE
 
 pytestmark = pytest.mark.anyio
 OPENINGS = {"decide": "You choose tools for a shop. " * 3, "write": "Answer from the text. " * 3}

@@ -6,8 +6,8 @@ import pytest
 from tests.models.ollama import ollama  # noqa: F401
 from tests.models.scripted import Script, client, head, plain, prompt, written
 from tests.support import ask, make_service, tools_of
-from toolrouter.engine.selftest import DECIDE, SCHEMA, WRITE
 from toolrouter.errors import ModelError
+from toolrouter.model.selftest import DECIDE, SCHEMA, WRITE
 
 pytestmark = pytest.mark.anyio
 TAGS = plain({"models": [{"name": "small:latest", "size": 1}]})

@@ -2,10 +2,13 @@
 
 import pytest
 import typer
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse
+from starlette.routing import Route
 from typer.testing import CliRunner
 
 from tests.ops.parts import REFUNDS, ModelServer, flags, nginx
-from tests.support import ScriptedModel, command, free_port, make_service, serving
+from tests.support import ScriptedModel, command, free_port, make_service, running, serving
 from toolrouter.cli.backup import backup
 from toolrouter.cli.doctor import doctor
 from toolrouter.errors import SettingsError, ToolrouterError
@@ -54,6 +57,21 @@ def test_each_fault_comes_with_what_to_change(tmp_path):
         f"FAIL Model The model server at http://{nobody}",
     ):
         assert advice in text
+
+
+def test_each_server_and_the_larger_model_are_tried_for_real(tmp_path):
+    async def complete(request):
+        if (await request.json())["model"] == "big":
+            return JSONResponse({"error": {"code": "model_not_found", "message": "No"}}, 404)
+        return JSONResponse({"choices": [{"message": {"content": "Hello."}}]})
+
+    app = Starlette(routes=[Route("/chat/completions", complete, methods=["POST"])])
+    with running(app) as url:
+        line = flags(tmp_path, model_url=url, model="small")
+        _, text = run(doctor, *line, "--model-url", f"http://127.0.0.1:{free_port()}")
+        assert "warn Model small does not decide in JSON" in text
+        assert "FAIL Model" in text.partition("JSON")[2]
+        assert "Set `model` to a name" in run(doctor, *line, "--large-model", "big")[1]
 
 
 WRONG = {  # What replaces the recipe's lines, the path given, and the finding.

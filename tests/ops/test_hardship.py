@@ -34,7 +34,7 @@ def test_a_locked_database_holds_up_no_question(tmp_path, caplog):
             ]
             assert ANSWER in chat(url, REFUNDS)[-1]["text"]
         for events in (each.result() for each in shoppers):
-            assert events[-1]["text"].startswith("I cannot take any action just now")
+            assert "nothing was done" in events[-1]["text"]
         wait_until(lambda: health(url)["troubles"] == ["locked"], 30)
         other.rollback()
         wait_until(lambda: health(url)["status"] == "ok", 30)

@@ -75,7 +75,7 @@ class Ledger:
             await self.pending.claim(action.id, asdict(action))
         except Exception as exc:
             log.error("Cannot keep an action, so it is not offered: %s", exc)
-            return Done(question.say("action.unavailable"), "declined")
+            return Done(question.say("ledger.not_kept"), "declined")
         done = self._card(question, action, "action.confirm")
         assert done.confirm
         summary = self._in_words(question, action)

@@ -4,6 +4,7 @@ import asyncio
 import shutil
 import time
 from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,15 +13,17 @@ import httpx
 import orjson
 import typer
 
-from toolrouter.assembly import PARTS, assemble
+from toolrouter.assembly import PARTS, assemble, choose_model
 from toolrouter.cli.options import with_settings
 from toolrouter.cli.terminal import plain
 from toolrouter.config import Settings
 from toolrouter.errors import ModelError
-from toolrouter.events import Json
+from toolrouter.events import Json, Message
 from toolrouter.ingest.reports import Ledger
 from toolrouter.model import Model, Prompt, Speed
 from toolrouter.model.machine import cores, free_memory
+from toolrouter.model.selftest import DECIDE, SCHEMA
+from toolrouter.protocol.parsing import is_json
 from toolrouter.service import Service
 
 MB = 2**20
@@ -59,14 +62,19 @@ def doctor(
 async def _examine(settings: Settings, address: str | None) -> AsyncIterator[Finding]:
     # It indexes nothing and fires no reminder. Beside a running service it loads no second model.
     without = PARTS - {"cluster", "connectors"}
-    service = assemble(settings, Model() if address else None, without=without)
+    service = assemble(settings, Model(), without=without)
     yield _memory(settings, loaded=bool(address))
     yield _disk(service)
     async with service:
         for found in (*_index(service), *_tools(service), *_redis(service)):
             yield found
-        for found in await _running(address, settings) if address else [await _model(service)]:
-            yield found
+    if not address or settings.model_url or settings.model_api == "ollama":
+        for urls in [[url] for url in settings.model_url] or [
+            []
+        ]:  # One would stand in for another.
+            yield await _model(settings.model_copy(update={"model_url": urls}))
+    for found in await _running(address, settings) if address else ():
+        yield found
 
 
 def _memory(settings: Settings, loaded: bool) -> Finding:
@@ -130,23 +138,44 @@ def _redis(service: Service) -> Iterator[Finding]:
         yield Finding("ok", "Redis", "It takes writes.")
 
 
-async def _model(service: Service) -> Finding:
-    model = service.model
-    await model.settled()
-    if model.state == "none":
-        return Finding("ok", "Model", "None is set, so every answer is quoted.")
-    # A start of its own keeps the server from reading the prompt from its cache.
-    content = f"Note {time.time_ns()}. {_SAMPLE}\n\nDescribe the library in three sentences."
+async def _model(settings: Settings) -> Finding:
+    model = choose_model(settings)
+    running = asyncio.create_task(model.run())
     try:
-        async with asyncio.timeout(service.settings.deadline):
-            async for _ in model.write(Prompt("write", [{"role": "user", "content": content}], 32)):
-                pass
+        await model.settled()
+        if model.state == "none":
+            return Finding("ok", "Model", "None is set, so every answer is quoted.")
+        return await _try(model, settings)
     except ModelError as error:
         return Finding("FAIL", "Model", str(error))
     except TimeoutError:
         text = "One short answer outlasted `deadline`. Raise it, or choose a smaller `model`."
         return Finding("FAIL", "Model", text)
-    return _pace(model.name, model.speed, service.settings)
+    finally:
+        running.cancel()
+        with suppress(asyncio.CancelledError):
+            await running
+
+
+async def _try(model: Model, settings: Settings) -> Finding:
+    # A start of its own keeps the server from reading the prompt from its cache.
+    content = f"Note {time.time_ns()}. {_SAMPLE}\n\nDescribe the library in three sentences."
+    for large in (False, True) if settings.large_model else (False,):
+        async with asyncio.timeout(settings.deadline):
+            async for _ in model.write(Prompt("write", _said(content), 32, large=large)):
+                pass
+    async with asyncio.timeout(settings.deadline):
+        decision = await model.decide(
+            Prompt("decide", _said(DECIDE), settings.decision_tokens, SCHEMA)
+        )
+    if not is_json(decision):
+        text = f"{model.name} does not decide in JSON. Set `model` to an instruction-tuned one."
+        return Finding("warn", "Model", text)
+    return _pace(model.name, model.speed, settings)
+
+
+def _said(content: str) -> list[Message]:
+    return [{"role": "user", "content": content}]
 
 
 def _pace(name: str, speed: Speed, settings: Settings) -> Finding:

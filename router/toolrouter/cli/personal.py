@@ -1,6 +1,7 @@
 """`toolrouter conversations` and `toolrouter memory`"""
 
 import asyncio
+from collections.abc import Awaitable
 from datetime import datetime
 from typing import Annotated
 
@@ -32,7 +33,7 @@ def conversations(
         raise SettingsError(
             "Use `toolrouter conversations`, alone or with `show ID` or `delete ID`."
         )
-    asyncio.run(_conversations(_stored(settings), action, which))
+    _run(service := _stored(settings), _conversations(service, action, which))
 
 
 async def _conversations(service: Service, action: str, which: str) -> None:
@@ -73,7 +74,7 @@ def memory(
     """List or forget what the assistant remembers about you."""
     if action not in ("list", "forget") or (action == "list") == bool(which):
         raise SettingsError("Use `toolrouter memory`, alone or with `forget NUMBER`.")
-    kept = Memory(_stored(settings))
+    kept = Memory(service := _stored(settings))
     facts = kept.facts.every()
     if action == "list":
         lines = [f"{fact.id:4}  {_when(fact.told)}  {fact.text}" for fact in facts]
@@ -88,7 +89,7 @@ def memory(
     )
     if not doomed:
         raise ToolrouterError(f"No fact matches `{which}`. List them with `toolrouter memory`.")
-    asyncio.run(kept.forget(doomed))
+    _run(service, kept.forget(doomed))
     print(plain("\n".join(f"Forgot: {fact.text}" for fact in doomed)))
 
 
@@ -119,7 +120,15 @@ def _stored(settings: Settings) -> Service:
             "or name its folder with --data."
         )
     settings.tools = []
-    return assemble(settings, Model(), without=PARTS - {"records"})
+    return assemble(settings, Model(), without=PARTS - {"records", "cluster"})
+
+
+def _run(service: Service, work: Awaitable[object]) -> None:
+    async def then_close() -> None:
+        async with service.cleanup:
+            await work
+
+    asyncio.run(then_close())
 
 
 def _when(seconds: float) -> str:

@@ -1,5 +1,6 @@
 """Several processes as one service, through Redis or Valkey."""
 
+from functools import partial
 from importlib.util import find_spec
 
 from toolrouter.errors import SettingsError
@@ -14,7 +15,7 @@ def install(service: Service) -> None:
         )
     from toolrouter.cluster.gate import SharedGate
     from toolrouter.cluster.link import Link
-    from toolrouter.cluster.state import SharedConversations, SharedPending, SharedQuota
+    from toolrouter.cluster.state import SharedConversations, SharedPending, SharedQuota, add_tokens
 
     settings = service.settings
     link = Link(settings.redis_url or "", service.troubles)
@@ -22,6 +23,8 @@ def install(service: Service) -> None:
     service.quota = SharedQuota(settings.quota, link)
     service.conversations = SharedConversations(service.store, settings.conversation_days, link)
 
+    if service.allowance:
+        service.allowance.shared = partial(add_tokens, link)
     if service.actions:
         from toolrouter.actions.pending import KEPT_SECONDS
 

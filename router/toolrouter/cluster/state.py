@@ -55,6 +55,14 @@ class SharedQuota(Quota):
         return wait / 1000
 
 
+async def add_tokens(link: Link, day: str, tokens: int) -> int:
+    """The day's tokens in all processes, or 0 while that cannot be known."""
+    with suppress(Away):
+        await link.call("SET", key := f"{PREFIX}tokens:{day}", 0, "NX", "EX", 2 * 86_400)
+        return int(await link.call("INCRBY", key, tokens))
+    return 0
+
+
 class SharedConversations(Conversations):
     """Each is also kept in the file of the process that answered, for outages and the console."""
 

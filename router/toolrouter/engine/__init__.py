@@ -10,13 +10,13 @@ from itertools import takewhile
 from toolrouter.config import Settings
 from toolrouter.engine.client import Llama
 from toolrouter.engine.process import Options, Running, obtain, serving
-from toolrouter.engine.selftest import self_test
 from toolrouter.engine.table import MB, TABLE, Entry, choices, named
 from toolrouter.errors import ModelError, SettingsError
 from toolrouter.model import Prompt, Usage
 from toolrouter.model.link import Link
 from toolrouter.model.machine import free_memory
 from toolrouter.model.pool import TICK, Pool
+from toolrouter.model.selftest import self_test
 
 RESERVE = 250 * MB  # What the service grows by once its embedder and index are loaded.
 RESTART_PAUSES = 0.5, 30.0  # Seconds, first and longest.

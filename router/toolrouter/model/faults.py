@@ -75,7 +75,7 @@ def refusal(response: httpx.Response, body: bytes) -> ModelError:
     if status == 403:
         return Refused(f"{said}. Check what `model_key` is allowed to use")
     if says("wrong_model", text):
-        return Missing(f"{said}. Set `model` to a name that it serves")
+        return Missing(f"{said}. Set `model` to a name that it serves, and any `large_model` too")
     if status in (400, 422):
         return Rejected(said)
     if status in (404, 405, 501) or response.is_redirect:
