@@ -56,6 +56,7 @@ class Question:
     owner: bool = False  # The terminal, or a caller with `admin_token`.
     client: str = ""  # Whose quota it spends: an identity or an address. Never stored as it is.
     page: str = ""  # Where the visitor is. It only ever selects among indexed pages.
+    channel: str = ""  # "mcp" for a program that is offered only public tools that read.
     large: bool = False  # The request asked for the larger model.
     id: str = field(default_factory=new_id)
     started: float = field(default_factory=time.monotonic)

@@ -27,6 +27,7 @@ ROUTES: dict[str, Callable[[Service], object]] = {
     "app.feedback": lambda service: True,
     "app.pulse": lambda service: True,
     "app.socket": lambda service: True,
+    "app.mcp": lambda service: service.settings.serve_mcp,
     "app.debug": lambda service: service.settings.admin_token,
     "app.metrics": lambda service: service.settings.admin_token,
     "app.publishing": lambda service: service.settings.admin_token,
@@ -36,7 +37,9 @@ ROUTES: dict[str, Callable[[Service], object]] = {
 }
 _PREFLIGHT = {
     "Access-Control-Allow-Methods": "GET, POST",
-    "Access-Control-Allow-Headers": "Authorization, Content-Type, Last-Event-ID",
+    "Access-Control-Allow-Headers": (
+        "Authorization, Content-Type, Last-Event-ID, Mcp-Protocol-Version, Mcp-Method, Mcp-Name"
+    ),
     "Access-Control-Max-Age": "7200",
 }
 

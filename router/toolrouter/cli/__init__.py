@@ -18,6 +18,7 @@ COMMANDS = {
     "serve": "serve.serve",
     "index": "index.index",
     "ask": "ask.ask",
+    "mcp": "mcp.mcp",
     "chat": "chat.chat",
     "search": "search.search",
     "extract": "extract.extract",

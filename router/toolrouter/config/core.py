@@ -47,6 +47,8 @@ class Core(Section):
     """Bearer token of the owner's routes, which answer 404 without one. At least 16 characters."""
     identity_secret: str | None = Field(None, repr=False)
     """Verifies the HS256 JWT by which the site vouches for a visitor. At least 32 characters."""
+    serve_mcp: bool = False
+    """Offer the site as an MCP server, at `/agent/mcp`."""
     conversation_days: float = Field(30, gt=0)
     """Days for which a visitor's idle conversation is kept."""
 

@@ -29,7 +29,8 @@ async def questions(visit: Visit) -> Response:
 
 def _wanted(visit: Visit) -> Json:
     texts = {
-        name: visit.text(name)[:200] or None for name in ("text", "kind", "session", "visitor")
+        name: visit.text(name)[:200] or None
+        for name in ("text", "kind", "channel", "session", "visitor")
     }
     return texts | {name: visit.number(name) for name in ("helpful", "gap", "outage")}
 

@@ -90,7 +90,8 @@ class Visit:
             "given": self.given,
             "form_token": sessions.form_token(self.request, self.service) if status != 401 else "",
             "settings": {
-                name: getattr(self.service.settings, name) for name in ("records", "record_days")
+                name: getattr(self.service.settings, name)
+                for name in ("records", "record_days", "serve_mcp")
             },
             "problem": "",
         }

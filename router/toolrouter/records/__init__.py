@@ -82,7 +82,10 @@ class Records:
         }
         details = self.conceal(describe(question) | {"model": self._service.model.name})
         sql = f"INSERT INTO records ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
-        self._packer.put(db, db.conn.execute(sql, [*row.values()]).lastrowid or 0, details)
+        number = db.conn.execute(sql, [*row.values()]).lastrowid or 0
+        self._packer.put(db, number, details)
+        if question.channel:
+            db.conn.execute("INSERT INTO record_channels VALUES (?, ?)", [number, question.channel])
 
     async def rate(self, id: str, helpful: bool, comment: str) -> bool:
         """Whether the answer is known. Queued, so that it follows the record's own write."""

@@ -6,12 +6,14 @@ from toolrouter.events import Json
 from toolrouter.records.details import unpack
 from toolrouter.store import Database
 
+_CHANNEL = "ifnull((SELECT channel FROM record_channels c WHERE c.number = records.number), 'chat')"
 _COLUMNS = "number, id, at, session, visitor, question, kind, seconds, helpful, comment"
 _CONDITIONS = {
     "id": "id = ?",
     "session": "session = ?",
     "visitor": "visitor = ?",
     "kind": "kind = ?",
+    "channel": f"{_CHANNEL} = ?",
     "helpful": "helpful = ?",
     "gap": "gap = ?",
     "before": "number < ?",
@@ -33,6 +35,7 @@ class Record:
     seconds: float
     helpful: int | None
     comment: str
+    channel: str
     details: Json = field(default_factory=dict)
 
 
@@ -44,7 +47,7 @@ def find(
     if "text" in given:
         given["text"] = str(given["text"]).translate({ord(sign): f"\\{sign}" for sign in "\\%_"})
     where = " AND ".join(_CONDITIONS[name] for name in given) or "1"
-    sql = f"SELECT {_COLUMNS} FROM records WHERE {where} ORDER BY number DESC LIMIT ?"
+    sql = f"SELECT {_COLUMNS}, {_CHANNEL} FROM records WHERE {where} ORDER BY number DESC LIMIT ?"
     records = [Record(*row) for row in db.execute(sql, [*given.values(), limit])]
     for record in records if detailed else ():
         packed = db.execute(

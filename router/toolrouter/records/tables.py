@@ -11,6 +11,7 @@ CREATE TABLE IF NOT EXISTS records (
 CREATE TABLE IF NOT EXISTS record_details (
   number INTEGER PRIMARY KEY, dictionary INTEGER NOT NULL, body BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS record_dictionaries (id INTEGER PRIMARY KEY, body BLOB NOT NULL UNIQUE);
+CREATE TABLE IF NOT EXISTS record_channels (number INTEGER PRIMARY KEY, channel TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS gaps (number INTEGER PRIMARY KEY, embedder TEXT, vector BLOB);
 CREATE TABLE IF NOT EXISTS outages (
   id INTEGER PRIMARY KEY, began REAL NOT NULL, seen REAL NOT NULL, ended REAL, problem TEXT);
@@ -30,5 +31,8 @@ CREATE TRIGGER IF NOT EXISTS record_deleted AFTER DELETE ON records BEGIN
   DELETE FROM record_details WHERE number = old.number;
   DELETE FROM gaps WHERE number = old.number;
   UPDATE records SET gap = {WAITING} WHERE gap = old.number;
+END;
+CREATE TRIGGER IF NOT EXISTS record_channel_deleted AFTER DELETE ON records BEGIN
+  DELETE FROM record_channels WHERE number = old.number;
 END;
 """

@@ -1,0 +1,187 @@
+"""The site as an MCP server: `search`, `fetch` and `ask`, all read-only."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Annotated
+from urllib.parse import urljoin
+
+from pydantic import Field
+from starlette.requests import Request
+from starlette.routing import BaseRoute, Route
+from starlette.types import Receive, Scope, Send
+
+from toolrouter.app.callers import caller
+from toolrouter.app.requests import MAX_BODY, Asking, parse, question_from
+from toolrouter.errors import Refusal, SettingsError
+from toolrouter.events import Done, Error, Kind
+from toolrouter.knowledge import Hit, Page, Section
+from toolrouter.question import Question
+from toolrouter.service import Service
+
+try:
+    from mcp.server.mcpserver import Context, MCPServer
+    from mcp.server.mcpserver.exceptions import ToolError
+    from mcp.server.transport_security import TransportSecuritySettings
+    from mcp.types import ToolAnnotations
+except ImportError as exc:
+    raise SettingsError("Serving MCP needs its SDK. Run: pip install 'toolrouter[mcp]'") from exc
+
+_SECTIONS = 5
+_LONGEST_SECTION, _LONGEST_PART = 12_000, 60_000  # Characters. Clients cut longer results.
+_INSTRUCTIONS = (
+    "Answers from one website's own pages. Use `search` to find sections, `fetch` to read a whole "
+    "page, and `ask` for a short answer. Cite each result's `url`."
+)
+
+
+@dataclass
+class Text:
+    id: str
+    title: str
+    url: str
+    text: str
+
+
+@dataclass
+class Results:
+    results: list[Text]
+    indexing: bool  # Then more may be found in a moment.
+
+
+@dataclass
+class Document(Text):
+    next: int | None  # The `start` of the rest of a long page.
+
+
+@dataclass
+class Answer:
+    text: str
+    kind: Kind
+    sure: bool
+    sources: list[Text]
+
+
+class _Tools:
+    """Each docstring is what the client's model is told."""
+
+    def __init__(self, service: Service) -> None:
+        self._service, self._knowledge = service, service.knowledge
+
+    async def search(self, query: str, context: Context) -> Results:
+        """Find the sections of the site that bear on a question or some words, best first."""
+        async with self._asking(context, query, "search") as question:
+            await self._service.warm(question)
+            found = await asyncio.to_thread(self._sections, question, self._site(context))
+        return Results(found, self._service.indexing)
+
+    async def fetch(
+        self, id: str, context: Context, start: Annotated[int, Field(ge=0)] = 0
+    ) -> Document:
+        """Read a page as Markdown, by the `id` that `search` gave. Go on with `start` = `next`."""
+        async with self._asking(context, id, "search") as question:
+            page = await asyncio.to_thread(self._page, id, question)
+        if not page:
+            raise ToolError("No page has this `id`. Take one from `search`.")
+        text, stop = "\n\n".join(map(_markdown, page.sections)), start + _LONGEST_PART
+        url = urljoin(self._site(context), page.url)
+        return Document(id, page.title, url, text[start:stop], stop if stop < len(text) else None)
+
+    async def ask(self, question: str, context: Context) -> Answer:
+        """Get the site's short answer, with its sources. If not `sure`, it is only the nearest."""
+        async with (
+            self._asking(context, question, "chat") as asked,
+            aclosing(self._service.ask(asked)) as events,
+        ):
+            *_, ending = [event async for event in events]
+        if isinstance(ending, Error):
+            raise ToolError(ending.err)
+        assert isinstance(ending, Done)
+        site = self._site(context)
+        sources = [Text(r.page, r.title, urljoin(site, r.url), r.snippet) for r in ending.refs]
+        return Answer(ending.text, ending.kind, ending.sure and ending.kind != "declined", sources)
+
+    @asynccontextmanager
+    async def _asking(self, context: Context, q: str, kind: str) -> AsyncIterator[Question]:
+        request, service = context.request_context.request, self._service
+        try:
+            question = caller(request, service.settings) if request else Question("", client="mcp")
+            question_from(parse({"q": q}, Asking), question)
+            if request and not question.owner:
+                await service.quota.spend(question.client, kind)
+            question.owner, question.channel = False, "mcp"
+            yield question
+        except Refusal as refusal:
+            raise ToolError(str(refusal)) from refusal
+
+    def _site(self, context: Context) -> str:
+        """What a path is resolved against, as the widget resolves it against its page."""
+        request = context.request_context.request
+        named = [origin for origin in self._service.settings.origins if origin.startswith("http")]
+        return named[0] if named else str(request.base_url) if request else ""
+
+    def _page(self, id: str, question: Question) -> Page | None:
+        return self._knowledge.page(id)
+
+    def _sections(self, question: Question, site: str) -> list[Text]:
+        found: dict[tuple[str, str], Text] = {}
+        for hit in self._knowledge.search(question.text, k=3 * _SECTIONS):
+            if len(found) < _SECTIONS and (page := self._page(hit.ref.page, question)):
+                text, url = _whole_section(page, hit), urljoin(site, hit.ref.url)
+                found.setdefault((url, text), Text(page.page, page.title, url, text))
+        return list(found.values())
+
+
+def _whole_section(page: Page, hit: Hit) -> str:
+    anchor = hit.ref.url.partition("#")[2]
+    linked = [section for section in page.sections if section.anchor == anchor]
+    # Sections under headings with no anchor of their own share a link.
+    lines = hit.text.splitlines()
+    section = max(linked, key=lambda each: sum(line in each.text for line in lines), default=None)
+    if not section or not any(line in section.text for line in lines if line.strip()):
+        return hit.text
+    if len(section.text) > _LONGEST_SECTION:
+        return f"{hit.text}\n\n(This is part of a long section. Use `fetch` for the rest.)"
+    return _markdown(section)
+
+
+def _markdown(section: Section) -> str:
+    if not section.headings:
+        return section.text
+    return f"#{'#' * min(len(section.headings), 5)} {section.headings[-1]}\n\n{section.text}"
+
+
+def build_server(service: Service) -> MCPServer:
+    server = MCPServer(
+        "toolrouter", instructions=_INSTRUCTIONS, version=version("toolrouter"), log_level=None
+    )
+    tools = _Tools(service)
+    read_only = ToolAnnotations(read_only_hint=True, destructive_hint=False, open_world_hint=False)
+    for tool in (tools.search, tools.fetch, tools.ask):
+        server.add_tool(tool, annotations=read_only)
+    return server
+
+
+class _Endpoint:
+    """Stateless, so that any of several processes can take any request."""
+
+    def __init__(self, service: Service) -> None:
+        self._service, self._server = service, build_server(service)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        caller(Request(scope), self._service.settings)  # A bad token is refused with a 401.
+        # A manager runs only once, and a mounted application has no lifespan to run one in.
+        self._server.streamable_http_app(
+            stateless_http=True,
+            max_request_body_size=MAX_BODY,
+            # The front door has checked `Origin`, and the public host is the proxy's business.
+            transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
+        )
+        async with (manager := self._server.session_manager).run():
+            await manager.handle_request(scope, receive, send)
+
+
+def routes(service: Service) -> list[BaseRoute]:
+    return [Route("/agent/mcp", _Endpoint(service), methods=["POST"])]

@@ -1,0 +1,103 @@
+"""The site as an MCP server, through the official client."""
+
+# ruff: noqa: ASYNC210, ASYNC240
+# The server has a thread of its own, so a test may block.
+import os
+import sys
+from pathlib import Path
+
+import httpx
+import httpx2
+import pytest
+from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
+
+from tests.cli.running import run, served
+from tests.support import PAGES, call, chat, running, settled, write_site
+from toolrouter import create_app, tool
+from toolrouter.testing import ScriptedModel
+
+pytestmark = pytest.mark.anyio
+TOKEN = "the-owners-token-of-some-length"
+OWNER = {"Authorization": f"Bearer {TOKEN}"}
+STEPS = "\n\n".join(f"Step {n} tightens bolt {n} of the frame by hand." for n in range(60))
+MANUAL = PAGES | {"kayak.md": f"# Kayak\n\n## Assembly\n\n{STEPS}\n\nThe rudder goes on last.\n"}
+
+
+async def use(client, name, **args):
+    result = await client.call_tool(name, args)
+    return result.content[0].text if result.is_error else result.structured_content
+
+
+async def check_the_tools(client, site):
+    tools = (await client.list_tools()).tools
+    assert {each.name: each.annotations.read_only_hint for each in tools} == dict.fromkeys(
+        ["search", "fetch", "ask"], True
+    )
+    best, *_ = (await use(client, "search", query="rudder"))["results"]
+    assert (best["id"], best["url"]) == ("kayak.md", f"{site}/kayak#assembly")
+    assert best["text"] == f"## Assembly\n\n{STEPS}\n\nThe rudder goes on last."
+    page = await use(client, "fetch", id="refunds.md")
+    assert ("## Cards" in page["text"], "## Vouchers" in page["text"], page["next"]) == (1, 1, None)
+    answer = await use(client, "ask", question="银行卡退款要多久？")
+    assert ("五个工作日" in answer["text"], answer["sources"][0]["id"]) == (True, "zh/refunds.md")
+    for id in "../site/refunds.md", str(Path("site/refunds.md").absolute()), f"{site}/agent/meta":
+        assert "No page has this `id`" in await use(client, "fetch", id=id)
+    assert "blank" in await use(client, "search", query=" ")
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_over_http(mode):
+    site = write_site(Path("site"), MANUAL)
+    with served(sources=[site], serve_mcp=True, admin_token=TOKEN) as url:
+        async with Client(f"{url}/agent/mcp", mode=mode) as client:
+            await check_the_tools(client, url)
+        chat(url, "What does the team plan cost?")
+        listed = httpx.get(f"{url}/admin/questions?channel=mcp", headers=OWNER).text
+    assert ("银行卡退款" in listed, ">MCP</span>" in listed, "team plan" in listed) == (1, 1, 0)
+
+
+async def test_over_stdio():
+    site = write_site(Path("site"), MANUAL)
+    line = ["-m", "toolrouter", "mcp", str(site), "--embedder", "none"]
+    server = StdioServerParameters(command=sys.executable, args=line, env=dict(os.environ))
+    async with Client(server) as client:
+        await check_the_tools(client, "")
+    assert [path.name for path in Path().iterdir()] == ["site"]
+    assert run("mcp").returncode == 2
+
+
+async def test_it_is_off_until_asked_for_and_guarded_like_a_chat():
+    site, ping = write_site(Path("site")), {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+    with served(sources=[site]) as url:
+        assert httpx.post(f"{url}/agent/mcp", json=ping).status_code == 404
+    settings = {"model": "none", "embedder": "none", "admin_token": TOKEN, "quota": "1/day"}
+    with running(create_app(serve_mcp=True, **settings)) as url:
+        refusals = [({"Origin": "https://example.org"}, 403), ({"Authorization": "Bearer x"}, 401)]
+        for headers, status in refusals:
+            assert httpx.post(f"{url}/agent/mcp", json=ping, headers=headers).status_code == status
+        async with Client(f"{url}/agent/mcp") as client:
+            assert "kind" in await use(client, "ask", question="Hello")
+            assert "Too many requests" in await use(client, "ask", question="Hello")
+
+
+@pytest.mark.parametrize("shortcuts", [True, False])
+@pytest.mark.parametrize("option", ["writes", "personal"])
+async def test_no_personal_or_writing_tool_is_reached_even_by_the_owner(option, shortcuts):
+    @tool(examples=["Empty the basket"], **{option: True})
+    def empty_basket() -> str:
+        """Empty the basket."""
+        ran.append(True)
+        return "It is empty."
+
+    ran, model = [], ScriptedModel([call("empty_basket")])
+    settings = {"embedder": "none", "admin_token": TOKEN, "shortcuts": shortcuts}
+    with running(create_app(serve_mcp=True, tools=[empty_basket], model=model, **settings)) as url:
+        settled(url)
+        async with (
+            httpx2.AsyncClient(headers=OWNER, timeout=120) as http,
+            Client(streamable_http_client(f"{url}/agent/mcp", http_client=http)) as client,
+        ):
+            answer = await use(client, "ask", question="Empty the basket")
+    assert (ran, answer["kind"] in ("confirm", "clarify")) == ([], False)
+    assert not any("Empty the basket." in str(prompt.messages) for prompt in model.prompts)
