@@ -24,7 +24,7 @@ class Dialogue:
 
     async def reply_to_our_question(self, question: Question, said: Said) -> Decision | None:
         waiting = question.awaited
-        if not (waiting and (tool := self._registry.named(waiting["tool"], question.owner))):
+        if not (waiting and (tool := self._registry.named(waiting["tool"], question.reach))):
             return None
         name, args = waiting["name"], waiting["args"]
         is_switch = tool.spec(name).get("type") == "boolean"
@@ -45,7 +45,7 @@ class Dialogue:
             return None
         if said.act is Act.COMPLAIN:
             return await self._apologise(question)
-        if self.can_hand_over:
+        if self._registry.named(HANDOVER, question.reach):
             return [Call(HANDOVER, {}, "visitor")]
         if (await self._registry.find(contact := question.say("talk.contact"), question)).text:
             step = await self._registry.step(Call(SEARCH, {"q": contact}), question)

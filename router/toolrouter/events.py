@@ -1,9 +1,10 @@
 """The five events of an answer, and the values that they carry."""
 
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired
 
 import orjson
+from typing_extensions import TypedDict  # Before Python 3.12, pydantic reads only this one.
 
 Json = dict[str, Any]
 Message = dict[str, str]  # {"role": ..., "content": ...}

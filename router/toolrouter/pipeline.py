@@ -74,7 +74,7 @@ async def run(question: Question, said: Said, service: "Service", slot: ModelSlo
     settings, turns = service.settings, service.settings.rounds
     for _ in range(turns + _ROUNDS_BY_RULE):
         before = len(question.steps)
-        everything = Offer(list(service.registry.offered(question.owner).values()), may_finish=True)
+        everything = Offer(list(service.registry.offered(question.reach).values()), may_finish=True)
         decision = await by_rule(question, said, service) or everything
         if isinstance(decision, Offer) and (turns := turns - 1) >= 0:
             try:
@@ -120,7 +120,7 @@ async def permit(
 
     A write never goes on to run: it ends in a card, or the registry makes it a failed step.
     """
-    tool = service.registry.named(call.tool, question.owner)
+    tool = service.registry.named(call.tool, question.reach)
     if tool and tool.name != SEARCH:
         if service.personal and not service.personal.allows(call, said):
             return None

@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import TYPE_CHECKING, TypedDict
 
 from toolrouter.catalogue import Catalogue
@@ -43,6 +44,14 @@ class Deed(TypedDict):
     state: State
 
 
+class Reach(IntEnum):
+    """Which tools a caller is offered."""
+
+    READING = -1  # A program: nothing that writes, or that needs a sign-in.
+    PUBLIC = 0
+    PERSONAL = 1
+
+
 def new_id() -> str:
     return secrets.token_hex(16)
 
@@ -56,7 +65,7 @@ class Question:
     owner: bool = False  # The terminal, or a caller with `admin_token`.
     client: str = ""  # Whose quota it spends: an identity or an address. Never stored as it is.
     page: str = ""  # Where the visitor is. It only ever selects among indexed pages.
-    channel: str = ""  # "mcp" for a program that is offered only public tools that read.
+    channel: str = ""  # "mcp", or empty for a chat.
     large: bool = False  # The request asked for the larger model.
     id: str = field(default_factory=new_id)
     started: float = field(default_factory=time.monotonic)
@@ -81,6 +90,10 @@ class Question:
         # "1042" or "3*4?" has no language of its own, so it takes the conversation's.
         said = [self.text, *(m["content"] for m in reversed(self.history) if m["role"] == "user")]
         return language_of(next((text for text in said if any(map(str.isalpha, text))), ""))
+
+    @property
+    def reach(self) -> Reach:
+        return Reach.READING if self.channel == "mcp" else Reach(self.owner)
 
     @property
     def steps(self) -> list[Step]:

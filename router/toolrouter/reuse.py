@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
 from toolrouter.events import Delta, Done, Error, Json, Meta, Step
-from toolrouter.question import Question
+from toolrouter.question import Question, Reach
 from toolrouter.said import Said
 from toolrouter.service import Service
 
@@ -74,7 +74,13 @@ class Reuse:
         pages = await asyncio.to_thread(service.knowledge.version), service.indexing
         # Letter case stays: megabits are not megabytes.
         words = " ".join(question.text.split())
-        asker = question.page, question.language, question.large, bool(question.visitor)
+        asker = (
+            question.page,
+            question.language,
+            question.large,
+            question.channel,
+            bool(question.visitor),
+        )
         return pages, service.model.name, words, asker
 
     async def _follow(self, first: Question, question: Question) -> Done | None:
@@ -98,7 +104,7 @@ class Reuse:
 
     def _is_public(self, step: Step) -> bool:
         """Whether anyone would get this result, at any time."""
-        tool = self._service.registry.named(step.tool, owner=False)
+        tool = self._service.registry.named(step.tool, Reach.PUBLIC)
         return bool(tool and step.ok and tool.cacheable and not tool.is_guarded)
 
 

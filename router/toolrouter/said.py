@@ -44,11 +44,11 @@ async def read(question: Question, registry: Registry, reader: Reader) -> Said:
 
 
 def _read(question: Question, registry: Registry, reader: Reader) -> Said:
-    tools = registry.offered(question.owner)
+    tools = registry.offered(question.reach)
     request, pastes = split(question.text)
     paste_tool = None
     if pastes and any(tool.pasted for tool in tools.values()):
-        scores = registry.scores(request, question.owner)
+        scores = registry.scores(request, question.reach)
         best = max(scores, key=scores.__getitem__)
         paste_tool = best if tools[best].pasted and scores[best] >= LIKELY else None
     if paste_tool:
@@ -56,7 +56,7 @@ def _read(question: Question, registry: Registry, reader: Reader) -> Said:
     else:  # Then a colon or a quotation is only punctuation.
         query = question.text.strip()[:_LONGEST_QUERY]
         request = without_blocks(question.text).strip()[:_LONGEST_QUERY]
-        scores = registry.scores(request, question.owner)
+        scores = registry.scores(request, question.reach)
     reading = reader.read_now(request)
     writes = [name for name, tool in tools.items() if tool.writes and name != HANDOVER]
     harmless = reading.plain and reading.act in _HARMLESS

@@ -18,7 +18,7 @@ from toolrouter.gate import Gate
 from toolrouter.knowledge import Knowledge
 from toolrouter.model import Model
 from toolrouter.protocol.prompts import openings
-from toolrouter.question import Answerer, Question
+from toolrouter.question import Answerer, Question, Reach
 from toolrouter.quota import Quota
 from toolrouter.reading import Reader
 from toolrouter.registry import Registry
@@ -110,7 +110,7 @@ class Service:
     async def _prepare(self) -> None:
         """Embed the examples of tools and acts before the first question needs them."""
         await self.ready(patience=60)
-        await asyncio.to_thread(self.registry.scores, "hello", owner=False)
+        await asyncio.to_thread(self.registry.scores, "hello", Reach.PUBLIC)
         await self.reader.read("hello")
 
     async def ready(self, patience: float = 10) -> None:

@@ -18,7 +18,7 @@ class Lookups:
         self._registry, self._question, self._tool = registry, question, tool
         self._kin = {
             name: each
-            for name, each in registry.offered(question.owner).items()
+            for name, each in registry.offered(question.reach).items()
             if each is tool or set(glossary.subjects(name)) & set(glossary.subjects(tool.name))
         }
         reads = [each for each in self._kin.values() if not each.writes and each.name != SEARCH]

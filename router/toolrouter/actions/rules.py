@@ -45,7 +45,7 @@ class Actions:
     async def reply_to_card(self, question: Question, said: Said) -> Decision | None:
         """A question leaves the card open, a yes points at its button, all else withdraws it."""
         deed = live_card(question)
-        if not (deed and (tool := self._registry.named(deed["tool"], question.owner))):
+        if not (deed and (tool := self._registry.named(deed["tool"], question.reach))):
             return None
         asked = await self._requested(question, said)
         if said.is_question and not asked:
@@ -70,7 +70,7 @@ class Actions:
     async def reply_to_choices(self, question: Question, said: Said) -> Decision | None:
         """Which thing is meant is for `permit` to find, as it would in a request."""
         asked = question.awaited
-        if not (asked and (tool := self._registry.named(asked["tool"], question.owner))):
+        if not (asked and (tool := self._registry.named(asked["tool"], question.reach))):
             return None
         picks = asked["choices"] and is_among(said, asked["choices"], tool)
         return [Call(tool.name, asked["args"], "visitor")] if picks else None
@@ -106,7 +106,7 @@ class Actions:
 
     async def own_things(self, question: Question, said: Said) -> Decision | None:
         """A message about the visitor's own order is looked up, since no page knows of it."""
-        tools = self._registry.offered(question.owner).values()
+        tools = self._registry.offered(question.reach).values()
         reads = [tool for tool in tools if tool.needs_visitor and not tool.writes]
         if not reads or said.plainly(Act.GREET, Act.THANK, Act.GOODBYE, Act.ABILITIES):
             return None
@@ -218,7 +218,7 @@ class Actions:
     async def _requested(self, question: Question, said: Said) -> list[Tool]:
         """The writes that the visitor's own words ask for, best first. No page has a say."""
         text, scores = said.request, said.scores
-        writes = [tool for tool in self._registry.offered(question.owner).values() if tool.writes]
+        writes = [tool for tool in self._registry.offered(question.reach).values() if tool.writes]
         best = max(scores.values())
         asked: dict[str, float] = {}
         for tool in writes:
@@ -298,7 +298,7 @@ class Actions:
         """The deed whose fate the message asks about."""
         text = said.request
         for deed in reversed(deeds_of(question)):
-            if not (tool := self._registry.named(deed["tool"], question.owner)):
+            if not (tool := self._registry.named(deed["tool"], question.reach)):
                 continue
             of_deed = glossary.names(text, glossary.deeds(tool.name))
             vague = not strange(text, tool)

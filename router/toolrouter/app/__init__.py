@@ -25,6 +25,7 @@ ROUTES: dict[str, Callable[[Service], object]] = {
     "app.lookups": lambda service: True,
     "app.confirm": lambda service: True,
     "app.feedback": lambda service: True,
+    "app.openapi": lambda service: True,
     "app.pulse": lambda service: True,
     "app.socket": lambda service: True,
     "app.mcp": lambda service: service.settings.serve_mcp,

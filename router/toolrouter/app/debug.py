@@ -11,7 +11,7 @@ from toolrouter.app.responses import json
 from toolrouter.conversations import OWNER
 from toolrouter.errors import Refusal, ToolError
 from toolrouter.events import Call, Json, Step, Visitor
-from toolrouter.question import Question
+from toolrouter.question import Question, Reach
 from toolrouter.service import Service
 
 
@@ -34,7 +34,7 @@ def routes(service: Service) -> list[BaseRoute]:
 async def try_tool(service: Service, trial: Trial) -> Step:
     """Run a tool as the owner. A call that cannot start is refused; one that fails is a step."""
     try:
-        call = service.registry.check(Call(trial.tool, trial.args), owner=True)
+        call = service.registry.check(Call(trial.tool, trial.args), Reach.PERSONAL)
     except ToolError as exc:
         raise Refusal(400, "malformed", str(exc)) from exc
     tool = service.registry.tools[call.tool]

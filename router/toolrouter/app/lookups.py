@@ -40,7 +40,7 @@ def routes(service: Service) -> list[BaseRoute]:
         return json({"refs": [hit.ref for hit in hits]})
 
     async def meta(request: Request) -> Response:
-        tools = service.registry.offered(caller(request, settings).owner).values()
+        tools = service.registry.offered(caller(request, settings).reach).values()
         pages = await asyncio.to_thread(service.knowledge.pages, 40)
         examples = [tool.examples for tool in tools if not (tool.writes or tool.needs_visitor)]
         limits = (

@@ -108,7 +108,7 @@ class _Tools:
         request, service = context.request_context.request, self._service
         try:
             question = caller(request, service.settings) if request else Question("", client="mcp")
-            question_from(parse({"q": q}, Asking), question)
+            question_from(parse({"q": q}, Asking), question, service)
             if request and not question.owner:
                 await service.quota.spend(question.client, kind)
             question.owner, question.channel = False, "mcp"

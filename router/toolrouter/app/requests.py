@@ -80,8 +80,8 @@ def question_from(asking: Asking, caller: Question, service: Service) -> Questio
 
 def _named_call(name: str, args: Json, caller: Question, service: Service) -> Call:
     """Missing arguments are asked for later. Wrong ones are refused now."""
-    if not (tool := service.registry.named(name, caller.owner)):
-        names = ", ".join(service.registry.offered(caller.owner))
+    if not (tool := service.registry.named(name, caller.reach)):
+        names = ", ".join(service.registry.offered(caller.reach))
         raise Refusal(400, "no_tool", f"There is no tool {name[:80]!r}. The tools are: {names}.")
     if unknown := args.keys() - tool.parameters["properties"].keys():
         raise Refusal(400, "malformed", f"{tool.name} takes no `{min(unknown)[:80]}`. Remove it.")

@@ -20,7 +20,7 @@ from toolrouter.errors import SettingsError, ToolError
 from toolrouter.events import Call, Fault, Ref, Result, Step, Visitor
 from toolrouter.knowledge import Findings, Knowledge
 from toolrouter.likeness import Matcher
-from toolrouter.question import Question
+from toolrouter.question import Question, Reach
 from toolrouter.registry.context import TABLE, Context, Shelf
 from toolrouter.registry.cutting import fit
 from toolrouter.registry.schema import BadCall, check
@@ -39,7 +39,7 @@ class Registry:
         self._threads = ThreadPoolExecutor(32, thread_name_prefix="tool")
         self.tools: dict[str, Tool] = {}
         store.define(TABLE)
-        self._matchers: dict[bool, tuple[list[Tool], Matcher]] = {}
+        self._matchers: dict[Reach, tuple[list[Tool], Matcher]] = {}
         query = {"properties": {"q": {"type": "string"}}, "required": ["q"]}
         about = "Search this site's pages."
         self.tools[SEARCH] = Tool(SEARCH, about, query, self.find, max_chars=8000, cacheable=True)
@@ -49,21 +49,26 @@ class Registry:
             raise SettingsError(f"Two tools are called `{tool.name}`. Rename one, or leave it out.")
         self.tools[tool.name] = tool
 
-    def offered(self, owner: bool) -> dict[str, Tool]:
-        return {name: tool for name, tool in self.tools.items() if owner or not tool.personal}
+    def offered(self, reach: Reach) -> dict[str, Tool]:
+        return {
+            name: tool
+            for name, tool in self.tools.items()
+            if (reach >= Reach.PERSONAL or not tool.personal)
+            and (reach >= Reach.PUBLIC or not tool.is_guarded)
+        }
 
-    def named(self, name: str, owner: bool) -> Tool | None:
-        tool = self.tools.get(name) or self.tools.get(name.lower())
-        return tool if tool and (owner or not tool.personal) else None
+    def named(self, name: str, reach: Reach) -> Tool | None:
+        tools = self.offered(reach)
+        return tools.get(name) or tools.get(name.lower())
 
-    def scores(self, text: str, owner: bool) -> dict[str, float]:
+    def scores(self, text: str, reach: Reach) -> dict[str, float]:
         """How well each tool on offer fits the text, by its examples. It blocks."""
-        tools = list(self.offered(owner).values())
-        if owner not in self._matchers or self._matchers[owner][0] != tools:
+        tools = list(self.offered(reach).values())
+        if reach not in self._matchers or self._matchers[reach][0] != tools:
             groups = {tool.name: _texts(tool) for tool in tools if tool.name != SEARCH}
-            self._matchers[owner] = tools, Matcher(groups)
+            self._matchers[reach] = tools, Matcher(groups)
         embedder = self._knowledge.embedder if len(tools) > 1 else None
-        scores = self._matchers[owner][1].score(text[:600], embedder)
+        scores = self._matchers[reach][1].score(text[:600], embedder)
         return {tool.name: scores.get(tool.name, 0.0) for tool in tools}
 
     async def find(self, q: str, question: Question) -> Findings:
@@ -74,17 +79,17 @@ class Registry:
             question.searched[q] = found
         return question.searched[q]
 
-    def check(self, call: Call, owner: bool) -> Call:
+    def check(self, call: Call, reach: Reach) -> Call:
         """The call with its name and arguments mended, or a `ToolError` naming the valid ones."""
-        if not (tool := self.named(call.tool, owner)):
-            names = ", ".join(self.offered(owner))
+        if not (tool := self.named(call.tool, reach)):
+            names = ", ".join(self.offered(reach))
             raise BadCall(f"There is no tool {call.tool!r}. The tools are: {names}.")
         return replace(call, tool=tool.name, args=check(call.args, tool.parameters))
 
     async def step(self, call: Call, question: Question) -> Step | None:
         """Run a call before the visitor's eyes, unless it has run for this question already."""
         with suppress(ToolError):  # Running it gives the same error, as a step the model can read.
-            call = self.check(call, question.owner)
+            call = self.check(call, question.reach)
         if any(call == Call(step.tool, step.args) for step in question.steps):
             return None
         began = time.monotonic()
@@ -96,7 +101,7 @@ class Registry:
         """Run a call. Whatever goes wrong is a failed step."""
         fault: Fault = "broke"
         try:
-            call = self.check(call, question.owner)
+            call = self.check(call, question.reach)
             tool = self.tools[call.tool]
             if tool.writes and not approved:
                 raise BadCall(f"{tool.name} runs only once the visitor has confirmed it.")

@@ -40,7 +40,7 @@ class Shortcuts:
             return None
         if said.act is not Act.ABILITIES:
             return Done(question.say(f"talk.{said.act}"), "direct")
-        tools = self._registry.offered(question.owner).values()
+        tools = self._registry.offered(question.reach).values()
         samples = [
             next((f"- {q}" for q in tool.examples if language_of(q) == question.language), "")
             for tool in tools
@@ -94,7 +94,7 @@ class Shortcuts:
             again = self._is_capable() and not getattr(found, "sure", found.text)
             return Offer([tools[SEARCH]], may_finish=True) if again else Enough()
         # An owner who allows longer tasks wants the model to carry them on.
-        every = self._registry.offered(question.owner)
+        every = self._registry.offered(question.reach)
         names = dict.fromkeys(sorted(every, key=lambda name: -said.scores[name])[: SHORTLIST + 1])
         more = not last.result.final or any(said.scores[n] >= LIKELY for n in names.keys() - ran)
         if self._service.settings.rounds > 2 and more:
@@ -177,7 +177,7 @@ class Shortcuts:
 
     def _reads(self, question: Question) -> dict[str, Tool]:
         """The tools to choose among. A write is only ever offered by `plain_request`."""
-        tools = self._registry.offered(question.owner)
+        tools = self._registry.offered(question.reach)
         return {name: tool for name, tool in tools.items() if not tool.writes}
 
     def _is_capable(self) -> bool:
