@@ -2,8 +2,8 @@
 
 import importlib
 import json
+import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import httpx
@@ -12,6 +12,8 @@ from jsonschema import Draft202012Validator
 
 from tests.support import chat, events_of, running, settled
 from toolrouter import create_app
+
+GENERATOR = shutil.which("openapi-python-client")
 
 
 @pytest.fixture(scope="module")
@@ -72,11 +74,12 @@ def test_real_events_and_replies_fit(url, described):
         check(described, reply.json(), promised["content"]["application/json"]["schema"])
 
 
+@pytest.mark.skipif(not GENERATOR, reason="openapi-python-client is not on PATH")
 def test_a_generated_client_asks_a_question(url, monkeypatch):
     Path("settings.yaml").write_text("post_hooks: []")
     line = ["generate", "--url", f"{url}/agent/openapi.json", "--meta", "none", "--fail-on-warning"]
     line += ["--config", "settings.yaml"]
-    subprocess.run([sys.executable, "-m", "openapi_python_client", *line], check=True)
+    subprocess.run([GENERATOR, *line], check=True)
     monkeypatch.syspath_prepend(Path.cwd())
     client, models, route = (
         importlib.import_module(f"toolrouter_client{name}")

@@ -71,6 +71,8 @@ class Assistant:
         """The events of one answer, as a visitor would get them. No quota is spent."""
         if not q.strip():
             raise ValueError("The question is blank.")
+        if len(q) > (most := self._service.settings.question_chars):
+            raise ValueError(f"The question is over {most:,} characters. Raise `question_chars`.")
         question = Question(q, list(history), session, page=page, client="python")
         if visitor:
             question.visitor, question.client = visitor, f"visitor:{visitor.id}"

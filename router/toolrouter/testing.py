@@ -27,13 +27,13 @@ class ScriptedModel(Model):
     ) -> None:
         super().__init__()
         self.name, self.state = "scripted", "ready"
-        self.replies, self.answer, self.pause = list(replies), answer, pause
+        self.replies, self.answer, self._seconds = list(replies), answer, pause
         self.prompts: list[Prompt] = []
         self.busy = self.most_busy = self.abandoned = 0
 
     async def decide(self, prompt: Prompt) -> str:
         with self._working(prompt):
-            await asyncio.sleep(self.pause)
+            await asyncio.sleep(self._seconds)
             reply = self.replies.pop(0) if self.replies else {"final": "Done."}
             if isinstance(reply, Exception):
                 raise reply
@@ -42,7 +42,7 @@ class ScriptedModel(Model):
     async def write(self, prompt: Prompt) -> AsyncGenerator[str, None]:
         with self._working(prompt):
             for piece in pieces(self.answer):
-                await asyncio.sleep(self.pause)
+                await asyncio.sleep(self._seconds)
                 if isinstance(piece, Exception):
                     raise piece
                 yield piece

@@ -109,7 +109,7 @@ class Shortcuts:
             each for each in _BETWEEN_QUESTIONS.split(said.request) if glossary.telling(each)
         ]
         for clause in clauses[:SHORTLIST] if len(clauses) > 1 else ():
-            scores = await asyncio.to_thread(self._registry.scores, clause, question.owner)
+            scores = await asyncio.to_thread(self._registry.scores, clause, question.reach)
             tool = max(tools.values(), key=lambda each: scores[each.name])
             if scores[tool.name] < CLEAR:
                 if SEARCH not in ran and (await self._registry.find(clause, question)).text:
@@ -136,7 +136,7 @@ class Shortcuts:
         # "And in Tokyo?" resembles nothing, so the tool of the question before gets a hearing.
         before = [turn["content"] for turn in question.history if turn["role"] == "user"]
         if before and count_tokens(said.request) <= 8:
-            earlier = await asyncio.to_thread(self._registry.scores, before[-1], question.owner)
+            earlier = await asyncio.to_thread(self._registry.scores, before[-1], question.reach)
             name = max(tools, key=earlier.__getitem__)
             if earlier[name] >= CLEAR and not (tools[name].pasted or tools[name].needs_visitor):
                 scores[name] = max(scores[name], LIKELY + MARGIN / 2)
