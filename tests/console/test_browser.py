@@ -86,7 +86,7 @@ def test_the_weekly_review_under_a_mounted_sub_path(page, tmp_path):
 
         page.get_by_role("link", name="When do parcels leave").click()
         for seen in ("It is 2.", "kb_search", "shipping.md", "The model writes", "Raw reply"):
-            expect(page.get_by_text(seen).first).to_be_visible()
+            expect(page.get_by_text(seen).filter(visible=True).first).to_be_visible()
         page.get_by_label("It contains one of these").fill("at two")
         page.get_by_role("button", name="Save case").click()
         expect(page.get_by_role("status")).to_have_text("The case is saved.")
@@ -108,6 +108,7 @@ def test_the_weekly_review_under_a_mounted_sub_path(page, tmp_path):
 
         page.goto(f"{url}/admin/trace?id={id}")
         page.get_by_text("Delete all from this visitor").click()
+        expect(page.get_by_role("main")).to_contain_text("Records: 7.")
         page.get_by_role("button", name="Delete for good").click()
         expect(page.get_by_role("status")).to_contain_text("Records deleted: 7")
         page.get_by_role("button", name="Sign out").click()
@@ -118,7 +119,7 @@ def test_the_weekly_review_under_a_mounted_sub_path(page, tmp_path):
 @tool
 def echo(text: str, loud: bool = False) -> Result:
     """Say it back."""
-    return Result(text, [Ref(HOSTILE, "javascript:alert(1)"), Ref("Safe", "/refunds")])
+    return Result(text, [Ref(HOSTILE, "javascript:alert(1)"), Ref("Safe", "https://a.example")])
 
 
 def test_every_page_is_accessible_fits_a_phone_and_shows_markup_as_text(page, tmp_path):

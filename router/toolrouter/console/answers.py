@@ -1,4 +1,4 @@
-"""Recorded answers: listed, traced, exported and deleted."""
+"""Recorded answers: listed, traced and exported."""
 
 import csv
 import io
@@ -11,7 +11,7 @@ from starlette.responses import Response, StreamingResponse
 from toolrouter.console.visit import Visit
 from toolrouter.errors import Refusal
 from toolrouter.events import Json
-from toolrouter.records.reading import Record, find, threads
+from toolrouter.records.reading import Record, find
 from toolrouter.store import Database
 
 _PAGE = 50
@@ -99,29 +99,3 @@ def _csv(rows: list[list[str]]) -> str:
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_ALL).writerows(rows)
     return text.getvalue()
-
-
-async def conversations(visit: Visit) -> Response:
-    service = visit.service
-    await service.store.flush()
-    found = await service.store.run(threads, _PAGE + 1, visit.number("before"))
-    # With no records, the assistant still recalls each conversation, for its follow-ups.
-    recalled = [] if service.settings.records else await service.conversations.recent()
-    return await visit.show(
-        "conversations",
-        threads=found[:_PAGE],
-        recalled=[each for each in recalled if each.turns],
-        conceal=visit.records.conceal,
-        older=found[_PAGE - 1].last if len(found) > _PAGE else None,
-    )
-
-
-async def delete_conversation(visit: Visit) -> Response:
-    count = await visit.records.delete_conversation(visit.text("session"))
-    return visit.go("conversations", deleted=count)
-
-
-async def delete_visitor(visit: Visit) -> Response:
-    if not (who := visit.text("who")):
-        raise Refusal(400, "malformed", "Name the visitor, by id, address or pseudonym.")
-    return visit.go("conversations", deleted=await visit.records.delete_visitor(who))

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from toolrouter.app.callers import bearer
 from toolrouter.app.owner import check_token, require_owner
 from toolrouter.app.requests import MAX_BODY
-from toolrouter.console import answers, cases, overview, pinning, sessions, site
+from toolrouter.console import answers, cases, conversations, overview, pinning, sessions, site
 from toolrouter.console.visit import HEADERS, Visit
 from toolrouter.errors import Refusal
 from toolrouter.service import Service
@@ -49,7 +49,7 @@ async def _handle(visit: Visit) -> Response:
     elif posted and not hmac.compare_digest(
         visit.text("form_token").encode(), sessions.form_token(request, service).encode()
     ):
-        raise Refusal(403, "origin", "That form is out of date. Reload its page and send it again.")
+        return await _offer_again(visit, visit.page, visit.given, 403)
     if not (handler := (FORMS if posted else PAGES).get(visit.page)):
         raise Refusal(404, "unknown", "There is no such page. Choose one from the menu.")
     return await handler(visit)
@@ -70,9 +70,21 @@ async def _form(request: Request) -> QueryParams:
 async def _sign_in(visit: Visit) -> Response:
     check_token(visit.request, visit.service, visit.text("token"))
     page, _, query = visit.text("next").partition("?")
-    response = visit.go(page, **QueryParams(query)) if page in PAGES else visit.go("")
-    await sessions.begin(visit.request, visit.service, response)
+    cookie = await sessions.begin(visit.request, visit.service)
+    if visit.text("unsent"):
+        response = await _offer_again(visit, page, QueryParams(query), 200)
+    else:
+        response = visit.go(page, **QueryParams(query)) if page in PAGES else visit.go("")
+    sessions.hand_over(cookie, visit.request, response)
     return response
+
+
+async def _offer_again(visit: Visit, page: str, form: QueryParams, status: int) -> Response:
+    """Another site may have made the form, so it is shown and waits for a click."""
+    if page not in FORMS:
+        return visit.go("")
+    fields = [(name, value) for name, value in form.multi_items() if name != "form_token"]
+    return await visit.show("unsent", status, action=page, fields=fields)
 
 
 async def _sign_out(visit: Visit) -> Response:
@@ -85,9 +97,13 @@ async def _refuse(visit: Visit, refusal: Refusal) -> Response:
     if refusal.status not in (401, 429):
         return await visit.show("problem", refusal.status, problem=str(refusal))
     tried = visit.text("token") or bearer(visit.request)
-    wanted = f"{visit.page}?{visit.given}" if visit.request.method == "GET" else visit.text("next")
+    wanted = f"{visit.page}?{visit.given}"
+    unsent = visit.request.method == "POST" and visit.page != "sign-out"
+    if visit.page == "sign-in":
+        wanted, unsent = visit.text("next"), bool(visit.text("unsent"))
     problem = str(refusal) if tried else ""
-    response = await visit.show("sign-in", refusal.status, next=wanted, problem=problem)
+    values = {"next": wanted, "unsent": unsent, "problem": problem}
+    response = await visit.show("sign-in", refusal.status, **values)
     if refusal.retry_after:
         response.headers["Retry-After"] = str(refusal.retry_after)
     else:
@@ -104,7 +120,7 @@ PAGES: dict[str, Handler] = {
     "questions": answers.questions,
     "questions.csv": answers.export,
     "trace": answers.trace,
-    "conversations": answers.conversations,
+    "conversations": conversations.conversations,
     "cases": cases.cases,
     "cases.jsonl": cases.download,
     "sources": site.sources,
@@ -115,10 +131,12 @@ FORMS: dict[str, Handler] = {
     "pin": pinning.save,
     "delete-pin": pinning.delete,
     "settle-gap": pinning.settle,
-    "delete-conversation": answers.delete_conversation,
-    "delete-visitor": answers.delete_visitor,
+    "delete-conversation": conversations.delete,
+    "visitor": conversations.preview_visitor,
+    "delete-visitor": conversations.delete_visitor,
     "cases": cases.save,
     "delete-case": cases.delete,
     "sources": site.refresh,
+    "withdraw": site.withdraw,
     "tools": site.run_tool,
 }

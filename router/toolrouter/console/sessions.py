@@ -22,7 +22,8 @@ async def signed_in(request: Request, service: Service) -> bool:
     return bool(await service.store.run(lambda db: db.execute(sql, values).fetchone()))
 
 
-async def begin(request: Request, service: Service, response: Response) -> None:
+async def begin(request: Request, service: Service) -> str:
+    """Give a new cookie. The rest of this request, its forms too, counts as sent with it."""
     cookie, now = secrets.token_urlsafe(32), time.time()
 
     def write(db: Database) -> None:
@@ -31,6 +32,11 @@ async def begin(request: Request, service: Service, response: Response) -> None:
         db.conn.execute("INSERT INTO console_sessions VALUES (?, ?)", row)
 
     await service.store.run(write)
+    request.cookies[_COOKIE] = cookie
+    return cookie
+
+
+def hand_over(cookie: str, request: Request, response: Response) -> None:
     https = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
     # With no path, the browser keeps it for `…/admin`, under whatever prefix a proxy adds.
     response.set_cookie(

@@ -27,13 +27,23 @@ async def sources(visit: Visit) -> Response:
 
     facts = await asyncio.to_thread(gather)
     following = start + _PAGE if start + _PAGE < facts["total"] else None
-    return await visit.show("sources", **facts, running=indexer.running, following=following)
+    running = indexer.running
+    response = await visit.show("sources", **facts, running=running, following=following)
+    if running and visit.text("watch"):  # Unasked, a reload would close what the owner has opened.
+        response.headers["Refresh"] = "2"
+    return response
 
 
 async def refresh(visit: Visit) -> Response:
     assert visit.service.indexer
     visit.service.indexer.refresh_now()
-    return visit.go("sources")
+    return visit.go("sources", watch="on")
+
+
+async def withdraw(visit: Visit) -> Response:
+    assert visit.service.indexer
+    await visit.service.indexer.remove(visit.text("url"))
+    return visit.go("sources", said="withdrawn")
 
 
 async def tools(

@@ -4,10 +4,8 @@ import asyncio
 import base64
 import hashlib
 import re
-import tomllib
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -19,6 +17,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from toolrouter.console import sessions
+from toolrouter.console.wording import in_chinese, in_english
 from toolrouter.errors import Refusal
 from toolrouter.pins import Pins
 from toolrouter.records import Records
@@ -27,7 +26,6 @@ from toolrouter_web import ROOT
 
 _FOLDER = ROOT / "console"
 _STYLE = (_FOLDER / "console.css").read_text(encoding="utf-8")
-_CHINESE: dict[str, str] = tomllib.loads((_FOLDER / "zh.toml").read_text(encoding="utf-8"))
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
 HEADERS = {
     "Content-Security-Policy": f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; "
@@ -81,9 +79,8 @@ class Visit:
 
     async def show(self, template: str, status: int = 200, /, **values: Any) -> Response:
         chinese = self.request.headers.get("accept-language", "").lower().startswith("zh")
-        words = _CHINESE if chinese else {}
         common = {
-            "_": partial(_say, words),
+            "_": in_chinese if chinese else in_english,
             "lang": "zh" if chinese else "en",
             "link": self.link,
             "page": self.page,
@@ -93,6 +90,7 @@ class Visit:
                 name: getattr(self.service.settings, name)
                 for name in ("records", "record_days", "serve_mcp")
             },
+            "demo": self.service.demo,
             "problem": "",
         }
 
@@ -105,11 +103,6 @@ class Visit:
 def compile_templates() -> None:
     for name in _templates.list_templates(["html"]):
         _templates.get_template(name)
-
-
-def _say(words: dict[str, str], text: str, /, **values: object) -> str:
-    said = words.get(text, text)
-    return said.format(**values) if values else said
 
 
 def _duration(seconds: float | None) -> str:
@@ -148,7 +141,7 @@ _templates = Environment(
 _templates.globals["style"] = Markup(_STYLE)
 _templates.filters |= {
     "duration": _duration,
-    "moment": lambda at: f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M}",
+    "moment": lambda at: f"{datetime.fromtimestamp(at).astimezone():%Y-%m-%d %H:%M %Z}",
     "number": "{:,}".format,
     "percent": _percent,
     "json": _json,

@@ -7,13 +7,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from copy import copy
+from dataclasses import dataclass
 from datetime import date
 
 import orjson
 
 from toolrouter.conversations import OWNER
 from toolrouter.question import Question
-from toolrouter.records.deleting import delete_belongings
+from toolrouter.records.deleting import delete_belongings, has_belongings
 from toolrouter.records.details import Packer, concealer, describe, is_gap, kind_of
 from toolrouter.records.gaps import Grouper
 from toolrouter.records.outages import Watch
@@ -32,13 +33,26 @@ def install(service: Service) -> "Records":
     """With recording off, what was kept before still expires, and outages are still noted."""
     service.store.define(SCHEMA)
     records = Records(service)
-    service.jobs += [records.expire, records.outages.run]
+    service.jobs += [records.expire, records.expire_askers, records.outages.run]
+    service.observers.append(records.note_asker)
     if service.settings.records:
         service.observers.append(records.keep)
         service.abilities.add("feedback")
     if service.settings.admin_token:
         service.jobs.append(records.keep_grouping)
     return records
+
+
+@dataclass
+class Footprint:
+    """What is kept of one visitor."""
+
+    names: list[str]  # The pseudonyms that they may have.
+    id: str
+    sessions: list[str]
+    records: int
+    latest: list[str]  # A few of their questions.
+    has_belongings: bool
 
 
 class Records:
@@ -50,6 +64,18 @@ class Records:
         self._packer, self._grouper = Packer(), Grouper()
         self._room = threading.Semaphore(_BACKLOG)
         self._grouping = asyncio.Lock()
+
+    def note_asker(self, question: Question) -> None:
+        def write(db: Database) -> None:
+            row = [question.session, self.pseudonyms.of(question.client), time.time()]
+            db.conn.execute("REPLACE INTO askers VALUES (?, ?, ?)", row)
+
+        if question.session and not question.owner:
+            self._store.later(write)
+
+    async def expire_askers(self) -> None:
+        lifetime = self._service.settings.conversation_days * 86_400
+        await self._store.sweep("DELETE FROM askers WHERE at < ?", lifetime)
 
     def keep(self, question: Question) -> None:
         """Queue an ended question. All the work happens in the store's thread."""
@@ -108,25 +134,35 @@ class Records:
         return await self._wipe("session = ?", session)
 
     async def delete_visitor(self, who: str) -> int:
-        """The same for all that a visitor asked, given their id, address or pseudonym."""
+        """The same for all that a visitor asked."""
+        found = await self.footprint(who)
+        for session in found.sessions:
+            await self._service.conversations.delete(session)
+        await self._store.run(delete_belongings, found.sessions, found.id)
+        return await self._wipe("visitor IN (?,?,?)", *found.names)
+
+    async def footprint(self, who: str) -> Footprint:
+        """Given a visitor's id, address or pseudonym."""
         conversations, signed_in = self._service.conversations, f"visitor:{who}"
         await self._store.flush()
 
-        def identify(db: Database) -> tuple[list[str], set[str]]:
+        def identify(db: Database) -> tuple[list[str], set[str], list[str]]:
             names = [who, self.pseudonyms.of(who), self.pseudonyms.of(signed_in)]
-            rows = db.execute("SELECT session FROM records WHERE visitor IN (?,?,?)", names)
-            return names, {session for (session,) in rows}
+            theirs = "WHERE visitor IN (?1, ?2, ?3)"
+            sql = f"SELECT session FROM records {theirs} UNION SELECT session FROM askers {theirs}"
+            sessions = {session for (session,) in db.execute(sql, names)}
+            sql = f"SELECT substr(question, 1, 300) FROM records {theirs} ORDER BY number DESC"
+            return names, sessions, [question for (question,) in db.execute(sql, names)]
 
-        names, sessions = await self._store.run(identify)
+        names, sessions, asked = await self._store.run(identify)
         # A pseudonym does not give the id away, but the visitor's conversations do.
         found = [await conversations.load(session) for session in sessions]
         people = (each.person for each in found if each and each.person.startswith("visitor:"))
         signed_in = next(people, signed_in)
         sessions |= {each.id for each in await conversations.recent(signed_in, 100_000)}
-        for session in sessions:
-            await conversations.delete(session)
-        await self._store.run(delete_belongings, [*sessions], signed_in.removeprefix("visitor:"))
-        return await self._wipe("visitor IN (?,?,?)", *names)
+        id = signed_in.removeprefix("visitor:")
+        belongs = await self._store.run(has_belongings, id)
+        return Footprint(names, id, [*sessions], len(asked), asked[:5], belongs)
 
     async def erase(self, holds: Callable[[str], bool]) -> int:
         """Delete each of the owner's records in which some text, prompts included, `holds`."""

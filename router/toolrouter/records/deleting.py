@@ -11,6 +11,7 @@ _PROPOSALS = (
 )
 _THEIRS = f"writer = 'visitor:' || :id OR (:id IS NOT NULL AND writer IN {_SESSIONS})"
 _DELETIONS = (
+    ("askers", f"session IN {_SESSIONS}"),
     # An action's verdict stays: it says nothing of the visitor, and keeps the write from rerunning.
     ("actions", f"key IN (SELECT key || ':outcome' {_PROPOSALS} UNION SELECT key {_PROPOSALS})"),
     (
@@ -29,7 +30,15 @@ _DELETIONS = (
 def delete_belongings(db: Database, sessions: list[str], visitor: str | None = None) -> None:
     """Delete the conversations' actions and handovers and, given a visitor, their tools' values."""
     values = {"sessions": orjson.dumps(sessions).decode(), "id": visitor}
+    for rows in _belongings(db):
+        db.conn.execute(f"DELETE {rows}", values)
+
+
+def has_belongings(db: Database, visitor: str) -> bool:
+    values = {"sessions": "[]", "id": visitor}
+    return any(db.execute(f"SELECT 1 {rows}", values).fetchone() for rows in _belongings(db))
+
+
+def _belongings(db: Database) -> list[str]:
     tables = db.table_names()
-    for table, condition in _DELETIONS:
-        if table in tables:
-            db.conn.execute(f"DELETE FROM {table} WHERE {condition}", values)
+    return [f"FROM {table} WHERE {where}" for table, where in _DELETIONS if table in tables]

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import orjson
+
 from toolrouter.events import Json
 from toolrouter.records.details import unpack
 from toolrouter.store import Database
@@ -88,6 +90,18 @@ def threads(db: Database, limit: int, before: int | None) -> list[Thread]:
         for last, first, count in rows
         for record in find(db, 1, before=first + 1)
     ]
+
+
+def unrecorded(db: Database, others: list[str]) -> list[str]:
+    """The latest conversations that have no record, from these and from those of known askers."""
+    rows = db.execute(
+        "SELECT session FROM (SELECT session, at FROM askers "
+        "UNION SELECT value, 0 FROM json_each(?)) AS known "
+        "WHERE NOT EXISTS (SELECT 1 FROM records WHERE session = known.session) "
+        "GROUP BY session ORDER BY max(at) DESC LIMIT 100",
+        [orjson.dumps(others).decode()],
+    )
+    return [session for (session,) in rows]
 
 
 def served(db: Database) -> dict[int, int]:

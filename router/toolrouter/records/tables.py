@@ -12,6 +12,9 @@ CREATE TABLE IF NOT EXISTS record_details (
   number INTEGER PRIMARY KEY, dictionary INTEGER NOT NULL, body BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS record_dictionaries (id INTEGER PRIMARY KEY, body BLOB NOT NULL UNIQUE);
 CREATE TABLE IF NOT EXISTS record_channels (number INTEGER PRIMARY KEY, channel TEXT NOT NULL);
+-- Whose each conversation is, for as long as it is kept, so that it can be deleted with no record.
+CREATE TABLE IF NOT EXISTS askers (
+  session TEXT, visitor TEXT, at REAL NOT NULL, PRIMARY KEY (session, visitor));
 CREATE TABLE IF NOT EXISTS gaps (number INTEGER PRIMARY KEY, embedder TEXT, vector BLOB);
 CREATE TABLE IF NOT EXISTS outages (
   id INTEGER PRIMARY KEY, began REAL NOT NULL, seen REAL NOT NULL, ended REAL, problem TEXT);
