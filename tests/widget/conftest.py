@@ -1,7 +1,13 @@
 import pytest
 from playwright.sync_api import expect
+from starlette.applications import Starlette
+from starlette.routing import Mount
 
+from tests.support import health, running, wait_until
 from tests.widget.stage import WATCH, Writer, staged
+from toolrouter.app import build_app
+from toolrouter.assembly import assemble
+from toolrouter.config import load
 
 expect.set_options(timeout=90_000)
 
@@ -16,6 +22,16 @@ def shared_stage(tmp_path_factory):
 def stage(shared_stage):
     shared_stage.reset()
     return shared_stage
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """The demo, mounted below another site."""
+    plain = {"model": "none", "embedder": "none", "quota": "none"}
+    service = assemble(load(data=tmp_path_factory.mktemp("demo"), demo=True, **plain))
+    with running(Starlette(routes=[Mount("/help", build_app(service))])) as url:
+        wait_until(lambda: (state := health(f"{url}/help"))["pages"] and not state["indexing"])
+        yield f"{url}/help"
 
 
 def watched(browser, before="", **device):

@@ -2,7 +2,8 @@
 
 from playwright.sync_api import expect
 
-from tests.widget.stage import answer, answered, press
+from tests.support import free_port
+from tests.widget.stage import SECRET, answer, answered, press, staged
 from toolrouter.events import Done, Ref, Result, Step
 
 MARKDOWN = {
@@ -104,16 +105,18 @@ def test_each_kind_of_answer_is_labelled(visit, stage):
         assert label in (spoken := page.evaluate("spoken.at(-1)")) and warning in spoken
 
 
-def test_a_decline_drops_the_sources_and_may_offer_a_person(visit, stage):
-    stage.script = [answer("")[0], Done("Nothing.", "declined", handover=True)]
-    page = visit(stage.site)
-    expect(answered(page).get_by_role("link")).to_have_count(0)
-    stage.script = [Done("Your email?", "clarify")]
-    press(page, "Talk to a person")
-    expect(page.locator(".answer").last).to_have_text("Your email?")
-    expect(page.get_by_role("textbox")).to_be_focused()
-    expect(page.get_by_role("button", name="Talk to a person")).to_have_count(0)
-    assert stage.asked[-1].text == "Talk to a person"
+def test_a_decline_offers_a_person_in_any_language(visit, tmp_path):
+    hook = {"handover_url": f"http://127.0.0.1:{free_port()}", "handover_secret": SECRET}
+    with staged(tmp_path, **hook) as stage:
+        stage.lang = "zh"
+        page = visit(stage.site)
+        expect(answered(page, "斑马冬眠吗？").locator(".sources a")).to_have_count(0)
+        press(page, "转人工")
+        expect(page.get_by_label("你的问题")).to_be_focused()
+        expect(page.get_by_role("button", name="转人工")).to_have_count(0)
+        page.locator(".form input").fill("a@example.com")
+        press(page, "继续")
+        expect(page.locator(".action dd")).to_have_text("a@example.com")
 
 
 def test_code_and_answers_are_copied_as_written(visit, stage):

@@ -41,6 +41,21 @@ def test_a_card_takes_its_true_state_after_a_reload_or_on_coming_back(visit, sta
     expect(page.get_by_role("button", name="Confirm")).to_have_count(0)
 
 
+def test_the_shops_card_is_settled_in_a_second_tab(visit, demo):
+    page = visit(f"{demo}/shop")
+    press(page, "Sign in · 登录")
+    expect(page.locator("#account")).to_be_visible()
+    answered(page, "Cancel my order").get_by_role("button", name="1042").click()
+    expect(page.locator(".action").last).to_contain_text("Canvas bag")
+    with page.expect_popup() as opened:
+        page.evaluate("void open(location.href)")
+    press(opened.value, "Confirm")
+    expect(opened.value.get_by_text("and it is done")).to_be_visible()
+    opened.value.close()
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(page.get_by_text("and it is done")).to_be_visible()
+
+
 def test_a_choice_is_a_button_that_sends_its_value(visit, stage):
     choices = [{"label": "<b>Bag</b>", "value": "1042"}, {"label": "Mug", "value": "1043"}]
     stage.script = [ending("Which?\n\n- <b>Bag</b>\n- Mug", "clarify", choices=choices)]

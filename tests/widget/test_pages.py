@@ -10,38 +10,20 @@ from urllib.parse import urljoin
 import httpx
 import pytest
 from playwright.sync_api import expect
-from starlette.applications import Starlette
-from starlette.routing import Mount
 
 from tests.support import (
     chat,
     events_of,
     free_port,
-    health,
     make_service,
-    running,
     serving,
-    wait_until,
     write_site,
 )
 from tests.widget.axe import serious_findings
 from tests.widget.stage import ADMIN, PHONE, answered, press, staged, token
-from toolrouter.app import build_app
-from toolrouter.assembly import assemble
-from toolrouter.config import load
 from toolrouter_web import DEMO, ROOT
 
 DOCS = (Path(__file__).parents[2] / "docs" / "widget.md").read_text(encoding="utf-8")
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    """The demo, mounted below another site."""
-    plain = {"model": "none", "embedder": "none", "quota": "none"}
-    service = assemble(load(data=tmp_path_factory.mktemp("demo"), demo=True, **plain))
-    with running(Starlette(routes=[Mount("/help", build_app(service))])) as url:
-        wait_until(lambda: (state := health(f"{url}/help"))["pages"] and not state["indexing"])
-        yield f"{url}/help"
 
 
 def test_the_script_is_small_cached_and_loads_anywhere(stage):

@@ -13,6 +13,7 @@ function turnView(turn, conversation) {
   // A reply that failed leaves the question open.
   const isOpen = () => conversation.turns.filter(({ error }) => !error).at(-1) === turn;
   const offersPerson = () => isLast() && needsPerson(turn);
+  const handOver = () => conversation.ask(say("handover"), { tool: "handover", args: {} });
   let layout = layOut(turn);
   /** @type {Map<HTMLElement, number>} When words came to a part, while the visitor looked on. */
   const appeared = new Map();
@@ -25,11 +26,13 @@ function turnView(turn, conversation) {
   const line = (name, words) => slot(name, words, () => [words()]);
   const answer = slot(
     "answer prose",
-    () => [layout.above, allowed().size, turn.code, turn.choices],
+    () => [layout.above, allowed().size, turn.code, turn.choices, turn.confirm],
     () => {
       if (turn.code !== undefined) return [codeBlock(turn.code)];
-      // After its first paragraph, the text lists the choices for a client that has no buttons.
-      return markdown(turn.choices ? layout.above.split("\n\n")[0] : layout.above, allowed());
+      // For a client with no buttons, the text also lists the choices, or holds the card's summary.
+      const words = turn.choices ? layout.above.split("\n\n")[0] : layout.above;
+      const lines = words.split("\n").filter((each) => each !== turn.confirm?.summary);
+      return markdown(lines.join("\n"), allowed());
     },
   );
   const quote = slot(
@@ -88,8 +91,7 @@ function turnView(turn, conversation) {
       () => relatedPages(turn),
     ),
     slot("offer", offersPerson, () => [
-      offersPerson() &&
-        button({ class: "chip" }, () => conversation.ask(say("handover")), say("handover")),
+      offersPerson() && button({ class: "chip" }, handOver, say("handover")),
     ]),
     slot(
       "controls",
