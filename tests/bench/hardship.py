@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx
@@ -60,14 +61,23 @@ async def locked():
     print(f"locked: slowest bystander {max(bystanders)[0]:.2f} s (target 2)")
 
 
+def poll_health(url, until):
+    waits = []
+    while not until.done():
+        began = time.monotonic()
+        with closing(HTTPConnection("127.0.0.1", httpx.URL(url).port)) as connection:
+            connection.request("GET", "/agent/health")
+            connection.getresponse().read()
+        waits.append(time.monotonic() - began)
+        time.sleep(0.02)
+    return waits
+
+
 async def crowd():
     with shop() as (url, process, _), ExitStack() as stack:
         chat(url, REFUNDS)
-        async with httpx.AsyncClient(timeout=60) as client:
-            asking = asyncio.gather(*(timed(url, variant(n)) for n in range(300)))
-            waits = []
-            while not asking.done():
-                waits.append((await client.get(f"{url}/agent/health")).elapsed.total_seconds())
+        asking = asyncio.gather(*(timed(url, variant(n)) for n in range(300)))
+        waits = await asyncio.to_thread(poll_health, url, asking)
         print(f"300 at once: slowest answer {max(await asking)[0]:.1f} s")
         print(f"300 at once: slowest health {max(waits):.2f} s")
         numbers = " ".join(map(str, range(1000, 1790)))

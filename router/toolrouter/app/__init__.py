@@ -1,5 +1,6 @@
 """The ASGI application: the routes of every feature that is on, behind one front door."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib import import_module
@@ -69,6 +70,7 @@ class FrontDoor:
 
     def __init__(self, app: ASGIApp, service: Service, identify: Identify | None) -> None:
         self.app, self.service, self.proxies = app, service, ProxyWatch(service)
+        self._turnstile = asyncio.Lock()
         self.identify = identify
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -79,6 +81,10 @@ class FrontDoor:
             scope = await with_login(scope, self.service, self.identify)
         if scope["type"] != "http" or not path.startswith("/agent/") or path.endswith(".js"):
             return await self.app(scope, receive, send)
+        if path == "/agent/chat":
+            # A crowd let in at once would fill each turn of the loop, and health would wait for it.
+            async with self._turnstile:
+                await asyncio.sleep(0)
         self.proxies.see(connection := HTTPConnection(scope))
 
         async def send_readable(message: Message) -> None:
