@@ -88,7 +88,14 @@ def _offered(source: str) -> tuple[str, dict[str, int]]:
         names = [name for name in sizes if any(fnmatch(name, each) for each in CHECKPOINT)]
     if not names:
         raise FileNotFoundError(f"it has no {wanted or 'safetensors or'} GGUF file")
-    return repository, {name: sizes[name] for name in names}
+    return repository, {name: sizes[name] or _size(repository, name) for name in names}
+
+
+def _size(repository: str, name: str) -> int:
+    """A mirror may leave sizes out of its listing."""
+    return (
+        hub.get_hf_file_metadata(hub.hf_hub_url(repository, name), timeout=HUB_PATIENCE).size or 0
+    )
 
 
 def _pick(files: list[str], wanted: str) -> list[str]:
