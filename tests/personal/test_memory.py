@@ -159,6 +159,8 @@ async def test_only_a_plain_order_erases_at_once(laptop):
         "Keep the gate code, wipe the other one",
         "Forget everything except my name",
         "别删掉门禁密码",
+        "Do you remember my shoe size?",
+        "Remember my shoe size?",
         "I live on coffee",
     ):
         await Talk(laptop)(text)
@@ -232,6 +234,7 @@ async def test_a_replaced_fact_is_named_and_no_longer_listed(tmp_path):
         "忘掉我住在哪里",
         "Delete my address|yes",  # With no encoder, that is no plain order.
         "把我的地址删掉",
+        "Delete my address|right, delete Hangzhou",
     ],
 )
 async def test_a_forgotten_fact_is_gone_from_prompts_and_from_the_disk(tmp_path, request_):

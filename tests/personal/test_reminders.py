@@ -80,6 +80,7 @@ async def test_a_count_is_no_hour(tmp_path):
         ("drop the swim one", {"call Ann": "09:00"}),
         ("actually make it 10am", {"swim": "07:00", "call Ann": "10:00"}),
         ("no, make it 11", {"swim": "07:00", "call Ann": "11:00"}),
+        ("push it back to noon", {"swim": "07:00", "call Ann": "12:00"}),
         ("改到下午三点吧", {"swim": "07:00", "call Ann": "15:00"}),
         ("Move the 7am reminder to 8am", {"swim": "08:00", "call Ann": "09:00"}),
         ("don't cancel it", {"swim": "07:00", "call Ann": "09:00"}),

@@ -119,7 +119,8 @@ def _asks_for(tool: str, said: Said) -> bool:
         return False
     if act is Act.REMIND and glossary.opens_with(without_times(text), "remind") and pieces(text):
         return not said.plainly(Act.ASK)  # Whatever it is to remind of, be that cancelling.
-    dropping = glossary.has(text, "dropping", "needless") and not said.plainly(Act.REMIND)
+    sets = said.act is Act.REMIND and (said.reading.plain or glossary.opens_with(text, "remind"))
+    dropping = glossary.has(text, "dropping", "needless") and not sets
     if words == "reminder" and dropping:
         return act is Act.CANCEL_REMINDER and glossary.has(text, words) and _drops(said)
     return said.act is act and (said.reading.plain or glossary.has(text, words))
@@ -149,6 +150,8 @@ def _about_last_reminder(text: str, said: Said, last: Json) -> tuple[str, Json] 
     latest = args["which"] if tool == "move_reminder" else "last"
     if only_a_time and tool in ("set_reminder", "move_reminder"):
         return "move_reminder", {"which": latest, "when": when}
+    if when and said.act is Act.MOVE_REMINDER:
+        return "move_reminder", {"which": head, "when": when}
     names_one = bool(glossary.telling(glossary.less(text, "dropping", "needless", "reminder")))
     if _drops(said):
         if not names_one and last["ok"] and tool in ("set_reminder", "move_reminder"):

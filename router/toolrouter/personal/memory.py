@@ -34,7 +34,7 @@ class Memory:
     async def command(self, question: Question, said: Said) -> Done | None:
         every = await asyncio.to_thread(self.facts.every)
         shown, proposed = question.notes.pop(_SHOWN, None), question.notes.pop(_PROPOSED, None)
-        if proposed and said.plainly(Act.AGREE):
+        if proposed and await self._agrees(said, proposed["erase"]):
             doomed = [fact for fact in every if fact.id in proposed["erase"]]
             return await self._change(question, proposed["keep"], doomed)
         if proposed and said.act is Act.REFUSE:
@@ -85,6 +85,16 @@ class Memory:
         await erase_everywhere(self._service, traces)
         return traces
 
+    async def _agrees(self, said: Said, doomed: list[int]) -> bool:
+        """A plain yes, or the order given again for the same fact: "right, delete the code"."""
+        text = said.request
+        if is_asked(text) or has(text, "sparing") or said.act is Act.REFUSE:
+            return False
+        if not (has(text, "erasing") and (words := _leftover(text))):
+            return said.plainly(Act.AGREE)
+        near = _reaching(await asyncio.to_thread(self.facts.find, words), RELATED)
+        return not has(text, "not", "self") and [match.fact.id for match in near] == doomed
+
     async def _keep(self, question: Question, told: Told, every: list[Fact]) -> Done:
         if any(len(text) > MAX_FACT for text in told.facts):
             return _said(question, "remember", "long", ok=False, count=MAX_FACT)
@@ -121,8 +131,10 @@ class Memory:
             ordered or (erasing and (said.act in (*_ORDERS, Act.REFUSE) or not said.reading.plain))
         ):
             return None
+        if has(less(text, "erasing"), "not") and not has(text, "sparing"):
+            return None
         words, everything = _leftover(text), said.act is Act.FORGET_ALL
-        plain = erasing and said.act in _ORDERS and not (has(text, "not") or is_asked(text))
+        plain = erasing and said.act in _ORDERS and not is_asked(text)
         plain &= opens_with(text, "ordering") and bool(words or (ordered and said.reading.plain))
         if sparing := [each for each in _CLAUSES.split(text) if has(each, "sparing")]:
             spared = await asyncio.to_thread(self.named, _leftover(less(sparing[0], "sparing")))

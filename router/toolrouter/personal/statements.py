@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from toolrouter.glossary import content_of, opens_with
+from toolrouter.glossary import content_of, has, is_asked, opens_with
 from toolrouter.personal.meaning import Meaning, meaning
 from toolrouter.reading import Act, Reader, Reading
 
@@ -23,9 +23,12 @@ class Told:
 
 def facts_in(message: str, reading: Reading, reader: Reader) -> Told:
     may_order = reading.act in (Act.REMEMBER, Act.TELL) or not reading.plain
-    if opens_with(message, "remember") and may_order and not opens_with(message, "remind"):
+    ordered = opens_with(message, "remember") or (
+        reading.act is Act.REMEMBER and not has(message, "not", "needless")
+    )
+    if ordered and may_order and not opens_with(message, "remind"):
         content = content_of(message, "remember")
-        if meaning(content).terms and not meaning(content).asks:
+        if meaning(content).terms and not (meaning(content).asks or _only_asks(message)):
             parts = _statements(content, reader) if len(content) <= MAX_FACT else None
             several = parts and len(parts.facts) > 1 and not parts.more
             return Told(parts.facts if parts and several else [content], plain=True, more=False)
@@ -61,3 +64,8 @@ def _tells(reading: Reading, sense: Meaning) -> bool:
         return reading.plain or bool(sense.topic)
     # "I am a bit lost" and "I have a cold" are worded like facts too.
     return sense.exact and not reading.plain and sense.topic not in ("job", "has", "age")
+
+
+def _only_asks(message: str) -> bool:
+    """As "Remember my size?" does, and "Can you remember that it is 43?" does not."""
+    return is_asked(message) and not has(message, "joining")

@@ -63,7 +63,7 @@ def moved(due: datetime, text: str, now: datetime) -> datetime:
 
 def split_at_time(text: str) -> tuple[str, str]:
     """What stands before the last run of time words, and the rest: "move the 3 pm one to", "4"."""
-    starts = [hour.start(1)] if (hour := _LAST_NUMBER.search(text)) else []
+    starts = [hour.start()] if (hour := re.search(r"(?<!\S)\d\d?(?: instead)?\W*$", text)) else []
     for piece in reversed(pieces(text)):
         if not starts or piece.stop >= starts[-1] - 1:
             starts.append(piece.start)
