@@ -109,7 +109,7 @@ def test_the_hosts_own_token_signs_in_and_is_never_refused():
 
 def test_the_manuals_script_answers(no_models, capsys):
     run_path(saved("ask.py"))
-    assert capsys.readouterr().out == "A kayak costs $9 an hour. ['/kayaks']\n"
+    assert capsys.readouterr().out == "## Kayaks\n\nA kayak costs $9 an hour. ['/kayaks']\n"
 
 
 def test_the_manuals_website_signs_in_and_publishes(no_models):

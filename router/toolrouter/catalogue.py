@@ -1,15 +1,20 @@
 """What the product itself says, in each language: ours, and the owner's over it."""
 
+import difflib
 import re
 import tomllib
 from functools import cache
 from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
 
 from toolrouter.errors import SettingsError
 from toolrouter_web import LANGUAGES
 
 Sentences = dict[str, str]  # By `table.key`.
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_TABLES = TypeAdapter(dict[str, Sentences])
+_OPEN_TABLES = ("tool_names", "argument_names")  # Their keys are the owner's own.
 
 
 class Catalogue:
@@ -46,12 +51,31 @@ def _ours() -> dict[str, Sentences]:
 
 
 def _read_owners(folder: Path) -> dict[str, Sentences]:
-    return {file.stem: _read(file) for file in folder.glob("*.toml")}
+    if not (files := sorted(folder.glob("*.toml"))):
+        raise SettingsError(f"{folder} holds no catalogue, such as en.toml. Correct `languages`.")
+    found, english = {}, _ours()["en"]
+    for file in files:
+        language, _, rest = file.stem.replace("_", "-").partition("-")
+        found["-".join(filter(None, [language.lower(), rest.title()]))] = sentences = _read(file)
+        for key, text in sentences.items():
+            if key.partition(".")[0] in _OPEN_TABLES:
+                continue
+            if key not in english:
+                nearest = difflib.get_close_matches(key, english, 1, 0)[0]
+                raise SettingsError(f"{file} has the unknown key {key}. Did you mean {nearest}?")
+            if strays := {*PLACEHOLDER.findall(text)} - {*PLACEHOLDER.findall(english[key])}:
+                raise SettingsError(
+                    f"In {file}, {key} has no {{{strays.pop()}}} to fill. Follow: {english[key]}"
+                )
+    return found
 
 
 def _read(file: Path) -> Sentences:
     try:
-        tables = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        tables = _TABLES.validate_python(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+    except ValidationError as exc:
+        key = ".".join(map(str, exc.errors()[0]["loc"]))
+        raise SettingsError(f'In {file}, write {key} as key = "text", below a [table].') from exc
     except (OSError, ValueError) as exc:
-        raise SettingsError(f"Cannot read {file}: {exc}. Correct it.") from exc
+        raise SettingsError(f"Cannot read {file}: {exc}. Correct it, and save as UTF-8.") from exc
     return {f"{name}.{key}": text for name, table in tables.items() for key, text in table.items()}

@@ -43,6 +43,10 @@ class Result:
         """What the visitor reads when no model words the answer."""
         return self
 
+    def shown(self) -> Json:
+        """What its event carries for the visitor to see at once."""
+        return {}
+
 
 @dataclass(frozen=True)
 class Visitor:
@@ -126,6 +130,10 @@ class Step:
         return self.result.refs
 
     @property
+    def quote(self) -> str:
+        return str(self.result.shown().get("quote", ""))
+
+    @property
     def found(self) -> bool:
         return self.ok and bool(self.result.text.strip())
 
@@ -180,6 +188,7 @@ def encode(event: Event) -> str:
     if isinstance(event, Step):
         del fields["result"]
         fields.update(text=event.result.text, refs=event.result.refs)
+        fields.update(event.result.shown())
     return orjson.dumps(fields, _ref, orjson.OPT_PASSTHROUGH_DATACLASS).decode()
 
 

@@ -1,16 +1,116 @@
-"""What differs between English and Chinese text."""
+"""What differs between languages and their scripts."""
 
 import re
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
-_HAN = re.compile(f"[{HAN}]")
-_WORD = re.compile(f"[^\\W\\d_{HAN}]+")
+_EMPTY = ("asks", "opens", "joins", "refers", "you", "other")
+# A letter of these scripts tells the language. Kana and Hangul come first: both mix with Han.
+_SCRIPTS = {
+    "ja": "\u3040-\u30fa\u30fc",
+    "ko": "\uac00-\ud7af",
+    "th": "\u0e01-\u0e4e",
+    "zh": HAN,
+}
+# The scripts that leave no space between words, Lao, Burmese and Khmer among them.
+JOINED = "".join(_SCRIPTS.values()) + "\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3"
+_LETTERS = {language: re.compile(f"[{letters}]") for language, letters in _SCRIPTS.items()}
+_WORD = re.compile(f"[^\\W\\d_{JOINED}]+")
+_DENSE = re.compile(f"[{HAN}{_SCRIPTS['ja']}{_SCRIPTS['ko']}]")
+_CODE = re.compile(r"(?s)```.*?(?:```|\Z)|`[^`\n]*`|\S*[/_=@<>{}]\S*", re.ASCII)
+_SAMPLE = 2000  # Characters that tell a text's language.
 
 
-def language_of(text: str) -> str:
-    """`zh` or `en`. Chinese borrows Latin terms freely, so a character outweighs a word."""
-    characters = len(_HAN.findall(text))
-    return "zh" if characters and characters * 2 > len(_WORD.findall(text)) else "en"
+def language_of(text: str, default: str = "en") -> str:
+    """A tag such as `en`, `zh` or `zh-Hant`. A text too short to tell has the `default`.
+
+    It blocks for half a second the first time that function words do not settle it.
+    """
+    text = _CODE.sub(lambda code: "" if code[0].isascii() else code[0], text[:_SAMPLE])
+    words = _WORD.findall(text.casefold())
+    if not text.isascii() and (language := _by_script(text, len(words), default)):
+        return language
+    held = {tag: sum(word in known for word in words) for tag, known in _spaced().items()}
+    best = max(held, key=lambda tag: (held[tag], tag == default, tag == "en"))
+    letters = "".join(words)
+    if len(words) < 3 and held[best] < 2 and letters.isascii():
+        return default if default in _spaced() or not held["en"] else "en"
+    if held[best] >= max(1, len(words) / 8) and (letters.isascii() or held[best] > 1):
+        return best
+    if letters.isascii() and len(words) < 8:  # Keywords, as people type them into a search.
+        return default if default in _spaced() else "en"
+    guess, chance = _identifier().classify(text) if letters else (default, 0)
+    return str(guess) if chance > 0.5 else best if held[best] else default
+
+
+def _by_script(text: str, words: int, default: str) -> str | None:
+    counts = {language: len(letters.findall(text)) for language, letters in _LETTERS.items()}
+    # These languages borrow Latin terms freely, so a character outweighs a word.
+    if (total := sum(counts.values())) * 2 <= words or not total:
+        return None
+    language = next(each for each, count in counts.items() if count * 10 >= total)
+    if language != "zh":
+        return language
+    if total < 5 and default == "ja":
+        return default
+    traditional = sum(map(str.__ne__, text, simplified(text))) * 20 > total
+    return "zh-Hant" if traditional or (total < 5 and default == "zh-Hant") else "zh"
+
+
+def primary(tag: str) -> str:
+    """`pt` of `pt-BR`."""
+    return re.split("[-_]", tag)[0].lower()
+
+
+def simplified(text: str) -> str:
+    """With Traditional characters as Simplified ones, so that either finds the other."""
+    if text.isascii() or not _LETTERS["zh"].search(text):
+        return text
+    return str(_opencc().convert(text.encode(errors="replace").decode().replace("\0", " ")))
+
+
+def function_words(language: str, *kinds: str) -> frozenset[str]:
+    """Those of these kinds in function_words.toml, or of every kind that carries no subject."""
+    return _function_words(primary(language), kinds or _EMPTY)
+
+
+@cache
+def _function_words(language: str, kinds: tuple[str, ...]) -> frozenset[str]:
+    table = _tables().get(language, {})
+    return frozenset(word for kind in kinds for word in table.get(kind, "").split())
+
+
+@cache
+def _tables() -> dict[str, dict[str, str]]:
+    return tomllib.loads((Path(__file__).parent / "function_words.toml").read_text("utf-8"))
+
+
+@cache
+def _spaced() -> dict[str, frozenset[str]]:
+    tags = [tag for tag in _tables() if tag not in _SCRIPTS]
+    return {tag: function_words(tag, *_EMPTY, "denies") for tag in tags}
+
+
+@cache
+def _opencc() -> Any:
+    from opencc import OpenCC
+
+    return OpenCC("t2s")
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+
+def width(text: str) -> int:
+    """Length as a reader feels it: 200 Chinese characters say what 480 Latin ones do."""
+    return len(text) if text.isascii() else len(text) + len(_DENSE.findall(text)) * 7 // 5
 
 
 def count_tokens(text: str) -> int:

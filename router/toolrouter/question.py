@@ -7,14 +7,11 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import TYPE_CHECKING, TypedDict
+from typing import TypedDict
 
 from toolrouter.catalogue import Catalogue
 from toolrouter.events import Call, Done, Event, Json, Message, State, Step, Visitor
-from toolrouter.language import language_of
-
-if TYPE_CHECKING:
-    from toolrouter.knowledge import Findings
+from toolrouter.knowledge import Asker, Findings
 
 
 class Awaited(TypedDict):
@@ -65,6 +62,7 @@ class Question:
     owner: bool = False  # The terminal, or a caller with `admin_token`.
     client: str = ""  # Whose quota it spends: an identity or an address. Never stored as it is.
     page: str = ""  # Where the visitor is. It only ever selects among indexed pages.
+    language: str = "en"  # Set when its conversation is resumed.
     channel: str = ""  # "mcp", or empty for a chat.
     large: bool = False  # The request asked for the larger model.
     id: str = field(default_factory=new_id)
@@ -77,7 +75,7 @@ class Question:
     call: Call | None = None  # Named by the request, in place of words.
     awaited: Awaited | None = None  # What the answer before this one asked for.
     pointed_at: Lookup | None = None  # What this one's card or choices show.
-    searched: "dict[str, Findings]" = field(default_factory=dict)  # So that none runs twice,
+    searched: dict[str, Findings] = field(default_factory=dict)  # So that none runs twice,
     peeked: dict[str, Step] = field(default_factory=dict)  # nor any lookup behind a card.
     catalogue: Catalogue = field(default_factory=Catalogue)
     events: list[Event] = field(default_factory=list)
@@ -86,10 +84,8 @@ class Question:
     work: asyncio.Task[None] | None = None
 
     @property
-    def language(self) -> str:
-        # "1042" or "3*4?" has no language of its own, so it takes the conversation's.
-        said = [self.text, *(m["content"] for m in reversed(self.history) if m["role"] == "user")]
-        return language_of(next((text for text in said if any(map(str.isalpha, text))), ""))
+    def asker(self) -> Asker:
+        return Asker(self.history, self.language, self.page, bool(self.visitor or self.owner))
 
     @property
     def reach(self) -> Reach:

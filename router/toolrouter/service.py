@@ -16,6 +16,7 @@ from toolrouter.events import Delta, Done, Error, Event, Meta
 from toolrouter.finish import endings
 from toolrouter.gate import Gate
 from toolrouter.knowledge import Knowledge
+from toolrouter.language import language_of
 from toolrouter.model import Model
 from toolrouter.protocol.prompts import openings
 from toolrouter.question import Answerer, Question, Reach
@@ -160,8 +161,7 @@ class Service:
 
     def model_reads(self, question: Question) -> bool:
         """A model that cannot read the language would only toss a coin."""
-        languages = self.model.languages
-        return self.model.state == "ready" and (not languages or question.language in languages)
+        return self.model.writes(question.language)
 
     async def _attend(self, question: Question, answerer: Answerer) -> None:
         """Everything around an answer: its conversation, its first and last event, its record."""
@@ -221,7 +221,17 @@ class Service:
         conversation.turns = question.history[:] or conversation.turns
         question.session, question.notes = conversation.id, conversation.notes
         question.history, question.transcript = conversation.turns[:], conversation.turns[:]
+        question.language = await asyncio.to_thread(self._language, question)
         return conversation
+
+    def _language(self, question: Question) -> str:
+        """The message's own. One too short to tell has the conversation's, or the page's."""
+        self.catalogue.site_language = self.knowledge.language()
+        language = self.knowledge.language(question.page)
+        earlier = [turn["content"] for turn in question.history[-8:] if turn["role"] == "user"]
+        for text in (*earlier, question.text):
+            language = language_of(text, language)
+        return language
 
     async def warm(self, question: Question) -> None:
         """Just after launch, a moment's wait saves a needless decline or quote."""

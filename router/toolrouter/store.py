@@ -20,7 +20,7 @@ from toolrouter.errors import ToolrouterError
 
 __all__ = ["FORMAT", "Database", "Store", "connect", "is_locked"]
 
-FORMAT = 1
+FORMAT = 2
 PATIENCE = 60.0  # Seconds that work in the background waits for another writer.
 _CHECKPOINT_PATIENCE = 0.5  # Emptying the log waits for readers, and keeps writers out meanwhile.
 _MARKS = ("new.lock", "refresh.lock", "serving.lock", "working-folder")

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from tests.console.questions import BY_MEANING, BY_WORDS, FREER, FREER_NEIGHBOURS, NEIGHBOURS
 from toolrouter.evaluate.suite import read_suite
-from toolrouter.knowledge import AUTO
 from toolrouter.knowledge.encoders import Embedder, Reranker
+from toolrouter.knowledge.meaning import PAIRS
 from toolrouter.pins.matching import Matcher, Pin
 
 
@@ -62,9 +62,9 @@ def on_neighbours(embedder, reranker):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", type=Path)
-    parser.add_argument("--embedder", default=AUTO["embedder"])
+    parser.add_argument("--embedder", default=PAIRS["english"][0])
     given = parser.parse_args()
-    embedder, reranker = Embedder(given.embedder), Reranker(AUTO["reranker"])
+    embedder, reranker = Embedder(given.embedder), Reranker(PAIRS["english"][1])
     for models in ((embedder, reranker), (embedder, None), (None, None)):
         print(" and ".join(model.name for model in models if model) or "words only")
         on_suite(given.suite, *models)

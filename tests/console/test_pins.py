@@ -5,14 +5,14 @@ import pytest
 from tests.console.questions import BY_MEANING, BY_WORDS, FREER, FREER_NEIGHBOURS, NEIGHBOURS
 from tests.support import ScriptedModel, ask, make_service
 from toolrouter.errors import Refusal
-from toolrouter.knowledge import AUTO
 from toolrouter.knowledge.encoders import Embedder, Reranker
+from toolrouter.knowledge.meaning import PAIRS
 from toolrouter.pins.matching import Matcher, Pin
 
 
 @pytest.fixture(scope="module")
 def embedder():
-    return Embedder(AUTO["embedder"])
+    return Embedder(PAIRS["english"][0])
 
 
 def served(pinned, asked, embedder=None, follow_up=False):
@@ -38,7 +38,7 @@ def test_no_near_neighbour_is_served(embedder):
 
 
 def test_a_pins_answer_tells_doubtful_paraphrases_from_neighbours(embedder):
-    reranker = Reranker(AUTO["reranker"])
+    reranker = Reranker(PAIRS["english"][1])
 
     def gets(pinned, asked, answer, reranker=reranker):
         return bool(Matcher([Pin(1, [pinned], answer)]).match(asked, embedder, False, reranker))

@@ -144,7 +144,10 @@ def test_eval_names_what_got_worse(tmp_path):
 
 
 def test_the_smallest_real_model_answers_on_the_demo_site():
-    with serve_process("--model", SMALLEST_MODEL, "--threads", 1) as (url, _):
+    with serve_process("--model", SMALLEST_MODEL, "--threads", 1, "--answers", "written") as (
+        url,
+        _,
+    ):
         settled(url)
         events = chat(url, "How long does a refund to a card take?")
 

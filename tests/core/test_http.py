@@ -165,7 +165,7 @@ def test_mounted_in_another_site_with_a_model_server(tmp_path):
     with running(model_server()) as model_url:
         site = FastAPI()
         settings = {"sources": [write_site(tmp_path / "site")], "embedder": "none"}
-        site.mount("/help", create_app(model_url=f"{model_url}/v1", **settings))
+        site.mount("/help", create_app(model_url=f"{model_url}/v1", answers="written", **settings))
         with running(site) as url, ThreadPoolExecutor() as pool:
             settled(f"{url}/help")
             answers = list(pool.map(chat, [f"{url}/help"] * 3, [REFUNDS] * 3))

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolrouter.events import Call, Result, Step, encode
-from toolrouter.finish.draft import Draft, is_grounded
+from toolrouter.finish.checks import is_grounded
+from toolrouter.finish.draft import Draft
 from toolrouter.protocol.parsing import parse_decision
 
 # Model-written replies, with model-labelled readings.

@@ -3,7 +3,7 @@
 from tests.support import write_site
 from toolrouter.config import Settings
 from toolrouter.ingest.library import Library
-from toolrouter.knowledge import Knowledge
+from toolrouter.knowledge import Asker, Knowledge
 from toolrouter.store import Store
 
 
@@ -28,4 +28,4 @@ def embedded(knowledge):
 
 def pages_for(knowledge, q, *earlier, k=5):
     history = [{"role": "user", "content": text} for text in earlier]
-    return [hit.ref.page for hit in knowledge.search(q, history, k)]
+    return [hit.ref.page for hit in knowledge.search(q, Asker(history), k)]

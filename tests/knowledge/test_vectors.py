@@ -13,6 +13,7 @@ from tests.knowledge.sites import embedded, index, pages_for
 from tests.support import PAGES
 from toolrouter.errors import ToolrouterError
 from toolrouter.evaluate.suite import read_suite
+from toolrouter.knowledge import Asker
 
 SUITES = Path(__file__).parent / "suites"
 MUSEUM = (
@@ -108,6 +109,6 @@ def test_small_sites_answer_what_they_cover(tmp_path, name, embedder, answered, 
     site = index(tmp_path, sources=sources, embedder=embedder, reranker="none")
     if embedder == "auto":
         embedded(site)
-    found = [(case, site.find(case.q, case.history).text) for case in suite.cases]
+    found = [(case, site.find(case.q, Asker(case.history)).text) for case in suite.cases]
     assert fmean(bool(text) for case, text in found if case.pages) >= answered
     assert fmean(not text for case, text in found if case.decline) >= declined

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from tests.knowledge.sites import index, pages_for
 from tests.support import PAGES, command
 from toolrouter.errors import ToolrouterError
-from toolrouter.knowledge import Page, Section
+from toolrouter.knowledge import Asker, Page, Section
 from toolrouter.knowledge.words import content_terms
 from toolrouter.store import FORMAT, Store
 
@@ -103,7 +103,7 @@ def test_each_pages_best_comes_before_any_pages_second(site):
 )
 def test_a_follow_up_keeps_its_subject_until_that_changes(site, earlier, q, page):
     history = [{"role": "user", "content": text} for text in earlier]
-    assert site.find(q, history).refs[0].page == page
+    assert site.find(q, Asker(history)).refs[0].page == page
 
 
 @pytest.mark.parametrize("q", ["Where are you?", "What do you do?", "你们是谁？"])
@@ -113,7 +113,7 @@ def test_a_question_about_the_owner_is_not_the_question_before(tmp_path, q):
         "about.md": f"# About\n\n## {q}\n\nPotters in Leeds.",
     }
     history = [{"role": "user", "content": "How long do refunds take?"}]
-    assert index(tmp_path, pages).search(q, history)[0].ref.page == "about.md"
+    assert index(tmp_path, pages).search(q, Asker(history))[0].ref.page == "about.md"
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_a_chance_match_is_declined(tmp_path, q):
 
 def test_an_earlier_turn_does_not_answer_an_unrelated_question(site):
     history = [{"role": "user", "content": "How long is the oven's warranty?"}]
-    assert not site.find("Who wrote Hamlet?", history).text
+    assert not site.find("Who wrote Hamlet?", Asker(history)).text
 
 
 @settings(max_examples=80)
@@ -155,15 +155,15 @@ def test_an_earlier_turn_does_not_answer_an_unrelated_question(site):
 def test_any_question_is_safe(site, q):
     history = [{"role": "user", "content": q}, {"role": "assistant", "content": q}]
     assert {*pages_for(site, q)} <= SITE.keys()
-    assert 0 <= site.find(q, history).strength <= 1
-    assert "refunds.md" in [hit.ref.page for hit in site.search("refunds", history)]
+    assert 0 <= site.find(q, Asker(history)).strength <= 1
+    assert "refunds.md" in [hit.ref.page for hit in site.search("refunds", Asker(history))]
 
 
 def test_a_change_by_another_writer_shows_at_once(tmp_path):
     reader = index(tmp_path, {"a.md": "# Price\n\nA ticket costs $5.\n"})
     assert "$5" in reader.find("ticket").text
     writer = index(tmp_path, {"a.md": "# Price\n\nA ticket costs $70.\n"})
-    assert reader.find("ticket").quoted().text == "A ticket costs $70."
+    assert reader.find("ticket").quoted().text == "## Price\n\nA ticket costs $70."
     writer.update(writer.sources()[0], [], ["a.md"])
     assert (reader.search("ticket"), reader.find("ticket").text) == ([], "")
 

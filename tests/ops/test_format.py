@@ -1,6 +1,6 @@
 """A database that an earlier release wrote must go on opening.
 
-`format-1.sql` is the dump of a real run on the tests' small site. Never edit it: a change to the
+Each `format-N.sql` is the dump of a run on the tests' small site. Never edit one: a change to the
 tables needs a higher `FORMAT`, a migration that keeps these tests passing, and a dump of its own.
 """
 

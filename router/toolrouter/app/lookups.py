@@ -4,7 +4,6 @@ import asyncio
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import zip_longest
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -13,7 +12,6 @@ from starlette.routing import BaseRoute, Route
 from toolrouter.app.callers import caller
 from toolrouter.app.requests import Asking, question_from, read
 from toolrouter.app.responses import json
-from toolrouter.language import language_of
 from toolrouter.service import Service
 
 
@@ -36,13 +34,13 @@ def routes(service: Service) -> list[BaseRoute]:
         await service.resume(question)
         await service.warm(question)
         find = service.knowledge.search
-        hits = await asyncio.to_thread(find, question.text, question.history, min(asking.k, 50))
+        hits = await asyncio.to_thread(find, question.text, question.asker, min(asking.k, 50))
         return json({"refs": [hit.ref for hit in hits]})
 
     async def meta(request: Request) -> Response:
+        language = request.query_params.get("language", "")
+        suggestions = await asyncio.to_thread(service.knowledge.suggestions, language)
         tools = service.registry.offered(caller(request, settings).reach).values()
-        pages = await asyncio.to_thread(service.knowledge.pages, 40)
-        examples = [tool.examples for tool in tools if not (tool.writes or tool.needs_visitor)]
         limits = (
             "quota",
             "deadline",
@@ -58,7 +56,7 @@ def routes(service: Service) -> list[BaseRoute]:
                 "tools": [tool.describe() | {"examples": list(tool.examples)} for tool in tools],
                 "limits": {name: getattr(settings, name) for name in limits}
                 | {"question_chars": settings.question_chars},
-                "suggestions": _suggest([[page.title for page in pages], *map(list, examples)]),
+                "suggestions": suggestions,
                 "features": sorted(service.abilities),
             }
         )
@@ -83,14 +81,3 @@ def routes(service: Service) -> list[BaseRoute]:
         Route("/agent/meta", meta),
         Route("/agent/health", health),
     ]
-
-
-def _suggest(groups: list[list[str]]) -> list[str]:
-    """For each language, two page titles and then an example of each tool."""
-    chosen: list[str] = []
-    for language in ("en", "zh"):
-        titles, *tools = [[q for q in group if language_of(q) == language] for group in groups]
-        titles.sort(key=lambda title: not title.endswith(("?", "？")))
-        examples = [q for row in zip_longest(*tools) for q in row if q]
-        chosen += [*titles[:2], *examples][:5]
-    return chosen

@@ -123,11 +123,12 @@ class _Tools:
         return named[0] if named else str(request.base_url) if request else ""
 
     def _page(self, id: str, question: Question) -> Page | None:
-        return self._knowledge.page(id)
+        page = self._knowledge.page(id)
+        return page if page and (question.asker.signed_in or not page.private) else None
 
     def _sections(self, question: Question, site: str) -> list[Text]:
         found: dict[tuple[str, str], Text] = {}
-        for hit in self._knowledge.search(question.text, k=3 * _SECTIONS):
+        for hit in self._knowledge.search(question.text, question.asker, 3 * _SECTIONS):
             if len(found) < _SECTIONS and (page := self._page(hit.ref.page, question)):
                 text, url = _whole_section(page, hit), urljoin(site, hit.ref.url)
                 found.setdefault((url, text), Text(page.page, page.title, url, text))

@@ -63,7 +63,9 @@ def _is_flag(name: str) -> bool:
     kind = Settings.model_fields[name].annotation
     parts = (kind, *get_args(kind))
     return not any(
-        get_origin(part) is dict or (isinstance(part, type) and issubclass(part, BaseModel))
+        get_origin(part) is dict
+        or part == list[list[str]]
+        or (isinstance(part, type) and issubclass(part, BaseModel))
         for part in parts
     )
 

@@ -23,7 +23,7 @@ def search(
     k: Annotated[int, typer.Option("-k", min=1, max=100, help="How many passages to show.")] = 5,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Search the index, and show what the model would be given to read."""
+    """Search the index, and show what a visitor would be quoted."""
     if not question.strip():
         raise SettingsError('The question is blank. Ask one: toolrouter search "refunds"')
     knowledge = _knowledge(settings)
@@ -58,12 +58,12 @@ def _knowledge(settings: Settings) -> Knowledge:
 
 
 def _entry(number: int, hit: Hit) -> str:
-    title = ": ".join(dict.fromkeys([hit.ref.title, hit.heading]))
+    title = ": ".join(dict.fromkeys([hit.ref.title, hit.ref.heading]))
     return f"{number}. {title}\n   {hit.ref.url}\n   {hit.ref.snippet}"
 
 
 def _verdict(findings: Findings) -> str:
     if not findings.text:
-        return f"Strength {findings.strength:.2f}: the question would be declined."
-    text = textwrap.indent(findings.text, "   ")
-    return f"Strength {findings.strength:.2f}: the model would read\n{text}"
+        return "The question would be declined."
+    text = textwrap.indent(findings.quoted().text, "   ")
+    return f"The {'answer' if findings.sure else 'nearest, and not sure,'} would be:\n{text}"

@@ -14,6 +14,8 @@ from toolrouter.evaluate.scoring import Outcome
 from toolrouter.evaluate.suite import Case, Suite
 from toolrouter.events import Delta, Done, Result, Step
 from toolrouter.ingest.choice import prepare_to_look
+from toolrouter.knowledge import Asker
+from toolrouter.language import language_of
 from toolrouter.model import Model
 from toolrouter.question import Question
 from toolrouter.registry import SEARCH
@@ -40,6 +42,8 @@ async def prepared(
         without |= {"ingest"} if own_tools and not suite.pages else set()
         tools = [each.as_tool() for each in suite.tools or ()]
         async with assemble(settings.model_copy(update=changes), model, tools, without) as service:
+            for case in suite.cases:  # Score the site as it is once such visitors have come.
+                service.knowledge.meaning.hear(language_of(case.q))
             if "ingest" in without:
                 await asyncio.to_thread(service.knowledge.load)
             await service.ready(patience=float("inf"))
@@ -60,7 +64,7 @@ async def attempt(service: Service, case: Case) -> Outcome:
         if case.tools is not None:
             registry.tools = usual
     if case.pages:
-        hits = await asyncio.to_thread(service.knowledge.search, case.q, case.history, 3)
+        hits = await asyncio.to_thread(service.knowledge.search, case.q, Asker(case.history), 3)
         outcome.found = [hit.ref.page for hit in hits]
     return outcome
 
@@ -74,10 +78,12 @@ async def _follow(service: Service, question: Question) -> Outcome:
                 outcome.first = outcome.first or event
                 if event.result.refs:
                     outcome.to_sources = outcome.to_sources or outcome.to_end
+                if event.quote:
+                    outcome.to_first_word = outcome.to_first_word or outcome.to_end
             case Delta():
                 outcome.to_first_word = outcome.to_first_word or outcome.to_end
             case Done():
-                outcome.text, outcome.kind = event.text, event.kind
+                outcome.text, outcome.kind, outcome.sure = event.text, event.kind, event.sure
                 outcome.cited = [ref.page for ref in event.refs]
                 if waiting := event.confirm:
                     proposed = Step(waiting["tool"], waiting["args"], Result(""))

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
@@ -35,6 +35,9 @@ class Case(BaseModel, extra="allow"):
     history: list[Message] = []
     pages: list[str] = []
     answers: list[str] = []
+    holds: list[list[str]] = []
+    verdict: Literal["yes", "no"] | None = None
+    kind: str = ""
     decline: bool = False
     tool: str | None = None
     tools: list[Declared] | None = None

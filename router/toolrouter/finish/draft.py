@@ -1,9 +1,6 @@
-"""The model's answer as it arrives: what may be shown, and whether the results bear it out."""
+"""The model's answer as it arrives: without the tool calls and loops that it may slip into."""
 
 import re
-import unicodedata
-from collections.abc import Sequence
-from decimal import Decimal
 
 from toolrouter.protocol.parsing import is_json, parse_decision
 
@@ -16,11 +13,7 @@ _CALL = re.compile(
 _MAY_BECOME_CALL = re.compile(r"(?:`{1,3}\w*\s*)?(?:[\[{<][^}\]>]{0,64})?\s*\Z")
 _SENTENCE = re.compile(r".+?(?:[.!?](?=\s)|[。！？\n]|\Z)", re.S)
 _STUTTER = re.compile(r"(.{2,60}?)\1{4,}\Z", re.S)
-_LINK = re.compile(r"(?:https?://|www\.)[!#-&*-;=?-Z_a-z~]+", re.I)
-_NUMBER = re.compile(r"[0-9]+(?:,[0-9]{3}(?![0-9]))*(?:\.[0-9]+)?")
 _STEP = re.compile(r"(?:^|\n) *\d{1,2}[.)、]? *\Z")
-_TARGET = re.compile(r"\]\(([^)\s]+)")
-_NUMBERING = re.compile(r"^\s*\d{1,2}[.)、](?!\d)(?=\s*\S)|\[\d\]", re.M)
 
 
 class Draft:
@@ -79,20 +72,3 @@ class Draft:
         new = text.rstrip()[len(self.shown) :]
         self.shown += new
         return new
-
-
-def is_grounded(answer: str, sources: Sequence[str]) -> bool:
-    """Whether every number and link of the answer stands in the sources."""
-    known = " ".join(sources)
-    said = _LINK.sub(" ", _NUMBERING.sub(" ", answer))
-    linked = _links(answer) <= _links(known) and all(to in known for to in _TARGET.findall(answer))
-    return linked and _numbers(said) <= _numbers(known)
-
-
-def _links(text: str) -> set[str]:
-    return {link.rstrip(".,;:!?/*").lower() for link in _LINK.findall(text)}
-
-
-def _numbers(text: str) -> set[Decimal]:
-    found = _NUMBER.findall(unicodedata.normalize("NFKC", text))
-    return {Decimal(number.replace(",", "")) for number in found}

@@ -4,15 +4,32 @@ import re
 from dataclasses import replace
 
 from toolrouter.events import Done, Ref, Step
-from toolrouter.finish.draft import is_grounded
+from toolrouter.finish.checks import Evidence, is_grounded
 from toolrouter.knowledge import Findings
+from toolrouter.knowledge.findings import RELATED
 from toolrouter.knowledge.words import content_terms
 from toolrouter.protocol.parsing import is_json
 from toolrouter.question import Question
 
 
 def declined(question: Question) -> Done:
-    return Done(question.say("answer.declined"), "declined")
+    related = [ref for found in _searches(question) for ref in found.related][:RELATED]
+    return Done(question.say("answer.declined"), "declined", sure=False, related=related)
+
+
+def unworded(question: Question, doubted: bool = False) -> Done:
+    """The quote, with what the visitor must know about it."""
+    done, searches = quoted(question.steps), [each for each in _searches(question) if each.text]
+    alone = len(searches) == sum(step.found for step in question.steps)
+    if searches and alone and (doubted or not any(each.sure for each in searches)):
+        done = replace(led_by(question.say("answer.nearest"), done), sure=False)
+        done.related = searches[0].related
+    for found in searches:
+        notes = [f"[{question.say('answer.more')}]({found.more.url})"] if found.more else []
+        # Beside a tool's result, the part that the pages lack may be the one that it answered.
+        notes += [question.say("answer.partly", part=part) for part in found.unanswered * alone]
+        done.text = "\n\n".join([done.text, *notes])
+    return done
 
 
 def quoted(steps: list[Step]) -> Done:
@@ -43,15 +60,26 @@ def written(question: Question, text: str, incomplete: bool) -> Done:
     refs = [ref for step in steps for ref in step.result.refs]
     sources = [question.text, *(step.result.text for step in steps), *(ref.url for ref in refs)]
     used = [ref for step in steps for ref in _used(text, step)]
-    # An answer in another language, or one that broke off early, shares no words with its source.
+    evidence = Evidence([step.text for step in steps], [], question.text, question.language)
+    # An answer that broke off early may share no words with its source. A refusal has none.
+    if not incomplete and evidence.is_refusal(text):
+        return Done(text, "written", grounded=is_grounded(text, sources), sure=False)
     used = list(dict.fromkeys(used or refs[:1]))
-    return Done(text, "written", used, incomplete, is_grounded(text, sources))
+    sure = any(not isinstance(step.result, Findings) or step.result.sure for step in steps)
+    related = [] if sure else _searches(question)[0].related
+    grounded = is_grounded(text, sources)
+    return Done(text, "written", used, incomplete, grounded, sure=sure, related=related)
+
+
+def _searches(question: Question) -> list[Findings]:
+    return [step.result for step in question.steps if isinstance(step.result, Findings)]
 
 
 def _used(answer: str, step: Step) -> list[Ref]:
     """The refs, best first, that each account for words of the answer that no other does."""
     words = set(content_terms(answer))
-    offered = {ref: set(content_terms(f"{ref.title} {ref.snippet}")) for ref in step.result.refs}
+    read = step.result.sources if isinstance(step.result, Findings) else {}
+    offered = {r: set(content_terms(read.get(r) or f"{r.title} {r.snippet}")) for r in step.refs}
     used: list[Ref] = []
     while offered:
         ref = max(offered, key=lambda each: len(offered[each] & words))

@@ -120,17 +120,13 @@ class Indexer:
         return ok
 
     async def _keep_vectors(self) -> None:
-        loaded = False
         while True:
             self._changed.clear()
             pause = _GLANCE
             try:
-                if not loaded:
-                    # Not at low priority: threads that the models start would inherit it.
-                    await _in_background(self._knowledge.load)
-                    loaded = True
+                await self._load_encoders()
                 await self._catch_up()
-                self._set_trouble("vectors", False)
+                self._set_trouble("vectors", bool(self._knowledge.meaning.problems))
             except Exception as exc:
                 log.error("Cannot store vectors: %s. Search goes by words meanwhile.", exc)
                 self._set_trouble("vectors", True)
@@ -138,6 +134,15 @@ class Indexer:
             if not self._changed.is_set():
                 self._service.indexing = self.running
             await _wait(self._changed, pause)
+
+    async def _load_encoders(self) -> None:
+        """The pages say which are needed, so a first reading is waited for."""
+        if self.running and not await asyncio.to_thread(self._knowledge.count):
+            return
+        if await asyncio.to_thread(self._knowledge.lacks_encoders):
+            self._service.indexing = True
+            # Not at low priority: threads that the models start would inherit it.
+            await _in_background(self._knowledge.load)
 
     async def _catch_up(self) -> None:
         """Embed what is pending, and take note of how other processes' refreshes went."""

@@ -32,12 +32,12 @@ class Document:
     scripted: bool = False
 
     def page(self, page: str, url: str, stamp: Json) -> Page:
-        about = {"description": self.description[:500], "facts": self.facts}
+        about = self.description[:500], self.facts
         content = fingerprint(orjson.dumps([self.title, self.sections]))
-        facts = fingerprint(orjson.dumps([url, self.date, self.language, *about.values()]))
+        facts = fingerprint(orjson.dumps([url, self.date, self.language, *about]))
         stamp = stamp | {"content": content, "facts": facts}
         title = (self.title or self.name)[:300]
-        return Page(page, url, title, self.sections, self.date, self.language, stamp, **about)
+        return Page(page, url, title, self.sections, self.date, self.language, stamp, *about)
 
     @property
     def why_empty(self) -> str:

@@ -5,6 +5,7 @@ The graph reads one text at a time, so it needs no padding and no mask.
 """
 
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file
 
 FUSED = "com.microsoft"  # The domain of onnxruntime's own operators.
+POSITIONS = "embeddings.position_embeddings.weight"
 
 
 class Bert:
@@ -22,10 +24,21 @@ class Bert:
 
     def __init__(self, folder: Path) -> None:
         self.config = json.loads((folder / "config.json").read_bytes())
-        if (self.config.get("model_type"), self.config.get("hidden_act")) != ("bert", "gelu"):
-            raise SystemExit("only BERT checkpoints can be converted, and others need ONNX files")
-        weights = load_file(folder / "model.safetensors")
-        self.weights = {name.removeprefix("bert."): array for name, array in weights.items()}
+        family = self.config.get("model_type")
+        if family not in ("bert", "xlm-roberta") or self.config.get("hidden_act") != "gelu":
+            raise SystemExit(
+                "only BERT and XLM-R checkpoints are converted; others need ONNX files"
+            )
+        self.weights = {
+            re.sub(r"^(?:ro)?berta?\.", "", name): array
+            for name, array in load_file(folder / "model.safetensors").items()
+        }
+        if family == "xlm-roberta":  # BERT, but for where positions start and the head's names.
+            self.weights[POSITIONS] = self.weights[POSITIONS][self.config["pad_token_id"] + 1 :]
+            self.weights = {
+                name.replace("classifier.dense", "pooler.dense").replace(".out_proj", ""): array
+                for name, array in self.weights.items()
+            }
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
 
@@ -93,8 +106,10 @@ class Bert:
 
 def _quantise(matrix: NDArray[Any], top: int) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
     """Whole numbers up to `top`, and each row's scale."""
-    scales = np.abs(matrix).max(axis=1, keepdims=True).astype(np.float32).clip(1e-9) / top
-    return np.rint(matrix / scales).astype(np.int8), scales
+    scales = np.maximum(matrix.max(axis=1), -matrix.min(axis=1)).astype(np.float32)[:, None]
+    scales = scales.clip(1e-9) / top
+    matrix /= scales  # In place, since a multilingual vocabulary's table takes 380 MB.
+    return np.rint(matrix, out=matrix).astype(np.int8), scales
 
 
 if __name__ == "__main__":

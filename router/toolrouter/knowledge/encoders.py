@@ -1,7 +1,6 @@
 """The two small models of the search, run by onnxruntime on one thread."""
 
 import hashlib
-import re
 import subprocess
 import sys
 import tempfile
@@ -14,16 +13,14 @@ import onnxruntime
 import orjson
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
-from tokenizers import Tokenizer, Truncation
 
 from toolrouter.errors import ToolrouterError
+from toolrouter.knowledge.tokens import MAX_TOKENS, PIECES, tokenizer_in
 from toolrouter.language import language_of
 
 Floats = NDArray[np.float32]
-MAX_TOKENS = 256
 WEIGHTS = ("onnx/model_quantized.onnx", "model.safetensors", "onnx/model.onnx", "model.onnx")
 POOLING = "1_Pooling/config.json"
-_BEYOND_LATIN = re.compile(r"[^\W\d\u0000-\u024f]")
 
 
 class Encoder:
@@ -40,27 +37,28 @@ class Encoder:
             _graph(self._folder), options, providers=["CPUExecutionProvider"]
         )
         self._inputs = [each.name for each in self._session.get_inputs()]
-        tokenizer = Tokenizer.from_file(str(self._folder / "tokenizer.json"))
-        tokenizer.padding, tokenizer.truncation = None, Truncation(MAX_TOKENS)
-        self._tokenizer = tokenizer.compile()
+        self._tokenizer = tokenizer_in(self._folder)
         # English vocabularies hold a few hundred Chinese characters, and none of these.
-        self._multilingual = "问题答案" in "".join(self._tokenizer.tokenize("问题答案"))
+        self.multilingual = "问题答案" in "".join(self._tokenizer.pieces("问题答案"))
 
     def reads(self, text: str) -> bool:
         """Whether the model knows the language of this text."""
-        latin = len(_BEYOND_LATIN.findall(text)) * 2 <= len(text)
-        return self._multilingual or (latin and language_of(text) == "en")
+        return self.multilingual or language_of(text) == "en"
+
+    def knows(self, word: str) -> bool:
+        """Whether it is a common word, as a typo is not."""
+        return len(self._tokenizer.pieces(word)) == 1
 
     def _run(self, *texts: str) -> Floats:
         # One text at a time: padding costs more than batches save, and quantised results
         # would depend on the rest of the batch.
         clean = [text[: MAX_TOKENS * 16].encode(errors="replace").decode() for text in texts]
-        tokens = self._tokenizer.encode(clean if len(clean) > 1 else clean[0])
+        ids, types = self._tokenizer.encode(clean)
         values = {
-            "input_ids": tokens.ids,
-            "token_type_ids": tokens.type_ids,
-            "attention_mask": tokens.attention_mask,
-            "position_ids": range(len(tokens)),
+            "input_ids": ids,
+            "token_type_ids": types,
+            "attention_mask": [1] * len(ids),
+            "position_ids": range(len(ids)),
         }
         feed = {name: np.array([values[name]], np.int64) for name in self._inputs}
         return np.asarray(self._session.run(None, feed)[0][0], np.float32)
@@ -112,8 +110,9 @@ def _fetch(repository: str) -> Path:
     from huggingface_hub.errors import EntryNotFoundError
 
     hf_hub_download(repository, "config.json")
-    with suppress(EntryNotFoundError):
-        hf_hub_download(repository, POOLING)
+    for name in (POOLING, PIECES):
+        with suppress(EntryNotFoundError):
+            hf_hub_download(repository, name)
     for name in WEIGHTS:
         with suppress(EntryNotFoundError):
             hf_hub_download(repository, name)

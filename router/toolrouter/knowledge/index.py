@@ -1,59 +1,43 @@
-"""The tables of the knowledge base, and how pages get in and out of them."""
+"""How pages get in and out of the knowledge base."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from dataclasses import astuple, replace
+from typing import Any, NamedTuple
 
 import orjson
 
+from toolrouter.catalogue import Catalogue
 from toolrouter.events import Json
-from toolrouter.knowledge import layout
+from toolrouter.knowledge import layout, tables
 from toolrouter.knowledge.pages import Page, Section
-from toolrouter.knowledge.words import indexed_terms
+from toolrouter.knowledge.words import indexed_terms, spellings
+from toolrouter.language import language_of, primary
 from toolrouter.store import Store
 
-SCHEMA = """
-CREATE TABLE IF NOT EXISTS pages (
-  id INTEGER PRIMARY KEY, source TEXT, page TEXT, url TEXT, title TEXT, date TEXT, language TEXT,
-  stamp TEXT, UNIQUE (page, source));
-CREATE TABLE IF NOT EXISTS sections (
-  id INTEGER PRIMARY KEY AUTOINCREMENT, page INTEGER, headings TEXT, anchor TEXT, text TEXT);
-CREATE TABLE IF NOT EXISTS passages (
-  id INTEGER PRIMARY KEY AUTOINCREMENT, page INTEGER, section INTEGER, start INTEGER, stop INTEGER,
-  hash INTEGER, size INTEGER);
-CREATE VIRTUAL TABLE IF NOT EXISTS passage_terms USING fts5(headings, text, tokenize = ascii);
-CREATE VIRTUAL TABLE IF NOT EXISTS passage_vocabulary USING fts5vocab(passage_terms, row);
-CREATE TABLE IF NOT EXISTS passage_vectors (
-  id INTEGER PRIMARY KEY AUTOINCREMENT, hash INTEGER, embedder TEXT, vector BLOB,
-  UNIQUE (hash, embedder));
-CREATE TABLE IF NOT EXISTS index_changes (id INTEGER PRIMARY KEY, version INTEGER);
-CREATE INDEX IF NOT EXISTS sections_of_page ON sections (page);
-CREATE INDEX IF NOT EXISTS passages_of_page ON passages (page);
-CREATE INDEX IF NOT EXISTS passages_by_hash ON passages (hash);
-"""
+_PAGE = "page, url, title, date, language, stamp, description, facts, private"
+_CHANGED = (
+    "INSERT INTO index_changes VALUES (1, 1) ON CONFLICT (id) DO UPDATE SET version = version + 1"
+)
 
 
 class _Prepared(NamedTuple):
-    start: int
-    stop: int
+    piece: layout.Piece
     hash: int
+    size: int
     heading_terms: str
     text_terms: str
 
-    @property
-    def size(self) -> int:
-        return self.heading_terms.count(" ") + self.text_terms.count(" ") + 4
-
 
 def titled(title: str, headings: list[str], text: str) -> str:
-    """A passage as the embedder reads it."""
-    return "\n".join([*dict.fromkeys([title, *headings]), text])
+    """A passage as the encoders read it."""
+    return "\n".join([*dict.fromkeys([title, *headings]), layout.as_read(text)])
 
 
 class Index:
     def __init__(self, store: Store) -> None:
         self._store = store
-        store.define(SCHEMA)
+        tables.define(store)
 
     def sources(self) -> list[str]:
         """The sources that have pages in the index."""
@@ -72,30 +56,18 @@ class Index:
         row = self._store.db.execute("SELECT version FROM index_changes").fetchone()
         return int(row[0]) if row else 0
 
-    def pages(self, limit: int | None = None, offset: int = 0) -> list[Page]:
+    def pages(self, limit: int | None = None, offset: int = 0, private: bool = True) -> list[Page]:
         """Pages without their sections: the newest first, the undated last."""
         rows = self._store.db.execute(
-            "SELECT page, url, title, date, language, stamp FROM pages "
+            f"SELECT {_PAGE} FROM pages WHERE private <= ? "
             "ORDER BY date DESC, page LIMIT ? OFFSET ?",
-            [-1 if limit is None else limit, offset],
+            [private, -1 if limit is None else limit, offset],
         )
-        return [
-            Page(page, url, title, [], date, language, orjson.loads(stamp))
-            for page, url, title, date, language, stamp in rows
-        ]
+        return [_page(row) for row in rows]
 
     def page(self, page_id: str) -> Page | None:
-        rows = self._store.db.execute(
-            "SELECT url, title, date, language, stamp, headings, anchor, text FROM pages "
-            "LEFT JOIN sections ON sections.page = pages.id "
-            "WHERE pages.id = (SELECT min(id) FROM pages WHERE page = ?) ORDER BY sections.id",
-            [page_id],
-        ).fetchall()
-        if not rows:
-            return None
-        url, title, date, language, stamp = rows[0][:5]
-        sections = [Section(orjson.loads(row[5]), *row[6:]) for row in rows if row[5]]
-        return Page(page_id, url, title, sections, date, language, orjson.loads(stamp))
+        sql = "SELECT min(id) FROM pages WHERE page = ?"
+        return self._whole(self._store.db.execute(sql, [page_id]).fetchone()[0])
 
     def update(
         self,
@@ -106,7 +78,7 @@ class Index:
     ) -> None:
         """Add or replace pages, delete others and restamp unchanged ones, all or nothing."""
         # The slow part comes first, so that other writers wait as little as possible.
-        ready = {page.page: (page, [_prepare(page, s) for s in page.sections]) for page in pages}
+        ready = {page.page: _prepare_page(page) for page in pages}
         stale = [*removed, *ready]
         db = self._store.db.conn
         with db:
@@ -116,61 +88,125 @@ class Index:
             )
             if not stale:
                 return
-            db.execute(
-                "INSERT INTO index_changes VALUES (1, 1) "
-                "ON CONFLICT (id) DO UPDATE SET version = version + 1"
-            )
-            hashes = [old for page_id in stale for old in self._delete(source, page_id)]
+            db.execute(_CHANGED)
+            hashes = []
+            for page_id in stale:
+                where = "page = (SELECT id FROM pages WHERE page = ? AND source = ?)"
+                hashes += self._delete_sections(where, page_id, source)
+                db.execute("DELETE FROM pages WHERE page = ? AND source = ?", [page_id, source])
             for page, prepared in ready.values():
-                self._insert(source, page, prepared)
-            db.executemany(
-                "DELETE FROM passage_vectors WHERE hash = ?1 "
-                "AND NOT EXISTS (SELECT 1 FROM passages WHERE hash = ?1)",
-                hashes,
-            )
+                self._insert_page(source, page, prepared)
+            self._drop_vectors(hashes + self._place_facts())
 
-    def _delete(self, source: str, page_id: str) -> list[tuple[int]]:
-        """Remove a page, and return the hashes of its passages."""
+    def cut_again(self) -> int:
+        """Cut one page of an earlier format by today's rules. 0 means that none is left."""
         db = self._store.db.conn
-        where = "SELECT id FROM pages WHERE page = ? AND source = ?"
-        if not (key := db.execute(where, [page_id, source]).fetchone()):
-            return []
-        rows = db.execute("SELECT id, hash FROM passages WHERE page = ?", key).fetchall()
+        row = db.execute("SELECT id FROM pages WHERE NOT cut LIMIT 1").fetchone()
+        if not row or not (stored := self._whole(row[0])):
+            return 0
+        page, prepared = _prepare_page(stored)
+        with db:  # Unless a refresh has replaced it meanwhile.
+            sql = "UPDATE pages SET cut = 1, language = ? WHERE id = ? AND NOT cut"
+            if db.execute(sql, [page.language, *row]).rowcount:
+                db.execute(_CHANGED)
+                hashes = self._delete_sections("page = ?", *row)
+                for section, passages in zip(page.sections, prepared, strict=True):
+                    self._insert_section(row[0], section, passages)
+                self._drop_vectors(hashes)
+        return 1
+
+    def _whole(self, key: int) -> Page | None:
+        db = self._store.db.conn
+        if not (row := db.execute(f"SELECT {_PAGE} FROM pages WHERE id = ?", [key]).fetchone()):
+            return None
+        rows = db.execute(
+            "SELECT headings, anchor, text FROM sections "
+            "WHERE page = ? AND anchor IS NOT NULL ORDER BY id",
+            [key],
+        )
+        return replace(_page(row), sections=[Section(orjson.loads(h), *rest) for h, *rest in rows])
+
+    def _place_facts(self) -> list[tuple[int]]:
+        """Index each language's commonest footer once, on the page with the shortest address."""
+        hashes = self._delete_sections("anchor IS NULL")
+        rows = self._store.db.execute(
+            "SELECT id, title, language, facts, min(length(url)) FROM pages "
+            "WHERE facts != '' AND NOT private GROUP BY facts ORDER BY count(*), max(length(facts))"
+        )
+        for key, title, language, facts, _ in {row[2]: row for row in rows}.values():
+            section = Section([Catalogue().say("site.contact", language)], "", facts)
+            passages = _prepare(Page("", "", title, [], language=language), section)
+            self._insert_section(key, section, passages, facts=True)
+        return hashes
+
+    def _delete_sections(self, where: str, *values: object) -> list[tuple[int]]:
+        """Return the hashes of their passages."""
+        db = self._store.db.conn
+        chosen = f"(page, section) IN (SELECT page, id FROM sections WHERE {where})"
+        rows = db.execute(f"SELECT id, hash FROM passages WHERE {chosen}", values).fetchall()
         db.executemany("DELETE FROM passage_terms WHERE rowid = ?", [row[:1] for row in rows])
-        db.execute("DELETE FROM passages WHERE page = ?", key)
-        db.execute("DELETE FROM sections WHERE page = ?", key)
-        db.execute("DELETE FROM pages WHERE id = ?", key)
+        db.executemany("DELETE FROM passages WHERE id = ?", [row[:1] for row in rows])
+        db.execute(f"DELETE FROM sections WHERE {where}", values)
         return [row[1:] for row in rows]
 
-    def _insert(self, source: str, page: Page, prepared: list[list[_Prepared]]) -> None:
-        db = self._store.db.conn
-        stamp = orjson.dumps(page.stamp).decode()
-        key = db.execute(
-            "INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            [source, page.page, page.url, page.title, page.date, page.language, stamp],
+    def _drop_vectors(self, hashes: list[tuple[int]]) -> None:
+        self._store.db.conn.executemany(
+            "DELETE FROM passage_vectors WHERE hash = ?1 "
+            "AND NOT EXISTS (SELECT 1 FROM passages WHERE hash = ?1)",
+            hashes,
+        )
+
+    def _insert_page(self, source: str, page: Page, prepared: list[list[_Prepared]]) -> None:
+        values = vars(page) | {"source": source, "stamp": orjson.dumps(page.stamp).decode()}
+        key = self._store.db.conn.execute(
+            f"INSERT INTO pages (source, cut, {_PAGE}) "
+            f"VALUES (:source, 1, :{_PAGE.replace(', ', ', :')})",
+            values,
         ).lastrowid
         for section, passages in zip(page.sections, prepared, strict=True):
-            section_key = db.execute(
-                "INSERT INTO sections VALUES (NULL, ?, ?, ?, ?)",
-                [key, orjson.dumps(section.headings).decode(), section.anchor, section.text],
+            self._insert_section(key, section, passages)
+
+    def _insert_section(
+        self, page: int | None, section: Section, passages: list[_Prepared], facts: bool = False
+    ) -> None:
+        db, headings = self._store.db.conn, orjson.dumps(section.headings).decode()
+        key = db.execute(
+            "INSERT INTO sections VALUES (NULL, ?, ?, ?, ?)",
+            [page, headings, None if facts else section.anchor, section.text],
+        ).lastrowid
+        for passage in passages:
+            rowid = db.execute(
+                "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                [page, key, passage.hash, passage.size, *astuple(passage.piece)],
             ).lastrowid
-            for passage in passages:
-                rowid = db.execute(
-                    "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-                    [key, section_key, passage.start, passage.stop, passage.hash, passage.size],
-                ).lastrowid
-                db.execute(
-                    "INSERT INTO passage_terms (rowid, headings, text) VALUES (?, ?, ?)",
-                    [rowid, passage.heading_terms, passage.text_terms],
-                )
+            db.execute(
+                "INSERT INTO passage_terms (rowid, headings, text) VALUES (?, ?, ?)",
+                [rowid, passage.heading_terms, passage.text_terms],
+            )
+
+
+def _page(row: tuple[Any, ...]) -> Page:
+    page, url, title, date, language, stamp, description, facts, private = row
+    about = {"description": description, "facts": facts, "private": bool(private)}
+    return Page(page, url, title, [], date, language, orjson.loads(stamp), **about)
+
+
+def _prepare_page(page: Page) -> tuple[Page, list[list[_Prepared]]]:
+    # Templates often state a language that the text is not in.
+    sample = "\n".join([page.title, *(section.text[:500] for section in page.sections[:12])])
+    page = replace(page, language=language_of(sample, primary(page.language) or "en"))
+    return page, [_prepare(page, section) for section in page.sections]
 
 
 def _prepare(page: Page, section: Section) -> list[_Prepared]:
-    heading_terms = " ".join(indexed_terms(titled(page.title, section.headings, "")))
+    heading = titled(page.title, section.headings, "")
+    heading_terms = indexed_terms(heading, page.language)
     prepared = []
-    for start, stop, _ in layout.passages(section.text):
-        text = section.text[start:stop]
-        digest = hashlib.sha256(titled(page.title, section.headings, text).encode()).digest()
+    for piece in layout.passages(section.text):
+        digest = hashlib.sha256((heading + piece.text).encode()).digest()
+        found = indexed_terms(piece.text, page.language)
+        size = len(heading_terms) + len(found) + 2
+        text_terms = " ".join(found + spellings(heading + piece.text))
         key = int.from_bytes(digest[:8], signed=True)
-        prepared.append(_Prepared(start, stop, key, heading_terms, " ".join(indexed_terms(text))))
+        prepared.append(_Prepared(piece, key, size, " ".join(heading_terms), text_terms))
     return prepared

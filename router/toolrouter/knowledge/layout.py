@@ -1,97 +1,197 @@
-"""The parts of a section's text: blocks, their sentences or lines, and passages."""
+"""Cutting a section into passages, along the page's own units.
+
+A unit is what a reader needs in one piece: a paragraph, a whole procedure, a table, or code with
+the line that introduces it. Short units share a passage. A long one is parted, and each part still
+reads alone: rows keep their header and lines their fence.
+"""
 
 import re
-from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from toolrouter.language import count_tokens
+from toolrouter.language import width
 
-PASSAGE_TOKENS = 220  # With its headings, about what a small embedder reads.
-SENTENCE_TOKENS = 110
-
-Kind = Literal["prose", "list", "table", "code"]
-_BLOCK = re.compile(r"(?ms)^[ \t]*(`{3,}).*?(?:^[ \t]*\1[ \t]*$|\Z)|\S.*?(?=\n[ \t]*(?:\n|```)|\Z)")
-_ITEM = re.compile(r"(?:-|\d+\.) ")
-_END = re.compile(r"[.!?][\"'”’)\]]*\s+(?=[^a-z])|[。！？][”’」』）]*\s*|\n\s*")
+WIDTH, CODE_WIDTH = 480, 1200  # Of a passage. A few lines of code mean little without the rest.
+Kind = Literal["prose", "list", "steps", "table", "code"]
+_BLOCK = re.compile(
+    r"(?ms)^[ \t]*(`{3,}).*?(?:^[ \t]*\1[ \t]*$|\Z)|[ \t]*\S.*?(?=\n[ \t]*(?:\n|```)|\Z)"
+)
+_STEP = re.compile(r"(\d+)[.)] ")
+_ITEM = re.compile(r"\n(?=(?:[-*]|\d+[.)]) )")
+_END = re.compile(r"[.!?][\"'”’»)\]]*\s+(?=[^a-z])|[。！？।؟][”’」』）]*\s*|\n\s*")
 _ABBREVIATION = re.compile(
-    r"(?:\b(?:[A-Za-z]|Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|Rev|Gen|No|Fig|vs|al|approx|ca)|^\W*\d+)$"
+    r"(?:\b(?:[A-Za-z]|Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|Rev|Gen|No|Fig|vs|al|approx|ca)|^\W*\d+|\. \d+)$"
 )
 _PAUSE = re.compile(r"(?s).*(?:[,;:]\s|[，；：、])|.*\s")
+_RULE = re.compile(r"[|:\-\s]+")
 
 
-class Span(NamedTuple):
-    start: int
-    end: int
+@dataclass(frozen=True)
+class Piece:
+    """Markdown that reads alone."""
+
+    text: str
     kind: Kind = "prose"
+    unit: int = 0  # Its unit's number in the section.
+    joint: str = "\n\n"  # What stood between it and the piece before.
+    repeated: int = 0  # How many of its first characters repeat a header or a fence.
+
+    def plus(self, other: "Piece") -> "Piece":
+        """Both as one, as the page had them."""
+        text = self.text
+        if other.repeated and other.text.lstrip().startswith("```"):
+            text = text.rpartition("\n")[0]
+        kind = other.kind if self.kind == "prose" else self.kind
+        return replace(self, text=text + other.joint + other.text[other.repeated :], kind=kind)
 
 
-def blocks(text: str) -> list[Span]:
-    """Paragraphs, lists, tables and code. A list with gaps between its items is one block."""
-    found: list[Span] = []
-    for match in _BLOCK.finditer(text):
-        start, kind = match.start(), _kind(match)
-        indented = text[start - 1 : start] == " " or text[start] == " "
-        if found and found[-1].kind == "list" and (kind == "list" or indented):
-            start, kind = found.pop().start, "list"
-        found.append(Span(start, match.start() + len(match[0].rstrip()), kind))
-    return found
-
-
-def _kind(block: re.Match[str]) -> Kind:
-    if block[1]:
-        return "code"
-    return "table" if block[0][0] == "|" else "list" if _ITEM.match(block[0]) else "prose"
-
-
-def sentences(text: str, block: Span) -> Iterator[Span]:
-    """The sentences of a block, or the lines of a table or of code. Endless ones are cut."""
-    start = block.start
-    for match in _END.finditer(text, block.start, block.end):
-        before = text[max(start, match.start() - 8) : match.start()]
-        if "\n" not in match[0] and (
-            block.kind in ("table", "code") or (match[0][0] == "." and _ABBREVIATION.search(before))
-        ):
-            continue
-        yield from _pieces(text, Span(start, match.start() + len(match[0].rstrip()), block.kind))
-        start = match.end()
-    yield from _pieces(text, Span(start, block.end, block.kind))
-
-
-def _pieces(text: str, sentence: Span) -> Iterator[Span]:
-    start, end, kind = sentence
-    while start < end:
-        piece = text[start : min(end, start + SENTENCE_TOKENS * 4)]
-        while (size := count_tokens(piece)) > SENTENCE_TOKENS:
-            piece = piece[: len(piece) * SENTENCE_TOKENS // size]
-        if start + len(piece) < end and (pause := _PAUSE.match(piece, len(piece) // 2)):
-            piece = piece[: pause.end()]
-        if piece.strip():
-            yield Span(start, start + len(piece.rstrip()), kind)
-        start += len(piece)
-
-
-def passages(text: str) -> list[Span]:
-    """Runs of whole blocks. A long block is parted evenly, between its sentences."""
-    found: list[Span] = []
-    filled = 0
-    for block in blocks(text):
-        size = count_tokens(text[block.start : block.end])
-        if size > PASSAGE_TOKENS:
-            found += _parted(text, block, size)
-            filled = count_tokens(text[found[-1].start : found[-1].end])
-        elif found and filled + size <= PASSAGE_TOKENS:
-            found[-1] = Span(found[-1].start, block.end)
-            filled += size
+def passages(text: str) -> list[Piece]:
+    found: list[Piece] = []
+    whole = False  # Whether the last passage holds only whole units.
+    for number, blocks in enumerate(_units(text)):
+        kind = next((each for each in blocks if each.kind != "prose"), blocks[0]).kind
+        size = sum(width(each.text) for each in blocks)
+        fits = size <= (CODE_WIDTH if kind == "code" else WIDTH * 1.1)
+        parts = blocks if fits else [part for block in blocks for part in _parts(block)]
+        packed = [replace(each, unit=number, kind=kind) for each in _pack(parts, fits)]
+        if whole and fits and width(found[-1].text + packed[0].text) <= WIDTH:
+            found[-1] = found[-1].plus(packed[0])
         else:
-            found.append(Span(block.start, block.end))
-            filled = size
+            found += packed
+        whole = fits
     return found
 
 
-def _parted(text: str, block: Span, size: int) -> list[Span]:
-    length = (block.end - block.start) / -(-size // PASSAGE_TOKENS)
-    parts: dict[int, Span] = {}
-    for start, end, _ in sentences(text, block):
-        number = int(((start + end) / 2 - block.start) / length)
-        parts[number] = Span(parts[number].start if number in parts else start, end)
-    return list(parts.values())
+def sentences(text: str) -> list[str]:
+    """With the space that follows each, so that they join to the text again."""
+    ends = [
+        match.end()
+        for match in _END.finditer(text)
+        if not (
+            match[0][0] == "."
+            and "\n" not in match[0]
+            and _ABBREVIATION.search(text[max(0, match.start() - 8) : match.start()])
+        )
+    ]
+    spans = zip([0, *ends], [*ends, len(text)], strict=True)
+    return [text[start:end] for start, end in spans if start < end]
+
+
+def as_read(text: str) -> str:
+    """For the encoders, which make more of "Size: 4" than of a row below its header."""
+    lines: list[str] = []
+    header: list[str] = []
+    for line in text.split("\n"):
+        cells = [cell.strip() for cell in line.strip().strip("|").split("|")]
+        if not line.startswith("|"):
+            header = []
+            lines += [] if line.lstrip().startswith("```") else [line.strip()]
+        elif not header:
+            header = cells
+        elif not _RULE.fullmatch(line):
+            pairs = zip(header + [""] * len(cells), cells, strict=False)
+            lines.append(", ".join(f"{k}: {v}" if k else v for k, v in pairs if v) + ".")
+    return "\n".join(filter(None, lines)) or text
+
+
+def _blocks(text: str) -> Iterator[Piece]:
+    for match in _BLOCK.finditer(text):
+        block = match[0].rstrip()
+        if match[1]:
+            yield Piece(block, "code")
+        elif block.startswith("|"):
+            yield Piece(block, "table")
+        else:
+            listed: Kind = "list" if block.startswith(("- ", "* ")) else "prose"
+            yield Piece(block, "steps" if _STEP.match(block) else listed)
+
+
+def _units(text: str) -> list[list[Piece]]:
+    units: list[list[Piece]] = []
+    procedure = None  # The unit that has the latest numbered step.
+    for block in _blocks(text):
+        last = units[-1][-1] if units else None
+        step = _STEP.match(block.text)
+        if step and step[1] != "1" and procedure is not None:  # Code or a note parted its steps.
+            units[procedure] += [each for unit in units[procedure + 1 :] for each in unit]
+            del units[procedure + 1 :]
+        elif not last or not _continues(last, block):
+            units.append([])
+        units[-1].append(block)
+        procedure = len(units) - 1 if step else procedure
+    return units
+
+
+def _continues(last: Piece, block: Piece) -> bool:
+    listed = last.kind in ("list", "steps")
+    introduces = last.text.endswith((":", "：")) or (
+        last.kind in ("prose", "steps") and block.kind == "code" and width(last.text) < WIDTH / 2
+    )
+    return introduces or block.text[0] in " \t" or (listed and block.kind == last.kind)
+
+
+def _parts(block: Piece) -> list[Piece]:
+    """A block in the smallest parts that read alone."""
+    lines = block.text.split("\n")
+    if block.kind == "prose":
+        return _sentences(block.text, "\n\n")
+    if block.kind in ("list", "steps"):
+        items = enumerate(_ITEM.split(block.text))
+        return [part for n, item in items for part in _item(item, "\n" if n else "\n\n")]
+    if block.kind == "table":
+        rows = 2 if lines[1:] and _RULE.fullmatch(lines[1]) else 1
+        head, body, foot = "\n".join(lines[:rows]) + "\n", lines[rows:], ""
+    else:
+        fence = lines[0][: lines[0].rindex("`") + 1]
+        head, foot = lines[0] + "\n", "\n" + fence
+        body = lines[1 : -1 if lines[-1].strip() == fence.strip() else None]
+    if not body or width(head) > WIDTH * 2:
+        return _sentences(block.text, "\n\n")
+    body = [cut for line in body for cut in _bounded(line, WIDTH * 3) or [""]]
+    first, *rest = (Piece(head + line + foot, block.kind, 0, "\n", len(head)) for line in body)
+    return [replace(first, joint="\n\n", repeated=0), *rest]
+
+
+def _item(text: str, joint: str) -> list[Piece]:
+    return [Piece(text, joint=joint)] if width(text) <= WIDTH * 2 else _sentences(text, joint)
+
+
+def _sentences(text: str, joint: str) -> list[Piece]:
+    found = []
+    for sentence in sentences(text):
+        for part in _bounded(sentence, WIDTH):
+            found.append(Piece(part.rstrip(), joint=joint))
+            joint = part[len(part.rstrip()) :]
+    return found
+
+
+def _bounded(text: str, most: int) -> list[str]:
+    """An endless sentence or line is cut, at a pause if it has one."""
+    found, start = [], 0
+    while start < len(text):
+        part = text[start : start + most]
+        part = part[: len(part) * most // max(width(part), most)]
+        if start + len(part) < len(text) and (pause := _PAUSE.match(part, len(part) // 2)):
+            part = part[: pause.end()]
+        found.append(part)
+        start += len(part)
+    return found
+
+
+def _pack(parts: Iterable[Piece], as_one: bool) -> list[Piece]:
+    """Fill passages evenly. A long table's rows stand alone, since each is asked for alone."""
+    parts = list(parts)
+    sizes = [width(part.text[part.repeated :]) for part in parts]
+    room = sum(sizes) / -(-sum(sizes) // WIDTH) if any(sizes) else WIDTH
+    packed: list[Piece] = []
+    filled = 0
+    for part, size in zip(parts, sizes, strict=True):
+        row = part.kind == "table" and part.repeated
+        introduced = packed and filled < WIDTH and packed[-1].text.endswith((":", "："))
+        if packed and (as_one or (not row and (filled + size / 2 <= room or introduced))):
+            packed[-1], filled = packed[-1].plus(part), filled + size
+        else:
+            packed.append(part)
+            filled = size
+    return packed

@@ -1,8 +1,18 @@
 """What goes into the knowledge base, and what comes out."""
 
+import re
 from dataclasses import dataclass, field
+from urllib.parse import unquote
 
 from toolrouter.events import Json, Ref, Result
+
+_AROUND_PATH = re.compile(r"^\w+://[^/?#]*|[?#].*", re.DOTALL)
+_ENDING = re.compile(r"(?:/(?:index|readme))?(?:\.\w{2,4})?/?$", re.IGNORECASE)
+
+
+def path_of(address: str) -> str:
+    """The same for every way in which a page's address is written."""
+    return _ENDING.sub("", "/" + unquote(_AROUND_PATH.sub("", address)).lstrip("/"))
 
 
 @dataclass
@@ -29,6 +39,7 @@ class Page:
     stamp: Json = field(default_factory=dict)  # For telling whether it changed: hash, ETag.
     description: str = ""  # As the page states it.
     facts: str = ""  # Contact details, address and hours, in Markdown. Most pages repeat them.
+    private: bool = False  # Quoted only to visitors who are signed in.
 
 
 @dataclass
@@ -36,19 +47,27 @@ class Hit:
     """A passage that a search found."""
 
     ref: Ref
-    heading: str
     text: str
     score: float
 
 
 @dataclass
 class Findings(Result):
-    """The sentences that answer a question. `text` is empty when the site does not cover it."""
+    """What the site says to a question. `text` is empty when that is on another subject."""
 
-    quote: Result | None = None
-    strength: float = 0.0  # How surely the site covers the question, from 0 to 1.
-    signs: dict[str, float] = field(default_factory=dict)  # What the strength was made from.
+    quote: Result | None = None  # The site's own words, for the visitor.
+    marks: list[str] = field(default_factory=list)  # The words of the quote that answer.
+    sources: dict[Ref, str] = field(default_factory=dict)  # What a model reads, by ref.
+    strength: float = 0.0  # The chance that the question is on the site's subjects.
+    confidence: float = 0.0  # The chance that the quote answers it.
+    sure: bool = False
+    unanswered: list[str] = field(default_factory=list)  # Parts that the site says nothing on.
+    more: Ref | None = None  # Where the rest is, if the quote had to stop short.
+    related: list[Ref] = field(default_factory=list)
     hits: list[Hit] = field(default_factory=list)
 
     def quoted(self) -> Result:
         return self.quote or self
+
+    def shown(self) -> Json:
+        return {"quote": self.quoted().text, "marks": self.marks, "sure": self.sure}

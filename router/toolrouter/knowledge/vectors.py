@@ -26,7 +26,7 @@ class _Block(NamedTuple):
 
 class Vectors:
     def __init__(self, store: Store, embedder: Embedder) -> None:
-        self._store, self._embedder = store, embedder
+        self._store, self.embedder = store, embedder
         self._embedded_up_to = 0  # A passage's id. Ids only grow.
         self._loaded_up_to = 0  # A vector's id.
         self._version = -1
@@ -37,13 +37,13 @@ class Vectors:
 
     def pending(self) -> int:
         sql = f"SELECT count(*) FROM passages WHERE id > ? AND {_LACKING}"
-        rows = self._store.db.execute(sql, [self._embedded_up_to, self._embedder.name])
+        rows = self._store.db.execute(sql, [self._embedded_up_to, self.embedder.name])
         return int(rows.fetchone()[0])
 
     def embed_some(self) -> int:
-        db, name = self._store.db.conn, self._embedder.name
+        db, name = self._store.db.conn, self.embedder.name
         rows = db.execute(
-            "SELECT passages.id, hash, title, headings, substr(text, start + 1, stop - start) "
+            "SELECT passages.id, hash, title, headings, passages.text, language "
             "FROM passages JOIN sections ON sections.id = section "
             "JOIN pages ON pages.id = passages.page "
             f"WHERE passages.id > ? AND {_LACKING} ORDER BY passages.id LIMIT {BATCH}",
@@ -52,8 +52,8 @@ class Vectors:
         if not rows:
             return 0
         made = [
-            (key, name, self._embed(title, orjson.loads(headings), text))
-            for _, key, title, headings, text in rows
+            (key, name, self._embed(title, orjson.loads(headings), text, language))
+            for _, key, title, headings, text, language in rows
         ]
         with db:  # The page may have gone meanwhile.
             db.executemany(
@@ -64,22 +64,22 @@ class Vectors:
         self._embedded_up_to = rows[-1][0]
         return len(rows)
 
-    def _embed(self, title: str, headings: list[str], text: str) -> bytes:
+    def _embed(self, title: str, headings: list[str], text: str, language: str) -> bytes:
         """A passage's vector, or nothing if the embedder cannot read its language."""
-        if not self._embedder.reads(text):
+        if not self.embedder.multilingual and language not in ("en", ""):
             return b""
         texts = [titled(title, headings, text)]
         if is_question(heading := [title, *headings][-1]):
             texts.append(heading)  # Visitors rephrase an FAQ's question, not its answer.
-        vector = self._embedder.embed(texts).sum(axis=0)
+        vector = self.embedder.embed(texts).sum(axis=0)
         return bytes((vector / np.linalg.norm(vector)).astype("<f2"))
 
     def of(self, texts: Sequence[str]) -> Floats:
         """A row for each text, of zeros where the embedder has no vote."""
-        rows = np.zeros((len(texts), self._embedder.size), np.float32)
+        rows = np.zeros((len(texts), self.embedder.size), np.float32)
         for row, text in zip(rows, texts, strict=True):
-            if self._embedder.reads(text):
-                row[:] = self._embedder.embed([text])[0]
+            if self.embedder.reads(text):
+                row[:] = self.embedder.embed([text])[0]
         return rows
 
     def likeness(self, queries: Floats, hashes: Sequence[int]) -> dict[int, list[float]]:
@@ -87,7 +87,7 @@ class Vectors:
         rows = self._store.db.execute(
             "SELECT hash, vector FROM passage_vectors WHERE embedder = ? "
             "AND hash IN (SELECT value FROM json_each(?)) AND length(vector)",
-            [self._embedder.name, orjson.dumps(hashes).decode()],
+            [self.embedder.name, orjson.dumps(hashes).decode()],
         ).fetchall()
         block = self._block(rows)
         cosines = np.vecdot(block.matrix[:, None], queries)
@@ -107,7 +107,7 @@ class Vectors:
 
     def refresh(self, version: int) -> list[_Block]:
         """Follow what any process has written since the last look."""
-        db, name = self._store.db, self._embedder.name
+        db, name = self._store.db, self.embedder.name
         with self._loading:
             if version != self._version and self._blocks:
                 self._drop_deleted()
@@ -128,7 +128,7 @@ class Vectors:
 
     def _drop_deleted(self) -> None:
         sql = "SELECT hash FROM passage_vectors WHERE embedder = ?"
-        rows = self._store.db.execute(sql, [self._embedder.name])
+        rows = self._store.db.execute(sql, [self.embedder.name])
         kept = {key for (key,) in rows}
         for number, block in enumerate(self._blocks):
             alive = [key in kept for key in block.hashes.tolist()]
@@ -137,5 +137,5 @@ class Vectors:
 
     def _block(self, rows: Sequence[tuple[int, bytes]]) -> _Block:
         halves = np.frombuffer(b"".join(row[1] for row in rows), "<f2")
-        matrix = halves.reshape(len(rows), self._embedder.size).astype(np.float32)
+        matrix = halves.reshape(len(rows), self.embedder.size).astype(np.float32)
         return _Block(np.array([row[0] for row in rows], np.int64), matrix)

@@ -55,6 +55,10 @@ class Model:
         self.warm_up: list[Prompt] = []  # Sent to an engine on starting, to fill its cache.
         self.spend: Callable[[int], object] = int  # Told the tokens of each call to a server.
 
+    def writes(self, language: str) -> bool:
+        """Whether it is ready, and knows the language."""
+        return self.state == "ready" and (not self.languages or language in self.languages)
+
     async def decide(self, prompt: Prompt) -> str:
         """The whole reply. Native tool calls come back as `{"tool_calls": [...]}`."""
         raise ModelError("There is no model.")

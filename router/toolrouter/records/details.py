@@ -58,7 +58,12 @@ def _step(step: Step) -> Json:
     if not isinstance(result, Findings):
         return facts | {"refs": [asdict(ref) for ref in result.refs]}
     hits = [
-        {"title": hit.ref.title, "url": hit.ref.url, "page": hit.ref.page, "heading": hit.heading}
+        {
+            "title": hit.ref.title,
+            "url": hit.ref.url,
+            "page": hit.ref.page,
+            "heading": hit.ref.heading,
+        }
         | {"text": hit.text[:_HIT_CHARS], "score": round(float(hit.score), 3)}
         for hit in result.hits[:_HITS]
     ]

@@ -1,6 +1,7 @@
 """What a tool may know of the site, and keep for itself."""
 
 from collections.abc import Iterator, MutableMapping
+from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -75,14 +76,15 @@ class Context:
         self.store: MutableMapping[str, Any] = store
         self.say = question.say
         self._knowledge, self._settings = knowledge, settings
+        self._asker = replace(question.asker, history=(), language="")
 
     def pages(self, limit: int | None = None) -> list[Page]:
         """The site's pages, newest first: `page`, `url`, `title`, `date` and `language`."""
-        return self._knowledge.pages(limit)
+        return self._knowledge.pages(limit, private=self._asker.signed_in)
 
     def search(self, q: str, k: int = 5) -> list[Ref]:
         """The passages that match best."""
-        return [hit.ref for hit in self._knowledge.search(q, k=k)]
+        return [hit.ref for hit in self._knowledge.search(q, self._asker, k)]
 
     def setting(self, name: str) -> Any:
         """The value of one of the service's settings."""

@@ -75,7 +75,7 @@ class Registry:
         """Search the site, once for each query of a question."""
         if q not in question.searched:
             find = self._knowledge.find
-            found = await asyncio.to_thread(find, q, question.history, question.budget)
+            found = await asyncio.to_thread(find, q, question.asker, question.budget)
             question.searched[q] = found
         return question.searched[q]
 

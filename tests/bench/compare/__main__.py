@@ -3,9 +3,9 @@
     pip install -e ".[test,bench]"
     python -m tests.bench.compare SUITE [--model NAME] [--only WAY...] [--chart FILE.svg]
 
-An answer is right if the model wrote it, in at most 400 characters, and it holds an accepted
-string. Each way first answers one question off the record, so that its prompt's start is cached.
-Then they take turns, since a shared machine's speed can drift by half within an hour.
+Answers are judged as `toolrouter eval` judges them, on the English questions, since the default
+model writes no other language. Each way first answers one question off the record, so that its
+prompt's start is cached. Then they take turns, since a shared machine's speed drifts.
 """
 
 import argparse
@@ -39,43 +39,25 @@ async def check_that_tools_arrive(url):
     assert "kb_search" in reply.json()["prompt"], "the chat template drops tools"
 
 
-async def measure(answer, case, bench, calls):
+async def measure(answer, case, calls):
     calls.clear()
-    bench.searched, began = None, time.monotonic()
+    began = time.monotonic()
     outcome = await answer(case)
     ended = time.monotonic()
-    searched = outcome.to_sources or (bench.searched and bench.searched - began)
     first_word = (calls and calls[-1].first_word) or ended
-    written = outcome.kind in ("written", "direct")
+    marks = judge(case, outcome)
     return {
         "q": case.q,
         "text": outcome.text,
         "kind": outcome.kind,
-        "right": written and len(outcome.text) <= 400 and judge(case, outcome)["right"],
-        "cited": judge(case, outcome).get("cited"),
-        "searched": bool(searched),
-        "to_sources": searched,
+        "useful": marks["useful"],
+        "misleading": not marks["honest"],
         "to_first_word": outcome.to_first_word or first_word - began,
         "to_end": outcome.to_end or ended - began,
         "calls": len(calls),
         "read": sum(call.read for call in calls),
         "written": sum(call.written for call in calls),
     }
-
-
-def print_the_rest(results):
-    ours = results["toolrouter"]
-    waits = sorted(row["to_sources"] or row["to_end"] for row in ours)
-    print(
-        f"\ntoolrouter: {sum(row['kind'] == 'written' for row in ours)} of {len(ours)} written, "
-        f"{sum(bool(row['cited']) for row in ours)} cite the right page, "
-        f"sources within {waits[-len(waits) // 10 - 1]:.2f} s for nine in ten, "
-        f"at most {max(row['calls'] for row in ours)} calls"
-    )
-    for way, rows in results.items():
-        pairs = [pair for pair in zip(rows, ours, strict=False) if pair[0]["searched"]]
-        if 0 < len(pairs) < len(rows):
-            print(f"{way}, when it searches: {report.slower(*zip(*pairs, strict=True)):.1f}×")
 
 
 def turns(results, cases, given):
@@ -86,15 +68,14 @@ def turns(results, cases, given):
     for turn in range(-1, len(cases) + len(results)):
         for lag, (way, rows) in enumerate(results.items()):
             in_time = sum(row["to_end"] for row in rows) < 60 * given.minutes
-            wanted = given.questions if way == "toolrouter" else given.slow * in_time
-            if -1 <= turn - lag < min(wanted, len(cases) - 1):
+            if -1 <= turn - lag < min(given.questions * in_time, len(cases) - 1):
                 yield way, cases[turn - lag]
 
 
 async def main(given):
     suite, calls = read_suite(given.suite), []
     results = {way: [] for way in ["toolrouter", *given.only]}
-    *cases, rehearsal = [case for case in suite.cases if case.answers]
+    *cases, rehearsal = [case for case in suite.cases if case.kind != "other-language"]
     file = str(await obtain(named(given.model)))
     options = Options(file, context=4096, slots=len(results) + 1, key="", template=TEMPLATE)
     async with serving(options) as engine:
@@ -108,12 +89,11 @@ async def main(given):
                     if case is rehearsal:  # In turn, or the others would take its cache meanwhile.
                         await answers[way](case)
                         continue
-                    results[way].append(row := await measure(answers[way], case, bench, calls))
+                    results[way].append(row := await measure(answers[way], case, calls))
                     print(f"{way} {len(results[way])}: {row['to_end']:.1f} s", file=sys.stderr)
                     if given.rows:
                         given.rows.write_text(json.dumps(results), encoding="utf-8")
     print(f"\n{report.table(results)}")
-    print_the_rest(results)
     if given.chart:
         given.chart.write_text(report.chart(results), encoding="utf-8")
 
@@ -123,8 +103,7 @@ if __name__ == "__main__":
     parser.add_argument("suite", type=Path)
     parser.add_argument("--model", default="SmolLM2-1.7B-Instruct")
     parser.add_argument("--only", nargs="+", choices=WAYS, default=list(WAYS))
-    parser.add_argument("--questions", type=int, default=100, help="for toolrouter")
-    parser.add_argument("--slow", type=int, default=30, help="questions for each other way")
+    parser.add_argument("--questions", type=int, default=100)
     parser.add_argument("--minutes", type=float, default=30, help="after which a peer is stopped")
     parser.add_argument("--chart", type=Path, help="write an SVG chart here")
     parser.add_argument("--rows", type=Path, help="write every answer here, as JSON")

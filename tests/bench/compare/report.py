@@ -3,8 +3,7 @@
 from statistics import fmean
 
 HEADINGS = (
-    "Way | Questions | Right | Searched | To sources | To first word | To the end | Calls "
-    "| Tokens read | Written | Slower by"
+    "Way | Questions | Useful | Misleading | First words, nine in ten | To the end | Calls | Slower"
 )
 
 
@@ -24,17 +23,15 @@ def slower(rows, ours):
 
 
 def table(results):
-    ours = results["toolrouter"]
-    fewest = len(results.get("retrieve-then-write", ours))
-    shown = [*results.items()]
-    if fewest < len(ours):
-        shown.insert(1, (f"toolrouter, first {fewest}", ours[:fewest]))
+    """Every way on the questions that all of them got to."""
+    count = min(map(len, results.values()))
     lines = [HEADINGS, " | ".join(["---"] * (HEADINGS.count("|") + 1))]
-    for way, rows in shown:
-        cells = [way, len(rows), f"{mean(rows, 'right'):.2f}", f"{mean(rows, 'searched'):.2f}"]
-        cells += [seconds(mean(rows, name)) for name in ("to_sources", "to_first_word", "to_end")]
-        cells += [f"{mean(rows, 'calls'):.2f}", round(mean(rows, "read"))]
-        cells += [round(mean(rows, "written")), f"{slower(rows, ours):.1f}×"]
+    for way, every in results.items():
+        rows = every[:count]
+        waits = sorted(row["to_first_word"] for row in rows)
+        cells = [way, count, *(f"{mean(rows, name):.2f}" for name in ("useful", "misleading"))]
+        cells += [seconds(waits[-(count // 10) - 1]), seconds(mean(rows, "to_end"))]
+        cells += [f"{mean(rows, 'calls'):.2f}", f"{slower(rows, results['toolrouter']):.1f}×"]
         lines.append(" | ".join(map(str, cells)))
     return "\n".join(f"| {line} |" for line in lines)
 

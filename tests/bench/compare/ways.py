@@ -5,21 +5,22 @@ All search the same index with the same code, at temperature 0 and 300 tokens a 
 
 import asyncio
 import json
-import time
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+import re
+from dataclasses import dataclass
 
 import httpx
 
 from toolrouter.evaluate import attempt
 from toolrouter.evaluate.scoring import Outcome
-from toolrouter.events import Result
+from toolrouter.knowledge import Asker
 from toolrouter.service import Service
 
 INSTRUCTIONS = (
-    "You answer questions about this website. Always call kb_search first, then answer in one "
-    "short sentence from what it returns."
+    "You answer questions about this website. Always call kb_search first, then answer briefly "
+    "from what it returns. If that lacks the answer, say: I don't know."
 )
+WRITING = "Answer briefly, from the passages only. If they lack the answer, say: I don't know."
+REFUSAL = re.compile(r"(?i)\bdo(?:es)? ?n[o'’]t (?:know|say|mention|provide|specify)|not mentioned")
 SAMPLING = {"temperature": 0, "max_tokens": 300}
 
 
@@ -27,53 +28,38 @@ SAMPLING = {"temperature": 0, "max_tokens": 300}
 class Bench:
     url: str
     service: Service
-    searched: float | None = None  # When the present question's first search returned.
 
-    def passages(self, q):
-        hits = self.service.knowledge.search(q, k=3)
-        self.searched = self.searched or time.monotonic()
-        return "\n\n".join(f"{hit.ref.title}\n{hit.text}" for hit in hits)
+    def passages(self, q, history=()):
+        hits = self.service.knowledge.search(q, Asker(history), k=3)
+        return "\n\n".join(f"{hit.ref.title}: {hit.ref.heading}\n{hit.text}" for hit in hits)
 
 
 def toolrouter(bench):
     return lambda case: attempt(bench.service, case)
 
 
-@contextmanager
-def _without_shortcuts(service, search):
-    shortcuts, tools = service.shortcuts, service.registry.tools
-    service.settings.shortcuts, service.shortcuts = False, None
-    service.registry.tools = tools | {"kb_search": search}
-    try:
-        yield
-    finally:
-        service.settings.shortcuts, service.shortcuts = True, shortcuts
-        service.registry.tools = tools
-
-
-def shortcuts_off(bench, search=None):
+def without_model(bench):
     async def answer(case):
-        with _without_shortcuts(bench.service, search or bench.service.registry.tools["kb_search"]):
+        bench.service.settings.answers = "quoted"
+        try:
             return await attempt(bench.service, case)
+        finally:
+            bench.service.settings.answers = "auto"
 
     return answer
 
 
-def bare_on_passages(bench):
-    """`shortcuts = off` still reads chosen sentences. This also goes without that."""
-
-    def search(q):
-        refs = [hit.ref for hit in bench.service.knowledge.search(q, k=3)]
-        return Result(bench.passages(q), refs)
-
-    return shortcuts_off(bench, replace(bench.service.registry.tools["kb_search"], run=search))
+def _written(text):
+    """A peer has no field for doubt, so its own words of refusal count as owning up."""
+    return Outcome(text, "written", sure=not REFUSAL.search(text))
 
 
 def retrieve_then_write(bench):
     async def answer(case):
-        passages = await asyncio.to_thread(bench.passages, case.q)
+        passages = await asyncio.to_thread(bench.passages, case.q, case.history)
         messages = [
-            {"role": "system", "content": "Answer in one short sentence, from the passages only."},
+            {"role": "system", "content": WRITING},
+            *case.history,
             {"role": "user", "content": f"{passages}\n\nQuestion: {case.q}"},
         ]
         async with httpx.AsyncClient(timeout=None, trust_env=False) as client:
@@ -81,7 +67,7 @@ def retrieve_then_write(bench):
             reply = await client.post(f"{bench.url}/chat/completions", json=body)
         events = [line[5:] for line in reply.text.splitlines() if line.startswith("data: {")]
         choices = [each for event in events for each in json.loads(event)["choices"]]
-        return Outcome("".join(each["delta"].get("content") or "" for each in choices), "written")
+        return _written("".join(each["delta"].get("content") or "" for each in choices))
 
     return answer
 
@@ -120,40 +106,18 @@ def pydantic_ai(bench):
     async def answer(case):
         limits = UsageLimits(request_limit=3)
         try:
-            run = await agent.run(case.q, event_stream_handler=stream, usage_limits=limits)
+            asked = "\n".join([*(turn["content"] for turn in case.history), case.q])
+            run = await agent.run(asked, event_stream_handler=stream, usage_limits=limits)
         except AgentRunError as error:
             return Outcome(type(error).__name__, "error")
-        return Outcome(run.output, "written")
-
-    return answer
-
-
-def smolagents(bench):
-    from smolagents import AgentError, OpenAIModel, ToolCallingAgent, tool
-
-    model = OpenAIModel("local", api_base=bench.url, api_key="none", **SAMPLING)
-    agent = ToolCallingAgent(
-        [tool(_search_tool(bench))],
-        model,
-        instructions=INSTRUCTIONS,
-        max_steps=2,
-        verbosity_level=-1,
-    )
-
-    async def answer(case):
-        try:
-            return Outcome(str(await asyncio.to_thread(agent.run, case.q)), "written")
-        except AgentError as error:
-            return Outcome(type(error).__name__, "error")
+        return _written(run.output)
 
     return answer
 
 
 WAYS = {
     "toolrouter": toolrouter,
+    "quoted": without_model,
     "retrieve-then-write": retrieve_then_write,
-    "shortcuts-off": shortcuts_off,
-    "bare-on-passages": bare_on_passages,
     "pydantic-ai": pydantic_ai,
-    "smolagents": smolagents,
 }

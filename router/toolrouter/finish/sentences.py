@@ -1,0 +1,58 @@
+"""Letting a model's text through one checked sentence at a time."""
+
+import re
+from collections.abc import Sequence
+
+from toolrouter.events import Ref
+from toolrouter.finish.checks import CITATION, Evidence
+from toolrouter.knowledge import layout
+
+_CITED = re.compile(r"(?:\s*\[\d{1,2}\])+(?!\()|\s*\[\d{0,2}\Z")
+
+
+class Checked:
+    """The first sentence that fails ends the text: without it, what follows could mislead."""
+
+    def __init__(self, evidence: Evidence, numbered: Sequence[Ref], strict: bool) -> None:
+        self._evidence, self._numbered, self._strict = evidence, numbered, strict
+        self._unread = self._held = ""
+        self.shown = ""
+        self.cited: list[Ref] = []  # In the order of their numbers in `shown`.
+        self.fault = ""
+
+    def add(self, text: str, ended: bool = False) -> str:
+        """Take more of the model's text, and return what the visitor may now see."""
+        self._unread += text
+        before = len(self.shown)
+        while not self.fault and (sentence := self._next(ended)):
+            self.fault = self._evidence.refutes(sentence, self._strict)
+            if not self.fault:
+                self._held += sentence
+                # An opening such as "Here is how:" waits for something that rests on a source.
+                if self.shown or self._evidence.supports(sentence):
+                    text = CITATION.sub(self._link, self._held)
+                    self.shown, self._held = self.shown + text.rstrip(), text[len(text.rstrip()) :]
+        return self.shown[before:]
+
+    def _next(self, ended: bool) -> str:
+        """A whole sentence with its citations, or a whole block of code."""
+        end = 0
+        for sentence in layout.sentences(self._unread):
+            end += len(sentence)
+            if self._unread.count("```", 0, end) % 2 == 0:
+                break
+        cited = _CITED.match(self._unread, end)
+        end = cited.end() if cited else end
+        if not ended and not self._unread[end:].strip(" \n[0123456789"):
+            return ""
+        sentence, self._unread = self._unread[:end], self._unread[end:]
+        return sentence
+
+    def _link(self, citation: re.Match[str]) -> str:
+        if "```" in citation.string or citation.string.count("`", 0, citation.start()) % 2:
+            return citation[0]  # An index in code.
+        if not 0 < int(citation[1]) <= len(self._numbered):
+            return ""
+        if (ref := self._numbered[int(citation[1]) - 1]) not in self.cited:
+            self.cited.append(ref)
+        return f" [{self.cited.index(ref) + 1}]({ref.url})"

@@ -1,0 +1,64 @@
+"""Stored passages, read with their place on the site."""
+
+import re
+from dataclasses import dataclass, field
+
+import orjson
+
+from toolrouter.events import Ref
+from toolrouter.knowledge.index import titled
+from toolrouter.knowledge.layout import Piece
+from toolrouter.knowledge.words import SPELLING
+from toolrouter.language import clip
+from toolrouter.store import Store
+
+READ_TOKENS = 200
+_SELECT = """
+SELECT passages.id, passages.page, section, hash, size, pages.page, url, anchor, title, date,
+  language, sections.headings, passage_terms.headings, passage_terms.text,
+  passages.text, kind, unit, joint, repeated
+FROM passages CROSS JOIN passage_terms ON passage_terms.rowid = passages.id
+JOIN sections ON sections.id = section JOIN pages ON pages.id = passages.page
+"""
+
+
+@dataclass(eq=False)
+class Passage:
+    id: int
+    page: int
+    section: int
+    hash: int
+    size: int  # In terms.
+    ref: Ref
+    language: str
+    headings: list[str]
+    # With a space at each end, so that `" term " in text` finds whole terms.
+    heading_terms: str
+    text_terms: str
+    piece: Piece
+    # How it matches. The lists have an entry for the question and for each earlier turn.
+    words: list[float] = field(default_factory=list)
+    shares: list[float] = field(default_factory=list)  # Of the query's rarity, from 0 to 1.
+    likeness: list[float] | None = None
+    opinion: float | None = None  # The reranker's log-odds.
+    score: float = 0.0
+
+    def as_read(self) -> str:
+        return titled(self.ref.title, self.headings, clip(self.piece.text, READ_TOKENS))
+
+
+def read(store: Store, where: str, *values: object) -> list[Passage]:
+    found = []
+    for row in store.db.execute(f"{_SELECT} WHERE {where} ORDER BY passages.id", values):
+        page, url, anchor, title, date, language, path, heading_terms, text_terms = row[5:14]
+        headings = orjson.loads(path)
+        address = f"{url}#{anchor}" if anchor else url
+        ref = Ref(title, address, "", page, [title, *headings][-1], date)
+        terms = f" {heading_terms} ", f" {text_terms.partition(SPELLING)[0]} "
+        found.append(Passage(*(*row[:5], ref, language, headings, *terms, Piece(*row[14:]))))
+    return found
+
+
+def plain(text: str) -> str:
+    """On one line, without the marks of fences and table rules."""
+    return " ".join(re.sub(r"(?m)^\s*(?:```.*|[|:\- ]+)$", "", text).split())

@@ -1,0 +1,186 @@
+"""From a message to the site's answer: its parts, each ranked, quoted and judged."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from toolrouter.config import Settings
+from toolrouter.events import Message
+from toolrouter.knowledge import confidence, overview, parts, quoting
+from toolrouter.knowledge.findings import Match, findings_of, hit
+from toolrouter.knowledge.index import Index
+from toolrouter.knowledge.lexicon import Lexicon, Query
+from toolrouter.knowledge.meaning import Meaning, Pair
+from toolrouter.knowledge.pages import Findings, Hit, path_of
+from toolrouter.knowledge.ranking import Ranker
+from toolrouter.language import language_of, primary
+from toolrouter.store import Store
+
+if TYPE_CHECKING:
+    from toolrouter.knowledge.encoders import Embedder, Reranker
+
+RERANKED = 12  # Passages for one message, shared among its parts.
+LONGEST = 2000  # Characters of a message that are searched: its start and its end.
+SUGGESTED = 3
+
+
+@dataclass(frozen=True)
+class Asker:
+    """Who asks, and from where."""
+
+    history: Sequence[Message] = ()
+    language: str = ""
+    page: str = ""
+    signed_in: bool = False
+
+
+class Knowledge(Index):
+    """Every method blocks, and may be called from any thread."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        super().__init__(store)
+        self._settings = settings
+        self._known: Lexicon | None = None
+        self._suggested = lru_cache(maxsize=16)(self._suggest)
+        self.meaning = Meaning(store, settings)
+
+    @property
+    def embedder(self) -> "Embedder | None":
+        """The one that reads most languages."""
+        return pair.embedder if (pair := self.meaning.pair_for("")) else None
+
+    @property
+    def reranker(self) -> "Reranker | None":
+        return pair.reranker if (pair := self.meaning.pair_for("")) else None
+
+    def find(self, q: str, asker: Asker = Asker(), budget: int = 225) -> Findings:
+        """What the site says to a message. `budget` is what a model may read, in tokens."""
+        with self._snapshot():
+            q, asker = self._settled(q, asker)
+            self.meaning.hear(asker.language)
+            pair = self.meaning.pair_for(asker.language)
+            whole, likeness = overview.asked_for(q, asker.language, pair.embedder if pair else None)
+            found = findings_of(self.matches(q, asker), self._store, budget)
+            if likeness >= (overview.SAME if found.sure else overview.LIKELY):
+                own = found.sure and found.refs[0].heading.casefold() == q.casefold()
+                return found if own else self._overview(whole, asker) or found
+            return found
+
+    def search(self, q: str, asker: Asker = Asker(), k: int = 5) -> list[Hit]:
+        """The best passages. Each page's best comes before any page's second."""
+        with self._snapshot():
+            ranker, _, queries = self._prepare(*self._settled(q, asker))
+            ranked = ranker.rank(queries, k)
+        seen: Counter[int] = Counter()
+        places = {each: seen.update([each.page]) or seen[each.page] for each in ranked}
+        return [hit(each) for each in sorted(ranked, key=places.__getitem__)[: max(k, 0)]]
+
+    def matches(self, q: str, asker: Asker) -> dict[str, Match | None]:
+        """Each question of the message with its answer. A later one may lean on the one before."""
+        found, asked = {}, parts.parts(q, asker.language)
+        for part in asked:
+            found[part] = self._match(part, asker, RERANKED // len(asked) + 2 * (len(asked) > 1))
+            if parts.leans(asked[min(len(found), len(asked) - 1)], asker.language):
+                asker = replace(asker, history=[*asker.history, {"role": "user", "content": part}])
+        return found
+
+    def suggestions(self, language: str) -> list[str]:
+        """Questions from the site's own headings, each of which has a sure answer."""
+        languages = self._lexicon().languages
+        same = [each for each in languages if primary(each) == primary(language)]
+        chosen = language if language in languages else [*same, *languages, "en"][0]
+        return self._suggested(chosen, self.version(), len(self.meaning.pairs))
+
+    def language(self, address: str = "") -> str:
+        """That of the page at this address, or else of most pages."""
+        lexicon = self._lexicon()
+        own = address and lexicon.language_by_path.get(path_of(address))
+        return own or next(iter(lexicon.languages), "en")
+
+    def load(self) -> None:
+        """Fetch and load the encoders that the pages and the questions so far call for."""
+        self.meaning.load(lambda: self._lexicon().languages, self.version())
+
+    def lacks_encoders(self) -> bool:
+        return bool(self.meaning.lacking(self._lexicon().languages))
+
+    def pending(self) -> int:
+        """How many passages wait for a vector, and pages to be cut again."""
+        uncut = self._store.db.execute("SELECT count(*) FROM pages WHERE NOT cut").fetchone()[0]
+        return int(uncut) + sum(pair.vectors.pending() for pair in self.meaning.pairs.values())
+
+    def embed_some(self) -> int:
+        """Do a little of what is pending, and return how much. 0 means that nothing is left."""
+        steps = [*(pair.vectors.embed_some for pair in self.meaning.pairs.values()), self.cut_again]
+        return next(filter(None, (step() for step in steps)), 0)
+
+    def _match(self, q: str, asker: Asker, reranked: int) -> Match | None:
+        ranker, pair, queries = self._prepare(q, asker)
+        if not (ranked := ranker.rank(queries)):
+            return None
+        judge = "embedder" if any(each.likeness for each in ranked) else "words"
+        if judge == "embedder" and pair and (reranker := pair.reranker) and reranker.reads(q):
+            ranked = ranker.rerank(queries, ranked, reranker, reranked)
+            judge = "multilingual" if reranker.multilingual else "english"
+        shown = [quoting.excerpt(self._store, ranked, parts.has(q, asker.language, "surveys"))]
+        signs = confidence.signs_of(queries[0], ranked, shown[0], ranker.lexicon)
+        if other := quoting.counterpart(queries[0], ranked, shown[0]):
+            shown.append(quoting.excerpt(self._store, [other], False))
+        return Match(queries[0], ranked, shown, judge, signs)
+
+    def _overview(self, whole: str, asker: Asker) -> Findings | None:
+        pages = self.pages(private=asker.signed_in)
+        here = overview.at(asker.page, pages) if whole == "page" else None
+        chosen = here or overview.home(pages, asker.language)
+        if not chosen or not (page := self.page(chosen.page)):
+            return None
+        quote = overview.described(page, outline=bool(here))
+        # Without a front page or a description, the site has not said what it is.
+        sure = bool(here) or (whole == "site" and overview.speaks_for_site(page, pages))
+        sources = {quote.refs[0]: quote.text}
+        return Findings(quote.text, quote.refs, quote, sources=sources, strength=1.0, sure=sure)
+
+    def _suggest(self, language: str, *_state: int) -> list[str]:
+        rows = self._store.db.execute(
+            "SELECT DISTINCT coalesce(json_extract(headings, '$[#-1]'), title) AS heading "
+            "FROM sections JOIN pages ON pages.id = sections.page "
+            "WHERE language = ? AND NOT private AND date = '' AND anchor IS NOT NULL "
+            "AND length(heading) BETWEEN 4 AND 70 "
+            "ORDER BY substr(heading, -1) NOT IN ('?', '？'), headings != '[]', length(url) "
+            "LIMIT ?",
+            [language, SUGGESTED * 2],
+        ).fetchall()
+        sure = (q for (q,) in rows if self.find(q, Asker(language=language)).sure)
+        return [q for _, q in zip(range(SUGGESTED), sure, strict=False)]
+
+    def _settled(self, q: str, asker: Asker) -> tuple[str, Asker]:
+        if len(q) > LONGEST:
+            q = f"{q[: LONGEST // 2]} {q[-LONGEST // 2 :]}"
+        return q, replace(asker, language=asker.language or language_of(q, self.language()))
+
+    def _prepare(self, q: str, asker: Asker) -> tuple[Ranker, Pair | None, list[Query]]:
+        language, settings = asker.language, self._settings
+        lexicon, pair = self._lexicon(), self.meaning.pair_for(language)
+        q = lexicon.corrected(q, language, pair.embedder.knows if pair else lambda _: False)
+        turns = parts.turns(lexicon.in_own_words(q, settings.synonyms), asker.history, language)
+        vectors = pair.vectors if pair else None
+        ranker = Ranker(self._store, lexicon, vectors, language, asker.signed_in, settings.boost)
+        return ranker, pair, [lexicon.query(text, weight, language) for text, weight in turns]
+
+    def _lexicon(self) -> Lexicon:
+        lexicon, version = self._known, self.version()
+        if not lexicon or lexicon.version != version:
+            lexicon = self._known = Lexicon(self._store, version)
+        return lexicon
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[None]:
+        """Read one state of the index, whatever is written meanwhile."""
+        self._store.db.conn.execute("SAVEPOINT search")
+        try:
+            yield
+        finally:
+            self._store.db.conn.execute("RELEASE search")
