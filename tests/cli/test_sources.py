@@ -180,3 +180,11 @@ def test_the_data_lies_in_no_source_and_is_found_again(monkeypatch, tmp_path):
     monkeypatch.delenv("PWD")  # As a service manager starts it.
     assert stored("team") == ["plans.md"]
     assert "added    staff/door.md" in index(".")
+
+
+def test_a_data_folder_is_not_moved_from_under_a_running_service():
+    with serve_process("site", *QUICK) as (url, _):
+        wait_until(lambda: found(url, "team"))
+        command("index", ".", "--replace", *QUICK).check_returncode()
+        assert (Path(".toolrouter").exists(), found(url, "parking")) == (True, ["faq.csv"])
+    assert (stored("parking"), Path(".toolrouter").exists()) == (["faq.csv"], False)
