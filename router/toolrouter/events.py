@@ -26,6 +26,14 @@ class Ref:
     date: str = ""
 
 
+class Shown(TypedDict, total=False):
+    """What the event of a search carries for the visitor to see at once."""
+
+    quote: str
+    marks: list[str]
+    sure: bool
+
+
 @dataclass
 class Result:
     """What a tool found: `text` for the model, `refs` for the visitor. No text means nothing.
@@ -43,7 +51,7 @@ class Result:
         """What the visitor reads when no model words the answer."""
         return self
 
-    def shown(self) -> Json:
+    def shown(self) -> Shown:
         """What its event carries for the visitor to see at once."""
         return {}
 
@@ -131,7 +139,15 @@ class Step:
 
     @property
     def quote(self) -> str:
-        return str(self.result.shown().get("quote", ""))
+        return self.result.shown().get("quote", "")
+
+    @property
+    def marks(self) -> list[str]:
+        return self.result.shown().get("marks", [])
+
+    @property
+    def sure(self) -> bool:
+        return self.result.shown().get("sure", True)
 
     @property
     def found(self) -> bool:

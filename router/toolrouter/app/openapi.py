@@ -15,7 +15,7 @@ from toolrouter.app.confirm import Session, Verdict
 from toolrouter.app.feedback import Feedback
 from toolrouter.app.requests import Asking
 from toolrouter.app.responses import json
-from toolrouter.events import Delta, Done, Error, Json, Meta, Ref, State, Step
+from toolrouter.events import Delta, Done, Error, Json, Meta, Ref, Shown, State, Step
 from toolrouter.model import State as ModelState
 from toolrouter.service import Service
 
@@ -113,6 +113,7 @@ def _schemas() -> Json:
         ref_template=_AT + "{model}",
     )
     schemas: Json = found["$defs"]
+    schemas["Step"]["properties"] |= TypeAdapter(Shown).json_schema()["properties"]
     for event in events.values():
         schemas[event.__name__]["required"].append("type")
     mapping = {name: _AT + event.__name__ for name, event in events.items()}

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
-from toolrouter.events import Json, Ref, Result
+from toolrouter.events import Json, Ref, Result, Shown
 
 _AROUND_PATH = re.compile(r"^\w+://[^/?#]*|[?#].*", re.DOTALL)
 _ENDING = re.compile(r"(?:/(?:index|readme))?(?:\.\w{2,4})?/?$", re.IGNORECASE)
@@ -69,5 +69,5 @@ class Findings(Result):
     def quoted(self) -> Result:
         return self.quote or self
 
-    def shown(self) -> Json:
+    def shown(self) -> Shown:
         return {"quote": self.quoted().text, "marks": self.marks, "sure": self.sure}
