@@ -1,6 +1,7 @@
 """The two small models of the search, run by onnxruntime on one thread."""
 
 import hashlib
+import re
 import subprocess
 import sys
 import tempfile
@@ -15,12 +16,15 @@ from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 from toolrouter.errors import ToolrouterError
+from toolrouter.events import Json
 from toolrouter.knowledge.tokens import MAX_TOKENS, PIECES, tokenizer_in
 from toolrouter.language import language_of
 
 Floats = NDArray[np.float32]
 WEIGHTS = ("onnx/model_quantized.onnx", "model.safetensors", "onnx/model.onnx", "model.onnx")
 POOLING = "1_Pooling/config.json"
+_CONVERTED = ("bert", "xlm-roberta")  # The families that `convert` knows.
+_E5 = re.compile(r"\be5-(small|base|large)", re.IGNORECASE)  # Trained with a prefix on each text.
 
 
 class Encoder:
@@ -69,17 +73,19 @@ class Embedder(Encoder):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        pooling = self._folder / POOLING
-        self._first_token = pooling.exists() and orjson.loads(pooling.read_bytes()).get(
-            "pooling_mode_cls_token"
-        )
+        pooling = _settings(self._folder / POOLING)
+        named_cls = pooling.get("pooling_mode") in ("cls", ["cls"])
+        self._first_token = named_cls or pooling.get("pooling_mode_cls_token")
+        self._prefixed = bool(_E5.search(name))
+        if named_cls or self._prefixed:  # Vectors stored under its bare name were made otherwise.
+            self.name += " (2)"
         self.size: int = self._run("size").shape[1]
 
-    def embed(self, texts: Sequence[str]) -> Floats:
-        """One unit vector a row."""
+    def embed(self, texts: Sequence[str], role: str = "query") -> Floats:
+        """One unit vector a row. Only what is searched through has the role `passage`."""
         rows = np.empty((len(texts), self.size), np.float32)
         for row, text in zip(rows, texts, strict=True):
-            states = self._run(text)
+            states = self._run(f"{role}: {text}" if self._prefixed else text)
             pooled = states[0] if self._first_token else states.mean(axis=0)
             row[:] = pooled / np.linalg.norm(pooled)
         return rows
@@ -107,14 +113,14 @@ def _fetch(repository: str) -> Path:
         return Path(tokenizer).parent
 
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
+    from huggingface_hub.errors import RemoteEntryNotFoundError  # Any other may be the network's.
 
-    hf_hub_download(repository, "config.json")
+    folder = Path(hf_hub_download(repository, "config.json")).parent
     for name in (POOLING, PIECES):
-        with suppress(EntryNotFoundError):
+        with suppress(RemoteEntryNotFoundError):
             hf_hub_download(repository, name)
-    for name in WEIGHTS:
-        with suppress(EntryNotFoundError):
+    for name in _preferred(folder):
+        with suppress(RemoteEntryNotFoundError):
             hf_hub_download(repository, name)
             break
     # Last, since its presence says that the download is complete.
@@ -122,7 +128,17 @@ def _fetch(repository: str) -> Path:
 
 
 def _weights(folder: Path) -> Path | None:
-    return next((folder / name for name in WEIGHTS if (folder / name).exists()), None)
+    return next((folder / name for name in _preferred(folder) if (folder / name).exists()), None)
+
+
+def _preferred(folder: Path) -> list[str]:
+    """A checkpoint that cannot be converted comes last, behind a ready ONNX file of any size."""
+    is_known = _settings(folder / "config.json").get("model_type") in _CONVERTED
+    return sorted(WEIGHTS, key=lambda name: not is_known and name.endswith(".safetensors"))
+
+
+def _settings(file: Path) -> Json:
+    return dict(orjson.loads(file.read_bytes())) if file.exists() else {}
 
 
 def _graph(folder: Path) -> Path:

@@ -71,7 +71,7 @@ class Vectors:
         texts = [titled(title, headings, text)]
         if is_question(heading := [title, *headings][-1]):
             texts.append(heading)  # Visitors rephrase an FAQ's question, not its answer.
-        vector = self.embedder.embed(texts).sum(axis=0)
+        vector = self.embedder.embed(texts, "passage").sum(axis=0)
         return bytes((vector / np.linalg.norm(vector)).astype("<f2"))
 
     def of(self, texts: Sequence[str]) -> Floats:
