@@ -99,6 +99,7 @@ class _Meter(Progress):
 def _print_report(report: Report) -> None:
     lines = [report.summary()]
     changes = {"added": report.added, "changed": report.changed, "removed": report.removed}
+    changes["dead"] = report.dead_links
     for change, pages in changes.items():
         lines += [f"  {change:8} {page}" for page in pages[:_LISTED]]
         if len(pages) > _LISTED:

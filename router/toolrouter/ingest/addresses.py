@@ -15,7 +15,7 @@ _TRACKING = re.compile(
 _NOT_A_PAGE = re.compile(
     r"(?i)\.(?:png|jpe?g|gif|webp|avif|svg|ico|bmp|css|m?js|json|xml|rss|atom|woff2?|ttf|eot|zip"
     r"|t?gz|bz2|xz|7z|rar|tar|exe|dmg|msi|apk|deb|rpm|iso|whl|mp[34]|webm|mov|avi|ogg|wav|epub"
-    r"|docx?|xlsx?|pptx?)$"
+    r"|doc|xls|ppt|ya?ml)$"
 )
 
 
@@ -61,7 +61,9 @@ def is_same_site(one: str, other: str) -> bool:
 def may_be_a_page(address: str) -> bool:
     # A manual's page may well be called Node.js.
     path = address.partition("?")[0]
-    return not _NOT_A_PAGE.search(path) or bool(re.search(r"/[A-Z][a-z]+\.js$", path))
+    return not _NOT_A_PAGE.search(path) or bool(
+        re.search(r"/[A-Z][a-z]+\.js$|(?i:openapi|swagger)[^/]*$", path)
+    )
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from toolrouter.ingest.addresses import Scope, may_be_a_page, resolve, split
 from toolrouter.ingest.fetch import MOST_REDIRECTS, Fetcher, Reply, Unreachable
 from toolrouter.ingest.frontier import Frontier
 from toolrouter.ingest.lastmod import Lastmod
-from toolrouter.ingest.listings import MOST_BYTES, Listing, read_listing
+from toolrouter.ingest.listings import MOST_BYTES, MOST_ENTRIES, Listing, read_listing
 from toolrouter.ingest.outcomes import LOGIN, Failed, Gone, Outcome, Skipped, Unchanged, Unreadable
 from toolrouter.ingest.patterns import is_excluded, is_included
 from toolrouter.ingest.visit import Visit, as_before, conditions, interpret, is_a_login
@@ -121,6 +121,7 @@ class _Crawl:
         self._redirects: list[Skipped] = []
         self._logins: set[str] = set()
         self._cut_short = False
+        self._limits: set[str] = set()  # Those that the site's lists went past.
         # A feed forgets its older posts, and so in effect does a sitemap that cannot be read.
         self._has_gaps = bool(listing and listing.is_feed)
 
@@ -169,6 +170,7 @@ class _Crawl:
         for address in self._frontier.traps.values():
             reason = "and those like it seem endless; list any that matter in a sitemap"
             yield Failed(address, reason, temporary=False)
+        yield from (Failed(f"The site {self._scope.origin}", each) for each in sorted(self._limits))
         if self._cut_short:
             reason = f"was read only up to the limit of {self._settings.max_pages} pages"
             yield Failed(f"The site {self._scope.origin}", f"{reason}; raise `max_pages`")
@@ -191,6 +193,8 @@ class _Crawl:
         stranger = ""
         while waiting:
             listing = waiting.popleft()
+            if listing.is_cut:
+                self._limits.add(f"has a sitemap of over {MOST_ENTRIES:,} addresses; split it")
             for page in listing.pages:
                 address = self._scope.admit(resolve(self._start.address, page))
                 if address and len(self._lastmod.listed) < self._frontier.capacity:
@@ -198,7 +202,9 @@ class _Crawl:
             stranger = stranger or next(iter(listing.pages + listing.sitemaps), "")
             for name in listing.sitemaps:
                 address = host.admit(resolve(self._start.address, name))
-                if address and address not in read and len(read) <= _MOST_SITEMAPS:
+                if address and address not in read and len(read) > _MOST_SITEMAPS:
+                    self._limits.add(f"has over {_MOST_SITEMAPS} sitemaps; merge some")
+                elif address and address not in read:
                     read.add(address)
                     try:
                         waiting.append(self._sitemap(address))

@@ -17,8 +17,12 @@ _LABEL = re.compile(
 _FIRST_ARGUMENT = re.compile(r"""\s*(?:value=)?(["'])(?P<named>.*?)\1""")
 # Tags whose content stands under its label as a subheading.
 _ENTRIES = {"tab", "tabitem", "tab-item", "details", "dropdown", "expand", "accordion", "collapse"}
+_NOTES = {"warning", "caution", "danger", "aside", "admonition", "callout"}
+_ICON = r":(?:material|octicons|fontawesome-\w+|simple)-(?P<icon>[\w-]+):"
 _WRAPPERS = {"code-group", "tab-set", "tabs", "raw", "v-pre", "grid"}
-_SYNTAX = re.compile(r"\{[{%:.#]|:::|///|!!!|\?\?\?|=== |\[TOC|\[\[|\[!|(?:```|~~~).*[\[={]")
+_SYNTAX = re.compile(
+    r"\{\w+\}|\)=|\+\+\w|:\w+-[\w-]+:|\{[{%:.#]|:::|///|!!!|\?\?\?|=== |\[TOC|\[\[|\[!|(?:```|~~~).*[\[={]"
+)
 
 
 def _html(found: Found, markup: str) -> str:
@@ -46,7 +50,18 @@ def _tag(found: Found) -> str:
         label = label or _FIRST_ARGUMENT.match(found["arguments"])
         return _html(found, "</div>" if found["end"] else _entry(label["named"] if label else ""))
     if label and not label[0].startswith("name"):
-        return _html(found, _note(label["named"]))
+        about = re.search(r'description="([^"]*)"', found["arguments"])
+        # A tag that closes itself has no text for its label to go with.
+        ending = (
+            "" if not found[0].endswith("/>") else f"<p>{_escaped(about[1] if about else '')}</p>"
+        )
+        return _html(
+            found,
+            f"<div>{_note(label['named'])}{ending}</div>" if ending else _note(label["named"]),
+        )
+    if found["name"].lower() in _NOTES and not found["end"]:
+        kind = re.search(r'(?:type|style|color)="(\w+)"', found["arguments"])
+        return _html(found, _note((kind[1] if kind else found["name"]).capitalize()))
     return found["indent"] or ""
 
 
@@ -79,11 +94,15 @@ _RULES: dict[str, tuple[str, str | Callable[[Found], str]]] = {
         _tag,
     ),
     "GitHub's alerts": (
-        r"^(?P<quote>[ \t]*> ?)\[!(?P<name>\w+)\][+-]?(?P<title>.*)",
+        r"^(?P<quote>[ \t]*> ?)\[!(?P<name>\w+)\][+-]?(?P<title>[^\n{]*).*",
         lambda found: "{0}{1}\n{0}".format(
             found["quote"], _note(found["title"].strip() or found["name"].capitalize())
         ),
     ),
+    "MyST's labels": (r"^\([\w.-]+\)=$", ""),
+    "Material's icons in a cell": (rf"(?<=\|) *{_ICON} *(?=\|)", r" \g<icon> "),
+    "Material's other icons": (_ICON, ""),
+    "Material's keys": (r"(?<![\w+])\+\+(\w+(?:\+[\w-]+)*)\+\+", r"\1"),
     "tables of contents": (r"^(?:\[TOC\]|\[\[toc\]\]|[*-] .*\n\{:toc\})$", ""),
     "lists of attributes": (r"\{:[^{}\n#]*\}|(?<=[)\0])\{ ?(?:\.|\w+=)[^{}\n]*\}", ""),
 }
@@ -106,13 +125,19 @@ _NESTING = re.compile(
     r'(?:"(?P<title>.*)")?[ \t]*|(?P<tag><[A-Z].*>|\{\{[<%].*\}\})[ \t]*)\n'
     r"(?P<body>(?:(?P=indent)[ \t].*\n|[ \t]*\n)+)"
 )
+_DIRECTIVE = re.compile(
+    r"(?m)^(?P<ticks>`{3,})\{(?P<name>[\w-]+)\}(?P<title>.*)\n(?::[\w-]+:.*\n)*"
+    rf"(?P<body>(?s:.*?))(?:^(?P=ticks) *$|\Z)|{FENCE}"
+)
+_ROLE = re.compile(rf"(?m)\{{[a-z:]+\}}`(?P<shown>[^`<\n]+?) ?(?:<[^`\n]*>)?`|{CODE}")
 _FENCE_LABEL = re.compile(r'(?P<indent>[ \t]*)[`~]+.*?(?: \[|title=)(?P<label>.+(?=\])|".+?")')
 
 
 def plain_markdown(text: str, mdx: bool) -> str:
     if not mdx and not _SYNTAX.search(text):
         return text
-    text = _NESTING.sub(_unnest, text + "\n")
+    text = _NESTING.sub(_unnest, _DIRECTIVE.sub(_directive, text) + "\n")
+    text = _ROLE.sub(lambda found: found["code"] or found["shown"], text)
     text = _LISTING.sub(lambda found: found["code"] or _listing(found), text)
     codes: list[str] = []
 
@@ -129,6 +154,18 @@ def plain_markdown(text: str, mdx: bool) -> str:
     for pattern, replacement in (_RULES | _MDX_RULES if mdx else _RULES).values():
         text = re.sub(pattern, replacement, text, flags=re.M)
     return _MASK.sub(unmask, text)
+
+
+def _directive(found: Found) -> str:
+    """MyST writes them as fences. Any other name is the language of a cell of code."""
+    name, title, body = found["name"], found["title"], found["body"]
+    if not name:
+        return found[0]
+    if name in ("toctree", "only", "todo", "contents", "eval-rst", "raw", "image", "index"):
+        return ""
+    if name in _ENTRIES | _WRAPPERS | _NOTES | {"note", "tip", "hint", "important", "seealso"}:
+        return f"::: {name} {title}\n{_DIRECTIVE.sub(_directive, body)}:::"
+    return f"{found['ticks']}{title.strip() if 'code' in name else name}\n{body}{found['ticks']}"
 
 
 def _unnest(found: Found) -> str:

@@ -26,7 +26,7 @@ MOST_REDIRECTS = 8
 SECONDS = 30  # For one whole reply.
 _TRIES = 4
 _LONGEST_PAUSE = 120
-_ROBOTS_BYTES = 2_000_000
+_ROBOTS_BYTES = 2**21
 
 
 class Unreachable(Unreadable):
@@ -131,7 +131,9 @@ class Fetcher:
         origin = split(address)[0]
         if origin not in self._robots:
             try:
-                reply = self.follow(f"{origin}/robots.txt", _ROBOTS_BYTES)
+                reply = self.get(f"{origin}/robots.txt", limit=_ROBOTS_BYTES)
+                for _ in range(5):  # RFC 9309 has them followed, to other hosts too.
+                    reply = self.get(reply.target, limit=_ROBOTS_BYTES) if reply.target else reply
             except Unreadable as exc:  # By RFC 9309, this forbids everything.
                 raise ToolrouterError(
                     f"{origin}/robots.txt {exc}. Check the address, and that the site is up."
@@ -142,28 +144,35 @@ class Fetcher:
 
 
 def _body(response: httpx.Response, limit: int, deadline: float) -> bytes:
+    is_packed = response.headers.get("content-encoding", "").lower() in ("gzip", "x-gzip")
+    is_cut = limit == _ROBOTS_BYTES  # RFC 9309 has the excess ignored.
     length = response.headers.get("content-length", "")
-    if length.isdecimal() and int(length) > limit:
+    if length.isdecimal() and int(length) > limit and not is_cut:
         raise _too_large(limit)
     body = bytearray()
     for chunk in response.iter_raw():
         body += chunk
         if len(body) > limit:
-            raise _too_large(limit)
+            break
         if time.monotonic() > deadline:
             raise TimeoutError
-    is_packed = response.headers.get("content-encoding", "").lower() in ("gzip", "x-gzip")
-    return unpack(bytes(body), limit) if is_packed and body else bytes(body)
+    data = _unpacked(bytes(body), limit) if is_packed and 0 < len(body) <= limit else bytes(body)
+    if len(data) > limit and not is_cut:
+        raise _too_large(limit)
+    return data if len(data) <= limit else data[:limit].rpartition(b"\n")[0]
 
 
 def unpack(data: bytes, limit: int) -> bytes:
-    try:
-        unpacked = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
-    except (OSError, EOFError, zlib.error) as exc:
-        raise Unreadable("is corrupt: it cannot be unpacked") from exc
-    if len(unpacked) > limit:
+    if len(unpacked := _unpacked(data, limit)) > limit:
         raise _too_large(limit)
     return unpacked
+
+
+def _unpacked(data: bytes, limit: int) -> bytes:
+    try:
+        return gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
+    except (OSError, EOFError, zlib.error) as exc:
+        raise Unreadable("is corrupt: it cannot be unpacked") from exc
 
 
 def _too_large(limit: int) -> Unreadable:

@@ -16,9 +16,18 @@ from toolrouter.errors import ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest import front_matter
 from toolrouter.ingest.dates import iso_date
-from toolrouter.ingest.formats import MARKUP, kind_of, name_of, read_document, read_markup, to_text
+from toolrouter.ingest.formats import (
+    MARKUP,
+    kind_of,
+    name_of,
+    read_document,
+    read_markup,
+    split_markup,
+    to_text,
+)
 from toolrouter.ingest.front_matter import Matter
 from toolrouter.ingest.generators import find_site
+from toolrouter.ingest.includes import Includes
 from toolrouter.ingest.links import link
 from toolrouter.ingest.outcomes import (
     EDITION,
@@ -36,8 +45,9 @@ from toolrouter.ingest.site import Site, read_config, read_rules
 from toolrouter.ingest.templates import shown_text
 
 # Documents that an owner may well expect to find in the index.
-_NOT_READ = {".doc", ".docx", ".odt", ".rtf", ".xls", ".xlsx", ".ods", ".pptx", ".rst", ".adoc"}
-_EXPORTS = ("table",)  # Kinds of file that lie in many a repository without being published.
+_NOT_READ = {".doc", ".odt", ".rtf", ".xls", ".ods", ".ppt", ".odp", ".adoc", ".epub"}
+# Kinds of file that lie in many a repository without being published.
+_EXPORTS = ("table", "xlsx", "docx", "pptx", "notebook", "openapi")
 _LINK = re.compile(r"""(?:href=["']?|\]\(<?|\]: +)([^"'<>()#?\n]+)""")
 _OWN = frozenset(["unpublished", "unlisted", "noindex", "unsearched"])  # Not handed down.
 
@@ -139,7 +149,7 @@ class _Folder:
     def read(self, file: Path) -> Outcome:
         page, kind = self._page(file), kind_of(file.name)
         if not kind:
-            return Skipped(page, "is not read; save it as Markdown, HTML, PDF or CSV")
+            return Skipped(page, "is not read; save it as Markdown, Word, Excel or PDF")
         if file.is_symlink() and not Path(os.path.realpath(file)).is_relative_to(self.source):
             return Failed(page, "is a link that leads out of the folder", temporary=False)
         try:
@@ -159,17 +169,21 @@ class _Folder:
     def _read(self, file: Path, page: str, kind: str) -> Outcome:
         """A page is judged at every refresh, since dates pass and what it inherits may change."""
         data = file.read_bytes()
-        own, body = front_matter.split(to_text(data)) if kind in MARKUP else ({}, "")
+        own, body = split_markup(to_text(data), kind) if kind in MARKUP else ({}, "")
         matter = self.site.inherited(file) | own
         dated = {"date": iso_date(file.name)} if "_posts" in file.parts else {}
         if reason := withheld(dated | matter, self.site.waived):
             return Skipped(page, reason)
+        if kind == "html" and body.lstrip().startswith("{% extends"):
+            return Skipped(page, "is a theme's template")
+        includes = Includes(self.source, self.site.includes)
         if body and (kind != "html" or own or self.site.generator):
-            body = self._built(body, matter)
+            body = self._built(includes.resolve(body, (file,)), matter, kind)
         url = link(self.source / page, self.source, self.site, matter, self.settings)
         if not self._robots.can_fetch(url, AGENT):
             return Skipped(page, f"is forbidden by robots.txt; {NAME_IT}")
-        digest = fingerprint(body.encode() or data, EDITION, url, matter)
+        title = self.site.titles.get(self.site.name_of(file)) or name_of(page)
+        digest = fingerprint(body.encode() or data, EDITION, url, matter, title, includes.warnings)
         if self.known.get(page, {}).get("hash") == digest:
             return Unchanged(page, self.known[page])
         document = (
@@ -177,13 +191,15 @@ class _Folder:
             if kind in MARKUP
             else read_document(data, kind, page)
         )
-        document.name = name_of(page)
+        document.name = title
         document.date = document.date or iso_date(file.name)
         if document.unlisted or document.redirect:
             return Skipped(page, document.unlisted or "is a redirect")
+        if document.lists_people and not self.is_named and file.name not in self._linked:
+            return Skipped(page, f"looks like a list of people, and no page links to it; {NAME_IT}")
         if not document.sections:
             return Failed(page, document.why_empty, temporary=False)
-        return document.page(page, url, {"hash": digest})
+        return document.page(page, url, {"hash": digest, "warnings": includes.warnings[:10]})
 
     @cached_property
     def _robots(self) -> Protego:
@@ -194,7 +210,9 @@ class _Folder:
         )
         return rules if rules.can_fetch("/", AGENT) else Protego.parse("")
 
-    def _built(self, body: str, matter: Matter) -> str:
+    def _built(self, body: str, matter: Matter, kind: str) -> str:
+        if kind == "rst":
+            return body
         variables = self.site.variables | {f"page.{key}": value for key, value in matter.items()}
         return shown_text(body, variables, within_code=self.site.generator == "Jekyll")
 
@@ -204,7 +222,7 @@ class _Folder:
             return False
         is_a_repository = any((self.source / name).exists() for name in (".git", ".gitignore"))
         is_shared = self.site.generator in ("Jekyll", "Eleventy") or (
-            is_a_repository and not self.site.generator
+            is_a_repository and self.site.root == self.source and "" in self.site.folders
         )
         return is_shared and not {file.name, quote(file.name)} & self._linked
 

@@ -5,11 +5,14 @@ from pathlib import PurePosixPath
 
 from toolrouter.decoding import decode
 from toolrouter.ingest import front_matter
+from toolrouter.ingest.conversion import convert
 from toolrouter.ingest.front_matter import Matter
 from toolrouter.ingest.html import read_html
-from toolrouter.ingest.markdown import read_markdown
+from toolrouter.ingest.markdown import read_fragment, read_markdown
 from toolrouter.ingest.outcomes import Document, Unreadable
+from toolrouter.ingest.pdf import read_pdf
 from toolrouter.ingest.published import withheld
+from toolrouter.ingest.tables import read_sheets, read_table
 from toolrouter.ingest.templates import shown_text
 from toolrouter.ingest.text import read_text
 
@@ -24,8 +27,17 @@ KINDS = {
     ".pdf": "pdf",
     ".csv": "table",
     ".tsv": "table",
+    ".rst": "rst",
+    ".ipynb": "notebook",
+    ".docx": "docx",
+    ".xlsx": "xlsx",
+    ".pptx": "pptx",
+    ".json": "openapi",
+    ".yaml": "openapi",
+    ".yml": "openapi",
 }
-MARKUP = ("markdown", "mdx", "html")  # Kinds that may have front matter.
+MARKUP = ("markdown", "mdx", "html", "rst", "notebook")  # Kinds that may have front matter.
+_OPENAPI = re.compile(r"""(?m)(?:^|[{,]\s*)["']?(?:openapi|swagger)["']? *: *["']?\d""")
 _GARBLED = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
 _CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f]")
 
@@ -55,28 +67,59 @@ def read_document(data: bytes, kind: str, name: str, content_type: str = "") -> 
 
 
 def _parse(data: bytes, kind: str, content_type: str) -> Document:
-    if kind == "pdf":
-        from toolrouter.ingest.pdf import read_pdf
-
-        return read_pdf(data)
+    match kind:
+        case "pdf":
+            return read_pdf(data)
+        case "docx" | "pptx":
+            return _unanchored(read_fragment(_CONTROL.sub("", convert(data, kind)["html"]), ""))
+        case "xlsx":
+            return read_sheets(convert(data, kind)["sheets"])
     text = to_text(data, content_type)
-    if kind == "table":
-        from toolrouter.ingest.tables import read_table
-
-        return read_table(text)
-    if kind == "text":
-        return read_text(text)
-    matter, body = front_matter.split(text)
+    match kind:
+        case "table":
+            return read_table(text)
+        case "text":
+            return read_text(text)
+        case "openapi" if _OPENAPI.search(text):
+            markdown = _CONTROL.sub("", convert(text.encode(), kind)["markdown"])
+            return _unanchored(read_markup({}, markdown, "markdown"))
+        case "openapi":
+            return Document(
+                "", [], unlisted="is data, and no OpenAPI document; save a table as CSV"
+            )
+    matter, body = split_markup(text, kind)
     document = read_markup(matter, body if kind == "html" else shown_text(body, {}), kind)
     document.unlisted = withheld(matter) or document.unlisted
     return document
 
 
+def _unanchored(document: Document) -> Document:
+    """A link to such a file cannot open it at a heading."""
+    for section in document.sections:
+        section.anchor = ""
+    return document
+
+
+def split_markup(text: str, kind: str) -> tuple[Matter, str]:
+    if kind == "notebook":
+        from toolrouter.ingest.notebooks import notebook_markdown
+
+        text = notebook_markdown(text)
+    return front_matter.split_fields(text) if kind == "rst" else front_matter.split(text)
+
+
 def read_markup(matter: Matter, body: str, kind: str, generator: str = "") -> Document:
+    title = matter.get("title", "")
     try:
         if kind == "html":
-            return front_matter.apply(matter, read_html(body))
-        title, is_mdx = matter.get("title", ""), kind == "mdx" or generator == "Docusaurus"
-        return front_matter.apply(matter, read_markdown(body, title, is_mdx, generator))
+            document = read_html(body)
+        elif kind == "rst":
+            from toolrouter.ingest.rst import rst_html
+
+            document = read_fragment(rst_html(body), title, "Sphinx")
+        else:
+            is_mdx = kind == "mdx" or generator == "Docusaurus"
+            document = read_markdown(front_matter.hero(matter) + body, title, is_mdx, generator)
     except RecursionError as exc:
         raise Unreadable("is nested too deeply") from exc
+    return front_matter.apply(matter, document)

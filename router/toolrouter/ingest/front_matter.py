@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
+from html import escape
 from itertools import islice
 from typing import Any
 
@@ -20,6 +21,7 @@ _TOML = YAMLHandler(re.compile(r"(?m)^\+\+\+[ \t]*$"))  # Only its splitting is 
 _HANDLERS = (YAMLHandler(re.compile(r"(?m)^(?:---|\.\.\.)[ \t]*$")), _TOML, JSONHandler())
 _KEY = re.compile(r"""(?m)^(?:[ \t]*["']|:)?([\w.-]+)["']?[ \t]*[:=][ \t]*(.*)$""")
 _UNFENCED = re.compile(r"(?:[\w-]+:.*\n(?: {4}.*\n)*)+")  # As Pelican and MkDocs allow.
+_FIELDS = re.compile(r"(\s*(?:(?:.+\n){2,3}\n*)??)((?::[\w-]+:(?: .*)?\n)+)")
 _LONGEST, _MOST_KEYS = 65_536, 5000
 
 
@@ -47,6 +49,12 @@ def _parts(text: str) -> tuple[str, str, bool]:
     if found and by_line(found[0]).keys() & {"title", "status"}:
         return found[0], text[found.end() :], False
     return "", "", False
+
+
+def split_fields(text: str) -> tuple[Matter, str]:
+    """reStructuredText has them as a field list, before or just below its title."""
+    found = _FIELDS.match(text)
+    return (by_line(found[2]), found[1] + text[found.end() :]) if found else ({}, text)
 
 
 def by_line(head: str) -> Matter:
@@ -88,8 +96,21 @@ def stated_date(matter: Matter) -> str:
     return first(matter, "date", "date.created", "pubdate", "publishdate")
 
 
+def hero(matter: Matter) -> str:
+    """A home page that is all front matter, as VitePress and Starlight have it, in Markdown."""
+    blocks = [f"# {name}"] if (name := first(matter, "hero.name", "hero.title")) else []
+    blocks += [matter.get(key, "") for key in ("hero.text", "hero.tagline")]
+    for key, title in below(matter, "features").items():
+        if key.endswith(".title"):
+            details = matter.get(f"features.{key.removesuffix('title')}details", "")
+            blocks.append(f'<div data-entry="{escape(title)}">\n\n{details}\n\n</div>')
+    return "".join(f"{block}\n\n" for block in blocks if block)
+
+
 def apply(matter: Matter, document: Document) -> Document:
-    document.title = matter.get("title") or document.title
+    document.title = (
+        matter.get("title") or document.title or first(matter, "sidebar_label", "linktitle")
+    )
     document.date = iso_date(stated_date(matter)) or document.date
     document.language = first(matter, "lang", "language") or document.language
     document.description = matter.get("description") or document.description

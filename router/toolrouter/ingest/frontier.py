@@ -17,6 +17,9 @@ _MOST_ECHOES = 25  # Pages of one shape that say nothing new.
 _MOST_VARIANTS = 500  # Query strings that lead from one to the next.
 _LONGEST, _DEEPEST, _MOST_REPEATS = 1000, 16, 3
 _WORD = re.compile(r"\b[^\W\d]+\b|[^\x00-\x7f]")
+_NUMBER, _TIME = re.compile(r"\d{1,9}"), re.compile(r"\d\d?:\d\d(?::\d\d)?")
+_DATE = re.compile(r"(?:19|20)\d\d[-/.年]|[-/.](?:19|20)\d\d\b")
+_MONTHS = {*calendar.month_name, *calendar.month_abbr} - {""}
 _DATE_WORDS = {
     *(*calendar.month_name, *calendar.month_abbr, *calendar.day_name, *calendar.day_abbr),
     *"一二三四五六七八九十日天",
@@ -29,10 +32,15 @@ class _Lead:
     doubtful: bool  # Found on an echo, or on a page of its own shape.
 
 
-def gist(document: Document) -> str:
-    words = {word for section in document.sections for word in _WORD.findall(section.text[:2000])}
-    words.update(_WORD.findall(document.title))
-    return fingerprint(" ".join(sorted(words - _DATE_WORDS)).encode())[:12]
+def gist(document: Document, address: str) -> str:
+    """Its words, and those of its numbers that are neither dates nor its own or next page's."""
+    text = " ".join([document.title, *(section.text[:2000] for section in document.sections)])
+    words = set(_WORD.findall(text))
+    counted = {int(n) + step for n in _NUMBER.findall(split(address)[1]) for step in (-1, 0, 1)}
+    numbers = {int(number) for number in _NUMBER.findall(_TIME.sub("", text))} - counted
+    if words & _MONTHS or _DATE.search(f"{text} {address}"):
+        numbers = {number for number in numbers if 31 < number < 1000}
+    return fingerprint(" ".join(sorted(words - _DATE_WORDS)).encode(), sorted(numbers))[:12]
 
 
 def _shape(address: str) -> str:

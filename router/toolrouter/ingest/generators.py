@@ -3,10 +3,12 @@
 A configuration written in code is searched for plain values, and never run.
 """
 
+import io
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -26,6 +28,7 @@ _USUAL_PLACES = (
     "doc/source",
     "source",
 )
+_DOCUSAURUS_KEY = re.compile(rb"---\r?\n(?:\w.*\n)*?(?:sidebar_\w+:|id: [a-z-]+\r?\n)")
 _PARTIALS = ["_*.md", "_*.mdx", "**/_*/**/*.md", "**/_*/**/*.mdx", "!_index*", "!**/_posts/**"]
 _JEKYLL_PERMALINKS = {
     "date": "/:categories/:year/:month/:day/:title.html",
@@ -105,6 +108,7 @@ def _jekyll(site: Site, config: Matter) -> None:
 
 
 def _mkdocs(site: Site, config: Matter) -> None:
+    navigation = read_rules(site.root / "mkdocs.yml")  # Whose keys, the titles, keep their case.
     if theme := config.get("theme.custom_dir"):
         site.exclude += _anchored("", [theme.removeprefix(_folder(config, "docs_dir", "docs"))])
     site.root = (site.root / _folder(config, "docs_dir", "docs")).resolve()
@@ -116,7 +120,9 @@ def _mkdocs(site: Site, config: Matter) -> None:
             site.exclude_expressions.append(f"^/(?:{value.lstrip('^')})")
     site.url_style = "html" if is_off(config, "use_directory_urls") else "slash"
     site.base = urlsplit(config.get("site_url", "")).path
-    site.titles = {name: key.rpartition(".")[2] for key, name in below(config, "nav").items()}
+    site.titles = {
+        name: title.strip("\"'") for title, name in re.findall(r"- +(.+?): +(\S+\.md)", navigation)
+    }
 
 
 def _docusaurus(site: Site, config: Matter) -> None:
@@ -211,7 +217,21 @@ def find_site(source: Path) -> Site:
             if not any(site.leaves_out(each, "/") for each in between):
                 return site
             break
-    return Site(source, exclude=_PARTIALS)
+    generator = "Docusaurus" if _looks_like_docusaurus(source) else ""
+    return Site(source, generator, exclude=_PARTIALS, includes=[source, source / "_includes"])
+
+
+def _looks_like_docusaurus(folder: Path) -> bool:
+    """Its `docs` may have been copied without the configuration, and its links are peculiar."""
+    files = islice(chain(folder.glob("*.md*"), folder.glob("*/*.md*")), 30)
+    heads = (_head(file) for file in files)
+    return any(folder.glob("*/_category_.*")) or any(map(_DOCUSAURUS_KEY.match, heads))
+
+
+def _head(file: Path) -> bytes:
+    with suppress(OSError), file.open("rb") if file.is_file() else io.BytesIO() as opened:
+        return opened.read(500)
+    return b""
 
 
 def _site_at(folder: Path) -> Site | None:
@@ -222,6 +242,11 @@ def _site_at(folder: Path) -> Site | None:
             config = {key: value for file in files for key, value in read_config(file).items()}
             try:
                 generator.configure(site, config)
+                site.includes = [site.root / "_includes", site.root, folder]
+                site.includes += [site.root / each for each in site.folders]
+                site.includes += [
+                    folder / value for key, value in config.items() if "base_path" in key
+                ]
                 GitIgnoreSpec.from_lines(site.exclude)
                 list(map(re.compile, site.exclude_expressions))
             except (ValueError, re.error) as exc:

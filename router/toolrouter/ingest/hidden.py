@@ -28,7 +28,7 @@ def show_streamed(tree: LexborHTMLParser) -> None:
     while block := tree.css_first('[hidden][id^="S:"]'):
         clock.check()
         number = re.sub(r"\W", "", (block.id or "")[2:])
-        del block.attrs["hidden"]
+        del block.attrs["hidden"], block.attrs["id"]
         if place := tree.css_first(f'template:is([id="B:{number}"], [id="P:{number}"])'):
             if place.id == f"B:{number}":
                 remove(_fallback(place))

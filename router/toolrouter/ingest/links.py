@@ -6,11 +6,10 @@ from urllib.parse import quote, urljoin
 
 from toolrouter.config import Settings
 from toolrouter.ingest.dates import iso_date
-from toolrouter.ingest.formats import kind_of
+from toolrouter.ingest.formats import MARKUP, kind_of
 from toolrouter.ingest.front_matter import Matter, below, first, stated_date
 from toolrouter.ingest.site import Site
 
-_PAGES = ("markdown", "mdx", "html", "rst", "notebook")
 _INDEXES = {"index", "_index", "readme"}
 _DATED = re.compile(r"(\d{4})-(\d\d)-(\d\d)-")
 _NUMBERED = re.compile(r"(?:^|(?<=/))\d+\s*[-_.]+\s*(?=[^-_.\s\d])")
@@ -31,7 +30,8 @@ def link(file: Path, source: Path, site: Site, matter: Matter, settings: Setting
     is_copied = folder in site.static or (
         site.generator == "Jekyll" and file.suffix == ".html" and not matter
     )
-    if style != "file" and not is_copied and kind_of(name) in _PAGES:
+    is_copied |= kind_of(name) == "notebook" and not site.generator
+    if style != "file" and not is_copied and kind_of(name) in MARKUP:
         path = _page_path(PurePosixPath(path), prefix, site, matter, style)
     else:
         path = f"{prefix}/{path}"

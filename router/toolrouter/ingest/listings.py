@@ -11,7 +11,7 @@ from toolrouter.ingest.fetch import Reply, unpack
 from toolrouter.ingest.outcomes import Unreadable
 
 MOST_BYTES = 52_428_800  # The sitemap protocol's own limits.
-_MOST_ENTRIES = 50_000
+MOST_ENTRIES = 50_000
 _ROOT = re.compile(r"(?s)\s*(?:(?:<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>]*>)\s*)*+<(?:\w+:)?(\w+)")
 _ADDRESSES = re.compile(r"(?:\s*https?://\S++)+\s*")  # A sitemap in plain text.
 _SITEMAPS, _FEEDS = ("urlset", "sitemapindex"), ("rss", "feed", "RDF")
@@ -23,6 +23,7 @@ class Listing:
     pages: list[str] = field(default_factory=list)
     sitemaps: list[str] = field(default_factory=list)
     lastmod: dict[str, str] = field(default_factory=dict)  # By page.
+    is_cut: bool = False
 
 
 def read_listing(reply: Reply) -> Listing | None:
@@ -33,8 +34,8 @@ def read_listing(reply: Reply) -> Listing | None:
     if "<!ENTITY" in start and "xml" in content_type and "xhtml" not in content_type:
         raise Unreadable("declares XML entities, which no sitemap or feed needs")
     if "html" not in content_type and _ADDRESSES.fullmatch(start.rpartition("\n")[0] or start):
-        lines = decode(body, content_type).split(maxsplit=_MOST_ENTRIES)
-        return Listing(is_feed=False, pages=lines[:_MOST_ENTRIES])
+        lines = decode(body, content_type).split(maxsplit=MOST_ENTRIES)
+        return Listing(is_feed=False, pages=lines[:MOST_ENTRIES], is_cut=bool(lines[MOST_ENTRIES:]))
     root = _ROOT.match(start)
     if not root or root[1] not in (*_SITEMAPS, *_FEEDS):
         return None
@@ -84,7 +85,8 @@ def _collect(xml: str, listing: Listing) -> None:
         path.pop()
 
     def add(addresses: list[str], address: str) -> None:
-        if address.strip() and len(addresses) < _MOST_ENTRIES:
+        listing.is_cut |= len(addresses) == MOST_ENTRIES
+        if address.strip() and len(addresses) < MOST_ENTRIES:
             addresses.append(address.strip())
 
     parser = expat.ParserCreate()

@@ -15,21 +15,26 @@ from toolrouter.ingest.outcomes import Document
 from toolrouter.ingest.outline import ENTRY, Block, Heading, outline, parse_tree, read_blocks
 
 _RENDERER = pyromark.Markdown(
-    options=Options.ENABLE_TABLES | Options.ENABLE_FOOTNOTES | Options.ENABLE_GFM
+    options=Options.ENABLE_TABLES | Options.ENABLE_FOOTNOTES | Options.ENABLE_DEFINITION_LIST
 )
 _CUSTOM_ID = re.compile(r"\s*\{(?::? ?|/\* ?)#([^\s{}*]+)[^{}]*\}\s*$")
 
 
 def read_markdown(body: str, title: str, mdx: bool, generator: str = "") -> Document:
-    tree = parse_tree("<body>" + _RENDERER.html(plain_markdown(body, mdx)))
-    for heading in tree.css("h1, h2, h3, h4, h5, h6") if "{" in body else ():
+    return read_fragment(_RENDERER.html(plain_markdown(body, mdx)), title, generator)
+
+
+def read_fragment(html: str, title: str, generator: str = "") -> Document:
+    """HTML that is all content."""
+    tree = parse_tree(f"<body>{html}")
+    for heading in tree.css("h1, h2, h3, h4, h5, h6") if "{" in html else ():
         last = heading.last_child
         if last and last.is_text_node and (custom := _CUSTOM_ID.search(last.text()[-300:])):
             heading.attrs["id"] = custom[1]
             last.replace_with(last.text().removesuffix(custom[0]))
     assert tree.body is not None
     mark_labels(tree.body)
-    if "<" in body:
+    if re.search("hid|none", html, re.I):
         remove_hidden(tree)
     return Document(*outline(list(_with_slugs(read_blocks(tree.body), generator)), title))
 

@@ -9,7 +9,7 @@ from toolrouter.events import Json
 from toolrouter.knowledge.pages import Page, Section
 
 # Part of every stamp. Raise it when extraction improves, and every page is read again.
-EDITION = 3
+EDITION = 4
 LOGIN = "asks for a login"
 
 
@@ -30,6 +30,7 @@ class Document:
     base: str = ""
     links: list[str] = field(default_factory=list)
     scripted: bool = False
+    lists_people: bool = False  # Then it is more likely an export than meant for visitors.
 
     def page(self, page: str, url: str, stamp: Json) -> Page:
         about = self.description[:500], self.facts

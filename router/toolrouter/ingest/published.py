@@ -24,6 +24,7 @@ _NO_PAGES = GitIgnoreSpec.from_lines(
         *("node_modules/", "bower_components/", "site-packages/", "__pycache__/", "*.egg-info/"),
         *("CLAUDE*.md", "AGENTS.md", "GEMINI.md", "requirements*.txt", "CMakeLists.txt"),
         *("robots.txt", "llms.txt", "llms-full.txt", "404.html", "404.md"),
+        *("package*.json", "tsconfig*.json", "_category_.*", "*lock.yaml", "_config.yml"),
     ]
 )
 _ENVIRONMENTS = ("pyvenv.cfg", "conda-meta")

@@ -70,8 +70,8 @@ class Refresh:
                         self._report.problem = f"{page} has changed, and now {reason}."
             case Vanished():
                 self._vanished.add(page)
-            case Gone(_, reason) if old is None:  # A broken link. A known page is just removed.
-                self._report.failed.append((page, reason))
+            case Gone() if old is None:  # A known page is just removed.
+                self._report.dead_links.append(page)
             case Gone(_, reason, suspicious=True):
                 self._missing[page] = reason
             case Skipped(_, reason, suspicious):
@@ -100,7 +100,11 @@ class Refresh:
         report, lost = self._report, len(self._lost)
         readable = len(self._fresh) + len(report.added) + report.unchanged
         if not readable and not (self.known and self.known.keys() <= self._withdrawn):
-            causes = report.failed or report.left_out
+            causes = (
+                report.failed
+                or report.left_out
+                or [(each, "is not found") for each in report.dead_links]
+            )
             raise ToolrouterError(f"No page could be read. {_commonest(causes)}")
         if self._may_be_mid_deploy():
             raise ToolrouterError(

@@ -25,6 +25,7 @@ class Report:
     unchanged: int = 0
     failed: list[tuple[str, str]] = field(default_factory=list)  # Each page, with its reason.
     left_out: list[tuple[str, str]] = field(default_factory=list)  # On purpose.
+    dead_links: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -34,7 +35,7 @@ class Report:
         return (
             f"{self.source}: {len(self.added)} added, {len(self.changed)} changed, "
             f"{len(self.removed)} removed, {self.unchanged} unchanged, {len(self.failed)} failed."
-        )
+        ) + f" Dead links: {len(self.dead_links)}." * bool(self.dead_links)
 
 
 class Ledger:

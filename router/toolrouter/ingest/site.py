@@ -35,6 +35,7 @@ class Site:
     variables: Matter = field(default_factory=dict)
     titles: dict[str, str] = field(default_factory=dict)  # As the navigation gives them.
     url_style: str = "auto"
+    includes: list[Path] = field(default_factory=list)  # Where included files are sought.
     base: str = ""  # The path at which the site is published.
 
     @cached_property

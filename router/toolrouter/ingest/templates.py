@@ -21,7 +21,7 @@ _OPENINGS = "|".join(f"(?P<c{number}>{each})" for number, each in enumerate(_COM
 _ENDS = {f"c{number}": re.compile(each) for number, each in enumerate(_COMMENTS.values())}
 _ENDS["raw"] = re.compile(r"\{%-? *endraw *-?%\}")
 _TAGS = (
-    rf"{_OPENINGS}|(?P<raw>\{{%-? *raw *-?%\}})|\{{\{{-? *(?P<variable>(?:site|page)\.[\w.]+)"
+    rf"{_OPENINGS}|(?P<raw>\{{%-? *raw *-?%\}})|\{{\{{-? *(?P<variable>(?:site|page|include|\$frontmatter)\.[\w.]+)"
     r"[^{}]*\}\}|\{%-? *(?P<tag>(?:end)?(?:if|unless|case)|else|els?if|when)\b(?P<test>[^{}]*)%\}"
 )
 _EVERYWHERE, _OUTSIDE_CODE = re.compile(_TAGS), re.compile(f"(?m){CODE}|{_TAGS}")
@@ -50,7 +50,7 @@ def shown_text(text: str, variables: Matter, within_code: bool = False) -> str:
             else:
                 del ends[kind]
         elif found["variable"]:
-            shown = variables.get(found["variable"].lower(), "")
+            shown = variables.get(found["variable"].lower().replace("$frontmatter", "page"), "")
         elif found["tag"] and closes:
             shown = ""
         if branches[-1].is_live:

@@ -24,12 +24,20 @@ from toolrouter.ingest.outcomes import (
     Unreadable,
     fingerprint,
 )
+from toolrouter.ingest.published import AGENT
 
+_OFFICE = "application/vnd.openxmlformats-officedocument"
 _KINDS = {
     "text/html": "html",
     "application/xhtml+xml": "html",
     "application/pdf": "pdf",
     "text/markdown": "markdown",
+    "application/json": "openapi",
+    "application/yaml": "openapi",
+    "application/x-ipynb+json": "notebook",
+    f"{_OFFICE}.wordprocessingml.document": "docx",
+    f"{_OFFICE}.spreadsheetml.sheet": "xlsx",
+    f"{_OFFICE}.presentationml.presentation": "pptx",
     "text/csv": "table",
     "text/tab-separated-values": "table",
 }
@@ -65,8 +73,12 @@ def interpret(reply: Reply, stamp: Json) -> Visit:
     address = reply.address
     if reply.target:
         return _moved(address, reply.target)
+    rules = reply.headers.get_list("x-robots-tag")
     if reply.status == 304 and stamp:
-        return as_before(Unchanged(address, stamp), stamp)
+        unlisted = _obeying(Document("", []), rules).unlisted
+        return as_before(
+            Skipped(address, unlisted) if unlisted else Unchanged(address, stamp), stamp
+        )
     if reply.status in (404, 410):
         return Visit(Gone(address, reply.complaint, suspicious=reply.status == 404))
     if reply.status == 401:
@@ -75,7 +87,6 @@ def interpret(reply: Reply, stamp: Json) -> Visit:
         # Many refusals at once are more likely a firewall's than the owner's.
         return as_before(Failed(address, reply.complaint, reply.status != 403), stamp)
 
-    rules = reply.headers.get_list("x-robots-tag")
     fresh: Json = {"hash": fingerprint(reply.body, EDITION, rules), "edition": EDITION}
     fresh |= _validators(reply)
     if stamp.get("hash") == fresh["hash"]:
@@ -85,11 +96,16 @@ def interpret(reply: Reply, stamp: Json) -> Visit:
         document = _document(reply)
     except Unreadable as exc:
         return as_before(Failed(address, str(exc), outdated=True), stamp)
+    return _visit(address, _obeying(document, rules), stamp, fresh)
+
+
+def _obeying(document: Document, rules: list[str]) -> Document:
+    """A line of X-Robots-Tag may start with the agent that it is for."""
     for line in rules:
-        agent, colon, rest = line.partition(":")
-        if not colon or "," in agent or agent.strip().lower() == "toolrouter":
-            obey(document, rest if colon and "," not in agent else line)
-    return _visit(address, document, stamp, fresh)
+        named = re.match(r"(?i)\s*(?!max-|unavailable_after)([\w-]+)\s*:(.*)", line)
+        if not named or named[1].lower() == AGENT:
+            obey(document, named[2] if named else line)
+    return document
 
 
 def is_a_login(target: str) -> bool:
@@ -113,9 +129,9 @@ def _document(reply: Reply) -> Document:
     content_type = reply.headers.get("content-type", "").lower()
     media = content_type.partition(";")[0].strip()
     name = unquote(urlsplit(reply.address).path).rstrip("/") or reply.address
-    kind = _KINDS.get(media)
-    if media in ("", "text/plain", "application/octet-stream", "binary/octet-stream"):
-        kind = kind_of(name) or {"": "html", "text/plain": "text"}.get(media)
+    is_vague = media in ("", "text/plain", "application/json") or media not in _KINDS
+    usual = _KINDS.get(media) or {"": "html", "text/plain": "text"}.get(media)
+    kind = (kind_of(name) if is_vague else None) or usual
     if not kind:
         raise Unreadable(f"is not a page but {media[:60]}")
     return read_document(reply.body, kind, name, content_type)
@@ -127,7 +143,7 @@ def _visit(address: str, document: Document, stamp: Json, fresh: Json) -> Visit:
         return _moved(address, target)
     resolved = dict.fromkeys(resolve(base, link) for link in dict.fromkeys(document.links))
     links = [link for link in resolved if link and is_same_site(link, address)]
-    visit = Visit(Skipped(address, document.unlisted), links, gist(document))
+    visit = Visit(Skipped(address, document.unlisted), links, gist(document, address))
     if document.unlisted:
         # A login form hides the links that led to the pages behind it.
         return as_before(visit.outcome, stamp) if document.unlisted == LOGIN and stamp else visit
