@@ -8,6 +8,7 @@ from datetime import date, timedelta
 import pytest
 
 from tests.ingest.sites import Site, html, pdf, redirect, sitemap
+from toolrouter.ingest import crawl, listings
 
 
 def test_the_crawl_stays_in_the_folder_it_arrives_at(site, shelf):
@@ -205,6 +206,37 @@ def test_a_numbered_series_is_no_trap(site, shelf):
     assert len(shelf.refresh(f"{site.url}/?p=0").added) == len(words)
 
 
+def test_a_catalogue_that_differs_only_in_numbers_is_no_trap(site, shelf):
+    site.pages = {f"/p/{n}": html(f"Bolt {n}: {n * 3} mm", f"/p/{n + 1}") for n in range(61)}
+    assert len(shelf.refresh(f"{site.url}/p/0").added) == 61
+
+
+@pytest.mark.parametrize("rule", ["noindex", "max-image-preview:large, noindex"])
+@pytest.mark.parametrize("has_etags", [True, False])
+def test_a_header_withdraws_a_page_that_has_not_changed(site, shelf, rule, has_etags):
+    site.pages, site.has_etags = {"/": html("home", "/a"), "/a": html("a")}, has_etags
+    shelf.refresh(site.url)
+    site.pages["/a"] = 200, {"X-Robots-Tag": rule}, html("a")
+    assert site.paths(shelf.refresh().removed) == ["/a"]
+
+
+def test_robots_may_be_long_and_on_another_host(site, shelf):
+    with Site() as other:
+        other.pages = {"/rules": "User-agent: *\nDisallow: /a\n" + f"#{'-' * 999}\n" * 3000}
+        site.pages = {"/robots.txt": redirect(f"{other.url}/rules"), "/": html("home", "/a")}
+        site.pages["/a"] = html("a")
+        assert site.paths(shelf.refresh(site.url).added) == ["/"]
+
+
+def test_lists_that_go_past_a_limit_are_named(site, shelf, monkeypatch):
+    monkeypatch.setattr(listings, "MOST_ENTRIES", 3)
+    monkeypatch.setattr(crawl, "_MOST_SITEMAPS", 2)
+    site.pages = {"/all": sitemap("/1", "/2", "/3", root="sitemapindex", entry="sitemap")}
+    site.pages |= dict.fromkeys(["/1", "/2"], sitemap("/a", "/a", "/a", "/b")) | {"/a": html("a")}
+    remedies = [reason.partition("; ")[2] for _, reason in shelf.refresh(f"{site.url}/all").failed]
+    assert remedies == ["split it", "merge some"]
+
+
 def test_the_crawl_waits_as_long_as_it_is_told(site, shelf):
     times = []
 
@@ -227,21 +259,20 @@ def test_bad_pages_are_named_and_the_rest_is_indexed(site, shelf):
         "/binary": (bytes(range(256)), "binary"),
         "/image": ((200, {"Content-Type": "image/png"}, "x"), "image/png"),
         "/broken": (500, "500"),
-        "/missing": (404, "404"),
     }
     good = {
         "/gbk": (200, {"Content-Type": "text/html; charset=GBK"}, html("退款").encode("gbk")),
         "/packed": (200, packed, gzip.compress(html("packed").encode())),
         "/manual": (200, {"Content-Type": "application/pdf"}, pdf("Plug it in.")),
     }
-    site.pages = {"/": html("home", *bad, *good), **good}
+    site.pages = {"/": html("home", *bad, *good, "/missing"), **good}
     site.pages |= {path: page for path, (page, _) in bad.items()}
 
     report = shelf.refresh(site.url, max_page_mb=1)
 
     assert [shelf.text(site.url + path) for path in good] == ["退款", "packed", "Plug it in."]
     reasons = {address.removeprefix(site.url): reason for address, reason in report.failed}
-    assert reasons.keys() == bad.keys()
+    assert (reasons.keys(), site.paths(report.dead_links)) == (bad.keys(), ["/missing"])
     assert [reason for path, reason in reasons.items() if bad[path][1] not in reason] == []
 
 

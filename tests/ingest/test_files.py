@@ -413,7 +413,7 @@ def test_bad_files_are_named_and_the_rest_is_indexed(folder, shelf, tmp_path):
         "cut.pdf": (pdf("x")[:200], "corrupt"),
         "scan.pdf": (pdf(""), "scan"),
         "bomb.pdf": (pdf("", stream=zlib.compress(bytes(100_000_000), 1)), "unpacks"),
-        "prices.csv": (b"item;price\nsoup;4", '"item", "price"'),
+        "prices.csv": (b"soup;4\ntea;2", "no row of column names"),
         "two.csv": (b"question en,question zh,answer\na,b,c", '"question en", "question zh"'),
         "quote.csv": (b'q,a\nWhy?,"So\nHow?,Thus', "quotation marks"),
         "comma.csv": (b"q,a\nWhy?,Yes, so", "row 2"),

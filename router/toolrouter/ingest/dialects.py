@@ -21,7 +21,8 @@ _NOTES = {"warning", "caution", "danger", "aside", "admonition", "callout"}
 _ICON = r":(?:material|octicons|fontawesome-\w+|simple)-(?P<icon>[\w-]+):"
 _WRAPPERS = {"code-group", "tab-set", "tabs", "raw", "v-pre", "grid"}
 _SYNTAX = re.compile(
-    r"\{\w+\}|\)=|\+\+\w|:\w+-[\w-]+:|\{[{%:.#]|:::|///|!!!|\?\?\?|=== |\[TOC|\[\[|\[!|(?:```|~~~).*[\[={]"
+    r"\{[\w:-]+\}|\)=|\+\+\w|:\w+-[\w-]+:|"
+    r"\{[{%:.#]|:::|///|!!!|\?\?\?|=== |\[TOC|\[\[|\[!|(?:```|~~~).*[\[={]"
 )
 
 

@@ -19,7 +19,8 @@ _IN_PROSE = {
     "VitePress": r"<!--\s*@include:\s*(?P<file>[^\s#{]+?)(?P<part>[#{]\S*?)?\s*-->",
     "VitePress's code": _START
     + r"(?P<listing><<<) *(?P<file>[^\s#{]+)(?P<part>#[\w-]+)?(?:\{.*\})?(?P<label> \[.*\])?",
-    "Liquid and Jinja": r"""\{%-? *include(?:_relative|-markdown)? +["']?(?P<file>[^\s"'%]+)["']?"""
+    "Liquid and Jinja": r"(?<!\{)\{%-? *include(?:_relative|-markdown)? +"
+    r"""["']?(?P<file>[^\s"'%]+)["']?"""
     r"(?P<arguments>[^{}]*)%\}",
     "Hugo": r"""\{\{[<%] *(?:include|readfile) +(?:\w+=)?"(?P<file>[^"]+)"[^{}]*\}\}""",
     "MyST": _START + rf"```\{{(?P<listing>literal)?include\}} *(?P<file>.+){_OPTIONS}\s*```",

@@ -60,7 +60,7 @@ def _page_path(file: PurePosixPath, prefix: str, site: Site, matter: Matter, sty
         ("index",) if is_html or site.generator == "VitePress" else _INDEXES
     )
     if site.generator == "Docusaurus":
-        is_index |= name == file.parent.name
+        is_index |= _NUMBERED.sub("", name) == _NUMBERED.sub("", file.parent.name)
         folder, name = _NUMBERED.sub("", folder), matter.get("id") or _NUMBERED.sub("", name)
     if site.generator in ("MkDocs", "VitePress", "Sphinx", "Jekyll"):
         slug = ""

@@ -95,7 +95,7 @@ def read_blocks(root: Node) -> list[Block]:
         line_break.replace_with(_BREAK)
     for line in root.css("pre div.ec-line"):  # Starlight's lines have no line breaks.
         line.insert_after("\n")
-    for code in root.css(f"code:not(:is(pre, code, dt, summary, {HEADINGS}) *)"):
+    for code in root.css(f":is(code, span.literal):not(:is(pre, code, dt, summary, {HEADINGS}) *)"):
         if (text := code.text(strip=True)) and "`" not in text and not _wraps_blocks(code):
             code.insert_before("`")
             code.insert_after("`")

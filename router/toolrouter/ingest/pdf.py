@@ -34,7 +34,7 @@ def read_pdf(data: bytes) -> Document:
 
 
 def _mended(start: str, end: str, words: set[str]) -> str:
-    """A hyphen at a line's end stays in a code or a range, and where the document has a compound."""
+    """A hyphen at a line's end stays in a code or a range, and in a known compound."""
     is_compound = f"{start}-{end}".lower() in words or (
         {start.lower(), end} <= words and f"{start}{end}".lower() not in words
     )

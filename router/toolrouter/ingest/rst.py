@@ -32,8 +32,8 @@ _KINDS = {
     "note": "note|tip|hint|important|warning|caution|attention|danger|error|seealso|version\\w+|"
     "deprecated",
     "titled": "admonition|topic|sidebar|card|grid-item-card",
-    "entry": "tab|tab-item|(?:group|code)-tab|dropdown|collapse|function|class|\\w*method|attribute|"
-    "property|exception|data|option|cmdoption|envvar|confval|describe|object",
+    "entry": "tab|tab-item|(?:group|code)-tab|dropdown|collapse|function|class|\\w*method|"
+    "attribute|property|exception|data|option|cmdoption|envvar|confval|describe|object",
 }
 _LABELS = {
     "seealso": "See also",
@@ -49,7 +49,7 @@ class _AnyOption(dict[str, Any]):
         return directives.unchanged
 
 
-class _Sphinx(Directive):
+class _Sphinx(Directive):  # type: ignore[misc]
     optional_arguments, final_argument_whitespace, has_content = 1, True, True
     option_spec: ClassVar[dict[str, Any]] = _AnyOption(name=directives.unchanged)
 

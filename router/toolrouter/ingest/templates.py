@@ -21,7 +21,8 @@ _OPENINGS = "|".join(f"(?P<c{number}>{each})" for number, each in enumerate(_COM
 _ENDS = {f"c{number}": re.compile(each) for number, each in enumerate(_COMMENTS.values())}
 _ENDS["raw"] = re.compile(r"\{%-? *endraw *-?%\}")
 _TAGS = (
-    rf"{_OPENINGS}|(?P<raw>\{{%-? *raw *-?%\}})|\{{\{{-? *(?P<variable>(?:site|page|include|\$frontmatter)\.[\w.]+)"
+    rf"{_OPENINGS}|(?P<raw>\{{%-? *raw *-?%\}})"
+    rf"|\{{\{{-? *(?P<variable>(?:site|page|include|\$frontmatter)\.[\w.]+)"
     r"[^{}]*\}\}|\{%-? *(?P<tag>(?:end)?(?:if|unless|case)|else|els?if|when)\b(?P<test>[^{}]*)%\}"
 )
 _EVERYWHERE, _OUTSIDE_CODE = re.compile(_TAGS), re.compile(f"(?m){CODE}|{_TAGS}")

@@ -37,7 +37,8 @@ def read_docx(file: io.BytesIO) -> Found:
 
     result = mammoth.convert_to_html(
         _without_hidden_text(file),
-        style_map="p.Title => h1:fresh\np[style-name='Title'] => h1:fresh\np.TOC1 => !\np.TOC2 => !",
+        style_map="p.Title => h1:fresh\np[style-name='Title'] => h1:fresh\n"
+        "p.TOC1 => !\np.TOC2 => !",
         convert_image=lambda image: [],
     )
     return {"html": result.value}

@@ -1,0 +1,85 @@
+"""A generator's includes, home pages and links."""
+
+import pytest
+
+from tests.ingest.test_files import parts, table
+from tests.support import write_site
+from toolrouter.config import Settings
+from toolrouter.ingest import read_source
+
+
+def pages(folder, files, **settings):
+    found = read_source(write_site(folder, files), Settings(**settings))
+    return {page.page: page for page in found}
+
+
+CODE = {"k.py": "secret\n# #region a\nboil()\n# #endregion a\n"}
+INCLUDES = {
+    "MDX": ({"a.mdx": "import Web from './_web.mdx';\n\n<Web />", "_web.mdx": "Hi"}, "Hi"),
+    "MkDocs": ({"a.md": '```py\n--8<-- "k.py:3:3"\n```', **CODE}, "```py\nboil()\n```"),
+    "VitePress": ({"a.md": "<!--@include: ./_b.md-->", "_b.md": "---\nx: y\n---\nHi"}, "Hi"),
+    "VitePress's code": ({"a.md": "<<< @/k.py#a{1}", **CODE}, "```py\nboil()\n```"),
+    "Liquid": (
+        {"a.md": '{% include n.html text="Hi" %}', "_includes/n.html": "{{ include.text }}"},
+        "Hi",
+    ),
+    "Hugo": ({"a.md": '{{% include "_b.md" %}}', "_b.md": "Hi{{/* secret */}}"}, "Hi"),
+    "Sphinx": (
+        {"a.rst": ".. literalinclude:: k.py\n   :lines: 3-3\n", **CODE},
+        "```py\nboil()\n```",
+    ),
+    "MyST": ({"a.md": "```{note}\nSee {ref}`this <x>`.\n```"}, "Note: See this."),
+    "one that is only shown": ({"a.md": "`<!--@include: b-->`"}, "`<!--@include: b-->`"),
+}
+
+
+@pytest.mark.parametrize(("files", "text"), **table(INCLUDES))
+def test_includes(folder, files, text):
+    [page] = pages(folder, files).values()
+    assert parts(page) == [("", "", text)]
+
+
+@pytest.mark.parametrize("name", ["../secret.md", "link", ".env", "a.md", "k.py:nothing"])
+def test_an_include_cannot_leave_the_folder_or_loop(folder, name):
+    (folder.parent / "secret.md").write_text("secret")
+    (folder / "link").symlink_to(folder.parent / "secret.md")
+    page = pages(folder, {"a.md": f'Hi\n\n--8<-- "{name}"', ".env": "secret", **CODE})["a.md"]
+    assert (parts(page), len(page.stamp["warnings"])) == ([("", "", "Hi")], 1)
+
+
+def test_a_page_changes_with_what_it_includes(folder, shelf):
+    shelf.refresh(write_site(folder, {"a.md": '--8<-- "_price.md"', "_price.md": "$4"}))
+    write_site(folder, {"_price.md": "$5"})
+    assert (shelf.refresh().changed, shelf.text("a.md")) == (["a.md"], "$5")
+
+
+def test_a_home_page_that_is_all_front_matter(folder):
+    matter = "hero: {name: Kettles, tagline: Hot.}\nfeatures: [{title: Fast, details: A minute.}]"
+    page = pages(folder, {"index.md": f"---\n{matter}\n---\n"})["index.md"]
+    assert (page.title, parts(page)) == ("Kettles", [("", "", "Hot."), ("Fast", "", "A minute.")])
+
+
+def test_a_page_with_no_heading_has_its_title_in_the_navigation(folder):
+    files = {"mkdocs.yml": "nav:\n  - Guide:\n    - Getting Started: a.md", "docs/a.md": "x"}
+    assert pages(folder, files)["docs/a.md"].title == "Getting Started"
+
+
+HUGO = {"hugo.toml": "baseURL = 'https://example.com/k/'\n[languages.en]\n[languages.zh]"}
+DOCUSAURUS = {"docusaurus.config.js": "export default { baseUrl: '/' }"}
+LINKS = [
+    ({}, "02-care/01-lids.md", "sidebar_position: 1", "/care/lids"),
+    ({}, "a.md", "id: filters", "/filters"),
+    ({}, "02-care/01-lids.md", "", "/02-care/01-lids"),
+    (DOCUSAURUS, "docs/02-care/care.md", "", "/docs/care/"),
+    (DOCUSAURUS, "blog/2020-03-05-hi.md", "", "/blog/2020/03/05/hi"),
+    (HUGO, "content/Care Tips.zh.md", "", "/k/zh/care-tips/"),
+    ({"astro.config.mjs": ""}, "src/content/docs/a/b.mdx", "", "/a/b/"),
+    ({".vitepress/config.ts": "({ cleanUrls: true, base: '/d/' })"}, "a.md", "", "/d/a"),
+    ({"mkdocs.yml": "site_url: https://example.com/m/"}, "docs/a/b.md", "", "/m/a/b/"),
+    ({"_config.yml": "permalink: /:year/:title/"}, "_posts/2020-03-05-hi.md", "", "/2020/hi/"),
+]
+
+
+@pytest.mark.parametrize(("configuration", "name", "matter", "url"), LINKS)
+def test_links_are_those_of_the_built_site(folder, configuration, name, matter, url):
+    assert pages(folder, configuration | {name: f"---\n{matter}\n---\nx"})[name].url == url
