@@ -107,8 +107,37 @@ MKDOCS = {
     "docs/.hidden.md": page("Secret hidden"),
 }
 
+SPHINX = {
+    "conf.py": 'project = "Kettles"\nexclude_patterns = ["notes/*", "_build", "*.inc"]\n'
+    "smartquotes = False",
+    "index.rst": "Home\n====\n\nAbout kettles.\n\n.. toctree::\n   :hidden:\n\n   guide/care\n",
+    "guide/care.rst": "Care\n====\n\n.. A secret comment.\n\nPrices & sizes\n--------------\n\n"
+    ".. list-table::\n   :header-rows: 1\n\n   * - Model\n     - Price\n   * - Classic\n"
+    "     - $30\n\n.. warning:: It is hot.\n\n2. Descaling\n------------\n\n"
+    "#. Unplug it.\n#. Run ``descale``, as :doc:`at home </index>`.\n\n.. include:: wait.inc\n\n"
+    ".. code-block:: yaml\n\n   every: 30\n\n.. literalinclude:: boil.python\n"
+    "   :language: python\n   :start-after: start\n",
+    "guide/wait.inc": "Wait an hour.\n",
+    "guide/boil.python": "secret()\n# start\nboil()\n",
+    "notes/a.rst": "Secret\n======\n\nSecret notes.",
+}
+VITEPRESS = {
+    ".vitepress/config.mjs": "export default { srcExclude: ['**/todo.md', 'parts/**'] }",
+    "index.md": "# Home\n\nAbout kettles.",
+    "guide/care.md": f"# Care\n{BODY}",
+    "timer.md": "# Timer\n\n## 1. Reset it\n\n::: warning Hot\nWait first.\n:::\n\n"
+    "::: code-group\n```sh [npm]\nnpm i timer\n```\n```sh [pnpm]\npnpm add timer\n```\n:::\n\n"
+    "::: details Older firmware\nUnplug it.\n:::\n\n<!--@include: ./parts/wait.md-->\n\n"
+    "<<< @/parts/boil.js#boil\n",
+    "parts/wait.md": "Wait an hour.",
+    "parts/boil.js": "secret()\n// #region boil\nboil()\n// #endregion boil\n",
+    "guide/todo.md": page("Secret excluded"),
+}
+
 SITES = {
     "hugo": (HUGO, "hugo --quiet", "public", set()),
     "jekyll": (JEKYLL, "jekyll build --quiet", "_site", set()),
     "mkdocs": (MKDOCS, "mkdocs build --quiet", "site", {"/404.html"}),
+    "sphinx": (SPHINX, "sphinx-build -q . _build", "_build", {"/genindex.html", "/search.html"}),
+    "vitepress": (VITEPRESS, "vitepress build", ".vitepress/dist", {"/404.html"}),
 }

@@ -36,6 +36,9 @@ def facts(page):
 def differences(name, folder):
     files, command, output, generated = SITES[name]
     write_site(folder, files)
+    modules = Path(shutil.which(command.split()[0])).parents[1]
+    if modules.name == "node_modules":
+        (folder / modules.name).symlink_to(modules)
     subprocess.run(command.split(), cwd=folder, check=True, stdout=subprocess.DEVNULL)
     crawled, built = crawl(folder / output)
     read = {unquote(page.url): page for page in read_source(folder, Settings())}

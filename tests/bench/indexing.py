@@ -8,6 +8,8 @@ import shutil
 import statistics
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -15,6 +17,7 @@ import psutil
 
 from tests.ingest.sites import Site, html, sitemap
 from tests.support import command, serve_process
+from toolrouter.ingest.browser import what_is_missing
 
 
 def copy(files, root, folder, times):
@@ -65,6 +68,27 @@ def crawl(count, data):
     print(f"crawl of {count} pages: {first:.1f} s; unchanged: {again:.1f} s")
 
 
+def render(count, data):
+    """A site whose every page is written by its script."""
+    page = (
+        "<body><script>document.write(`<p>The page at ${location.pathname}. `.repeat(99))</script>"
+    )
+    with Site() as site, ThreadPoolExecutor() as pool:
+        site.pages = {f"/{n}": page for n in range(count)}
+        site.pages["/sitemap.xml"] = sitemap(*(site.url + path for path in site.pages))
+        indexing, peak, seen = pool.submit(index, f"{site.url}/sitemap.xml", data), 0, set()
+        while not wait([indexing], 0.5).done:
+            seen.update(children := psutil.Process().children(recursive=True))
+            with suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_full_info().pss for each in children))
+    time.sleep(1)
+    left = sum(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in seen)
+    print(
+        f"browser: {count * 60 / indexing.result():.0f} pages a minute, {peak / 1e6:.0f} MB in all"
+    )
+    print(f"  processes left afterwards: {left}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", type=Path)
@@ -88,6 +112,8 @@ def main():
             print(f"{args.times} times the pages: {many:.1f} s, {many / once:.1f} times as long")
             print(f"  target: at most {args.times} times")
         crawl(len(files), work / "crawled")
+        if not what_is_missing():
+            render(min(len(files), 40), work / "rendered")
 
 
 if __name__ == "__main__":

@@ -200,6 +200,17 @@ def test_a_refresh_shows_its_failures(tmp_path):
         wait_until(lambda: "1 failed broken.pdf" in text_of(owner.get("/admin/sources")))
 
 
+def test_the_owner_sees_what_was_read_from_a_page(tmp_path):
+    with console(tmp_path) as owner:
+        (tmp_path / "site" / "a.md").write_text("## Cards\n`<b>`")
+        (tmp_path / "site" / "old.doc").write_text("x")
+        owner.post("/admin/sources")
+        wait_until(lambda: "1 left out old.doc" in text_of(owner.get("/admin/sources")))
+        shown = owner.get("/admin/page?name=a.md").text
+        assert ["almost no text" in shown, "Cards" in shown, "&lt;b&gt;" in shown] == [True] * 3
+        assert owner.get("/admin/page?name=b.md").status_code == 404
+
+
 def test_a_refused_pin_keeps_what_was_typed(owner):
     reply = owner.post("/admin/pin", data={"questions": "???", "answer": "A long answer."})
     assert (reply.status_code, "A long answer." in reply.text) == (400, True)

@@ -53,6 +53,7 @@ def pdf(*texts, password=None, stream=None):
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         site = self.server
+        site.cookies.append(self.headers["Cookie"])
         reply = site.pages.get(self.path, site.otherwise)
         reply = reply(self.path) if callable(reply) else reply
         reply = (reply, {}, "") if isinstance(reply, int) else reply
@@ -83,6 +84,7 @@ class Site(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.pages, self.otherwise, self.log, self.has_etags = {}, 404, [], True
+        self.cookies = []
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def __exit__(self, *_):

@@ -26,7 +26,9 @@ def test_the_crawl_stays_in_the_folder_it_arrives_at(site, shelf):
         }
         report = shelf.refresh(f"{site.url}/start")
     assert site.paths(report.added) == ["/docs/", "/docs/%E9%80%80%E6%AC%BE", "/docs/a"]
-    assert sorted(site.asked) == sorted([*site.pages, "/robots.txt", "/docs/sitemap.xml"])
+    assert sorted(site.asked) == sorted(
+        [*site.pages, "/robots.txt", "/docs/sitemap.xml", "/docs/llms.txt"]
+    )
     assert other.log == report.failed == []
 
 
@@ -105,7 +107,7 @@ def test_a_staging_site_is_read_by_its_own_sitemap(site, shelf):
 def test_a_login_is_asked_for_once(site, shelf):
     site.pages = {"/": html("home", "/in?next=/", "/in?returnUrl=%2Fa", "/list?next=7")}
     shelf.refresh(site.url)
-    assert site.asked == ["/robots.txt", "/", "/sitemap.xml", "/in", "/list?next=7"]
+    assert site.asked == ["/robots.txt", "/", "/sitemap.xml", "/llms.txt", "/in", "/list?next=7"]
 
 
 def test_a_post_that_leaves_the_feed_stays(site, shelf):
@@ -159,7 +161,7 @@ BAD_STARTS = {
 @pytest.mark.parametrize(("pages", "cause"), BAD_STARTS.values(), ids=BAD_STARTS)
 def test_a_site_that_cannot_be_read_names_the_cause(site, shelf, pages, cause):
     site.pages = pages
-    assert cause in shelf.refresh(site.url).problem
+    assert cause in shelf.refresh(site.url, render="off").problem
 
 
 def test_patterns_and_the_page_limit(site, shelf):

@@ -128,8 +128,8 @@ def test_a_killed_refresh_changes_nothing_and_an_outage_exits_1(site, shelf):
 
     done = command("index", *WORDS_ONLY)
     assert (done.returncode, "interrupted" in done.stderr) == (0, True)
-    assert "0 added, 2 changed, 0 removed, 0 unchanged, 1 failed" in done.stdout
-    assert f"{site.url}/b answered 404" in done.stdout
+    assert "0 added, 2 changed, 0 removed, 0 unchanged, 0 failed. Dead links: 1." in done.stdout
+    assert f"dead     {site.url}/b" in done.stdout
     assert f"left out {site.url}/x redirects to {site.url}/a" in done.stdout
 
     site.pages["/"] = 502
@@ -148,7 +148,13 @@ def test_a_document_that_is_not_read_is_named(folder):
 def test_extract_prints_a_file_or_an_address(site, folder):
     write_site(folder, {"a/b.md": "# Refunds\n## Cards\nFive days."})
     done = command("extract", folder / "a/b.md", "--sources", folder)
-    assert done.stdout == ("Title: Refunds\nLink: /a/b\n\n## Cards  (#cards)\n\nFive days.\n")
+    assert done.stdout == (
+        "Title: Refunds\nLink: /a/b\nWarning: It has almost no text.\n"
+        "\n## Cards  (#cards)\n\nFive days.\n"
+    )
     site.pages = {"/": "<div id=app></div><script></script>"}
-    done = command("extract", site.url)
-    assert (done.returncode, done.stderr) == (1, f"{site.url}/ is empty without JavaScript.\n")
+    done = command("extract", site.url, "--render", "off")
+    assert (done.returncode, done.stderr) == (
+        1,
+        f"{site.url}/ is empty without JavaScript, and `render` is off.\n",
+    )

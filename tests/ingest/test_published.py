@@ -228,7 +228,7 @@ def test_pages_that_cannot_be_confirmed_go_after_a_week(site, shelf, indexed, mo
 def test_a_file_that_changed_and_broke_is_a_problem(folder, shelf):
     shelf.refresh(write_site(folder, {"a.md": PAGE, "faq.csv": "q,a\nPrice?,$5"}))
     write_site(folder, {"faq.csv": "q,a\nPrice?,$6, with tax"})
-    assert "faq.csv has changed, and now has more cells in row 2" in shelf.refresh().problem
+    assert "faq.csv can no longer be read: it has more cells in row 2" in shelf.refresh().problem
 
 
 def test_a_large_loss_is_checked_again_before_it_counts(folder, shelf):

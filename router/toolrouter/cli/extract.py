@@ -11,6 +11,7 @@ from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.ingest.choice import choose, read_stored
 from toolrouter.ingest.outcomes import Failed, Gone, Outcome, Skipped
+from toolrouter.ingest.review import warnings_about
 from toolrouter.ingest.sources import is_address, settle
 from toolrouter.knowledge import Knowledge, Page
 from toolrouter.store import Store
@@ -37,6 +38,7 @@ def extract(
         "Description": found.description,
     }
     lines = [f"{name}: {value}" for name, value in facts.items() if value]
+    lines += [f"Warning: {warning}" for warning in warnings_about(found)]
     for section in found.sections:
         anchor = f"  (#{section.anchor})" if section.anchor else ""
         lines += ["", f"## {' > '.join(section.headings) or found.title}{anchor}", "", section.text]
@@ -46,16 +48,24 @@ def extract(
 
 
 def _read(page: str, settings: Settings) -> Outcome:
-    if is_address(page):
+    if is_address(page) and "#/" not in page:  # A route is known only from its crawl.
         from toolrouter.ingest.crawl import read_address
 
-        return read_address(settle(page), settings)
+        sources = read_stored(settings.data).own.items()
+        options = next(
+            (own for name, own in sources if name.split("/")[:3] == page.split("/")[:3]), {}
+        )
+        stated = settings.model_dump(include=options.keys() & settings.model_fields_set)
+        return read_address(settle(page), settings.model_copy(update=options | stated))
     if Path(page).is_dir():
         raise SettingsError(f"{page} is a folder. Name one of its files.")
     if not Path(page).exists() and settings.data.exists():
         stored = Knowledge(Store(settings.data), settings).page(page)
         if stored:
             return stored
+
+    if is_address(page):
+        raise SettingsError(f"{page} is not in the index. Run `toolrouter index` first.")
 
     from toolrouter.ingest.folder import read_file, read_folder
 

@@ -1,10 +1,13 @@
 """Settings of what is indexed."""
 
+import re
 from typing import Literal
 
 from pydantic import Field, field_validator
 
 from toolrouter.config.section import Section
+
+_LOGIN_HEADER = re.compile(r"https?://\S+ +[\w-]+:[ -~]*\$\{\w+\}[ -~]*", re.ASCII)
 
 
 class Sources(Section):
@@ -30,6 +33,27 @@ class Sources(Section):
     """Megabytes beyond which a page or file is skipped."""
     crawl_delay: float = Field(0, ge=0)
     """Least seconds between two requests to a site."""
+    render: Literal["auto", "on", "off"] = "auto"
+    """Read pages that are empty without JavaScript in a browser, if installed. `on` requires it."""
+    login_headers: list[str] = Field([])
+    """Headers that sign in to a site, such as `https://example.com Cookie: ${SITE_COOKIE}`."""
+    public_sources: list[str] = Field([])
+    """Addresses whose pages anybody may be quoted, though they are read with `login_headers`."""
+
+    @field_validator("render", mode="before")
+    @classmethod
+    def _as_a_word(cls, value: object) -> object:
+        return ("on" if value else "off") if isinstance(value, bool) else value
+
+    @field_validator("login_headers")
+    @classmethod
+    def _name_variables(cls, lines: list[str]) -> list[str]:
+        if not all(map(_LOGIN_HEADER.fullmatch, lines)):
+            raise ValueError(
+                "each must be like 'https://example.com Cookie: ${SITE_COOKIE}', in single quotes, "
+                "with the secret in that environment variable"
+            )
+        return lines
 
     @field_validator("public_url")
     @classmethod

@@ -124,6 +124,7 @@ PAGES: dict[str, Handler] = {
     "cases": cases.cases,
     "cases.jsonl": cases.download,
     "sources": site.sources,
+    "page": site.page,
     "tools": site.tools,
 }
 FORMS: dict[str, Handler] = {

@@ -34,6 +34,19 @@ async def sources(visit: Visit) -> Response:
     return response
 
 
+async def page(visit: Visit) -> Response:
+    from toolrouter.ingest.review import warnings_about
+
+    def gather() -> Json:
+        if not (found := visit.service.knowledge.page(visit.given.get("name", ""))):
+            raise Refusal(404, "not_found", "That page is not in the index. Look under Sources.")
+        read = asdict(found) | {"stamp": None}
+        facts: Json = visit.records.conceal({"read": read, "warnings": warnings_about(found)})
+        return facts
+
+    return await visit.show("page", **await asyncio.to_thread(gather))
+
+
 async def refresh(visit: Visit) -> Response:
     assert visit.service.indexer
     visit.service.indexer.refresh_now()

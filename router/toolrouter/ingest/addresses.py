@@ -3,7 +3,9 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from urllib.parse import urljoin, urlsplit
+from ipaddress import ip_address
+from socket import getaddrinfo
+from urllib.parse import quote, urljoin, urlsplit
 
 from w3lib.url import canonicalize_url, safe_url_string
 
@@ -26,6 +28,22 @@ def resolve(base: str, link: str) -> str | None:
         # Every page of a folder repeats the same menu, so this makes the cache work.
         base = base.partition("?")[0].rpartition("/")[0] + "/"
     return _resolve(base, link)
+
+
+def route(base: str, link: str) -> str | None:
+    """Like `resolve`, for a site whose script shows another page for each `#/path`."""
+    address, fragment = resolve(base.partition("#")[0], link), link.partition("#")[2]
+    path = re.sub(r"\?id=[^&]*$", "", fragment)  # Docsify's way to name a heading.
+    is_a_route = address and re.match(r"!?/.", path)
+    return f"{address}#{quote(path, safe='/!?=&%:@,+')}" if is_a_route else address
+
+
+def is_public(address: str) -> bool:
+    """Only over HTTPS, whose certificate a name that is repointed after this check would fail."""
+    parts = urlsplit(address)
+    if parts.scheme != "https":
+        return False
+    return all(ip_address(found[4][0]).is_global for found in getaddrinfo(parts.hostname, None))
 
 
 @lru_cache(maxsize=20_000)
@@ -60,7 +78,7 @@ def is_same_site(one: str, other: str) -> bool:
 
 def may_be_a_page(address: str) -> bool:
     # A manual's page may well be called Node.js.
-    path = address.partition("?")[0]
+    path = re.split("[?#]", address)[0]
     return not _NOT_A_PAGE.search(path) or bool(
         re.search(r"/[A-Z][a-z]+\.js$|(?i:openapi|swagger)[^/]*$", path)
     )

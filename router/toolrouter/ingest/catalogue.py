@@ -5,7 +5,7 @@ from collections import Counter
 
 from toolrouter.ingest.outcomes import Document, Unreadable
 from toolrouter.ingest.outline import one_line
-from toolrouter.knowledge.pages import Section, own_link
+from toolrouter.knowledge.pages import Section
 
 Rows = list[list[str]]
 
@@ -65,8 +65,9 @@ def _section(header: list[str], row: list[str], key: int) -> Section:
         for name, text in zip(header, texts, strict=False)
         if text
     ]
+    anchor = f"<{links[0]}>" if links else ""  # In brackets, it takes the place of the file's link.
     return Section(
         [texts[key][:300]] if texts[key] else [],
-        own_link(links[0]) if links else "",
+        anchor,
         "\n".join(lines),
     )

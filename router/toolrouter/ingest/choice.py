@@ -27,6 +27,7 @@ from toolrouter.ingest.sources import DEMO, is_same, settle
 Choice = dict[str, Json]  # Each source, with its options.
 _FILTERS = ("include", "exclude")  # To forget one would publish pages.
 OPTIONS = {*_FILTERS, "public_url", "url_style", "max_pages", "max_page_mb", "crawl_delay"}
+OPTIONS |= {"render", "login_headers", "public_sources"}
 _ADDED = "added"  # Marks a source of `index --add`, which stays without being named again.
 _ASIDE_SECONDS = 7 * 86_400
 log = logging.getLogger(__name__)

@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from threading import Event
 from urllib.parse import unquote
@@ -11,13 +11,16 @@ from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest.addresses import Scope, may_be_a_page, resolve, split
+from toolrouter.ingest.browser import what_is_missing
 from toolrouter.ingest.fetch import MOST_REDIRECTS, Fetcher, Reply, Unreachable
 from toolrouter.ingest.frontier import Frontier
 from toolrouter.ingest.lastmod import Lastmod
 from toolrouter.ingest.listings import MOST_BYTES, MOST_ENTRIES, Listing, read_listing
+from toolrouter.ingest.llms import key_of
 from toolrouter.ingest.outcomes import LOGIN, Failed, Gone, Outcome, Skipped, Unchanged, Unreadable
 from toolrouter.ingest.patterns import is_excluded, is_included
-from toolrouter.ingest.visit import Visit, as_before, conditions, interpret, is_a_login
+from toolrouter.ingest.scripted import Scripted
+from toolrouter.ingest.visit import EXPIRED, Visit, as_before, conditions, interpret, is_a_login
 from toolrouter.knowledge.pages import Page
 
 _MOST_SITEMAPS = 500
@@ -29,47 +32,67 @@ _VISITS_A_PAGE = 5  # Redirects, copies and pages not included take requests too
 def crawl(
     source: str, settings: Settings, known: Mapping[str, Json], stop: Event
 ) -> Iterator[Outcome]:
-    with closing(Fetcher(settings, stop)) as fetcher:
+    if settings.render == "on" and (missing := what_is_missing()):
+        raise ToolrouterError(f"`render` is on, so {missing}.")
+    with _readers(settings, stop) as (fetcher, scripted):
+        # A page that has become private, or public, is read afresh.
+        known = {
+            page: stamp | {"edition": 0, "hash": ""}
+            if fetcher.credentials.make_private(page) != stamp.get("private", False)
+            else stamp
+            for page, stamp in known.items()
+        }
         try:
             start = _arrive(fetcher, source, known)
             listing = read_listing(start)
         except _Locked as exc:
-            yield from _locked(fetcher, known)
-            raise ToolrouterError(f"{source} {LOGIN}. Index the site's folder.") from exc
+            if fetcher.credentials.cover(source):
+                raise ToolrouterError(f"{source} {EXPIRED}.") from exc
+            yield from _locked(fetcher, scripted, known)
+            raise ToolrouterError(f"{source} {LOGIN}. Give one in `login_headers`.") from exc
         except Unreadable as exc:
             raise ToolrouterError(f"{source} {exc}. Check it in a browser.") from exc
-        yield from _Crawl(fetcher, settings, known, start, listing).run()
+        yield from _Crawl(fetcher, scripted, settings, known, start, listing).run()
+
+
+@contextmanager
+def _readers(settings: Settings, stop: Event) -> Iterator[tuple[Fetcher, Scripted]]:
+    with (
+        closing(Fetcher(settings, stop)) as fetcher,
+        closing(Scripted(fetcher, settings)) as scripted,
+    ):
+        yield fetcher, scripted
 
 
 class _Locked(Unreadable):
     """The start asks for a login."""
 
 
-def _locked(fetcher: Fetcher, known: Mapping[str, Json]) -> Iterator[Outcome]:
+def _locked(fetcher: Fetcher, scripted: Scripted, known: Mapping[str, Json]) -> Iterator[Outcome]:
     """Those of the known pages that now ask for a login too."""
     for address in known:
         with suppress(Unreadable):
-            outcome = interpret(fetcher.get(address), {}).outcome
+            outcome = interpret(fetcher.get(address), {}, scripted).outcome
             if isinstance(outcome, Skipped) and outcome.reason == LOGIN:
                 yield outcome
 
 
 def read_address(address: str, settings: Settings) -> Outcome:
     """One page, as a crawl would read it."""
-    with closing(Fetcher(settings, Event())) as fetcher:
+    with _readers(settings, Event()) as (fetcher, scripted):
         try:
-            return interpret(_arrive(fetcher, address, {}), {}).outcome
+            return interpret(_arrive(fetcher, address, {}), {}, scripted).outcome
         except Unreadable as exc:
             return Failed(address, str(exc))
 
 
 def read_listed(address: str, settings: Settings) -> Outcome:
     """One page of a source. No redirect is followed, since it could leave the source."""
-    with closing(Fetcher(settings, Event())) as fetcher:
+    with _readers(settings, Event()) as (fetcher, scripted):
         try:
             if not fetcher.allows(address):
                 return Skipped(address, "is forbidden by robots.txt")
-            return interpret(fetcher.get(address), {}).outcome
+            return interpret(fetcher.get(address), {}, scripted).outcome
         except Unreadable as exc:
             return Failed(address, str(exc))
 
@@ -101,6 +124,7 @@ class _Crawl:
     def __init__(
         self,
         fetcher: Fetcher,
+        scripted: Scripted,
         settings: Settings,
         known: Mapping[str, Json],
         start: Reply,
@@ -111,6 +135,7 @@ class _Crawl:
         origin, rest = split(start.address)
         folder = rest.partition("?")[0].rpartition("/")[0] + "/"
         self._scope = Scope(origin, "/" if listing else folder)
+        self._scripted, scripted.folder = scripted, folder
         self._frontier = Frontier(max(100_000, settings.max_pages * _VISITS_A_PAGE))
         self._lastmod = Lastmod(known)
         self._visits = self._failures = 0
@@ -186,6 +211,8 @@ class _Crawl:
         usual = f"{self._scope.origin}{self._scope.folder}sitemap.xml"
         failures = list(self._add_listed(Listing(False, sitemaps=named or [usual])))
         yield from failures if named else ()
+        if not self._lastmod.listed and (listing := self._scripted.listing(self._scope.origin)):
+            yield from self._add_listed(listing)
 
     def _add_listed(self, listing: Listing) -> Iterator[Outcome]:
         host = Scope(self._scope.origin)
@@ -193,12 +220,13 @@ class _Crawl:
         stranger = ""
         while waiting:
             listing = waiting.popleft()
+            self._scripted.twins |= listing.twins
             if listing.is_cut:
                 self._limits.add(f"has a sitemap of over {MOST_ENTRIES:,} addresses; split it")
             for page in listing.pages:
                 address = self._scope.admit(resolve(self._start.address, page))
                 if address and len(self._lastmod.listed) < self._frontier.capacity:
-                    self._lastmod.listed[address] = listing.lastmod.get(page, "")
+                    self._lastmod.listed.setdefault(address, listing.lastmod.get(page, ""))
             stranger = stranger or next(iter(listing.pages + listing.sitemaps), "")
             for name in listing.sitemaps:
                 address = host.admit(resolve(self._start.address, name))
@@ -242,6 +270,8 @@ class _Crawl:
             is_unwanted = is_excluded(self._settings, *names)
             if is_unwanted and address != self._start.address:
                 yield Skipped(address, "is excluded")
+            elif self._fetcher.credentials.would_end(address):
+                yield Skipped(address, "would end the login")
             elif not self._fetcher.allows(address):
                 yield Skipped(address, "is forbidden by robots.txt")
             elif self._is_full():
@@ -269,7 +299,7 @@ class _Crawl:
                 self._check_site()
             return as_before(Failed(address, str(exc)), stamp)
         self._failures = 0
-        visit = interpret(reply, stamp)
+        visit = interpret(reply, stamp, self._scripted)
         self._lastmod.note(visit.outcome)
         return visit
 
@@ -287,6 +317,8 @@ class _Crawl:
         if isinstance(outcome, Page | Unchanged):
             # A canonical address on another host is ignored, or no staging site could be read.
             links.append(canonical := self._scope.admit(outcome.stamp.get("canonical")))
+        if isinstance(outcome, Gone):  # With no page for people, its twin is the page.
+            self._frontier.add(self._admitted([self._scripted.twins.get(key_of(address))]))
         self._frontier.add_links(address, visit.gist, self._admitted(links))
         if visit.moved_to:
             self._moves[address] = visit.moved_to

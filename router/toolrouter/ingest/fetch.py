@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from importlib.metadata import version
 from threading import Event
+from urllib.parse import unquote
 
 import httpx
 from protego import Protego
@@ -17,8 +18,10 @@ from protego import Protego
 from toolrouter.config import Settings
 from toolrouter.decoding import decode
 from toolrouter.errors import ToolrouterError
-from toolrouter.ingest.addresses import is_same_site, resolve, split
+from toolrouter.ingest.addresses import is_public, is_same_site, resolve, split
+from toolrouter.ingest.credentials import Credentials
 from toolrouter.ingest.outcomes import Unreadable
+from toolrouter.ingest.patterns import is_excluded
 from toolrouter.ingest.published import AGENT
 from toolrouter.ingest.threads import Stopped, detach
 
@@ -39,6 +42,8 @@ class Reply:
     status: int
     headers: httpx.Headers
     body: bytes = b""
+    is_signed_in: bool = False
+    is_private: bool = False
 
     @property
     def target(self) -> str | None:
@@ -53,7 +58,7 @@ class Reply:
 
 class Fetcher:
     def __init__(self, settings: Settings, stop: Event) -> None:
-        self._stop = stop
+        self.credentials, self._settings, self._stop = Credentials(settings), settings, stop
         self._limit = int(settings.max_page_mb * 1e6)
         self._delay = settings.crawl_delay
         self._slowed = 0.0  # The pause that the site asked for by refusing.
@@ -95,10 +100,13 @@ class Fetcher:
 
     def _get(self, address: str, headers: Mapping[str, str], limit: int) -> Reply:
         deadline = time.monotonic() + SECONDS
+        login = self.credentials.headers(address)
 
         def exchange() -> Reply:
-            with self._client.stream("GET", address, headers=headers) as response:
+            with self._client.stream("GET", address, headers={**headers, **login}) as response:
                 reply = Reply(address, response.status_code, response.headers)
+                reply.is_signed_in = bool(login)
+                reply.is_private = self.credentials.make_private(address)
                 if response.is_success:
                     reply.body = _body(response, limit, deadline)
                 return reply
@@ -126,6 +134,14 @@ class Fetcher:
 
     def allows(self, address: str) -> bool:
         return bool(self.robots(address).can_fetch(address, AGENT))
+
+    def may_load(self, address: str, page: str) -> bool:
+        """What a page's script asks for: from its own site, or from a public one, such as a CDN."""
+        if is_same_site(address, page):
+            is_in_reach = not is_excluded(self._settings, unquote(split(address)[1]), address)
+        else:
+            is_in_reach = is_public(address)
+        return is_in_reach and not self.credentials.would_end(address) and self.allows(address)
 
     def robots(self, address: str) -> Protego:
         origin = split(address)[0]

@@ -138,7 +138,7 @@ def _docusaurus(site: Site, config: Matter) -> None:
 def _vitepress(site: Site, config: Matter) -> None:
     site.root = (site.root / _folder(config, "srcdir", ".")).resolve()
     site.static = ("public",)
-    site.exclude = ["/dist/", "[[]*].md", *_anchored("", _list(config, "srcexclude"))]
+    site.exclude = ["/dist/", r"\[*\].md", *_anchored("", _list(config, "srcexclude"))]
     site.url_style = "bare" if is_on(config, "cleanurls") else "html"
     site.base = config.get("base", "")
 

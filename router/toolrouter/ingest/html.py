@@ -66,7 +66,7 @@ _NOT_SHOWN = "script, style, noscript, template"
 # What sets a page in `noscript` apart from a notice that asks for JavaScript.
 _LONGEST_NOTICE, _PAGE_PARTS = 600, "main, [role=main], article, [itemprop], h1 + ul a[href]"
 _PLACEHOLDER = re.compile(
-    r"(?i)\W*(?:loading|加载中|正在加载)\W*|.*(?:enable|启用|开启)\s*javascript.*"
+    r"(?i)\W*(?:loading|please wait|加载中|正在加载)\W*|.*(?:enable|启用|开启)\s*javascript.*"
 )
 
 
@@ -161,6 +161,7 @@ def _metadata(tree: LexborHTMLParser, objects: list[Json]) -> Document:
         ),
         language=value("html", "lang"),
         canonical=value("head link[rel~=canonical i]", "href"),
+        twin=value('link[rel~=alternate i][type="text/markdown" i]', "href"),
         base=value("base[href]", "href"),
         links=values("a[href]:not([rel~=nofollow i]), area[href]", "href"),
         scripted=tree.css_first("script") is not None,

@@ -1,4 +1,4 @@
-"""Sitemaps and feeds: lists of addresses."""
+"""Sitemaps, feeds and llms.txt: lists of addresses."""
 
 import io
 import re
@@ -7,6 +7,8 @@ from xml.parsers import expat
 from xml.sax import SAXParseException
 
 from toolrouter.decoding import decode
+from toolrouter.ingest import llms
+from toolrouter.ingest.addresses import is_same_site
 from toolrouter.ingest.fetch import Reply, unpack
 from toolrouter.ingest.outcomes import Unreadable
 
@@ -23,6 +25,7 @@ class Listing:
     pages: list[str] = field(default_factory=list)
     sitemaps: list[str] = field(default_factory=list)
     lastmod: dict[str, str] = field(default_factory=dict)  # By page.
+    twins: dict[str, str] = field(default_factory=dict)  # In Markdown, by `llms.key_of`.
     is_cut: bool = False
 
 
@@ -30,6 +33,8 @@ def read_listing(reply: Reply) -> Listing | None:
     """None if the reply is something else. Raises `Unreadable`."""
     body = unpack(reply.body, MOST_BYTES) if reply.body.startswith(b"\x1f\x8b") else reply.body
     content_type = reply.headers.get("content-type", "")
+    if reply.address.endswith(("/llms.txt", "/llms-full.txt")) and "html" not in content_type:
+        return llms_listing(decode(body, content_type), reply.address)
     start = decode(body[:4000], content_type)
     if "<!ENTITY" in start and "xml" in content_type and "xhtml" not in content_type:
         raise Unreadable("declares XML entities, which no sitemap or feed needs")
@@ -47,6 +52,16 @@ def read_listing(reply: Reply) -> Listing | None:
     except expat.ExpatError as exc:
         raise Unreadable(f"is not valid XML ({exc})") from exc
     return listing
+
+
+def llms_listing(text: str, address: str) -> Listing | None:
+    """None if it names no page, and so can only be read as one."""
+    links = (
+        list(llms.full_texts(text, address)) if "-full" in address else llms.listed(text, address)
+    )
+    links = [link for link in links if is_same_site(link, address)]
+    twins = {llms.key_of(link): link for link in links if link != llms.page_of(link)}
+    return Listing(False, list(map(llms.page_of, links)), twins=twins) if links else None
 
 
 def _feed(body: bytes, reply: Reply) -> Listing:

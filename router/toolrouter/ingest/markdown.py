@@ -36,7 +36,9 @@ def read_fragment(html: str, title: str, generator: str = "") -> Document:
     mark_labels(tree.body)
     if re.search("hid|none", html, re.I):
         remove_hidden(tree)
-    return Document(*outline(list(_with_slugs(read_blocks(tree.body), generator)), title))
+    links = [link.attributes["href"] or "" for link in tree.css("a[href]")]
+    blocks = list(_with_slugs(read_blocks(tree.body), generator))
+    return Document(*outline(blocks, title), links=links)
 
 
 def _github(text: str) -> str:

@@ -29,7 +29,9 @@ class Document:
     redirect: str = ""
     base: str = ""
     links: list[str] = field(default_factory=list)
+    twin: str = ""  # The address of its Markdown.
     scripted: bool = False
+    is_rendered: bool = False
     lists_people: bool = False  # Then it is more likely an export than meant for visitors.
 
     def page(self, page: str, url: str, stamp: Json) -> Page:

@@ -67,7 +67,7 @@ class Refresh:
                     self._lost[page] = reason
                     self._staying.update([page] if temporary else [])
                     if outdated:
-                        self._report.problem = f"{page} has changed, and now {reason}."
+                        self._report.problem = f"{page} can no longer be read: it {reason}."
             case Vanished():
                 self._vanished.add(page)
             case Gone() if old is None:  # A known page is just removed.
@@ -158,7 +158,9 @@ def _without_doubts(stamp: Json) -> Json:
 
 
 def _reads_the_same(old: Json, new: Json) -> bool:
-    return all(old.get(key) == new[key] for key in ("content", "facts"))
+    return all(old.get(key) == new[key] for key in ("content", "facts")) and bool(
+        old.get("private")
+    ) == bool(new.get("private"))
 
 
 def _commonest(failures: Iterable[tuple[str, str]]) -> str:
@@ -167,5 +169,4 @@ def _commonest(failures: Iterable[tuple[str, str]]) -> str:
         return "Check the source, and the settings `include` and `exclude`."
     [(reason, _)] = Counter(reasons.values()).most_common(1)
     example = next(page for page in reasons if reasons[page] == reason)
-    remedy = " Index the folder of the site's Markdown, or have its pages rendered on the server."
-    return f"For one, {example} {reason}.{remedy if 'JavaScript' in reason else ''}"
+    return f"For one, {example} {reason}."

@@ -3,15 +3,16 @@
 import base64
 import re
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import unquote, urlsplit
 
 from toolrouter.events import Json
-from toolrouter.ingest.addresses import is_same_site, resolve
+from toolrouter.ingest.addresses import is_same_site, resolve, route
 from toolrouter.ingest.fetch import Reply
 from toolrouter.ingest.formats import kind_of, read_document
 from toolrouter.ingest.frontier import gist
 from toolrouter.ingest.html import obey
+from toolrouter.ingest.llms import key_of, page_of
 from toolrouter.ingest.outcomes import (
     EDITION,
     LOGIN,
@@ -25,7 +26,10 @@ from toolrouter.ingest.outcomes import (
     fingerprint,
 )
 from toolrouter.ingest.published import AGENT
+from toolrouter.ingest.scripted import Scripted
+from toolrouter.knowledge.pages import Page
 
+EXPIRED = "refuses the login in `login_headers`; renew it"
 _OFFICE = "application/vnd.openxmlformats-officedocument"
 _KINDS = {
     "text/html": "html",
@@ -69,7 +73,18 @@ def as_before(outcome: Outcome, stamp: Json) -> Visit:
     return Visit(outcome, links, stamp.get("gist", ""))
 
 
-def interpret(reply: Reply, stamp: Json) -> Visit:
+def interpret(reply: Reply, stamp: Json, scripted: Scripted) -> Visit:
+    visit = _interpret(reply, stamp, scripted)
+    outcome = visit.outcome
+    if isinstance(outcome, Page):
+        outcome.private = outcome.stamp["private"] = reply.is_private
+    is_refused = reply.status == 403 or (isinstance(outcome, Skipped) and outcome.reason == LOGIN)
+    if is_refused and reply.is_signed_in and stamp:
+        return as_before(Failed(reply.address, EXPIRED, outdated=reply.status != 403), stamp)
+    return visit
+
+
+def _interpret(reply: Reply, stamp: Json, scripted: Scripted) -> Visit:
     address = reply.address
     if reply.target:
         return _moved(address, reply.target)
@@ -96,7 +111,15 @@ def interpret(reply: Reply, stamp: Json) -> Visit:
         document = _document(reply)
     except Unreadable as exc:
         return as_before(Failed(address, str(exc), outdated=True), stamp)
-    return _visit(address, _obeying(document, rules), stamp, fresh)
+    _obeying(document, rules)
+    if document.scripted and not (document.sections or document.unlisted or document.redirect):
+        fresh = {}  # The empty page stays the same while what it shows changes.
+        try:
+            document = _obeying(scripted.read(reply, document), rules)
+        except Unreadable as exc:
+            shell = _visit(address, document, stamp, fresh)
+            return replace(shell, outcome=Failed(address, str(exc)))
+    return _visit(address, document, stamp, fresh)
 
 
 def _obeying(document: Document, rules: list[str]) -> Document:
@@ -138,11 +161,13 @@ def _document(reply: Reply) -> Document:
 
 
 def _visit(address: str, document: Document, stamp: Json, fresh: Json) -> Visit:
-    base = resolve(address, document.base) or address
-    if (target := resolve(base, document.redirect)) and document.redirect and target != address:
+    follow = route if document.is_rendered else resolve
+    base = resolve(address.partition("#")[0], document.base) or address
+    if (target := follow(base, document.redirect)) and document.redirect and target != address:
         return _moved(address, target)
-    resolved = dict.fromkeys(resolve(base, link) for link in dict.fromkeys(document.links))
+    resolved = dict.fromkeys(follow(base, link) for link in dict.fromkeys(document.links))
     links = [link for link in resolved if link and is_same_site(link, address)]
+    links = [link for link in links if link == page_of(link) or key_of(link) != key_of(address)]
     visit = Visit(Skipped(address, document.unlisted), links, gist(document, address))
     if document.unlisted:
         # A login form hides the links that led to the pages behind it.
@@ -150,7 +175,9 @@ def _visit(address: str, document: Document, stamp: Json, fresh: Json) -> Visit:
     if not document.sections:
         earlier = as_before(Failed(address, document.why_empty), stamp)
         return Visit(earlier.outcome, links + earlier.links, visit.gist)
-    canonical = resolve(base, document.canonical) if document.canonical else None
+    canonical = (
+        resolve(base, document.canonical) if document.canonical and "#" not in address else None
+    )
     packed = base64.b64encode(zlib.compress(" ".join(links).encode())).decode()
     fresh |= {"links": packed, "gist": visit.gist, "canonical": canonical}
     visit.outcome = document.page(address, address, fresh)

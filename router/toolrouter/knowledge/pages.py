@@ -28,17 +28,6 @@ class Section:
     text: str
 
 
-def own_link(link: str) -> str:
-    """The anchor of a section that has an address of its own, such as a catalogue's row."""
-    return f"<{link}>"
-
-
-def section_link(url: str, anchor: str) -> str:
-    if anchor.startswith("<"):
-        return anchor[1:-1]
-    return f"{url}#{anchor}" if anchor else url
-
-
 @dataclass
 class Page:
     page: str  # Its path below the source folder, or its address.

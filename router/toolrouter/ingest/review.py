@@ -1,0 +1,24 @@
+"""What an owner should know about how a page was read."""
+
+import re
+
+from toolrouter.ingest.dialects import CODE
+from toolrouter.knowledge.pages import Page
+from toolrouter.language import count_tokens
+
+_LITTLE, _LONG = 15, 3000  # Tokens.
+_MARKUP = re.compile(r"\{\{|\{%|^:::|</\w+>", re.M)
+
+
+def warnings_about(page: Page) -> list[str]:
+    text = "\n\n".join(section.text for section in page.sections)
+    size = count_tokens(text)
+    checks = {
+        "It has almost no text.": size < _LITTLE,
+        "It is long and has no headings, so answers cannot link to their place.": size > _LONG
+        and len(page.sections) == 1,
+        "It shows markup that was not understood.": _MARKUP.search(re.sub(f"(?m){CODE}", "", text)),
+        "Some characters could not be read. Save it as UTF-8.": "\ufffd" in text,
+        "Only visitors who are signed in get it.": page.private,
+    }
+    return [*page.stamp.get("warnings", ()), *(each for each, holds in checks.items() if holds)]

@@ -1,0 +1,54 @@
+"""Sites behind a login."""
+
+import logging
+
+import pytest
+
+from tests.ingest.sites import Site, html, redirect
+from toolrouter.config import Settings
+from toolrouter.ingest import read_source
+
+COOKIE = "session=open-sesame"
+FORM = "<main><h1>Members</h1><form><input type=password></form></main>"
+
+
+@pytest.fixture
+def login(site, monkeypatch):
+    monkeypatch.setenv("SITE_COOKIE", COOKIE)
+    site.pages = {"/": html("home", "/a", "/logout"), "/a": html("a")}
+    return {"login_headers": [f"{site.url} Cookie: ${{SITE_COOKIE}}"]}
+
+
+def test_the_login_goes_to_its_origin_alone_and_is_kept_nowhere(site, shelf, login, caplog):
+    caplog.set_level(logging.DEBUG)
+    with Site() as other:
+        site.pages["/robots.txt"] = redirect(other.url)
+        shelf.refresh(site.url, **login)
+    assert (set(site.cookies), other.cookies, "/logout" in site.asked) == ({COOKIE}, [None], False)
+    stored = b"".join(file.read_bytes() for file in shelf.data.glob("toolrouter.db*"))
+    assert COOKIE.encode() not in stored + caplog.text.encode()
+
+
+def test_its_pages_are_private_unless_the_source_is_public(site, shelf, login):
+    for public, is_private in (([], True), ([site.url], False)):
+        pages = read_source(site.url, Settings(**login, public_sources=public))
+        assert [page.private for page in pages] == [is_private] * 2
+    shelf.refresh(site.url, **login, public_sources=[site.url])
+    assert len(shelf.refresh(site.url, **login, public_sources=[]).changed) == 2
+
+
+@pytest.mark.parametrize("reply", [FORM, 401, redirect("/login")])
+@pytest.mark.parametrize("paths", [["/", "/a"], ["/a"]])
+def test_an_expired_login_leaves_the_content_and_tells_the_owner(site, shelf, login, reply, paths):
+    shelf.refresh(site.url, **login)
+    site.pages |= dict.fromkeys(paths, reply)
+    assert "renew it" in shelf.refresh().problem
+    assert [shelf.text(page) for page in shelf.pages()] == ["home", "a"]
+
+
+def test_a_secret_is_only_taken_from_the_environment(site, shelf, login, monkeypatch):
+    with pytest.raises(ValueError, match="environment variable") as refusal:
+        Settings(login_headers=[f"{site.url} Cookie: {COOKIE}"])
+    monkeypatch.setenv("SITE_COOKIE", f"{COOKIE}\nX: y")
+    problem = shelf.refresh(site.url, **login).problem
+    assert ("SITE_COOKIE" in problem, COOKIE in f"{problem}{refusal.value}") == (True, False)
