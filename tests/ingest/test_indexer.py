@@ -138,10 +138,10 @@ def test_a_killed_refresh_changes_nothing_and_an_outage_exits_1(site, shelf):
 
 
 def test_a_document_that_is_not_read_is_named(folder):
-    write_site(folder, {"a.md": "a", "faq.xlsx": "x", "logo.png": "x"})
+    write_site(folder, {"a.md": "a", "faq.xls": "x", "logo.png": "x"})
     done = command("index", folder, *WORDS_ONLY)
     assert done.returncode == 0
-    assert "left out faq.xlsx is not read; save it as" in done.stdout
+    assert "left out faq.xls is not read; save it as" in done.stdout
     assert "more" not in done.stdout.splitlines()[-1]
 
 
