@@ -12,8 +12,8 @@ from toolrouter.errors import Refusal, SettingsError
 
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
 _LIMIT = re.compile(rf"(\d{{1,9}}) ?(?:/|per) ?([1-9]\d{{0,4}})? ?({'|'.join(_SECONDS)})s?")
-# Times the allowance of questions. Neither costs a model call, and a search box asks often.
-_GENEROSITY = {"search": 5, "feedback": 2}
+# Times the allowance of questions. None costs a model call, and a search box asks often.
+_GENEROSITY = {"search": 5, "suggest": 30, "feedback": 2}
 REMEMBERED = 50_000  # Windows. Beyond that, those of the longest silent visitors are forgotten.
 
 Limit = tuple[int, int]  # So many requests in so many seconds.

@@ -229,7 +229,7 @@ class Service:
         self.catalogue.site_language = self.knowledge.language()
         language = self.knowledge.language(question.page)
         earlier = [turn["content"] for turn in question.history[-8:] if turn["role"] == "user"]
-        for text in (*earlier, question.text):
+        for text in (*earlier, "" if question.call else question.text):  # Arguments say nothing.
             language = language_of(text, language)
         return language
 

@@ -117,6 +117,7 @@ def test_a_decline_offers_a_person_in_any_language(visit, tmp_path):
         page.locator(".form input").fill("a@example.com")
         press(page, "继续")
         expect(page.locator(".action dd")).to_have_text("a@example.com")
+        expect(page.locator(".answer").last).not_to_contain_text("Shall I")
 
 
 def test_code_and_answers_are_copied_as_written(visit, stage):

@@ -96,5 +96,5 @@ def test_a_good_answer_stays_until_a_new_one_arrives(visit, stage):
     expect(page.locator(".answer:visible")).to_have_text("Five days.")
     stage.script = answer("Six days.")
     press(page, "Try again")
-    expect(page.locator(".answer")).to_have_text("Six days.")
+    expect(page.locator(".answer")).to_have_text(["Six days."])
     expect(page.locator(".question")).to_have_text("How long?")

@@ -102,6 +102,6 @@ def test_refusals(visit, tmp_path, settings, lang, sentence):
 
 def test_a_question_that_is_too_long_comes_back_to_be_shortened(visit, stage):
     page = visit(stage.site)
-    ask(page, question := "x" * 4001)
+    ask(page, question := "x" * (stage.service.settings.question_chars + 1))
     fails_with(page, "That question is too long. Please shorten it.")
     expect(page.get_by_role("textbox")).to_have_value(question)

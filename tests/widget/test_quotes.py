@@ -98,6 +98,15 @@ def test_a_streamed_answer_stays_where_it_is_and_folds_the_quote(visit, stage):
     expect(turn.locator("blockquote")).to_be_visible()
 
 
+def test_a_stream_that_starts_with_a_long_piece_is_seen_from_its_start(visit, stage):
+    start = threading.Event()
+    stage.script = [finding(QUOTE), start, Delta(LEAD * 5), threading.Event(), Done("", "written")]
+    page = visit(stage.site)
+    begin_to_read(page, turn := ask(page))
+    start.set()
+    expect(turn.locator(".answer")).to_be_in_viewport(ratio=1)
+
+
 def test_a_decline_or_a_tools_result_takes_the_quotes_place(visit, stage):
     page = visit(stage.site)
     for ending in ([Done("4", "declined")], answer("4", "quoted", Step("sum", {}, Result("4")))):

@@ -24,6 +24,7 @@ from toolrouter.service import Service
 ROUTES: dict[str, Callable[[Service], object]] = {
     "app.chat": lambda service: True,
     "app.lookups": lambda service: True,
+    "app.suggest": lambda service: True,
     "app.confirm": lambda service: True,
     "app.feedback": lambda service: True,
     "app.openapi": lambda service: True,

@@ -15,6 +15,7 @@ from toolrouter.app.confirm import Session, Verdict
 from toolrouter.app.feedback import Feedback
 from toolrouter.app.requests import Asking
 from toolrouter.app.responses import json
+from toolrouter.app.suggest import Typing
 from toolrouter.events import Delta, Done, Error, Json, Meta, Ref, Shown, State, Step
 from toolrouter.model import State as ModelState
 from toolrouter.service import Service
@@ -31,6 +32,10 @@ _REFUSALS = {
 
 class Refs(BaseModel):
     refs: list[Ref]
+
+
+class Suggested(Refs):
+    marks: list[str]
 
 
 class Cards(BaseModel):
@@ -77,6 +82,7 @@ _ROUTES = {
     "confirm": _Route("Approve or refuse an action that waits.", None, Verdict),
     "cards": _Route("The state of a conversation's actions.", Cards, Session),
     "search": _Route("Search the pages, with no model.", Refs, Asking, ("q", "k", "page")),
+    "suggest": _Route("Find sections as a visitor types.", Suggested, Typing, ("q",)),
     "feedback": _Route("Rate an answer.", Recorded, Feedback),
     "meta": _Route("The model, the tools and the limits.", About, query=()),
     "health": _Route("The state of the service.", Health, query=()),

@@ -67,7 +67,7 @@ def _step(step: Step) -> Json:
         | {"text": hit.text[:_HIT_CHARS], "score": round(float(hit.score), 3)}
         for hit in result.hits[:_HITS]
     ]
-    return facts | {"strength": round(float(result.strength), 3), "hits": hits}
+    return facts | {"strength": round(float(result.strength), 3), "sure": result.sure, "hits": hits}
 
 
 def concealer(settings: Settings) -> Callable[[Any], Any]:

@@ -52,7 +52,10 @@ function logView(conversation, ...opening) {
     const stays = read && last?.beingRead().includes(read);
     if (last && stays && (!followed || views.get(followed) === last)) {
       followed = undefined;
-      holdAt(element.scrollTop + topOf(read) - before);
+      // The start of a streaming answer stays in view, unless the visitor has scrolled past it.
+      const stream = before >= 0 && last.streaming();
+      const most = stream ? Math.max(topOf(stream) - 8, 0) : Infinity;
+      holdAt(element.scrollTop + Math.min(topOf(read) - before, most));
       return;
     }
     // A long answer is read from its start, so scrolling ends when its question is at the top.

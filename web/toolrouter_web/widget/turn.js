@@ -122,6 +122,7 @@ function turnView(turn, conversation) {
       [answer.element, quote.element].filter(
         (part) => performance.now() - (appeared.get(part) ?? Infinity) > READING_AFTER,
       ),
+    streaming: () => !!(turn.pending && layout.above) && answer.element,
     /** The visitor has gone on to something else. */
     leave() {
       appeared.clear();
