@@ -93,4 +93,5 @@ def test_every_translated_sentence_is_still_said():
     files = [*package.rglob("*.py"), *(ROOT / "console").glob("*.html")]
     said = re.sub(r'"\s+f?"', "", "".join(file.read_text(encoding="utf-8") for file in files))
     keys = tomllib.loads((ROOT / "console/zh.toml").read_text(encoding="utf-8"))
-    assert [key for key in keys if any(p.strip() not in said for p in key.split("{}"))] == []
+    stale = [key for key in keys if any(part.strip() not in said for part in key.split("{}"))]
+    assert not stale, "Reword or remove these in web/toolrouter_web/console/zh.toml."
