@@ -100,6 +100,7 @@ CATALOGUES = {
     "plain": 'SKU,Name,Price,Link\n7,Kettle,"4,50",/kettle\n8,Jug,3,',
     "semicolons, a title and gaps": "Stock;;;\n\nSKU;Name;Price;Link\n7;Kettle;4,50;/kettle\n;;;\n"
     "8;Jug;3;",
+    "grouped columns": 'What,,Sale,Web\nSKU,Name,Price,Link\n7,Kettle,"4,50",/kettle\n8,Jug,3,',
     "tabs": "SKU\tName\tPrice\tLink\r\n7\tKettle\t4,50\t/kettle\r\n8\tJug\t3".encode("utf-16"),
 }
 
@@ -110,6 +111,11 @@ def test_a_catalogue_has_a_section_for_each_row(folder, content):
         ("Kettle", "</kettle>", "- SKU: 7\n- Name: Kettle\n- Price: 4,50"),
         ("Jug", "", "- SKU: 8\n- Name: Jug\n- Price: 3"),
     ]
+
+
+def test_a_row_of_units_joins_the_header(folder):
+    page = read(folder, "a.csv", "Name,Price\n,$\nJug,3")
+    assert parts(page) == [("Jug", "", "- Name: Jug\n- Price ($): 3")]
 
 
 def test_a_long_cell(folder):

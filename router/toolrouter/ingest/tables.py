@@ -8,9 +8,9 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from toolrouter.ingest.catalogue import Rows, header_of, read_catalogue
 from toolrouter.ingest.outcomes import Document, Unreadable
 from toolrouter.ingest.outline import one_line
+from toolrouter.ingest.rows import Rows, header_of, read_catalogue
 from toolrouter.knowledge.pages import Section
 
 _SEPARATORS = ",;\t|"

@@ -29,7 +29,7 @@ def main(converter: str, kind: str, seconds: str) -> None:
     except MemoryError:
         found = {"problem": "unpacks to more than can be read; split it"}
     except Exception:
-        found = {"problem": f"is corrupt, or no {kind.upper()} file"}
+        found = {"problem": f"is corrupt, or no valid {kind.upper()} file"}
     sys.stdout.buffer.write(json.dumps(found, ensure_ascii=False).encode(errors="replace"))
 
 

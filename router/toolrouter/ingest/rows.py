@@ -42,7 +42,12 @@ def read_catalogue(rows: Rows) -> Document:
                 f"has more cells in row {number} than in its header; "
                 "put quotation marks around text that holds the separator"
             )
-    body = [row + [""] * (len(header) - len(row)) for row in body if any(row)]
+    body = [row + [""] * (len(header) - len(row)) for row in body if _says(row)]
+    if body and any(map(_NAME.fullmatch, body[0])) > any(map(_NAME.fullmatch, header)):
+        header = body.pop(0)  # The row above only grouped the columns.
+    elif body and _is_of_units(body[0]):
+        units = zip(header, body.pop(0), strict=False)
+        header = [f"{name} ({unit})" if unit.strip("-") else name for name, unit in units]
     named = (n for n, name in enumerate(header) if _NAME.fullmatch(name))
     worded = (
         n for n in range(len(header)) if body and body[0][n] and not _VALUE.fullmatch(body[0][n])
@@ -51,6 +56,16 @@ def read_catalogue(rows: Rows) -> Document:
     document = Document("", [each for row in body if (each := _section(header, row, key)).text])
     document.lists_people = len(set(_EMAIL.findall(" ".join(map(" ".join, body))))) * 2 > len(body)
     return document
+
+
+def _says(row: list[str]) -> bool:
+    return bool("".join(row).strip("`"))
+
+
+def _is_of_units(row: list[str]) -> bool:
+    return not row[0].strip("-") and all(
+        len(cell) < 7 and not re.search(r"\d", cell) for cell in row
+    )
 
 
 def _section(header: list[str], row: list[str], key: int) -> Section:
