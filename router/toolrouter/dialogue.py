@@ -39,9 +39,10 @@ class Dialogue:
         return [Call(tool.name, args, "visitor")] if tries else None
 
     async def wants_a_person(self, question: Question, said: Said) -> Decision | None:
-        if not said.plainly(Act.PERSON, Act.COMPLAIN) and not (
-            said.act is Act.PERSON and said.scores.get(HANDOVER, 0) >= CLEAR
-        ):
+        if said.act not in (Act.PERSON, Act.COMPLAIN):
+            return None
+        is_sure = said.reading.plain or said.scores.get(HANDOVER, 0) >= CLEAR
+        if not is_sure and (await self._registry.find(said.query, question)).text:
             return None
         if said.act is Act.COMPLAIN:
             return await self._apologise(question)

@@ -60,6 +60,11 @@ def is_asked(text: str) -> bool:
     return text.rstrip("。. ").endswith(("?", "？", *WORDS["asked"]))
 
 
+def is_question(text: str) -> bool:
+    """Whether it ends or opens as a question does, or holds a word that only questions have."""
+    return is_asked(text) or bool(pattern("asking").match(text)) or has(text, "asking_anywhere")
+
+
 def telling(text: str) -> set[str]:
     """The terms that are neither grammar nor filler."""
     return set(content_terms(pattern(*WORDS).sub(" ", text)))
@@ -75,7 +80,7 @@ def deeds(tool: str) -> tuple[str, ...]:
     words = name_words(tool)
     # In `post_order_cancel` the last verb is the deed, and in `cancel_purchase` the first.
     verbs = words[:0:-1] + words[:1] if words[0] in ("post", "put") else words
-    rows = (row for word in verbs for row in _FILE["deeds"] if word in row)
+    rows = (row for word in verbs for row in _FILE["deeds"][::-1] if word in row)
     return tuple(next(rows, words[:1]))
 
 
@@ -94,6 +99,13 @@ def with_synonyms(words: list[str]) -> tuple[str, ...]:
 
 def names(text: str, words: Iterable[str], inflected: bool = True) -> bool:
     return bool(_compiled(tuple(words), inflected).search(text))
+
+
+def names_another_deed(text: str, tool: str) -> bool:
+    """Whether it names a deed that the tool does not do. To "make it" is none."""
+    rows = (row for row in _FILE["deeds"] if row[0] not in (deeds(tool)[0], "create"))
+    others = [word for row in rows for word in row if word not in deeds(tool)]
+    return names(without(text, subjects(tool)), others, inflected=False)
 
 
 def without(text: str, words: Iterable[str]) -> str:

@@ -1,5 +1,7 @@
 """Finding a visitor's things, with the tools that read what a write would change."""
 
+from itertools import groupby
+
 from toolrouter import glossary
 from toolrouter.actions.things import Thing, cited, thing_parameter, things_in
 from toolrouter.arguments.identifiers import key_of, keys_in
@@ -18,8 +20,8 @@ class Lookups:
         self._registry, self._question, self._tool = registry, question, tool
         self._kin = {
             name: each
-            for name, each in registry.offered(question.reach).items()
-            if each is tool or set(glossary.subjects(name)) & set(glossary.subjects(tool.name))
+            for name, each in registry.offered(question.owner).items()
+            if are_kin(name, tool.name)
         }
         reads = [each for each in self._kin.values() if not each.writes and each.name != SEARCH]
         reads = [each for each in reads if question.visitor or not each.needs_visitor]
@@ -70,13 +72,19 @@ class Lookups:
         return peeked[key]
 
 
+def are_kin(one: str, other: str) -> bool:
+    """Whether two tools are about the same kind of thing, going by their names."""
+    return one == other or not set(glossary.subjects(one)).isdisjoint(glossary.subjects(other))
+
+
 def seen(question: Question) -> list[Lookup]:
     """What tools have shown lately. A failure has no text, so that "it" then means nothing."""
-    now = [
-        Lookup(tool=step.tool, args=step.args, text=step.result.text[:4000] if step.ok else "")
-        for step in question.steps
-        if step.tool != SEARCH and (step.ok or step.fault == "refused")
-    ]
+    steps = [s for s in question.steps if s.tool != SEARCH and (s.ok or s.fault == "refused")]
+    now = []
+    for tool, group in groupby(steps, lambda step: step.tool):
+        first, *more = group
+        text = "\n".join(step.result.text[:4000] for step in (first, *more) if step.ok)
+        now.append(Lookup(tool=tool, args={} if more else first.args, text=text))
     return [*question.notes.get("lookups", ()), *now][-_KEPT:]
 
 

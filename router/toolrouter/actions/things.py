@@ -16,6 +16,7 @@ from toolrouter.reading import Act
 from toolrouter.registry.tool import Tool
 from toolrouter.said import Said
 
+Stance = Literal["take", "keep", "doubt", ""]
 MOST = 50
 _CLAUSE = re.compile(rf"[.,;:!?](?:\s|$)|[。，；：！？\n]|{glossary.pattern('but').pattern}", re.I)
 _NO_CODE = re.compile(r".*[.,:@].*|\d{4}-\d\d-\d\d.*|\d\d?(?:[ap]m|st|nd|rd|th)|..?", re.I)
@@ -32,9 +33,18 @@ class Thing:
 class Part:
     """A stretch of a message, and what is to become of the things that it names."""
 
-    stance: Literal["take", "keep", "doubt", ""]
+    stance: Stance
     text: str
     clause: int
+    groups: list[list[Thing]] = field(default_factory=list)  # For each, those that it could be.
+
+    @property
+    def holds_back(self) -> bool:
+        return self.stance in ("keep", "doubt")
+
+    @property
+    def things(self) -> list[Thing]:
+        return list(chain(*self.groups))
 
 
 @dataclass
@@ -42,6 +52,7 @@ class Pick:
     sure: list[Thing]  # To be taken in turn. If there are none, ask among the options.
     options: list[Thing]
     named: bool = False  # The message names one of the things, to take or to keep.
+    spares_all: bool = False  # It keeps whatever it names, and asks for nothing else.
 
 
 def thing_parameter(tool: Tool) -> str | None:
@@ -84,18 +95,25 @@ def things_in(result: str, tool: Tool) -> list[Thing]:
 def parts_of(text: str, tool: Tool) -> list[Part]:
     """The message cut at each word that takes, keeps or negates."""
     parts: list[Part] = []
-    for number, clause in enumerate(_CLAUSE.split(text)):
+    for number, clause in enumerate(_CLAUSE.split(glossary.pattern("rather").sub(", no, ", text))):
+        # A bare "no" or "wait" takes back what came before it.
+        retracts = parts and glossary.has(clause, "retract") and not glossary.telling(clause)
+        if retracts and not glossary.has(clause, "unwanted", "other", "all", "it"):
+            parts.append(Part("keep", "", number))
+            continue
         parts.append(Part("", "", number))
         start, negates = 0, False
         for mark in _marks(tool.name).finditer(clause):
             parts[-1].text += clause[start : mark.start()]
             start, kind = mark.end(), mark.lastgroup
             if kind == "idioms":
-                parts[-1].text += f" {mark[0]} " * glossary.has(mark[0], "other")
+                parts[-1].text += mark[0]
+            elif kind == "other":  # It ends what is kept, unless it is what is kept.
+                if parts[-1].holds_back and glossary.telling(parts[-1].text):
+                    parts.append(Part("", "", number))
+                parts[-1].text += mark[0]
             elif kind in ("deed", "keep"):
-                negated = negates and not glossary.telling(parts[-1].text)
-                parts[-1].stance = "" if negated else parts[-1].stance
-                parts.append(Part("take" if (kind == "deed") != negated else "keep", "", number))
+                parts.append(Part(_stance(kind, parts[-1] if negates else None), "", number))
                 negates = False
             else:
                 drops = kind == "unwanted" and not clause[start:].startswith(" to ")
@@ -106,9 +124,19 @@ def parts_of(text: str, tool: Tool) -> list[Part]:
     return parts
 
 
+def _stance(kind: str, negation: Part | None) -> Stance:
+    """That of a word of taking or keeping. A negation just before it turns it round."""
+    if negation and not glossary.telling(negation.text):
+        negation.stance = ""
+        return "keep" if kind == "deed" else "take"
+    if kind == "keep":
+        return "keep"
+    return "doubt" if negation and negation.stance == "doubt" else "take"
+
+
 @cache
 def _marks(tool: str) -> re.Pattern[str]:
-    words = {kind: glossary.WORDS[kind] for kind in ("idioms", "unwanted")}
+    words = {kind: glossary.WORDS[kind] for kind in ("other", "idioms", "unwanted")}
     words |= {"deed": list(glossary.deeds(tool))}
     words |= {kind: glossary.WORDS[kind] for kind in ("keep", "not")}
     groups = (f"(?P<{kind}>{glossary.either(each)})" for kind, each in words.items())
@@ -126,61 +154,63 @@ def pick(text: str, tool: Tool, things: list[Thing], shown: list[Thing]) -> Pick
 
     Any doubt gives a question, and nothing that is named after a word of keeping is ever sure.
     """
-    known = {key_of(each.id): each for each in things}
-    numbered = {each.key: Thing(each.text) for each in cited(text, tool, things)} | known
+    numbered = {each.key: Thing(each.text) for each in cited(text, tool, things)}
+    numbered |= {key_of(each.id): each for each in things}
     parts = parts_of(text, tool) if tool.writes else [Part("", text, 0)]
-    groups = [_named(part.text, tool, numbered, things, shown) for part in parts]
-    kept, doubted = _held_back(parts, groups, tool, shown)
-    taking = [part for part in parts if part.stance == "take"] or parts
-    words = " ".join(part.text for part in parts if part.clause in {p.clause for p in taking})
-    taken = [g for part, found in zip(parts, groups, strict=True) for g in found if part in taking]
-    loose = [g for part, found in zip(parts, groups, strict=True) for g in found if not part.stance]
-    named = any(groups)
-    if not taken and any(glossary.has(part.text, "other") for part in parts if not _keeps(part)):
-        kept |= {each for group in loose for each in group} or set(
-            shown if len(shown) == 1 and not kept else ()
-        )
-        loose = []
-    unclear = any(strange(part.text, tool) for part in taking) and not glossary.has(words, "it")
-    if not taken and loose and (not unclear or _named(words, tool, numbered, things, shown)):
-        taken = loose if len(loose) == 1 or glossary.has(text, "and") else [list(chain(*loose))]
+    for part in parts:
+        part.groups = _named(part.text, tool, numbered, things, shown)
+    kept, doubted = _held_back(parts, tool, shown)
+    named = any(part.groups for part in parts)
     options = [each for each in things if each not in kept] or things
-    taken = [left for group in taken if (left := [each for each in group if each not in kept])]
-    if taken:
-        every = list(dict.fromkeys(each for group in taken for each in group))
-        sure = not doubted.intersection(every) and (
-            all(len(group) == 1 for group in taken) or glossary.has(words, "all")
-        )
+
+    # The clauses that give the order. A word in them that names no thing may name another.
+    ordering = {part.clause for part in parts if part.stance == "take"}
+    core = [p for p in parts if not p.holds_back and (p.clause in ordering or not ordering)]
+    words = " ".join(part.text for part in core)
+    is_clear = glossary.has(words, "it") or not strange(words, tool)
+    is_other, is_all = glossary.has(words, "other"), glossary.has(words, "all")
+    groups = _spared([p for p in core if p.stance], kept) or _spared(core, kept)
+    if not groups and is_clear and not (is_other or is_all):
+        groups = _spared([part for part in parts if not part.stance], kept)
+    if groups:
+        every = list(dict.fromkeys(chain(*groups)))
+        apart = len({p.clause for p in parts if not p.stance and {*p.things} & {*every}}) > 1
+        sure = not (doubted.intersection(every) or apart) and (is_all or len(every) == len(groups))
         return Pick(every[:MOST] if sure else [], every, named)
+
+    # Nothing is named to take, so it goes by "it", "the other one" or "all".
     left = [each for each in things if each not in kept | doubted]
-    if not left or (not glossary.has(words, "it") and strange(words, tool) and not named):
-        return Pick([], options, named)
-    if unclear or glossary.has(words, "all"):
-        return Pick([] if unclear else left, options, named)
-    meant = [each for each in shown if each in left] if len(shown) == 1 and not kept else left
-    return Pick(meant if len(meant) == 1 else [], options, named)
+    at_hand = [each for each in shown if each in left]
+    if is_other or is_all:
+        left = at_hand if at_hand and len(shown) > 1 and (is_other or "them" in words) else left
+        is_all |= str(len(left)) in respellings(words) or len(left) == 1
+        return Pick(left if is_all and is_clear else [], left or options, named)
+    meant = at_hand if len(shown) == 1 else left if len(things) == 1 else []
+    spares_all = is_clear and named and not any(p.things for p in parts if p.stance == "doubt")
+    return Pick(meant if is_clear and not named else [], options, named, spares_all)
 
 
-def _keeps(part: Part) -> bool:
-    return part.stance in ("keep", "doubt")
+def _spared(parts: list[Part], kept: set[Thing]) -> list[list[Thing]]:
+    groups = (tuple(t for t in group if t not in kept) for part in parts for group in part.groups)
+    return [list(group) for group in dict.fromkeys(groups) if group]
 
 
-def _held_back(
-    parts: list[Part], groups: list[list[list[Thing]]], tool: Tool, shown: list[Thing]
-) -> tuple[set[Thing], set[Thing]]:
-    """The things named to be kept, and those named under a negation or beside a kept one."""
+def _held_back(parts: list[Part], tool: Tool, shown: list[Thing]) -> tuple[set[Thing], set[Thing]]:
+    """The things to keep, and those named under a negation or beside a kept one."""
     held: dict[str, set[Thing]] = {"keep": set(), "doubt": set()}
-    before = shown if len(shown) == 1 else []
-    for part, found in zip(parts, groups, strict=True):
-        named = [each for group in found for each in group]
-        if _keeps(part):
-            points_back = not (
-                named or strange(part.text, tool) or glossary.has(part.text, "other")
-            )
-            held[part.stance].update(before if points_back else named)
-        elif not part.stance and any(_keeps(p) and p.clause == part.clause for p in parts):
-            held["doubt"].update(named)
-        before = named or before
+    focus = before = shown if len(shown) == 1 else []
+    others = [p for p in parts if not p.holds_back and glossary.has(p.text, "other")]
+    for part in parts:
+        if part.holds_back:
+            says_more = part.things or strange(part.text, tool) or glossary.has(part.text, "other")
+            held[part.stance].update(part.things if says_more else before)
+        elif not part.stance and others and part.clause not in {p.clause for p in others}:
+            held["keep"].update(part.things)  # "The bag is fine, cancel the other one."
+        elif not part.stance and any(p.stance == "keep" and p.clause == part.clause for p in parts):
+            held["doubt"].update(part.things)
+        before = part.things or before
+    if others and not (held["keep"] or held["doubt"]):
+        held["keep"].update(focus)
     return held["keep"], held["doubt"]
 
 
@@ -203,10 +233,10 @@ def _described(text: str, tool: Tool, things: list[Thing]) -> list[Thing]:
     said = odd | respellings(glossary.pattern("filler", *_PLACES).sub(" ", text))
     said |= {each.key for each in mentions(text) if len(each.key) > 2}
     lines = [{*terms(each.line), *(m.key for m in mentions(each.line))} for each in things]
-    if len(single := set(characters("".join(odd)))) <= 2 and not any(said & ln for ln in lines):
-        said, lines = single, [set(characters(each.line)) for each in things]  # 杯子 is the 搪瓷杯.
-    shared = Counter({each: len(said & line) for each, line in zip(things, lines, strict=True)})
-    return [each for each, n in shared.items() if n == max(shared.values()) > 0]
+    shared = [len(said & line) for line in lines]
+    if not any(shared) and len(single := set(characters("".join(odd)))) <= 3:
+        shared = [sum(map(each.line.count, single)) for each in things]  # 杯子 is the 搪瓷杯.
+    return [each for each, n in zip(things, shared, strict=True) if n == max(shared) > 0]
 
 
 def _placed(text: str, shown: list[Thing]) -> list[Thing]:
@@ -223,4 +253,8 @@ def is_among(said: Said, choices: list[list[str]], tool: Tool) -> bool:
     if not wordless and said.act is Act.LOOKUP:
         return False
     found = pick(said.request, tool, things, things)
-    return (found.named or len(found.sure) > 1) and not glossary.is_asked(said.request)
+    return (
+        (found.named or len(found.sure) > 1)
+        and not found.spares_all
+        and not glossary.is_asked(said.request)
+    )

@@ -22,7 +22,12 @@ _MOST_CHOICES = 8
 
 
 def ask_for(
-    question: Question, tool: Tool, args: Json, missing: list[str], choices: Sequence[Choice] = ()
+    question: Question,
+    tool: Tool,
+    args: Json,
+    missing: list[str],
+    choices: Sequence[Choice] = (),
+    asked: str = "",
 ) -> Done:
     """Ask for the first of the missing, and note with the conversation what the reply is for."""
     name, choices = missing[0], list(choices[:_MOST_CHOICES])
@@ -38,7 +43,7 @@ def ask_for(
         if len(options) <= _MOST_CHOICES:
             choices = [Choice(label=str(each), value=str(each)) for each in options]
     if choices:
-        asked = question.say("ask.which" if len(choices) > 1 else "ask.this")
+        asked = asked or question.say("ask.which" if len(choices) > 1 else "ask.this")
         listed = "\n".join(f"- {each['label']}" for each in choices)
         return Done(f"{asked}\n\n{listed}", "clarify", choices=choices)
     asked = question.say("ask.paste" if name in tool.pasted else "ask.what", label=label)

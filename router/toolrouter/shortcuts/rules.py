@@ -112,7 +112,10 @@ class Shortcuts:
             scores = await asyncio.to_thread(self._registry.scores, clause, question.reach)
             tool = max(tools.values(), key=lambda each: scores[each.name])
             if scores[tool.name] < CLEAR:
-                if SEARCH not in ran and (await self._registry.find(clause, question)).text:
+                if (
+                    SEARCH not in ran
+                    and (await self._registry.find(clause, question)).strength >= 0.5
+                ):
                     return [Call(SEARCH, {"q": clause})]
             elif tool.name not in ran and (question.visitor or not tool.needs_visitor):
                 bare = not tool.missing({}) and not filling.unusual(clause, tool)

@@ -1,0 +1,187 @@
+"""What the visitor's own words ask of the guarded tools. No page, result or model has a say."""
+
+import asyncio
+import re
+from dataclasses import dataclass, replace
+
+from toolrouter import glossary
+from toolrouter.actions.ledger import deeds_of
+from toolrouter.actions.lookups import Lookups, seen
+from toolrouter.actions.things import Pick, Thing, parts_of, pick, strange, thing_parameter
+from toolrouter.arguments.identifiers import keys_in
+from toolrouter.question import Deed, Question
+from toolrouter.reading import Act
+from toolrouter.registry.tool import Tool
+from toolrouter.said import LIKELY, MARGIN, Said
+from toolrouter.service import Service
+
+LIKE_AN_EXAMPLE = 0.8
+_SENTENCE = re.compile(r"(?<=[.?!:])\s+|(?<=[。？！：])")
+_NO_ORDER = (Act.ASK, Act.LOOKUP, Act.THANK, Act.PERSON)
+
+
+@dataclass
+class Wishes:
+    service: Service
+    question: Question
+    said: Said
+
+    def lookups(self, tool: Tool) -> Lookups:
+        return Lookups(self.service.registry, self.question, tool)
+
+    def stances(self, tool: Tool) -> set[str]:
+        return {part.stance for part in parts_of(self.said.request, tool)}
+
+    def names_subject(self, tool: Tool) -> bool:
+        return glossary.names(self.said.request, glossary.subjects(tool.name))
+
+    async def pages_answer(self) -> bool:
+        return bool((await self.service.registry.find(self.said.query, self.question)).text)
+
+    async def things(self, tool: Tool) -> Pick:
+        """Which of the visitor's things the tool is wanted for."""
+        if not thing_parameter(tool):
+            return Pick([], [])
+        known, text, asked = self.lookups(tool), self.said.request, self.question.awaited
+        things, shown = await known.every(), known.shown()
+        if asked and len(asked["choices"]) == 1 and self.said.act is Act.AGREE:
+            return Pick(shown, shown)
+        if glossary.has(text, "other", "all") and len(tool.missing({})) == 1:
+            deeds = (d for d in deeds_of(self.question) if d["tool"] == tool.name)
+            dealt_with = keys_in([deed["args"] for deed in deeds if deed["state"] == "done"])
+            things = [each for each in things if not keys_in(each.id) & dealt_with]
+        return await asyncio.to_thread(pick, text, tool, things, shown)
+
+    async def writes(self) -> list[Tool]:
+        """The writes that are asked for, best first."""
+        said, fits = self.said, dict[str, float]()
+        tools = self.service.registry.offered(self.question.owner).values()
+        for tool in (writes := [tool for tool in tools if tool.writes]):
+            named = await self._orders(tool)
+            if named or await self._implies(tool):
+                # Of two tools that cancel, "it" means the one whose subject was just looked up.
+                at_hand = bool(self.lookups(tool).shown())
+                by_name = glossary.names(said.request, glossary.deeds(tool.name)[:1])
+                signs = named + self.names_subject(tool) + (at_hand + by_name) / 2
+                fits[tool.name] = said.scores[tool.name] + signs
+        floor = max(fits.values(), default=0) - MARGIN
+        near = [tool for tool in writes if fits.get(tool.name, -1) >= floor]
+        return sorted(near, key=lambda tool: -fits[tool.name])
+
+    async def _orders(self, tool: Tool) -> bool:
+        """Whether a sentence names the deed, and does more than ask about it."""
+        text = self.said.request
+        if not glossary.names(
+            text, [*glossary.deeds(tool.name), *glossary.WORDS["not"], *glossary.WORDS["unwanted"]]
+        ):
+            return False
+        sentences = list(filter(None, _SENTENCE.split(text)))
+        for sentence in sentences[:8]:
+            if not any(part.stance == "take" for part in parts_of(sentence, tool)):
+                continue
+            alone = len(sentences) == 1
+            reading = self.said.reading if alone else await self.service.reader.read(sentence)
+            if glossary.is_question(sentence):
+                if reading.act is Act.REQUEST and not glossary.has(sentence, "if"):
+                    return True
+            elif reading.act not in _NO_ORDER or not reading.plain:
+                return True
+            elif reading.act is Act.ASK:  # A few words with no question in them look like a search.
+                return (await self.things(tool)).named
+        return False
+
+    async def _implies(self, tool: Tool) -> bool:
+        """Whether it is a request in other words: like the tool's examples, or about its thing."""
+        said, score = self.said, self.said.scores[tool.name]
+        if said.act in (Act.LOOKUP, Act.REFUSE) or said.is_question:
+            return False
+        holds_back = self.stances(tool) & {"keep", "doubt"}
+        if not holds_back and score >= LIKE_AN_EXAMPLE:
+            return True
+        if said.act is not Act.REQUEST or glossary.names_another_deed(said.request, tool.name):
+            return False
+        if not holds_back and score >= max(LIKELY, max(said.scores.values()) - MARGIN / 2):
+            return True
+        found = await self.things(tool)
+        return found.named and bool(found.sure)
+
+    async def hints_at(self, tool: Tool) -> list[Thing]:
+        """The thing to ask about, where a card would presume: "Can I still cancel the bag?"."""
+        said, stances = self.said, self.stances(tool)
+        if glossary.is_question(said.request):
+            hints = said.act is Act.REQUEST and "take" in stances
+            hints &= glossary.has(said.request, "wondering")
+        else:
+            cancels = glossary.deeds(tool.name)[0] == "cancel" and said.act in (
+                Act.ASK,
+                Act.REQUEST,
+            )
+            hints = cancels and stances - {""} == {"doubt"}
+            hints &= not glossary.names(said.request, glossary.deeds(tool.name))
+        if not hints:
+            return []
+        known = self.lookups(tool)
+        found = pick(said.request, replace(tool, writes=False), await known.every(), known.shown())
+        return found.sure if len(found.sure) == 1 and found.named else []
+
+    async def may_mean(self, tool: Tool) -> bool:
+        """The more the model has read besides the visitor's words, the less it is believed."""
+        question, said, stances = self.question, self.said, self.stances(tool)
+        if await self._orders(tool) or await self._implies(tool):
+            return True
+        if question.steps or "keep" in stances:
+            return False
+        if question.awaited and question.awaited["tool"] == tool.name:
+            return not said.is_question
+        has_read = question.background or question.history or self.service.settings.shortcuts
+        return said.act is Act.REQUEST or not has_read
+
+    async def are_for_pages(self, tool: Tool) -> bool:
+        """Whether it only shares the verb, as "Cancel my plan" does with a tool for orders."""
+        said, text = self.said, self.said.request
+        found = await self.things(tool)
+        if found.spares_all or found.named:
+            return found.spares_all
+        odd = {term for part in parts_of(text, tool) for term in strange(part.text, tool)}
+        points = self.names_subject(tool) or glossary.has(text, "it") or keys_in(text)
+        if points or not odd or said.scores[tool.name] >= LIKE_AN_EXAMPLE:
+            return False
+        pages = await self.service.registry.find(said.query, self.question)
+        named = glossary.names(text, glossary.deeds(tool.name)[:1]) or said.act is Act.REQUEST
+        return not named or bool(odd & glossary.telling(pages.text))
+
+    async def carries_on(self, deed: Deed) -> Tool | None:
+        """The last card's tool, if this names another thing for it: "No, the stickers"."""
+        tool, text = (
+            self.service.registry.named(deed["tool"], self.question.owner),
+            self.said.request,
+        )
+        if not tool or [each["tool"] for each in seen(self.question)[-1:]] != [tool.name]:
+            return None
+        if deed["state"] != "refused" and not glossary.has(text, "also", "other"):
+            return None
+        asks = glossary.is_question(text) or self.said.plainly(Act.LOOKUP)
+        if asks or glossary.has(text, "keep") or glossary.names_another_deed(text, tool.name):
+            return None
+        found = await self.things(tool)
+        points = (found.named and not found.spares_all) or glossary.has(text, "other")
+        meant = keys_in([each.id for each in found.sure or found.options])
+        return tool if points and meant and not meant & keys_in(deed["args"]) else None
+
+    async def deed_asked_after(self) -> Deed | None:
+        said, text = self.said, self.said.request
+        for deed in reversed(deeds_of(self.question)):
+            if not (tool := self.service.registry.named(deed["tool"], self.question.owner)):
+                continue
+            of_deed = glossary.names(text, glossary.deeds(tool.name))
+            is_general = self.names_subject(tool) or keys_in(text)
+            if said.act is not Act.LOOKUP or (is_general and not of_deed):
+                if not glossary.is_asked(text) or said.reading.plain or said.act is Act.REQUEST:
+                    return None
+                if not of_deed and await self.pages_answer():
+                    return None
+            found = await self.things(tool)
+            meant = [keys_in(each.id) for each in found.sure or found.options if found.named]
+            if not meant or any(keys <= keys_in(deed["args"]) for keys in meant):
+                return deed
+        return None
