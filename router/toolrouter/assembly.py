@@ -1,6 +1,8 @@
 """Putting a service together from its settings. A part that is off is never imported."""
 
+import asyncio
 from collections.abc import Collection, Iterable
+from functools import partial
 
 from toolrouter.config import Settings
 from toolrouter.model import Model
@@ -36,7 +38,9 @@ def assemble(
         service.registry.add(tool)
     parts, offered = PARTS.difference(without), service.registry.tools.values()
 
-    if "ingest" in parts:
+    if service.registry.own_search:  # Tools and pins are still matched by meaning.
+        service.jobs.append(partial(asyncio.to_thread, service.knowledge.load))
+    if "ingest" in parts and not service.registry.own_search:
         from toolrouter import ingest
 
         service.indexer = ingest.install(service)

@@ -106,5 +106,4 @@ class Assistant:
                 "Give the assistant a folder of its own, as `data`."
             )
         await self._service.start()
-        assert self._service.indexer
-        return self._service.indexer
+        return self._service.need_index()

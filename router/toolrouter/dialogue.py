@@ -77,12 +77,15 @@ class Dialogue:
     def failure(self, question: Question, said: Said) -> Done | None:
         """The failure of a tool that was surely meant, since no page can stand in for it."""
         for step in reversed(question.steps):
+            if step.found:
+                break
             tool = self._registry.tools.get(step.tool)
             if not tool or tool.writes or step.fault not in ("refused", "broke"):
                 continue
             meant = not self._shortcuts or question.awaited or said.scores[tool.name] >= SURE
             if tool.personal:
                 return Done(step.result.text, "clarify")
-            if tool.needs_visitor or (meant and step.fault == "refused"):
+            own_search = tool.name == SEARCH and self._registry.own_search
+            if tool.needs_visitor or own_search or (meant and step.fault == "refused"):
                 return endings.failed(question, step)
         return None

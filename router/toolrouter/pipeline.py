@@ -142,9 +142,9 @@ async def fall_back(question: Question, said: Said, service: "Service") -> Done 
     """With nothing found, a tool's own refusal is the answer, or else the question is searched."""
     if any(step.found for step in question.steps):
         return None
-    if not (failure := service.dialogue.failure(question, said)):
+    if not service.dialogue.failure(question, said):
         await service.registry.step(Call(SEARCH, {"q": said.query}), question)
-    return failure
+    return service.dialogue.failure(question, said)
 
 
 async def instead_of_nothing(question: Question, declined: Done, service: "Service") -> Done:

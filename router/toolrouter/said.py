@@ -4,8 +4,9 @@ import asyncio
 from dataclasses import dataclass
 
 from toolrouter import glossary
-from toolrouter.arguments.pastes import split, without_blocks
-from toolrouter.question import Question
+from toolrouter.arguments.pastes import pastes_for, readings, without_blocks
+from toolrouter.protocol.parsing import is_json
+from toolrouter.question import Question, Reach
 from toolrouter.reading import Act, Reader, Reading
 from toolrouter.registry import HANDOVER, Registry
 
@@ -45,18 +46,15 @@ async def read(question: Question, registry: Registry, reader: Reader) -> Said:
 
 def _read(question: Question, registry: Registry, reader: Reader) -> Said:
     tools = registry.offered(question.reach)
-    request, pastes = split(question.text)
-    paste_tool = None
-    if pastes and any(tool.pasted for tool in tools.values()):
-        scores = registry.scores(request, question.reach)
-        best = max(scores, key=scores.__getitem__)
-        paste_tool = best if tools[best].pasted and scores[best] >= LIKELY else None
-    if paste_tool:
+    text = question.text
+    if pasted := _pasted(text, registry, question.reach):
+        paste_tool, request, pastes = pasted
         query = request
     else:  # Then a colon or a quotation is only punctuation.
-        query = question.text.strip()[:_LONGEST_QUERY]
-        request = without_blocks(question.text).strip()[:_LONGEST_QUERY]
-        scores = registry.scores(request, question.reach)
+        paste_tool, pastes = None, ()
+        request, query = without_blocks(text).strip(), text.strip()
+    request, query = request[:_LONGEST_QUERY], query[:_LONGEST_QUERY]
+    scores = registry.scores(request, question.reach)
     reading = reader.read_now(request)
     writes = [name for name, tool in tools.items() if tool.writes and name != HANDOVER]
     harmless = reading.plain and reading.act in _HARMLESS
@@ -66,3 +64,30 @@ def _read(question: Question, registry: Registry, reader: Reader) -> Said:
         or bool(question.notes.get("deeds"))
     )
     return Said(request, query, pastes, reading, scores, paste_tool, touches)
+
+
+def _pasted(text: str, registry: Registry, reach: Reach) -> tuple[str, str, tuple[str, ...]] | None:
+    """The tool that the message hands a paste to, the request without it, and the paste."""
+    tools = registry.offered(reach)
+    takers = [tool for tool in tools.values() if tool.pasted]
+    for request, start in readings(text) if takers else ():
+        pastes = {tool.name: pastes_for(tool, text, start) for tool in takers}
+        first = next((each[0].strip() for each in pastes.values() if len(each) == 1), "")
+        is_number = first.lstrip("-").replace(".", "", 1).isdecimal()
+        if glossary.has(request, "explaining") and not is_number:
+            continue
+        # Where the words alone do not tell, the kind of the paste may.
+        kind = " JSON" if is_json(first) and not glossary.is_question(request) else ""
+        for words in dict.fromkeys([request, text if is_number else request + kind]):
+            scores = registry.scores(words, reach)
+            scores |= {
+                name: scores[name] + MARGIN for name, each in pastes.items() if len(each) > 1
+            }
+            best = max(scores, key=lambda name: scores[name] + MARGIN * bool(pastes.get(name)))
+            if (
+                best in pastes
+                and scores[best] >= LIKELY
+                and (pastes[best] or request != text.strip())
+            ):
+                return best, request, pastes[best]
+    return None

@@ -12,6 +12,7 @@ from toolrouter.catalogue import Catalogue
 from toolrouter.config import Settings
 from toolrouter.conversations import Conversation, Conversations, person_of
 from toolrouter.dialogue import Dialogue
+from toolrouter.errors import Refusal
 from toolrouter.events import Delta, Done, Error, Event, Meta
 from toolrouter.finish import endings
 from toolrouter.gate import Gate
@@ -64,7 +65,8 @@ class Service:
         self.store = Store(settings.data, min(5, settings.deadline / 2))
         self.index_store = Store(settings.run.aside) if settings.run.aside else self.store
         self.knowledge = Knowledge(self.index_store, settings)
-        self.registry = Registry(self.knowledge, self.store, settings)
+        self.troubles: set[str] = set()  # Any entry makes the health "degraded".
+        self.registry = Registry(self.knowledge, self.store, settings, self.troubles)
         self.conversations = Conversations(self.store, settings.conversation_days)
         self.gate = Gate(settings.slots, settings.queue)
         self.reader = Reader(self.knowledge)
@@ -78,7 +80,6 @@ class Service:
         self.under_way: set[str] = set()  # The ids of the answers that have not ended.
         self.connecting: list[asyncio.Event] = []  # Each is set once a server of tools was tried.
         self.abilities: set[str] = set()  # Told to the widget: "feedback", "handover", "push".
-        self.troubles: set[str] = set()  # Any entry makes the health "degraded".
 
         self.demo = False
         self.indexing = False
@@ -158,6 +159,13 @@ class Service:
 
     async def answer(self, question: Question) -> Done:
         return await pipeline.answer(question, self)
+
+    def need_index(self) -> "Indexer":
+        """The indexer, for what cannot work with an owner's own search."""
+        if not self.indexer:
+            why = "This site has a `kb_search` tool of its own, so no pages are indexed here."
+            raise Refusal(409, "own_search", why)
+        return self.indexer
 
     def model_reads(self, question: Question) -> bool:
         """A model that cannot read the language would only toss a coin."""

@@ -20,7 +20,7 @@ class Lookups:
         self._registry, self._question, self._tool = registry, question, tool
         self._kin = {
             name: each
-            for name, each in registry.offered(question.owner).items()
+            for name, each in registry.offered(question.reach).items()
             if are_kin(name, tool.name)
         }
         reads = [each for each in self._kin.values() if not each.writes and each.name != SEARCH]

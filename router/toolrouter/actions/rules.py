@@ -30,7 +30,7 @@ class Actions:
     async def reply_to_card(self, question: Question, said: Said) -> Decision | None:
         """A question leaves the card open, a yes points at its button, all else withdraws it."""
         deed, wishes = live_card(question), Wishes(self._service, question, said)
-        if not (deed and (tool := self._registry.named(deed["tool"], question.owner))):
+        if not (deed and (tool := self._registry.named(deed["tool"], question.reach))):
             return None
         asked = await wishes.writes()
         if said.is_question and not asked:
@@ -56,7 +56,7 @@ class Actions:
         if (
             asked
             and asked["choices"]
-            and (tool := self._registry.named(asked["tool"], question.owner))
+            and (tool := self._registry.named(asked["tool"], question.reach))
         ):
             picks = is_among(said, asked["choices"], tool)
             return [Call(tool.name, asked["args"], "visitor")] if picks else None
@@ -87,7 +87,7 @@ class Actions:
 
     async def plain_request(self, question: Question, said: Said) -> Decision | None:
         wishes = Wishes(self._service, question, said)
-        for tool in self._registry.offered(question.owner).values():
+        for tool in self._registry.offered(question.reach).values():
             name = tool.writes and thing_parameter(tool)
             if name and (things := await wishes.hints_at(tool)):
                 lookups.show(question, tool, things, {})
@@ -111,7 +111,7 @@ class Actions:
         """A message about the visitor's own order is looked up, since no page knows of it."""
         wishes, tools = (
             Wishes(self._service, question, said),
-            self._registry.offered(question.owner),
+            self._registry.offered(question.reach),
         )
         reads = [tool for tool in tools.values() if tool.needs_visitor and not tool.writes]
         if not reads or said.plainly(Act.GREET, Act.THANK, Act.GOODBYE, Act.ABILITIES):

@@ -111,6 +111,7 @@ def parts_of(text: str, tool: Tool) -> list[Part]:
             elif kind == "other":  # It ends what is kept, unless it is what is kept.
                 if parts[-1].holds_back and glossary.telling(parts[-1].text):
                     parts.append(Part("", "", number))
+                    negates = False
                 parts[-1].text += mark[0]
             elif kind in ("deed", "keep"):
                 parts.append(Part(_stance(kind, parts[-1] if negates else None), "", number))
@@ -136,9 +137,10 @@ def _stance(kind: str, negation: Part | None) -> Stance:
 
 @cache
 def _marks(tool: str) -> re.Pattern[str]:
-    words = {kind: glossary.WORDS[kind] for kind in ("other", "idioms", "unwanted")}
-    words |= {"deed": list(glossary.deeds(tool))}
-    words |= {kind: glossary.WORDS[kind] for kind in ("keep", "not")}
+    listed = glossary.WORDS
+    words = {"idioms": listed["idioms"], "unwanted": listed["unwanted"], "keep": listed["keep"]}
+    words |= {"other": listed["other"] + listed["all"], "deed": list(glossary.deeds(tool))}
+    words |= {"not": listed["not"]}
     groups = (f"(?P<{kind}>{glossary.either(each)})" for kind, each in words.items())
     return re.compile("|".join(groups), re.IGNORECASE)
 

@@ -55,7 +55,7 @@ class Wishes:
     async def writes(self) -> list[Tool]:
         """The writes that are asked for, best first."""
         said, fits = self.said, dict[str, float]()
-        tools = self.service.registry.offered(self.question.owner).values()
+        tools = self.service.registry.offered(self.question.reach).values()
         for tool in (writes := [tool for tool in tools if tool.writes]):
             named = await self._orders(tool)
             if named or await self._implies(tool):
@@ -153,7 +153,7 @@ class Wishes:
     async def carries_on(self, deed: Deed) -> Tool | None:
         """The last card's tool, if this names another thing for it: "No, the stickers"."""
         tool, text = (
-            self.service.registry.named(deed["tool"], self.question.owner),
+            self.service.registry.named(deed["tool"], self.question.reach),
             self.said.request,
         )
         if not tool or [each["tool"] for each in seen(self.question)[-1:]] != [tool.name]:
@@ -171,7 +171,7 @@ class Wishes:
     async def deed_asked_after(self) -> Deed | None:
         said, text = self.said, self.said.request
         for deed in reversed(deeds_of(self.question)):
-            if not (tool := self.service.registry.named(deed["tool"], self.question.owner)):
+            if not (tool := self.service.registry.named(deed["tool"], self.question.reach)):
                 continue
             of_deed = glossary.names(text, glossary.deeds(tool.name))
             is_general = self.names_subject(tool) or keys_in(text)

@@ -27,6 +27,7 @@ def routes(service: Service) -> list[BaseRoute]:
             pages = await asyncio.wrap_future(aside.submit(service.knowledge.count))
 
     async def search(request: Request) -> Response:
+        service.need_index()
         asking = await read(request, Asking)
         question = question_from(asking, caller(request, settings), service)
         if not question.owner:

@@ -18,8 +18,7 @@ class _Fields(BaseModel, extra="allow"):
 def routes(service: Service) -> list[BaseRoute]:
     async def pages(request: Request) -> Response:
         await require_owner(request, service)
-        indexer = service.indexer
-        assert indexer
+        indexer = service.need_index()
         if request.method == "PUT":
             return json(await indexer.put(dict(await read(request, _Fields))))
         return json({"removed": await indexer.remove(request.query_params.get("url", ""))})

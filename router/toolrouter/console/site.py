@@ -15,8 +15,7 @@ _PAGE = 100
 
 
 async def sources(visit: Visit) -> Response:
-    knowledge, indexer = visit.service.knowledge, visit.service.indexer
-    assert indexer
+    knowledge, indexer = visit.service.knowledge, visit.service.need_index()
     start = visit.number("start") or 0
 
     def gather() -> Json:
@@ -48,14 +47,12 @@ async def page(visit: Visit) -> Response:
 
 
 async def refresh(visit: Visit) -> Response:
-    assert visit.service.indexer
-    visit.service.indexer.refresh_now()
+    visit.service.need_index().refresh_now()
     return visit.go("sources", watch="on")
 
 
 async def withdraw(visit: Visit) -> Response:
-    assert visit.service.indexer
-    await visit.service.indexer.remove(visit.text("url"))
+    await visit.service.need_index().remove(visit.text("url"))
     return visit.go("sources", said="withdrawn")
 
 

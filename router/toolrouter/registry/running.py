@@ -3,6 +3,8 @@
 import asyncio
 import inspect
 import logging
+import math
+import re
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -29,15 +31,19 @@ from toolrouter.store import Store
 
 SEARCH, HANDOVER = "kb_search", "handover"
 _LONGEST_EXACT = 256_000  # Characters of what a tool makes of a paste.
+_QUOTED = re.compile(r'`.*?`|".*?"|“.*?”')  # What an example pastes says nothing of its tool.
 log = logging.getLogger(__name__)
 
 
 class Registry:
-    def __init__(self, knowledge: Knowledge, store: Store, settings: Settings) -> None:
+    def __init__(
+        self, knowledge: Knowledge, store: Store, settings: Settings, troubles: set[str]
+    ) -> None:
         self._knowledge, self._store, self._settings = knowledge, store, settings
         # Threads of their own, so that tools which hang cannot starve the search.
         self._threads = ThreadPoolExecutor(32, thread_name_prefix="tool")
         self.tools: dict[str, Tool] = {}
+        self.own_search, self._troubles = False, troubles
         store.define(TABLE)
         self._matchers: dict[Reach, tuple[list[Tool], Matcher]] = {}
         query = {"properties": {"q": {"type": "string"}}, "required": ["q"]}
@@ -45,7 +51,14 @@ class Registry:
         self.tools[SEARCH] = Tool(SEARCH, about, query, self.find, max_chars=8000, cacheable=True)
 
     def add(self, tool: Tool) -> None:
-        if tool.name in self.tools:
+        if tool.name == SEARCH and not self.own_search:
+            if tool.missing({"q": ""}) or not tool.spec("q") or tool.is_guarded or tool.personal:
+                raise SettingsError(
+                    f"A tool called `{SEARCH}` replaces the search, so it must take `q`, need "
+                    "nothing else, and only read. Correct it, or rename it."
+                )
+            self.own_search = True
+        elif tool.name in self.tools:
             raise SettingsError(f"Two tools are called `{tool.name}`. Rename one, or leave it out.")
         self.tools[tool.name] = tool
 
@@ -73,7 +86,12 @@ class Registry:
 
     async def find(self, q: str, question: Question) -> Findings:
         """Search the site, once for each query of a question."""
-        if q not in question.searched:
+        if q not in question.searched and self.own_search:
+            call = Call(SEARCH, {"q": q})
+            step = question.peeked[call.key] = await self.run(call, question)
+            text = step.result.text if step.found else ""
+            question.searched[q] = Findings(text, step.result.refs, strength=0.5 * step.found)
+        elif q not in question.searched:
             find = self._knowledge.find
             found = await asyncio.to_thread(find, q, question.asker, question.budget)
             question.searched[q] = found
@@ -99,6 +117,12 @@ class Registry:
 
     async def run(self, call: Call, question: Question, approved: bool = False) -> Step:
         """Run a call. Whatever goes wrong is a failed step."""
+        step = await self._run(call, question, approved)
+        if step.tool == SEARCH and self.own_search and step.fault != "arguments":
+            (self._troubles.discard if step.ok else self._troubles.add)(SEARCH)
+        return step
+
+    async def _run(self, call: Call, question: Question, approved: bool) -> Step:
         fault: Fault = "broke"
         try:
             call = self.check(call, question.reach)
@@ -107,7 +131,10 @@ class Registry:
                 raise BadCall(f"{tool.name} runs only once the visitor has confirmed it.")
             if tool.needs_visitor and not question.visitor:
                 raise BadCall(f"{tool.name} needs a signed-in visitor.")
-            async with asyncio.timeout(tool.timeout):
+            # A write is never cut short by the deadline, and nor is our search, the last resort.
+            is_free = tool.writes or (tool.name == SEARCH and not self.own_search)
+            left = math.inf if is_free else max(question.seconds_left - 0.2, 0.1)
+            async with asyncio.timeout(min(tool.timeout, left)):
                 value = await self._invoke(tool, call, question)
             limit = _LONGEST_EXACT if tool.pasted else tool.max_chars
             return Step(call.tool, call.args, _result(value, limit, question))
@@ -148,7 +175,8 @@ class Registry:
 def _texts(tool: Tool) -> list[str]:
     name = " ".join(glossary.name_words(tool.name))
     halves = tool.description.split(" / ")
-    return [*(f"{name}: {each}" if each.isascii() else each for each in halves), *tool.examples]
+    examples = [_QUOTED.sub(" ", each) if tool.pasted else each for each in tool.examples]
+    return [*(f"{name}: {each}" if each.isascii() else each for each in halves), *examples]
 
 
 def _call(run: Callable[[], Any]) -> Any:

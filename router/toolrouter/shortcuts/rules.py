@@ -128,12 +128,15 @@ class Shortcuts:
     ) -> dict[str, float]:
         """The tools' scores, with the search's among them."""
         scores = {name: said.scores[name] for name in tools}
-        if max(scores.values()) < SURE + MARGIN:  # Beyond that, nothing that it finds could win.
+        best = tools[max(scores, key=scores.__getitem__)]
+        if scores[best.name] < SURE + MARGIN or best.pasted:  # Or nothing that it finds could win.
             found = await self._registry.find(said.query, question)
             if found.text:
                 scores[SEARCH] = LIKELY + (SURE - LIKELY) * max(0, found.strength * 2 - 1)
                 # `own_things` has passed it over, so it is only worded like a lookup.
                 scores |= {name: 0.0 for name, tool in tools.items() if tool.needs_visitor}
+                if found.strength >= 0.5 and said.is_question:  # "What is Base64?"
+                    scores |= {name: 0.0 for name, tool in tools.items() if tool.pasted}
                 if glossary.has(said.request, "amount") and CALCULATOR in tools:
                     scores[CALCULATOR] = min(scores[CALCULATOR], scores[SEARCH] - MARGIN)
         # "And in Tokyo?" resembles nothing, so the tool of the question before gets a hearing.
