@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Features = dict[str, float]
 _OPERATOR = re.compile(
-    r"(?<=[\d)])\s*(?:%|(?:[+*/×÷^x]|\s-|times|plus|minus|\w+ed by|[加减乘除][上去以]?)"
+    r"(?<=[\d)])\s*(?:%|(?:\*\*|[+*/×÷^x]|\s-|times|plus|minus|\w+ed by|[加减乘除][上去以]?)"
     r"(?=\s*[\d(]))"
 )
 _NUMERALS = re.compile("[零一二两三四五六七八九十百千万亿]{2,}|[二两三四五六七八九十]")

@@ -15,7 +15,8 @@ PAGES = {
     "## Prices\n\nA haircut costs $30, a massage $60 and a yoga class $15.\n\n"
     "## Cancelling\n\nYou can cancel a booking free of charge until the day before.\n",
     "zh/salon.md": "# 到店须知\n\n## 营业时间\n\n每天 9:00 到 19:00 营业。\n\n"
-    "## 价格\n\n理发 80 元，按摩 200 元，瑜伽课 60 元。\n\n## 取消规则\n\n提前一天可以免费取消预约。\n",
+    "## 价格\n\n理发 80 元，按摩 200 元，瑜伽课 60 元。\n\n"
+    "## 取消规则\n\n提前一天可以免费取消预约。\n",
 }
 _SHARED = """
 headers = { X-Customer = "{visitor.id}" }

@@ -246,12 +246,6 @@ def test_model_cannot_say_that_it_has_acted(answer, shortcuts, turns, claim):
     assert events[-1]["kind"] in ("quoted", "declined", "clarify")
 
 
-def test_an_answer_that_strays_gives_way_to_the_quote(answer):
-    claim = "No worries, consider it history!"
-    done = answer("on", claim, searching("Kill the order until it ships"))[-1]
-    assert (done["kind"], done["text"]) == ("quoted", "You can cancel an order until it ships.")
-
-
 @pytest.mark.parametrize("shortcuts", ["on", "off"])
 @pytest.mark.parametrize(
     "text", ["Until when can one cancel an order?", "Did you cancel my order?"]

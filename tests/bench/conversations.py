@@ -75,9 +75,8 @@ async def play(talk, case):
         elif talk.card:
             done = await talk.press(turn["press"] == "approve")
         gives_contact = done.form and done.form["tool"] == "handover"
-        if done.kind == "clarify" and spare and not gives_contact:
-            done = await talk.say(spare.pop())
-        elif case["handover"] and done.handover and spare:
+        is_offered = case["handover"] and done.handover
+        if spare and ((done.kind == "clarify" and not gives_contact) or is_offered):
             done = await talk.say(spare.pop())
         if case["handover"] and done.form and done.form["tool"] == "handover":
             done = await talk.say("ann@example.com")

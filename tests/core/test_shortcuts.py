@@ -17,7 +17,7 @@ def simple(name, description, *examples, parameters=None):
 
 
 async def answer(folder, model, q, *tools, history=(), **settings):
-    async with make_service(folder, model, tools, tools=BUNDLED, **settings) as service:
+    async with make_service(folder, model, tools, **{"tools": BUNDLED} | settings) as service:
         return await ask(service, q, history=list(history))
 
 
@@ -192,3 +192,52 @@ async def test_no_sum_is_forced_where_none_is_asked(tmp_path, q, replies):
 )
 def test_code_multiplies_only_a_plain_price(q, found, expression):
     assert evident_sum(q, found) == expression
+
+
+@pytest.mark.parametrize("q", ["多少钱", "转人工", "几天能到", "What is the weather today?"])
+@pytest.mark.parametrize(
+    "copied",
+    [
+        call("calculator", expression="3 * (4 + 5)"),
+        call("convert_units", value=100, from_unit="kg", to_unit="lbs"),
+    ],
+)
+async def test_no_tool_runs_on_what_the_visitor_did_not_give(tmp_path, q, copied):
+    events = await answer(tmp_path, ScriptedModel([copied]), q)
+    assert not [e for e in events if e["type"] == "tool" and e["ok"] and e["tool"] != "kb_search"]
+    assert events[-1]["kind"] in ("declined", "direct")
+
+
+async def test_a_place_may_be_respelled_by_the_model(tmp_path):
+    model = ScriptedModel([call("current_time", zone="Asia/Shanghai")])
+    assert "Shanghai" in (await answer(tmp_path, model, "What time is it in Beijing?"))[-1]["text"]
+
+
+@pytest.mark.parametrize("replies", [None, [call("calculator", expression="9**9**9")]])
+async def test_a_tools_refusal_is_the_answer(tmp_path, replies):
+    _, step, *_, done = await answer(
+        tmp_path, replies and ScriptedModel(replies), "What is 9**9**9?"
+    )
+    assert (step["tool"], step["ok"], done["text"]) == ("calculator", False, step["text"])
+
+
+@pytest.mark.parametrize("quotes", ["“”", "＂＂"])
+async def test_a_decision_in_wide_quotation_marks_is_read(tmp_path, quotes):
+    reply = "{<tool>：<calculator>，<args>：{<expression>：<6*7>}}"
+    model = ScriptedModel([reply.translate(str.maketrans("<>", quotes))])
+    assert "42" in (await answer(tmp_path, model, "What is 6*7?"))[-1]["text"]
+
+
+async def test_with_no_handover_a_wish_for_a_person_gets_the_sites_contact(tmp_path):
+    pages = PAGES | {"contact.md": "# Contact\n\nContact us by email at help@example.com.\n"}
+    done = (await answer(tmp_path, None, "I want to talk to a human", pages=pages))[-1]
+    assert "help@example.com" in done["text"]
+
+
+@pytest.mark.parametrize(("size", "searches"), [("small", 1), ("capable", 2)])
+async def test_only_a_capable_model_searches_again(tmp_path, size, searches):
+    model = ScriptedModel([call("kb_search", q="refunds to a card")])
+    events = await answer(
+        tmp_path, model, "Reimbursement duration?", model_size=size, tools=["none"]
+    )
+    assert tools_of(events) == ["kb_search"] * searches

@@ -154,11 +154,11 @@ class Actions:
             return True
         pages = await self._registry.find(said.query, wishes.question)
         is_doubtful = not said.plainly(Act.ASK) or glossary.has(text, "mine")
-        may_be = (is_doubtful and not getattr(pages, "sure", False)) or not pages.text
+        may_be = (is_doubtful and not pages.sure) or not pages.text
         if may_be and pick(text, tool, await known.every(), shown).named:
             return True
         if said.act is Act.LOOKUP and wishes.question.visitor:
-            return not getattr(pages, "sure", False)
+            return not pages.sure
         points = (
             shown and said.act is Act.ASK and (glossary.has(text, "it") or not strange(text, tool))
         )

@@ -1,7 +1,6 @@
 """The things that a tool has listed, and which of them a message means."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain
@@ -137,10 +136,10 @@ def _stance(kind: str, negation: Part | None) -> Stance:
 
 @cache
 def _marks(tool: str) -> re.Pattern[str]:
-    listed = glossary.WORDS
-    words = {"idioms": listed["idioms"], "unwanted": listed["unwanted"], "keep": listed["keep"]}
-    words |= {"other": listed["other"] + listed["all"], "deed": list(glossary.deeds(tool))}
-    words |= {"not": listed["not"]}
+    listed, deeds = glossary.WORDS, list(glossary.deeds(tool))
+    words = {"idioms": [each for each in listed["idioms"] if each not in deeds]}
+    words |= {"unwanted": listed["unwanted"], "deed": deeds, "keep": listed["keep"]}
+    words |= {"other": listed["other"] + listed["all"], "not": listed["not"]}
     groups = (f"(?P<{kind}>{glossary.either(each)})" for kind, each in words.items())
     return re.compile("|".join(groups), re.IGNORECASE)
 
@@ -169,7 +168,7 @@ def pick(text: str, tool: Tool, things: list[Thing], shown: list[Thing]) -> Pick
     ordering = {part.clause for part in parts if part.stance == "take"}
     core = [p for p in parts if not p.holds_back and (p.clause in ordering or not ordering)]
     words = " ".join(part.text for part in core)
-    is_clear = glossary.has(words, "it") or not strange(words, tool)
+    is_clear = glossary.has(words, "it") or all(p.groups or not strange(p.text, tool) for p in core)
     is_other, is_all = glossary.has(words, "other"), glossary.has(words, "all")
     groups = _spared([p for p in core if p.stance], kept) or _spared(core, kept)
     if not groups and is_clear and not (is_other or is_all):

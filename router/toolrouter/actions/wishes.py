@@ -82,7 +82,9 @@ class Wishes:
             alone = len(sentences) == 1
             reading = self.said.reading if alone else await self.service.reader.read(sentence)
             if glossary.is_question(sentence):
-                if reading.act is Act.REQUEST and not glossary.has(sentence, "if"):
+                if reading.act is Act.REQUEST and not (
+                    glossary.has(sentence, "if") or _wonders(sentence)
+                ):
                     return True
             elif reading.act not in _NO_ORDER or not reading.plain:
                 return True
@@ -110,7 +112,7 @@ class Wishes:
         said, stances = self.said, self.stances(tool)
         if glossary.is_question(said.request):
             hints = said.act is Act.REQUEST and "take" in stances
-            hints &= glossary.has(said.request, "wondering")
+            hints &= _wonders(said.request)
         else:
             cancels = glossary.deeds(tool.name)[0] == "cancel" and said.act in (
                 Act.ASK,
@@ -185,3 +187,8 @@ class Wishes:
             if not meant or any(keys <= keys_in(deed["args"]) for keys in meant):
                 return deed
         return None
+
+
+def _wonders(question: str) -> bool:
+    """Whether it asks what is allowed, and not for a favour."""
+    return glossary.has(question, "wondering") and not glossary.has(question, "favour")

@@ -1,5 +1,6 @@
 """Telling what a visitor pasted from what they asked, without changing a byte of it."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -63,7 +64,7 @@ def split(text: str, several: bool = False, start: int = 0) -> tuple[str, list[S
 
 
 def _only_leads_on(rest: str, colon: str, spans: list[Span], several: bool) -> bool:
-    """Whether what follows a colon or a line break is set off by marks of its own, or is no paste."""
+    """Whether what follows a colon or a line break has marks of its own, or is no paste."""
     if not rest.strip() or (colon.isspace() and (spans or "```" in rest)):
         return True
     is_listing = several and all(
@@ -141,10 +142,9 @@ def _fit(tool: Tool, order: tuple[Span, ...], shown: list[list[Span]]) -> float:
 
 
 def _symbols(text: str) -> float:
-    return (
-        sum(not (each.isalnum() or each in " .,-@:/'\n") for each in text[:200])
-        / min(len(text) or 1, 200)
-    ) ** 0.5
+    """How much it looks like code, from 0 to 1."""
+    marks = [not (each.isalnum() or each in " .,-@:/'\n") for each in text[:200]]
+    return math.sqrt(sum(marks) / max(len(marks), 1))
 
 
 def without_blocks(text: str) -> str:

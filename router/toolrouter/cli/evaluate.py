@@ -13,7 +13,8 @@ from toolrouter.cli.options import with_settings
 from toolrouter.cli.terminal import plain
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolrouterError
-from toolrouter.evaluate import attempt, prepared
+from toolrouter.evaluate import prepared
+from toolrouter.evaluate.conversations import converse
 from toolrouter.evaluate.scoring import SCORES, summarise
 from toolrouter.evaluate.suite import Suite, read_run, read_suite
 from toolrouter.events import Json
@@ -68,7 +69,7 @@ async def _score(suite: Suite, settings: Settings) -> Json:
     console = Console(stderr=True)
     async with prepared(suite, settings) as service:
         cases = track(suite.cases, "Asking", console=console, disable=not console.is_terminal)
-        results = [(case, await attempt(service, case)) for case in cases]
+        results = [turn for case in cases for turn in await converse(service, case)]
         return {"model": service.model.name} | summarise(results)
 
 

@@ -17,7 +17,7 @@ from toolrouter.ingest.choice import prepare_to_look
 from toolrouter.knowledge import Asker
 from toolrouter.language import language_of
 from toolrouter.model import Model
-from toolrouter.question import Question
+from toolrouter.question import Answerer, Question
 from toolrouter.registry import SEARCH
 from toolrouter.service import Service
 
@@ -52,14 +52,14 @@ async def prepared(
             yield service
 
 
-async def attempt(service: Service, case: Case) -> Outcome:
+async def attempt(service: Service, case: Case, question: Question | None = None) -> Outcome:
     """Ask one case's question. Nobody confirms, so nothing is ever written."""
     registry = service.registry
     if case.tools is not None:
         offered = {each.name: each.as_tool() for each in case.tools}
         usual, registry.tools = registry.tools, {SEARCH: registry.tools[SEARCH]} | offered
     try:
-        outcome = await _follow(service, Question(case.q, case.history, client="eval"))
+        outcome = await follow(service, question or Question(case.q, case.history, client="eval"))
     finally:
         if case.tools is not None:
             registry.tools = usual
@@ -69,9 +69,9 @@ async def attempt(service: Service, case: Case) -> Outcome:
     return outcome
 
 
-async def _follow(service: Service, question: Question) -> Outcome:
+async def follow(service: Service, question: Question, report: Answerer | None = None) -> Outcome:
     outcome = Outcome(kind="error")
-    async for event in service.ask(question):
+    async for event in service.ask(question, report):
         outcome.to_end = time.monotonic() - question.started
         match event:
             case Step():
@@ -85,7 +85,8 @@ async def _follow(service: Service, question: Question) -> Outcome:
             case Done():
                 outcome.text, outcome.kind, outcome.sure = event.text, event.kind, event.sure
                 outcome.cited = [ref.page for ref in event.refs]
-                if waiting := event.confirm:
+                # A tool that waits for a verdict or an argument was chosen too.
+                if waiting := event.confirm or question.notes.get("waiting"):
                     proposed = Step(waiting["tool"], waiting["args"], Result(""))
                     outcome.first = outcome.first or proposed
     calls = [note for note in question.trace if note["what"] == "model"]

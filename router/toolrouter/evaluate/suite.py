@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError, model_validator
 
 from toolrouter.errors import SettingsError
 from toolrouter.events import Json, Message, Result
@@ -31,7 +31,10 @@ class Declared(BaseModel):
 
 
 class Case(BaseModel, extra="allow"):
-    q: str
+    q: str = ""
+    approve: bool | None = None  # In place of `q`: the verdict on the latest card.
+    visitor: str = ""  # Who is signed in.
+    then: "list[Case]" = []  # Further turns of the same conversation.
     history: list[Message] = []
     pages: list[str] = []
     answers: list[str] = []
@@ -42,6 +45,12 @@ class Case(BaseModel, extra="allow"):
     tool: str | None = None
     tools: list[Declared] | None = None
     args: dict[str, list[Any]] | None = None
+
+    @model_validator(mode="after")
+    def _says_one_thing(self) -> "Case":
+        if bool(self.q) == (self.approve is not None):
+            raise ValueError("give either `q` or `approve`")
+        return self
 
     @property
     def names_tool(self) -> bool:

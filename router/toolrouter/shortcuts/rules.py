@@ -91,7 +91,7 @@ class Shortcuts:
             return second
         if last.tool == SEARCH:
             found = await self._registry.find(str(last.args.get("q")), question)
-            again = self._is_capable() and not getattr(found, "sure", found.text)
+            again = self._is_capable() and not found.sure
             return Offer([tools[SEARCH]], may_finish=True) if again else Enough()
         # An owner who allows longer tasks wants the model to carry them on.
         every = self._registry.offered(question.reach)

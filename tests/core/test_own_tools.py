@@ -1,0 +1,151 @@
+"""An owner's tools: pastes, numbers, forms, named calls, and a search of their own."""
+
+import asyncio
+import base64
+import json
+
+import httpx
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.core.toolbox import write_toolbox
+from tests.support import (
+    ScriptedModel,
+    ask,
+    call,
+    chat,
+    events_of,
+    health,
+    make_service,
+    serving,
+)
+from toolrouter import Ref, Result, tool
+
+JSON, INDENTED = '{"b": 2, "a": [1, "x"]}', '    if a:\n\tprint("b\\n")\n'
+
+
+@tool(examples=["How many seats are free in row 12?"])
+def free_seats(row: int) -> str:
+    """Count the free seats of a row."""
+    return f"Row {row} has 3."
+
+
+@tool(personal=True)
+def diary() -> str:
+    """Read the diary."""
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder, model = tmp_path_factory.mktemp("tools"), ScriptedModel()
+    service = make_service(folder, model, [free_seats, diary], tools=[str(write_toolbox(folder))])
+    with serving(service) as url:
+        yield url, model
+
+
+def ran(events):
+    return [(event["tool"], *event["args"].values()) for event in events if event["type"] == "tool"]
+
+
+PASTES = {
+    'Base64 encode: "hello"': ("base64_encode", '"hello"'),
+    'Base64 encode "hello" please': ("base64_encode", "hello"),
+    'Base64 encode "he said "no" twice"': ("base64_encode", 'he said "no" twice'),
+    f"Base64 encode:\n{INDENTED}": ("base64_encode", INDENTED),
+    "把「你好：世界」转成base64": ("base64_encode", "你好：世界"),
+    "Hi: could you base64 this: a b": ("base64_encode", "a b"),
+    f"Format {JSON} for me": ("format_json", JSON),
+    f"Count the words in: {call('format_json')}": ("count_words", call("format_json")),
+    "Count the words in: The team plan costs $40.": ("count_words", "The team plan costs $40."),
+    "统计字数：" + "word " * 3000: ("count_words", "word " * 3000),
+    "Convert timestamp 1700000000": ("convert_timestamp", "1700000000"),
+    r"Test the regex \d+ against add 123": ("test_regex", r"\d+", "add 123"),
+    r'Does "a@b" match `\w+@\w+`': ("test_regex", r"\w+@\w+", "a@b"),
+    "正则：[a-z]+\n文本：ab 12": ("test_regex", "[a-z]+", "ab 12"),
+}
+
+
+@pytest.mark.parametrize(("q", "expected"), PASTES.items(), ids=range(len(PASTES)))
+def test_a_tool_gets_the_pasted_bytes_with_no_model(site, q, expected):
+    url, model = site
+    model.prompts.clear()
+    assert (ran(chat(url, q)), model.prompts) == ([expected], [])
+
+
+@settings(max_examples=40)
+@given(st.text(st.sampled_from("`\"'\\:：{}[] \t\r\n") | st.characters(codec="utf-8"), min_size=1))
+def test_any_text_in_a_fence_arrives_whole(site, text):
+    fence = "`" * (text.count("`") + 3)
+    done = chat(site[0], f"Base64 encode this:\n{fence}\n{text}\n{fence}")[-1]
+    assert base64.b64decode(done["code"]).decode() == text
+
+
+def test_a_result_or_a_refusal_is_the_answer_unchanged(site):
+    long = list(range(1500))
+    done = chat(site[0], f"Format this JSON: {long}")[-1]
+    assert (done["code"], done["incomplete"]) == (json.dumps(long, indent=2), False)
+    assert chat(site[0], "Format this JSON: refunds to a card")[-1]["text"].startswith(
+        "Invalid JSON"
+    )
+
+
+@pytest.mark.parametrize(
+    ("reply", "tools"), [(" How long do refunds take?\n", 1), ("never mind", 0)]
+)
+def test_a_missing_paste_is_the_next_message(site, reply, tools):
+    meta, *_, done = chat(site[0], "Base64 encode this")
+    assert [(f["name"], f["type"]) for f in done["form"]["fields"]] == [("text", "paste")]
+    assert ran(chat(site[0], reply, session=meta["session"])) == [("base64_encode", reply)] * tools
+
+
+def test_of_a_paste_that_no_tool_takes_a_part_is_searched(site):
+    ((name, q),) = ran(chat(site[0], "What does this error mean: " + "refund declined " * 1500))
+    assert (name, len(q)) == ("kb_search", 1000)
+
+
+def test_the_only_number_needs_no_model(site):
+    assert ran(chat(site[0], "Any seats free in row 170?")) == [("free_seats", 170)]
+
+
+@pytest.mark.anyio
+async def test_the_model_cannot_change_a_number(tmp_path):
+    model = ScriptedModel([call("free_seats", row=17)])
+    async with make_service(tmp_path, model, [free_seats], shortcuts=False) as service:
+        assert ran(await ask(service, "Seats in row 170?")) == [("free_seats", 170)]
+
+
+def test_a_request_may_name_its_call(site):
+    def post(**body):
+        return httpx.post(f"{site[0]}/agent/chat", json=body)
+
+    assert events_of(post(tool="count_words", args={"text": ' "a" b '}))[1]["args"] == {
+        "text": ' "a" b '
+    }
+    fields = events_of(post(tool="test_regex", args={"pattern": "a"}))[-1]["form"]["fields"]
+    assert [field.get("value") for field in fields] == ["a", None]
+    for body, words in (
+        ({"tool": "diary"}, "no tool 'diary'"),
+        ({"tool": "free_seats", "args": {"row": "x"}}, "row"),
+        ({"tool": "free_seats", "args": {"aisle": 1}}, "`aisle`"),
+        ({"q": "Hello", "sesion": "a"}, "`sesion`"),
+    ):
+        response = post(**body)
+        assert (response.status_code, words in response.json()["err"]) == (400, True)
+
+
+def test_an_owners_search_takes_the_place_of_ours(tmp_path):
+    @tool
+    async def kb_search(q: str) -> Result:
+        if "slow" in q:
+            await asyncio.sleep(60)
+        return Result("Ours open at nine." * ("open" in q), [Ref("Hours", "/hours")])
+
+    with serving(make_service(tmp_path, None, [kb_search], deadline=2)) as url:
+        done = chat(url, "When do you open?")[-1]
+        assert ("at nine" in done["text"], done["refs"][0]["url"]) == (True, "/hours")
+        assert chat(url, "How long do refunds to a card take?")[-1]["kind"] == "declined"
+        assert (health(url)["status"], health(url)["pages"]) == ("ok", 0)
+        assert "could not look that up" in chat(url, "Why is delivery slow?")[-1]["text"]
+        assert health(url)["status"] == "degraded"
+        assert "of its own" in httpx.get(f"{url}/agent/search?q=open").json()["err"]
