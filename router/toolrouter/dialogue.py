@@ -8,7 +8,7 @@ from toolrouter.protocol.deciding import Decision, Enough
 from toolrouter.question import Question
 from toolrouter.reading import Act
 from toolrouter.registry import HANDOVER, SEARCH, Registry
-from toolrouter.said import CLEAR, SURE, Said
+from toolrouter.said import CLEAR, SURE, Said, is_on_subject
 
 
 class Dialogue:
@@ -42,13 +42,15 @@ class Dialogue:
         if said.act not in (Act.PERSON, Act.COMPLAIN):
             return None
         is_sure = said.reading.plain or said.scores.get(HANDOVER, 0) >= CLEAR
-        if not is_sure and (await self._registry.find(said.query, question)).text:
+        if not is_sure and is_on_subject(await self._registry.find(said.query, question)):
             return None
         if said.act is Act.COMPLAIN:
             return await self._apologise(question)
         if self._registry.named(HANDOVER, question.reach):
             return [Call(HANDOVER, {}, "visitor")]
-        if (await self._registry.find(contact := question.say("talk.contact"), question)).text:
+        if is_on_subject(
+            await self._registry.find(contact := question.say("talk.contact"), question)
+        ):
             step = await self._registry.step(Call(SEARCH, {"q": contact}), question)
             return endings.led_by(
                 question.say("talk.reach"), endings.quoted([step] if step else [])

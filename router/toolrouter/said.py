@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from toolrouter import glossary
 from toolrouter.arguments.pastes import pastes_for, readings, without_blocks
+from toolrouter.knowledge import Findings
 from toolrouter.protocol.parsing import is_json
 from toolrouter.question import Question, Reach
 from toolrouter.reading import Act, Reader, Reading
@@ -38,6 +39,10 @@ class Said:
 
     def plainly(self, *acts: Act) -> bool:
         return self.act in acts and self.reading.plain
+
+
+def is_on_subject(found: Findings) -> bool:
+    return found.strength >= 0.5
 
 
 async def read(question: Question, registry: Registry, reader: Reader) -> Said:

@@ -16,7 +16,7 @@ from toolrouter.question import Deed, Question
 from toolrouter.reading import Act
 from toolrouter.registry import HANDOVER, SEARCH
 from toolrouter.registry.tool import Tool
-from toolrouter.said import CLEAR, MARGIN, SURE, Said
+from toolrouter.said import CLEAR, MARGIN, SURE, Said, is_on_subject
 from toolrouter.service import Service
 
 _SHORTLIST = 3
@@ -153,25 +153,22 @@ class Actions:
         if numbered or said.plainly(Act.LOOKUP) or score >= LIKE_AN_EXAMPLE:
             return True
         pages = await self._registry.find(said.query, wishes.question)
-        is_doubtful = not said.plainly(Act.ASK) or glossary.has(text, "mine")
-        may_be = (is_doubtful and not pages.sure) or not pages.text
-        if may_be and pick(text, tool, await known.every(), shown).named:
+        is_plain = said.plainly(Act.ASK) and not glossary.has(text, "mine")
+        if pages.sure or (is_plain and is_on_subject(pages)):
+            return False
+        if not wishes.question.visitor:  # Signing in is a lot to ask on a guess.
+            return (said.act is Act.LOOKUP or score >= CLEAR) and not is_on_subject(pages)
+        if said.act is Act.LOOKUP or pick(text, tool, await known.every(), shown).named:
             return True
-        if said.act is Act.LOOKUP and wishes.question.visitor:
-            return not pages.sure
-        points = (
-            shown and said.act is Act.ASK and (glossary.has(text, "it") or not strange(text, tool))
-        )
-        return bool(points or said.act is Act.LOOKUP or score >= CLEAR) and not pages.text
+        points = glossary.has(text, "it", "state") or not strange(text, tool)
+        return bool(shown and points and said.act is Act.ASK) or score >= CLEAR
 
     async def _asks_for_more(self, question: Question, said: Said) -> bool:
         if said.act in (Act.PERSON, Act.LOOKUP) and said.reading.plain:
             return True
         if max(said.scores.values()) >= SURE and said.act is not Act.AGREE:
             return True
-        return said.plainly(Act.ASK) and bool(
-            (await self._registry.find(said.query, question)).text
-        )
+        return said.plainly(Act.ASK) and (await self._registry.find(said.query, question)).sure
 
 
 def _told(question: Question, deed: Deed) -> str:

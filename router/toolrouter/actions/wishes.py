@@ -12,7 +12,7 @@ from toolrouter.arguments.identifiers import keys_in
 from toolrouter.question import Deed, Question
 from toolrouter.reading import Act
 from toolrouter.registry.tool import Tool
-from toolrouter.said import LIKELY, MARGIN, Said
+from toolrouter.said import LIKELY, MARGIN, Said, is_on_subject
 from toolrouter.service import Service
 
 LIKE_AN_EXAMPLE = 0.8
@@ -36,7 +36,7 @@ class Wishes:
         return glossary.names(self.said.request, glossary.subjects(tool.name))
 
     async def pages_answer(self) -> bool:
-        return bool((await self.service.registry.find(self.said.query, self.question)).text)
+        return (await self.service.registry.find(self.said.query, self.question)).sure
 
     async def things(self, tool: Tool) -> Pick:
         """Which of the visitor's things the tool is wanted for."""
@@ -95,7 +95,7 @@ class Wishes:
     async def _implies(self, tool: Tool) -> bool:
         """Whether it is a request in other words: like the tool's examples, or about its thing."""
         said, score = self.said, self.said.scores[tool.name]
-        if said.act in (Act.LOOKUP, Act.REFUSE) or said.is_question:
+        if said.act in (Act.LOOKUP, Act.REFUSE) or said.is_question or _wonders(said.request):
             return False
         holds_back = self.stances(tool) & {"keep", "doubt"}
         if not holds_back and score >= LIKE_AN_EXAMPLE:
@@ -150,7 +150,7 @@ class Wishes:
             return False
         pages = await self.service.registry.find(said.query, self.question)
         named = glossary.names(text, glossary.deeds(tool.name)[:1]) or said.act is Act.REQUEST
-        return not named or bool(odd & glossary.telling(pages.text))
+        return is_on_subject(pages) and (not named or bool(odd & glossary.telling(pages.text)))
 
     async def carries_on(self, deed: Deed) -> Tool | None:
         """The last card's tool, if this names another thing for it: "No, the stickers"."""

@@ -1,11 +1,14 @@
 """The HTTP API of the demo's shop, which the page at `/shop` reads."""
 
+from functools import partial
+
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from toolrouter.app.callers import caller
 from toolrouter.app.responses import json
+from toolrouter.connectors.shop import Order
 from toolrouter.errors import Refusal
 from toolrouter.service import Service
 
@@ -13,6 +16,16 @@ from toolrouter.service import Service
 def routes(service: Service) -> list[BaseRoute]:
     if not (shop := service.shop):
         return []
+
+    def row(order: Order) -> dict[str, object]:
+        en, zh = (order.words(partial(say, language=tag)) for tag in ("en", "zh"))
+        return vars(order) | {
+            "item": {"en": en["item"], "zh": zh["item"]},
+            "status_zh": zh["state"],
+        }
+
+    def say(key: str, language: str) -> str:
+        return service.catalogue.say(key, language)
 
     async def sign_in(request: Request) -> Response:
         # Each new shopper has a fresh quota, so making one spends the address's.
@@ -22,7 +35,7 @@ def routes(service: Service) -> list[BaseRoute]:
     async def orders(request: Request) -> Response:
         if not (visitor := caller(request, service.settings).visitor):
             raise Refusal(401, "bad_token", "Sign in first.")
-        rows = [vars(each) | {"status_zh": each.state("zh")} for each in shop.orders(visitor)]
+        rows = [row(each) for each in shop.orders(visitor)]
         return json({"orders": rows})
 
     return [

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -15,27 +16,21 @@ from toolrouter.registry.tool import MARK, Tool, tool
 Number = Annotated[str, Field(description="order number / 订单号")]
 _MOST_SHOPPERS = 1000
 _ORDERS = (
-    ("1041", {"en": "Enamel mug", "zh": "搪瓷杯"}, "shipped"),
-    ("1042", {"en": "Canvas bag", "zh": "帆布包"}, "being packed"),
-    ("1043", {"en": "Sticker set", "zh": "贴纸套装"}, "being packed"),
+    ("1041", "mug", "shipped"),
+    ("1042", "bag", "being packed"),
+    ("1043", "stickers", "being packed"),
 )
-_STATUS_ZH = {"shipped": "已发货", "being packed": "正在打包", "cancelled": "已取消"}
-_UNKNOWN = {"en": "You have no order with that number.", "zh": "你没有这个编号的订单。"}
-_TOO_LATE = {"en": "Order {} is already {}.", "zh": "订单 {} {}，无法取消。"}
 
 
 @dataclass
 class Order:
     number: str
-    item: dict[str, str]
+    item: str
     status: str
 
-    def state(self, language: str) -> str:
-        return _STATUS_ZH[self.status] if language == "zh" else self.status
-
-    def sentence(self, language: str) -> str:
-        form = "订单 {}（{}）{}。" if language == "zh" else "Order {} ({}) is {}."
-        return form.format(self.number, self.item[language], self.state(language))
+    def words(self, say: Callable[[str], str]) -> dict[str, str]:
+        state = say(f"shop.{self.status.split()[-1]}")
+        return {"number": self.number, "item": say(f"shop.{self.item}"), "state": state}
 
 
 class Shop:
@@ -59,16 +54,16 @@ class Shop:
             self._orders[visitor.id] = [Order(*each) for each in _ORDERS]
         return self._orders[visitor.id]
 
-    def order(self, visitor: Visitor, number: str, language: str) -> Order:
+    def order(self, visitor: Visitor, number: str, question: Question) -> Order:
         for order in self.orders(visitor):
             if order.number == number.lstrip("#"):
                 return order
-        raise ToolError(_UNKNOWN[language])
+        raise ToolError(question.say("shop.unknown"))
 
-    def cancel(self, visitor: Visitor, number: str, language: str) -> Order:
-        order = self.order(visitor, number, language)
+    def cancel(self, visitor: Visitor, number: str, question: Question) -> Order:
+        order = self.order(visitor, number, question)
         if order.status != "being packed":
-            raise ToolError(_TOO_LATE[language].format(order.number, order.state(language)))
+            raise ToolError(question.say("shop.too_late", **order.words(question.say)))
         order.status = "cancelled"
         return order
 
@@ -81,7 +76,7 @@ class Shop:
         )
         async def my_orders(visitor: Visitor, question: Question) -> Result:
             """List all of the shopper's orders."""
-            return _report(self.orders(visitor), question.language)
+            return _report(self.orders(visitor), question)
 
         @tool(
             examples=[
@@ -91,7 +86,7 @@ class Shop:
         )
         async def order_status(number: Number, visitor: Visitor, question: Question) -> Result:
             """Look up where one order is."""
-            return _report([self.order(visitor, number, question.language)], question.language)
+            return _report([self.order(visitor, number, question)], question)
 
         @tool(
             writes=True,
@@ -102,12 +97,11 @@ class Shop:
             ],
         )
         async def cancel_order(number: Number, visitor: Visitor, question: Question) -> Result:
-            return _report([self.cancel(visitor, number, question.language)], question.language)
+            return _report([self.cancel(visitor, number, question)], question)
 
         return [getattr(each, MARK) for each in (my_orders, order_status, cancel_order)]
 
 
-def _report(orders: list[Order], language: str) -> Result:
-    text = "\n".join(order.sentence(language) for order in orders)
-    title = "你的订单" if language == "zh" else "Your orders"
-    return Result(text, [Ref(title, "/shop#orders")], final=True)
+def _report(orders: list[Order], question: Question) -> Result:
+    text = "\n".join(question.say("shop.order", **order.words(question.say)) for order in orders)
+    return Result(text, [Ref(question.say("shop.title"), "/shop#orders")], final=True)

@@ -90,7 +90,9 @@ class Registry:
             call = Call(SEARCH, {"q": q})
             step = question.peeked[call.key] = await self.run(call, question)
             text = step.result.text if step.found else ""
-            question.searched[q] = Findings(text, step.result.refs, strength=0.5 * step.found)
+            question.searched[q] = Findings(
+                text, step.result.refs, strength=0.5 * step.found, sure=step.found
+            )
         elif q not in question.searched:
             find = self._knowledge.find
             found = await asyncio.to_thread(find, q, question.asker, question.budget)

@@ -13,7 +13,7 @@ from toolrouter.question import Question
 from toolrouter.reading import Act
 from toolrouter.registry import SEARCH
 from toolrouter.registry.tool import Tool
-from toolrouter.said import CLEAR, FAINT, LIKELY, MARGIN, SURE, Said
+from toolrouter.said import CLEAR, FAINT, LIKELY, MARGIN, SURE, Said, is_on_subject
 from toolrouter.service import Service
 
 SHORTLIST = 3
@@ -36,7 +36,9 @@ class Shortcuts:
     async def small_talk(self, question: Question, said: Said) -> Decision | None:
         if said.act not in _TALK or max(said.scores.values()) >= SURE:
             return None
-        if not said.reading.plain and (await self._registry.find(said.query, question)).text:
+        if not said.reading.plain and is_on_subject(
+            await self._registry.find(said.query, question)
+        ):
             return None
         if said.act is not Act.ABILITIES:
             return Done(question.say(f"talk.{said.act}"), "direct")
@@ -59,7 +61,8 @@ class Shortcuts:
         floor = max(FAINT, best - (MARGIN if reads else 0))
         names = [name for name in ranked[:SHORTLIST] if scores[name] >= floor]
         if SEARCH in names and not self._is_capable():  # It would only keep the visitor waiting.
-            names = [SEARCH] if best < CLEAR or names[0] == SEARCH else names[:1]
+            needed = CLEAR if scores[SEARCH] >= LIKELY else LIKELY
+            names = names[:1] if best >= needed else [SEARCH]
         names = names or self._outsiders(question, said, ranked, tools)[: SHORTLIST if reads else 1]
         if not names or (best < LIKELY and reads and await self._has_pages()):
             names.append(SEARCH)  # A weak match needs a way out.
@@ -112,10 +115,7 @@ class Shortcuts:
             scores = await asyncio.to_thread(self._registry.scores, clause, question.reach)
             tool = max(tools.values(), key=lambda each: scores[each.name])
             if scores[tool.name] < CLEAR:
-                if (
-                    SEARCH not in ran
-                    and (await self._registry.find(clause, question)).strength >= 0.5
-                ):
+                if SEARCH not in ran and is_on_subject(await self._registry.find(clause, question)):
                     return [Call(SEARCH, {"q": clause})]
             elif tool.name not in ran and (question.visitor or not tool.needs_visitor):
                 bare = not tool.missing({}) and not filling.unusual(clause, tool)
@@ -131,11 +131,12 @@ class Shortcuts:
         best = tools[max(scores, key=scores.__getitem__)]
         if scores[best.name] < SURE + MARGIN or best.pasted:  # Or nothing that it finds could win.
             found = await self._registry.find(said.query, question)
-            if found.text:
-                scores[SEARCH] = LIKELY + (SURE - LIKELY) * max(0, found.strength * 2 - 1)
+            scores[SEARCH] = FAINT if found.text else 0.0
+            if is_on_subject(found):
+                scores[SEARCH] = LIKELY + (SURE - LIKELY) * (found.strength * 2 - 1)
                 # `own_things` has passed it over, so it is only worded like a lookup.
                 scores |= {name: 0.0 for name, tool in tools.items() if tool.needs_visitor}
-                if found.strength >= 0.5 and said.is_question:  # "What is Base64?"
+                if said.is_question:  # "What is Base64?"
                     scores |= {name: 0.0 for name, tool in tools.items() if tool.pasted}
                 if glossary.has(said.request, "amount") and CALCULATOR in tools:
                     scores[CALCULATOR] = min(scores[CALCULATOR], scores[SEARCH] - MARGIN)
