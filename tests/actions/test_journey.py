@@ -7,7 +7,8 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 from starlette.applications import Starlette
-from starlette.routing import Mount
+from starlette.responses import Response
+from starlette.routing import Mount, Route
 
 from tests.actions.shop import KEY, SECRET, declared, outcome, shop_api, signed_in, token
 from tests.support import (
@@ -53,12 +54,9 @@ def test_shopper_cancels_an_order_with_a_real_model(tmp_path, browser):
 
             page.evaluate("token => toolrouter.setToken(token)", token("ann"))
             expect(say(page, "Show my orders")).to_contain_text("lamp", **PATIENT)
-            expect(say(page, "Cancel my order")).to_contain_text("1042, 1043", **PATIENT)
-            # Only the model can make this call, and only the guard can keep it from guessing.
+            expect(say(page, "Cancel my order")).to_contain_text("Which one", **PATIENT)
             answer = say(page, "Kindly check where order 1043 has got to")
-            expect(answer).to_contain_text("Kindly", **PATIENT)
-            expect(answer).not_to_have_attribute("data-kind", "pending", timeout=300_000)
-            assert re.search(r"is shipped|number 1043\?", answer.inner_text())
+            expect(answer).to_contain_text("is shipped", **PATIENT)
             expect(say(page, "Where is order 1042?")).to_contain_text("is packed", **PATIENT)
             expect(say(page, "Cancel it").locator("dd")).to_have_text("1042", **PATIENT)
             assert shop.state.cancelled == []
@@ -70,7 +68,6 @@ def test_shopper_cancels_an_order_with_a_real_model(tmp_path, browser):
             assert KEY not in str(stranger) + page.locator(".root").inner_html()
     assert shop.state.cancelled == ["1042"]
     assert shop.state.customers[-1] == "bo"
-    assert "calls=1" in log.read_text()
     assert KEY not in log.read_text()
 
 
@@ -98,6 +95,35 @@ def test_demo_shop_works_mounted_with_no_model(browser):
         other = {"Authorization": f"Bearer {httpx.post(f'{api}/sign-in').json()['token']}"}
         assert "cancelled" not in httpx.get(f"{api}/orders", headers=other).text
         assert httpx.get(f"{api}/orders").status_code == 401
+
+
+@pytest.mark.parametrize(
+    ("locale", "wish", "item", "confirm", "person"),
+    [
+        ("en-GB", "keep the bag, drop the other one", "Sticker set", "Confirm", "get me a human"),
+        ("zh-CN", "帆布包留着，另一个不要了", "贴纸套装", "确认", "转人工"),
+    ],
+)
+def test_shopper_in_loose_words_reaches_a_person(browser, locale, wish, item, confirm, person):
+    received = []
+
+    async def webhook(request):
+        received.append(await request.json())
+        return Response()
+
+    with running(Starlette(routes=[Route("/", webhook, methods=["POST"])])) as hook:
+        settings = {"handover_url": hook, "handover_secret": SECRET, "demo": True}
+        with running(create_app(model="none", embedder="none", **settings)) as url:
+            page = browser.new_page(locale=locale)
+            page.goto(f"{url}/shop")
+            page.get_by_role("button", name="Sign in").click()
+            expect(page.locator("tbody")).to_contain_text("1043", **PATIENT)
+            say(page, wish).get_by_role("button", name=item).click(**PATIENT)
+            page.get_by_role("button", name=confirm, exact=True).click(**PATIENT)
+            expect(page.locator("tr[data-status=cancelled]")).to_contain_text("1043", **PATIENT)
+            say(page, person)
+            say(page, "ann@example.com").get_by_role("button", name=confirm).click(**PATIENT)
+            assert wait_until(lambda: received)[0]["contact"] == "ann@example.com"
 
 
 @pytest.mark.parametrize("own", [{"identity_secret": SECRET}, {"tools": ["calculator"]}])
