@@ -105,7 +105,7 @@ async def by_rule(question: Question, said: Said, service: "Service") -> Decisio
         except Exception:
             log.exception("The rule %s failed, and is skipped.", rule.__name__)
             if said.act in _AT_STAKE and (service.actions or service.personal):
-                return Done(question.say("action.unavailable"), "declined")
+                return Done(question.say("ledger.not_kept"), "declined")
             continue
         if decision:
             question.note("rule", name=rule.__name__, act=said.act.value)

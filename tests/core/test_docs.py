@@ -79,8 +79,8 @@ def test_the_readme_lists_every_page():
 def test_example_data_is_valid():
     for text in (PAGES[ROOT / "README.md"], page("settings.md")):
         assert all(Settings(**tomllib.loads(each)) for each in blocks(text, "toml"))
-    (case,) = blocks(page("evaluating.md"), "json")
-    assert orjson.loads(case).keys() <= Case.model_fields.keys()
+    cases = [Case(**orjson.loads(each)) for each in blocks(page("evaluating.md"), "json")]
+    assert cases and not any(case.model_extra for case in cases)
 
 
 @pytest.mark.anyio

@@ -157,7 +157,7 @@ class Ledger:
             raise
         except Exception as exc:
             log.error("Cannot check an action, so it is not run: %s", exc)
-            raise Refusal(503, "unavailable", say("action.unavailable", language), 5) from exc
+            raise Refusal(503, "unavailable", say("ledger.not_kept", language), 5) from exc
         return partial(self._report, action, verdict)
 
     async def _find(self, question: Question, key: str) -> Action:

@@ -55,7 +55,7 @@ class Registry:
             if tool.missing({"q": ""}) or not tool.spec("q") or tool.is_guarded or tool.personal:
                 raise SettingsError(
                     f"A tool called `{SEARCH}` replaces the search, so it must take `q`, need "
-                    "nothing else, and only read. Correct it, or rename it."
+                    "nothing else, and only read. Rename it, or correct it."
                 )
             self.own_search = True
         elif tool.name in self.tools:
