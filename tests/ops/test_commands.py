@@ -131,3 +131,21 @@ def test_a_backup_overwrites_nothing_and_leaves_no_half_file(tmp_path):
     with pytest.raises(ToolrouterError, match="database is sound"):
         run(backup, "copies/second.db", "--data", "broken")
     assert list((tmp_path / "copies").iterdir()) == [copy]
+
+
+@pytest.mark.parametrize(("answers", "verdict"), [("auto", "ok"), ("written", "warn")])
+def test_a_slow_model_is_no_fault_where_pages_are_quoted(tmp_path, answers, verdict):
+    model = ScriptedModel()
+    model.speed = Speed(read=50, write=2)
+    with serving(make_service(tmp_path, model)) as url:
+        _, text = run(doctor, url, *flags(tmp_path, answers=answers))
+    assert f"{verdict} Model scripted reads 50" in text
+    assert ("quoted, as intended" in text) == (answers == "auto")
+
+
+def test_an_encoder_that_cannot_be_fetched_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
+    done = command("doctor", *flags(tmp_path, embedder="auto"))
+    assert "warn Search Cannot load the embedder Xenova/" in " ".join(done.stdout.split())
+    assert done.returncode == 0

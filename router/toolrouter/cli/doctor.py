@@ -17,10 +17,11 @@ from toolrouter.assembly import PARTS, assemble, choose_model
 from toolrouter.cli.options import with_settings
 from toolrouter.cli.terminal import plain
 from toolrouter.config import Settings
-from toolrouter.errors import ModelError
+from toolrouter.errors import ModelError, ToolrouterError
 from toolrouter.events import Json, Message
 from toolrouter.ingest.reports import Ledger
 from toolrouter.model import Model, Prompt, Speed
+from toolrouter.model.families import is_capable
 from toolrouter.model.machine import cores, free_memory
 from toolrouter.model.selftest import DECIDE, SCHEMA
 from toolrouter.protocol.parsing import is_json
@@ -67,6 +68,8 @@ async def _examine(settings: Settings, address: str | None) -> AsyncIterator[Fin
     yield _disk(service)
     async with service:
         for found in (*_index(service), *_tools(service), *_redis(service)):
+            yield found
+        for found in () if address else await asyncio.to_thread(_search, service):
             yield found
     if not address or settings.model_url or settings.model_api == "ollama":
         for urls in [[url] for url in settings.model_url] or [
@@ -117,6 +120,17 @@ def _index(service: Service) -> Iterator[Finding]:
         yield Finding("ok", "Index", f"{pages:,} pages.")
     else:
         yield Finding("warn", "Index", "No pages. Run `toolrouter index SOURCE`, or check `data`.")
+
+
+def _search(service: Service) -> list[Finding]:
+    knowledge = service.knowledge
+    try:
+        knowledge.load()
+    except ToolrouterError as error:
+        return [Finding("FAIL", "Search", str(error))]
+    way = "meaning and words" if knowledge.embedder else "words alone"
+    problems = [Finding("warn", "Search", text) for text in knowledge.meaning.problems]
+    return problems or [Finding("ok", "Search", f"By {way}.")]
 
 
 def _tools(service: Service) -> Iterator[Finding]:
@@ -184,7 +198,11 @@ def _pace(name: str, speed: Speed, settings: Settings) -> Finding:
         f"{name} reads {speed.read:,.0f} and writes {speed.write:,.1f} tokens a second: "
         f"about {seconds:.1f} s an answer."
     )
-    if seconds > min(15, settings.deadline / 2):
+    wording = settings.answers if settings.shortcuts else "written"
+    quotes = wording == "quoted" or (wording == "auto" and not is_capable(name, settings))
+    if quotes:  # Few visitors wait for it then, so it need only be in time.
+        text += " Answers from pages are quoted, as intended, and do not wait for its wording."
+    if seconds > min(settings.deadline if quotes else 15, settings.deadline / 2):
         remedy = "Choose a smaller `model`" + (
             "." if settings.threads == 1 else ", or on a busy machine set `threads` to 1."
         )
@@ -234,7 +252,7 @@ def _remote_model(health: Json, arrivals: list[tuple[float, Json]], settings: Se
         case "ready":
             speed = Speed(**arrivals[-1][1]["speed"])
             if speed == Speed():
-                return Finding("ok", "Model", "Ready. Ask it a question to measure its speed.")
+                return Finding("ok", "Model", "Ready. Its speed is known once a question needs it.")
             return _pace(arrivals[0][1]["text"], speed, settings)
         case "down":
             return Finding("FAIL", "Model", "Down, so answers are quoted. The service logs why.")
@@ -244,6 +262,8 @@ def _remote_model(health: Json, arrivals: list[tuple[float, Json]], settings: Se
 
 
 def _troubled(name: str) -> str:
+    if name == "vectors":
+        return "An encoder is missing or failing, so search finds less. The service logs why."
     return f"The service reports trouble with `{name}`. Its log says what to change."
 
 
