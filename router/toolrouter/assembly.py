@@ -67,6 +67,10 @@ def assemble(
         from toolrouter.actions.rules import Actions
 
         service.actions = Actions(service)
+    elif "actions" in parts and service.store.db["actions"].exists():
+        from toolrouter.actions.pending import Pending
+
+        service.jobs.append(Pending(service.store).expire)  # What earlier tools left.
     if settings.daily_tokens:
         from toolrouter.allowance import Allowance
 

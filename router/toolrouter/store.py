@@ -18,7 +18,7 @@ from sqlite_utils import Database
 from toolrouter import backups
 from toolrouter.errors import ToolrouterError
 
-__all__ = ["FORMAT", "Database", "Store", "connect", "is_locked"]
+__all__ = ["FORMAT", "Database", "Store", "connect", "finish_restoring", "is_locked"]
 
 FORMAT = 2
 PATIENCE = 60.0  # Seconds that work in the background waits for another writer.
@@ -165,6 +165,13 @@ def connect(file: Path, patience: float = PATIENCE) -> sqlite3.Connection:
     connection.execute("PRAGMA synchronous = NORMAL")
     connection.execute("PRAGMA secure_delete = ON")  # FAST would leave long texts.
     return connection
+
+
+def finish_restoring(folder: Path) -> None:
+    """Call it before opening the file without a `Store`, or a stale log may spoil a backup."""
+    if (file := folder / "toolrouter.db").exists():
+        with suppress(OSError, sqlite3.Error), FileLock(folder / "new.lock"):
+            backups.unpack(file)
 
 
 def is_locked(exc: sqlite3.Error) -> bool:

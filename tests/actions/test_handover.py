@@ -37,7 +37,7 @@ def test_conversation_is_kept_until_delivered(tmp_path, button, asked, reply, co
         return Response(status_code=status[0])
 
     with running(Starlette(routes=[Route("/", webhook, methods=["POST"])])) as hook:
-        settings = {"handover_url": hook, "handover_secret": "signing-secret"}
+        settings = {"handover_url": hook, "handover_secret": "signing-secret" * 3}
         with serving(make_service(tmp_path, **settings)) as url:
             assert "handover" in httpx.get(f"{url}/agent/meta").json()["features"]
             assert "handover" not in chat(url, "How long do refunds to a card take?")[-1]
@@ -59,8 +59,8 @@ def test_conversation_is_kept_until_delivered(tmp_path, button, asked, reply, co
     assert (message["contact"], message["visitor"]) == (contact, None)
     assert message["conversation"][0] == {"role": "user", "content": "Do zebras yodel?"}
     exec(re.search(r"```python\n(import hmac.*?)```", DOC, re.DOTALL)[1], documented)
-    assert documented["is_genuine"](headers, body, "signing-secret")
-    assert not documented["is_genuine"](headers, body + b" ", "signing-secret")
+    assert documented["is_genuine"](headers, body, "signing-secret" * 3)
+    assert not documented["is_genuine"](headers, body + b" ", "signing-secret" * 3)
 
 
 def test_webhook_needs_a_secret(tmp_path):

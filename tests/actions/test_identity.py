@@ -72,7 +72,9 @@ def test_tokens_as_issuers_make_them(url):
         assert chat(url, WHO, headers)[-1]["text"] == "Account of gil."
 
 
-@pytest.mark.parametrize(("name", "shortest"), [("admin_token", 16), ("identity_secret", 32)])
+@pytest.mark.parametrize(
+    ("name", "shortest"), [("admin_token", 16), ("identity_secret", 32), ("handover_secret", 32)]
+)
 def test_a_secret_that_could_be_guessed_stops_start_up(name, shortest):
     with pytest.raises(SettingsError, match=f"{name}.*{shortest} characters.*openssl rand"):
         create_app(**{name: "x" * (shortest - 1)})

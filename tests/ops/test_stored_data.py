@@ -4,6 +4,7 @@ import os
 import shutil
 import sqlite3
 import subprocess
+import time
 from contextlib import closing
 
 import httpx
@@ -14,12 +15,23 @@ from starlette.routing import Route
 
 from tests.actions.shop import SECRET, outcome, signed_in
 from tests.console.owner import console, stored, text_of
+from tests.ingest.sites import Shelf
 from tests.ops.parts import REFUNDS, flags, program
 from tests.ops.test_commands import run
-from tests.support import chat, command, running, serve_process, settled, wait_until
+from tests.support import (
+    chat,
+    command,
+    make_service,
+    running,
+    serve_process,
+    settled,
+    wait_until,
+    write_site,
+)
 from toolrouter import Context, Visitor, tool
 from toolrouter.cli.backup import backup
 from toolrouter.cli.personal import conversations
+from toolrouter.errors import SettingsError
 
 
 def modes(folder):
@@ -132,6 +144,7 @@ def test_a_backup_copied_over_the_database_opens_as_it_was(tmp_path, stop):
         getattr(process, stop)()
         process.wait(60)
     shutil.copyfile("copy.db", file)
+    assert command("index", *flags(tmp_path)).returncode == 0  # It looks before it opens.
     with console(tmp_path) as owner:
         listed = text_of(owner.get("/admin/questions"))
     assert (REFUNDS in listed, "quagga" in listed) == (True, False)
@@ -155,3 +168,34 @@ def test_a_backup_into_a_new_folder_holds_all_that_a_restore_needs(tmp_path):
         owner.post("/admin/delete-visitor", data={"who": "127.0.0.1"})
         assert REFUNDS not in text_of(owner.get("/admin/questions"))
     assert (tmp_path / "data/suite/cases.jsonl").read_text() == case
+
+
+def test_a_backup_is_not_put_where_it_could_be_downloaded(tmp_path):
+    command("index", *flags(tmp_path))
+    with pytest.raises(SettingsError, match="lies in a source"):
+        run(backup, f"site/copies{os.sep}", "--data", "data")
+    assert not (tmp_path / "site/copies").exists()
+
+
+@pytest.mark.parametrize("change", ["removed", "edited", "its source is removed"])
+def test_withdrawn_words_leave_the_search_index(tmp_path, change):
+    site = write_site(tmp_path / "site", {"a.md": "Open daily.", "b.md": "The code is zyxwvq."})
+    shelf = Shelf(tmp_path / "data")
+    shelf.refresh(site)
+    if change == "removed":
+        (site / "b.md").unlink()
+    elif change == "edited":
+        (site / "b.md").write_text("Ask for the code.")
+    else:
+        site = write_site(tmp_path / "other", {"a.md": "Open daily."})
+    shelf.refresh_all(site)
+    shelf.store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    assert b"zyxwvq" not in shelf.store.path.read_bytes()
+
+
+def test_actions_expire_though_no_tool_writes_any_more(tmp_path):
+    store = make_service(tmp_path, extra_tools=[add_wish]).store
+    with store.db.conn as db:
+        db.execute("INSERT INTO actions VALUES ('old', 0, '{}'), ('new', ?, '{}')", [time.time()])
+    with console(tmp_path):
+        wait_until(lambda: store.db.execute("SELECT key FROM actions").fetchall() == [("new",)])

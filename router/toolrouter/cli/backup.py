@@ -13,7 +13,9 @@ import typer
 from toolrouter import backups
 from toolrouter.cli.options import with_settings
 from toolrouter.config import Settings
+from toolrouter.config.data_folder import lies_in
 from toolrouter.errors import SettingsError, ToolrouterError
+from toolrouter.ingest.choice import read_stored
 from toolrouter.store import connect
 
 
@@ -33,6 +35,11 @@ def backup(
         target /= time.strftime("toolrouter-%Y%m%d-%H%M%S.db")
     if target.exists():
         raise SettingsError(f"{target} exists, and is left as it is. Name a new file, or a folder.")
+    if lies_in(target, filter(os.path.isabs, read_stored(settings.data).own)):
+        raise SettingsError(
+            f"{target} lies in a source, where it could be downloaded or committed. "
+            "Name another place, such as: toolrouter backup ~/toolrouter-backups/"
+        )
     try:
         if is_folder:
             target.parent.mkdir(0o700, parents=True, exist_ok=True)

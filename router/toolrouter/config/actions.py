@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from toolrouter.config.section import Section
+from toolrouter.config.section import Section, unguessable
 
 # Model servers accept no other names for a tool.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")]
@@ -127,8 +127,8 @@ class Actions(Section):
     """Seconds for which an action waits for the visitor's approval."""
     handover_url: str | None = Field(None, repr=False)
     """Webhook that receives a conversation when its visitor asks for a person."""
-    handover_secret: str | None = Field(None, repr=False)
-    """Signs each request to `handover_url`."""
+    handover_secret: Annotated[str | None, unguessable(32)] = Field(None, repr=False)
+    """Signs each request to `handover_url`. At least 32 characters."""
 
     @property
     def has_connectors(self) -> bool:

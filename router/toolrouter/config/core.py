@@ -2,12 +2,11 @@
 
 import re
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, field_validator
 
-from toolrouter.config.section import Section
-
-_SHORTEST = {"admin_token": 16, "identity_secret": 32}  # The latter is RFC 7518's, for HS256.
+from toolrouter.config.section import Section, unguessable
 
 
 class Core(Section):
@@ -43,9 +42,9 @@ class Core(Section):
     """Questions per visitor, or `none`."""
     origins: list[str] = Field([])
     """Other origins whose pages may call the service, such as `https://example.com`."""
-    admin_token: str | None = Field(None, repr=False)
+    admin_token: Annotated[str | None, unguessable(16)] = Field(None, repr=False)
     """Bearer token of the owner's routes, which answer 404 without one. At least 16 characters."""
-    identity_secret: str | None = Field(None, repr=False)
+    identity_secret: Annotated[str | None, unguessable(32)] = Field(None, repr=False)
     """Verifies the HS256 JWT by which the site vouches for a visitor. At least 32 characters."""
     serve_mcp: bool = False
     """Offer the site as an MCP server, at `/agent/mcp`."""
@@ -59,17 +58,6 @@ class Core(Section):
             if origin != "*" and not re.match(r"[a-z-]+://[^/*\s\[]|\w+://\[.+\]", origin, re.I):
                 raise ValueError(f"write `{origin}` in full, like https://example.com, or use *")
         return origins
-
-    @field_validator(*_SHORTEST)
-    @classmethod
-    def _cannot_be_guessed(cls, secret: str | None, about: ValidationInfo) -> str | None:
-        shortest = _SHORTEST[about.field_name or ""]
-        if secret and len(secret) < shortest:
-            raise ValueError(
-                f"it could be guessed. Give it at least {shortest} characters, "
-                "such as `openssl rand -hex 32` prints"
-            )
-        return secret
 
     @field_validator("data")
     @classmethod

@@ -1,6 +1,6 @@
 """What every group of settings shares."""
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
 
 class Section(BaseModel):
@@ -14,3 +14,17 @@ class Section(BaseModel):
         defer_build=True,
         hide_input_in_errors=True,  # A traceback would show a mistyped secret.
     )
+
+
+def unguessable(shortest: int) -> AfterValidator:
+    """RFC 7518 asks 32 bytes of a key that signs, since one signature lets it be tried offline."""
+
+    def check(secret: str | None) -> str | None:
+        if secret and len(secret) < shortest:
+            raise ValueError(
+                f"it could be guessed. Give it at least {shortest} characters, "
+                "such as `openssl rand -hex 32` prints"
+            )
+        return secret
+
+    return AfterValidator(check)

@@ -23,6 +23,7 @@ from toolrouter.config.data_folder import keep_out_of, lies_in
 from toolrouter.errors import SettingsError
 from toolrouter.events import Json
 from toolrouter.ingest.sources import DEMO, is_same, settle
+from toolrouter.store import finish_restoring
 
 Choice = dict[str, Json]  # Each source, with its options.
 _FILTERS = ("include", "exclude")  # To forget one would publish pages.
@@ -45,6 +46,7 @@ class Stored:
 
 def read_stored(folder: Path) -> Stored:
     stored, address = Stored(), (folder / "toolrouter.db").absolute().as_uri() + "?mode=rw"
+    finish_restoring(folder)
     # A file that is missing holds nothing, and one that is damaged is reported when it is opened.
     with suppress(sqlite3.Error), closing(sqlite3.connect(address, 60, uri=True)) as db:
         rows = db.execute("SELECT source, options FROM refreshes WHERE options != ''")

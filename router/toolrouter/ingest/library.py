@@ -168,6 +168,7 @@ class Library:
             self.ledger.begin(source)
             self._altered.discard(source)
             refresh.run(watched(), self.on_stored)
+            self.knowledge.purge()  # Of the earlier words of pages that changed, or were put.
         except ToolrouterError as exc:
             report.problem = str(exc)
         except sqlite3.Error as exc:

@@ -97,6 +97,13 @@ class Index:
             for page, prepared in ready.values():
                 self._insert_page(source, page, prepared)
             self._drop_vectors(hashes + self._place_facts())
+        if len(stale) > len(ready):
+            self.purge()
+
+    def purge(self) -> None:
+        """FTS5 only marks deleted words, and keeps them until its segments are merged."""
+        with self._store.db.conn as db:
+            db.execute("INSERT INTO passage_terms (passage_terms) VALUES ('optimize')")
 
     def cut_again(self) -> int:
         """Cut one page of an earlier format by today's rules. 0 means that none is left."""
