@@ -82,9 +82,9 @@ def assemble(
 
         cluster.install(service)
     if "pins" in parts:
-        from toolrouter import pins
+        from toolrouter.pins.board import Pins
 
-        service.pins = pins.install(service)
+        service.pins = Pins(service)
     if "reuse" in parts and settings.shortcuts:
         from toolrouter.reuse import Reuse
 

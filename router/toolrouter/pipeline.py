@@ -33,6 +33,8 @@ async def answer(question: Question, service: "Service") -> Done:
     async with ModelSlot(service.model, service.gate, question) as slot:
         if ending := await run(question, said, service, slot):
             return ending
+        if service.pins and (near := await service.pins.near(question, said)):
+            return near
         if service.actions and service.actions.are_concerned(question, said):
             await slot.release()  # What the model does not word, it cannot falsely report.
         done = await finish(question, slot, service.settings)

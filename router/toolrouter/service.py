@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from toolrouter.monitoring import Monitor
     from toolrouter.personal.assistant import Personal
     from toolrouter.personal.summaries import Summaries
-    from toolrouter.pins import Pins
+    from toolrouter.pins.board import Pins
     from toolrouter.records import Records
     from toolrouter.reuse import Reuse
     from toolrouter.shortcuts.rules import Shortcuts

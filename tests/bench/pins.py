@@ -1,75 +1,90 @@
-"""Pins each page of a FAQ suite under its title, and asks the suite's paraphrases."""
+"""Pins each page of a FAQ suite under its title, asks its paraphrases, and times many pins.
+
+The thresholds were chosen on the even cases, so the odd ones are those to report.
+"""
 
 import argparse
+import asyncio
 import statistics
+import tempfile
 import time
 from pathlib import Path
 
-from tests.console.questions import BY_MEANING, BY_WORDS, FREER, FREER_NEIGHBOURS, NEIGHBOURS
+from tests.console.questions import NEIGHBOURS, PARAPHRASES, ROWS
+from tests.support import ask, make_service
 from toolrouter.evaluate.suite import read_suite
-from toolrouter.knowledge.encoders import Embedder, Reranker
 from toolrouter.knowledge.meaning import PAIRS
-from toolrouter.pins.matching import Matcher, Pin
+from toolrouter.pins.matching import read
 
 
-def on_suite(folder, embedder, reranker):
-    suite = read_suite(folder)
-    files = sorted(suite.pages.rglob("*.md"))
-    names = [file.relative_to(suite.pages).as_posix() for file in files]
-    pages = [file.read_text(encoding="utf-8").partition("\n") for file in files]
-    pins = [Pin(n, [title.lstrip("# ")], text) for n, (title, _, text) in enumerate(pages)]
-    matcher, served, times = Matcher(pins), [], []
-    if embedder:
-        matcher.vectors(embedder)
-    for case in suite.cases:
-        began = time.perf_counter()
-        match = matcher.match(case.q, embedder, False, reranker)
-        times.append(time.perf_counter() - began)
-        if match:
-            served.append((case, match, names[match.pin.id] in case.pages))
-    print(f"  {len(pins)} pins, median match {statistics.median(times) * 1000:.1f} ms")
-    # A question that repeats a pin's own words is no paraphrase, whatever page its label names.
-    reworded = [row for row in served if row[1].by != "wording"]
-    repeats = len(served) - len(reworded)
-    for label, rows, asked in (
-        ("every question", served, len(suite.cases)),
-        ("without repeats of a pin's wording", reworded, len(suite.cases) - repeats),
-    ):
-        right = sum(row[2] for row in rows)
+async def on_suite(service, suite):
+    """Through the whole pipeline, on a small site about something else."""
+    pins = {}
+    for file in sorted(suite.pages.rglob("*.md")):
+        title, _, text = file.read_text(encoding="utf-8").lstrip("# ").partition("\n")
+        _, pin = await service.pins.save([title], text[:8000])
+        pins[file.relative_to(suite.pages).as_posix()] = pin
+    for half, cases in (("even", suite.cases[::2]), ("odd", suite.cases[1::2])):
+        sure, near, first = [], [], 0
+        for case in cases:
+            done = (await ask(service, case.q))[-1]
+            right = any(pins[page].answer in done["text"] for page in case.pages)
+            best = (await service.pins.matches(case.q, "en"))[:1]
+            first += right and best[0].pin.answer in [pins[page].answer for page in case.pages]
+            if done["kind"] == "pinned":
+                sure.append(right)
+                if not right:
+                    print(f"  wrong: {case.q!r} got {service.pins.sure(case.q).wording!r}")
+            elif "a similar question" in done["text"]:
+                near.append(right)
         print(
-            f"  {label}: served {len(rows)}/{asked} ({len(rows) / asked:.3f}), "
-            f"right {right}/{len(rows)} ({right / max(len(rows), 1):.3f}, target 0.98)"
+            f"{half}: shown the right one {sum(sure + near) / len(cases):.3f} (target 0.65), "
+            f"first {first / len(cases):.3f}; "
+            f"pinned right {sum(sure)}/{len(sure)} (target 0.98); near {sum(near)}/{len(near)}"
         )
-    for case, match, right in served:
-        if not right:
-            print(f"    wrong, by {match.by}: {case.q!r} got {match.wording!r}")
 
 
-def on_neighbours(embedder, reranker):
-    for label, rows in {
-        "paraphrases": [(*row, "Yes.") for row in BY_WORDS + BY_MEANING],
-        "near neighbours": [(*row, "Yes.") for row in NEIGHBOURS],
-        "freer paraphrases": FREER,
-        "freer neighbours": FREER_NEIGHBOURS,
-    }.items():
-        hits = sum(
-            bool(Matcher([Pin(1, [pin], answer)]).match(q, embedder, False, reranker))
-            for pin, q, answer in rows
-        )
-        print(f"  model-written {label}: served {hits}/{len(rows)}")
+async def on_neighbours(service):
+    for pinned, *_ in ROWS:
+        await service.pins.save([pinned], "Yes.")
+    for label, rows in (("paraphrases", PARAPHRASES), ("neighbours", NEIGHBOURS)):
+        found = [(pinned, await service.pins.matches(q, "en")) for pinned, q in rows]
+        sure = [m[0].sure for pinned, m in found if m and m[0].wording == pinned]
+        print(f"{len(rows)} model-written {label}: {sum(sure)} sure, {sure.count(False)} near")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", type=Path)
-    parser.add_argument("--embedder", default=PAIRS["english"][0])
-    given = parser.parse_args()
-    embedder, reranker = Embedder(given.embedder), Reranker(PAIRS["english"][1])
-    for models in ((embedder, reranker), (embedder, None), (None, None)):
-        print(" and ".join(model.name for model in models if model) or "words only")
-        on_suite(given.suite, *models)
-        on_neighbours(*models)
+async def costs(folder, embedder, count):
+    """Seconds for a save, and for the first question after a start."""
+    async with make_service(folder, embedder=embedder) as service:
+        await service.ready(patience=120)
+        saves = []
+        for number in range(count):
+            began = time.perf_counter()
+            await service.pins.save([f"{ROWS[number % 17][0]} ({number})"], "Yes.")
+            saves.append(time.perf_counter() - began)
+    read.cache_clear()
+    async with make_service(folder, embedder=embedder) as service:
+        await service.ready(patience=120)
+        began = time.perf_counter()
+        await ask(service, "Can you send things to Canada?")
+        return statistics.median(saves[-20:]), time.perf_counter() - began
+
+
+async def main(given, scratch):
+    async with make_service(scratch / "faq", embedder=given.embedder) as service:
+        await service.ready(patience=120)
+        await on_suite(service, read_suite(given.suite))
+    async with make_service(scratch / "rows", embedder=given.embedder) as service:
+        await service.ready(patience=120)
+        await on_neighbours(service)
+    for count in (50, 500):
+        save, first = await costs(scratch / str(count), given.embedder, count)
+        print(f"{count} pins: save {save * 1000:.1f} ms, first question {first * 1000:.0f} ms")
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suite", type=Path)
+    parser.add_argument("--embedder", default=PAIRS["english"][0])
+    with tempfile.TemporaryDirectory() as scratch:
+        asyncio.run(main(parser.parse_args(), Path(scratch)))

@@ -130,9 +130,9 @@ def test_every_page_is_accessible_fits_a_phone_and_shows_markup_as_text(page, tm
     page.on("console", lambda line: "Content Security" in line.text and problems.append(line.text))
     with console(tmp_path, model, pages=site, extra_tools=[echo], shortcuts=False) as owner:
         id = chat(owner.url, HOSTILE)[0]["id"]
+        pin(owner, HOSTILE, HOSTILE)
         owner.post("/agent/feedback", json={"id": id, "helpful": False, "comment": HOSTILE})
         owner.post("/admin/cases", data={"id": id, "answers": HOSTILE})
-        pin(owner, HOSTILE, HOSTILE)
         model.state, model.problem = "down", HOSTILE
         wait_until(lambda: "still going on" in owner.get("/admin").text)
         wait_until(lambda: "<article" in owner.get("/admin/gaps").text)

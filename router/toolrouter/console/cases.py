@@ -63,6 +63,13 @@ async def keep(visit: Visit, new: list[Json]) -> None:
     await asyncio.to_thread(_rewrite, _file(visit), stays, added)
 
 
+async def follow(visit: Visit, old: list[Json], new: list[Json]) -> None:
+    """Put new cases in the place of old ones, if any of those is still saved as it was."""
+    if any(_parse(line) in old for line in await asyncio.to_thread(_read, _file(visit))):
+        await asyncio.to_thread(_rewrite, _file(visit), lambda line: _parse(line) not in old, [])
+        await keep(visit, new)
+
+
 async def delete(visit: Visit) -> Response:
     key = visit.text("key")
     await asyncio.to_thread(_rewrite, _file(visit), lambda line: _key(line) != key, [])

@@ -130,6 +130,7 @@ PAGES: dict[str, Handler] = {
 FORMS: dict[str, Handler] = {
     "sign-out": _sign_out,
     "pin": pinning.save,
+    "adopt": pinning.adopt,
     "delete-pin": pinning.delete,
     "settle-gap": pinning.settle,
     "delete-conversation": conversations.delete,

@@ -19,7 +19,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from toolrouter.console import sessions
 from toolrouter.console.wording import in_chinese, in_english
 from toolrouter.errors import Refusal
-from toolrouter.pins import Pins
+from toolrouter.pins.board import Pins
 from toolrouter.records import Records
 from toolrouter.service import Service
 from toolrouter_web import ROOT

@@ -29,6 +29,11 @@ class _Prepared(NamedTuple):
     text_terms: str
 
 
+def hash_of(text: str) -> int:
+    """What a text's vector is stored under."""
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], signed=True)
+
+
 def titled(title: str, headings: list[str], text: str) -> str:
     """A passage as the encoders read it."""
     return "\n".join([*dict.fromkeys([title, *headings]), layout.as_read(text)])
@@ -210,10 +215,9 @@ def _prepare(page: Page, section: Section) -> list[_Prepared]:
     heading_terms = indexed_terms(heading, page.language)
     prepared = []
     for piece in layout.passages(section.text):
-        digest = hashlib.sha256((heading + piece.text).encode()).digest()
         found = indexed_terms(piece.text, page.language)
         size = len(heading_terms) + len(found) + 2
         text_terms = " ".join(found + spellings(heading + piece.text))
-        key = int.from_bytes(digest[:8], signed=True)
+        key = hash_of(heading + piece.text)
         prepared.append(_Prepared(piece, key, size, " ".join(heading_terms), text_terms))
     return prepared

@@ -1,7 +1,8 @@
-"""The passages' vectors: made in the background, kept in SQLite, and scanned in memory."""
+"""Vectors of passages and pins: made in the background, kept in SQLite, and scanned in memory."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -25,15 +26,18 @@ class _Block(NamedTuple):
 
 
 class Vectors:
-    def __init__(self, store: Store, embedder: Embedder) -> None:
-        self._store, self.embedder = store, embedder
+    def __init__(self, store: Store, embedder: Embedder, table: str = "passage_vectors") -> None:
+        self._store, self.embedder, self._table = store, embedder, table
         self._embedded_up_to = 0  # A passage's id. Ids only grow.
         self._loaded_up_to = 0  # A vector's id.
         self._version = -1
         self._blocks: list[_Block] = []  # In blocks, so that growing never copies them all.
         self._loading = threading.Lock()
-        # Some embedders put even unrelated texts at 0.7. Measured from there, all compare.
-        self._floor = max(float(np.dot(*embedder.embed(_UNRELATED))), 0.0)
+
+    @cached_property
+    def _floor(self) -> float:
+        """Some embedders put even unrelated texts at 0.7. confidence.json is fitted to this."""
+        return max(float(np.dot(*self.embedder.embed(_UNRELATED))), 0.0)
 
     def pending(self) -> int:
         sql = f"SELECT count(*) FROM passages WHERE id > ? AND {_LACKING}"
@@ -74,6 +78,19 @@ class Vectors:
         vector = self.embedder.embed(texts, "passage").sum(axis=0)
         return bytes((vector / np.linalg.norm(vector)).astype("<f2"))
 
+    def keep(self, texts: Mapping[int, str]) -> int:
+        """Store vectors for these texts and no others, a batch a call. Returns how many it made."""
+        stored, name = self._stored(), self.embedder.name
+        lacking = [key for key in texts if key not in stored][:BATCH]
+        rows = zip(lacking, self.of([texts[key] for key in lacking]).astype("<f2"), strict=True)
+        with self._store.db.conn as db:
+            for key in stored - texts.keys():
+                db.execute(f"DELETE FROM {self._table} WHERE hash = ?", [key])
+            for key, row in rows:
+                sql = f"INSERT OR IGNORE INTO {self._table} VALUES (NULL, ?, ?, ?)"
+                db.execute(sql, [key, name, bytes(row) if row.any() else b""])
+        return len(lacking)
+
     def of(self, texts: Sequence[str]) -> Floats:
         """A row for each text, of zeros where the embedder has no vote."""
         rows = np.zeros((len(texts), self.embedder.size), np.float32)
@@ -85,7 +102,7 @@ class Vectors:
     def likeness(self, queries: Floats, hashes: Sequence[int]) -> dict[int, list[float]]:
         """For each passage that has a vector, how like each query it is: 0 unrelated, 1 same."""
         rows = self._store.db.execute(
-            "SELECT hash, vector FROM passage_vectors WHERE embedder = ? "
+            f"SELECT hash, vector FROM {self._table} WHERE embedder = ? "
             "AND hash IN (SELECT value FROM json_each(?)) AND length(vector)",
             [self.embedder.name, orjson.dumps(hashes).decode()],
         ).fetchall()
@@ -113,7 +130,7 @@ class Vectors:
                 self._drop_deleted()
             self._version = version
             while rows := db.execute(
-                "SELECT hash, vector, id FROM passage_vectors "
+                f"SELECT hash, vector, id FROM {self._table} "
                 f"WHERE id > ? AND embedder = ? ORDER BY id LIMIT {BLOCK_ROWS}",
                 [self._loaded_up_to, name],
             ).fetchall():
@@ -126,10 +143,12 @@ class Vectors:
                 self._loaded_up_to = rows[-1][2]
             return list(self._blocks)
 
+    def _stored(self) -> set[int]:
+        sql = f"SELECT hash FROM {self._table} WHERE embedder = ?"
+        return {key for (key,) in self._store.db.execute(sql, [self.embedder.name])}
+
     def _drop_deleted(self) -> None:
-        sql = "SELECT hash FROM passage_vectors WHERE embedder = ?"
-        rows = self._store.db.execute(sql, [self.embedder.name])
-        kept = {key for (key,) in rows}
+        kept = self._stored()
         for number, block in enumerate(self._blocks):
             alive = [key in kept for key in block.hashes.tolist()]
             if not all(alive):

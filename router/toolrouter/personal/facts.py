@@ -18,10 +18,11 @@ if TYPE_CHECKING:
     from toolrouter.knowledge.encoders import Embedder, Floats
 
 # `earlier` lists the statements that a fact replaced, so that forgetting it erases those too.
+# The stored format has `embedder` and `vector`, but vectors stay in memory: less to erase.
 _TABLE = """
 CREATE TABLE IF NOT EXISTS facts (
     id INTEGER PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL, told REAL NOT NULL,
-    earlier TEXT NOT NULL);
+    earlier TEXT NOT NULL, embedder TEXT, vector BLOB);
 CREATE INDEX IF NOT EXISTS facts_by_age ON facts (told);
 """
 _COMPARED = 1000  # The most facts whose meaning is compared with a question's,

@@ -1,20 +1,35 @@
-"""Which pin, if any, a question asks for. A wrong pin is worse than none, so doubt means none."""
+"""Which pin a question asks for.
 
-import threading
+Encoders put "Can I call you?" as near to "Can you call me?" as any paraphrase, so only the same
+words make a match sure. Meaning finds the near ones.
+"""
+
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
-from toolrouter.likeness import likeness
-from toolrouter.pins.wording import Wording, conflict, is_terse, leans_on_history, read, same_words
+from toolrouter import glossary
+from toolrouter.knowledge.index import hash_of
+from toolrouter.knowledge.lexicon import rarity
+from toolrouter.knowledge.words import stems
+from toolrouter.language import simplified
+from toolrouter.likeness import fold, subject
 
 if TYPE_CHECKING:
-    from toolrouter.knowledge.encoders import Embedder, Floats, Reranker
+    from toolrouter.knowledge.vectors import Vectors
 
 MAX_WORDING = 500
-_LEAD = 0.06  # Over the next pin that might be meant.
-_NEAR = 0.82  # From here on, a pin's answer may speak for a doubtful question.
-_WORSE = 0.5  # Log-odds by which that answer may fit it worse than the pin's own wording.
+NEAR, CLOSE = 0.55, 0.9  # On the scale of `Match.score`. tests/bench/pins.py measures them.
+_WORDS_WEIGHT, _WORDS_ALONE = 0.3, 0.92
+_CANDIDATES, _SHOWN = 20, 3
+_RIVAL = 0.15  # A pin this near to the best may as well be meant.
+_FEWEST = 20  # A few pins say little about which words are rare.
+_PUNCTUATION = re.compile(r"(?:[.,:]|-(?! ))(?!\d)|(?<!\d)[,:]|[?!;'\"“”。、¿¡]")
+_TOKEN = re.compile(r"[a-z]+|\d+|\S")
+_LETTER_A = re.compile(r"(?<=[a-z] )A\b")  # As in "plan A", which holds no article.
 
 
 @dataclass(frozen=True)
@@ -29,104 +44,68 @@ class Pin:
 class Match:
     pin: Pin
     wording: str
-    by: str  # "wording", "words" or "meaning"
-    likeness: float = 1.0
+    sure: bool = True
+    score: float = 1 + _WORDS_WEIGHT  # Likeness, and a little for shared words.
+
+
+class Wording(NamedTuple):
+    hash: int
+    keys: tuple[str, ...]  # As typed, then without idle words, then without "my" as well.
+    terms: frozenset[str]
+
+
+@lru_cache(maxsize=32_768)
+def read(text: str) -> Wording:
+    bare = glossary.less(_LETTER_A.sub("AA", text), "lead_up", "idle")
+    keys = " ".join(_tokens(text)), *map(_stemmed, (bare, glossary.less(bare, "my")))
+    return Wording(hash_of(text), keys, frozenset(subject(text)))
+
+
+def _tokens(text: str) -> list[str]:
+    return _TOKEN.findall(_PUNCTUATION.sub(" ", simplified(fold(text))))
+
+
+def _stemmed(text: str) -> str:
+    return " ".join(term for each in _tokens(text) for term in stems([each], "en"))
 
 
 class Matcher:
-    """Its methods block. Of pins that ask the same, the first one given is served."""
+    """Of pins that ask the same, the first one given is served."""
 
-    def __init__(self, pins: Sequence[Pin], earlier: "Matcher | None" = None) -> None:
+    def __init__(self, pins: Sequence[Pin]) -> None:
         self.pins = list(pins)
-        self._wordings = [(pin, read(text)) for pin in pins for text in pin.questions]
-        self._known: dict[tuple[str, str], Floats] = dict(earlier._known) if earlier else {}
-        self._matrices: dict[str, Floats] = {}
-        self._lock = threading.Lock()
+        rows = [(read(text), Match(pin, text)) for pin in pins[::-1] for text in pin.questions]
+        self._by_hash = {wording.hash: match for wording, match in rows}
+        self._by_key = {each.keys[n]: match for n in (2, 1, 0) for each, match in rows}
+        self._counts = Counter(term for wording, _ in rows for term in wording.terms)
+        self.texts = {key: match.wording for key, match in reversed(self._by_hash.items())}
 
-    def match(
-        self,
-        text: str,
-        embedder: "Embedder | None",
-        follow_up: bool,
-        reranker: "Reranker | None" = None,
-    ) -> Match | None:
-        asked = read(text)
-        if follow_up and leans_on_history(asked):
-            return None
-        for pin, wording in self._wordings:
-            if asked.verbatim == wording.verbatim and asked.verbatim:
-                return Match(pin, wording.text, "wording")
-        if follow_up and is_terse(asked):
-            return None
-        for pin, wording in self._wordings:
-            if same_words(wording, asked) and not conflict(wording, asked):
-                return Match(pin, wording.text, "words")
-        if embedder and embedder.reads(text):
-            return self._by_meaning(asked, embedder, reranker)
-        return None
+    def sure(self, text: str) -> Match | None:
+        """A visitor may leave "my" out, but "Do you have my number?" is not about "a number"."""
+        keys = read(text).keys[:2] if len(text) <= MAX_WORDING else ()
+        return next((self._by_key[key] for key in keys if key and key in self._by_key), None)
 
-    def vectors(self, embedder: "Embedder") -> "Floats":
-        """A row for each wording. Only new wordings are embedded."""
-        import numpy as np
+    def nearest(self, text: str, vectors: "Vectors | None") -> list[Match]:
+        """The pins that may be meant, the likeliest first. It blocks."""
+        if len(text) > MAX_WORDING:
+            return []
+        asked, alike = frozenset(subject(text)), {}
+        if vectors and (meaning := vectors.of([text])).any():
+            hashes = vectors.nearest(meaning, [1], _CANDIDATES, hash(tuple(self.texts)))
+            alike = vectors.likeness(meaning, [key for key in hashes if key in self.texts])
 
-        with self._lock:
-            if embedder.name not in self._matrices:
-                keys = [(embedder.name, wording.text) for _, wording in self._wordings]
-                self._known = {
-                    key: self._known[key] if key in self._known else embedder.embed(key[1:])[0]
-                    for key in keys
-                }
-                self._matrices[embedder.name] = np.array([self._known[key] for key in keys])
-            return self._matrices[embedder.name]
+        def score(key: int) -> float:
+            own = read(self.texts[key]).terms
+            shared = 2 * self._worth(asked & own) / (self._worth(asked) + self._worth(own) or 1)
+            return alike[key][0] + _WORDS_WEIGHT * shared if alike else _WORDS_ALONE * shared
 
-    def _by_meaning(
-        self, asked: Wording, embedder: "Embedder", reranker: "Reranker | None"
-    ) -> Match | None:
-        # Most questions are near no pin, and then they do not wait for the embedder.
-        if not any(_may_mean(wording, asked) for _, wording in self._wordings):
-            return None
-        scores = likeness(embedder, self.vectors(embedder), embedder.embed([asked.text])[0])
-        ranked = sorted(zip(scores, self._wordings, strict=True), key=lambda row: -row[0])
-        open_to_it = [row for row in ranked[:20] if not conflict(row[1][1], asked)]
-        if not open_to_it:
-            return None
-        score, (pin, wording) = open_to_it[0]
+        ranked = sorted(((score(key), key) for key in alike or self.texts), reverse=True)
+        found: dict[int, Match] = {}
+        for value, key in ranked:
+            if value >= max(NEAR, ranked[0][0] - _RIVAL):
+                pin = self._by_hash[key].pin
+                found.setdefault(pin.id, Match(pin, self.texts[key], False, round(value, 3)))
+        return list(found.values())[:_SHOWN]
 
-        def leads(rows: list[tuple[float, tuple[Pin, Wording]]]) -> bool:
-            return all(
-                score - rival_score >= _LEAD
-                for rival_score, (rival, other) in rows
-                if rival.answer != pin.answer and other.verbatim != wording.verbatim
-            )
-
-        sure = score >= _needed(wording, asked) and leads(open_to_it)
-        # Related pins have related answers, so an answer speaks only for a pin that leads them all.
-        if not sure and reranker and score >= _NEAR and leads(ranked):
-            sure = _answers(reranker, pin, wording, asked)
-        return Match(pin, wording.text, "meaning", round(score, 3)) if sure else None
-
-
-def _answers(reranker: "Reranker", pin: Pin, pinned: Wording, asked: Wording) -> bool:
-    """Whether the pin's answer fits the question about as well as it fits its own.
-
-    A neighbour sounds as alike as a paraphrase does, but asks for something that the answer lacks.
-    """
-    if not reranker.reads(asked.text):
-        return False
-    (fit,) = reranker.score(asked.text, [pin.answer])
-    return fit > 0 and fit >= reranker.score(pinned.text, [pin.answer])[0] - _WORSE
-
-
-def _may_mean(pinned: Wording, asked: Wording) -> bool:
-    return not set(pinned.words).isdisjoint(asked.words) and not conflict(pinned, asked)
-
-
-def _needed(pinned: Wording, asked: Wording) -> float:
-    """How alike two questions must be, given how their words differ."""
-    theirs, ours = set(asked.words), set(pinned.words)
-    if theirs < ours and len(ours - theirs) > 1 and len(theirs) > 2:
-        return 0.88  # A long question put briefly.
-    if len(theirs - ours) == len(ours - theirs) == 1:
-        # One word swapped is how a neighbour looks, and a long sentence hides the swap.
-        return min(0.98, 0.90 + 0.01 * len(theirs & ours))
-    return 0.915
+    def _worth(self, terms: frozenset[str]) -> float:
+        return sum(rarity(self._counts[term], len(self.texts) + _FEWEST) for term in terms)

@@ -52,12 +52,17 @@ def _sample(db: Database, gap: int) -> tuple[list[tuple[str, int, str]], list[st
     return [(question, times, latest[question]) for question, times in counts], comments[:3]
 
 
-def settle(db: Database, gap: int, but: list[str]) -> None:
-    """Take a gap off the list, `but` for some wordings. Asked again, it returns."""
+def settle(db: Database, gap: int, until: float) -> None:
+    """Take a gap off the list, as it stood at a time. Asked again, it returns."""
+    db.execute("UPDATE records SET gap = NULL WHERE gap = ? AND at <= ?", [gap, until])
+
+
+def answered(db: Database, wordings: list[str]) -> None:
+    """Take these questions off the list, whichever gaps they are in."""
     # A form sends each line break as CRLF, whatever the question held.
-    kept = {" ".join(wording.split()) for wording in but}
-    rows = db.execute("SELECT number, question FROM records WHERE gap = ?", [gap]).fetchall()
-    done = [(number,) for number, question in rows if " ".join(question.split()) not in kept]
+    known = {" ".join(wording.split()) for wording in wordings}
+    rows = db.execute("SELECT number, question FROM records WHERE gap IS NOT NULL").fetchall()
+    done = [(number,) for number, question in rows if " ".join(question.split()) in known]
     db.conn.executemany("UPDATE records SET gap = NULL WHERE number = ?", done)
 
 

@@ -1,0 +1,186 @@
+"""The stored pins, and when a visitor is given one."""
+
+import asyncio
+import logging
+import sqlite3
+import time
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import orjson
+
+from toolrouter import glossary
+from toolrouter.errors import Refusal
+from toolrouter.events import Done, Result
+from toolrouter.knowledge import Findings, parts
+from toolrouter.knowledge.meaning import Pair
+from toolrouter.knowledge.words import words
+from toolrouter.pins.matching import CLOSE, MAX_WORDING, Match, Matcher, Pin, read
+from toolrouter.question import Question
+from toolrouter.reading import Act
+from toolrouter.registry import SEARCH
+from toolrouter.said import Said
+from toolrouter.service import Service
+from toolrouter.store import Database
+
+if TYPE_CHECKING:
+    from toolrouter.knowledge.vectors import Vectors
+
+MAX_WORDINGS, MAX_ANSWER = 50, 8000
+_TERSE = 2  # With more terms than this, a question holds its own subject.
+_TABLES = """
+CREATE TABLE IF NOT EXISTS pins (
+  id INTEGER PRIMARY KEY AUTOINCREMENT, questions TEXT NOT NULL, answer TEXT NOT NULL,
+  updated REAL NOT NULL);
+CREATE TABLE IF NOT EXISTS pin_vectors (
+  id INTEGER PRIMARY KEY AUTOINCREMENT, hash INTEGER, embedder TEXT, vector BLOB,
+  UNIQUE (hash, embedder));
+"""
+log = logging.getLogger(__name__)
+
+
+class Pins:
+    def __init__(self, service: Service) -> None:
+        self._store, self._meaning = service.store, service.knowledge.meaning
+        self._reader = service.reader
+        self._matcher = Matcher([])
+        self._version: tuple[float, ...] = ()
+        self._vectors: dict[str, Vectors] = {}  # By embedder.
+        self._reloading, self._saving = asyncio.Lock(), asyncio.Lock()
+        self._store.define(_TABLES)
+        service.openers.append(self.reload)
+        service.jobs.append(self.watch)
+
+    @property
+    def all(self) -> list[Pin]:
+        """The latest first."""
+        return self._matcher.pins
+
+    def sure(self, text: str) -> Match | None:
+        return self._matcher.sure(text)
+
+    async def matches(self, text: str, language: str) -> list[Match]:
+        """The sure one, or else the near ones."""
+        if sure := self.sure(text):
+            return [sure]
+        pair = self._meaning.pair_for(language)
+        vectors = self._vectors_of(pair) if pair else None
+        return await asyncio.to_thread(self._matcher.nearest, text, vectors)
+
+    async def pinned(self, question: Question, said: Said) -> Done | None:
+        match = self._applies(said) and self.sure(question.text.strip())
+        if not match or await self._follows_up(question):
+            return None
+        question.note("pin", **asdict(match) | {"pin": match.pin.id})
+        return Done(match.pin.answer, "pinned")
+
+    async def near(self, question: Question, said: Said) -> Done | None:
+        """The nearest pins under the owner's questions, unless the tools have found better."""
+        if not self._applies(said) or {step.tool for step in question.steps} != {SEARCH}:
+            return None
+        if not (matches := await self.matches(question.text.strip(), question.language)):
+            return None
+        match = matches[0]
+        question.note("pin", **asdict(match) | {"pin": match.pin.id, "sure": False})
+        if any(_outranks(step.result, match) for step in question.steps if step.found):
+            return None
+        shown = [f"## {each.wording}\n\n{each.pin.answer}" for each in matches]
+        return Done("\n\n".join([question.say("pin.near"), *shown]), "quoted", sure=False)
+
+    def _applies(self, said: Said) -> bool:
+        return bool(self.all) and not (said.act is Act.REQUEST and said.touches_a_write)
+
+    async def _follows_up(self, question: Question) -> bool:
+        """Whether it takes its subject from earlier turns, as "How much is it?" may."""
+        text, language = question.text, question.language
+        if not parts.leans(text, language) or len(glossary.telling(text)) > _TERSE:
+            return False
+        earlier = [turn["content"] for turn in question.history[-8:] if turn["role"] == "user"]
+        return any([(await self._reader.read(each)).act is not Act.GREET for each in earlier])
+
+    async def save(self, questions: Iterable[str], answer: str, id: int = 0) -> tuple[Pin, Pin]:
+        """Replace the pin with this `id`, or else edit one with the same question, or add one.
+
+        Returns the pin as it was, which is empty if it is new, and as it is.
+        """
+        wordings = list(dict.fromkeys(" ".join(q.split()) for q in questions if q.strip()))
+        answer = answer.replace("\r\n", "\n").strip()
+        async with self._saving:  # A double click sends the form twice.
+            await self.reload()
+            _check(wordings, answer)
+            was = self.get(id) if id else self._asking(wordings)
+            wordings = wordings if id else list(dict.fromkeys(was.questions + wordings))
+            _check(wordings, answer)
+            row = [was.id or None, orjson.dumps(wordings).decode(), answer, time.time()]
+            await self._store.run(lambda db: db.execute("REPLACE INTO pins VALUES (?,?,?,?)", row))
+            await self.reload()
+        await self.embed_some()
+        return was, Pin(was.id, wordings, answer)
+
+    def get(self, id: int) -> Pin:
+        if pin := next((pin for pin in self.all if pin.id == id), None):
+            return pin
+        raise Refusal(404, "unknown", "This pin is gone. Write a new one.")
+
+    def _asking(self, wordings: list[str]) -> Pin:
+        typed = {read(text).keys[0] for text in wordings}
+        matches = filter(None, map(self.sure, wordings))
+        return next((m.pin for m in matches if read(m.wording).keys[0] in typed), Pin(0, [], ""))
+
+    async def delete(self, id: int) -> None:
+        await self._store.run(lambda db: db.conn.execute("DELETE FROM pins WHERE id = ?", [id]))
+        await self.reload()
+
+    async def reload(self) -> None:
+        async with self._reloading:
+            await self._store.run(self._reload)
+
+    async def embed_some(self) -> int:
+        """Give a few more wordings their vectors, and return how many."""
+        texts, pairs = self._matcher.texts, self._meaning.pairs.values()
+        return await asyncio.to_thread(sum, (self._vectors_of(pair).keep(texts) for pair in pairs))
+
+    async def watch(self) -> None:
+        """Pick up other processes' pins, and embed wordings before a visitor needs them."""
+        while True:
+            try:
+                await self.reload()
+                if await self.embed_some():
+                    continue
+            except sqlite3.Error as exc:
+                log.debug("The pins could not be read again: %s", exc)
+            await asyncio.sleep(1)
+
+    def _vectors_of(self, pair: Pair) -> "Vectors":
+        from toolrouter.knowledge.vectors import Vectors
+
+        fresh = Vectors(self._store, pair.embedder, "pin_vectors")
+        return self._vectors.setdefault(pair.embedder.name, fresh)
+
+    def _reload(self, db: Database) -> None:
+        version = db.execute("SELECT count(*), max(updated) FROM pins").fetchone()
+        if version != self._version:
+            rows = db.execute("SELECT * FROM pins ORDER BY updated DESC")
+            pins = [Pin(id, orjson.loads(questions), *rest) for id, questions, *rest in rows]
+            self._matcher, self._version = Matcher(pins), version
+
+
+def _outranks(found: Result, match: Match) -> bool:
+    if isinstance(found, Findings):
+        return found.sure or found.confidence > match.score
+    return match.score < CLOSE  # An owner's own search does not say how sure it is.
+
+
+def _check(wordings: list[str], answer: str) -> None:
+    if not wordings or not answer:
+        problem = "A pin needs a question and an answer. Fill in both."
+    elif len(wordings) > MAX_WORDINGS or max(map(len, wordings)) > MAX_WORDING:
+        problem = f"A pin takes up to {MAX_WORDINGS} wordings of {MAX_WORDING} characters each."
+    elif len(answer) > MAX_ANSWER:
+        problem = f"The answer is over {MAX_ANSWER:,} characters. Shorten it, or make it a page."
+    elif not all(map(words, wordings)):
+        problem = "A question holds no letter or digit. Write it in words."
+    else:
+        return
+    raise Refusal(400, "malformed", problem)
