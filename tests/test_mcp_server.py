@@ -101,3 +101,13 @@ async def test_no_personal_or_writing_tool_is_reached_even_by_the_owner(option, 
             answer = await use(client, "ask", question="Empty the basket")
     assert (ran, answer["kind"] in ("confirm", "clarify")) == ([], False)
     assert not any("Empty the basket." in str(prompt.messages) for prompt in model.prompts)
+
+
+async def test_with_an_owners_search_only_asking_works():
+    def kb_search(q: str) -> str:
+        return "Kayaks cost $9."
+
+    with served(serve_mcp=True, tools=[kb_search]) as url:
+        async with Client(f"{url}/agent/mcp") as client:
+            assert "`kb_search` tool of its own" in await use(client, "search", query="kayaks")
+            assert "$9" in (await use(client, "ask", question="What do kayaks cost?"))["text"]

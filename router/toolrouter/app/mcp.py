@@ -107,6 +107,8 @@ class _Tools:
     async def _asking(self, context: Context, q: str, kind: str) -> AsyncIterator[Question]:
         request, service = context.request_context.request, self._service
         try:
+            if kind == "search":
+                service.need_index()
             question = caller(request, service.settings) if request else Question("", client="mcp")
             question_from(parse({"q": q}, Asking), question, service)
             if request and not question.owner:
