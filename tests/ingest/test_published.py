@@ -1,7 +1,7 @@
 """Only what a site publishes is indexed, and nothing that it publishes is lost."""
 
 import time
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta, timezone
 
 import pytest
 
@@ -12,11 +12,18 @@ from toolrouter.ingest import published, read_source
 
 PAGE = "---\ntitle: A\n---\ntext"
 NEXT_MONTH = date.today() + timedelta(30)
+CASCADE = "---\ncascade: {draft: true}\n---\ntext"
+FUTURE = ("01/02/2099", "20990105", "2099-01", "March 2099", "5. März 2099", "2099년 1월 5일")
 FAQ = "question,reply\nWhere is my order?,Sent to Ann."
 
 
 def page(*matter):
     return "\n".join(["---", *matter, "---", "text"])
+
+
+def in_hours(hours, zone):
+    moment = datetime.now(timezone(timedelta(hours=zone))) + timedelta(hours=hours)
+    return f"{moment:%Y-%m-%d %H:%M:%S %z}"
 
 
 def cases(table):
@@ -83,6 +90,56 @@ REPOSITORIES = {
         {"docs/.vitepress/config.mts": "export default run({ srcExclude: ['**/TODO.md'] })"}
         | dict.fromkeys(["docs/b/TODO.md", "src/NOTES.md"], PAGE),
     ),
+    "an ignore file that lists what is kept": (
+        {"pages/a.md": PAGE},
+        {".git/HEAD": "", ".gitignore": "/*\n!/pages", "notes.md": PAGE},
+    ),
+    "a site that is published from docs as it is": (
+        {"docs/index.html": PAGE, "docs/faq.csv": FAQ},
+        {".git/HEAD": "", "NOTES.md": PAGE, "src/todo.txt": "x"},
+    ),
+    "an ignored build, which is not the site's only folder": (
+        {"pages/a.md": PAGE},
+        {".git/HEAD": "", ".gitignore": "public", "public/index.html": PAGE},
+    ),
+    "other logins, and rules for other methods": (
+        {"a/a.md": PAGE},
+        {"a/.htaccess": "<LimitExcept GET POST>\ndeny from all\n</LimitExcept>"}
+        | {"b/.htaccess": "Require ldap-group staff", "b/a.md": PAGE, "c/a.md": PAGE}
+        | {"c/.htaccess": "<Files 'a.md'>\nRequire host example.org\n</Files>"},
+    ),
+    "an export whose link is a comment, or a namesake's": (
+        {"a.md": "[A](/shop/files/faq.csv) <!-- [B](old.csv) -->", "files/faq.csv": FAQ}
+        | {"b/a.md": "[C]({{ '/c d.csv' | relative_url }}) [E](../e%20f.csv)"}
+        | {"c d.csv": FAQ, "e f.csv": FAQ},
+        {".git/HEAD": "", "faq.csv": FAQ, "exports/faq.csv": FAQ, "old.csv": FAQ},
+    ),
+    "Jekyll, written otherwise": (
+        {"a.md": PAGE},
+        {"todo.md": PAGE, "soon/a.md": PAGE}
+        | {
+            "_config.yml": "exclude: [./todo.md]\nx: &x {published: false}\n"
+            "defaults: [{scope: {path: soon}, values: {<<: *x}}]"
+        },
+    ),
+    "Hugo in several languages and files": (
+        {"content/a.md": PAGE, "content/b/a.md": PAGE},
+        {"hugo.toml": "disableLanguages = ['fr']", "content/b/_index.zh.md": CASCADE}
+        | {"config/_default/languages.toml": "[en]\n[zh]\n[fr]\n[de]\ndisabled = true"}
+        | dict.fromkeys(["content/a.fr.md", "content/a.de.md", "content/b/a.zh.md"], PAGE),
+    ),
+    "dates, however they are spelled": (
+        {"a.md": page("date: 01/02/2020", "published: true", "expiryDate: 1.2.2099")}
+        | {"b.md": page(f"date: {in_hours(-1, 14)}", f"expiryDate: {in_hours(1, -12)}")},
+        {f"{n}.md": page(f"date: {each}") for n, each in enumerate([*FUTURE, in_hours(1, -12)])}
+        | {f"{key}.md": page(f"{key}: {NEXT_MONTH}") for key in ("published", "pubDatetime")}
+        | {"expired.md": page("expiryDate: 01/02/2020")},
+    ),
+    "front matter, written otherwise": (
+        {"a.md": PAGE},
+        {"b.md": page("  title: A: b", "\tdraft: true"), "c.md": page("robots: none")}
+        | {"d.md": '---json\n{"draft": true}\n---\ntext', "e.md": page("hidden: true")},
+    ),
     "front matter": (
         {"a.md": page("date: 2020-01-01", "expiryDate: 2999-01-01", "password:", "search: true")},
         {
@@ -122,6 +179,27 @@ def test_the_report_names_what_is_left_out_and_the_way_in(folder, tmp_path):
     assert "  left out b\\n1.md is ignored by git; name it as a source" in done.stdout
 
 
+def test_what_the_owners_git_ignores_everywhere_is_left_out(folder, shelf, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write_site(tmp_path, {".gitconfig": "[core]\n\texcludesFile = ~/mine", "mine": "*.local.md"})
+    shelf.refresh(write_site(folder, {".git/HEAD": "", "a.md": PAGE, "a.local.md": PAGE}))
+    assert shelf.pages() == ["a.md"]
+
+
+def test_a_page_is_excluded_by_its_link_too_in_any_letter_case(folder, shelf):
+    pages = dict.fromkeys(["content/a.md", "content/Staff/a.md", "content/pay.md"], PAGE)
+    shelf.refresh(write_site(folder, pages | {"hugo.toml": ""}), exclude=["/staff", "/Pay"])
+    assert shelf.pages() == ["content/a.md"]
+
+
+def test_an_exclusion_holds_though_the_site_is_down(site, shelf):
+    site.pages = {"/": html("home", "/staff"), "/staff": html("pay")}
+    shelf.refresh(site.url)
+    site.pages["/"] = 500
+    report = shelf.refresh(site.url, exclude=["/staff"])
+    assert (site.paths(shelf.pages()), site.paths(report.removed)) == (["/"], ["/staff"])
+
+
 BROKEN = {"b/.gitignore": "a\\", "_config.yml": "exclude: [a", "hugo.toml": "ignoreFiles = ['(']"}
 
 
@@ -145,6 +223,9 @@ UNSEEN = {
     "Hugo": "{{/* secret */}}{{< comment >}}\nsecret\n{{< /comment >}}",
     "Nunjucks": "{# secret\n\n`secret` #}{#secret#}",
     "Obsidian": "%%secret%%\n\n%%\nsecret\n%%",
+    "kramdown, Handlebars and EJS": "{::comment}\nsecret\n{:/}{{!-- secret --}}<%# secret %>",
+    "a tag over several lines": "{%-\n comment\n-%}secret{% endcomment %}",
+    "a style with a comment": "<style>/* Sold */ .x{display:none}</style><b class=x>secret</b>",
     "a dead branch": "{% if false %}secret{% if true %}secret{% endif %}{% endif %}",
     "an else": "{% unless false %}{% else %}secret{% endunless %}",
     "a branch in doubt": "{% if user.is_staff %}secret{% else %}secret{% endif %}",

@@ -2,11 +2,12 @@
 
 import re
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 
 from dateutil import parser
 
-_YEAR_FIRST = re.compile(r"\s*(\d{4})[-/.年]\s*(\d\d?)[-/.月]\s*(\d\d?)")
+_YEAR_FIRST = re.compile(r"\s*(\d{4})[-/.年년]\s*(\d\d?)[-/.月월]\s*(\d\d?)")
+_ZONED = re.compile(r"\d:\d\d.*(?:Z|UTC|GMT|[+-]\d\d:?\d\d)$")
 _DEFAULTS = (datetime(1, 1, 1), datetime(4, 3, 2))
 
 
@@ -24,3 +25,20 @@ def iso_date(value: object) -> str:
             }
             return days.pop().isoformat() if len(days) == 1 else ""
     return ""
+
+
+def has_come(text: str, today: str) -> set[bool]:
+    """By each way of reading it. None if it is no date."""
+    text = text[:60]
+    with suppress(ValueError, OverflowError, TypeError):
+        if _ZONED.search(text):
+            return {parser.parse(text) <= datetime.now(UTC)}
+    if day := iso_date(text):
+        return {day <= today}
+    if not (year := re.search(r"(?<!\d)([12]\d{3})(?:\d{4})?(?!\d)", text)):
+        return set()
+    with suppress(ValueError, OverflowError):
+        orders = (False,) if text.startswith(year[1]) else (False, True)
+        days = (parser.parse(text, default=_DEFAULTS[0], dayfirst=o, ignoretz=True) for o in orders)
+        return {day.date().isoformat() <= today for day in days}
+    return {year[1] < today[:4]} if year[1] != today[:4] else set()  # A month in another language.

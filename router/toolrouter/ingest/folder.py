@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import unquote
 
 from protego import Protego
 
@@ -39,7 +39,7 @@ from toolrouter.ingest.outcomes import (
     Vanished,
     fingerprint,
 )
-from toolrouter.ingest.patterns import is_excluded, is_included
+from toolrouter.ingest.patterns import excludes_page, is_excluded, is_included
 from toolrouter.ingest.published import AGENT, NAME_IT, Gate, withheld
 from toolrouter.ingest.site import Site, read_config, read_rules
 from toolrouter.ingest.templates import shown_text
@@ -48,7 +48,9 @@ from toolrouter.ingest.templates import shown_text
 _NOT_READ = {".doc", ".odt", ".rtf", ".xls", ".ods", ".ppt", ".odp", ".adoc", ".epub"}
 # Kinds of file that lie in many a repository without being published.
 _EXPORTS = ("table", "xlsx", "docx", "pptx", "notebook", "openapi")
-_LINK = re.compile(r"""(?:href=["']?|\]\(<?|\]: +)([^"'<>()#?\n]+)""")
+_LINK = re.compile(r"""(?:href=["']?(?:\{\{ *["'])?|\]\(\{\{ *["']|\]\(<?|\]: +)([^"'<>()#?\n]+)""")
+_COMMENT = re.compile(r"(?s)<!--.*?(?:-->|\Z)")
+_TRANSLATED_INDEX = re.compile(r"_index\.([\w-]+)\.md")
 _OWN = frozenset(["unpublished", "unlisted", "noindex", "unsearched"])  # Not handed down.
 
 
@@ -119,12 +121,17 @@ class _Folder:
             if site.generator == ("MkDocs" if data == ".meta.yml" else "Eleventy"):
                 site.inherit("*" if name == "." else f"/{name}/", read_config(folder / data))
         for index in (
-            sorted(names & {"_index.md", "index.md"}) if site.generator in ("", "Hugo") else ()
+            sorted(names & {"_index.html", "_index.md", "index.md"})
+            if site.generator in ("", "Hugo")
+            else ()
         ):
             matter = front_matter.split(read_rules(folder / index))[0]
             site.cascade(name, matter)
             if site.generator:  # What Hugo does not build takes its folder along.
                 reason = withheld(site.inherited(folder / index) | matter, site.waived | _OWN)
+        for translated in filter(None, map(_TRANSLATED_INDEX.fullmatch, sorted(names))):
+            matter = front_matter.split(read_rules(folder / translated[0]))[0]
+            site.cascade(name, matter, f"*.{translated[1]}.*")
         is_bundle = site.generator == "Hugo" and index == "index.md"
 
         def closed(path: Path) -> str:
@@ -180,6 +187,8 @@ class _Folder:
         if body and (kind != "html" or own or self.site.generator):
             body = self._built(includes.resolve(body, (file,)), matter, kind)
         url = link(self.source / page, self.source, self.site, matter, self.settings)
+        if excludes_page(self.settings, url):
+            return Skipped(page, "is excluded")
         if not self._robots.can_fetch(url, AGENT):
             return Skipped(page, f"is forbidden by robots.txt; {NAME_IT}")
         title = self.site.titles.get(self.site.name_of(file)) or name_of(page)
@@ -195,7 +204,7 @@ class _Folder:
         document.date = document.date or iso_date(file.name)
         if document.unlisted or document.redirect:
             return Skipped(page, document.unlisted or "is a redirect")
-        if document.lists_people and not self.is_named and file.name not in self._linked:
+        if document.lists_people and not self.is_named and file not in self._linked:
             return Skipped(page, f"looks like a list of people, and no page links to it; {NAME_IT}")
         if not document.sections:
             return Failed(page, document.why_empty, temporary=False)
@@ -224,15 +233,27 @@ class _Folder:
         is_shared = self.site.generator in ("Jekyll", "Eleventy") or (
             is_a_repository and self.site.root == self.source and "" in self.site.folders
         )
-        return is_shared and not {file.name, quote(file.name)} & self._linked
+        return is_shared and file not in self._linked
 
     @cached_property
-    def _linked(self) -> set[str]:
-        names: set[str] = set()
+    def _linked(self) -> set[Path | None]:
+        files: set[Path | None] = set()
         for each in (replace(self, only=None) if self.only else self)._entries:
             if isinstance(each, Path) and kind_of(each.name) in MARKUP and each.is_file():
                 with suppress(OSError, Unreadable):
                     matter, body = front_matter.split(to_text(each.read_bytes()))
                     if not withheld(self.site.inherited(each) | matter, self.site.waived):
-                        names.update(link.rpartition("/")[2] for link in _LINK.findall(body))
-        return names
+                        shown = _COMMENT.sub("", self._built(body, matter, "markdown"))
+                        files.update(self._target(each, link) for link in _LINK.findall(shown))
+        return files
+
+    def _target(self, page: Path, link: str) -> Path | None:
+        """The file that most of the link names, since its start may be the site's address."""
+        parts = unquote(link.strip()).split("/")
+        if kind_of(parts[-1]) in (None, *MARKUP):
+            return None
+        roots = [self.site.root / each for each in (*self.site.folders, *self.site.static)]
+        bases = [page.parent, *roots] if parts[0] else [*roots, page.parent]
+        ends = (parts[start:] for start in range(len(parts))[-20:])
+        places = (os.path.normpath(base.joinpath(*end)) for end in ends for base in bases)
+        return next(map(Path, filter(os.path.isfile, places)), None)

@@ -18,8 +18,12 @@ from toolrouter.ingest.outline import one_line
 Matter = dict[str, str]  # Keys are in lower case, and nested ones are joined: `search.exclude`.
 
 _TOML = YAMLHandler(re.compile(r"(?m)^\+\+\+[ \t]*$"))  # Only its splitting is used.
-_HANDLERS = (YAMLHandler(re.compile(r"(?m)^(?:---|\.\.\.)[ \t]*$")), _TOML, JSONHandler())
-_KEY = re.compile(r"""(?m)^(?:[ \t]*["']|:)?([\w.-]+)["']?[ \t]*[:=][ \t]*(.*)$""")
+_HANDLERS = (
+    YAMLHandler(re.compile(r"(?m)^(?:---(?:yaml|toml|js|json)?|\.\.\.)[ \t]*$")),
+    _TOML,
+    JSONHandler(),
+)
+_KEY = re.compile(r"""(?m)^(?:[ \t]*["']|:|\{ *["']?)?([\w.-]+)["']?[ \t]*[:=][ \t]*(.*)$""")
 _UNFENCED = re.compile(r"(?:[\w-]+:.*\n(?: {4}.*\n)*)+")  # As Pelican and MkDocs allow.
 _FIELDS = re.compile(r"(\s*(?:(?:.+\n){2,3}\n*)??)((?::[\w-]+:(?: .*)?\n)+)")
 _LONGEST, _MOST_KEYS = 65_536, 5000
@@ -28,14 +32,15 @@ _LONGEST, _MOST_KEYS = 65_536, 5000
 def split(text: str) -> tuple[Matter, str]:
     """The values, and the text below them."""
     head, body, is_toml = _parts(text.lstrip())
-    if len(head) > _LONGEST or (head.strip() and not _KEY.search(head)) or not (head or body):
+    flush = re.sub(r"(?m)^[ \t]+", "", head)
+    if len(head) > _LONGEST or (head.strip() and not _KEY.search(flush)) or not (head or body):
         return {}, text  # At most a rule across the page.
     with suppress(ValueError, yaml.YAMLError, RecursionError):
         values = tomllib.loads(head) if is_toml else yaml.load(head, yaml.BaseLoader)
         if isinstance(values, dict):
             return flatten(values), body
     # A colon in an unquoted title is common, and must not publish a draft.
-    return by_line(head), body
+    return by_line(flush) | by_line(head), body
 
 
 def _parts(text: str) -> tuple[str, str, bool]:
@@ -68,7 +73,7 @@ def flatten(values: Any) -> Matter:
 def _leaves(value: Any, key: str) -> Iterator[tuple[str, str]]:
     if value and isinstance(value, dict | list):
         for name, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(inner, f"{key}.{name}")
+            yield from _leaves(inner, key if name == "<<" else f"{key}.{name}")  # YAML's merge.
     else:
         text = "" if isinstance(value, dict | list) else str(value)
         yield key[1:].lower(), one_line(text.encode(errors="replace").decode())

@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 from pathspec import GitIgnoreSpec
 
 from toolrouter.ingest.front_matter import Matter, below, is_off, is_on
+from toolrouter.ingest.published import Gate
 from toolrouter.ingest.site import Site, broken, read_config, read_rules, tables
 
 _USUAL_PLACES = (
@@ -24,10 +25,12 @@ _USUAL_PLACES = (
     "website",
     "site",
     "www",
+    "web",
     "docs/source",
     "doc/source",
     "source",
 )
+_WEB_ROOTS = ("docs", "public", "public_html", "htdocs", "www", "site", "website")
 _DOCUSAURUS_KEY = re.compile(rb"---\r?\n(?:\w.*\n)*?(?:sidebar_\w+:|id: [a-z-]+\r?\n)")
 _PARTIALS = ["_*.md", "_*.mdx", "**/_*/**/*.md", "**/_*/**/*.mdx", "!_index*", "!**/_posts/**"]
 _JEKYLL_PERMALINKS = {
@@ -69,6 +72,11 @@ def _hugo(site: Site, config: Matter) -> None:
     for key in below(config, "languages"):
         language = key.partition(".")[0]
         site.variables[f"prefix.{language}"] = _language_prefix(config, language)
+        own = below(config, f"languages.{language}")
+        if is_on(own, "disabled") or language in map(str.lower, _list(config, "disablelanguages")):
+            folders = [f"/{own['contentdir'].strip('/')}/"] if "contentdir" in own else []
+            site.exclude_expressions += [rf"(?i)\.{re.escape(language)}\.\w+$"]
+            site.exclude += folders
 
 
 def _language_prefix(config: Matter, language: str) -> str:
@@ -80,7 +88,8 @@ def _jekyll(site: Site, config: Matter) -> None:
     site.root = site.root / _folder(config, "source", ".")
     # Jekyll's patterns match the start of a path, and `*` crosses folders.
     excluded = [
-        each if each[:1] == "*" else f"/{each.lstrip('/')}*" for each in _list(config, "exclude")
+        each if each[:1] == "*" else f"/{each.removeprefix('./').lstrip('/')}*"
+        for each in _list(config, "exclude")
     ]
     site.exclude = ["_*", "!_posts/", "**/_posts/**/[!0-9]*.*", "/vendor/"]
     site.exclude += [f"/{Path(config.get('destination', '_site')).as_posix()}/", *excluded]
@@ -192,7 +201,7 @@ _GENERATORS = (
     _Generator("Docusaurus", ("docusaurus.config.*",), _docusaurus),
     _Generator("VitePress", (".vitepress/config.*", ".vitepress/config/index.*"), _vitepress),
     _Generator("Astro", ("astro.config.*",), _astro),
-    _Generator("Hugo", _HUGO[:-1], _hugo),
+    _Generator("Hugo", _HUGO, _hugo, "hugo.*"),
     _Generator("Hugo", (*(f"config.{each}" for each in _DATA), _HUGO[-1]), _hugo, "content"),
     _Generator("Hexo", ("_config.yml",), _hexo, "source/_posts"),
     _Generator("Jekyll", ("_config.yml", "_config.yaml", "_config.toml"), _jekyll),
@@ -217,8 +226,23 @@ def find_site(source: Path) -> Site:
             if not any(site.leaves_out(each, "/") for each in between):
                 return site
             break
+    if root := _web_root(source):
+        return Site(root, exclude=_PARTIALS)
     generator = "Docusaurus" if _looks_like_docusaurus(source) else ""
     return Site(source, generator, exclude=_PARTIALS, includes=[source, source / "_includes"])
+
+
+def _web_root(source: Path) -> Path | None:
+    """The folder that a repository publishes as it is, as GitHub Pages does with `docs`."""
+    if (source / ".git").exists() and not any(source.glob("index.*")):
+        gate = Gate.at(source, Site(source))
+        for folder in (source / name for name in _WEB_ROOTS):
+            is_a_site = any(
+                (folder / name).exists() for name in ("index.html", "CNAME", ".nojekyll")
+            )
+            if is_a_site and not gate.refuses(folder, is_folder=True):
+                return folder
+    return None
 
 
 def _looks_like_docusaurus(folder: Path) -> bool:

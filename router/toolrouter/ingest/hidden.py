@@ -9,7 +9,7 @@ from toolrouter.ingest import clock
 from toolrouter.ingest.labels import PANELS
 from toolrouter.ingest.outline import asks, remove
 
-_STYLE = re.compile(r"(?i)(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)")
+_STYLE = re.compile(r"(?i)(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*(?:hidden|collapse))")
 _CLASSES = ".hidden, .hide, .d-none, .is-hidden"
 _AT_SOME_WIDTH = re.compile(r":(?:block|flex|grid|inline|table)|\bd-(?:sm|md|lg|xx?l)-")
 _LONGEST_NOTICE = 200
@@ -68,7 +68,7 @@ def _hiding_selectors(tree: LexborHTMLParser) -> list[str]:
     shows: set[str] = set()
     for sheet in tree.css("style:not([media])"):
         depth = 0
-        for rule in sheet.text().split("}"):
+        for rule in re.sub(r"(?s)/\*.*?(?:\*/|\Z)", "", sheet.text()).split("}"):
             *openers, declarations = rule.split("{")
             depth += len(openers)
             if (

@@ -15,6 +15,7 @@ from toolrouter.errors import ToolrouterError
 from toolrouter.ingest.choice import OPTIONS, Stored, choose, differs, read_stored
 from toolrouter.ingest.edits import Edits
 from toolrouter.ingest.outcomes import Outcome
+from toolrouter.ingest.patterns import excludes_page, is_excluded
 from toolrouter.ingest.refresh import Refresh
 from toolrouter.ingest.reports import Ledger, Report
 from toolrouter.ingest.sources import (
@@ -45,6 +46,7 @@ class Library:
         self._adopted = False
         self._altered: set[str] = set()  # Sources to read again, since their options are new.
         self._dropped: list[Report] = []
+        self._excluded: dict[str, list[str]] = {}  # Pages that went before their source was read.
         self.stop = Event()
         self.on_page: Callable[[str, Outcome], None] = lambda source, outcome: None
         self.on_stored: Callable[[], None] = lambda: None
@@ -63,6 +65,7 @@ class Library:
             if options != before.get(source):
                 self.ledger.remember(source, options)
                 self._altered.add(source)
+                self._withdraw_excluded(source)
             if unstated := {*options.get("exclude", ())} - {*self._settings.exclude}:
                 log.info(
                     "%s still excludes %s. To publish one: toolrouter index --lift PATTERN",
@@ -73,6 +76,17 @@ class Library:
         # A folder that only has a new name stays until it is read, and so keeps its vectors.
         renamed = [old for old in before if any(is_same(old, new) for new in self.chosen)]
         self._dropped += self._drop_all_but([*self.chosen, *renamed])
+
+    def _withdraw_excluded(self, source: str) -> None:
+        """Without waiting for the source, which may be slow or out of reach."""
+        settings, sql = self.settings_of(source), "SELECT page, url FROM pages WHERE source = ?"
+        self._excluded[source] = [
+            page
+            for page, url in self.store.db.execute(sql, [source]).fetchall()
+            if excludes_page(settings, url)
+            or (not is_address(page) and is_excluded(settings, f"/{page}"))
+        ]
+        self.knowledge.update(source, [], self._excluded[source])
 
     def only_read(self) -> None:
         """Leave the index to `toolrouter index`, but for the demo, which no site may show."""
@@ -177,6 +191,7 @@ class Library:
             )
         if report.problem and refresh.known:
             report.problem += " The earlier content stays in service."
+        report.removed = sorted([*report.removed, *self._excluded.pop(source, ())])
         report.finished = time.time()
         try:
             self.ledger.record(report)

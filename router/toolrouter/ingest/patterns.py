@@ -1,13 +1,21 @@
 """The `include` and `exclude` patterns."""
 
 from fnmatch import fnmatchcase
+from urllib.parse import unquote, urlsplit
 
 from toolrouter.config import Settings
 
 
 def is_excluded(settings: Settings, *names: str) -> bool:
     """`names` are the ways to write one page, such as its path and its whole address."""
-    return _matches(settings.exclude, names)
+    # Many servers and disks pay no heed to letter case, and a miss here would publish a page.
+    return _matches([each.lower() for each in settings.exclude], tuple(map(str.lower, names)))
+
+
+def excludes_page(settings: Settings, link: str) -> bool:
+    """An owner knows a page by its link, which in a folder need not be its file's path."""
+    path = urlsplit(link)._replace(scheme="", netloc="").geturl()
+    return is_excluded(settings, unquote(path), unquote(link), link)
 
 
 def is_included(settings: Settings, *names: str) -> bool:

@@ -4,15 +4,18 @@
 """
 
 import fnmatch
+import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from toolrouter.ingest.dates import iso_date
+from toolrouter.errors import SettingsError
+from toolrouter.ingest.dates import has_come
 from toolrouter.ingest.front_matter import Matter, below, first, is_off, is_on
 from toolrouter.ingest.site import Site, broken, patterns, read_rules
 
@@ -27,15 +30,19 @@ _NO_PAGES = GitIgnoreSpec.from_lines(
         *("package*.json", "tsconfig*.json", "_category_.*", "*lock.yaml", "_config.yml"),
     ]
 )
+_APPEARS = re.compile(r"date(?:\.created)?|published|pub(?:lish|lished)?_?(?:date|datetime|at)")
+_EXPIRES = re.compile(r"(?:expiry|unpublish)_?date")
 _ENVIRONMENTS = ("pyvenv.cfg", "conda-meta")
 _LOGIN = re.compile(
-    r"(?im)^\s*(?:require\s+(?:valid-user|user|group|ip|local|all\s+denied)|deny\s+from\s+all)\b"
+    r"(?im)^\s*(?:require\s+(?!all\s+granted|not\b|method\b)\w|deny\s+from\s+all\b)"
 )
-_FILES = re.compile(r'(?is)<Files(Match)?\s+(~\s*)?"?([^">]*)"?\s*>(.*?)</Files(?:Match)?>')
+_FILES = re.compile(r"""(?is)<Files(Match)?\s+(~\s*)?["']?([^"'>]*)["']?\s*>(.*?)</Files\w*>""")
+_OTHER_METHODS = re.compile(r"(?is)<Limit(?:Except(?=[^>]*GET)|(?![^>]*GET))\s.*?</Limit\w*>")
 
 
-def _day(matter: Matter, *keys: str) -> str:
-    return max(iso_date(matter.get(key)) for key in keys)
+def _has_come(matter: Matter, dates: re.Pattern[str]) -> set[bool]:
+    values = [value for key, value in matter.items() if dates.fullmatch(key)]
+    return {reading for value in values for reading in has_come(value, _today())}
 
 
 def _today() -> str:
@@ -45,7 +52,8 @@ def _today() -> str:
 def _has_noindex(matter: Matter) -> bool:
     rules = [matter.get("robots", ""), *below(matter, "robots").values()]
     rules += below(matter, "head").values()  # VitePress and Starlight list whole tags.
-    return bool(re.search(r"(?i)\bnoindex\b", " ".join(rules))) or is_on(matter, "noindex")
+    is_barred = rules[0].lower() == "none" or is_on(matter, "noindex")
+    return is_barred or bool(re.search(r"(?i)\bnoindex\b", " ".join(rules)))
 
 
 # By name, since a generator's configuration can waive the first three.
@@ -53,9 +61,9 @@ _FRONT_MATTER: dict[str, tuple[str, Callable[[Matter], object]]] = {
     "draft": ("is a draft", lambda m: is_on(m, "draft") or m.get("status", "").lower() == "draft"),
     "future": (
         "is dated in the future, and appears on its day",
-        lambda m: _day(m, "date", "date.created", "pubdate", "publishdate") > _today(),
+        lambda m: False in _has_come(m, _APPEARS),
     ),
-    "expired": ("has expired", lambda m: "" < _day(m, "expirydate", "unpublishdate") <= _today()),
+    "expired": ("has expired", lambda m: True in _has_come(m, _EXPIRES)),
     "unpublished": (
         "is not published",
         lambda m: (
@@ -68,7 +76,7 @@ _FRONT_MATTER: dict[str, tuple[str, Callable[[Matter], object]]] = {
     "unlisted": (
         "is unlisted",
         lambda m: (
-            any(is_on(m, key) for key in ("unlisted", "private"))
+            any(is_on(m, key) for key in ("unlisted", "private", "hidden"))
             or first(m, "status", "visibility").lower() in ("hidden", "private", "unlisted", "skip")
         ),
     ),
@@ -92,6 +100,22 @@ def withheld(matter: Matter, waived: frozenset[str] = frozenset()) -> str:
     return ""
 
 
+def _server_rules(folder: Path) -> str:
+    return _OTHER_METHODS.sub("", read_rules(folder / ".htaccess"))
+
+
+def _own_ignores() -> Path:
+    """The file of what this user's git ignores in every repository."""
+    config = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
+    with suppress(OSError, SettingsError):  # A service may be kept out of its home.
+        text = read_rules(Path(os.path.expanduser("~/.gitconfig"))) + read_rules(config / "config")
+        named = re.search(r'(?im)^\s*excludesfile\s*=\s*"?([^"\r\n]+)', text)
+        file = Path(os.path.expanduser(named[1].strip())) if named else config / "ignore"
+        read_rules(file)
+        return file
+    return Path(os.devnull)
+
+
 @dataclass(frozen=True)
 class Gate:
     """The rules in force in one folder. The source itself passes, since its owner named it."""
@@ -104,13 +128,15 @@ class Gate:
     def at(cls, source: Path, site: Site) -> "Gate":
         gate = cls(site)
         top = next((each for each in (source, *source.parents) if (each / ".git").exists()), source)
-        gate = gate._with_ignores(top, top / ".git/info/exclude")
+        for file in (_own_ignores(), top / ".git/info/exclude") if (top / ".git").exists() else ():
+            gate = gate._with_ignores(top, file)
         for folder in reversed((source, *source.parents)):
             if folder.is_relative_to(top):
                 # A built folder is ignored whole, from above or by a `*` of its own.
                 gate = cls(site) if gate._is_ignored(folder, "/") else gate
                 gate = gate._with_ignores(folder, folder / ".gitignore")
         is_built = gate._is_ignored(source / "index.html") and gate._is_ignored(source / "index.md")
+        is_built &= not (source / ".git").exists()  # There, `*` starts a list of what is kept.
         return (cls(site) if is_built else gate)._with_locks(source)
 
     def enter(self, folder: Path) -> "Gate":
@@ -128,7 +154,7 @@ class Gate:
             return "is no page of a site"
         if self._is_ignored(path, slash):
             return "is ignored by git"
-        if slash and _LOGIN.search(_FILES.sub("", read_rules(path / ".htaccess"))):
+        if slash and _LOGIN.search(_FILES.sub("", _server_rules(path))):
             return "is guarded by .htaccess"
         if not slash and any(re.search(pattern, path.name) for pattern in self.locked):
             return "is guarded by .htaccess"
@@ -147,7 +173,7 @@ class Gate:
         return replace(self, ignores=own + self.ignores)
 
     def _with_locks(self, folder: Path) -> "Gate":
-        blocks = _FILES.findall(read_rules(folder / ".htaccess"))
+        blocks = _FILES.findall(_server_rules(folder))
         locked = tuple(
             names if is_pattern or tilde else "^" + fnmatch.translate(names)
             for is_pattern, tilde, names, rules in blocks

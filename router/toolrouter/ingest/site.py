@@ -58,6 +58,8 @@ class Site:
         folder = None if name == ".." else self.folder_of(name)
         is_matched = any(re.search(each, f"/{name}") for each in self.exclude_expressions)
         is_excluded = folder not in self.static and self._excluded.match_file(name + slash)
+        if name == ".." and not self.generator:
+            return f"lies outside {self.root.name}/, which holds the site"
         if folder is None or is_matched or is_excluded:
             return f"is not published by {self.generator}" if self.generator else "is a partial"
         return ""
@@ -72,7 +74,7 @@ class Site:
         found = (matter for spec, matter in self.defaults if spec.match_file(name))
         return {key: value for matter in found for key, value in matter.items()}
 
-    def cascade(self, folder: str, matter: Matter) -> None:
+    def cascade(self, folder: str, matter: Matter, names: str = "*") -> None:
         """Hugo's `cascade` is one table or a list of them, each perhaps with a target."""
         cascade = below(matter, "cascade")
         for table in tables(cascade) or [cascade]:
@@ -81,7 +83,7 @@ class Site:
                     for each in (target, f"{target}.*"):
                         self.inherit(f"/{content}/{each}", table)
             elif table:
-                self.inherit("*" if folder == "." else f"/{folder}/", table)
+                self.inherit(names if folder == "." else f"/{folder}/**/{names}", table)
 
 
 def _holds(folder: str, name: str) -> bool:

@@ -8,22 +8,25 @@ from toolrouter.ingest.front_matter import Matter, below, is_off
 
 # Each opening, with its end. One that never ends is being written about, or the build would fail.
 _COMMENTS = {
-    r"\{%-? *comment *-?%\}": r"\{%-? *endcomment *-?%\}",  # Liquid
-    r"\{%-? *capture\b": r"\{%-? *endcapture *-?%\}",
-    r"\{%-? *#": r"%\}",
+    r"\{%-?\s*comment\s*-?%\}": r"\{%-?\s*endcomment\s*-?%\}",  # Liquid
+    r"\{%-?\s*capture\b": r"\{%-?\s*endcapture\s*-?%\}",
+    r"\{%-?\s*#": r"%\}",
     r"\{\{-? */\*": r"\*/ *-?\}\}",  # Hugo
     r"\{\{[<%] *comment\b": r"\{\{[<%] */ *comment *[>%]\}\}",
     r"\{#(?![\w:.-]+[^{}#\n]*\})": r"#\}",  # Nunjucks and Jinja, but not a heading's `{#id}`.
     r"\{/\*(?! ?#)": r"\*/\}",  # MDX
+    r"\{::comment\}": r"\{:/(?:comment)?\}",  # kramdown
+    r"\{\{!--": r"--\}\}",  # Handlebars
+    r"<%#": r"%>",  # EJS and ERB
     r"(?<![\w%])%%(?!\{)": r"%%",  # Obsidian
 }
 _OPENINGS = "|".join(f"(?P<c{number}>{each})" for number, each in enumerate(_COMMENTS))
 _ENDS = {f"c{number}": re.compile(each) for number, each in enumerate(_COMMENTS.values())}
-_ENDS["raw"] = re.compile(r"\{%-? *endraw *-?%\}")
+_ENDS["raw"] = re.compile(r"\{%-?\s*endraw\s*-?%\}")
 _TAGS = (
-    rf"{_OPENINGS}|(?P<raw>\{{%-? *raw *-?%\}})"
+    rf"{_OPENINGS}|(?P<raw>\{{%-?\s*raw\s*-?%\}})"
     rf"|\{{\{{-? *(?P<variable>(?:site|page|include|\$frontmatter)\.[\w.]+)"
-    r"[^{}]*\}\}|\{%-? *(?P<tag>(?:end)?(?:if|unless|case)|else|els?if|when)\b(?P<test>[^{}]*)%\}"
+    r"[^{}]*\}\}|\{%-?\s*(?P<tag>(?:end)?(?:if|unless|case)|else|els?if|when)\b(?P<test>[^{}]*)%\}"
 )
 _EVERYWHERE, _OUTSIDE_CODE = re.compile(_TAGS), re.compile(f"(?m){CODE}|{_TAGS}")
 _COMPARISON = re.compile(r"""("[^"]*"|'[^']*'|[\w.]+)(?: *([=!]=) *("[^"]*"|'[^']*'|[\w.]+))?""")
@@ -37,10 +40,10 @@ class _Branch:
 
 def shown_text(text: str, variables: Matter, within_code: bool = False) -> str:
     """`within_code` is for Jekyll, which runs Liquid before it looks at the Markdown."""
-    if not re.search(r"\{[{%#/]|%%", text):
+    if not re.search(r"\{[{%#/:]|%[%#]", text):
         return text
     tags = _EVERYWHERE if within_code else _OUTSIDE_CODE
-    closes = bool(re.search(r"\{%-? *end(?:if|unless|case)", text))
+    closes = bool(re.search(r"\{%-?\s*end(?:if|unless|case)", text))
     ends, branches = dict(_ENDS), [_Branch(True, True)]
     kept, position = [], 0
     while found := tags.search(text, position):
