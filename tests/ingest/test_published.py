@@ -200,6 +200,12 @@ def test_an_exclusion_holds_though_the_site_is_down(site, shelf):
     assert (site.paths(shelf.pages()), site.paths(report.removed)) == (["/"], ["/staff"])
 
 
+def test_a_linked_folder_is_named_as_left_out(folder, shelf, tmp_path):
+    (folder / "shared").symlink_to(write_site(tmp_path / "shared", {"a.md": PAGE}))
+    report = shelf.refresh(write_site(folder, {"a.md": PAGE}))
+    assert (shelf.pages(), [*dict(report.left_out)]) == (["a.md"], ["shared/"])
+
+
 BROKEN = {"b/.gitignore": "a\\", "_config.yml": "exclude: [a", "hugo.toml": "ignoreFiles = ['(']"}
 
 

@@ -97,7 +97,7 @@ class _Folder:
             entries = sorted(found, key=lambda each: (each.is_dir(), each.name))
         closed = self._inherit(folder, {each.name for each in entries})
         for entry in entries:
-            path, is_folder = Path(entry.path), entry.is_dir(follow_symlinks=False)
+            path, is_folder = Path(entry.path), entry.is_dir()
             is_a_document = kind_of(entry.name) or path.suffix.lower() in _NOT_READ
             if entry.name.startswith((".", "~$")) or not (is_folder or is_a_document):
                 continue
@@ -107,6 +107,8 @@ class _Folder:
             try:
                 if reason := self._unwanted(page) or gate.refuses(path, is_folder) or closed(path):
                     yield from (Skipped(each, reason) for each in self._known_below(page))
+                elif is_folder and entry.is_symlink():
+                    yield Skipped(page, f"is a link to a folder; {NAME_IT}")
                 else:
                     yield from self._walk(path, gate.enter(path)) if is_folder else [path]
             except OSError as exc:
