@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support import serve_process, settled
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
-QUESTION, TYPED = "How do I back up SQLite while it's running?", "refnd"
+QUESTION, TYPED = "How do I make a backup of a SQLite database?", "refnd"
 SCREEN = {"viewport": {"width": 1200, "height": 700}, "reduced_motion": "reduce"}
 
 

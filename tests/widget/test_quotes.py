@@ -144,6 +144,9 @@ def test_a_source_followed_at_once_leaves_the_quote_as_the_answer(visit, stage):
     page.go_back()
     expect(page.locator("blockquote")).to_contain_text("My orders")
     expect(page.locator(".warning")).to_have_text("")
+    stage.script = answer("At once.")
+    answered(page, "And vouchers?")
+    assert stage.asked[1].history[0]["content"] == stage.asked[0].text
 
 
 @pytest.mark.parametrize(("options", "sent"), [({}, "{}/docs/a?b"), ({"site": "/docs"}, "/a?b")])

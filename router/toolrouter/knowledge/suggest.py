@@ -116,7 +116,10 @@ class Suggester:
         known = self._spellings[initial]
         if any(each.startswith(word) for each in known):
             return word
-        return next((known[number] for number in _near_starts(word, known)), word)
+        nearest = next((known[number] for number in _near_starts(word, known)), word)
+        # Only as far as it was typed, so that "refnd" finds "refund" as well as "refunds".
+        starts = (nearest[: len(word) + more] for more in (1, 0, -1))
+        return min(starts, key=lambda start: OSA.distance(word, start))
 
     def _ref(self, section: int, marks: list[str], signed_in: bool) -> Ref | None:
         """Read afresh, since the page may have gone or turned private a moment ago."""
