@@ -33,6 +33,7 @@ def routes(service: Service) -> list[BaseRoute]:
         return Suggester(service.store, service.knowledge)
 
     async def suggest(request: Request) -> Response:
+        service.need_index()
         typing, who = await read(request, Typing), caller(request, service.settings)
         if not who.owner:
             await service.quota.spend(who.client, "suggest")
