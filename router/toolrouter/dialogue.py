@@ -1,5 +1,6 @@
 """The rules that every site has: named calls, replies to our questions, and wanting a person."""
 
+from toolrouter import glossary
 from toolrouter.arguments import asking, filling
 from toolrouter.arguments.identifiers import mentions
 from toolrouter.events import Call, Done
@@ -42,6 +43,8 @@ class Dialogue:
         if said.act not in (Act.PERSON, Act.COMPLAIN):
             return None
         is_sure = said.reading.plain or said.scores.get(HANDOVER, 0) >= CLEAR
+        if not is_sure and (question.owner or glossary.is_question(said.request)):
+            return None
         if not is_sure and is_on_subject(await self._registry.find(said.query, question)):
             return None
         if said.act is Act.COMPLAIN:

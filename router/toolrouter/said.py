@@ -4,12 +4,14 @@ import asyncio
 from dataclasses import dataclass
 
 from toolrouter import glossary
+from toolrouter.arguments.filling import units
 from toolrouter.arguments.pastes import pastes_for, readings, without_blocks
 from toolrouter.knowledge import Findings
 from toolrouter.protocol.parsing import is_json
 from toolrouter.question import Question, Reach
 from toolrouter.reading import Act, Reader, Reading
 from toolrouter.registry import HANDOVER, Registry
+from toolrouter.registry.tool import Tool
 
 # On the scale of `Said.scores`. A search that finds something counts between LIKELY and SURE.
 FAINT, LIKELY, CLEAR, SURE = 0.26, 0.38, 0.5, 0.58
@@ -59,7 +61,10 @@ def _read(question: Question, registry: Registry, reader: Reader) -> Said:
         paste_tool, pastes = None, ()
         request, query = without_blocks(text).strip(), text.strip()
     request, query = request[:_LONGEST_QUERY], query[:_LONGEST_QUERY]
-    scores = registry.scores(request, question.reach)
+    if paste_tool:
+        scores = dict.fromkeys(tools, 0.0) | {paste_tool: SURE}
+    else:
+        scores = registry.scores(request, question.reach)
     reading = reader.read_now(request)
     writes = [name for name, tool in tools.items() if tool.writes and name != HANDOVER]
     harmless = reading.plain and reading.act in _HARMLESS
@@ -73,26 +78,30 @@ def _read(question: Question, registry: Registry, reader: Reader) -> Said:
 
 def _pasted(text: str, registry: Registry, reach: Reach) -> tuple[str, str, tuple[str, ...]] | None:
     """The tool that the message hands a paste to, the request without it, and the paste."""
-    tools = registry.offered(reach)
-    takers = [tool for tool in tools.values() if tool.pasted]
+    takers = [tool for tool in registry.offered(reach).values() if tool.pasted]
     for request, start in readings(text) if takers else ():
         pastes = {tool.name: pastes_for(tool, text, start) for tool in takers}
         first = next((each[0].strip() for each in pastes.values() if len(each) == 1), "")
         is_number = first.lstrip("-").replace(".", "", 1).isdecimal()
-        if glossary.has(request, "explaining") and not is_number:
+        if not is_number and (glossary.has(request, "explaining") or not glossary.telling(request)):
             continue
         # Where the words alone do not tell, the kind of the paste may.
         kind = " JSON" if is_json(first) and not glossary.is_question(request) else ""
         for words in dict.fromkeys([request, text if is_number else request + kind]):
-            scores = registry.scores(words, reach)
-            scores |= {
-                name: scores[name] + MARGIN for name, each in pastes.items() if len(each) > 1
-            }
-            best = max(scores, key=lambda name: scores[name] + MARGIN * bool(pastes.get(name)))
-            if (
-                best in pastes
-                and scores[best] >= LIKELY
-                and (pastes[best] or request != text.strip())
-            ):
+            best = _taker(words, registry.scores(words, reach), takers, pastes)
+            if best and (pastes[best] or request != text.strip()):
                 return best, request, pastes[best]
     return None
+
+
+def _taker(
+    words: str, scores: dict[str, float], takers: list[Tool], pastes: dict[str, tuple[str, ...]]
+) -> str | None:
+    """The best tool, if it takes a paste and fits well enough. Pastes that suit it count too."""
+    best = max(scores, key=lambda name: scores[name] + MARGIN * len(pastes.get(name, ())))
+    if not (tool := next((each for each in takers if each.name == best), None)):
+        return None
+    # A word or two resemble anything in meaning, so one of them has to be the tool's own.
+    shares = units(words) & units(" ".join([tool.name, tool.description, *tool.examples]))
+    needed = LIKELY if shares else SURE
+    return best if scores[best] + MARGIN * (len(pastes[best]) > 1) >= needed else None

@@ -119,7 +119,8 @@ class Actions:
         text, scores = said.request, said.scores
         tool = max(reads, key=lambda each: scores[each.name] + wishes.names_subject(each) * MARGIN)
         rival = max(scores[name] for name, each in tools.items() if not each.is_guarded)
-        if rival >= max(CLEAR, scores[tool.name]) or not await self._is_own(wishes, tool):
+        is_taken = rival >= max(CLEAR, scores[tool.name]) and not glossary.has(text, "state")
+        if is_taken or not await self._is_own(wishes, tool):
             return None
         if tool.missing({}) not in ([], [thing_parameter(tool)]):
             return Offer([tool]) if self._service.model_reads(question) else [Call(tool.name, {})]
