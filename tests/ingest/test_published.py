@@ -98,6 +98,10 @@ REPOSITORIES = {
         {"docs/index.html": PAGE, "docs/faq.csv": FAQ},
         {".git/HEAD": "", "NOTES.md": PAGE, "src/todo.txt": "x"},
     ),
+    "a generator's site within a plain one": (
+        {"index.html": PAGE, "blog/a.md": PAGE},
+        {"blog/_config.yml": "exclude: [todo.md]", "blog/todo.md": PAGE},
+    ),
     "an ignored build, which is not the site's only folder": (
         {"pages/a.md": PAGE},
         {".git/HEAD": "", ".gitignore": "public", "public/index.html": PAGE},
@@ -105,7 +109,11 @@ REPOSITORIES = {
     "other logins, and rules for other methods": (
         {"a/a.md": PAGE},
         {"a/.htaccess": "<LimitExcept GET POST>\ndeny from all\n</LimitExcept>"}
-        | {"b/.htaccess": "Require ldap-group staff", "b/a.md": PAGE, "c/a.md": PAGE}
+        | {
+            "b/.htaccess": "AuthType Basic\rRequire ldap-group staff",
+            "b/a.md": PAGE,
+            "c/a.md": PAGE,
+        }
         | {"c/.htaccess": "<Files 'a.md'>\nRequire host example.org\n</Files>"},
     ),
     "an export whose link is a comment, or a namesake's": (

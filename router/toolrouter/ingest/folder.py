@@ -26,7 +26,7 @@ from toolrouter.ingest.formats import (
     to_text,
 )
 from toolrouter.ingest.front_matter import Matter
-from toolrouter.ingest.generators import find_site
+from toolrouter.ingest.generators import find_site, site_at
 from toolrouter.ingest.includes import Includes
 from toolrouter.ingest.links import link
 from toolrouter.ingest.outcomes import (
@@ -110,10 +110,16 @@ class _Folder:
                 elif is_folder and entry.is_symlink():
                     yield Skipped(page, f"is a link to a folder; {NAME_IT}")
                 else:
-                    yield from self._walk(path, gate.enter(path)) if is_folder else [path]
+                    yield from self._walk(path, self._enter(path, gate)) if is_folder else [path]
             except OSError as exc:
                 reason = f"cannot be opened: {exc.strerror}"
                 yield from (Failed(each, reason) for each in self._known_below(page))
+
+    def _enter(self, folder: Path, gate: Gate) -> Gate:
+        """A plain site may hold a generator's, such as its blog."""
+        is_near = not self.site.generator and folder.parent == self.site.root
+        inner = site_at(folder) if is_near else None
+        return replace(gate, site=inner or gate.site).enter(folder)
 
     def _inherit(self, folder: Path, names: set[str]) -> Callable[[Path], str]:
         """Note the front matter that a folder hands down. The result judges what lies in it."""

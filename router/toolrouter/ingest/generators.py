@@ -215,12 +215,12 @@ def find_site(source: Path) -> Site:
     """The generator's site that the folder holds or is part of, or else a plain one."""
     places = [source] if (source / "index.html").exists() else [source / p for p in _USUAL_PLACES]
     for place in places:
-        if site := _site_at(place):
+        if site := site_at(place):
             return site
     for inner, place in islice(zip((source, *source.parents), source.parents, strict=False), 4):
         if (inner / ".git").exists():
             break
-        if site := _site_at(place):
+        if site := site_at(place):
             between = [each for each in (source, *source.parents) if place in each.parents]
             # What the build leaves out, such as its own output, is a plain folder once it is named.
             if not any(site.leaves_out(each, "/") for each in between):
@@ -258,7 +258,7 @@ def _head(file: Path) -> bytes:
     return b""
 
 
-def _site_at(folder: Path) -> Site | None:
+def site_at(folder: Path) -> Site | None:
     for generator in _GENERATORS if folder.is_dir() else ():
         files = [file for name in generator.configurations for file in sorted(folder.glob(name))]
         if files and any(folder.glob(generator.beside)):

@@ -187,7 +187,8 @@ class Library:
             report.problem = str(exc)
         except sqlite3.Error as exc:
             report.problem = (
-                f"Cannot write to {self.store.path}: {exc}. Check the disk's free space."
+                f"Cannot write to {self.store.path}: {exc}. Check the disk's free space, "
+                "and the database with `toolrouter doctor`."
             )
         if report.problem and refresh.known:
             report.problem += " The earlier content stays in service."

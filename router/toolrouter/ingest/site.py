@@ -142,7 +142,7 @@ def read_rules(file: Path) -> str:
         raise broken(file, exc.strerror) from exc
     if "\0" in text:
         raise broken(file, "it is not text")
-    return text
+    return re.sub("\r\n?", "\n", text)
 
 
 def patterns(origin: object, lines: Iterable[str]) -> GitIgnoreSpec:
