@@ -66,6 +66,11 @@ def test_only_named_fields_are_shown(tmp_path, api, options, seen):
     assert seen or (events[-1]["outcome"], events[-1]["text"]) == ("done", "Done.")
 
 
+def test_fields_that_the_reply_lacks_are_named_in_the_log(tmp_path, api, caplog):
+    shown(tmp_path, f"{api}/account", 'fields = ["Plan"]')
+    assert "http.thing: the reply has none of `fields`" in caplog.text
+
+
 @pytest.mark.parametrize(("field", "named"), [("plan", False), ("*", False), ("message", True)])
 def test_an_apis_error_goes_to_the_log_unless_it_is_named(tmp_path, api, caplog, field, named):
     events = shown(tmp_path, f"{api}/broken", f'fields = ["{field}"]')

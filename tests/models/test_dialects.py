@@ -219,6 +219,15 @@ async def test_the_owner_gets_a_remedy_and_the_visitor_a_cited_answer(
     assert remedy in caplog.text
 
 
+async def test_a_key_in_the_address_is_hidden_when_the_server_echoes_it(tmp_path, caplog):
+    async with (
+        Script(error(500, f"No upstream for /v1?key={KEY}")) as script,
+        make_service(tmp_path, model_url=[f"{script.url}?key={KEY}"], shortcuts=False) as service,
+    ):
+        await ask(service, REFUNDS)
+    assert ("No upstream" in caplog.text, KEY in caplog.text) == (True, False)
+
+
 async def test_a_model_that_only_thinks_says_so():
     async with Script(lambda body: thinking(body, 9999, {})) as script, client(script) as model:
         with pytest.raises(ModelError, match=r"cap on thinking.*`answer_tokens`"):

@@ -165,7 +165,10 @@ class _Caller:
             raise ToolError(self._reason(status, data) or question.say("api.refused"))
         if not (self.options.writes or holds(data, self.options.each)):
             self._fail(f"the reply has no `{self.options.each}`. Check `each`", question)
-        return result_of(data, response, args, self.options, question)
+        result = result_of(data, response, args, self.options, question)
+        if not (result.text or self.options.writes):
+            log.warning("%s: the reply has none of `fields`. Check them.", self.declaration.key)
+        return result
 
     def _reason(self, status: int, data: Any) -> str:
         """The API's own words for a refusal, if the owner lets visitors read that field."""

@@ -138,6 +138,7 @@ def _base(address: str, *routes: str) -> str:
             for route in routes:
                 path = path.removesuffix(route)
             return str(url.copy_with(path=path))
+    shown = address.rpartition("@")[2].partition("?")[0]  # The rest may be a key.
     raise SettingsError(
-        f"`model_url` is not an address: {address}. Write it like http://127.0.0.1:8080/v1."
+        f"`model_url` is not an address: {shown}. Write it like http://127.0.0.1:8080/v1."
     )

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterator
 from contextlib import aclosing, contextmanager
 from dataclasses import dataclass, field
+from urllib.parse import quote_plus
 
 import httpx
 import orjson
@@ -48,6 +49,9 @@ class Server(ABC):
         dialect = dialect_of(self.url.host + self.url.path + "/")
         self._habits: dict[str, Habits] = defaultdict(lambda: Habits(set(dialect.lacks.split())))
         self._key = (key or "").strip()
+        in_address = [value for name, value in self.url.params.items() if "version" not in name]
+        secrets = (self._key, self.url.password, *in_address, *map(quote_plus, in_address))
+        self._secrets = [each for each in secrets if len(each) > 7]  # Or it is no secret.
         self._headers = {"Content-Type": "application/json"}
         if key:
             if not (key.isascii() and key.strip().isprintable()):
@@ -144,7 +148,9 @@ class Server(ABC):
             raise refusal(response, self._without_key(said).encode())
 
     def _without_key(self, text: str) -> str:
-        return text.replace(self._key, "***") if len(self._key) > 7 else text  # Or it is no secret.
+        for secret in self._secrets:
+            text = text.replace(secret, "***")
+        return text
 
     def _make_client(self) -> httpx.AsyncClient:
         return httpx.AsyncClient(
