@@ -40,6 +40,8 @@ def signs_of(query: Query, ranked: list[Passage], shown: Excerpt, lexicon: Lexic
         "amount": math.log1p(query.share(terms) * query.total / rarest),
         "missing": max(missing, default=0) / rarest,
         "heading": max(query.share(each.heading_terms) for each in top),
+        "named": max([0, *(r for t, r in query.rarity.items() if f" {t} " in best.heading_terms)])
+        / rarest,
         "margin": min(best.score - max(rivals, default=0), 8) / 8,
         # A follow-up counts where one passage matches both it and an earlier turn.
         "subject": max(math.sqrt(e.shares[0] * max(e.shares[1:], default=0)) for e in top),

@@ -25,12 +25,16 @@ class Match:
     shown: list[Excerpt]
     judge: str  # Which encoders had a say, since each set has its own weights.
     signs: confidence.Signs
+    leans: bool
 
     @property
     def strength(self) -> float:
         # A keyword or a code that the site uses is never declined, whatever the weights say.
-        whole = 0.5 * (self.signs["anywhere"] > 0.999)
-        return max(confidence.chance(self.judge, "subject", self.signs), whole)
+        # Nor is a question that refers back, if the passage is on the subject of the one before.
+        whole = self.signs["anywhere"] > 0.999
+        return max(
+            confidence.chance(self.judge, "subject", self.signs), 0.5 * (whole or self.leans)
+        )
 
     @property
     def confidence(self) -> float:

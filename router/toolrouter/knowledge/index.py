@@ -1,6 +1,7 @@
 """How pages get in and out of the knowledge base."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple, replace
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ import orjson
 from toolrouter.catalogue import Catalogue
 from toolrouter.events import Json
 from toolrouter.knowledge import layout, tables
-from toolrouter.knowledge.pages import Page, Section
+from toolrouter.knowledge.pages import Page, Section, path_of
 from toolrouter.knowledge.words import indexed_terms, spellings
 from toolrouter.language import language_of, primary
 from toolrouter.store import Store
@@ -34,8 +35,11 @@ def hash_of(text: str) -> int:
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], signed=True)
 
 
-def titled(title: str, headings: list[str], text: str) -> str:
-    """A passage as the encoders read it."""
+def titled(title: str, url: str, headings: list[str], text: str) -> str:
+    """A passage as the encoders read it. A title may be a slogan, where an address is plain."""
+    name = re.findall(r"[^\W\d_]{2,}", path_of(url).rpartition("/")[2])[:6]
+    if not all(word.casefold() in title.casefold() for word in name):
+        title = f"{title} ({' '.join(name)})"
     return "\n".join([*dict.fromkeys([title, *headings]), layout.as_read(text)])
 
 
@@ -142,11 +146,13 @@ class Index:
         """Index each language's commonest footer once, on the page with the shortest address."""
         hashes = self._delete_sections("anchor IS NULL")
         rows = self._store.db.execute(
-            "SELECT id, title, language, facts, min(length(url)) FROM pages "
+            "SELECT id, title, language, facts, min(length(replace(url, 'index.', ''))) FROM pages "
             "WHERE facts != '' AND NOT private GROUP BY facts ORDER BY count(*), max(length(facts))"
         )
         for key, title, language, facts, _ in {row[2]: row for row in rows}.values():
-            section = Section([Catalogue().say("site.contact", language)], "", facts)
+            # The first heading is too long to be shown. It has the words that a footer leaves out.
+            headings = [Catalogue().say(key, language) for key in ("site.asked", "site.contact")]
+            section = Section(headings, "", facts)
             passages = _prepare(Page("", "", title, [], language=language), section)
             self._insert_section(key, section, passages, facts=True)
         return hashes
@@ -211,7 +217,7 @@ def _prepare_page(page: Page) -> tuple[Page, list[list[_Prepared]]]:
 
 
 def _prepare(page: Page, section: Section) -> list[_Prepared]:
-    heading = titled(page.title, section.headings, "")
+    heading = titled(page.title, page.url, section.headings, "")
     heading_terms = indexed_terms(heading, page.language)
     prepared = []
     for piece in layout.passages(section.text):

@@ -14,6 +14,7 @@ from toolrouter.knowledge.words import (
     content_words,
     fold,
     has_characters,
+    identifiers,
     stems,
     words,
 )
@@ -67,6 +68,7 @@ class Lexicon:
 
     def query(self, text: str, weight: float, language: str) -> Query:
         spoken = (content_words(text, language) or words(text))[: MOST_TERMS * 8]
+        spoken += words(identifiers(text))
         said = [term for word in spoken for term in self._terms(word)][: MOST_TERMS * 8]
         counts = {term: self._count(term) for term in said + characters("".join(said))}
         kept = sorted(counts.items(), key=lambda pair: pair[1] or math.inf)[:MOST_TERMS]

@@ -15,7 +15,7 @@ from toolrouter.language import clip, primary, width
 if TYPE_CHECKING:
     from toolrouter.knowledge.encoders import Embedder, Floats
 
-SAME, LIKELY = 0.85, 0.65  # Likeness to an example: enough, and enough where no passage answers.
+SAME, LIKELY = 0.85, 0.62  # Likeness to an example: enough, and enough where no passage answers.
 
 
 def asked_for(q: str, language: str, embedder: "Embedder | None") -> tuple[str, float]:
@@ -24,7 +24,9 @@ def asked_for(q: str, language: str, embedder: "Embedder | None") -> tuple[str, 
         return "site", 0.0
     kinds, texts = zip(*_examples(), strict=True)
     if embedder and embedder.reads(q):
-        alike = (_vectors(embedder) @ embedder.embed([q])[0]).tolist()
+        cosines = _vectors(embedder) @ embedder.embed([q])[0]
+        # The multilingual embedder finds all short questions somewhat alike.
+        alike = (cosines.clip(0) ** (1.7 if embedder.multilingual else 1)).tolist()
     else:
         said = words(q), content_words(q, language) or None
         alike = [float(words(t) == said[0] or content_words(t, language) == said[1]) for t in texts]
@@ -39,18 +41,12 @@ def at(address: str, pages: list[Page]) -> Page | None:
 
 
 def home(pages: list[Page], language: str) -> Page | None:
-    def distance(page: Page) -> tuple[bool, bool, int, bool, int]:
-        path = path_of(page.url)
-        foreign = primary(page.language) != primary(language)
-        return foreign, bool(page.date), path.count("/"), not page.description, len(path)
-
-    return min(pages, key=distance, default=None)
-
-
-def speaks_for_site(page: Page, pages: list[Page]) -> bool:
-    path = path_of(page.url)
-    below = sum(path_of(each.url).startswith(f"{path}/") for each in pages)
-    return bool(page.description) or below * 3 >= len(pages) - 1
+    """The page that most of the others lie below, in the visitor's language if there is one."""
+    own = [page for page in pages if primary(page.language) == primary(language)] or pages
+    first = min(own, key=lambda page: len(path_of(page.url)), default=None)
+    start = f"{path_of(first.url)}/" if first else ""
+    below = sum(path_of(page.url).startswith(start) for page in own)
+    return first if below * 2 >= len(own) - 1 else None
 
 
 def described(page: Page, outline: bool) -> Result:

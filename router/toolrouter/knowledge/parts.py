@@ -25,7 +25,9 @@ def parts(q: str, language: str) -> list[str]:
             told += clause
     if not 1 < len(found) <= MOST_PARTS:
         return [q]
-    return [each.strip() for each in [*found[:-1], found[-1] + told]]
+    joins = _finder(language, "joins")
+    found = [each.strip(" \n,，") for each in [*found[:-1], found[-1] + told]]
+    return [each[join.end() if (join := joins.match(each)) else 0 :].strip() for each in found]
 
 
 def turns(q: str, history: Sequence[Message], language: str) -> list[tuple[str, float]]:
@@ -37,7 +39,7 @@ def turns(q: str, history: Sequence[Message], language: str) -> list[tuple[str, 
     if asked and _is_vague(q, language):
         q = asked.pop()
     answered = [text for role, text in recent[-1:] if role == "assistant"]
-    weight = SUBJECT_WEIGHT * (LEANING if leans(q, language) else 1)
+    weight = SUBJECT_WEIGHT * (LEANING if _leans(q, language) else 1)
     earlier = [(text, weight) for text in asked[-1:] + answered]
     earlier.append((" ".join(asked[:-1])[-400:], weight / 2))
     return [(q, 1.0), *(turn for turn in earlier if words(turn[0]))]
@@ -56,7 +58,7 @@ def _clauses(q: str, language: str) -> list[str]:
             before, after = sentence[start : join.start()], sentence[join.end() :]
             # "Tea and coffee" is one thing, but "and how" begins a question.
             if before.strip() and (has_characters(join[0]) or _opens(after, language)):
-                found.append(before + "?" * (not _asks(before, language)))
+                found.append(before + "? " * (not _asks(before, language)))
                 start = join.start()
         found.append(sentence[start:])
     return found
@@ -74,7 +76,7 @@ def _opens(clause: str, language: str) -> bool:
     return bool(said) and has(said[0], language, "asks", "opens")
 
 
-def leans(q: str, language: str) -> bool:
+def _leans(q: str, language: str) -> bool:
     joined = _finder(language, "joins").match(fold(q))
     return bool(joined) or has(q, language, "refers", "leads")
 

@@ -44,7 +44,9 @@ class Passage:
     score: float = 0.0
 
     def as_read(self) -> str:
-        return titled(self.ref.title, self.headings, clip(self.piece.text, READ_TOKENS))
+        return titled(
+            self.ref.title, self.ref.url, self.headings, clip(self.piece.text, READ_TOKENS)
+        )
 
 
 def read(store: Store, where: str, *values: object) -> list[Passage]:

@@ -122,7 +122,10 @@ def joined(taken: Sequence[Passage]) -> str:
 
 def label(passage: Passage) -> str:
     """Its heading, after the one above unless that adds nothing: "Pro" alone says little."""
-    *_, above, own = ["", *dict.fromkeys([passage.ref.title, *passage.headings])]
+    *_, above, own = [
+        "",
+        *{h.casefold(): h for h in [passage.ref.title, *passage.headings]}.values(),
+    ]
     text = f"{above} › {own}" if above and width(above + own) < 70 else clip(own, 60)
     return f"{text} ({passage.ref.date[:10]})" if passage.ref.date else text
 

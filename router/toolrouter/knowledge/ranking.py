@@ -37,6 +37,7 @@ WEAK_MATCH = 0.4
 OTHER_LANGUAGE = 0.6  # So that a page comes before its translations.
 DATED = 0.85  # A post may be out of date, where an undated page is kept true.
 SCALE = 10  # Of a match by words and vectors, against the reranker's log-odds.
+OPENING = 3  # For the top of a page, when the question only names that page.
 ASKED_CHARACTERS = 320  # What the reranker reads of a long question: its end.
 
 
@@ -82,6 +83,12 @@ class Ranker:
         for each, opinion in zip(first, opinions, strict=True):
             each.opinion = opinion
             each.score *= FIRST_IMPRESSION[reranker.multilingual]
+            if (
+                not each.headings
+                and not each.piece.unit
+                and queries[0].share(each.heading_terms) > 0.99
+            ):
+                each.score += OPENING
             each.score += opinion + SCALE / 2 * math.log(self._standing(each))
         return sorted(first, key=lambda each: -each.score)
 

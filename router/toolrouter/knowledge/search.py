@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from toolrouter.catalogue import Catalogue
 from toolrouter.config import Settings
 from toolrouter.events import Message
 from toolrouter.knowledge import confidence, overview, parts, quoting
@@ -22,7 +24,7 @@ from toolrouter.store import Store
 if TYPE_CHECKING:
     from toolrouter.knowledge.encoders import Embedder, Reranker
 
-RERANKED = 12  # Passages for one message, shared among its parts.
+RERANKED = {"english": 20, "multilingual": 14}  # Passages: what one core reads in half a second.
 LONGEST = 2000  # Characters of a message that are searched: its start and its end.
 SUGGESTED = 3
 
@@ -64,10 +66,10 @@ class Knowledge(Index):
             pair = self.meaning.pair_for(asker.language)
             whole, likeness = overview.asked_for(q, asker.language, pair.embedder if pair else None)
             found = findings_of(self.matches(q, asker), self._store, budget)
-            if likeness >= (overview.SAME if found.sure else overview.LIKELY):
-                own = found.sure and found.refs[0].heading.casefold() == q.casefold()
-                return found if own else self._overview(whole, asker) or found
-            return found
+            if likeness < (overview.SAME if found.sure or asker.history else overview.LIKELY):
+                return found
+            own = found.sure and found.refs[0].heading.casefold() == q.casefold()
+            return found if own else self._overview(whole, asker) or found
 
     def search(self, q: str, asker: Asker = Asker(), k: int = 5) -> list[Hit]:
         """The best passages. Each page's best comes before any page's second."""
@@ -81,10 +83,10 @@ class Knowledge(Index):
     def matches(self, q: str, asker: Asker) -> dict[str, Match | None]:
         """Each question of the message with its answer. A later one may lean on the one before."""
         found, asked = {}, parts.parts(q, asker.language)
-        for part in asked:
-            found[part] = self._match(part, asker, RERANKED // len(asked) + 2 * (len(asked) > 1))
-            if parts.leans(asked[min(len(found), len(asked) - 1)], asker.language):
-                asker = replace(asker, history=[*asker.history, {"role": "user", "content": part}])
+        for before, part in pairwise(["", *asked]):
+            if before and parts.has(part, asker.language, "refers"):
+                asker = replace(asker, history=[{"role": "user", "content": before}])
+            found[part] = self._match(part, asker, 1 / len(asked) ** 0.6)
         return found
 
     def suggestions(self, language: str) -> list[str]:
@@ -117,29 +119,40 @@ class Knowledge(Index):
         steps = [*(pair.vectors.embed_some for pair in self.meaning.pairs.values()), self.cut_again]
         return next(filter(None, (step() for step in steps)), 0)
 
-    def _match(self, q: str, asker: Asker, reranked: int) -> Match | None:
+    def _match(self, q: str, asker: Asker, share: float) -> Match | None:
+        """`share` is the question's part of its message's time and room."""
         ranker, pair, queries = self._prepare(q, asker)
         if not (ranked := ranker.rank(queries)):
             return None
         judge = "embedder" if any(each.likeness for each in ranked) else "words"
         if judge == "embedder" and pair and (reranker := pair.reranker) and reranker.reads(q):
-            ranked = ranker.rerank(queries, ranked, reranker, reranked)
             judge = "multilingual" if reranker.multilingual else "english"
-        shown = [quoting.excerpt(self._store, ranked, parts.has(q, asker.language, "surveys"))]
+            ranked = ranker.rerank(queries, ranked, reranker, round(RERANKED[judge] * share))
+        broad = share == 1 and parts.has(q, asker.language, "surveys", "compares")
+        shown = [quoting.excerpt(self._store, ranked, broad)]
         signs = confidence.signs_of(queries[0], ranked, shown[0], ranker.lexicon)
-        if other := quoting.counterpart(queries[0], ranked, shown[0]):
+        other = quoting.counterpart(queries[0], ranked, shown[0])
+        if other and parts.has(q, asker.language, "compares"):
             shown.append(quoting.excerpt(self._store, [other], False))
-        return Match(queries[0], ranked, shown, judge, signs)
+        refers = any(query.weight > parts.SUBJECT_WEIGHT for query in queries[1:2])
+        leans = refers and min(ranked[0].shares[1] - 0.5, ranked[0].shares[0]) > 0
+        return Match(queries[0], ranked, shown, judge, signs, leans)
 
     def _overview(self, whole: str, asker: Asker) -> Findings | None:
         pages = self.pages(private=asker.signed_in)
         here = overview.at(asker.page, pages) if whole == "page" else None
         chosen = here or overview.home(pages, asker.language)
+        sure = bool(here) or (whole == "site" and chosen is not None)
+        if not chosen:  # The site has no front page, so it may have an introduction.
+            about = self.search(
+                Catalogue().say("site.about", self.language()), replace(asker, history=()), 1
+            )
+            chosen = next(
+                (page for hit in about for page in pages if page.page == hit.ref.page), None
+            )
         if not chosen or not (page := self.page(chosen.page)):
             return None
         quote = overview.described(page, outline=bool(here))
-        # Without a front page or a description, the site has not said what it is.
-        sure = bool(here) or (whole == "site" and overview.speaks_for_site(page, pages))
         sources = {quote.refs[0]: quote.text}
         return Findings(quote.text, quote.refs, quote, sources=sources, strength=1.0, sure=sure)
 

@@ -47,7 +47,7 @@ class Vectors:
     def embed_some(self) -> int:
         db, name = self._store.db.conn, self.embedder.name
         rows = db.execute(
-            "SELECT passages.id, hash, title, headings, passages.text, language "
+            "SELECT passages.id, hash, title, url, headings, passages.text, language "
             "FROM passages JOIN sections ON sections.id = section "
             "JOIN pages ON pages.id = passages.page "
             f"WHERE passages.id > ? AND {_LACKING} ORDER BY passages.id LIMIT {BATCH}",
@@ -56,8 +56,8 @@ class Vectors:
         if not rows:
             return 0
         made = [
-            (key, name, self._embed(title, orjson.loads(headings), text, language))
-            for _, key, title, headings, text, language in rows
+            (key, name, self._embed(title, url, orjson.loads(headings), text, language))
+            for _, key, title, url, headings, text, language in rows
         ]
         with db:  # The page may have gone meanwhile.
             db.executemany(
@@ -68,11 +68,11 @@ class Vectors:
         self._embedded_up_to = rows[-1][0]
         return len(rows)
 
-    def _embed(self, title: str, headings: list[str], text: str, language: str) -> bytes:
+    def _embed(self, title: str, url: str, headings: list[str], text: str, language: str) -> bytes:
         """A passage's vector, or nothing if the embedder cannot read its language."""
         if not self.embedder.multilingual and language not in ("en", ""):
             return b""
-        texts = [titled(title, headings, text)]
+        texts = [titled(title, url, headings, text)]
         if is_question(heading := [title, *headings][-1]):
             texts.append(heading)  # Visitors rephrase an FAQ's question, not its answer.
         vector = self.embedder.embed(texts, "passage").sum(axis=0)

@@ -18,6 +18,7 @@ _ACCENT = re.compile("[\u0300-\u036f\u064b-\u065f]")
 _CONTRACTION = re.compile(r"n['’]t\b|['’](?:s|re|ve|ll|d|m)\b")
 _PART = re.compile(r"\d+|\D+")
 _CAMEL = re.compile(r"\b[A-Za-z]*[a-z][A-Z][A-Za-z]+\b", re.ASCII)
+_SNAKE = re.compile(r"\b[A-Za-z]+(?:_[A-Za-z]+)+\b", re.ASCII)
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _CAPITALS = re.compile(r"(?<![A-Za-z])[A-Z]{2,}(?![A-Za-z])|(?<=\w )May\b(?! (?:I|[Ww]e)\b)")
 _stemming = threading.Lock()
@@ -59,7 +60,12 @@ def stop_words_as_names(text: str) -> set[str]:
 def indexed_terms(text: str, language: str = "en") -> list[str]:
     """`terms`, the parts of camelCase, and single characters, which survive a paraphrase."""
     parts = " ".join(_HUMP.sub(" ", name) for name in _CAMEL.findall(text))
-    return terms(f"{text} {parts}", language) + characters(simplified(text))
+    return terms(f"{text} {parts} {identifiers(text)}", language) + characters(simplified(text))
+
+
+def identifiers(text: str) -> str:
+    """Each snake_case name as one word, since its parts are common to many."""
+    return " ".join(name.replace("_", "") for name in _SNAKE.findall(text))
 
 
 def spellings(text: str) -> list[str]:
