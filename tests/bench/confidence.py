@@ -29,7 +29,7 @@ OWN, BORROWED, SMALL = 80, 24, 4
 # to be sure of a quote that lacks the answer.
 COSTS = {"subject": (4.0, 1.0), "answer": (1.0, 1.0)}
 # The sign that each weight must have, so that no quirk of one suite turns a sign's sense around.
-AGAINST, EITHER = {"unknown", "missing"}, {"always", "joined", "length", "small"}
+AGAINST, EITHER = {"unknown", "missing", "flowing"}, {"always", "joined", "length", "small"}
 
 
 def rows_of(name, suite, strangers, cut):

@@ -20,8 +20,9 @@ from tests.support import chat, health, serve_process, wait_until
 from toolrouter.config import Settings
 from toolrouter.evaluate.suite import read_suite
 from toolrouter.ingest.library import Library
-from toolrouter.knowledge import Knowledge
+from toolrouter.knowledge import Asker, Knowledge
 from toolrouter.store import Store
+from toolrouter_web import DEMO
 
 
 def opened(data, embedder="auto", reranker="none"):
@@ -32,35 +33,17 @@ def opened(data, embedder="auto", reranker="none"):
 
 def indexed(suite, data):
     """The suite's pages with their vectors, or the demo site if it has none of its own."""
-    knowledge = opened(data)
-    sources = [str(suite.pages)] if suite.pages else []
+    knowledge = Knowledge(Store(data), Settings(data=data, reranker="none"))
+    sources = [str(suite.pages or DEMO)]
     Library(Settings(data=data, sources=sources), Store(data), knowledge).refresh()
+    knowledge.load()
     while knowledge.embed_some():
         pass
     return knowledge
 
 
-def by_vectors(data, knowledge):
-    """A search by cosine alone, to compare with. It gives pages, best first."""
-    rows = Store(data).db.execute(
-        "SELECT pages.page, vector FROM passages JOIN passage_vectors USING (hash) "
-        "JOIN pages ON pages.id = passages.page WHERE embedder = ? AND length(vector)",
-        [knowledge.embedder.name],
-    )
-    pages, vectors = list(zip(*rows, strict=True)) or ((), ())
-    matrix = np.frombuffer(b"".join(vectors), "<f2").reshape(-1, knowledge.embedder.size)
-    matrix = matrix.astype(np.float32)
-
-    def search(case):
-        before = [turn["content"] for turn in case.history if turn["role"] == "user"][-1:]
-        [query] = knowledge.embedder.embed([" ".join([*before, case.q])])
-        return list(dict.fromkeys(pages[n] for n in np.argsort(-np.vecdot(matrix, query))[:200]))
-
-    return search
-
-
 def by_search(knowledge):
-    return lambda case: [hit.ref.page for hit in knowledge.search(case.q, case.history, 3)]
+    return lambda case: [hit.ref.page for hit in knowledge.search(case.q, Asker(case.history), 3)]
 
 
 def print_pages(name, search, cases):
@@ -70,11 +53,11 @@ def print_pages(name, search, cases):
 
 
 def print_time(name, work, cases, target=None):
-    work(cases[0].q, [])  # The first search after a change counts the passages.
+    work(cases[0].q)  # The first search after a change counts the passages.
     times, cpu = [], time.process_time()
     for case in cases:
         began = time.perf_counter()
-        work(case.q, case.history)
+        work(case.q, Asker(case.history))
         times.append((time.perf_counter() - began) * 1000)
     cpu = (time.process_time() - cpu) * 1000 / len(cases)
     line = f"{name}: median {statistics.median(times):.1f} ms, most {max(times):.0f} ms"
@@ -93,7 +76,7 @@ def print_memory(suite, data, cases):
             chat(url, case.q)
             httpx.get(f"{url}/agent/search", params={"q": case.q}, timeout=60).raise_for_status()
             most = max(most, psutil.Process(process.pid).memory_info().rss)
-    print(f"service with embedder and reranker: {most / 1e6:.0f} MB (target 400 MB)")
+    print(f"service with embedder and reranker: {most / 1e6:.0f} MB")
 
 
 def multiplied(knowledge, data, times):
@@ -129,12 +112,11 @@ def main():
         print(f"{both.count()} pages, {len(suite.cases)} questions")
         print_pages("words and vectors", by_search(both), suite.cases)
         print_pages("words alone", by_search(words), suite.cases)
-        print_pages("vectors alone", by_vectors(data, both), suite.cases)
         if args.accuracy:
             return
         print_time("search", opened(data).search, cases, 25)
-        print_time("sentences, words only", opened(data, "none").find, cases)
-        print_time("sentences, reranked", opened(data, reranker="auto").find, cases)
+        print_time("answer, words only", opened(data, "none").find, cases)
+        print_time("answer, reranked", opened(data, reranker="auto").find, cases)
         print_memory(suite, data, cases)
         if args.times:
             large = multiplied(both, Path(scratch, "large"), args.times)

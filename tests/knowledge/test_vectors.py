@@ -14,8 +14,11 @@ from tests.support import PAGES
 from toolrouter.errors import ToolrouterError
 from toolrouter.evaluate.suite import read_suite
 from toolrouter.knowledge import Asker
+from toolrouter.knowledge.meaning import PAIRS
+from toolrouter_web import DEMO
 
 SUITES = Path(__file__).parent / "suites"
+ENGLISH = PAIRS["english"][0]
 MUSEUM = (
     "# Museum\n\nThe founder of the museum is the subject of many books. "
     "Ada Quill established the museum in 1921."
@@ -25,7 +28,7 @@ MUSEUM = (
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     pages = PAGES | {"museum.md": MUSEUM}
-    return embedded(index(tmp_path_factory.mktemp("vectors"), pages, embedder="auto"))
+    return embedded(index(tmp_path_factory.mktemp("vectors"), pages, embedder=ENGLISH))
 
 
 @pytest.mark.parametrize(
@@ -41,9 +44,9 @@ def test_an_english_embedder_has_no_vote_on_chinese(site):
     assert pages_for(site, "天气") == []
 
 
-def test_the_reranker_prefers_the_sentence_that_answers(site):
+def test_the_reranker_prefers_the_text_that_answers(site):
     q = "In what year was the museum founded by its founder?"
-    assert "1921" in site.find(q, budget=16).text
+    assert "1921" in site.find(q).text
     scores = site.reranker.score(
         "What is the capital of Peru?", ["Lima is Peru's capital.", "Tea."]
     )
@@ -52,7 +55,7 @@ def test_the_reranker_prefers_the_sentence_that_answers(site):
 
 def test_the_reranker_gives_a_second_opinion_on_a_doubtful_match(site, tmp_path):
     alone = embedded(
-        index(tmp_path, PAGES | {"museum.md": MUSEUM}, embedder="auto", reranker="none")
+        index(tmp_path, PAGES | {"museum.md": MUSEUM}, embedder=ENGLISH, reranker="none")
     )
     covered, other = (
         "What did Quill set up, and was it before the war?",
@@ -63,7 +66,7 @@ def test_the_reranker_gives_a_second_opinion_on_a_doubtful_match(site, tmp_path)
 
 
 def test_words_come_first_and_only_changed_passages_are_embedded(tmp_path):
-    site = index(tmp_path, PAGES, embedder="auto", reranker="none")
+    site = index(tmp_path, PAGES, embedder=ENGLISH, reranker="none")
     site.load()
     assert site.pending() == 6
     assert site.find("How long do refunds take?").refs[0].page == "refunds.md"
@@ -74,7 +77,7 @@ def test_words_come_first_and_only_changed_passages_are_embedded(tmp_path):
     index(tmp_path, {"refunds.md": PAGES["refunds.md"] + "\n## Pets\n\nDogs are welcome.\n"})
     assert site.pending() == 1
     assert "shipping.md" not in pages_for(site, "When is a package sent?")
-    assert embedded(site).search("puppy")[0].heading == "Pets"
+    assert embedded(site).search("puppy")[0].ref.heading == "Pets"
 
 
 def test_the_runtime_keeps_no_telemetry(site, tmp_path):
@@ -95,19 +98,19 @@ def test_a_folder_without_a_model_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("name", "embedder", "answered", "declined"),
     [
-        ("demo-en", "auto", 0.9, 0.9),
+        ("demo-en", ENGLISH, 0.9, 0.9),
         ("demo-en", "none", 0.78, 0.8),
         ("demo-zh", "none", 0.9, 0.85),
-        ("five-en", "auto", 0.9, 0.85),
+        ("five-en", ENGLISH, 0.9, 0.85),
         ("five-en", "none", 0.73, 0.9),
         ("five-zh", "none", 0.8, 0.9),
     ],
 )
 def test_small_sites_answer_what_they_cover(tmp_path, name, embedder, answered, declined):
     suite = read_suite(SUITES / name)
-    sources = [str(suite.pages)] if suite.pages else []
+    sources = [str(suite.pages or DEMO)]
     site = index(tmp_path, sources=sources, embedder=embedder, reranker="none")
-    if embedder == "auto":
+    if embedder != "none":
         embedded(site)
     found = [(case, site.find(case.q, Asker(case.history)).text) for case in suite.cases]
     assert fmean(bool(text) for case, text in found if case.pages) >= answered

@@ -10,18 +10,23 @@ from pathlib import Path
 
 import orjson
 
+from toolrouter.knowledge.layout import WIDTH
 from toolrouter.knowledge.lexicon import Lexicon, Query, rarity
+from toolrouter.knowledge.parts import has
 from toolrouter.knowledge.passages import Passage
 from toolrouter.knowledge.quoting import Excerpt
 from toolrouter.knowledge.words import characters
+from toolrouter.language import width
 
 WEIGHTS = Path(__file__).with_suffix(".json")
 TINY, LARGE = 500, 50_000  # Terms on a site. The fewer, the less often a match is chance.
 Signs = dict[str, float]
 
 
-def signs_of(query: Query, ranked: list[Passage], shown: Excerpt, lexicon: Lexicon) -> Signs:
-    best, top = ranked[0], ranked[:3]
+def signs_of(
+    query: Query, ranked: list[Passage], shown: Excerpt, lexicon: Lexicon, language: str
+) -> Signs:
+    best, top, first = ranked[0], ranked[:3], ranked[:8]
     rarest, terms = rarity(0, lexicon.size), shown.terms
     # In Chinese, pairs of characters tell words from chance, and single ones survive a paraphrase.
     singles = [term for term in query.counts if not characters(term)[1:]]
@@ -42,6 +47,13 @@ def signs_of(query: Query, ranked: list[Passage], shown: Excerpt, lexicon: Lexic
         "heading": max(query.share(each.heading_terms) for each in top),
         "named": max([0, *(r for t, r in query.rarity.items() if f" {t} " in best.heading_terms)])
         / rarest,
+        "sentence": max(shown.lines(query).values(), default=0),
+        # The encoders expect an encyclopedia, and think less of any match that is unlike one.
+        "personal": float(has(query.text, language, "you", "me")),
+        "flowing": sum(
+            each.piece.kind == "prose" and width(each.piece.text) > WIDTH / 2 for each in first
+        )
+        / len(first),
         "margin": min(best.score - max(rivals, default=0), 8) / 8,
         # A follow-up counts where one passage matches both it and an earlier turn.
         "subject": max(math.sqrt(e.shares[0] * max(e.shares[1:], default=0)) for e in top),

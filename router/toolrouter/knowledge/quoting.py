@@ -55,6 +55,13 @@ class Excerpt:
             onward = [each for each in more[::side] if (each.id - self.best.id) * side > 0]
             all(self.add(list(unit), room) for _, unit in groupby(onward, _unit_key))
 
+    def lines(self, query: Query) -> dict[str, float]:
+        """The best passage's sentences or lines, each with its share of the question."""
+        piece, language = self.best.piece, self.best.language
+        body = piece.text[piece.repeated :]
+        lines = layout.sentences(body) if piece.kind == "prose" else body.split("\n")
+        return {each: query.share(f" {' '.join(indexed_terms(each, language))} ") for each in lines}
+
     def text(self) -> str:
         return joined(self.taken)
 
@@ -132,12 +139,9 @@ def label(passage: Passage) -> str:
 
 def mark(query: Query, found: Excerpt) -> str:
     """The sentence or line that holds most of the question, unless it is all that is shown."""
-    piece, language = found.best.piece, found.best.language
-    body = piece.text[piece.repeated :]
-    lines = layout.sentences(body) if piece.kind == "prose" else body.split("\n")
-    shares = {line: query.share(f" {' '.join(indexed_terms(line, language))} ") for line in lines}
+    shares = found.lines(query)
     best = max(shares, key=shares.__getitem__, default="")
-    if not shares.get(best) or (len(lines) == 1 and len(found.taken) == 1):
+    if not shares.get(best) or (len(shares) == 1 and len(found.taken) == 1):
         return ""
     return re.sub(r"^\s*(?:[-*]|\d+[.)]) ", "", best).strip()
 

@@ -130,7 +130,7 @@ class Knowledge(Index):
             ranked = ranker.rerank(queries, ranked, reranker, round(RERANKED[judge] * share))
         broad = share == 1 and parts.has(q, asker.language, "surveys", "compares")
         shown = [quoting.excerpt(self._store, ranked, broad)]
-        signs = confidence.signs_of(queries[0], ranked, shown[0], ranker.lexicon)
+        signs = confidence.signs_of(queries[0], ranked, shown[0], ranker.lexicon, asker.language)
         other = quoting.counterpart(queries[0], ranked, shown[0])
         if other and parts.has(q, asker.language, "compares"):
             shown.append(quoting.excerpt(self._store, [other], False))
