@@ -52,12 +52,15 @@ class Passage:
 def read(store: Store, where: str, *values: object) -> list[Passage]:
     found = []
     for row in store.db.execute(f"{_SELECT} WHERE {where} ORDER BY passages.id", values):
-        page, url, anchor, title, date, language, path, heading_terms, text_terms = row[5:14]
-        headings = orjson.loads(path)
+        key, page, section, digest, size, name, url, anchor, title, date, language = row[:11]
+        headings = orjson.loads(row[11])
         address = f"{url}#{anchor}" if anchor else url
-        ref = Ref(title, address, "", page, [title, *headings][-1], date)
-        terms = f" {heading_terms} ", f" {text_terms.partition(SPELLING)[0]} "
-        found.append(Passage(*(*row[:5], ref, language, headings, *terms, Piece(*row[14:]))))
+        ref = Ref(title, address, "", name, [title, *headings][-1], date)
+        terms = f" {row[12]} ", f" {row[13].partition(SPELLING)[0]} "
+        piece = Piece(*row[14:])
+        found.append(
+            Passage(key, page, section, digest, size, ref, language, headings, *terms, piece)
+        )
     return found
 
 
