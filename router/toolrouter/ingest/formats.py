@@ -39,7 +39,7 @@ KINDS = {
 MARKUP = ("markdown", "mdx", "html", "rst", "notebook")  # Kinds that may have front matter.
 _OPENAPI = re.compile(r"""(?m)(?:^|[{,]\s*)["']?(?:openapi|swagger)["']? *: *["']?\d""")
 _GARBLED = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
-_CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f](?:(?<=\x1b)\[[\d;]*m)?")
 
 
 def kind_of(name: str) -> str | None:

@@ -1,6 +1,7 @@
 """An HTML page: its main content, and what it says about itself."""
 
 import re
+from functools import lru_cache
 
 from selectolax.lexbor import LexborHTMLParser
 from selectolax.lexbor import LexborNode as Node
@@ -230,7 +231,9 @@ def _furniture(main: Node) -> list[Node]:
     whole = _size(main)
     found = main.css(_FURNITURE)
     found += [node for node in main.css("button, label") if _is_a_control(node)]
-    named = main.css(":is(div, section, aside, ul, p, a, span, form, table):is([class], [id])")
+    named = main.css(
+        ":is(div, section, aside, ul, p, a, span, form, table):is([class], [id]):not(pre *)"
+    )
     # A wrapper around the whole page may well be named after the sidebar beside it.
     found += [node for node in named if _is_named_furniture(node) and _size(node) < whole * 0.9]
     if main.tag == "body":
@@ -249,7 +252,15 @@ def _is_a_control(node: Node) -> bool:
     return not (opens or is_a_tab or _is_in_a_heading(node) or asks(node))
 
 
+@lru_cache(maxsize=4096)  # A site uses the same few classes on every page.
+def _may_be_furniture(names: str) -> bool:
+    hinted = _CONSENT_NAME.search(names) or _FURNITURE_WORD.search(names)
+    return bool(hinted) or any(map(_FURNITURE_NAME.fullmatch, names.split()))
+
+
 def _is_named_furniture(node: Node) -> bool:
+    if not _may_be_furniture(f"{node.attributes.get('class')} {node.id}"):
+        return False
     names = (node.attributes.get("class") or "").split()
     if node.id and not _is_named_after_its_heading(node):
         names.append(node.id)

@@ -22,7 +22,7 @@ _INLINE = re.compile(
     "a|abbr|b|bd[io]|big|cite|code|data|del|dfn|em|font|i|img|ins|kbd|label|mark|nobr|q|ruby|s"
     "|samp|small|span|strong|su[bp]|time|tt|u|var|wbr"
 )
-_BLOCKS = f"{HEADINGS}, p, div, ul, ol, dl, table, pre, details"
+_BLOCKS = {*_LEVELS, "p", "div", "ul", "ol", "dl", "table", "pre", "details"}
 _NOT_TEXT = (
     "script, noscript, style, template, svg, iframe, object, canvas, video, audio, select, textarea"
 )
@@ -189,14 +189,14 @@ def _children(parent: Node) -> Iterator[Block]:
 
 
 def _wraps_blocks(node: Node) -> bool:
-    if "data-label" in node.attrs:
-        return True
-    return next(node.iter(), None) is not None and node.css_first(_BLOCKS) is not None
+    # A walk, since a selector would be compiled again for each of a page's thousands of spans.
+    clock.check()
+    return "data-label" in node.attrs or any(each.tag in _BLOCKS for each in node.traverse())
 
 
 def _element(node: Node, tag: str) -> Iterator[Block]:
     attributes = node.attributes
-    if label := one_line(attributes.get("data-entry") or ""):
+    if "data-entry" in attributes and (label := one_line(attributes["data-entry"] or "")):
         level = ENTRY + _depth(node) + 1
         yield from [Heading(level, label[:300]), *_blocks(node), Heading(level, "")]
     elif "data-label" in attributes or (tag == "dt" and not node.id and not asks(node)):
