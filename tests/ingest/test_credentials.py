@@ -52,3 +52,9 @@ def test_a_secret_is_only_taken_from_the_environment(site, shelf, login, monkeyp
     monkeypatch.setenv("SITE_COOKIE", f"{COOKIE}\nX: y")
     problem = shelf.refresh(site.url, **login).problem
     assert ("SITE_COOKIE" in problem, COOKIE in f"{problem}{refusal.value}") == (True, False)
+
+
+def test_a_guest_finds_none_of_its_pages(site, shelf, login):
+    for public, found in (([], 0), ([site.url], 1)):
+        shelf.refresh(site.url, **login, public_sources=public)
+        assert len(shelf.knowledge.search("home")) == found
