@@ -27,7 +27,8 @@ from toolrouter_web import DEMO
 OWN, BORROWED, SMALL = 80, 24, 4
 # What a mistake costs, against its opposite: to decline a question that the site is about, and
 # to be sure of a quote that lacks the answer.
-COSTS = {"subject": (4.0, 1.0), "answer": (1.0, 1.0)}
+COSTS = {"subject": (3.0, 1.0), "answer": (1.0, 1.0)}
+CHARACTERS_COST = 2.2  # Without an encoder, a Chinese character or two in common is often chance.
 # The sign that each weight must have, so that no quirk of one suite turns a sign's sense around.
 AGAINST, EITHER = {"unknown", "missing", "flowing"}, {"always", "joined", "length", "small"}
 
@@ -87,7 +88,11 @@ def fit(rows, of):
     x = np.array([[row[2].get(name, 0) for name in names] for row in rows])
     y = np.array([row[3][of] for row in rows], float)
     # Each class weighs the same before costs, or the commoner would win every doubt.
-    cost = np.where(y, COSTS[of][0] / y.mean(), COSTS[of][1] / (1 - y.mean())) / 2
+    by_characters = (
+        of == "subject" and "likeness" not in names and x[:, names.index("joined")].all()
+    )
+    miss = CHARACTERS_COST if by_characters else COSTS[of][0]
+    cost = np.where(y, miss / y.mean(), COSTS[of][1] / (1 - y.mean())) / 2
     sense = np.array([0 if n in EITHER else -1 if n in AGAINST else 1 for n in names])
     free = np.ones(len(names), bool)
     while True:

@@ -78,11 +78,7 @@ def test_a_ref_opens_its_section(site):
 
 
 def test_each_pages_best_comes_before_any_pages_second(site):
-    assert pages_for(site, "refunds card voucher parcels") == [
-        "refunds.md",
-        "shipping.md",
-        "refunds.md",
-    ]
+    assert pages_for(site, "cards voucher parcels") == ["refunds.md", "shipping.md", "refunds.md"]
     assert pages_for(site, "refunds", k=0) == []
 
 
@@ -170,7 +166,7 @@ def test_a_change_by_another_writer_shows_at_once(tmp_path):
 
 def test_a_failed_update_changes_nothing(tmp_path):
     site = index(tmp_path, {"a.md": "A ticket costs $5."})
-    unstorable = Page("b.md", object(), "B", [Section([], "", "Bees.")])
+    unstorable = Page("b.md", "/b", "B", [Section([], object(), "Bees.")])
     with pytest.raises(sqlite3.Error):
         site.update(site.sources()[0], [unstorable], ["a.md"])
     assert pages_for(site, "ticket") == ["a.md"]

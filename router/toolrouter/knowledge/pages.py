@@ -15,6 +15,13 @@ def path_of(address: str) -> str:
     return _ENDING.sub("", "/" + unquote(_AROUND_PATH.sub("", address)).lstrip("/"))
 
 
+def link_to(url: str, anchor: str | None) -> str:
+    """A section's address. A catalogue's row may have one of its own, which stands in `<>`."""
+    if anchor and anchor.startswith("<"):
+        return anchor[1:-1]
+    return f"{url}#{anchor}" if anchor else url
+
+
 @dataclass
 class Section:
     """The text below one heading.

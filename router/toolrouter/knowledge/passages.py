@@ -8,6 +8,7 @@ import orjson
 from toolrouter.events import Ref
 from toolrouter.knowledge.index import titled
 from toolrouter.knowledge.layout import Piece
+from toolrouter.knowledge.pages import link_to
 from toolrouter.knowledge.words import SPELLING
 from toolrouter.language import clip
 from toolrouter.store import Store
@@ -54,8 +55,7 @@ def read(store: Store, where: str, *values: object) -> list[Passage]:
     for row in store.db.execute(f"{_SELECT} WHERE {where} ORDER BY passages.id", values):
         key, page, section, digest, size, name, url, anchor, title, date, language = row[:11]
         headings = orjson.loads(row[11])
-        address = f"{url}#{anchor}" if anchor else url
-        ref = Ref(title, address, "", name, [title, *headings][-1], date)
+        ref = Ref(title, link_to(url, anchor), "", name, [title, *headings][-1], date)
         terms = f" {row[12]} ", f" {row[13].partition(SPELLING)[0]} "
         piece = Piece(*row[14:])
         found.append(

@@ -60,6 +60,8 @@ class Excerpt:
         piece, language = self.best.piece, self.best.language
         body = piece.text[piece.repeated :]
         lines = layout.sentences(body) if piece.kind == "prose" else body.split("\n")
+        lines = lines[2:] if piece.text.startswith("|") and not piece.repeated else lines
+        lines = [each for each in lines if not each.rstrip().endswith((":", "："))]
         return {each: query.share(f" {' '.join(indexed_terms(each, language))} ") for each in lines}
 
     def text(self) -> str:
@@ -87,9 +89,14 @@ def excerpt(store: Store, ranked: Sequence[Passage], broad: bool) -> Excerpt:
             all(found.add([each], LONG if kind in ("steps", "code") else room) for each in onward)
     # Where no one section stands out from its siblings, they are the steps or items of one answer.
     family = _below(near, best, max(len(best.headings) - 1, 0))
-    if broad and any(each in family and each not in found.section for each in rivals):
+    if (
+        broad
+        and kind in ("prose", "list")
+        and any(each in family and each not in found.section for each in rivals)
+    ):
         found.add(family, LONG)
-    found.fill(found.section, room)
+    if whole:
+        found.fill(found.section, room)
     return found
 
 

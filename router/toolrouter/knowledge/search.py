@@ -18,6 +18,7 @@ from toolrouter.knowledge.lexicon import Lexicon, Query
 from toolrouter.knowledge.meaning import Meaning, Pair
 from toolrouter.knowledge.pages import Findings, Hit, path_of
 from toolrouter.knowledge.ranking import Ranker
+from toolrouter.knowledge.words import has_characters
 from toolrouter.language import language_of, primary
 from toolrouter.store import Store
 
@@ -124,7 +125,8 @@ class Knowledge(Index):
         ranker, pair, queries = self._prepare(q, asker)
         if not (ranked := ranker.rank(queries)):
             return None
-        judge = "embedder" if any(each.likeness for each in ranked) else "words"
+        judge = "characters" if has_characters(q) else "words"
+        judge = "embedder" if any(each.likeness for each in ranked) else judge
         if judge == "embedder" and pair and (reranker := pair.reranker) and reranker.reads(q):
             judge = "multilingual" if reranker.multilingual else "english"
             ranked = ranker.rerank(queries, ranked, reranker, round(RERANKED[judge] * share))
