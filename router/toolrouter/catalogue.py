@@ -44,10 +44,7 @@ def _tags(language: str) -> tuple[str, str]:
 
 @cache
 def _ours() -> dict[str, Sentences]:
-    found: dict[str, Sentences] = {}
-    for file in LANGUAGES.glob("*.toml"):
-        found.setdefault(file.name.partition(".")[0], {}).update(_read(file))
-    return found
+    return {file.stem: _read(file) for file in LANGUAGES.glob("*.toml")}
 
 
 def _read_owners(folder: Path) -> dict[str, Sentences]:
