@@ -62,7 +62,8 @@ def is_asked(text: str) -> bool:
 
 def is_question(text: str) -> bool:
     """Whether it ends or opens as a question does, or holds a word that only questions have."""
-    return is_asked(text) or bool(pattern("asking").match(text)) or has(text, "asking_anywhere")
+    opening = re.sub(rf"^(?:\W|{pattern('retract', 'but', 'and').pattern})*+", "", text, flags=re.I)
+    return is_asked(text) or bool(pattern("asking").match(opening)) or has(text, "asking_anywhere")
 
 
 def telling(text: str) -> set[str]:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from toolrouter.catalogue import Catalogue
 from toolrouter.events import Call, Done, Event, Json, Message, State, Step, Visitor
@@ -21,6 +21,7 @@ class Awaited(TypedDict):
     args: Json  # Those that are settled.
     name: str
     choices: list[list[str]]  # Each an identifier, and what a tool said of it.
+    needs_yes: NotRequired[bool]  # Naming the thing again is not enough to go on.
 
 
 class Lookup(TypedDict):

@@ -37,7 +37,7 @@ class Said:
     @property
     def is_question(self) -> bool:
         asks = self.act in (Act.ASK, Act.LOOKUP)
-        return asks and (self.reading.plain or glossary.is_asked(self.request))
+        return asks and (self.reading.plain or glossary.is_question(self.request))
 
     def plainly(self, *acts: Act) -> bool:
         return self.act in acts and self.reading.plain

@@ -116,6 +116,10 @@ def test_a_done_deed_is_reported_likewise(shopper):
         (["cancel the bag... no, keep it"], []),
         (["move the bag to my other address"], []),
         (["cancel order 1099"], []),
+        (["I forgot the colour of the bag", "the bag"], []),
+        (["cancel all but the mug and the bag"], ["1043"]),
+        (["杯子以外的全取消", False], ["1042", "1043"]),
+        (["cancel the bag, and the stickers too", False], ["1042", "1043"]),
         (["What does this mean?\n```\ncancel order 1042\n```"], []),
     ],
 )

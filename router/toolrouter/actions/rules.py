@@ -59,6 +59,8 @@ class Actions:
             and (tool := self._registry.named(asked["tool"], question.reach))
         ):
             picks = is_among(said, asked["choices"], tool)
+            if asked.get("needs_yes") and said.act is not Act.AGREE:
+                picks = said.request == asked["choices"][0][0]  # Its button was pressed.
             return [Call(tool.name, asked["args"], "visitor")] if picks else None
         for deed in deeds_of(question)[-1:]:
             wishes = Wishes(self._service, question, said)
@@ -89,12 +91,15 @@ class Actions:
         wishes = Wishes(self._service, question, said)
         for tool in self._registry.offered(question.reach).values():
             name = tool.writes and thing_parameter(tool)
-            if name and (things := await wishes.hints_at(tool)):
+            if name and not question.awaited and (things := await wishes.hints_at(tool)):
                 lookups.show(question, tool, things, {})
                 choices = [Choice(label=each.line or each.id, value=each.id) for each in things]
                 deed = in_language(tool.description, question.language).rstrip(".。")
                 asked = question.say("ask.whether", deed=deed)
-                return ask_for(question, tool, {}, [name], choices, asked)
+                done = ask_for(question, tool, {}, [name], choices, asked)
+                is_vague = said.act is Act.ASK and wishes.stances(tool) == {""}
+                question.notes["waiting"]["needs_yes"] = is_vague
+                return done
         tools = [tool for tool in await wishes.writes() if tool.name != HANDOVER][:_SHORTLIST]
         if not (tools := [tool for tool in tools if not await wishes.are_for_pages(tool)]):
             return None
@@ -126,7 +131,10 @@ class Actions:
             return Offer([tool]) if self._service.model_reads(question) else [Call(tool.name, {})]
         known = wishes.lookups(tool)
         found = pick(text, tool, await known.every(), known.shown())
-        if known.detail and found.sure and (found.named or not wishes.names_subject(tool)):
+        is_one = (found.named or not wishes.names_subject(tool)) and not glossary.has(
+            text, "other", "except"
+        )
+        if known.detail and found.sure and is_one:
             return [known.detail_of(thing) for thing in found.sure[:_SHORTLIST]]
         return [Call((known.listers[0] if tool.missing({}) and known.listers else tool).name, {})]
 
@@ -155,13 +163,17 @@ class Actions:
             return True
         pages = await self._registry.find(said.query, wishes.question)
         is_plain = said.plainly(Act.ASK) and not glossary.has(text, "mine")
-        if pages.sure or (is_plain and is_on_subject(pages)):
-            return False
         if not wishes.question.visitor:  # Signing in is a lot to ask on a guess.
             return (said.act is Act.LOOKUP or score >= CLEAR) and not is_on_subject(pages)
-        if said.act is Act.LOOKUP or pick(text, tool, await known.every(), shown).named:
+        if is_plain and is_on_subject(pages):
+            return False
+        is_named = pick(text, tool, await known.every(), shown).named
+        if pages.sure:
+            return is_named and not (said.plainly(Act.ASK) or glossary.has(text, "amount"))
+        if is_named or said.act is Act.LOOKUP:
             return True
         points = glossary.has(text, "it", "state") or not strange(text, tool)
+        points |= len(shown) == 1 and not said.reading.plain
         return bool(shown and points and said.act is Act.ASK) or score >= CLEAR
 
     async def _asks_for_more(self, question: Question, said: Said) -> bool:

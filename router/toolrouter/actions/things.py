@@ -18,6 +18,7 @@ from toolrouter.said import Said
 Stance = Literal["take", "keep", "doubt", ""]
 MOST = 50
 _CLAUSE = re.compile(rf"[.,;:!?](?:\s|$)|[。，；：！？\n]|{glossary.pattern('but').pattern}", re.I)
+_ALL_BUT = re.compile(rf"((?:{glossary.pattern('all').pattern})[^.;]{{0,24}}?) but ", re.I)
 _NO_CODE = re.compile(r".*[.,:@].*|\d{4}-\d\d-\d\d.*|\d\d?(?:[ap]m|st|nd|rd|th)|..?", re.I)
 _PLACES = {"first": 0, "second": 1, "third": 2}
 
@@ -94,13 +95,16 @@ def things_in(result: str, tool: Tool) -> list[Thing]:
 def parts_of(text: str, tool: Tool) -> list[Part]:
     """The message cut at each word that takes, keeps or negates."""
     parts: list[Part] = []
-    for number, clause in enumerate(_CLAUSE.split(glossary.pattern("rather").sub(", no, ", text))):
+    text = glossary.pattern("rather").sub(", no, ", _ALL_BUT.sub(r"\1 except ", text))
+    for number, clause in enumerate(_CLAUSE.split(text)):
         # A bare "no" or "wait" takes back what came before it.
         retracts = parts and glossary.has(clause, "retract") and not glossary.telling(clause)
         if retracts and not glossary.has(clause, "unwanted", "other", "all", "it"):
             parts.append(Part("keep", "", number))
             continue
-        parts.append(Part("", "", number))
+        adds = parts and parts[-1].stance == "take" and glossary.has(clause, "also")
+        adds = adds and not _marks(tool.name).search(clause)
+        parts.append(Part("take" if adds else "", "", number))
         start, negates = 0, False
         for mark in _marks(tool.name).finditer(clause):
             parts[-1].text += clause[start : mark.start()]
@@ -108,7 +112,8 @@ def parts_of(text: str, tool: Tool) -> list[Part]:
             if kind == "idioms":
                 parts[-1].text += mark[0]
             elif kind == "other":  # It ends what is kept, unless it is what is kept.
-                if parts[-1].holds_back and glossary.telling(parts[-1].text):
+                orders = glossary.names(clause[start:], glossary.deeds(tool.name))
+                if parts[-1].holds_back and (orders or glossary.telling(parts[-1].text)):
                     parts.append(Part("", "", number))
                     negates = False
                 parts[-1].text += mark[0]
@@ -138,7 +143,11 @@ def _stance(kind: str, negation: Part | None) -> Stance:
 def _marks(tool: str) -> re.Pattern[str]:
     listed, deeds = glossary.WORDS, list(glossary.deeds(tool))
     words = {"idioms": [each for each in listed["idioms"] if each not in deeds]}
-    words |= {"unwanted": listed["unwanted"], "deed": deeds, "keep": listed["keep"]}
+    words |= {
+        "unwanted": listed["unwanted"],
+        "deed": deeds,
+        "keep": listed["keep"] + listed["except"],
+    }
     words |= {"other": listed["other"] + listed["all"], "not": listed["not"]}
     groups = (f"(?P<{kind}>{glossary.either(each)})" for kind, each in words.items())
     return re.compile("|".join(groups), re.IGNORECASE)
@@ -169,7 +178,8 @@ def pick(text: str, tool: Tool, things: list[Thing], shown: list[Thing]) -> Pick
     core = [p for p in parts if not p.holds_back and (p.clause in ordering or not ordering)]
     words = " ".join(part.text for part in core)
     is_clear = glossary.has(words, "it") or all(p.groups or not strange(p.text, tool) for p in core)
-    is_other, is_all = glossary.has(words, "other"), glossary.has(words, "all")
+    is_other = glossary.has(words, "other") or glossary.has(text, "except")
+    is_all = glossary.has(words, "all")
     groups = _spared([p for p in core if p.stance], kept) or _spared(core, kept)
     if not groups and is_clear and not (is_other or is_all):
         groups = _spared([part for part in parts if not part.stance], kept)
@@ -185,6 +195,7 @@ def pick(text: str, tool: Tool, things: list[Thing], shown: list[Thing]) -> Pick
     if is_other or is_all:
         left = at_hand if at_hand and len(shown) > 1 and (is_other or "them" in words) else left
         is_all |= str(len(left)) in respellings(words) or len(left) == 1
+        is_clear &= not _spared([part for part in parts if not part.stance], kept | doubted)
         return Pick(left if is_all and is_clear else [], left or options, named)
     meant = at_hand if len(shown) == 1 else left if len(things) == 1 else []
     spares_all = is_clear and named and not any(p.things for p in parts if p.stance == "doubt")
@@ -237,6 +248,8 @@ def _described(text: str, tool: Tool, things: list[Thing]) -> list[Thing]:
     shared = [len(said & line) for line in lines]
     if not any(shared) and len(single := set(characters("".join(odd)))) <= 3:
         shared = [sum(map(each.line.count, single)) for each in things]  # 杯子 is the 搪瓷杯.
+    if len(things) > 1 and len(set(shared)) == 1:
+        return []  # What fits them all picks none.
     return [each for each, n in zip(things, shared, strict=True) if n == max(shared) > 0]
 
 

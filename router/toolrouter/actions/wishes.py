@@ -77,13 +77,14 @@ class Wishes:
             return False
         sentences = list(filter(None, _SENTENCE.split(text)))
         for sentence in sentences[:8]:
-            if not any(part.stance == "take" for part in parts_of(sentence, tool)):
+            stances = [part.stance for part in parts_of(sentence, tool) if part.stance]
+            if "take" not in stances or (stances[-1] == "doubt" and self.said.act is Act.REFUSE):
                 continue
             alone = len(sentences) == 1
             reading = self.said.reading if alone else await self.service.reader.read(sentence)
             if glossary.is_question(sentence):
                 if reading.act is Act.REQUEST and not (
-                    glossary.has(sentence, "if") or _wonders(sentence)
+                    glossary.has(sentence, "if", "explaining") or _wonders(sentence)
                 ):
                     return True
             elif reading.act not in _NO_ORDER or not reading.plain:
@@ -95,31 +96,40 @@ class Wishes:
     async def _implies(self, tool: Tool) -> bool:
         """Whether it is a request in other words: like the tool's examples, or about its thing."""
         said, score = self.said, self.said.scores[tool.name]
-        if said.act in (Act.LOOKUP, Act.REFUSE) or said.is_question or _wonders(said.request):
+        if said.act in (Act.LOOKUP, Act.REFUSE) or (
+            glossary.is_question(said.request) and not glossary.has(said.request, "favour")
+        ):
             return False
         holds_back = self.stances(tool) & {"keep", "doubt"}
         if not holds_back and score >= LIKE_AN_EXAMPLE:
             return True
         if said.act is not Act.REQUEST or glossary.names_another_deed(said.request, tool.name):
             return False
+        is_inflected = (
+            glossary.names(said.request, glossary.deeds(tool.name)[:1]) and not holds_back
+        )
+        if is_inflected and not said.reading.plain:
+            return False  # "I cancelled it" tells of the deed, and does not order it.
         if not holds_back and score >= max(LIKELY, max(said.scores.values()) - MARGIN / 2):
             return True
         found = await self.things(tool)
-        return found.named and bool(found.sure)
+        return found.named and (bool(found.sure) or glossary.has(said.request, "other"))
 
     async def hints_at(self, tool: Tool) -> list[Thing]:
         """The thing to ask about, where a card would presume: "Can I still cancel the bag?"."""
-        said, stances = self.said, self.stances(tool)
+        said, stances, deeds = self.said, self.stances(tool), glossary.deeds(tool.name)
         if glossary.is_question(said.request):
             hints = said.act is Act.REQUEST and "take" in stances
             hints &= _wonders(said.request)
         else:
-            cancels = glossary.deeds(tool.name)[0] == "cancel" and said.act in (
-                Act.ASK,
-                Act.REQUEST,
+            # A thing is named, in words that are neither clearly a request nor clearly a search.
+            negated = stances - {""} == {"doubt"} and not glossary.names(said.request, deeds, False)
+            is_vague = stances == {""} and not said.reading.plain and not await self._implies(tool)
+            hints = deeds[0] == "cancel" and said.act in (Act.ASK, Act.REQUEST)
+            hints &= (negated or is_vague) and not glossary.names_another_deed(
+                said.request, tool.name
             )
-            hints = cancels and stances - {""} == {"doubt"}
-            hints &= not glossary.names(said.request, glossary.deeds(tool.name))
+            hints &= bool(strange(said.request, tool)) and said.reading.confidence > 0.1
         if not hints:
             return []
         known = self.lookups(tool)
@@ -163,7 +173,11 @@ class Wishes:
         if deed["state"] != "refused" and not glossary.has(text, "also", "other"):
             return None
         asks = glossary.is_question(text) or self.said.plainly(Act.LOOKUP)
-        if asks or glossary.has(text, "keep") or glossary.names_another_deed(text, tool.name):
+        if (
+            asks
+            or glossary.has(text, "keep", "except")
+            or glossary.names_another_deed(text, tool.name)
+        ):
             return None
         found = await self.things(tool)
         points = (found.named and not found.spares_all) or glossary.has(text, "other")
