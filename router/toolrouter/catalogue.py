@@ -9,12 +9,14 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from toolrouter.errors import SettingsError
+from toolrouter.language import lineage
 from toolrouter_web import LANGUAGES
 
 Sentences = dict[str, str]  # By `table.key`.
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _TABLES = TypeAdapter(dict[str, Sentences])
 _OPEN_TABLES = ("tool_names", "argument_names")  # Their keys are the owner's own.
+_LISTS = ("time.weekdays", "time.months")
 
 
 class Catalogue:
@@ -32,14 +34,14 @@ class Catalogue:
 
     def sentences(self, language: str) -> Sentences:
         """Every sentence. What the language lacks is in the site's, else in English."""
+        return self.written("en") | self.written(self.site_language) | self.written(language)
+
+    def written(self, language: str) -> Sentences:
+        """Only the sentences that are in this language."""
         found: Sentences = {}
-        for tag in ("en", *_tags(self.site_language), *_tags(language)):
+        for tag in lineage(language):
             found |= _ours().get(tag, {}) | self._own.get(tag, {})
         return found
-
-
-def _tags(language: str) -> tuple[str, str]:
-    return language.partition("-")[0], language
 
 
 @cache
@@ -52,8 +54,7 @@ def _read_owners(folder: Path) -> dict[str, Sentences]:
         raise SettingsError(f"{folder} holds no catalogue, such as en.toml. Correct `languages`.")
     found, english = {}, _ours()["en"]
     for file in files:
-        language, _, rest = file.stem.replace("_", "-").partition("-")
-        found["-".join(filter(None, [language.lower(), rest.title()]))] = sentences = _read(file)
+        found[lineage(file.stem)[-1]] = sentences = _read(file)
         for key, text in sentences.items():
             if key.partition(".")[0] in _OPEN_TABLES:
                 continue
@@ -64,6 +65,8 @@ def _read_owners(folder: Path) -> dict[str, Sentences]:
                 raise SettingsError(
                     f"In {file}, {key} has no {{{strays.pop()}}} to fill. Follow: {english[key]}"
                 )
+            if key in _LISTS and text.count(",") != english[key].count(","):
+                raise SettingsError(f"In {file}, {key} is not a whole list. Follow: {english[key]}")
     return found
 
 

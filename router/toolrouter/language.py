@@ -65,6 +65,15 @@ def primary(tag: str) -> str:
     return re.split("[-_]", tag)[0].lower()
 
 
+def lineage(tag: str) -> list[str]:
+    """From the general to the particular: `zh`, `zh-Hant` and `zh-TW` of `zh_tw`."""
+    language, *rest = re.split("[-_]", tag.lower())
+    if language == "zh" and rest[:1] in (["tw"], ["hk"], ["mo"]):
+        rest.insert(0, "hant")
+    parts = (part.title() if len(part) == 4 else part.upper() for part in rest)
+    return [language, *(f"{language}-{part}" for part in parts)]
+
+
 def simplified(text: str) -> str:
     """With Traditional characters as Simplified ones, so that either finds the other."""
     if text.isascii() or not _LETTERS["zh"].search(text):

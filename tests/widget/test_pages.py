@@ -50,6 +50,7 @@ def test_only_the_pages_language_is_loaded_and_the_owner_may_add_one(visit, tmp_
         for stage.lang, launcher, send, direction in [
             ("en_GB", "Open the assistant", "Go", "ltr"),
             ("zh-SG", "打开助手", "发送", "ltr"),
+            ("zh-TW", "開啟助理", "送出", "ltr"),
             ("ar-EG", "افتح", "أرسل", "rtl"),
             ("he", "Open the assistant", "Go", "rtl"),
             ("not a tag", "Open the assistant", "Go", "ltr"),
@@ -58,7 +59,7 @@ def test_only_the_pages_language_is_loaded_and_the_owner_may_add_one(visit, tmp_
             with page.expect_response("**/widget/chat.js?*") as part:
                 press(page, launcher)
             assert [
-                word for word in ("Go", "发送", "أرسل") if f'"{word}"' in part.value.text()
+                word for word in ("Go", "发送", "送出", "أرسل") if f'"{word}"' in part.value.text()
             ] == [send]
             button = page.get_by_role("button", name=send, exact=True).bounding_box()
             leftwards = button["x"] < page.get_by_role("textbox").bounding_box()["x"]

@@ -29,6 +29,7 @@ SECTIONS = (Core, Sources, Search, Answers, Models, Console, Actions, Personal, 
 PREFIX = "TOOLROUTER_"
 # It sets these, and `NAME_PORT=tcp://…`, for a Service whose name starts like ours.
 _KUBERNETES = re.compile(r"_SERVICE_(HOST|PORT)|_PORT_\d+_")
+_PATHS = ("sources", "tools", "allowed_folders", "languages", "model", "embedder", "reranker")
 log = logging.getLogger(__name__)
 
 
@@ -143,9 +144,5 @@ def _file(file: Path) -> dict[str, Any]:
 
     if isinstance(values.get("data"), str):
         values["data"] = file.parent / Path(values["data"]).expanduser()
-    paths = {
-        name: beside(values[name], name)
-        for name in ("sources", "tools", "allowed_folders", "model", "embedder", "reranker")
-        if name in values
-    }
+    paths = {name: beside(values[name], name) for name in _PATHS if name in values}
     return values | paths

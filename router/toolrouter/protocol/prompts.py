@@ -7,7 +7,7 @@ import orjson
 
 from toolrouter.config import Settings
 from toolrouter.events import Json, Message, Ref, Step
-from toolrouter.language import clip, count_tokens, primary
+from toolrouter.language import clip, count_tokens
 from toolrouter.model import Prompt
 from toolrouter.model.families import most_tokens
 from toolrouter.question import Question
@@ -120,8 +120,8 @@ def composing_prompt(
 
 
 def _in_their_language(question: Question) -> str:
-    known = primary(question.language) in map(primary, question.catalogue.languages())
-    return question.say("answer.language") if known else "Answer in the question's language."
+    written = question.catalogue.written(question.language)
+    return written.get("answer.language", "Answer in the question's language.")
 
 
 def openings() -> list[Prompt]:

@@ -120,8 +120,11 @@ function chatView(closeButton) {
 
 /** One example of each tool, where it has one in the visitor's script. */
 function toolExamples() {
-  const chinese = LOCALE.language === "zh";
-  const fits = (/** @type {string} */ text) => /\p{Script=Han}/u.test(text) === chinese;
+  // Kana and Hangul come first, since both mix with Han. Latin is what is left.
+  const scripts = ["Hira", "Hang", "Han", "Cyrl", "Grek", "Arab", "Hebr", "Thai", "Deva"];
+  const scriptOf = (/** @type {string} */ text) =>
+    scripts.find((name) => new RegExp(`\\p{Script=${name}}`, "u").test(text));
+  const fits = (/** @type {string} */ text) => scriptOf(text) === scriptOf(say("greeting"));
   return (meta.tools ?? [])
     .filter(({ name }) => name !== "kb_search")
     .flatMap(({ examples }) => examples.find(fits) ?? []);
