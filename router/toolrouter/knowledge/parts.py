@@ -39,7 +39,7 @@ def turns(q: str, history: Sequence[Message], language: str) -> list[tuple[str, 
     if asked and _is_vague(q, language):
         q = asked.pop()
     answered = [text for role, text in recent[-1:] if role == "assistant"]
-    weight = SUBJECT_WEIGHT * (LEANING if _leans(q, language) else 1)
+    weight = SUBJECT_WEIGHT * (LEANING if leans(q, language) else 1)
     earlier = [(text, weight) for text in asked[-1:] + answered]
     earlier.append((" ".join(asked[:-1])[-400:], weight / 2))
     return [(q, 1.0), *(turn for turn in earlier if words(turn[0]))]
@@ -76,7 +76,7 @@ def _opens(clause: str, language: str) -> bool:
     return bool(said) and has(said[0], language, "asks", "opens")
 
 
-def _leans(q: str, language: str) -> bool:
+def leans(q: str, language: str) -> bool:
     joined = _finder(language, "joins").match(fold(q))
     return bool(joined) or has(q, language, "refers", "leads")
 
