@@ -21,6 +21,7 @@ _LETTERS = {language: re.compile(f"[{letters}]") for language, letters in _SCRIP
 _WORD = re.compile(f"[^\\W\\d_{JOINED}]+")
 _DENSE = re.compile(f"[{HAN}{_SCRIPTS['ja']}{_SCRIPTS['ko']}]")
 _CODE = re.compile(r"(?s)```.*?(?:```|\Z)|`[^`\n]*`|\S*[/_=@<>{}]\S*", re.ASCII)
+_CONTRACTION = re.compile(r"(?:n['’]t|(?<=\w\w)['’](?:s|re|ve|ll|d))\b")
 _SAMPLE = 2000  # Characters that tell a text's language.
 
 
@@ -30,12 +31,15 @@ def language_of(text: str, default: str = "en") -> str:
     It blocks for half a second the first time that function words do not settle it.
     """
     text = _CODE.sub(lambda code: "" if code[0].isascii() else code[0], text[:_SAMPLE])
-    words = _WORD.findall(text.casefold())
+    words = _WORD.findall(_CONTRACTION.sub(" is", text.casefold()))
     if not text.isascii() and (language := _by_script(text, len(words), default)):
         return language
     held = {tag: sum(word in known for word in words) for tag, known in _spaced().items()}
     best = max(held, key=lambda tag: (held[tag], tag == default, tag == "en"))
     letters = "".join(words)
+    # One small word is chance, as in "non refundable", unless a question begins with it.
+    if held[best] == 1 and best not in ("en", default) and letters.isascii():
+        held[best] = int("?" in text and words[0] in function_words(best, "asks"))
     if len(words) < 3 and held[best] < 2 and letters.isascii():
         return default if default in _spaced() or not held["en"] else "en"
     if held[best] >= max(1, len(words) / 8) and (letters.isascii() or held[best] > 1):

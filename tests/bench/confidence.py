@@ -28,7 +28,7 @@ OWN, BORROWED, SMALL = 80, 24, 4
 # What a mistake costs, against its opposite: to decline a question that the site is about, and
 # to be sure of a quote that lacks the answer.
 COSTS = {"subject": (3.0, 1.0), "answer": (1.0, 1.0)}
-CHARACTERS_COST = 2.2  # Without an encoder, a Chinese character or two in common is often chance.
+CHARACTERS_COST = 1.5  # Without an encoder, a Chinese character or two in common is often chance.
 # The sign that each weight must have, so that no quirk of one suite turns a sign's sense around.
 AGAINST, EITHER = {"unknown", "missing", "flowing"}, {"always", "joined", "length", "small"}
 

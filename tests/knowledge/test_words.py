@@ -197,7 +197,7 @@ print(*heavy & sys.modules.keys())
 def test_the_search_command_prints_what_the_manual_shows(tmp_path):
     manual = (Path(__file__).parents[2] / "docs" / "search.md").read_text(encoding="utf-8")
     line, shown = manual.split("```console\n$ ")[1].split("```")[0].split("\n", 1)
-    index(tmp_path)
+    index(tmp_path, demo=True)
     flags = ("--data", tmp_path / "data", "--embedder", "none")
     printed = command(*shlex.split(line)[1:], *flags).stdout
     assert re.fullmatch(re.escape(shown).replace("\\ …", ".*"), printed)

@@ -42,6 +42,7 @@ def signs_of(
         "known": sum(r for term, r in query.rarity.items() if query.counts[term]) / query.total,
         "share": query.share(terms),
         "anywhere": max(each.shares[0] for each in ranked),
+        "page": query.share("".join(e.text_terms for e in ranked if e.page == best.page) + terms),
         "amount": math.log1p(query.share(terms) * query.total / rarest),
         "missing": max(missing, default=0) / rarest,
         "heading": max(query.share(each.heading_terms) for each in top),
