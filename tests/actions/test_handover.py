@@ -63,6 +63,21 @@ def test_conversation_is_kept_until_delivered(tmp_path, button, asked, reply, co
     assert not documented["is_genuine"](headers, body + b" ", "signing-secret" * 3)
 
 
+def test_with_no_webhook_left_a_handover_goes_when_its_conversation_would(tmp_path, caplog):
+    def stored():
+        return b"".join(file.read_bytes() for file in tmp_path.rglob("toolrouter.db*"))
+
+    with running(Starlette()) as hook:
+        settings = {"handover_url": hook, "handover_secret": "signing-secret" * 3}
+        with serving(make_service(tmp_path, records=False, **settings)) as url:
+            session = chat(url, "Talk to a person")[0]["session"]
+            outcome(url, chat(url, "ann@example.com", session=session))
+    for days, is_kept in ((30, True), (1e-9, False)):
+        with serving(make_service(tmp_path, conversation_days=days)):
+            wait_until(lambda: "1 handovers are unsent" in caplog.text)
+        assert (b'"conversation":' in stored()) == is_kept
+
+
 def test_webhook_needs_a_secret(tmp_path):
     with pytest.raises(SettingsError, match="handover_secret"):
         make_service(tmp_path, handover_url="http://127.0.0.1:1/")

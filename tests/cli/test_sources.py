@@ -136,6 +136,15 @@ def test_the_demo_never_stands_in_for_a_site(line):
     assert not Path(".toolrouter").exists()
 
 
+def test_an_owners_tools_are_served_without_the_demo():
+    Path("mine.py").write_text(
+        'from toolrouter import tool\n@tool\ndef hours() -> str:\n "Opening hours."\n return "9-5"'
+    )
+    with serve_process("--tools", "mine.py", *QUICK) as (url, _):
+        assert chat(url, "How long do refunds take?")[-1]["refs"] == []
+        assert httpx.get(f"{url}/refunds").status_code == 404
+
+
 @pytest.mark.parametrize("minutes", [60, 0])
 def test_an_application_shows_no_demo_unless_it_asks(minutes):
     with served(demo=True) as url:

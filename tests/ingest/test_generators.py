@@ -28,6 +28,11 @@ INCLUDES = {
         {"a.rst": ".. literalinclude:: k.py\n   :lines: 3-3\n", **CODE},
         "```py\nboil()\n```",
     ),
+    "mdBook": (
+        {"a.md": "```\n{{#include k.rs:on}}\n{{#include k.rs:1}}\n```"}
+        | {"k.rs": "fill()\n// ANCHOR: on\nboil()\n// ANCHOR_END: on\nsecret()"},
+        "```\nboil()\nfill()\n```",
+    ),
     "MyST": ({"a.md": "```{note}\nSee {ref}`this <x>`.\n```"}, "Note: See this."),
     "one that is only shown": ({"a.md": "`<!--@include: b-->`"}, "`<!--@include: b-->`"),
 }
@@ -76,6 +81,15 @@ LINKS = [
     ({"astro.config.mjs": ""}, "src/content/docs/a/b.mdx", "", "/a/b/"),
     ({".vitepress/config.ts": "({ cleanUrls: true, base: '/d/' })"}, "a.md", "", "/d/a"),
     ({"mkdocs.yml": "site_url: https://example.com/m/"}, "docs/a/b.md", "", "/m/a/b/"),
+    (
+        {"zola.toml": "base_url = 'https://example.com/k'"},
+        "content/2020-03-05-A_b.md",
+        "",
+        "/k/a-b/",
+    ),
+    ({"config.toml": "base_url = '/'"}, "content/a.md", "path: b/c", "/b/c/"),
+    ({"book.toml": "", "src/SUMMARY.md": "[A](a/b.md)"}, "src/a/b.md", "", "/a/b.html"),
+    ({"index.html": "Hi", "blog/hugo.toml": ""}, "blog/content/a.md", "", "/blog/a/"),
     ({"_config.yml": "permalink: /:year/:title/"}, "_posts/2020-03-05-hi.md", "", "/2020/hi/"),
 ]
 

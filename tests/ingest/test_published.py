@@ -102,6 +102,36 @@ REPOSITORIES = {
         {"index.html": PAGE, "blog/a.md": PAGE},
         {"blog/_config.yml": "exclude: [todo.md]", "blog/todo.md": PAGE},
     ),
+    "all the rules of such sites, at any depth": (
+        {"index.html": PAGE, "a/blog/a.md": PAGE, "book/content/a.md": PAGE},
+        {"a/blog/_config.yml": "defaults: [{scope: {path: soon}, values: {published: false}}]"}
+        | {"book/hugo.toml": "", "book/content/b/_index.md": CASCADE}
+        | dict.fromkeys(["a/blog/soon/a.md", "book/content/b/a.md"], PAGE),
+    ),
+    "a second generator, within the first one's pages or beside them": (
+        {"docs/a.md": PAGE},
+        {"mkdocs.yml": "", "docs/staff/_config.yml": "exclude: [", "website/hugo.toml": ""}
+        | dict.fromkeys(["docs/staff/a.md", "website/content/a.md"], PAGE),
+    ),
+    "Zola": (
+        {"content/a.md": page(f"date: {NEXT_MONTH}"), "content/b/a.md": PAGE},
+        {"config.toml": "base_url = '/'\nignored_content = ['*.{old,bak}.md', '**/notes/**']"}
+        | {"content/b/_index.md": page("render: false"), "content/c/_index.md": page("draft: true")}
+        | {"content/d.md": page("in_search_index: false"), "templates/a.html": PAGE}
+        | dict.fromkeys(["content/b/a.old.md", "content/b/notes/a.md", "content/c/a.md"], PAGE),
+    ),
+    "mdBook": (
+        {"text/a.md": PAGE, "text/b/c d.md": PAGE},
+        {"book.toml": "[book]\nsrc = 'text'\n[output.html.search.chapter]\n'F.md'.enable = false"}
+        | {"text/SUMMARY.md": "[A](./a.md)\n- [C](b/c%20d.md)\n- [F](F.md)\n<!-- [E](e.md) -->"}
+        | dict.fromkeys(
+            ["README.md", "text/b/a.md", "text/e.md", "text/F.md", "book/a.html"], PAGE
+        ),
+    ),
+    "Pelican's HTML": (
+        {"content/a.html": "<meta name=status content=published><p>text"},
+        {"pelicanconf.py": "", "content/b.html": '<meta content="draft" name="Status"><p>text'},
+    ),
     "an ignored build, which is not the site's only folder": (
         {"pages/a.md": PAGE},
         {".git/HEAD": "", ".gitignore": "public", "public/index.html": PAGE},
@@ -212,6 +242,24 @@ def test_a_linked_folder_is_named_as_left_out(folder, shelf, tmp_path):
     (folder / "shared").symlink_to(write_site(tmp_path / "shared", {"a.md": PAGE}))
     report = shelf.refresh(write_site(folder, {"a.md": PAGE}))
     assert (shelf.pages(), [*dict(report.left_out)]) == (["a.md"], ["shared/"])
+
+
+@pytest.mark.parametrize("name", ["notes/a.md", "b/mine.md", ".private/a.md", ".a.md"])
+def test_no_link_or_include_leads_to_an_ignored_or_hidden_file(folder, shelf, name):
+    rules = {".gitignore": "notes/", "b/.gitignore": "mine.md"}
+    write_site(folder, rules | {name: "secret", "_b.md": "Hi", "a.md": '--8<-- "_b.md"'})
+    (folder / "b.md").symlink_to(name)
+    (folder / "c.md").symlink_to("_b.md")
+    write_site(folder, {"d.md": f'Hi\n\n--8<-- "{name}"\n\n--8<-- "b.md"'})
+    assert "is a link to what is hidden" in dict(shelf.refresh(folder).left_out)["b.md"]
+    assert text_of(folder).split() == ["Hi"] * 3
+
+
+def test_a_folder_that_kubernetes_mounts_is_read(folder):
+    write_site(folder, {"..2020/a.md": "Hi"})
+    (folder / "..data").symlink_to("..2020")
+    (folder / "a.md").symlink_to("..data/a.md")
+    assert text_of(folder) == "Hi"
 
 
 BROKEN = {"b/.gitignore": "a\\", "_config.yml": "exclude: [a", "hugo.toml": "ignoreFiles = ['(']"}

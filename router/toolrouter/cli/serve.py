@@ -24,6 +24,7 @@ from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.ingest.choice import (
     choose,
+    has_tools,
     offer_demo,
     prepare_to_serve,
     read_stored,
@@ -42,15 +43,14 @@ _CANNOT_LISTEN: dict[int | None, str] = {
 
 @with_settings
 def serve(settings: Settings, sources: Sources = None, replace: Replace = False) -> None:
-    """Answer questions over HTTP. With no source anywhere and no --origins, on the demo site."""
+    """Answer questions over HTTP. With no source, --tools or --origins, on the demo site."""
     log_as_server(settings.log_format)
     offer_demo(settings)
     stored = read_stored(settings.data)
     chosen = choose(settings, stored)
     refuse_to_drop(settings, stored, chosen, "serve")
-    has_tools = "tools" in settings.model_fields_set or settings.has_connectors
     has_pages = chosen or stored.with_pages - {DEMO}
-    if not (has_pages or has_tools or settings.admin_token or settings.is_personal):
+    if not (has_pages or has_tools(settings) or settings.admin_token or settings.is_personal):
         raise SettingsError(
             f"There is nothing to answer from: no source is named, and {settings.data.absolute()} "
             "holds none. Run this where the site was indexed, or name it: "

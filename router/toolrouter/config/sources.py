@@ -16,7 +16,7 @@ class Sources(Section):
     sources: list[str] = Field([])
     """Folders, files, and addresses of sites, sitemaps or feeds."""
     demo: bool = False
-    """Answer from the demo site. Commands do so unasked if there is no source and no `origins`."""
+    """Answer from the demo site. Commands do so unasked with no source, tools or `origins`."""
     include: list[str] = Field([])
     """Index only the pages whose path matches one of these patterns, such as `/docs/*`."""
     exclude: list[str] = Field([])

@@ -113,9 +113,15 @@ def differs(chosen: Choice, stored: Stored) -> bool:
     )
 
 
+def has_tools(settings: Settings) -> bool:
+    return "tools" in settings.model_fields_set or settings.has_connectors
+
+
 def offer_demo(settings: Settings) -> None:
     """A command that is given no sign of a real site shows the demo."""
-    is_bare = not (settings.sources or settings.origins or settings.is_personal)
+    is_bare = not (
+        settings.sources or settings.origins or settings.is_personal or has_tools(settings)
+    )
     if is_bare and "demo" not in settings.model_fields_set:
         stored = read_stored(settings.data)
         settings.demo = not (stored.own or stored.with_pages - {DEMO})

@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from protego import Protego
 
@@ -26,7 +26,7 @@ from toolrouter.ingest.formats import (
     to_text,
 )
 from toolrouter.ingest.front_matter import Matter
-from toolrouter.ingest.generators import find_site, site_at
+from toolrouter.ingest.generators import find_site, generator_at, site_at
 from toolrouter.ingest.includes import Includes
 from toolrouter.ingest.links import link
 from toolrouter.ingest.outcomes import (
@@ -51,6 +51,7 @@ _EXPORTS = ("table", "xlsx", "docx", "pptx", "notebook", "openapi")
 _LINK = re.compile(r"""(?:href=["']?(?:\{\{ *["'])?|\]\(\{\{ *["']|\]\(<?|\]: +)([^"'<>()#?\n]+)""")
 _COMMENT = re.compile(r"(?s)<!--.*?(?:-->|\Z)")
 _TRANSLATED_INDEX = re.compile(r"_index\.([\w-]+)\.md")
+_PELICAN_HTML = ("html", "Pelican")
 _OWN = frozenset(["unpublished", "unlisted", "noindex", "unsearched"])  # Not handed down.
 
 
@@ -68,6 +69,12 @@ def read_file(file: Path, source: Path, settings: Settings) -> Outcome:
 
 
 @dataclass
+class _File:
+    reader: "_Folder"
+    path: Path
+
+
+@dataclass
 class _Folder:
     source: Path
     site: Site
@@ -75,24 +82,32 @@ class _Folder:
     known: Mapping[str, Json]
     is_named: bool = False  # Whether the owner named the very file that is read.
     only: Path | None = None
+    outer: "_Folder | None" = None  # The plain site that holds this generator's.
 
     def outcomes(self) -> Iterator[Outcome]:
         accounted: set[str] = set()
         for each in self._entries:
-            outcome = self.read(each) if isinstance(each, Path) else each
+            outcome = each.reader.read(each.path) if isinstance(each, _File) else each
             accounted.add(outcome.page)
             yield outcome
         yield from map(Vanished, sorted(self.known.keys() - accounted))
 
     @cached_property
-    def _entries(self) -> list[Path | Skipped | Failed]:
+    def _gate(self) -> Gate:
+        return Gate(self.site) if self.is_named else Gate.at(self.source, self.site)
+
+    def _conceals(self, file: Path) -> bool:
+        return self._gate.conceals(self.source, file)
+
+    @cached_property
+    def _entries(self) -> list[_File | Skipped | Failed]:
         """Listed whole before any is read, since a broken rule anywhere stops the source."""
         try:
-            return list(self._walk(self.source, Gate.at(self.source, self.site)))
+            return list(self._walk(self.source, self._gate))
         except OSError as exc:
             raise ToolrouterError(f"Cannot open the folder: {exc.strerror}.") from exc
 
-    def _walk(self, folder: Path, gate: Gate) -> Iterator[Path | Skipped | Failed]:
+    def _walk(self, folder: Path, gate: Gate) -> Iterator[_File | Skipped | Failed]:
         with os.scandir(folder) as found:
             entries = sorted(found, key=lambda each: (each.is_dir(), each.name))
         closed = self._inherit(folder, {each.name for each in entries})
@@ -110,16 +125,25 @@ class _Folder:
                 elif is_folder and entry.is_symlink():
                     yield Skipped(page, f"is a link to a folder; {NAME_IT}")
                 else:
-                    yield from self._walk(path, self._enter(path, gate)) if is_folder else [path]
+                    yield from self._enter(path, gate) if is_folder else [_File(self, path)]
             except OSError as exc:
                 reason = f"cannot be opened: {exc.strerror}"
                 yield from (Failed(each, reason) for each in self._known_below(page))
 
-    def _enter(self, folder: Path, gate: Gate) -> Gate:
-        """A plain site may hold a generator's, such as its blog."""
-        is_near = not self.site.generator and folder.parent == self.site.root
-        inner = site_at(folder) if is_near else None
-        return replace(gate, site=inner or gate.site).enter(folder)
+    def _enter(self, folder: Path, gate: Gate) -> Iterable[_File | Skipped | Failed]:
+        """A plain site may hold a generator's, such as its blog. Of two, either may be unbuilt."""
+        other = None if self.site.leads_to_pages(folder) else generator_at(folder)
+        if other and self.site.generator:
+            reason = f"holds a second site, made by {other.name}; {NAME_IT}"
+            return [Skipped(each, reason) for each in self._known_below(f"{self._page(folder)}/")]
+        if not (inner := other and site_at(folder)):
+            return self._walk(folder, gate.enter(folder))
+        place, start = quote(self.site.name_of(folder)), self.settings.public_url
+        inner.base = inner.base if inner.base.strip("/") else f"/{place}"
+        address = {"public_url": start and f"{start.rstrip('/')}/{place}"}
+        reader = replace(self, site=inner, settings=self.settings.model_copy(update=address))
+        reader.outer = self
+        return reader._walk(folder, replace(gate, site=inner).enter(folder))
 
     def _inherit(self, folder: Path, names: set[str]) -> Callable[[Path], str]:
         """Note the front matter that a folder hands down. The result judges what lies in it."""
@@ -130,12 +154,12 @@ class _Folder:
                 site.inherit("*" if name == "." else f"/{name}/", read_config(folder / data))
         for index in (
             sorted(names & {"_index.html", "_index.md", "index.md"})
-            if site.generator in ("", "Hugo")
+            if site.generator in ("", "Hugo", "Zola")
             else ()
         ):
             matter = front_matter.split(read_rules(folder / index))[0]
             site.cascade(name, matter)
-            if site.generator:  # What Hugo does not build takes its folder along.
+            if site.generator:  # What is not built takes its folder along.
                 reason = withheld(site.inherited(folder / index) | matter, site.waived | _OWN)
         for translated in filter(None, map(_TRANSLATED_INDEX.fullmatch, sorted(names))):
             matter = front_matter.split(read_rules(folder / translated[0]))[0]
@@ -165,8 +189,11 @@ class _Folder:
         page, kind = self._page(file), kind_of(file.name)
         if not kind:
             return Skipped(page, "is not read; save it as Markdown, Word, Excel or PDF")
-        if file.is_symlink() and not Path(os.path.realpath(file)).is_relative_to(self.source):
-            return Failed(page, "is a link that leads out of the folder", temporary=False)
+        if file.is_symlink():
+            if not (target := Path(os.path.realpath(file))).is_relative_to(self.source):
+                return Failed(page, "is a link that leads out of the folder", temporary=False)
+            if not self.is_named and self._conceals(target):
+                return Skipped(page, f"is a link to what is hidden or ignored by git; {NAME_IT}")
         try:
             if not file.is_file():  # Opening a pipe would wait forever.
                 return Failed(page, "is not a regular file", temporary=False)
@@ -185,19 +212,20 @@ class _Folder:
         """A page is judged at every refresh, since dates pass and what it inherits may change."""
         data = file.read_bytes()
         own, body = split_markup(to_text(data), kind) if kind in MARKUP else ({}, "")
-        matter = self.site.inherited(file) | own
+        meta = front_matter.from_meta(body) if (kind, self.site.generator) == _PELICAN_HTML else {}
+        matter = self.site.inherited(file) | meta | own
         dated = {"date": iso_date(file.name)} if "_posts" in file.parts else {}
         if reason := withheld(dated | matter, self.site.waived):
             return Skipped(page, reason)
         if kind == "html" and body.lstrip().startswith("{% extends"):
             return Skipped(page, "is a theme's template")
-        includes = Includes(self.source, self.site.includes)
+        includes = Includes(self._conceals, self.site.includes)
         if body and (kind != "html" or own or self.site.generator):
             body = self._built(includes.resolve(body, (file,)), matter, kind)
         url = link(self.source / page, self.source, self.site, matter, self.settings)
         if excludes_page(self.settings, url):
             return Skipped(page, "is excluded")
-        if not self._robots.can_fetch(url, AGENT):
+        if not all(each._robots.can_fetch(url, AGENT) for each in (self, self.outer) if each):
             return Skipped(page, f"is forbidden by robots.txt; {NAME_IT}")
         title = self.site.titles.get(self.site.name_of(file)) or name_of(page)
         digest = fingerprint(body.encode() or data, EDITION, url, matter, title, includes.warnings)
@@ -215,7 +243,8 @@ class _Folder:
         if document.lists_people and not self.is_named and file not in self._linked:
             return Skipped(page, f"looks like a list of people, and no page links to it; {NAME_IT}")
         if not document.sections:
-            return Failed(page, document.why_empty, temporary=False)
+            causes = (each.replace("It ", "it ", 1).rstrip(".") for each in includes.warnings[:1])
+            return Failed(page, "; ".join([document.why_empty, *causes]), temporary=False)
         return document.page(page, url, {"hash": digest, "warnings": includes.warnings[:10]})
 
     @cached_property
@@ -245,15 +274,19 @@ class _Folder:
 
     @cached_property
     def _linked(self) -> set[Path | None]:
-        files: set[Path | None] = set()
-        for each in (replace(self, only=None) if self.only else self)._entries:
-            if isinstance(each, Path) and kind_of(each.name) in MARKUP and each.is_file():
-                with suppress(OSError, Unreadable):
-                    matter, body = front_matter.split(to_text(each.read_bytes()))
-                    if not withheld(self.site.inherited(each) | matter, self.site.waived):
-                        shown = _COMMENT.sub("", self._built(body, matter, "markdown"))
-                        files.update(self._target(each, link) for link in _LINK.findall(shown))
-        return files
+        if self.outer:
+            return self.outer._linked
+        entries = (replace(self, only=None) if self.only else self)._entries
+        files = (each for each in entries if isinstance(each, _File))
+        return {target for file in files for target in file.reader._targets(file.path)}
+
+    def _targets(self, page: Path) -> Iterator[Path | None]:
+        if kind_of(page.name) in MARKUP and page.is_file():
+            with suppress(OSError, Unreadable):
+                matter, body = front_matter.split(to_text(page.read_bytes()))
+                if not withheld(self.site.inherited(page) | matter, self.site.waived):
+                    shown = _COMMENT.sub("", self._built(body, matter, "markdown"))
+                    yield from (self._target(page, link) for link in _LINK.findall(shown))
 
     def _target(self, page: Path, link: str) -> Path | None:
         """The file that most of the link names, since its start may be the site's address."""

@@ -3,14 +3,16 @@
 A configuration written in code is searched for plain values, and never run.
 """
 
+import fnmatch
 import io
+import os
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, product
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from pathspec import GitIgnoreSpec
 
@@ -186,12 +188,38 @@ def _eleventy(site: Site, config: Matter) -> None:
     site.url_style = "slash"
 
 
+def _zola(site: Site, config: Matter) -> None:
+    site.folders, site.static = {"content": ""}, ("static",)
+    for folder in ("content", "static"):  # In Zola's patterns, `*` crosses folders.
+        for glob in _list(config, f"ignored_{folder}"):
+            choices = re.split(r"[{}]", glob.replace("**/", "*"))
+            forms = product(*(each.split(",") for each in choices))
+            site.exclude_expressions += [
+                fnmatch.translate(f"/{folder}/{''.join(form)}") for form in forms
+            ]
+    site.waived = frozenset(["future"])
+    site.url_style, site.base = "slash", urlsplit(config.get("base_url", "")).path
+
+
+def _mdbook(site: Site, config: Matter) -> None:
+    """It builds the chapters that its summary links to, and copies what is not Markdown."""
+    site.root = (site.root / _folder(config, "book.src", "src")).resolve()
+    summary = re.sub(r"(?s)<!--.*?-->", "", read_rules(site.root / "SUMMARY.md"))
+    chapters = map(unquote, re.findall(r"\]\(<?([^()<>\n]+\.md)", summary))
+    site.exclude = ["*.md", *(f"!{each}" for each in _anchored("", chapters))]
+    searched = below(config, "output.html.search.chapter")
+    unsearched = (key.removesuffix(".enable") for key in searched if is_off(searched, key))
+    site.exclude_expressions = [f"(?i)^/{re.escape(name)}(?:/|$)" for name in unsearched]
+    site.url_style, site.base = "html", config.get("output.html.site-url", "")
+
+
 @dataclass(frozen=True)
 class _Generator:
     name: str
     configurations: tuple[str, ...]
     configure: Callable[[Site, Matter], None]
     beside: str = "*"  # What must lie there too, where the configuration's name is a common one.
+    says: str = ""  # Or what the configuration must hold.
 
 
 _DATA = ("toml", "yaml", "yml", "json")
@@ -201,6 +229,8 @@ _GENERATORS = (
     _Generator("Docusaurus", ("docusaurus.config.*",), _docusaurus),
     _Generator("VitePress", (".vitepress/config.*", ".vitepress/config/index.*"), _vitepress),
     _Generator("Astro", ("astro.config.*",), _astro),
+    _Generator("mdBook", ("book.toml",), _mdbook),
+    _Generator("Zola", ("zola.toml", "config.toml"), _zola, "content", r"(?m)^\s*base_url\s*="),
     _Generator("Hugo", _HUGO, _hugo, "hugo.*"),
     _Generator("Hugo", (*(f"config.{each}" for each in _DATA), _HUGO[-1]), _hugo, "content"),
     _Generator("Hexo", ("_config.yml",), _hexo, "source/_posts"),
@@ -208,6 +238,13 @@ _GENERATORS = (
     _Generator("Sphinx", ("conf.py",), _sphinx, "index.*"),
     _Generator("Pelican", ("pelicanconf.py",), _pelican),
     _Generator("Eleventy", (".eleventy.js", "eleventy.config.*"), _eleventy),
+)
+_SIGNS = re.compile(
+    "|".join(
+        fnmatch.translate(name.partition("/")[0])
+        for generator in _GENERATORS
+        for name in generator.configurations
+    )
 )
 
 
@@ -258,22 +295,32 @@ def _head(file: Path) -> bytes:
     return b""
 
 
-def site_at(folder: Path) -> Site | None:
-    for generator in _GENERATORS if folder.is_dir() else ():
-        files = [file for name in generator.configurations for file in sorted(folder.glob(name))]
-        if files and any(folder.glob(generator.beside)):
-            site = Site(folder, generator.name)
-            config = {key: value for file in files for key, value in read_config(file).items()}
-            try:
-                generator.configure(site, config)
-                site.includes = [site.root / "_includes", site.root, folder]
-                site.includes += [site.root / each for each in site.folders]
-                site.includes += [
-                    folder / value for key, value in config.items() if "base_path" in key
-                ]
-                GitIgnoreSpec.from_lines(site.exclude)
-                list(map(re.compile, site.exclude_expressions))
-            except (ValueError, re.error) as exc:
-                raise broken(files[0], exc) from exc
-            return site
+def generator_at(folder: Path) -> _Generator | None:
+    names = os.listdir(folder) if folder.is_dir() and os.access(folder, os.R_OK) else ()
+    for generator in _GENERATORS if any(map(_SIGNS.match, names)) else ():
+        files = _configurations(generator, folder)
+        fits = files and any(folder.glob(generator.beside))
+        if fits and (not generator.says or re.search(generator.says, read_rules(files[0]))):
+            return generator
     return None
+
+
+def _configurations(generator: _Generator, folder: Path) -> list[Path]:
+    return [file for name in generator.configurations for file in sorted(folder.glob(name))]
+
+
+def site_at(folder: Path) -> Site | None:
+    if not (generator := generator_at(folder)):
+        return None
+    site, files = Site(folder, generator.name), _configurations(generator, folder)
+    config = {key: value for file in files for key, value in read_config(file).items()}
+    try:
+        generator.configure(site, config)
+        site.includes = [site.root / "_includes", site.root, folder]
+        site.includes += [site.root / each for each in site.folders]
+        site.includes += [folder / value for key, value in config.items() if "base_path" in key]
+        GitIgnoreSpec.from_lines(site.exclude)
+        list(map(re.compile, site.exclude_expressions))
+    except (ValueError, re.error) as exc:
+        raise broken(files[0], exc) from exc
+    return site

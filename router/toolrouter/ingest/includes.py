@@ -3,6 +3,7 @@
 import os
 import re
 import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -26,10 +27,18 @@ _IN_PROSE = {
     "MyST": _START + rf"```\{{(?P<listing>literal)?include\}} *(?P<file>.+){_OPTIONS}\s*```",
     "Sphinx": _START + rf"\.\. (?P<listing>literal)?include:: *(?P<file>.+){_OPTIONS}",
 }
-_SNIPPET = re.compile(rf'(?m){_START}-+8<-+ +"(?P<file>[^":\n]+)(?P<part>:[^"\n]*)?"')  # MkDocs
+_ANYWHERE = {
+    "MkDocs": _START + r'-+8<-+ +"(?P<file>[^":\n]+)(?P<part>:[^"\n]*)?"',
+    "mdBook": r"(?<!\\)\{\{ *#(?:rustdoc_)?include +(?P<file>[^\s:{}]+)(?P<lines>:[^\s{}]*)? *\}\}",
+}
 _IMPORT = re.compile(r"""(?m)^import +([A-Z]\w*) +from +["']([^"'\n]+\.mdx?)["']""")
 _SIGN = re.compile(r"include|readfile|<<<|8<-|\.mdx?[\"']")
-_MARKER = re.compile(r"(?m)^.*(?:-8<- \[(?:start|end):|\W#(?:end)?region\b).*\n")
+_MARKER = re.compile(r"(?m)^.*(?:-8<- \[(?:start|end):|\W#(?:end)?region\b|ANCHOR(?:_END)?:).*\n")
+_REGIONS = (
+    ("#region {}", "#endregion {}"),
+    ("[start:{}]", "[end:{}]"),
+    ("ANCHOR: {}\n", "ANCHOR_END: {}"),
+)
 _MOST_FILES, _MOST_CHARACTERS = 300, 20_000_000
 
 
@@ -37,7 +46,7 @@ _MOST_FILES, _MOST_CHARACTERS = 300, 20_000_000
 class Includes:
     """Those of one page."""
 
-    source: Path
+    is_concealed: Callable[[Path], bool]
     bases: list[Path]  # Where a file is sought, after the including file's own folder.
     warnings: list[str] = field(default_factory=list)
     _files: int = 0
@@ -60,7 +69,8 @@ class Includes:
             pieces.append(self._included(found.groupdict(""), file or found["file"], chain))
             return f"\0{len(pieces) - 1}\0"
 
-        text = _SNIPPET.sub(held, text)
+        for pattern in _ANYWHERE.values():
+            text = re.sub(f"(?m){pattern}", held, text)
         for pattern, file in (dict.fromkeys(_IN_PROSE.values(), "") | components).items():
             text = re.sub(f"(?m){pattern}|{CODE}", partial(held, file=file), text)
         return re.sub("\0(\\d+)\0", lambda found: pieces[int(found[1])], text)
@@ -68,7 +78,9 @@ class Includes:
     def _included(self, tag: dict[str, str], name: str, chain: tuple[Path, ...]) -> str:
         try:
             file = self._find(name.strip(), chain)
-            text = _part(to_text(file.read_bytes()), tag.get("part", "") + tag.get("arguments", ""))
+            lines = re.sub(r"^:\d+$", r"\g<0>\g<0>", tag.get("lines", ""))  # One number, one line.
+            selector = lines + tag.get("part", "") + tag.get("arguments", "")
+            text = _part(to_text(file.read_bytes()), selector)
         except (Unreadable, OSError, ValueError) as exc:
             self.warnings.append(
                 f"It includes {name[:200]}, which {getattr(exc, 'strerror', exc)}."
@@ -92,9 +104,8 @@ class Includes:
         places = (Path(os.path.realpath(base / relative)) for base in bases)
         if (file := next((each for each in places if each.is_file()), None)) is None:
             raise Unreadable("does not exist")
-        is_inside = file.is_relative_to(self.source)
-        if not is_inside or any(part[0] == "." for part in file.relative_to(self.source).parts):
-            raise Unreadable("is hidden or lies outside the source")
+        if self.is_concealed(file):
+            raise Unreadable("is hidden, is ignored by git or lies outside the source")
         if file in chain:
             raise Unreadable("includes itself")
         self._files += 1
@@ -111,9 +122,8 @@ def _part(text: str, selector: str) -> str:
     start = options.get("start-after") or options.get("start")
     end = options.get("end-before") or options.get("end")
     if named := re.match(r"[#:]([A-Za-z][\w-]*)", selector):
-        is_region = selector[0] == "#"
-        start = f"#region {named[1]}" if is_region else f"[start:{named[1]}]"
-        end = f"#endregion {named[1]}" if is_region else f"[end:{named[1]}]"
+        pairs = [(first.format(named[1]), last.format(named[1])) for first, last in _REGIONS]
+        start, end = next((pair for pair in pairs if pair[0] in text), pairs[0])
     elif span := re.fullmatch(r"[{:]?(\d*)[,:-]?(\d*)\}?", options.get("lines", selector or "?")):
         text = "".join(
             text.splitlines(True)[int(span[1] or 1) - 1 : int(span[2] or _MOST_CHARACTERS)]
@@ -122,5 +132,5 @@ def _part(text: str, selector: str) -> str:
         raise Unreadable("is cut in a way that is not understood")
     if any(mark and mark not in text for mark in (start, end)):
         raise Unreadable("lacks the part that is named")
-    text = text.partition(start)[2].partition("\n")[2] if start else text
+    text = text[text.index(start) :].partition("\n")[2] if start else text
     return _MARKER.sub("", text.partition(end)[0].rpartition("\n")[0] if end else text)

@@ -45,6 +45,10 @@ def _page_path(file: PurePosixPath, prefix: str, site: Site, matter: Matter, sty
     folder, name, slug = str(file).removesuffix(file.name), file.stem, matter.get("slug", "")
     if (language := site.variables.get(f"prefix.{name.rpartition('.')[2].lower()}")) is not None:
         prefix, name = language, name.rpartition(".")[0]  # Hugo's `about.zh.md`.
+    if site.generator == "Zola":
+        if "path" in matter:
+            return f"{matter['path']}/"
+        name = name if name == "_index" else re.sub(r"[\W_]+", "-", _DATED.sub("", name))
     if pattern := first(matter, "permalink", "url") or matter.get("permalinks", "") * (
         name != "_index"
     ):
@@ -62,7 +66,7 @@ def _page_path(file: PurePosixPath, prefix: str, site: Site, matter: Matter, sty
     if site.generator == "Docusaurus":
         is_index |= _NUMBERED.sub("", name) == _NUMBERED.sub("", file.parent.name)
         folder, name = _NUMBERED.sub("", folder), matter.get("id") or _NUMBERED.sub("", name)
-    if site.generator in ("MkDocs", "VitePress", "Sphinx", "Jekyll"):
+    if site.generator in ("MkDocs", "VitePress", "Sphinx", "Jekyll", "mdBook"):
         slug = ""
     if is_index and slug and folder:
         folder = folder.removesuffix(f"{file.parent.name}/")  # The slug renames the folder.
@@ -73,7 +77,7 @@ def _page_path(file: PurePosixPath, prefix: str, site: Site, matter: Matter, sty
         folder, name = "" if is_whole else folder, slug.strip("/")
     ending = (file.suffix if is_html else "") if style == "auto" else _ENDINGS[style]
     path = f"{prefix}/{folder}{name and name + ending}"
-    return path.lower().replace(" ", "-") if site.generator in ("Hugo", "Astro") else path
+    return path.lower().replace(" ", "-") if site.generator in ("Hugo", "Astro", "Zola") else path
 
 
 def _filled(pattern: str, folder: str, name: str, matter: Matter) -> str:

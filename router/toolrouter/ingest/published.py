@@ -67,7 +67,7 @@ _FRONT_MATTER: dict[str, tuple[str, Callable[[Matter], object]]] = {
     "unpublished": (
         "is not published",
         lambda m: (
-            any(is_off(m, key) for key in ("published", "publish", "permalink"))
+            any(is_off(m, key) for key in ("published", "publish", "permalink", "render"))
             or is_on(m, "headless")
             or first(m, "build.render", "_build.render").lower() in ("never", "link", "false")
         ),
@@ -85,7 +85,7 @@ _FRONT_MATTER: dict[str, tuple[str, Callable[[Matter], object]]] = {
         "is kept out of search",
         lambda m: (
             any(is_on(m, key) for key in ("search.exclude", "search_exclude", "exclude_search"))
-            or any(is_off(m, key) for key in ("search", "pagefind"))
+            or any(is_off(m, key) for key in ("search", "pagefind", "in_search_index"))
             or "nosearch" in m
         ),
     ),
@@ -146,6 +146,19 @@ class Gate:
         """Why it is not public, if it is not."""
         reason = self._reason(path, "/" if is_folder else "")
         return reason and f"{reason}; {NAME_IT}"
+
+    def conceals(self, source: Path, file: Path) -> bool:
+        """Whether a link or an include would lead to what is hidden, ignored or outside."""
+        if not file.is_relative_to(source):
+            return True
+        gate, path = self, source
+        for name in file.relative_to(source).parts:
+            path /= name
+            is_hidden = name[0] == "." and name[:2] != ".."  # Kubernetes mounts by way of `..data`.
+            if is_hidden or gate._is_ignored(path, "" if path == file else "/"):
+                return True
+            gate = gate._with_ignores(path, path / ".gitignore")
+        return False
 
     def _reason(self, path: Path, slash: str) -> str:
         if _NO_PAGES.match_file(path.name + slash):

@@ -50,10 +50,13 @@ class Site:
         holders = [each for each in (*self.folders, *self.static) if _holds(each, name)]
         return max(holders, key=len, default=None)
 
+    def leads_to_pages(self, folder: Path) -> bool:
+        own = (*self.folders, *self.static)
+        return any((self.root / each).is_relative_to(folder) for each in own)
+
     def leaves_out(self, path: Path, slash: str) -> str:
         name = self.name_of(path) if path.is_relative_to(self.root) else ".."
-        on_the_way = [self.root / each for each in (*self.folders, *self.static)]
-        if slash and any(each.is_relative_to(path) for each in on_the_way):
+        if slash and self.leads_to_pages(path):
             return ""
         folder = None if name == ".." else self.folder_of(name)
         is_matched = any(re.search(each, f"/{name}") for each in self.exclude_expressions)

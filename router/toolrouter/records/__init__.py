@@ -14,7 +14,7 @@ import orjson
 
 from toolrouter.conversations import OWNER
 from toolrouter.question import Question
-from toolrouter.records.deleting import delete_belongings, has_belongings
+from toolrouter.records.deleting import delete_belongings, expire_handovers, has_belongings
 from toolrouter.records.details import Packer, concealer, describe, is_gap, kind_of
 from toolrouter.records.gaps import Grouper
 from toolrouter.records.outages import Watch
@@ -35,6 +35,8 @@ def install(service: Service) -> "Records":
     records = Records(service)
     service.jobs += [records.expire, records.expire_askers, records.outages.run]
     service.observers.append(records.note_asker)
+    if not service.settings.handover_url:
+        service.jobs.append(records.expire_handovers)
     if service.settings.records:
         service.observers.append(records.keep)
         service.abilities.add("feedback")
@@ -76,6 +78,12 @@ class Records:
     async def expire_askers(self) -> None:
         lifetime = self._service.settings.conversation_days * 86_400
         await self._store.sweep("DELETE FROM askers WHERE at < ?", lifetime)
+
+    async def expire_handovers(self) -> None:
+        lifetime = self._service.settings.conversation_days * 86_400
+        while True:
+            self._store.later(expire_handovers, time.time() - lifetime)
+            await asyncio.sleep(3600)
 
     def keep(self, question: Question) -> None:
         """Queue an ended question. All the work happens in the store's thread."""

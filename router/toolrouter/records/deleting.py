@@ -1,9 +1,12 @@
 """What other features keep of a conversation or a visitor, whether or not they are on just now."""
 
+import logging
+
 import orjson
 
 from toolrouter.store import Database
 
+log = logging.getLogger(__name__)
 _SESSIONS = "(SELECT value FROM json_each(:sessions))"
 _PROPOSALS = (
     "FROM actions WHERE json_extract(body, '$.person') = 'visitor:' || :id "
@@ -32,6 +35,15 @@ def delete_belongings(db: Database, sessions: list[str], visitor: str | None = N
     values = {"sessions": orjson.dumps(sessions).decode(), "id": visitor}
     for rows in _belongings(db):
         db.conn.execute(f"DELETE {rows}", values)
+
+
+def expire_handovers(db: Database, before: float) -> None:
+    """With no webhook left to take them, nothing else would."""
+    if "handovers" in db.table_names():
+        made = "julianday(json_extract(CAST(body AS TEXT), '$.time'))"
+        db.conn.execute(f"DELETE FROM handovers WHERE {made} < julianday(?, 'unixepoch')", [before])
+        if left := db.table("handovers").count:
+            log.warning("%d handovers are unsent. Set `handover_url` before they expire.", left)
 
 
 def has_belongings(db: Database, visitor: str) -> bool:
