@@ -11,6 +11,7 @@ import pytest
 from pydantic_core import PydanticUndefined
 
 from tests.support import ScriptedModel, ask, call, make_service
+from toolrouter.catalogue import Catalogue
 from toolrouter.cli import COMMANDS
 from toolrouter.config import Settings
 from toolrouter.evaluate.suite import Case
@@ -77,8 +78,10 @@ def test_the_readme_lists_every_page():
 
 
 def test_example_data_is_valid():
-    for text in (PAGES[ROOT / "README.md"], page("settings.md")):
-        assert all(Settings(**tomllib.loads(each)) for each in blocks(text, "toml"))
+    for name in ("start.md", "search.md", "sources.md"):
+        assert [Settings(**tomllib.loads(each)) for each in blocks(page(name), "toml")]
+    Path("en.toml").write_text(blocks(page("languages.md"), "toml")[0], encoding="utf-8")
+    assert Catalogue(Path()).say("answer.declined", "en").endswith("call us.")
     cases = [Case(**orjson.loads(each)) for each in blocks(page("evaluating.md"), "json")]
     assert cases and not any(case.model_extra for case in cases)
 
@@ -103,12 +106,12 @@ async def test_example_tools_answer(tmp_path, file, question, decision, found):
 
 
 @pytest.mark.anyio
-async def test_the_readmes_question_gives_its_events(tmp_path):
-    readme = PAGES[ROOT / "README.md"]
-    shown = [orjson.loads(each) for each in re.findall("^data: (.*)", readme, re.M)]
+async def test_the_example_question_gives_its_events(tmp_path):
+    text = page("http.md")
+    shown = [orjson.loads(each) for each in re.findall("^data: (.*)", text, re.M)]
     model = ScriptedModel([call(shown[1]["tool"], **shown[1]["args"])])
     async with make_service(tmp_path, model, tools=Settings().tools) as service:
-        events = await ask(service, orjson.loads(re.search("-d '(.*)'", readme)[1])["q"])
+        events = await ask(service, orjson.loads(re.search("-d '(.*)'", text)[1])["q"])
     assert events[1:] == shown[1:]
 
 

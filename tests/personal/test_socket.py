@@ -152,7 +152,7 @@ def test_a_reminder_waits_for_the_owner_and_is_pushed_once(tmp_path):
 
 
 def test_the_example_in_the_docs_runs(tmp_path, capsys):
-    page = (Path(__file__).parents[2] / "docs/websocket.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/http.md").read_text()
     code = page.partition("```python")[2].partition("```")[0]
     with serving(make_service(tmp_path)) as url:
         exec(code.replace("127.0.0.1:8000", url.removeprefix("http://")), {})

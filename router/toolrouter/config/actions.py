@@ -118,15 +118,15 @@ class Actions(Section):
     """Tools that act"""
 
     http: dict[Name, HttpTool] = Field({})
-    """Tools that call an HTTP API, one `[http.NAME]` table each."""
+    """HTTP tools, as `[http.NAME]` tables."""
     openapi: dict[str, OpenApi] = Field({})
-    """OpenAPI documents and the operations to offer, one `[openapi.NAME]` table each."""
+    """OpenAPI documents, as `[openapi.NAME]` tables."""
     mcp: dict[str, McpServer] = Field({})
-    """MCP servers and the tools to offer, one `[mcp.NAME]` table each."""
+    """MCP servers, as `[mcp.NAME]` tables."""
     confirm_seconds: float = Field(600, gt=0, le=43_200)
-    """Seconds for which an action waits for the visitor's approval."""
+    """Seconds that an action waits for approval."""
     handover_url: str | None = Field(None, repr=False)
-    """Webhook that receives a conversation when its visitor asks for a person."""
+    """Webhook for visitors who ask for a person."""
     handover_secret: Annotated[str | None, unguessable(32)] = Field(None, repr=False)
     """Signs each request to `handover_url`. At least 32 characters."""
 

@@ -12,8 +12,8 @@ class Answers(Section):
     """Answers"""
 
     answers: Literal["auto", "written", "quoted"] = "auto"
-    """Who words an answer from the pages: the model where it helps, whenever it can, or never."""
+    """Whether the model words answers: `auto`, `written` or `quoted`."""
     instructions: str = Field("", max_length=4000)
-    """Your words on tone and scope, for a capable model."""
+    """Your words on tone and scope, for a capable model. Up to 4,000 characters."""
     languages: Path | None = None
-    """A folder of catalogues, such as `en.toml`, that change or add to what the assistant says."""
+    """A folder of your own wordings, such as `en.toml`."""

@@ -9,6 +9,6 @@ class Console(Section):
     """Console"""
 
     records: bool = True
-    """Keep each question, its answer and its trace, for the console and `show-prompt`."""
+    """Keep each question, answer and trace."""
     record_days: float = Field(30, gt=0)
-    """Days after which a record is deleted."""
+    """Days to keep a record."""

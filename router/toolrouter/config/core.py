@@ -17,39 +17,39 @@ class Core(Section):
     port: int = Field(8000, ge=0, le=65535)
     """Port to listen on."""
     data: Path = Path(".toolrouter")
-    """Folder of the stored data. The default moves to your own data directory, if in a source."""
+    """Folder of the stored data."""
     tools: list[str] = Field(["calculator", "latest_posts", "current_time", "convert_units"])
-    """Names of installed tools and paths of Python files. `kb_search` is always there."""
+    """Names of installed tools and paths of Python files."""
     rounds: int = Field(2, ge=1, le=10)
-    """Most decision calls for a question, 1 to 10. The writing call comes on top."""
+    """Most decision calls for a question, 1 to 10."""
     retry_unreadable: bool = False
-    """Ask once more when a decision cannot be read, before falling back."""
+    """Ask once more when a decision cannot be read."""
     decision_tokens: int = Field(160, ge=1)
     """Token cap of a decision call."""
     answer_tokens: int = Field(300, ge=1)
     """Token cap of the writing call."""
     question_chars: int = Field(32_000, ge=1, le=200_000)
-    """Longest question, with whatever is pasted into it."""
+    """Longest question, paste included."""
     shortcuts: bool = True
-    """`off` is the bare protocol: the model decides every round, and no answer is reused."""
+    """With `off`, the model decides every round."""
     deadline: float = Field(60, gt=0)
     """Seconds from request to last event, waiting included."""
     slots: int = Field(1, ge=1)
     """Questions at the model at once."""
     queue: int = Field(32, ge=0)
-    """Questions that may wait for the model. Any beyond are quoted at once."""
+    """Questions that may wait for the model."""
     quota: str = "20/minute;200/day"
     """Questions per visitor, or `none`."""
     origins: list[str] = Field([])
-    """Other origins whose pages may call the service, such as `https://example.com`."""
+    """Other origins whose pages may call, such as `https://example.com`."""
     admin_token: Annotated[str | None, unguessable(16)] = Field(None, repr=False)
-    """Bearer token of the owner's routes, which answer 404 without one. At least 16 characters."""
+    """Opens the console and the owner's routes. At least 16 characters."""
     identity_secret: Annotated[str | None, unguessable(32)] = Field(None, repr=False)
-    """Verifies the HS256 JWT by which the site vouches for a visitor. At least 32 characters."""
+    """Verifies signed-in visitors' tokens. At least 32 characters."""
     serve_mcp: bool = False
-    """Offer the site as an MCP server, at `/agent/mcp`."""
+    """Offer the site at `/agent/mcp`."""
     conversation_days: float = Field(30, gt=0)
-    """Days for which a visitor's idle conversation is kept."""
+    """Days to keep a visitor's idle conversation."""
 
     @field_validator("origins")
     @classmethod

@@ -12,13 +12,13 @@ class Operations(Section):
     """Operations"""
 
     trusted_proxies: list[str] = Field(["127.0.0.1", "::1"])
-    """Addresses or networks of the proxies whose `X-Forwarded-For` is believed, or `none`."""
+    """Addresses or networks whose `X-Forwarded-For` is believed, or `none`."""
     log_format: Literal["text", "json"] = "text"
     """`text`, or `json` for one object a line."""
     log_questions: bool = False
     """Put each question's text in its log line."""
     redis_url: str | None = Field(None, repr=False)
-    """Shares gate, quota, conversations and pending confirmations between processes."""
+    """Shares limits, conversations and actions between processes."""
 
     @field_validator("trusted_proxies")
     @classmethod

@@ -21,15 +21,15 @@ class Personal(Section):
     memory: bool = False
     """Remember what the owner says about themselves."""
     allowed_folders: list[str] = Field([])
-    """Folders whose text files `read_file` and `search_files` may read."""
+    """Folders that the file tools may read."""
     allowed_commands: list[str] = Field([])
-    """Whole commands that `run_command` may run, such as `git status`. `*` is one argument."""
+    """Whole commands that `run_command` may run."""
     command_timeout: float = Field(10, gt=0, le=60)
     """Seconds after which `run_command` stops a command."""
     allowed_domains: list[str] = Field([])
-    """Domains, with their subdomains, that `fetch_page` may read."""
+    """Domains that `fetch_page` may read."""
     searxng_url: str | None = None
-    """Address of the SearXNG server that `web_search` asks."""
+    """The SearXNG server that `web_search` asks."""
 
     @property
     def is_personal(self) -> bool:

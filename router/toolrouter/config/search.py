@@ -12,10 +12,10 @@ class Search(Section):
     """`auto`, `none` (words only), a folder or a hub repository."""
 
     reranker: str = "auto"
-    """The model that picks the best passage: `auto`, `none`, a folder or a hub repository."""
+    """Picks the best passage: `auto`, `none`, a folder or a hub repository."""
 
     synonyms: list[list[str]] = Field(default_factory=list)
-    """Groups of words that mean the same on your site, such as `[["plan", "subscription"]]`."""
+    """Groups of words that mean the same."""
 
     boost: dict[str, PositiveFloat] = Field(default_factory=dict)
-    """Raises or lowers parts of the site, such as `{"/blog/*" = 0.5, "/pricing" = 2}`."""
+    """Raises or lowers paths, such as `{"/blog/*" = 0.5}`."""

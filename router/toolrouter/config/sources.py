@@ -16,17 +16,17 @@ class Sources(Section):
     sources: list[str] = Field([])
     """Folders, files, and addresses of sites, sitemaps or feeds."""
     demo: bool = False
-    """Answer from the demo site. Commands do so unasked with no source, tools or `origins`."""
+    """Answer from the demo site, as commands do with no source, tools or `origins`."""
     include: list[str] = Field([])
-    """Index only the pages whose path matches one of these patterns, such as `/docs/*`."""
+    """Index only these paths, such as `/docs/*`."""
     exclude: list[str] = Field([])
-    """Leave out the pages whose path matches one of these patterns, such as `/v1/*` or `*.pdf`."""
+    """Leave out these paths, such as `/v1/*` or `*.pdf`."""
     public_url: str = ""
-    """Address at which a folder's pages are published, such as `https://example.com/docs/`."""
+    """Where a folder is published, such as `https://example.com/docs/`."""
     url_style: Literal["auto", "bare", "slash", "html", "file"] = "auto"
-    """Where a folder's `a.md` is published: `/a` (bare), `/a/` (slash), `/a.html` or `/a.md`."""
+    """The link of `a.md`: `/a` (`bare`), `/a/` (`slash`), `/a.html` (`html`), `/a.md` (`file`)."""
     refresh_minutes: float = Field(60, ge=0)
-    """Minutes between refreshes while serving. With 0 the service only reads the index."""
+    """Minutes between refreshes. With 0 the service only reads the index."""
     max_pages: int = Field(10_000, ge=1)
     """Most pages read from one site."""
     max_page_mb: float = Field(20, gt=0)
@@ -34,11 +34,11 @@ class Sources(Section):
     crawl_delay: float = Field(0, ge=0)
     """Least seconds between two requests to a site."""
     render: Literal["auto", "on", "off"] = "auto"
-    """Read pages that are empty without JavaScript in a browser, if installed. `on` requires it."""
+    """Read pages made by script in a browser, if installed. `on` requires it."""
     login_headers: list[str] = Field([])
-    """Headers that sign in to a site, such as `https://example.com Cookie: ${SITE_COOKIE}`."""
+    """Headers that sign in, such as `https://example.com Cookie: ${SITE_COOKIE}`."""
     public_sources: list[str] = Field([])
-    """Addresses whose pages anybody may be quoted, though they are read with `login_headers`."""
+    """Addresses read with `login_headers` that guests may see too."""
 
     @field_validator("render", mode="before")
     @classmethod
