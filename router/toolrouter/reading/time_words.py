@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolrouter.knowledge.words import content_terms
+from toolrouter.language import simplified
 from toolrouter.reading.numbers import with_places
 
 Said = dict[str, Any]
@@ -182,7 +183,7 @@ def pieces(text: str, describing: bool = False) -> list[Piece]:
 
 
 def _read(original: str, describing: bool) -> Iterator[Piece]:
-    text, places = with_places(original.translate(_NARROW))
+    text, places = with_places(simplified(original).translate(_NARROW))
     left = text
     for pattern, reader in _READERS.items():
         for match in re.finditer(pattern, left, re.A):
