@@ -41,23 +41,25 @@ def assemble(
     if service.registry.own_search:  # Tools and pins are still matched by meaning.
         service.jobs.append(partial(asyncio.to_thread, service.knowledge.load))
     if "ingest" in parts and not service.registry.own_search:
-        from toolrouter import ingest
+        from toolrouter.ingest.indexer import Indexer
 
-        service.indexer = ingest.install(service)
+        service.indexer = Indexer(service)
+        service.openers.append(service.indexer.open)
+        service.jobs.append(service.indexer.run)
     else:
         service.searchable.set()
     if "connectors" in parts and (service.demo or settings.has_connectors):
-        from toolrouter import connectors
+        from toolrouter.connectors import installing
 
-        service.shop = connectors.install(service)
+        service.shop = installing.install(service)
     if "monitoring" in parts:
-        from toolrouter import monitoring
+        from toolrouter.monitoring import monitor
 
-        service.monitor = monitoring.install(service)
+        service.monitor = monitor.install(service)
     if "records" in parts:
-        from toolrouter import records
+        from toolrouter.records import keeping
 
-        service.records = records.install(service)
+        service.records = keeping.install(service)
     if "personal" in parts and (settings.is_personal or any(tool.personal for tool in offered)):
         from toolrouter.personal import assistant
         from toolrouter.personal.summaries import Summaries
@@ -78,9 +80,9 @@ def assemble(
         service.openers.append(service.allowance.settle)
         service.jobs.append(service.allowance.keep)
     if "cluster" in parts and settings.redis_url:
-        from toolrouter import cluster
+        from toolrouter.cluster import sharing
 
-        cluster.install(service)
+        sharing.install(service)
     if "pins" in parts:
         from toolrouter.pins.board import Pins
 
@@ -103,6 +105,6 @@ def choose_model(settings: Settings) -> Model:
         from toolrouter.model.pool import connect
 
         return connect(settings)
-    from toolrouter.engine import Embedded
+    from toolrouter.engine.embedded import Embedded
 
     return Embedded(settings)

@@ -36,7 +36,7 @@ _UNRELATED = (
 _MINOR = 0.4  # The weight of a function word: "how do I" tells a little, "refund" a lot.
 
 
-def fold(text: str) -> str:
+def normalised(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).replace("’", "'").casefold().split())
 
 

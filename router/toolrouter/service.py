@@ -30,12 +30,12 @@ if TYPE_CHECKING:
     from toolrouter.actions.rules import Actions
     from toolrouter.allowance import Allowance
     from toolrouter.connectors.shop import Shop
-    from toolrouter.ingest import Indexer
-    from toolrouter.monitoring import Monitor
+    from toolrouter.ingest.indexer import Indexer
+    from toolrouter.monitoring.monitor import Monitor
     from toolrouter.personal.assistant import Personal
     from toolrouter.personal.summaries import Summaries
     from toolrouter.pins.board import Pins
-    from toolrouter.records import Records
+    from toolrouter.records.keeping import Records
     from toolrouter.reuse import Reuse
     from toolrouter.shortcuts.rules import Shortcuts
 

@@ -16,7 +16,7 @@ from tests.bench.generator_sites import SITES
 from tests.ingest.sites import Site, sitemap
 from tests.support import write_site
 from toolrouter.config import Settings
-from toolrouter.ingest import read_source
+from toolrouter.ingest.sources import read_source
 
 
 def crawl(built):

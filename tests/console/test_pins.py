@@ -14,7 +14,7 @@ from toolrouter import Visitor, tool
 from toolrouter.errors import Refusal
 from toolrouter.knowledge.encoders import Embedder
 from toolrouter.knowledge.meaning import PAIRS
-from toolrouter.pins.matching import Matcher, Pin
+from toolrouter.pins.matching import Pin, PinMatcher
 
 pytestmark = pytest.mark.anyio
 ENGLISH = {"embedder": PAIRS["english"][0], "reranker": "none"}
@@ -22,7 +22,7 @@ NEAR = "The site’s owner has answered a similar question:\n\n## {}\n\n{}"
 
 
 def is_sure(pinned, asked):
-    return bool(Matcher([Pin(1, [pinned], "Yes.")]).sure(asked))
+    return bool(PinMatcher([Pin(1, [pinned], "Yes.")]).sure(asked))
 
 
 async def done(service, text, after=None):

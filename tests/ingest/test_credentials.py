@@ -6,7 +6,7 @@ import pytest
 
 from tests.ingest.sites import Site, html, redirect
 from toolrouter.config import Settings
-from toolrouter.ingest import read_source
+from toolrouter.ingest.sources import read_source
 
 COOKIE = "session=open-sesame"
 FORM = "<main><h1>Members</h1><form><input type=password></form></main>"

@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 from tests.ingest.sites import pdf
 from tests.support import write_site
 from toolrouter.config import Settings
-from toolrouter.ingest import clock, read_source
+from toolrouter.ingest import clock
 from toolrouter.ingest.formats import read_document
 from toolrouter.ingest.outcomes import Unreadable
+from toolrouter.ingest.sources import read_source
 
 
 def read(folder, name, content, **settings):

@@ -5,7 +5,7 @@ import pytest
 from tests.ingest.test_files import parts, table
 from tests.support import write_site
 from toolrouter.config import Settings
-from toolrouter.ingest import read_source
+from toolrouter.ingest.sources import read_source
 
 
 def pages(folder, files, **settings):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import write_site
 from toolrouter.config import Settings
-from toolrouter.ingest import read_source
+from toolrouter.ingest.sources import read_source
 
 MANUAL = (Path(__file__).parents[2] / "docs/sources.md").read_text(encoding="utf-8")
 LINKS = re.findall(r"(?m)^\| `(\S+)` \|(?: `(.*?)`)? \| `(\w+)` \| `(\S+)` \|$", MANUAL)

@@ -8,7 +8,8 @@ import pytest
 from tests.ingest.sites import html, redirect
 from tests.support import command, write_site
 from toolrouter.config import Settings
-from toolrouter.ingest import published, read_source
+from toolrouter.ingest import published
+from toolrouter.ingest.sources import read_source
 
 PAGE = "---\ntitle: A\n---\ntext"
 NEXT_MONTH = date.today() + timedelta(30)

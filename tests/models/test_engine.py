@@ -15,7 +15,7 @@ from tests.models.ollama import smallest_gguf
 from tests.models.scripted import prompt, started, until, written
 from tests.support import SMALLEST_MODEL, wait_until
 from toolrouter.config import Settings
-from toolrouter.engine import Embedded
+from toolrouter.engine.embedded import Embedded
 from toolrouter.errors import ModelError, SettingsError
 from toolrouter.model.selftest import DECIDE, SCHEMA, WRITE
 

@@ -17,8 +17,8 @@ from tests.models.ollama import smallest_gguf
 from tests.models.scripted import started, until
 from tests.support import running
 from toolrouter.config import Settings
-from toolrouter.engine import Embedded
 from toolrouter.engine.convert import convert
+from toolrouter.engine.embedded import Embedded
 from toolrouter.engine.fetch import fetch
 from toolrouter.engine.process import obtain
 from toolrouter.engine.table import MB, TABLE, choices, named

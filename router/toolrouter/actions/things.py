@@ -30,7 +30,7 @@ class Thing:
 
 
 @dataclass
-class Part:
+class Stretch:
     """A stretch of a message, and what is to become of the things that it names."""
 
     stance: Stance
@@ -92,19 +92,19 @@ def things_in(result: str, tool: Tool) -> list[Thing]:
     return list(things.values())
 
 
-def parts_of(text: str, tool: Tool) -> list[Part]:
+def parts_of(text: str, tool: Tool) -> list[Stretch]:
     """The message cut at each word that takes, keeps or negates."""
-    parts: list[Part] = []
+    parts: list[Stretch] = []
     text = glossary.pattern("rather").sub(", no, ", _ALL_BUT.sub(r"\1 except ", text))
     for number, clause in enumerate(_CLAUSE.split(text)):
         # A bare "no" or "wait" takes back what came before it.
         retracts = parts and glossary.has(clause, "retract") and not glossary.telling(clause)
         if retracts and not glossary.has(clause, "unwanted", "other", "all", "it"):
-            parts.append(Part("keep", "", number))
+            parts.append(Stretch("keep", "", number))
             continue
         adds = parts and parts[-1].stance == "take" and glossary.has(clause, "also")
         adds = adds and not _marks(tool.name).search(clause)
-        parts.append(Part("take" if adds else "", "", number))
+        parts.append(Stretch("take" if adds else "", "", number))
         start, negates = 0, False
         for mark in _marks(tool.name).finditer(clause):
             parts[-1].text += clause[start : mark.start()]
@@ -114,22 +114,22 @@ def parts_of(text: str, tool: Tool) -> list[Part]:
             elif kind == "other":  # It ends what is kept, unless it is what is kept.
                 orders = glossary.names(clause[start:], glossary.deeds(tool.name))
                 if parts[-1].holds_back and (orders or glossary.telling(parts[-1].text)):
-                    parts.append(Part("", "", number))
+                    parts.append(Stretch("", "", number))
                     negates = False
                 parts[-1].text += mark[0]
             elif kind in ("deed", "keep"):
-                parts.append(Part(_stance(kind, parts[-1] if negates else None), "", number))
+                parts.append(Stretch(_stance(kind, parts[-1] if negates else None), "", number))
                 negates = False
             else:
                 drops = kind == "unwanted" and not clause[start:].startswith(" to ")
                 cancels = drops and glossary.deeds(tool.name)[0] == "cancel"
-                parts.append(Part("take" if cancels else "doubt", "", number))
+                parts.append(Stretch("take" if cancels else "doubt", "", number))
                 negates = True
         parts[-1].text += clause[start:]
     return parts
 
 
-def _stance(kind: str, negation: Part | None) -> Stance:
+def _stance(kind: str, negation: Stretch | None) -> Stance:
     """That of a word of taking or keeping. A negation just before it turns it round."""
     if negation and not glossary.telling(negation.text):
         negation.stance = ""
@@ -166,7 +166,7 @@ def pick(text: str, tool: Tool, things: list[Thing], shown: list[Thing]) -> Pick
     """
     numbered = {each.key: Thing(each.text) for each in cited(text, tool, things)}
     numbered |= {key_of(each.id): each for each in things}
-    parts = parts_of(text, tool) if tool.writes else [Part("", text, 0)]
+    parts = parts_of(text, tool) if tool.writes else [Stretch("", text, 0)]
     for part in parts:
         part.groups = _named(part.text, tool, numbered, things, shown)
     kept, doubted = _held_back(parts, tool, shown)
@@ -202,12 +202,14 @@ def pick(text: str, tool: Tool, things: list[Thing], shown: list[Thing]) -> Pick
     return Pick(meant if is_clear and not named else [], options, named, spares_all)
 
 
-def _spared(parts: list[Part], kept: set[Thing]) -> list[list[Thing]]:
+def _spared(parts: list[Stretch], kept: set[Thing]) -> list[list[Thing]]:
     groups = (tuple(t for t in group if t not in kept) for part in parts for group in part.groups)
     return [list(group) for group in dict.fromkeys(groups) if group]
 
 
-def _held_back(parts: list[Part], tool: Tool, shown: list[Thing]) -> tuple[set[Thing], set[Thing]]:
+def _held_back(
+    parts: list[Stretch], tool: Tool, shown: list[Thing]
+) -> tuple[set[Thing], set[Thing]]:
     """The things to keep, and those named under a negation or beside a kept one."""
     held: dict[str, set[Thing]] = {"keep": set(), "doubt": set()}
     focus = before = shown if len(shown) == 1 else []

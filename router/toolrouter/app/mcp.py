@@ -52,7 +52,7 @@ class Results:
 
 
 @dataclass
-class Document(Text):
+class Fetched(Text):
     next: int | None  # The `start` of the rest of a long page.
 
 
@@ -79,7 +79,7 @@ class _Tools:
 
     async def fetch(
         self, id: str, context: Context, start: Annotated[int, Field(ge=0)] = 0
-    ) -> Document:
+    ) -> Fetched:
         """Read a page as Markdown, by the `id` that `search` gave. Go on with `start` = `next`."""
         async with self._asking(context, id, "search") as question:
             page = await asyncio.to_thread(self._page, id, question)
@@ -87,7 +87,7 @@ class _Tools:
             raise ToolError("No page has this `id`. Take one from `search`.")
         text, stop = "\n\n".join(map(_markdown, page.sections)), start + _LONGEST_PART
         url = urljoin(self._site(context), page.url)
-        return Document(id, page.title, url, text[start:stop], stop if stop < len(text) else None)
+        return Fetched(id, page.title, url, text[start:stop], stop if stop < len(text) else None)
 
     async def ask(self, question: str, context: Context) -> Answer:
         """Get the site's short answer, with its sources. If not `sure`, it is only the nearest."""

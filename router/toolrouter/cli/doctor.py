@@ -19,7 +19,7 @@ from toolrouter.cli.terminal import plain
 from toolrouter.config import Settings
 from toolrouter.errors import ModelError, ToolrouterError
 from toolrouter.events import Json, Message
-from toolrouter.ingest.reports import Ledger
+from toolrouter.ingest.reports import ReportBook
 from toolrouter.model import Model, Prompt, Speed
 from toolrouter.model.families import is_capable
 from toolrouter.model.machine import cores, free_memory
@@ -109,7 +109,7 @@ def _index(service: Service) -> Iterator[Finding]:
     for source in service.settings.sources:
         if "://" not in source and not Path(source).expanduser().exists():
             yield Finding("FAIL", "Index", f"{source} does not exist. Correct `sources`.")
-    for report in Ledger(service.store).reports():
+    for report in ReportBook(service.store).reports():
         if report.problem:
             text = f"The last refresh of {report.source} failed. {report.problem}"
             yield Finding("warn", "Index", text)

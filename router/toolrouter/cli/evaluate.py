@@ -13,7 +13,7 @@ from toolrouter.cli.options import with_settings
 from toolrouter.cli.terminal import plain
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolrouterError
-from toolrouter.evaluate import prepared
+from toolrouter.evaluate.asking import prepared
 from toolrouter.evaluate.conversations import converse
 from toolrouter.evaluate.scoring import SCORES, summarise
 from toolrouter.evaluate.suite import Suite, read_run, read_suite

@@ -9,7 +9,7 @@ import secrets
 from contextlib import suppress
 from itertools import count
 
-from toolrouter.cluster.link import PREFIX, Away, Link, digest
+from toolrouter.cluster.link import PREFIX, Away, RedisLink, digest
 from toolrouter.gate import Gate, Ticket
 
 LEASE = 5  # Seconds that a process may be silent.
@@ -37,7 +37,7 @@ return redis.call('ZRANGE', KEYS[1], 0, -1)
 
 
 class SharedGate(Gate):
-    def __init__(self, slots: int, queue: int, link: Link) -> None:
+    def __init__(self, slots: int, queue: int, link: RedisLink) -> None:
         super().__init__(slots, queue)
         self._link, self._process, self._serial = link, secrets.token_hex(8), count()
         self._names: dict[Ticket, str] = {}

@@ -20,7 +20,7 @@ class Away(ToolrouterError):
     """Redis gave no reply. The command may or may not have run."""
 
 
-class Link:
+class RedisLink:
     def __init__(self, url: str, troubles: set[str]) -> None:
         try:
             # A pool's connections never retry a command, which could run it twice.

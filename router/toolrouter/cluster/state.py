@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import orjson
 
-from toolrouter.cluster.link import PREFIX, Away, Link, digest
+from toolrouter.cluster.link import PREFIX, Away, RedisLink, digest
 from toolrouter.conversations import Conversation, Conversations
 from toolrouter.events import Json
 from toolrouter.quota import Limit, Quota
@@ -39,7 +39,7 @@ return 1
 
 
 class SharedQuota(Quota):
-    def __init__(self, rule: str, link: Link) -> None:
+    def __init__(self, rule: str, link: RedisLink) -> None:
         super().__init__(rule)
         self._link = link
 
@@ -55,7 +55,7 @@ class SharedQuota(Quota):
         return wait / 1000
 
 
-async def add_tokens(link: Link, day: str, tokens: int) -> int:
+async def add_tokens(link: RedisLink, day: str, tokens: int) -> int:
     """The day's tokens in all processes, or 0 while that cannot be known."""
     with suppress(Away):
         await link.call("SET", key := f"{PREFIX}tokens:{day}", 0, "NX", "EX", 2 * 86_400)
@@ -66,7 +66,7 @@ async def add_tokens(link: Link, day: str, tokens: int) -> int:
 class SharedConversations(Conversations):
     """Each is also kept in the file of the process that answered, for outages and the console."""
 
-    def __init__(self, store: Store, days: float, link: Link) -> None:
+    def __init__(self, store: Store, days: float, link: RedisLink) -> None:
         super().__init__(store, days)
         self._link = link
 
@@ -113,7 +113,7 @@ class SharedPending:
     An action is one hash, so a Redis that evicts keys cannot drop its verdict and keep the rest.
     """
 
-    def __init__(self, link: Link, seconds: int) -> None:
+    def __init__(self, link: RedisLink, seconds: int) -> None:
         self._link, self._seconds = link, seconds
 
     async def claim(self, key: str, value: Json) -> bool:

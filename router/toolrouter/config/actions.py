@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from toolrouter.config.section import Section, unguessable
+from toolrouter.config.base import Group, suggest, unguessable
 
 # Model servers accept no other names for a tool.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")]
@@ -28,12 +28,10 @@ def _as_wordings(text: Any) -> Any:
 Wordings = Annotated[dict[Language, str], BeforeValidator(_as_wordings)]
 
 
-class Table(Section):
+class Table(Group):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        from toolrouter.config import suggest
-
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in given if isinstance(given, dict) else ():
             if key not in known:
@@ -53,7 +51,7 @@ class Parameter(Table):
     place: Literal["query", "body"] | None = Field(None, alias="in")
 
 
-class Link(Table):
+class RefTemplate(Table):
     title: str
     url: str
 
@@ -76,7 +74,7 @@ class Operation(Offered):
     each: str = ""
     fields: list[str] = Field([])
     text: Wordings = Field({})
-    refs: list[Link] = Field([])
+    refs: list[RefTemplate] = Field([])
     expect: dict[str, Scalar] = Field({})
 
 
@@ -114,7 +112,7 @@ class McpServer(Table):
         return self
 
 
-class Actions(Section):
+class ActionSettings(Group):
     """Tools that act"""
 
     http: dict[Name, HttpTool] = Field({})

@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from toolrouter.console.visit import Visit
 from toolrouter.errors import Refusal
-from toolrouter.records import Footprint
+from toolrouter.records.keeping import Footprint
 from toolrouter.records.reading import threads, unrecorded
 
 _PAGE = 50

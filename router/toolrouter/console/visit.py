@@ -20,7 +20,7 @@ from toolrouter.console import sessions
 from toolrouter.console.wording import in_chinese, in_english
 from toolrouter.errors import Refusal
 from toolrouter.pins.board import Pins
-from toolrouter.records import Records
+from toolrouter.records.keeping import Records
 from toolrouter.service import Service
 from toolrouter_web import ROOT
 

@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from toolrouter.engine.child import end_with_parent
 from toolrouter.engine.convert import convert
-from toolrouter.engine.table import SHARD, Entry, is_first
+from toolrouter.engine.table import SHARD, Candidate, is_first
 from toolrouter.errors import ModelError
 
 CHECKPOINT = ["config.json", "tokenizer*.json", "chat_template.*", "model*.safetensors*"]
@@ -24,7 +24,7 @@ PREFERRED = ("Q4_K_M", "Q4_0", "Q4", "Q5", "Q6", "Q8_0", "F16", "")
 HUB_PATIENCE = 15
 
 
-def fetch(entry: Entry) -> Path:
+def fetch(entry: Candidate) -> Path:
     """The entry's GGUF file, made by whichever process gets here first."""
     target = entry.file()
     if target.exists():
@@ -46,7 +46,7 @@ def fetch(entry: Entry) -> Path:
     return target
 
 
-def download(entry: Entry, work: Path) -> Path:
+def download(entry: Candidate, work: Path) -> Path:
     """A GGUF file, or a checkpoint's folder. What is not on this machine yet comes into `work`."""
     if entry.local:
         return Path(entry.source)
@@ -139,7 +139,7 @@ if __name__ == "__main__":
     end_with_parent()
     logging.disable(logging.WARNING)
     try:
-        fetch(Entry(sys.argv[1], ready=sys.argv[2]))
+        fetch(Candidate(sys.argv[1], ready=sys.argv[2]))
     except ModelError as error:
         print(error)
         sys.exit(1)

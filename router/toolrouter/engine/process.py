@@ -15,7 +15,7 @@ from typing import Any
 
 import orjson
 
-from toolrouter.engine.table import MB, Entry
+from toolrouter.engine.table import MB, Candidate
 from toolrouter.errors import ModelError
 from toolrouter.model.machine import cores
 
@@ -52,7 +52,7 @@ class Running:
     process: Process
 
 
-async def obtain(entry: Entry, tell: Callable[[float | None], object] = bool) -> Path:
+async def obtain(entry: Candidate, tell: Callable[[float | None], object] = bool) -> Path:
     """The entry's GGUF file, fetched if need be. `tell` hears what share has been downloaded."""
     if not (file := entry.file()).exists():
         log.info("Fetching %s, once. Answers are quoted meanwhile.", entry.source)
@@ -67,7 +67,7 @@ async def obtain(entry: Entry, tell: Callable[[float | None], object] = bool) ->
     return file if entry.local else file.resolve()  # A split model's name is a link.
 
 
-async def _fetch(entry: Entry, tell: Callable[[float | None], object]) -> tuple[str, int]:
+async def _fetch(entry: Candidate, tell: Callable[[float | None], object]) -> tuple[str, int]:
     line = "-u", "-m", "toolrouter.engine.fetch", entry.source, entry.ready
     said, work = [], entry.file().with_suffix(".partial")
     async with (

@@ -19,7 +19,7 @@ REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?")
 
 
 @dataclass(frozen=True)
-class Entry:
+class Candidate:
     source: str  # A file, a folder, or a repository with an optional `:quantisation`.
     weights_mb: int = 0  # With the engine's own needs.
     token_kb: int = 0  # What a token of context takes.
@@ -61,15 +61,15 @@ class Entry:
 
 # Best first, all Apache-2.0. Qwen also writes Chinese, and chooses among tools better.
 TABLE = (
-    Entry("Qwen/Qwen2.5-1.5B-Instruct-GGUF:Q4_K_M", 1400, 28),
-    Entry("HuggingFaceTB/SmolLM2-1.7B-Instruct", 1100, 192, "-GGUF:Q4_K_M"),
-    Entry("Qwen/Qwen2.5-0.5B-Instruct-GGUF:Q8_0", 850, 12),
-    Entry("HuggingFaceTB/SmolLM2-360M-Instruct", 450, 40, "-GGUF:Q8_0"),
-    Entry("HuggingFaceTB/SmolLM2-135M-Instruct", 220, 23),
+    Candidate("Qwen/Qwen2.5-1.5B-Instruct-GGUF:Q4_K_M", 1400, 28),
+    Candidate("HuggingFaceTB/SmolLM2-1.7B-Instruct", 1100, 192, "-GGUF:Q4_K_M"),
+    Candidate("Qwen/Qwen2.5-0.5B-Instruct-GGUF:Q8_0", 850, 12),
+    Candidate("HuggingFaceTB/SmolLM2-360M-Instruct", 450, 40, "-GGUF:Q8_0"),
+    Candidate("HuggingFaceTB/SmolLM2-135M-Instruct", 220, 23),
 )
 
 
-def named(model: str) -> Entry:
+def named(model: str) -> Candidate:
     """The entry for a `model` setting other than `auto`."""
     path = Path(model).expanduser().absolute()
     if path.is_dir() and not (path / "config.json").exists():
@@ -86,7 +86,7 @@ def named(model: str) -> Entry:
             "checkpoint, set `model` to its folder."
         )
     if path.exists():
-        return Entry(str(path.resolve() if path.is_dir() else path))
+        return Candidate(str(path.resolve() if path.is_dir() else path))
     for entry in TABLE:
         if model.lower() in (entry.source.lower().partition(":")[0], entry.name.lower()):
             return entry
@@ -96,10 +96,10 @@ def named(model: str) -> Entry:
             f"There is no model at {model}. Set `model` to `auto`, a GGUF file, a checkpoint "
             "folder or a hub repository (owner/name); for a server's model, set `model_url` too."
         )
-    return Entry(model)
+    return Candidate(model)
 
 
-def choices(free: int, tokens: int, table: tuple[Entry, ...] = TABLE) -> list[Entry]:
+def choices(free: int, tokens: int, table: tuple[Candidate, ...] = TABLE) -> list[Candidate]:
     """What `auto` tries, in order. What could not be fetched before must not delay a start."""
     fitting = [entry for entry in table if entry.memory(tokens) <= free]
     return sorted(fitting, key=lambda entry: entry.failed_at() is not None)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import wraps
 
-from toolrouter.evaluate import attempt, follow
+from toolrouter.evaluate.asking import attempt, follow
 from toolrouter.evaluate.scoring import Outcome
 from toolrouter.evaluate.suite import Case
 from toolrouter.events import Card, Done, Result, Visitor

@@ -81,11 +81,11 @@ def judge(case: Case, outcome: Outcome) -> dict[str, bool]:
 def holds(case: Case, text: str) -> bool:
     """Whether the text has one string of each list that the case expects."""
 
-    def fold(words: str) -> str:
+    def flat(words: str) -> str:
         return " ".join(re.sub(r"[`*\\]", "", words).casefold().split())
 
-    lists, folded = case.holds or [case.answers], fold(text)
-    return all(any(fold(each) in folded for each in strings) for strings in lists)
+    lists, folded = case.holds or [case.answers], flat(text)
+    return all(any(flat(each) in folded for each in strings) for strings in lists)
 
 
 def _accepts(accepted: dict[str, list[Any]], given: Any) -> bool:

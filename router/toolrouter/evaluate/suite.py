@@ -70,7 +70,7 @@ class Miss(BaseModel):
     failed: list[str]
 
 
-class Run(BaseModel):
+class Baseline(BaseModel):
     """What is compared of an earlier run's figures."""
 
     seconds: dict[str, float]
@@ -83,8 +83,8 @@ class Run(BaseModel):
         return {"seconds_before": self.seconds, "regressions": list(worse)}
 
 
-def read_run(file: Path) -> Run:
-    return _parse(Run, _text(file, "Save a run first, with --json."), str(file))
+def read_run(file: Path) -> Baseline:
+    return _parse(Baseline, _text(file, "Save a run first, with --json."), str(file))
 
 
 def read_suite(folder: Path) -> Suite:

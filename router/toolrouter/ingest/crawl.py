@@ -12,7 +12,7 @@ from toolrouter.errors import ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest.addresses import Scope, may_be_a_page, resolve, split
 from toolrouter.ingest.browser import what_is_missing
-from toolrouter.ingest.fetch import MOST_REDIRECTS, Fetcher, Reply, Unreachable
+from toolrouter.ingest.fetch import MOST_REDIRECTS, Fetcher, Reply, SiteUnreachable
 from toolrouter.ingest.frontier import Frontier
 from toolrouter.ingest.lastmod import Lastmod
 from toolrouter.ingest.listings import MOST_BYTES, MOST_ENTRIES, Listing, read_listing
@@ -20,7 +20,7 @@ from toolrouter.ingest.llms import key_of
 from toolrouter.ingest.outcomes import LOGIN, Failed, Gone, Outcome, Skipped, Unchanged, Unreadable
 from toolrouter.ingest.patterns import is_excluded, is_included
 from toolrouter.ingest.scripted import Scripted
-from toolrouter.ingest.visit import EXPIRED, Visit, as_before, conditions, interpret, is_a_login
+from toolrouter.ingest.visit import EXPIRED, PageVisit, as_before, conditions, interpret, is_a_login
 from toolrouter.knowledge.pages import Page
 
 _MOST_SITEMAPS = 500
@@ -283,7 +283,7 @@ class _Crawl:
                     visit.outcome = Skipped(address, "is not included")
                 yield from self._settle(address, visit)
 
-    def _visit(self, address: str) -> Visit:
+    def _visit(self, address: str) -> PageVisit:
         stamp = self._known.get(address, {})
         self._visits += 1
         is_start = address == self._start.address
@@ -292,10 +292,10 @@ class _Crawl:
         try:
             reply = self._start if is_start else self._fetcher.get(address, conditions(stamp))
         except Unreadable as exc:
-            self._failures += isinstance(exc, Unreachable)
+            self._failures += isinstance(exc, SiteUnreachable)
             if self._failures >= max(_MOST_FAILURES, len(self._known) // 4) and stamp:
                 raise ToolrouterError(f"Page after page fails. For one, {address} {exc}.") from exc
-            if isinstance(exc, Unreachable) and self._failures % _PATIENCE == 0:
+            if isinstance(exc, SiteUnreachable) and self._failures % _PATIENCE == 0:
                 self._check_site()
             return as_before(Failed(address, str(exc)), stamp)
         self._failures = 0
@@ -310,7 +310,7 @@ class _Crawl:
         except Unreadable as exc:
             raise ToolrouterError(f"The site went down: {self._start.address} {exc}.") from exc
 
-    def _settle(self, address: str, visit: Visit) -> Iterator[Outcome]:
+    def _settle(self, address: str, visit: PageVisit) -> Iterator[Outcome]:
         outcome = visit.outcome
         links = [*visit.links, visit.moved_to]
         canonical = None

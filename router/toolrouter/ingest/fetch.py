@@ -32,7 +32,7 @@ _LONGEST_PAUSE = 120
 _ROBOTS_BYTES = 2**21
 
 
-class Unreachable(Unreadable):
+class SiteUnreachable(Unreadable):
     """The fault is the server's or the network's, and not this page's."""
 
 
@@ -95,7 +95,7 @@ class Fetcher:
             if pause > _LONGEST_PAUSE:
                 raise ToolrouterError(f"The site asks for a pause of {pause:.0f} s. Try later.")
         if reply.status >= 500 or reply.status in (408, 429):
-            raise Unreachable(reply.complaint)
+            raise SiteUnreachable(reply.complaint)
         return reply
 
     def _get(self, address: str, headers: Mapping[str, str], limit: int) -> Reply:
@@ -115,11 +115,11 @@ class Fetcher:
             # The client's timeouts start afresh with each byte, so a trickle would outlast them.
             return detach(exchange).result(SECONDS)
         except httpx.TimeoutException as exc:
-            raise Unreachable("did not answer in time") from exc
+            raise SiteUnreachable("did not answer in time") from exc
         except TimeoutError as exc:
-            raise Unreachable(f"did not end within {SECONDS} seconds") from exc
+            raise SiteUnreachable(f"did not end within {SECONDS} seconds") from exc
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as exc:
-            raise Unreachable(f"cannot be reached ({str(exc).rstrip('.')})") from exc
+            raise SiteUnreachable(f"cannot be reached ({str(exc).rstrip('.')})") from exc
         finally:
             self._last = time.monotonic()
 

@@ -40,7 +40,7 @@ from toolrouter.ingest.outcomes import (
     fingerprint,
 )
 from toolrouter.ingest.patterns import excludes_page, is_excluded, is_included
-from toolrouter.ingest.published import AGENT, NAME_IT, Gate, withheld
+from toolrouter.ingest.published import AGENT, NAME_IT, FolderRules, withheld
 from toolrouter.ingest.site import Site, read_config, read_rules
 from toolrouter.ingest.templates import shown_text
 
@@ -93,8 +93,8 @@ class _Folder:
         yield from map(Vanished, sorted(self.known.keys() - accounted))
 
     @cached_property
-    def _gate(self) -> Gate:
-        return Gate(self.site) if self.is_named else Gate.at(self.source, self.site)
+    def _gate(self) -> FolderRules:
+        return FolderRules(self.site) if self.is_named else FolderRules.at(self.source, self.site)
 
     def _conceals(self, file: Path) -> bool:
         return self._gate.conceals(self.source, file)
@@ -107,7 +107,7 @@ class _Folder:
         except OSError as exc:
             raise ToolrouterError(f"Cannot open the folder: {exc.strerror}.") from exc
 
-    def _walk(self, folder: Path, gate: Gate) -> Iterator[_File | Skipped | Failed]:
+    def _walk(self, folder: Path, gate: FolderRules) -> Iterator[_File | Skipped | Failed]:
         with os.scandir(folder) as found:
             entries = sorted(found, key=lambda each: (each.is_dir(), each.name))
         closed = self._inherit(folder, {each.name for each in entries})
@@ -130,7 +130,7 @@ class _Folder:
                 reason = f"cannot be opened: {exc.strerror}"
                 yield from (Failed(each, reason) for each in self._known_below(page))
 
-    def _enter(self, folder: Path, gate: Gate) -> Iterable[_File | Skipped | Failed]:
+    def _enter(self, folder: Path, gate: FolderRules) -> Iterable[_File | Skipped | Failed]:
         """A plain site may hold a generator's, such as its blog. Of two, either may be unbuilt."""
         other = None if self.site.leads_to_pages(folder) else generator_at(folder)
         if other and self.site.generator:

@@ -17,7 +17,7 @@ from urllib.parse import unquote, urlsplit
 from pathspec import GitIgnoreSpec
 
 from toolrouter.ingest.front_matter import Matter, below, is_off, is_on
-from toolrouter.ingest.published import Gate
+from toolrouter.ingest.published import FolderRules
 from toolrouter.ingest.site import Site, broken, read_config, read_rules, tables
 
 _USUAL_PLACES = (
@@ -272,7 +272,7 @@ def find_site(source: Path) -> Site:
 def _web_root(source: Path) -> Path | None:
     """The folder that a repository publishes as it is, as GitHub Pages does with `docs`."""
     if (source / ".git").exists() and not any(source.glob("index.*")):
-        gate = Gate.at(source, Site(source))
+        gate = FolderRules.at(source, Site(source))
         for folder in (source / name for name in _WEB_ROOTS):
             is_a_site = any(
                 (folder / name).exists() for name in ("index.html", "CNAME", ".nojekyll")

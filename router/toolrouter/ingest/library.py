@@ -17,7 +17,7 @@ from toolrouter.ingest.edits import Edits
 from toolrouter.ingest.outcomes import Outcome
 from toolrouter.ingest.patterns import excludes_page, is_excluded
 from toolrouter.ingest.refresh import Refresh
-from toolrouter.ingest.reports import Ledger, Report
+from toolrouter.ingest.reports import Report, ReportBook
 from toolrouter.ingest.sources import (
     DEMO,
     PUT,
@@ -40,7 +40,7 @@ class Library:
 
     def __init__(self, settings: Settings, store: Store, knowledge: Knowledge) -> None:
         self._settings, self.store, self.knowledge = settings, store, knowledge
-        self.ledger, self.edits = Ledger(store), Edits(store)
+        self.ledger, self.edits = ReportBook(store), Edits(store)
         chosen = settings.run.chosen
         self.chosen = choose(settings, read_stored(self.folder)) if chosen is None else chosen
         self._adopted = False

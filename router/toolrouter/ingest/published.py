@@ -1,6 +1,7 @@
 """What is public. Each rule gives its reason, which says how to take the thing in.
 
-`Gate` judges files and folders, and `withheld` pages. Within a page, see `hidden` and `templates`.
+`FolderRules` judges files and folders, and `withheld` pages.
+Within a page, see `hidden` and `templates`.
 """
 
 import fnmatch
@@ -117,7 +118,7 @@ def _own_ignores() -> Path:
 
 
 @dataclass(frozen=True)
-class Gate:
+class FolderRules:
     """The rules in force in one folder. The source itself passes, since its owner named it."""
 
     site: Site
@@ -125,7 +126,7 @@ class Gate:
     locked: tuple[str, ...] = ()  # Patterns of the names that the server guards.
 
     @classmethod
-    def at(cls, source: Path, site: Site) -> "Gate":
+    def at(cls, source: Path, site: Site) -> "FolderRules":
         gate = cls(site)
         top = next((each for each in (source, *source.parents) if (each / ".git").exists()), source)
         for file in (_own_ignores(), top / ".git/info/exclude") if (top / ".git").exists() else ():
@@ -139,7 +140,7 @@ class Gate:
         is_built &= not (source / ".git").exists()  # There, `*` starts a list of what is kept.
         return (cls(site) if is_built else gate)._with_locks(source)
 
-    def enter(self, folder: Path) -> "Gate":
+    def enter(self, folder: Path) -> "FolderRules":
         return self._with_ignores(folder, folder / ".gitignore")._with_locks(folder)
 
     def refuses(self, path: Path, is_folder: bool) -> str:
@@ -180,12 +181,12 @@ class Gate:
                 return found.include
         return False
 
-    def _with_ignores(self, folder: Path, file: Path) -> "Gate":
+    def _with_ignores(self, folder: Path, file: Path) -> "FolderRules":
         lines = read_rules(file).splitlines()
         own = ((folder, patterns(file, lines)),) if lines else ()
         return replace(self, ignores=own + self.ignores)
 
-    def _with_locks(self, folder: Path) -> "Gate":
+    def _with_locks(self, folder: Path) -> "FolderRules":
         blocks = _FILES.findall(_server_rules(folder))
         locked = tuple(
             names if is_pattern or tilde else "^" + fnmatch.translate(names)

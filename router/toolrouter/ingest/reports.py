@@ -38,7 +38,7 @@ class Report:
         ) + f" Dead links: {len(self.dead_links)}." * bool(self.dead_links)
 
 
-class Ledger:
+class ReportBook:
     """A source with options is one that the owner chose, and is read again with those options."""
 
     def __init__(self, store: Store) -> None:

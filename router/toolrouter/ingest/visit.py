@@ -53,7 +53,7 @@ _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 
 
 @dataclass
-class Visit:
+class PageVisit:
     outcome: Outcome
     links: list[str] = field(default_factory=list)
     gist: str = ""
@@ -66,14 +66,14 @@ def conditions(stamp: Json) -> dict[str, str]:
     return {ask: stamp[said] for said, ask in _CONDITIONS.items() if is_current and said in stamp}
 
 
-def as_before(outcome: Outcome, stamp: Json) -> Visit:
+def as_before(outcome: Outcome, stamp: Json) -> PageVisit:
     """A page that was not read this time leads where it led last time."""
     packed = stamp.get("links")
     links = zlib.decompress(base64.b64decode(packed)).decode().split() if packed else []
-    return Visit(outcome, links, stamp.get("gist", ""))
+    return PageVisit(outcome, links, stamp.get("gist", ""))
 
 
-def interpret(reply: Reply, stamp: Json, scripted: Scripted) -> Visit:
+def interpret(reply: Reply, stamp: Json, scripted: Scripted) -> PageVisit:
     visit = _interpret(reply, stamp, scripted)
     outcome = visit.outcome
     if isinstance(outcome, Page):
@@ -84,7 +84,7 @@ def interpret(reply: Reply, stamp: Json, scripted: Scripted) -> Visit:
     return visit
 
 
-def _interpret(reply: Reply, stamp: Json, scripted: Scripted) -> Visit:
+def _interpret(reply: Reply, stamp: Json, scripted: Scripted) -> PageVisit:
     address = reply.address
     if reply.target:
         return _moved(address, reply.target)
@@ -95,7 +95,7 @@ def _interpret(reply: Reply, stamp: Json, scripted: Scripted) -> Visit:
             Skipped(address, unlisted) if unlisted else Unchanged(address, stamp), stamp
         )
     if reply.status in (404, 410):
-        return Visit(Gone(address, reply.complaint, suspicious=reply.status == 404))
+        return PageVisit(Gone(address, reply.complaint, suspicious=reply.status == 404))
     if reply.status == 401:
         return as_before(Skipped(address, LOGIN), stamp)
     if reply.status >= 300:
@@ -135,9 +135,9 @@ def is_a_login(target: str) -> bool:
     return bool(_LOGIN_ADDRESS.search(target.partition("?")[0]))
 
 
-def _moved(address: str, target: str) -> Visit:
+def _moved(address: str, target: str) -> PageVisit:
     reason = LOGIN if is_a_login(target) else f"redirects to {target}"
-    return Visit(Skipped(address, reason), moved_to=target)
+    return PageVisit(Skipped(address, reason), moved_to=target)
 
 
 def _validators(reply: Reply) -> dict[str, str]:
@@ -160,7 +160,7 @@ def _document(reply: Reply) -> Document:
     return read_document(reply.body, kind, name, content_type)
 
 
-def _visit(address: str, document: Document, stamp: Json, fresh: Json) -> Visit:
+def _visit(address: str, document: Document, stamp: Json, fresh: Json) -> PageVisit:
     follow = route if document.is_rendered else resolve
     base = resolve(address.partition("#")[0], document.base) or address
     if (target := follow(base, document.redirect)) and document.redirect and target != address:
@@ -168,13 +168,13 @@ def _visit(address: str, document: Document, stamp: Json, fresh: Json) -> Visit:
     resolved = dict.fromkeys(follow(base, link) for link in dict.fromkeys(document.links))
     links = [link for link in resolved if link and is_same_site(link, address)]
     links = [link for link in links if link == page_of(link) or key_of(link) != key_of(address)]
-    visit = Visit(Skipped(address, document.unlisted), links, gist(document, address))
+    visit = PageVisit(Skipped(address, document.unlisted), links, gist(document, address))
     if document.unlisted:
         # A login form hides the links that led to the pages behind it.
         return as_before(visit.outcome, stamp) if document.unlisted == LOGIN and stamp else visit
     if not document.sections:
         earlier = as_before(Failed(address, document.why_empty), stamp)
-        return Visit(earlier.outcome, links + earlier.links, visit.gist)
+        return PageVisit(earlier.outcome, links + earlier.links, visit.gist)
     canonical = (
         resolve(base, document.canonical) if document.canonical and "#" not in address else None
     )

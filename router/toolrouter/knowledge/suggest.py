@@ -31,7 +31,7 @@ SNIPPET, LEAD_IN = 140, 24
 FORGIVEN, UNMISTAKABLE = 4, 8
 
 
-class Heading(NamedTuple):
+class Destination(NamedTuple):
     """Its texts are folded, with a space before each word."""
 
     section: int
@@ -46,7 +46,7 @@ class Suggester:
     def __init__(self, store: Store, index: Index) -> None:
         self._store, self._index = store, index
         self._version, self._kept_until = -1, 0.0
-        self._headings: dict[bool, list[Heading]] = {}  # By whether the visitor is signed in.
+        self._headings: dict[bool, list[Destination]] = {}  # By whether the visitor is signed in.
         self._spellings: dict[str, list[str]] = {}  # By initial, the commonest first.
 
     def suggest(self, q: str, signed_in: bool) -> tuple[list[Ref], list[str]]:
@@ -83,7 +83,7 @@ class Suggester:
         every = []
         for section, title, headings, private in rows:
             path = [" " + " ".join(words(each)) for each in [title, *orjson.loads(headings)]]
-            every.append(Heading(section, path[-1], "".join(path), private))
+            every.append(Destination(section, path[-1], "".join(path), private))
         every.sort(key=lambda each: len(each.own))  # The less is left to type, the better the fit.
         self._headings = {True: every, False: [each for each in every if not each.private]}
         self._version, self._spellings = version, {}
@@ -138,7 +138,7 @@ class Suggester:
         return Ref(title, address, _snippet(text, sought), page, heading, date)
 
 
-def _named(headings: list[Heading], typed: str) -> list[int]:
+def _named(headings: list[Destination], typed: str) -> list[int]:
     """Headings that start so, then those with every word, then those below such a one."""
     starts = [word if has_characters(word) else f" {word}" for word in typed.split()]
     for start in starts:
@@ -152,7 +152,7 @@ def _named(headings: list[Heading], typed: str) -> list[int]:
     return list(best)[:SHOWN]
 
 
-def _nearly_named(headings: list[Heading], typed: str) -> list[int]:
+def _nearly_named(headings: list[Destination], typed: str) -> list[int]:
     if len(typed) < FORGIVEN:
         return []
     near = _near_starts(f" {typed}", [each.own for each in headings])

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from toolrouter.model import Prompt
 from toolrouter.model.faults import Rejected
+from toolrouter.model.interface import Prompt
 
 THINKING_ROOM = 1024  # Tokens on top of the cap, for a model that cannot stop thinking.
 _REMEMBERED = 1000

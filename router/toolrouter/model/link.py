@@ -9,9 +9,9 @@ from contextlib import aclosing, suppress
 from dataclasses import astuple
 
 from toolrouter.errors import ModelError
-from toolrouter.model import Prompt, State, Usage
 from toolrouter.model.dialects import SMALLEST_CAP
 from toolrouter.model.faults import FILTERED, Exhausted, Refused, Throttled, Unfit, Unreachable
+from toolrouter.model.interface import Prompt, State, Usage
 from toolrouter.model.pace import Pace, Progress, size_of
 from toolrouter.model.server import Part, Server
 

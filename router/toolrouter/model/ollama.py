@@ -6,9 +6,9 @@ from contextlib import aclosing, suppress
 
 from toolrouter.errors import ModelError
 from toolrouter.events import Json
-from toolrouter.model import Prompt, Usage
 from toolrouter.model.families import most_tokens
 from toolrouter.model.faults import Missing, Unfit, Unreachable
+from toolrouter.model.interface import Prompt, Usage
 from toolrouter.model.machine import free_memory
 from toolrouter.model.server import LOOPBACK, Part, Server, as_functions, as_text, calls_in
 from toolrouter.model.streams import read_ndjson

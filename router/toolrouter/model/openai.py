@@ -7,9 +7,9 @@ import httpx
 
 from toolrouter.errors import ModelError
 from toolrouter.events import Json
-from toolrouter.model import Prompt, Usage
 from toolrouter.model.dialects import EFFORTS, SMALLEST_CAP, TEMPLATE_SWITCH, THINKING_SWITCH
 from toolrouter.model.faults import Unreachable
+from toolrouter.model.interface import Prompt, Usage
 from toolrouter.model.server import Part, Server, as_functions, as_text, calls_in
 from toolrouter.model.streams import read_sse
 

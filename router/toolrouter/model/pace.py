@@ -4,7 +4,7 @@ import time
 
 from toolrouter.errors import ModelError
 from toolrouter.language import count_tokens
-from toolrouter.model import Prompt, Speed
+from toolrouter.model.interface import Prompt, Speed
 
 SLOWEST = 2.0  # Tokens a second that a model not yet measured may read and write at.
 TRICKLE = 0.5  # Tokens a second below which writing counts as broken.

@@ -9,9 +9,9 @@ import httpx
 
 from toolrouter.config import Settings
 from toolrouter.errors import ModelError, SettingsError
-from toolrouter.model import Model, Prompt, State
 from toolrouter.model.families import languages_of
 from toolrouter.model.faults import Unfit
+from toolrouter.model.interface import Model, Prompt, State
 from toolrouter.model.link import Link
 from toolrouter.model.openai import OpenAI
 from toolrouter.model.pace import Pace

@@ -8,8 +8,8 @@ from dataclasses import replace
 import orjson
 
 from toolrouter.errors import ModelError
-from toolrouter.model import Prompt
 from toolrouter.model.habits import THINKING_ROOM
+from toolrouter.model.interface import Prompt
 from toolrouter.model.link import Link
 from toolrouter.model.spoken import Spoken
 

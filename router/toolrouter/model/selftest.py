@@ -5,7 +5,7 @@ from contextlib import suppress
 import orjson
 
 from toolrouter.errors import ModelError
-from toolrouter.model import Prompt
+from toolrouter.model.interface import Prompt
 from toolrouter.model.link import Link
 
 SCHEMA = {

@@ -15,10 +15,10 @@ import orjson
 from toolrouter.config import Settings
 from toolrouter.errors import ModelError, SettingsError
 from toolrouter.events import Json, Message
-from toolrouter.model import Prompt, Usage
 from toolrouter.model.dialects import CONTROL_TOKEN, dialect_of
 from toolrouter.model.faults import Rejected, Unreachable, fault_in, refusal
 from toolrouter.model.habits import Habits
+from toolrouter.model.interface import Prompt, Usage
 from toolrouter.model.streams import read_object
 
 LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")

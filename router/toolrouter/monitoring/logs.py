@@ -15,7 +15,7 @@ BACKLOG = 10_000  # Lines that may wait for a stuck pipe. Later ones are dropped
 
 
 @dataclass
-class Facts:
+class LogFields:
     """A log call's argument: `name=value` pairs as text, and fields of their own as JSON."""
 
     fields: Json
@@ -36,7 +36,7 @@ class JsonLines(logging.Formatter):
         when = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         line = {"time": when, "level": record.levelname.lower(), "logger": record.name}
         match record.args:
-            case (Facts(fields),):
+            case (LogFields(fields),):
                 line |= {"message": record.msg.removesuffix(" %s"), **fields}
             case _:
                 line["message"] = record.getMessage()

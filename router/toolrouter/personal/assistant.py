@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toolrouter.config import Settings
-from toolrouter.config.personal import PERSONAL_TOOLS
+from toolrouter.config.groups import PERSONAL_TOOLS
 from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.events import Call, Done
 from toolrouter.personal.errands import CHANGING, Errands

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import orjson
 
 from toolrouter.likeness import likeness
-from toolrouter.personal.meaning import Meaning, meaning
+from toolrouter.personal.meaning import Sense, meaning
 from toolrouter.store import Store
 
 if TYPE_CHECKING:
@@ -35,11 +35,11 @@ class Fact:
     text: str
     told: float
     earlier: list[str]
-    meaning: Meaning
+    meaning: Sense
 
 
 @dataclass(frozen=True)
-class Match:
+class FactMatch:
     fact: Fact
     covered: float  # The share of what is asked that the fact holds.
     likeness: float  # 0 without an embedder.
@@ -81,7 +81,7 @@ class Facts:
         with self._lock, self._store.db.conn as connection:
             connection.executemany("DELETE FROM facts WHERE id = ?", [[f.id] for f in facts])
 
-    def find(self, text: str, embedder: "Embedder | None" = None) -> list[Match]:
+    def find(self, text: str, embedder: "Embedder | None" = None) -> list[FactMatch]:
         """The facts that share words or a topic with a text, and the latest, best first."""
         asked = meaning(text)
         topical = asked.asks or asked.is_own
@@ -97,7 +97,7 @@ class Facts:
             ]
         facts = [fact for fact in facts if fact.meaning.concerns(asked)]
         alike = self._likeness(text, facts, embedder) if embedder and facts else {}
-        matches = [Match(f, held[f.id] / (len(wanted) or 1), alike.get(f.id, 0)) for f in facts]
+        matches = [FactMatch(f, held[f.id] / (len(wanted) or 1), alike.get(f.id, 0)) for f in facts]
         return sorted(matches, key=lambda match: (match.score, match.fact.id), reverse=True)
 
     def _likeness(self, text: str, facts: list[Fact], embedder: "Embedder") -> dict[int, float]:

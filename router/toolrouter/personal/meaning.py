@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import groupby, pairwise
 from pathlib import Path
 
-from toolrouter.likeness import fold, subject
+from toolrouter.likeness import normalised, subject
 from toolrouter.reading.numbers import in_digits
 
 Shape = tuple[str, ...]  # A sentence's words, with `_` for each run that no example has.
@@ -27,7 +27,7 @@ _COPULA = re.compile(r" (?:is|are) |是")
 
 
 @dataclass(frozen=True)
-class Meaning:
+class Sense:
     topic: str  # Or `is` for any other "X is Y", or nothing.
     asks: bool
     exact: bool  # It is worded just like an example.
@@ -35,7 +35,7 @@ class Meaning:
     particular: frozenset[str]  # Its terms that no example has.
     terms: frozenset[str]
 
-    def rivals(self, older: "Meaning") -> bool:
+    def rivals(self, older: "Sense") -> bool:
         """Whether the two may not both be true."""
         topics = {self.topic, older.topic}
         if self.whose != older.whose:
@@ -45,13 +45,13 @@ class Meaning:
         alike = self.particular and self.particular == older.particular
         return bool(alike) and (len(topics) == 1 or "past" in topics)
 
-    def replaces(self, older: "Meaning") -> bool:
+    def replaces(self, older: "Sense") -> bool:
         """Whether it is so plainly the rival's new value that nobody need be asked."""
         if self.topic == "is":  # A number, unlike a quality, leaves no room for another.
             return all(any(map(str.isdigit, each.terms - each.whose)) for each in (self, older))
         return self.exact and older.exact and self.topic not in _DATA["usually_one"]
 
-    def concerns(self, asked: "Meaning") -> bool:
+    def concerns(self, asked: "Sense") -> bool:
         """A fact about my sister answers no question about my brother, nor about me."""
         return not asked.asks or (asked.whose <= self.terms and self.whose <= asked.terms)
 
@@ -68,8 +68,8 @@ class Meaning:
         return bool(self.topic) and self.topic not in _DATA["many"]
 
 
-def meaning(text: str) -> Meaning:
-    folded = in_digits(fold(text))
+def meaning(text: str) -> Sense:
+    folded = in_digits(normalised(text))
     words = _WORD.findall(folded.replace("'", ""))
     words = [_SAME.get(word, word) for word in words if word not in _DATA["ignored"]]
     runs = [(known, [*run]) for known, run in groupby(words, _KNOWN.__contains__)]
@@ -89,7 +89,7 @@ def meaning(text: str) -> Meaning:
     counted = topic == "has"  # Three cats replace two.
     others = [w for w in words if w not in _KNOWN and not (counted and w.isdigit())]
     exact = example in (shape, tuple("_" if word == "0" else word for word in shape))
-    return Meaning(topic, asks, exact, whose, _terms(others), _terms(words))
+    return Sense(topic, asks, exact, whose, _terms(others), _terms(words))
 
 
 def _blank(run: list[str]) -> str:

@@ -9,7 +9,7 @@ import re
 from toolrouter.events import Done, Result, Step
 from toolrouter.glossary import has, is_asked, less, opens_with
 from toolrouter.personal.erasing import ERASED, Traces, erase_everywhere
-from toolrouter.personal.facts import Fact, Facts, Match
+from toolrouter.personal.facts import Fact, FactMatch, Facts
 from toolrouter.personal.meaning import meaning
 from toolrouter.personal.statements import MAX_FACT, Told, facts_in
 from toolrouter.question import Question
@@ -179,7 +179,7 @@ def _leftover(text: str) -> str:
     return words if meaning(words).terms or meaning(words).asks else ""
 
 
-def _reaching(matches: list[Match], least: tuple[float, float]) -> list[Match]:
+def _reaching(matches: list[FactMatch], least: tuple[float, float]) -> list[FactMatch]:
     return [match for match in matches if match.covered >= least[0] or match.likeness >= least[1]]
 
 

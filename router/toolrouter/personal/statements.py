@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from toolrouter.glossary import content_of, has, is_asked, opens_with
-from toolrouter.personal.meaning import Meaning, meaning
+from toolrouter.personal.meaning import Sense, meaning
 from toolrouter.reading import Act, Reader, Reading
 
 MAX_FACT = 500  # Characters.
@@ -58,7 +58,7 @@ def _statements(message: str, reader: Reader) -> Told:
     return told
 
 
-def _tells(reading: Reading, sense: Meaning) -> bool:
+def _tells(reading: Reading, sense: Sense) -> bool:
     """A doubtful reading counts where the sentence has a topic, or is worded like an example."""
     if reading.act is Act.TELL:
         return reading.plain or bool(sense.topic)

@@ -16,7 +16,7 @@ from toolrouter.events import Done, Result
 from toolrouter.knowledge import Findings, parts
 from toolrouter.knowledge.meaning import Pair
 from toolrouter.knowledge.words import words
-from toolrouter.pins.matching import CLOSE, MAX_WORDING, Match, Matcher, Pin, read
+from toolrouter.pins.matching import CLOSE, MAX_WORDING, Pin, PinMatch, PinMatcher, read
 from toolrouter.question import Question
 from toolrouter.reading import Act
 from toolrouter.registry import SEARCH
@@ -44,7 +44,7 @@ class Pins:
     def __init__(self, service: Service) -> None:
         self._store, self._meaning = service.store, service.knowledge.meaning
         self._reader = service.reader
-        self._matcher = Matcher([])
+        self._matcher = PinMatcher([])
         self._version: tuple[float, ...] = ()
         self._vectors: dict[str, Vectors] = {}  # By embedder.
         self._reloading, self._saving = asyncio.Lock(), asyncio.Lock()
@@ -57,10 +57,10 @@ class Pins:
         """The latest first."""
         return self._matcher.pins
 
-    def sure(self, text: str) -> Match | None:
+    def sure(self, text: str) -> PinMatch | None:
         return self._matcher.sure(text)
 
-    async def matches(self, text: str, language: str) -> list[Match]:
+    async def matches(self, text: str, language: str) -> list[PinMatch]:
         """The sure one, or else the near ones."""
         if sure := self.sure(text):
             return [sure]
@@ -163,10 +163,10 @@ class Pins:
         if version != self._version:
             rows = db.execute("SELECT * FROM pins ORDER BY updated DESC")
             pins = [Pin(id, orjson.loads(questions), *rest) for id, questions, *rest in rows]
-            self._matcher, self._version = Matcher(pins), version
+            self._matcher, self._version = PinMatcher(pins), version
 
 
-def _outranks(found: Result, match: Match) -> bool:
+def _outranks(found: Result, match: PinMatch) -> bool:
     if isinstance(found, Findings):
         return found.sure or found.confidence > match.score
     return match.score < CLOSE  # An owner's own search does not say how sure it is.

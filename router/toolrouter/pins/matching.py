@@ -16,13 +16,13 @@ from toolrouter.knowledge.index import hash_of
 from toolrouter.knowledge.lexicon import rarity
 from toolrouter.knowledge.words import stems
 from toolrouter.language import simplified
-from toolrouter.likeness import fold, subject
+from toolrouter.likeness import normalised, subject
 
 if TYPE_CHECKING:
     from toolrouter.knowledge.vectors import Vectors
 
 MAX_WORDING = 500
-NEAR, CLOSE = 0.55, 0.9  # On the scale of `Match.score`. tests/bench/pins.py measures them.
+NEAR, CLOSE = 0.55, 0.9  # On the scale of `PinMatch.score`. tests/bench/pins.py measures them.
 _WORDS_WEIGHT, _WORDS_ALONE = 0.3, 0.92
 _CANDIDATES, _SHOWN = 20, 3
 _RIVAL = 0.15  # A pin this near to the best may as well be meant.
@@ -41,7 +41,7 @@ class Pin:
 
 
 @dataclass(frozen=True)
-class Match:
+class PinMatch:
     pin: Pin
     wording: str
     sure: bool = True
@@ -62,30 +62,30 @@ def read(text: str) -> Wording:
 
 
 def _tokens(text: str) -> list[str]:
-    return _TOKEN.findall(_PUNCTUATION.sub(" ", simplified(fold(text))))
+    return _TOKEN.findall(_PUNCTUATION.sub(" ", simplified(normalised(text))))
 
 
 def _stemmed(text: str) -> str:
     return " ".join(term for each in _tokens(text) for term in stems([each], "en"))
 
 
-class Matcher:
+class PinMatcher:
     """Of pins that ask the same, the first one given is served."""
 
     def __init__(self, pins: Sequence[Pin]) -> None:
         self.pins = list(pins)
-        rows = [(read(text), Match(pin, text)) for pin in pins[::-1] for text in pin.questions]
+        rows = [(read(text), PinMatch(pin, text)) for pin in pins[::-1] for text in pin.questions]
         self._by_hash = {wording.hash: match for wording, match in rows}
         self._by_key = {each.keys[n]: match for n in (2, 1, 0) for each, match in rows}
         self._counts = Counter(term for wording, _ in rows for term in wording.terms)
         self.texts = {key: match.wording for key, match in reversed(self._by_hash.items())}
 
-    def sure(self, text: str) -> Match | None:
+    def sure(self, text: str) -> PinMatch | None:
         """A visitor may leave "my" out, but "Do you have my number?" is not about "a number"."""
         keys = read(text).keys[:2] if len(text) <= MAX_WORDING else ()
         return next((self._by_key[key] for key in keys if key and key in self._by_key), None)
 
-    def nearest(self, text: str, vectors: "Vectors | None") -> list[Match]:
+    def nearest(self, text: str, vectors: "Vectors | None") -> list[PinMatch]:
         """The pins that may be meant, the likeliest first. It blocks."""
         if len(text) > MAX_WORDING:
             return []
@@ -100,11 +100,11 @@ class Matcher:
             return alike[key][0] + _WORDS_WEIGHT * shared if alike else _WORDS_ALONE * shared
 
         ranked = sorted(((score(key), key) for key in alike or self.texts), reverse=True)
-        found: dict[int, Match] = {}
+        found: dict[int, PinMatch] = {}
         for value, key in ranked:
             if value >= max(NEAR, ranked[0][0] - _RIVAL):
                 pin = self._by_hash[key].pin
-                found.setdefault(pin.id, Match(pin, self.texts[key], False, round(value, 3)))
+                found.setdefault(pin.id, PinMatch(pin, self.texts[key], False, round(value, 3)))
         return list(found.values())[:_SHOWN]
 
     def _worth(self, terms: frozenset[str]) -> float:

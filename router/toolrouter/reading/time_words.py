@@ -63,7 +63,7 @@ _NARROW = str.maketrans(
 
 
 @dataclass(frozen=True)
-class Piece:
+class TimeWords:
     """Some words of a text, and what they say: a `span`, `day`, `clock`, `period` and so on."""
 
     start: int
@@ -177,12 +177,12 @@ _READERS: dict[str, Callable[[re.Match[str]], Said]] = {
 }
 
 
-def pieces(text: str, describing: bool = False) -> list[Piece]:
+def pieces(text: str, describing: bool = False) -> list[TimeWords]:
     """The time words of a text, in order. With `describing`, also those of "the 5pm train"."""
     return sorted(_read(text, describing), key=lambda piece: piece.start)
 
 
-def _read(original: str, describing: bool) -> Iterator[Piece]:
+def _read(original: str, describing: bool) -> Iterator[TimeWords]:
     text, places = with_places(simplified(original).translate(_NARROW))
     left = text
     for pattern, reader in _READERS.items():
@@ -194,4 +194,4 @@ def _read(original: str, describing: bool) -> Iterator[Piece]:
             wanted = describing or not describes or _SETS.search(before) or _SETS.search(after)
             little = _A_LITTLE.search(original[max(0, places[start] - 1) : places[stop]])
             if wanted and not little and (says := reader(match)):
-                yield Piece(places[start], places[stop], says)
+                yield TimeWords(places[start], places[stop], says)

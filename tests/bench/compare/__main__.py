@@ -24,7 +24,7 @@ from tests.support import running
 from toolrouter.config import load
 from toolrouter.engine.process import Options, obtain, serving
 from toolrouter.engine.table import named
-from toolrouter.evaluate import prepared
+from toolrouter.evaluate.asking import prepared
 from toolrouter.evaluate.scoring import judge
 from toolrouter.evaluate.suite import read_suite
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import httpx
 
-from toolrouter.evaluate import attempt
+from toolrouter.evaluate.asking import attempt
 from toolrouter.evaluate.scoring import Outcome
 from toolrouter.knowledge import Asker
 from toolrouter.service import Service

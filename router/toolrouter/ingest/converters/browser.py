@@ -31,7 +31,7 @@ def ask(message: Json) -> Json:
     return dict(json.loads(sys.stdin.readline()))
 
 
-class Visit:
+class Rendering:
     def __init__(self, page: Page) -> None:
         self._page, self._requests, self._waited = page, 0, 0.0
         self._ending: Json = {}
@@ -87,7 +87,7 @@ class Visit:
 
 def render(browser: Browser, address: str) -> Json:
     with browser.new_context(accept_downloads=False, service_workers="block") as context:
-        return Visit(context.new_page()).read(address)
+        return Rendering(context.new_page()).read(address)
 
 
 def main(path: str) -> None:

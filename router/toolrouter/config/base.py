@@ -1,9 +1,12 @@
 """What every group of settings shares."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
+
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 
-class Section(BaseModel):
+class Group(BaseModel):
     """A field's docstring is its help text, and its row in the docs."""
 
     model_config = ConfigDict(
@@ -14,6 +17,12 @@ class Section(BaseModel):
         defer_build=True,
         hide_input_in_errors=True,  # A traceback would show a mistyped secret.
     )
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest of the known names."""
+    nearest = get_close_matches(name.lower().replace("-", "_"), list(known), n=1, cutoff=0.4)
+    return f"Did you mean `{nearest[0]}`?" if nearest else "Remove it."
 
 
 def unguessable(shortest: int) -> AfterValidator:
