@@ -80,6 +80,7 @@ class Reuse:
             question.large,
             question.channel,
             bool(question.visitor),
+            question.asker.signed_in,  # The owner too is quoted private pages.
         )
         return pages, service.model.name, words, asker
 

@@ -9,6 +9,7 @@ from tests.support import ScriptedModel, ask, call, checked, make_service, tools
 from toolrouter import Visitor, reuse, tool
 from toolrouter.errors import ModelError
 from toolrouter.events import encode
+from toolrouter.knowledge import Page, Section
 from toolrouter.question import Question
 
 pytestmark = pytest.mark.anyio
@@ -94,6 +95,19 @@ async def test_an_answer_that_did_not_help_or_had_a_page_is_not_given_again(tmp_
         assert done["cached"]
         service.reuse.forget(meta["id"])
         assert "cached" not in (await ask(service, REFUNDS))[-1]
+
+
+async def test_what_the_owner_was_told_from_a_private_page_is_not_given_to_a_guest(tmp_path):
+    text = "Staff bonuses are paid every quarter."
+    async with make_service(tmp_path, ScriptedModel(answer=text)) as service:
+        await service.ready()
+        page = Page("pay", "/pay", "Staff bonuses", [Section([], "", text)], private=True)
+        service.knowledge.update("put", [page])
+        asked = [
+            await ask(service, "When are staff bonuses paid?", owner=is_owner)
+            for is_owner in (True, False)
+        ]
+    assert ["/pay" in str(events) for events in asked] == [True, False]
 
 
 async def test_changed_pages_drop_the_cache(tmp_path):
