@@ -54,6 +54,40 @@ def test_word_without_comments_deletions_or_hidden_text(site, shelf):
     assert (page.title, parts(page)) == ("Terms", [("退款", "", "Five days.")])
 
 
+def word(body, styles=""):
+    return packed(
+        {
+            "word/document.xml": f"<w:document {WORD}><w:body>{body}</w:body></w:document>",
+            "word/styles.xml": f"<w:styles {WORD}>{styles}</w:styles>",
+        }
+    )
+
+
+def paragraph(text, style="", run=""):
+    own = f'<w:pPr><w:pStyle w:val="{style}"/></w:pPr>' if style else ""
+    return f"<w:p>{own}<w:r><w:rPr>{run}</w:rPr><w:t>{text}</w:t></w:r></w:p>"
+
+
+STYLES = "".join(
+    f'<w:style w:type="paragraph" w:styleId="{name}">{rules}</w:style>'
+    for name, rules in {
+        "Chapter": '<w:basedOn w:val="1"/>',
+        "1": '<w:pPr><w:outlineLvl w:val="0"/></w:pPr>',
+        "10": '<w:name w:val="toc 1"/>',
+        "Aside": '<w:basedOn w:val="Staff"/>',
+        "Staff": "<w:rPr><w:vanish/></w:rPr>",
+    }.items()
+)
+
+
+@pytest.mark.parametrize("looks", [{"style": "Chapter"}, {"run": "<w:b/>"}])
+def test_words_styles_make_headings_and_hide_text(folder, looks):
+    body = paragraph("Terms", "Title") + paragraph("Refunds 1", "10")
+    body += paragraph("Refunds", **looks) + paragraph("Five days.", run="<w:b/>")
+    body += paragraph("Secret", "Aside") + paragraph("Secret", run='<w:rStyle w:val="Staff"/>')
+    assert parts(read(folder, "a.docx", word(body, STYLES))) == [("Refunds", "", "Five days.")]
+
+
 def test_a_workbook_without_what_is_hidden(folder):
     book = openpyxl.Workbook()
     sheet = book.active

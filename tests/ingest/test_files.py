@@ -48,6 +48,8 @@ MARKDOWN = {
         [("A", "x.y", "a"), ("B", "own", "b"), ("C {curly}", "up", "c")],
     ),
     "inline markup": (r"**Pay** [here](/x) \(now\)\. `a<b>`", [("", "", "Pay here (now). `a<b>`")]),
+    "a component in a heading": ('## A <Badge text="new" /> {#own}\na', [("A", "own", "a")]),
+    "footnotes": ("$5[^a]\n\n[^a]: Net.", [("", "", "$5[1]\n\n[1] Net.")]),
     "wrapped lines": ("one\ntwo\n\n退款需要\n五天", [("", "", "one two\n\n退款需要五天")]),
     "lists": ("3. a\n   - b\n4. c", [("", "", "3. a\n   - b\n4. c")]),
     "tables": ("a|b\n-|-\n1|x\\|y", [("", "", "| a | b |\n| --- | --- |\n| 1 | x\\|y |")]),
@@ -110,6 +112,11 @@ HTML = {
         "<p>Text<div class=sidebar>Other</div></div><div id=cookie-bar>We use cookies"
         "<button>OK</button></div><footer>©</footer>",
         [("", "", "Text")],
+    ),
+    "code deep within code or a heading": (
+        "<h2><a><code>a</code></a></h2><p><code>b-<em><code>c</code></em></code>"
+        "<pre><code><b><span class=literal>1</span></b></code></pre>",
+        [("a", "", "`b-c`\n\n```\n1\n```")],
     ),
     "a menu with no name": (
         "<div><a href=a>A</a> <a href=b>B</a> <a href=c>C</a></div><p>Text",

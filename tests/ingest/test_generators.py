@@ -52,6 +52,11 @@ def test_an_include_cannot_leave_the_folder_or_loop(folder, name):
     assert (parts(page), len(page.stamp["warnings"])) == ([("", "", "Hi")], 1)
 
 
+def test_a_page_that_is_only_an_include_says_why_it_is_empty(folder, shelf):
+    report = shelf.refresh(write_site(folder, {"a.md": "Hi", "b.rst": ".. include:: ../c.rst"}))
+    assert dict(report.failed)["b.rst"] == "has no text; it includes ../c.rst, which does not exist"
+
+
 def test_a_page_changes_with_what_it_includes(folder, shelf):
     shelf.refresh(write_site(folder, {"a.md": '--8<-- "_price.md"', "_price.md": "$4"}))
     write_site(folder, {"_price.md": "$5"})

@@ -14,6 +14,7 @@ from toolrouter.ingest.outcomes import Failed, Gone, Outcome, Skipped
 from toolrouter.ingest.review import warnings_about
 from toolrouter.ingest.sources import is_address, settle
 from toolrouter.knowledge import Knowledge, Page
+from toolrouter.knowledge.pages import link_to
 from toolrouter.store import Store
 
 
@@ -40,7 +41,7 @@ def extract(
     lines = [f"{name}: {value}" for name, value in facts.items() if value]
     lines += [f"Warning: {warning}" for warning in warnings_about(found)]
     for section in found.sections:
-        anchor = f"  (#{section.anchor})" if section.anchor else ""
+        anchor = f"  ({link_to('', section.anchor)})" if section.anchor else ""
         lines += ["", f"## {' > '.join(section.headings) or found.title}{anchor}", "", section.text]
     if found.facts:
         lines += ["", "## About the site", "", found.facts]

@@ -13,10 +13,10 @@ from selectolax.lexbor import LexborNode as Node
 
 from toolrouter.events import Json
 from toolrouter.ingest.labels import Label, with_labels
-from toolrouter.ingest.outline import Heading, one_line, parse_tree, read_blocks, remove
+from toolrouter.ingest.outline import Heading, one_line, outside, parse_tree, read_blocks, remove
 
 _FOOTER = "footer, [role=contentinfo], #footer, .footer, .site-footer"
-_FOOTERS = f":is({_FOOTER}):not(:is({_FOOTER}, article, blockquote, main) *)"
+_FOOTERS = outside(_FOOTER, f"{_FOOTER}, article, blockquote, main")
 _CONTACT = 'a:is([href^="tel:" i], [href^="mailto:" i])'
 _SCHEMES = {"tel": "Phone", "mailto": "Email"}
 _NO_FACTS = "form, button, label, [class*=updated i], [class*=last-edit i]"

@@ -17,11 +17,16 @@ from toolrouter.ingest.outline import ENTRY, Block, Heading, outline, parse_tree
 _RENDERER = pyromark.Markdown(
     options=Options.ENABLE_TABLES | Options.ENABLE_FOOTNOTES | Options.ENABLE_DEFINITION_LIST
 )
+_COMPONENT = re.compile(r"<[A-Z][a-z][^<>]*/>")  # HTML would leave it open, around what follows.
+_FOOTNOTE = re.compile(r'<sup class="footnote-[\w-]+">(?:<a [^<>]*>)?(\d+)(?:</a>)?</sup>')
 _CUSTOM_ID = re.compile(r"\s*\{(?::? ?|/\* ?)#([^\s{}*]+)[^{}]*\}\s*$")
 
 
 def read_markdown(body: str, title: str, mdx: bool, generator: str = "") -> Document:
-    return read_fragment(_RENDERER.html(plain_markdown(body, mdx)), title, generator)
+    html = _COMPONENT.sub("", _RENDERER.html(plain_markdown(body, mdx)))
+    return read_fragment(
+        _FOOTNOTE.sub(r"[\1]", html.replace("</sup>\n<p>", "</sup> ")), title, generator
+    )
 
 
 def read_fragment(html: str, title: str, generator: str = "") -> Document:

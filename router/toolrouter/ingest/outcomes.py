@@ -9,7 +9,7 @@ from toolrouter.events import Json
 from toolrouter.knowledge.pages import Page, Section
 
 # Part of every stamp. Raise it when extraction improves, and every page is read again.
-EDITION = 4
+EDITION = 5
 LOGIN = "asks for a login"
 
 

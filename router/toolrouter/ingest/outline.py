@@ -82,6 +82,11 @@ def _is_too_deep(html: str) -> bool:
     return False
 
 
+def outside(selector: str, holders: str) -> str:
+    """Spelled out, since before a descendant the library tries `:is()` on the parent alone."""
+    return f":is({selector}):not({holders.replace(',', ' *,')} *)"
+
+
 def remove(nodes: list[Node]) -> None:
     # Innermost first, so that no node is touched after its parent has gone.
     for node in reversed({node.mem_id: node for node in nodes}.values()):
@@ -95,7 +100,7 @@ def read_blocks(root: Node) -> list[Block]:
         line_break.replace_with(_BREAK)
     for line in root.css("pre div.ec-line"):  # Starlight's lines have no line breaks.
         line.insert_after("\n")
-    for code in root.css(f":is(code, span.literal):not(:is(pre, code, dt, summary, {HEADINGS}) *)"):
+    for code in root.css(outside("code, span.literal", f"pre, code, dt, summary, {HEADINGS}")):
         if (text := code.text(strip=True)) and "`" not in text and not _wraps_blocks(code):
             code.insert_before("`")
             code.insert_after("`")

@@ -12,7 +12,7 @@ from toolrouter.knowledge.pages import Section
 
 # Ligatures, and the radicals that some fonts give for the Chinese characters they look like.
 _LOOKALIKES = re.compile("[\ufb00-\ufb06\u2e80-\u2fdf]")
-_NO_TITLE = re.compile(r"(?i)untitled|Microsoft Word - .*|.*\.(?:docx?|dvi|indd|pdf)")
+_NO_TITLE = re.compile(r"(?i)untitled|about:blank|Microsoft Word - .*|.*\.(?:docx?|dvi|indd|pdf)")
 _BROKEN = re.compile(r"(?<!\w)(\w+)[-\xad‐] *\n *(\w+)")
 _EDGE = 2  # Lines at the top and at the foot of a page that may be a running head.
 

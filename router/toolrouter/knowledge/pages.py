@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from urllib.parse import unquote
+from urllib.parse import unquote, urljoin
 
 from toolrouter.events import Json, Ref, Result, Shown
 
@@ -18,7 +18,7 @@ def path_of(address: str) -> str:
 def link_to(url: str, anchor: str | None) -> str:
     """A section's address. A catalogue's row may have one of its own, which stands in `<>`."""
     if anchor and anchor.startswith("<"):
-        return anchor[1:-1]
+        return urljoin(url, anchor[1:-1])
     return f"{url}#{anchor}" if anchor else url
 
 

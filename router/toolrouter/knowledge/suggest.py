@@ -11,6 +11,7 @@ from rapidfuzz.distance import OSA
 
 from toolrouter.events import Ref
 from toolrouter.knowledge.index import Index
+from toolrouter.knowledge.pages import link_to
 from toolrouter.knowledge.passages import plain
 from toolrouter.knowledge.words import (
     SPELLING,
@@ -134,8 +135,7 @@ class Suggester:
         title, url, anchor, page, headings, date, text = row
         heading = [title, *orjson.loads(headings)][-1]
         sought = [mark for mark in marks if mark not in heading.casefold()]
-        address = f"{url}#{anchor}" if anchor else url
-        return Ref(title, address, _snippet(text, sought), page, heading, date)
+        return Ref(title, link_to(url, anchor), _snippet(text, sought), page, heading, date)
 
 
 def _named(headings: list[Destination], typed: str) -> list[int]:

@@ -12,10 +12,6 @@ from typing import Any
 Found = dict[str, Any]
 
 _MOST_UNPACKED = 200_000_000
-_WORD = {"w": "http://schemas.openxmlformats.org/wordprocessingml/2006/main"}
-_UNSEEN = (
-    "//w:r[w:rPr/w:vanish[not(@w:val='0' or @w:val='false')]] | //w:moveFrom | //w:tr[w:trPr/w:del]"
-)
 
 
 def _checked(read: Callable[[io.BytesIO], Found]) -> Callable[[bytes], Found]:
@@ -33,31 +29,9 @@ def _checked(read: Callable[[io.BytesIO], Found]) -> Callable[[bytes], Found]:
 
 @_checked
 def read_docx(file: io.BytesIO) -> Found:
-    import mammoth
+    from toolrouter.ingest.converters.word import word_html
 
-    result = mammoth.convert_to_html(
-        _without_hidden_text(file),
-        style_map="p.Title => h1:fresh\np[style-name='Title'] => h1:fresh\n"
-        "p.TOC1 => !\np.TOC2 => !",
-        convert_image=lambda image: [],
-    )
-    return {"html": result.value}
-
-
-def _without_hidden_text(file: io.BytesIO) -> io.BytesIO:
-    """mammoth drops comments and tracked deletions, but shows text that is formatted as hidden."""
-    from lxml import etree
-
-    with zipfile.ZipFile(file) as old, zipfile.ZipFile(copy := io.BytesIO(), "w") as new:
-        for name in old.namelist():
-            data = b"" if "/media/" in name else old.read(name)
-            if re.fullmatch(r"word/\w+\.xml", name):
-                root = etree.fromstring(data, etree.XMLParser(resolve_entities=False))
-                for unseen in root.xpath(_UNSEEN, namespaces=_WORD):
-                    unseen.getparent().remove(unseen)
-                data = etree.tostring(root)
-            new.writestr(name, data)
-    return copy
+    return {"html": word_html(file)}
 
 
 @_checked
