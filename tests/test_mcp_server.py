@@ -5,6 +5,7 @@
 import os
 import sys
 from pathlib import Path
+from urllib.parse import urljoin
 
 import httpx
 import httpx2
@@ -13,7 +14,9 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.cli.running import run, served
+from tests.ingest.sites import Site, html
 from tests.support import PAGES, call, chat, running, settled, write_site
+from tests.widget.stage import SECRET, token
 from toolrouter import create_app, tool
 from toolrouter.testing import ScriptedModel
 
@@ -101,6 +104,46 @@ async def test_no_personal_or_writing_tool_is_reached_even_by_the_owner(option, 
             answer = await use(client, "ask", question="Empty the basket")
     assert (ran, answer["kind"] in ("confirm", "clarify")) == ([], False)
     assert not any("Empty the basket." in str(prompt.messages) for prompt in model.prompts)
+
+
+async def test_a_private_page_is_for_the_owner_and_signed_in_visitors_alone(monkeypatch):
+    monkeypatch.setenv("SITE_COOKIE", "session=a")
+    keys = {"admin_token": TOKEN, "identity_secret": SECRET}
+    with Site() as site:
+        site.pages = {"/": html("Bonuses are paid every quarter.")}
+        login = [f"{site.url} Cookie: ${{SITE_COOKIE}}"]
+        with served(sources=[site.url], login_headers=login, serve_mcp=True, **keys) as url:
+            for headers in (OWNER, {"Authorization": f"Bearer {token('ann')}"}, {}):
+                async with (
+                    httpx2.AsyncClient(headers=headers, timeout=120) as http,
+                    Client(streamable_http_client(f"{url}/agent/mcp", http_client=http)) as client,
+                ):
+                    results = [
+                        await use(client, "search", query="bonuses"),
+                        await use(client, "fetch", id=f"{site.url}/"),
+                        await use(client, "ask", question="When are bonuses paid?"),
+                    ]
+                assert ["quarter" in str(each) for each in results] == [bool(headers)] * 3
+
+
+async def test_a_catalogues_row_has_its_own_link_in_every_face():
+    rows = "Name,Price,Link\nZebra kettle,$40,https://example.com/k#red\nLlama mug,$9,/mug"
+    site = write_site(Path("site"), PAGES | {"goods.csv": rows})
+    with served(sources=[site], serve_mcp=True) as url:
+        async with Client(f"{url}/agent/mcp") as client:
+            for name, link in (
+                ("Zebra kettle", "https://example.com/k#red"),
+                ("Llama mug", "/mug"),
+            ):
+                question = f"What is the price of the {name}?"
+                suggested = httpx.get(f"{url}/agent/suggest", params={"q": name[:7]}).json()
+                assert suggested["refs"][0]["url"] == link
+                assert chat(url, question)[-1]["refs"][0]["url"] == link
+                best, *_ = (await use(client, "search", query=name))["results"]
+                source, *_ = (await use(client, "ask", question=question))["sources"]
+                assert best["url"] == source["url"] == urljoin(url, link)
+                assert best["text"] in (await use(client, "fetch", id="goods.csv"))["text"]
+                assert best["text"].startswith(f"## [{name}](<{link}>)")
 
 
 async def test_with_an_owners_search_only_asking_works():

@@ -61,6 +61,7 @@ class Question:
     session: str = ""
     visitor: Visitor | None = None
     owner: bool = False  # The terminal, or a caller with `admin_token`.
+    owners_program: bool = False  # Over MCP: it reads private pages, and has no other right.
     client: str = ""  # Whose quota it spends: an identity or an address. Never stored as it is.
     page: str = ""  # Where the visitor is. It only ever selects among indexed pages.
     language: str = "en"  # Set when its conversation is resumed.
@@ -86,7 +87,8 @@ class Question:
 
     @property
     def asker(self) -> Asker:
-        return Asker(self.history, self.language, self.page, bool(self.visitor or self.owner))
+        signed_in = bool(self.visitor or self.owner or self.owners_program)
+        return Asker(self.history, self.language, self.page, signed_in)
 
     @property
     def reach(self) -> Reach:

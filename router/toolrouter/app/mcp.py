@@ -18,6 +18,7 @@ from toolrouter.app.requests import MAX_BODY, Asking, parse, question_from
 from toolrouter.errors import Refusal, SettingsError
 from toolrouter.events import Done, Error, Kind
 from toolrouter.knowledge import Hit, Page, Section
+from toolrouter.knowledge.pages import link_to
 from toolrouter.question import Question
 from toolrouter.service import Service
 
@@ -113,6 +114,7 @@ class _Tools:
             question_from(parse({"q": q}, Asking), question, service)
             if request and not question.owner:
                 await service.quota.spend(question.client, kind)
+            question.owners_program = question.owner or not request
             question.owner, question.channel = False, "mcp"
             yield question
         except Refusal as refusal:
@@ -138,8 +140,7 @@ class _Tools:
 
 
 def _whole_section(page: Page, hit: Hit) -> str:
-    anchor = hit.ref.url.partition("#")[2]
-    linked = [section for section in page.sections if section.anchor == anchor]
+    linked = [each for each in page.sections if link_to(page.url, each.anchor) == hit.ref.url]
     # Sections under headings with no anchor of their own share a link.
     lines = hit.text.splitlines()
     section = max(linked, key=lambda each: sum(line in each.text for line in lines), default=None)
@@ -153,7 +154,9 @@ def _whole_section(page: Page, hit: Hit) -> str:
 def _markdown(section: Section) -> str:
     if not section.headings:
         return section.text
-    return f"#{'#' * min(len(section.headings), 5)} {section.headings[-1]}\n\n{section.text}"
+    name = section.headings[-1]
+    heading = f"[{name}]({section.anchor})" if section.anchor.startswith("<") else name
+    return f"#{'#' * min(len(section.headings), 5)} {heading}\n\n{section.text}"
 
 
 def build_server(service: Service) -> MCPServer:
