@@ -18,39 +18,39 @@ class Core(Group):
     port: int = Field(8000, ge=0, le=65535)
     """Port to listen on."""
     data: Path = Path(".toolrouter")
-    """Folder of the stored data. The default moves to your own data directory, if in a source."""
+    """Folder of the stored data."""
     tools: list[str] = Field(["calculator", "latest_posts", "current_time", "convert_units"])
-    """Names of installed tools and paths of Python files. `kb_search` is always there."""
+    """Names of installed tools and paths of Python files."""
     rounds: int = Field(2, ge=1, le=10)
-    """Most decision calls for a question, 1 to 10. The writing call comes on top."""
+    """Most decision calls for a question, 1 to 10."""
     retry_unreadable: bool = False
-    """Ask once more when a decision cannot be read, before falling back."""
+    """Ask once more when a decision cannot be read."""
     decision_tokens: int = Field(160, ge=1)
     """Token cap of a decision call."""
     answer_tokens: int = Field(300, ge=1)
     """Token cap of the writing call."""
     question_chars: int = Field(32_000, ge=1, le=200_000)
-    """Longest question, with whatever is pasted into it."""
+    """Longest question, paste included."""
     shortcuts: bool = True
-    """`off` is the bare protocol: the model decides every round, and no answer is reused."""
+    """With `off`, the model decides every round."""
     deadline: float = Field(60, gt=0)
     """Seconds from request to last event, waiting included."""
     slots: int = Field(1, ge=1)
     """Questions at the model at once."""
     queue: int = Field(32, ge=0)
-    """Questions that may wait for the model. Any beyond are quoted at once."""
+    """Questions that may wait for the model."""
     quota: str = "20/minute;200/day"
     """Questions per visitor, or `none`."""
     origins: list[str] = Field([])
-    """Other origins whose pages may call the service, such as `https://example.com`."""
+    """Other origins whose pages may call, such as `https://example.com`."""
     admin_token: Annotated[str | None, unguessable(16)] = Field(None, repr=False)
-    """Bearer token of the owner's routes, which answer 404 without one. At least 16 characters."""
+    """Opens the console and the owner's routes. At least 16 characters."""
     identity_secret: Annotated[str | None, unguessable(32)] = Field(None, repr=False)
-    """Verifies the HS256 JWT by which the site vouches for a visitor. At least 32 characters."""
+    """Verifies signed-in visitors' tokens. At least 32 characters."""
     serve_mcp: bool = False
-    """Offer the site as an MCP server, at `/agent/mcp`."""
+    """Offer the site at `/agent/mcp`."""
     conversation_days: float = Field(30, gt=0)
-    """Days for which a visitor's idle conversation is kept."""
+    """Days to keep a visitor's idle conversation."""
 
     @field_validator("origins")
     @classmethod
@@ -75,17 +75,17 @@ class Sources(Group):
     sources: list[str] = Field([])
     """Folders, files, and addresses of sites, sitemaps or feeds."""
     demo: bool = False
-    """Answer from the demo site. Commands do so unasked with no source, tools or `origins`."""
+    """Answer from the demo site, as commands do with no source, tools or `origins`."""
     include: list[str] = Field([])
-    """Index only the pages whose path matches one of these patterns, such as `/docs/*`."""
+    """Index only these paths, such as `/docs/*`."""
     exclude: list[str] = Field([])
-    """Leave out the pages whose path matches one of these patterns, such as `/v1/*` or `*.pdf`."""
+    """Leave out these paths, such as `/v1/*` or `*.pdf`."""
     public_url: str = ""
-    """Address at which a folder's pages are published, such as `https://example.com/docs/`."""
+    """Where a folder is published, such as `https://example.com/docs/`."""
     url_style: Literal["auto", "bare", "slash", "html", "file"] = "auto"
-    """Where a folder's `a.md` is published: `/a` (bare), `/a/` (slash), `/a.html` or `/a.md`."""
+    """The link of `a.md`: `/a` (`bare`), `/a/` (`slash`), `/a.html` (`html`), `/a.md` (`file`)."""
     refresh_minutes: float = Field(60, ge=0)
-    """Minutes between refreshes while serving. With 0 the service only reads the index."""
+    """Minutes between refreshes. With 0 the service only reads the index."""
     max_pages: int = Field(10_000, ge=1)
     """Most pages read from one site."""
     max_page_mb: float = Field(20, gt=0)
@@ -93,11 +93,11 @@ class Sources(Group):
     crawl_delay: float = Field(0, ge=0)
     """Least seconds between two requests to a site."""
     render: Literal["auto", "on", "off"] = "auto"
-    """Read pages that are empty without JavaScript in a browser, if installed. `on` requires it."""
+    """Read pages made by script in a browser, if installed. `on` requires it."""
     login_headers: list[str] = Field([])
-    """Headers that sign in to a site, such as `https://example.com Cookie: ${SITE_COOKIE}`."""
+    """Headers that sign in, such as `https://example.com Cookie: ${SITE_COOKIE}`."""
     public_sources: list[str] = Field([])
-    """Addresses whose pages anybody may be quoted, though they are read with `login_headers`."""
+    """Addresses read with `login_headers` that guests may see too."""
 
     @field_validator("render", mode="before")
     @classmethod
@@ -129,67 +129,66 @@ class Search(Group):
     """`auto`, `none` (words only), a folder or a hub repository."""
 
     reranker: str = "auto"
-    """The model that picks the best passage: `auto`, `none`, a folder or a hub repository."""
+    """Picks the best passage: `auto`, `none`, a folder or a hub repository."""
 
     synonyms: list[list[str]] = Field(default_factory=list)
-    """Groups of words that mean the same on your site, such as `[["plan", "subscription"]]`."""
+    """Groups of words that mean the same."""
 
     boost: dict[str, PositiveFloat] = Field(default_factory=dict)
-    """Raises or lowers parts of the site, such as `{"/blog/*" = 0.5, "/pricing" = 2}`."""
+    """Raises or lowers paths, such as `{"/blog/*" = 0.5}`."""
 
 
 class Answers(Group):
     """Answers"""
 
     answers: Literal["auto", "written", "quoted"] = "auto"
-    """Who words an answer from the pages: the model where it helps, whenever it can, or never."""
+    """Whether the model words answers: `auto`, `written` or `quoted`."""
     instructions: str = Field("", max_length=4000)
-    """Your words on tone and scope, for a capable model."""
+    """Your words on tone and scope, for a capable model. Up to 4,000 characters."""
     languages: Path | None = None
-    """A folder of catalogues, such as `en.toml`, that change or add to what the assistant says."""
+    """A folder of your own wordings, such as `en.toml`."""
 
 
 class Models(Group):
     """Model"""
 
     model: str = "auto"
-    """`auto`, `none` (quote only), a GGUF file, a checkpoint folder or a hub repository. With
-    `model_url`, the name to send."""
+    """`auto`, `none`, a GGUF file, a folder, a hub repository, or its name at `model_url`."""
     model_url: list[str] = Field([])
-    """Address of a model server, such as `http://127.0.0.1:8080/v1`. May list several."""
+    """Addresses of model servers, such as `http://127.0.0.1:8080/v1`."""
     model_key: str | None = Field(None, repr=False)
     """Key of the model server."""
     model_api: Literal["openai", "ollama"] = "openai"
     """`openai`, or `ollama` for its native API."""
     model_size: Literal["auto", "small", "capable"] = "auto"
-    """A `capable` model writes from whole sections. `auto` goes by its name and `context_size`."""
+    """`small`, or `capable` to write from whole sections."""
     large_model: str | None = None
-    """A larger model that writes when a request asks for it or several results are combined."""
+    """A second model, which writes on request or from several results."""
     daily_tokens: int | None = Field(None, ge=1)
-    """Tokens that a model server may read and write in a day (UTC). Then answers are quoted."""
+    """Most tokens a day that a model server reads and writes."""
     native_tools: bool = False
     """Offer tools in the API's own `tools` field."""
     context_size: int = Field(2048, ge=512)
     """Tokens that a prompt and its reply may fill."""
     temperature: float = Field(0, ge=0, le=2)
-    """How freely the model words an answer. Decisions are always made at 0."""
+    """How freely answers are worded. Decisions are made at 0."""
     top_p: float | None = Field(None, gt=0, le=1)
-    """Share of the likeliest tokens to sample from, when `temperature` is above 0."""
+    """Nucleus sampling, when `temperature` is above 0."""
     repeat_penalty: float | None = Field(None, gt=0)
-    """Above 1, discourages repeated words in an answer, those copied from a page too."""
+    """Above 1, discourages repeated words, copied ones too."""
     keep_alive: str = Field("24h", pattern=r"^(-?\d+|(\d+(\.\d+)?[hms])+)$")
-    """How long Ollama keeps an idle model loaded: `30m`, `24h`, seconds, or -1 for ever."""
+    """How long Ollama keeps an idle model: `30m`, seconds, or -1 for ever."""
     threads: int | None = Field(None, ge=1)
-    """Threads of the embedded model. By default, one for each core it may use, up to 8."""
+    """Threads of the embedded model. By default one a core, up to 8."""
 
 
 class Console(Group):
     """Console"""
 
     records: bool = True
-    """Keep each question, its answer and its trace, for the console and `show-prompt`."""
+    """Keep each question, answer and trace."""
     record_days: float = Field(30, gt=0)
-    """Days after which a record is deleted."""
+    """Days to keep a record."""
 
 
 # Each bundled personal tool, as `tools` names it, with the setting that it cannot do without.
@@ -209,15 +208,15 @@ class PersonalSettings(Group):
     memory: bool = False
     """Remember what the owner says about themselves."""
     allowed_folders: list[str] = Field([])
-    """Folders whose text files `read_file` and `search_files` may read."""
+    """Folders that the file tools may read."""
     allowed_commands: list[str] = Field([])
-    """Whole commands that `run_command` may run, such as `git status`. `*` is one argument."""
+    """Whole commands that `run_command` may run."""
     command_timeout: float = Field(10, gt=0, le=60)
     """Seconds after which `run_command` stops a command."""
     allowed_domains: list[str] = Field([])
-    """Domains, with their subdomains, that `fetch_page` may read."""
+    """Domains that `fetch_page` may read."""
     searxng_url: str | None = None
-    """Address of the SearXNG server that `web_search` asks."""
+    """The SearXNG server that `web_search` asks."""
 
     @property
     def is_personal(self) -> bool:
@@ -229,13 +228,13 @@ class Operations(Group):
     """Operations"""
 
     trusted_proxies: list[str] = Field(["127.0.0.1", "::1"])
-    """Addresses or networks of the proxies whose `X-Forwarded-For` is believed, or `none`."""
+    """Addresses or networks whose `X-Forwarded-For` is believed, or `none`."""
     log_format: Literal["text", "json"] = "text"
     """`text`, or `json` for one object a line."""
     log_questions: bool = False
     """Put each question's text in its log line."""
     redis_url: str | None = Field(None, repr=False)
-    """Shares gate, quota, conversations and pending confirmations between processes."""
+    """Shares limits, conversations and actions between processes."""
 
     @field_validator("trusted_proxies")
     @classmethod
