@@ -1,5 +1,6 @@
 """The five events of an answer, and the values that they carry."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, NotRequired
 
@@ -195,6 +196,15 @@ class Error:
 
 
 Event = Meta | Step | Delta | Done | Error
+
+
+def strings(value: Any) -> Iterator[str]:
+    """Every text in a JSON value."""
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from strings(each)
+    elif isinstance(value, str):
+        yield value
 
 
 def encode(event: Event) -> str:

@@ -1,15 +1,16 @@
 """What a browser loads: the widget, the page at `/`, and the demo site."""
 
-import gzip
 import hashlib
 import html
 import re
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING
 
+from starlette.middleware import Middleware
+from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import BaseRoute, Route
@@ -26,6 +27,7 @@ _HOME_HEADERS = {
     "Cache-Control": "no-cache",
     "Vary": "Accept-Language",
 }
+_GZIP = [Middleware(GZipMiddleware)]
 _DEMO_SUFFIXES = {".html", ".css", ".js", ".svg", ".png"}
 
 
@@ -48,35 +50,25 @@ def routes(service: "Service") -> list[BaseRoute]:
 
     found: list[BaseRoute] = [
         Route("/", home),
-        Route("/agent/widget.js", widget),
-        *(Route(f"/agent/widget/{name}.js", partial(part, name)) for name in PARTS),
+        Route("/agent/widget.js", widget, middleware=_GZIP),
+        *(Route(f"/agent/widget/{n}.js", partial(part, n), middleware=_GZIP) for n in PARTS),
         *(Route(f"/{name}", _file(HOME / name)) for name in ("home.js", "home.css", "ways.css")),
     ]
     return found + _demo_routes(service) if service.demo else found
 
 
 def _script(request: Request, script: str) -> Response:
-    packed, tag = _packed(script)
+    tag = f'"{hashlib.sha256(script.encode()).hexdigest()[:16]}"'
     headers = {
         "ETag": f"W/{tag}",
         "Cache-Control": "public, max-age=600, stale-while-revalidate=86400",
-        "Vary": "Accept-Encoding",
         "Access-Control-Allow-Origin": "*",
         "Cross-Origin-Resource-Policy": "cross-origin",
         "X-Content-Type-Options": "nosniff",
     }
     if tag in request.headers.get("if-none-match", ""):
         return Response(status_code=304, headers=headers)
-    if "gzip" not in request.headers.get("accept-encoding", ""):
-        return Response(script, headers=headers, media_type="text/javascript")
-    headers["Content-Encoding"] = "gzip"
-    return Response(packed, headers=headers, media_type="text/javascript")
-
-
-@lru_cache(32)
-def _packed(script: str) -> tuple[bytes, str]:
-    plain = script.encode()
-    return gzip.compress(plain, mtime=0), f'"{hashlib.sha256(plain).hexdigest()[:16]}"'
+    return Response(script, headers=headers, media_type="text/javascript")
 
 
 def _chat_page(request: Request, service: "Service") -> Response:

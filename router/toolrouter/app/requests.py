@@ -36,15 +36,19 @@ async def read(request: Request, shape: type[M]) -> M:
     if request.method in ("GET", "HEAD"):
         query = request.query_params  # Links and caches add parameters of their own.
         return parse({name: query[name] for name in shape.model_fields if name in query}, shape)
+    return parse(await body_of(request, "The request is over 256 KiB. Send less history."), shape)
+
+
+async def body_of(request: Request, too_large: str) -> bytes:
     body = bytearray()
     try:
         async for chunk in request.stream():
             body += chunk
             if len(body) > MAX_BODY:
-                raise Refusal(413, "too_large", "The request is over 256 KiB. Send less history.")
+                raise Refusal(413, "too_large", too_large)
     except ClientDisconnect as exc:
         raise Refusal(400, "malformed", "The request broke off. Send it again.") from exc
-    return parse(bytes(body), shape)
+    return bytes(body)
 
 
 def parse(data: bytes | str | dict[str, str], shape: type[M]) -> M:

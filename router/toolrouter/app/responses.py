@@ -33,8 +33,8 @@ class EventStream(EventSourceResponse):
             await super().__call__(scope, receive, send)
 
 
-def json(value: object, status: int = 200) -> Response:
-    return Response(orjson.dumps(value), status, {"Cache-Control": "no-store"}, "application/json")
+def json(value: object) -> Response:
+    return Response(orjson.dumps(value), 200, {"Cache-Control": "no-store"}, "application/json")
 
 
 def refused(refusal: Refusal) -> Response:

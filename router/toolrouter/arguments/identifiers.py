@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from toolrouter.knowledge.words import content_terms, terms
@@ -14,6 +15,7 @@ _TOKEN = re.compile(
     rf"(?<![\d,])\d{{1,3}}(?:,\d{{3}})+(?:\.\d+)?(?!{_CHARACTER}|,\d)"
     rf"|(?:(?<!{_CHARACTER})(?<!-)[-+](?=\d))?{_CHARACTER}+(?:[-_.@+:']{_CHARACTER}+)*"
 )
+NUMBER = re.compile(r"\d+(?:,\d{3}(?!\d))*(?:\.\d+)?")
 _AMOUNT = re.compile(r"-?[\d,]+(\.\d{1,2})?")
 _MARK = re.compile(r"[\d@]")
 # What is typed against an identifier, and is no part of it: "id:1042", "No.1042", "1042's".
@@ -84,6 +86,10 @@ def holds(text: str, phrase: str) -> bool:
 
 def without_mentions(text: str) -> str:
     return _TOKEN.sub(lambda match: " " if _MARK.search(match[0]) else match[0], normal(text))
+
+
+def decimals(text: str) -> set[Decimal]:
+    return {Decimal(each.replace(",", "")) for each in NUMBER.findall(normal(text))}
 
 
 def normal(text: str) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolrouter import glossary
 from toolrouter.arguments import filling
-from toolrouter.arguments.identifiers import holds, keys_in, leaves, normal
+from toolrouter.arguments.identifiers import NUMBER, decimals, holds, keys_in, leaves, normal
 from toolrouter.arguments.spellings import is_phone, phones, respellings
 from toolrouter.events import Call, Json
 from toolrouter.knowledge.words import content_terms
@@ -19,10 +19,9 @@ from toolrouter.registry.tool import Tool
 if TYPE_CHECKING:
     from toolrouter.said import Said
 
-_NUMBER = re.compile(r"\d+(?:,\d{3}(?!\d))*(?:\.\d+)?")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d.*|\d\d?:\d\d")
 _SCALES = {"%": "0.01", "percent": "0.01", "k": "1e3", "万": "1e4", "million": "1e6"}
-_SCALED = re.compile(rf"({_NUMBER.pattern}) ?({glossary.either(_SCALES)})")
+_SCALED = re.compile(rf"({NUMBER.pattern}) ?({glossary.either(_SCALES)})")
 _COUNTS = ("quantity", "qty", "count")
 
 
@@ -84,8 +83,8 @@ class _Evidence:
         # A result may only echo what the model made up for its arguments.
         self._known = keys_in(self._words) | phones(self._words)
         self._known = self._known.union(*(keys_in(text) - keys_in(args) for args, text in results))
-        used = _numbers(" ".join(leaves(given)))
-        self.spare = {n for n in _numbers(said.request) if not _spelt(n, said.request) & used}
+        used = decimals(" ".join(leaves(given)))
+        self.spare = {n for n in decimals(said.request) if not _spelt(n, said.request) & used}
 
     def proves(self, name: str, value: Any) -> bool:
         tool, spec = self._tool, self._tool.spec(name)
@@ -110,9 +109,9 @@ class _Evidence:
         text, spec = " ".join(leaves(value)), self._tool.spec(name)
         if name not in self._tool.parameters["properties"] or value == spec.get("default"):
             return False
-        if numbers := _numbers(text):
-            known = _numbers(" ".join([self._all, *respellings(self._words, counts=True)]))
-            known = known.union(*(_spelt(each, self._said) for each in _numbers(self._said)))
+        if numbers := decimals(text):
+            known = decimals(" ".join([self._all, *respellings(self._words, counts=True)]))
+            known = known.union(*(_spelt(each, self._said) for each in decimals(self._said)))
             made_up = strict and not numbers & known and not _MOMENT.fullmatch(text)
             return not numbers <= known and bool(self.spare or made_up)
         if not strict or isinstance(value, dict) or value is False:
@@ -140,12 +139,8 @@ class _Evidence:
         return filling.unusual(" ".join(glossary.telling(self._said)), self._tool) - explained
 
 
-def _numbers(text: str) -> set[Decimal]:
-    return {Decimal(each.replace(",", "")) for each in _NUMBER.findall(normal(text))}
-
-
 def _spelt(number: Decimal, text: str) -> set[Decimal]:
     """The number, and what it comes to where the text scales it (18%) or tells a time (7pm)."""
-    scales = [s for n, s in _SCALED.findall(normal(text)) if _numbers(n) == {number}]
+    scales = [s for n, s in _SCALED.findall(normal(text)) if decimals(n) == {number}]
     evening = number < 12 and any(t.startswith(f"{number + 12}:") for t in respellings(text))
     return {number, number + 12 * evening, *(number * Decimal(_SCALES[each]) for each in scales)}

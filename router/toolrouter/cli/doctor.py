@@ -72,9 +72,8 @@ async def _examine(settings: Settings, address: str | None) -> AsyncIterator[Fin
         for found in () if address else await asyncio.to_thread(_search, service):
             yield found
     if not address or settings.model_url or settings.model_api == "ollama":
-        for urls in [[url] for url in settings.model_url] or [
-            []
-        ]:  # One would stand in for another.
+        # Each server alone, since one would stand in for another.
+        for urls in [[url] for url in settings.model_url] or [[]]:
             yield await _model(settings.model_copy(update={"model_url": urls}))
     for found in await _running(address, settings) if address else ():
         yield found

@@ -25,7 +25,7 @@ def evaluate(
     settings: Settings,
     suite: Annotated[Path, typer.Argument(help="A folder with cases.jsonl.", show_default=False)],
     first: Annotated[
-        int | None, typer.Option("--first", "--limit", min=1, help="Take only the first N cases.")
+        int | None, typer.Option("--first", min=1, help="Take only the first N cases.")
     ] = None,
     no_model: Annotated[bool, typer.Option("--no-model", help="Same as --model none.")] = False,
     fail_under: Annotated[

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from urllib.parse import quote, urlsplit
 from toolrouter.config import suggest
 from toolrouter.config.actions import Offered
 from toolrouter.errors import SettingsError
-from toolrouter.events import Json
+from toolrouter.events import Json, strings
 from toolrouter.registry.tool import Tool
 
 # Both kinds are filled in one pass, so a value that looks like a placeholder stays text.
@@ -126,14 +126,6 @@ def checkable(schema: Any) -> Any:
     except re.error:
         del kept["pattern"]
     return kept
-
-
-def strings(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from strings(each)
-    elif isinstance(value, str):
-        yield value
 
 
 def map_strings(value: Any, change: Callable[[str], Any]) -> Any:

@@ -10,12 +10,12 @@ import orjson
 
 from toolrouter.config import suggest
 from toolrouter.config.actions import HttpTool, Operation
-from toolrouter.connectors.declared import Declaration, OutcomeUnknown, map_strings, strings
+from toolrouter.connectors.declared import Declaration, OutcomeUnknown, map_strings
 from toolrouter.connectors.reply import holds, pick, result_of
 from toolrouter.connectors.request import FORM, JSON, Endpoint
 from toolrouter.connectors.wire import MAX_REPLY, Wire
 from toolrouter.errors import ToolError
-from toolrouter.events import Json, Result, Visitor
+from toolrouter.events import Json, Result, Visitor, strings
 from toolrouter.question import Question
 from toolrouter.registry.tool import Tool
 

@@ -6,12 +6,12 @@ import sqlite3
 from collections.abc import Awaitable, Callable
 
 from starlette.datastructures import QueryParams
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 
 from toolrouter.app.callers import bearer
 from toolrouter.app.owner import check_token, require_owner
-from toolrouter.app.requests import MAX_BODY
+from toolrouter.app.requests import body_of
 from toolrouter.console import answers, cases, conversations, overview, pinning, sessions, site
 from toolrouter.console.visit import HEADERS, Visit
 from toolrouter.errors import Refusal
@@ -41,7 +41,8 @@ async def _handle(visit: Visit) -> Response:
     if posted:
         if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
             raise Refusal(403, "origin", "That form came from another site, so nothing was done.")
-        visit.given = await _form(request)
+        form = await body_of(request, "The form is over 256 KiB. Go back and shorten it.")
+        visit.given = QueryParams(form.decode(errors="replace"))
         if visit.page == "sign-in":
             return await _sign_in(visit)
     if bearer(request) or not await sessions.signed_in(request, service):
@@ -53,18 +54,6 @@ async def _handle(visit: Visit) -> Response:
     if not (handler := (FORMS if posted else PAGES).get(visit.page)):
         raise Refusal(404, "unknown", "There is no such page. Choose one from the menu.")
     return await handler(visit)
-
-
-async def _form(request: Request) -> QueryParams:
-    body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_BODY:
-                raise Refusal(413, "too_large", "The form is over 256 KiB. Go back and shorten it.")
-    except ClientDisconnect as exc:
-        raise Refusal(400, "malformed", "The form broke off.") from exc
-    return QueryParams(body.decode(errors="replace"))
 
 
 async def _sign_in(visit: Visit) -> Response:

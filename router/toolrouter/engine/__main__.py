@@ -5,17 +5,16 @@ import asyncio
 import os
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 from toolrouter.engine.process import Options, obtain, serving
 from toolrouter.engine.table import named
 from toolrouter.errors import ToolrouterError
 
 
-async def serve(given: argparse.Namespace, template: str) -> None:
+async def serve(given: argparse.Namespace) -> None:
     file = str(await obtain(named(given.model)))
     key = os.environ.get("TOOLROUTER_MODEL_KEY", "")
-    options = Options(file, given.context, given.slots, port=given.port, key=key, template=template)
+    options = Options(file, given.context, given.slots, port=given.port, key=key)
     options.threads = given.threads or options.threads
     async with serving(options) as engine:
         print(engine.url, flush=True)
@@ -29,12 +28,10 @@ def main() -> None:
     parser.add_argument("--context", type=int, default=2048, help="tokens for each slot")
     parser.add_argument("--slots", type=int, default=2, help="prompts kept cached")
     parser.add_argument("--threads", type=int)
-    parser.add_argument("--template", type=Path, help="a Jinja chat template file")
     given = parser.parse_args()
     try:
-        template = given.template.read_text(encoding="utf-8") if given.template else ""
         with suppress(KeyboardInterrupt):
-            asyncio.run(serve(given, template))
+            asyncio.run(serve(given))
     except (ToolrouterError, OSError) as error:
         sys.exit(str(error))
 

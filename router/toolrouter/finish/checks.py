@@ -1,10 +1,9 @@
 """Whether the sources bear out what a model wrote."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
-from decimal import Decimal
 
+from toolrouter.arguments.identifiers import decimals
 from toolrouter.knowledge import layout
 from toolrouter.knowledge.parts import has
 from toolrouter.knowledge.words import content_terms, fold, has_characters
@@ -13,7 +12,6 @@ from toolrouter.language import language_of, primary
 CITATION = re.compile(r"\s*\[(\d{1,2})\](?!\()")
 RESTATES = 0.6  # The share of a sentence's terms that one source sentence holds, if it restates it.
 _LINK = re.compile(r"(?:https?://|www\.)[!#-&*-;=?-Z_a-z~]+|[\w.+-]+@\w[\w.-]+", re.I | re.ASCII)
-_NUMBER = re.compile(r"[0-9]+(?:,[0-9]{3}(?![0-9]))*(?:\.[0-9]+)?")
 _TARGET = re.compile(r"\]\(([^)\s]+)")
 _NUMBERING = re.compile(r"^\s*\d{1,2}[.)、](?!\d)(?=\s*\S)|\[\d{1,2}\]", re.M)
 _NAME = re.compile(r"(?<=[\w,] )[A-Z][\w-]+|`[^`\n]+`")
@@ -27,7 +25,7 @@ def is_grounded(answer: str, sources: Sequence[str]) -> bool:
     known = " ".join(sources)
     said = _LINK.sub(" ", _NUMBERING.sub(" ", answer))
     linked = _links(answer) <= _links(known) and all(to in known for to in _TARGET.findall(answer))
-    return linked and _numbers(said) <= _numbers(known)
+    return linked and decimals(said) <= decimals(known)
 
 
 class Evidence:
@@ -62,7 +60,7 @@ class Evidence:
             if all(self._denies(line) != denies for line in nearest):
                 return "negation"
             # "Shipping is free" is false where the page says "over $60".
-            if strict and not _numbers(text) and all(map(_numbers, nearest)):
+            if strict and not decimals(text) and all(map(decimals, nearest)):
                 return "condition"
         return "claim" if strict and terms & self._lacking and not denies else ""
 
@@ -86,8 +84,3 @@ class Evidence:
 
 def _links(text: str) -> set[str]:
     return {link.rstrip(".,;:!?/*").lower() for link in _LINK.findall(text)}
-
-
-def _numbers(text: str) -> set[Decimal]:
-    found = _NUMBER.findall(unicodedata.normalize("NFKC", text))
-    return {Decimal(number.replace(",", "")) for number in found}

@@ -6,7 +6,13 @@ from functools import cache
 
 from toolrouter.events import Message
 from toolrouter.knowledge import layout
-from toolrouter.knowledge.words import content_words, fold, has_characters, is_question, words
+from toolrouter.knowledge.words import (
+    content_words,
+    ends_in_question_mark,
+    fold,
+    has_characters,
+    words,
+)
 from toolrouter.language import function_words
 
 MOST_PARTS = 3
@@ -65,7 +71,7 @@ def _clauses(q: str, language: str) -> list[str]:
 
 
 def _asks(clause: str, language: str) -> bool:
-    return is_question(clause) or (
+    return ends_in_question_mark(clause) or (
         has(clause, language, "asks") if has_characters(clause) else _opens(clause, language)
     )
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from toolrouter.knowledge.encoders import Embedder, Floats
 from toolrouter.knowledge.index import titled
-from toolrouter.knowledge.words import is_question
+from toolrouter.knowledge.words import ends_in_question_mark
 from toolrouter.store import Store
 
 BATCH = 16
@@ -73,7 +73,7 @@ class Vectors:
         if not self.embedder.multilingual and language not in ("en", ""):
             return b""
         texts = [titled(title, url, headings, text)]
-        if is_question(heading := [title, *headings][-1]):
+        if ends_in_question_mark(heading := [title, *headings][-1]):
             texts.append(heading)  # Visitors rephrase an FAQ's question, not its answer.
         vector = self.embedder.embed(texts, "passage").sum(axis=0)
         return bytes((vector / np.linalg.norm(vector)).astype("<f2"))

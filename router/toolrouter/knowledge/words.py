@@ -82,7 +82,7 @@ def has_characters(text: str) -> bool:
     return not text.isascii() and bool(_CHARACTER.search(text))
 
 
-def is_question(heading: str) -> bool:
+def ends_in_question_mark(heading: str) -> bool:
     return heading.rstrip().endswith(("?", "？", "؟"))
 
 

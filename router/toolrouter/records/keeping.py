@@ -5,7 +5,7 @@ import logging
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from datetime import date
@@ -13,6 +13,7 @@ from datetime import date
 import orjson
 
 from toolrouter.conversations import OWNER
+from toolrouter.events import strings
 from toolrouter.question import Question
 from toolrouter.records.deleting import delete_belongings, expire_handovers, has_belongings
 from toolrouter.records.details import Packer, concealer, describe, is_gap, kind_of
@@ -177,7 +178,7 @@ class Records:
 
         def choose(db: Database) -> list[int]:
             owned = find(db, -1, detailed=True, visitor=OWNER)
-            return [each.number for each in owned if any(map(holds, _texts(vars(each))))]
+            return [each.number for each in owned if any(map(holds, strings(vars(each))))]
 
         await self._store.flush()
         numbers = orjson.dumps(await self._store.run(choose)).decode()
@@ -235,11 +236,3 @@ class Records:
 
 def _drop_outages(db: Database, before: float) -> None:
     db.conn.execute("DELETE FROM outages WHERE seen < ?", [before])
-
-
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)

@@ -3,6 +3,7 @@
 import re
 
 from toolrouter import glossary
+from toolrouter.knowledge.layout import sentences
 from toolrouter.knowledge.words import content_terms, terms
 from toolrouter.reading.numbers import in_digits
 
@@ -30,7 +31,7 @@ def evident_sum(question: str, found: str) -> str | None:
     Left to it, a small model multiplies whatever numbers it sees.
     """
     counts, words = counts_in(question), set(content_terms(question))
-    priced = [each for each in re.split(r"(?<=[.!?])\s|[。\n]", found) if _PRICE.search(each)]
+    priced = [each for each in sentences(found) if _PRICE.search(each)]
     fits = [len(words & set(terms(each))) for each in priced]
     if len(counts) != 1 or not priced or fits.count(max(fits)) > 1:
         return None
