@@ -63,6 +63,21 @@ def test_each_source_names_its_section_and_opens_it(visit, stage):
     expect(page.get_by_role("dialog")).to_be_hidden()
 
 
+def test_a_section_with_no_id_is_opened_by_its_heading(visit, stage):
+    stage.content = "<h2 id=all>All</h2>" + "".join(
+        f"<details><summary>On\n{name}</summary><p>{name}</p></details>" for name in "ABC"
+    )
+    stage.script = citing(
+        Ref("FAQ", "/faq", heading="On A"), Ref("FAQ", "/faq#all", heading="On C")
+    )
+    page = visit(stage.site)
+    answered(page)
+    for name in "AC":
+        page.get_by_role("link", name=f"On {name}").click()
+        expect(page.locator("details p", has_text=name)).to_be_visible()
+    expect(page.locator("details p", has_text="B")).to_be_hidden()
+
+
 def test_on_a_tablet_the_chat_makes_way_for_the_source(visit, stage):
     page = visit(stage.site, viewport={"width": 768, "height": 1024})
     answered(page).locator(".sources a").first.click()

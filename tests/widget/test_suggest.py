@@ -70,6 +70,13 @@ def test_the_section_that_is_meant_comes_first_with_no_model_and_no_record(site)
     assert site.service.store.later(find).result() == []
 
 
+def test_sections_that_share_a_link_are_each_offered(site):
+    sections = [Section([f"Tandem {n}"], "", f"- Seats: {n}\n- Bell: yes") for n in (2, 3)]
+    site.service.knowledge.update("put", [Page("bikes", "/bikes", "Bikes", sections)])
+    refs = wait_until(lambda: suggested(site, "tandem")["refs"])
+    assert [ref["snippet"] for ref in refs] == ["Seats: 2 · Bell: yes", "Seats: 3 · Bell: yes"]
+
+
 def test_the_words_to_mark_are_the_sites_own(site):
     reply = site.get("/agent/suggest", params={"q": "warehuose"}).json()
     assert (reply["refs"][0]["url"], reply["marks"]) == ("/shipping", ["warehouse"])

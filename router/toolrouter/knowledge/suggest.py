@@ -67,7 +67,7 @@ class Suggester:
             found = found or _nearly_named(headings, slipped)
         marks = _marks(typed)
         refs = [self._ref(section, marks, signed_in) for section in [*dict.fromkeys(found)][:SHOWN]]
-        shown = list({ref.url: ref for ref in refs if ref}.values())
+        shown = list({(ref.url, ref.heading): ref for ref in refs if ref}.values())
         # A corrected word may be from a page that this visitor cannot read.
         seen = " ".join(f"{ref.title} {ref.heading} {ref.snippet}" for ref in shown).casefold()
         return shown, [mark for mark in dict.fromkeys(marks + _marks(q.lower())) if mark in seen]
@@ -194,5 +194,5 @@ def _snippet(text: str, sought: list[str]) -> str:
     folded = text.lower()
     at = next((folded.find(word) for word in sought if word in folded), 0)
     start = 0 if at < 2 * LEAD_IN else max(text.rfind(" ", 0, at - LEAD_IN // 2), at - LEAD_IN)
-    line = plain(text[start : start + 3 * SNIPPET]).replace("`", "")
-    return "…" * bool(start) + line[:SNIPPET].strip("| ")
+    line = plain(re.sub(r"(?m)^ *- ", "· ", text[start : start + 3 * SNIPPET])).replace("`", "")
+    return "…" * bool(start) + line[:SNIPPET].strip("·| ")

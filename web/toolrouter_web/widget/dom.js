@@ -74,7 +74,7 @@ const iconButton = (name, label, action, look = "icon") =>
  */
 function link(href, ...children) {
   const away = new URL(href).origin !== location.origin;
-  const how = away ? { target: "_blank", rel: "noopener" } : { onclick: () => cite(href) };
+  const how = away ? { target: "_blank", rel: "noopener" } : { onclick: cite };
   return el("a", { href, ...how }, ...children);
 }
 

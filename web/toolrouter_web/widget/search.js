@@ -92,11 +92,13 @@ function searchPart() {
    * @param {string} words
    */
   function show(groups, words) {
-    const address = chosen().getAttribute("href");
+    const before = chosen();
+    /** @param {Element} row */
+    const named = (row) => `${row.getAttribute("href")} ${row.querySelector("b")?.textContent}`;
     found.replaceChildren(askRow, ...groups);
     status.textContent = words;
     // A visitor who is quicker than the reply keeps the row that they went to.
-    choose(rows().find((row) => row.getAttribute("href") === address) ?? askRow);
+    choose(rows().find((row) => named(row) === named(before)) ?? askRow);
   }
 
   dialog.addEventListener("click", ({ target, ctrlKey, metaKey }) => {
@@ -127,18 +129,17 @@ function searchPart() {
 function pageGroups(refs, marks) {
   /** @type {Map<string, HTMLElement>} */
   const groups = new Map();
-  for (const [number, { title, heading, snippet, url }] of refs.entries()) {
+  for (const [number, { title, heading, snippet, url, page }] of refs.entries()) {
     const href = resolve(url);
     if (!href) continue;
-    const page = href.split("#")[0];
     const name = el("small", { "aria-hidden": "true", dir: "auto" }, title);
-    const group = groups.get(page) ?? el("div", { role: "group", "aria-label": title }, name);
+    const group = groups.get(title + page) ?? el("div", { role: "group", "aria-label": title }, name);
     const lines = [el("b", {}, heading || title), el("small", {}, snippet)];
     for (const line of [name, ...lines]) highlight(line, marks);
     const row = link(href, icon("page"), el("span", { dir: "auto" }, ...lines));
     Object.assign(row, { id: `found-${number}`, tabIndex: -1 }).setAttribute("role", "option");
     group.append(row);
-    groups.set(page, group);
+    groups.set(title + page, group);
   }
   return [...groups.values()];
 }
