@@ -101,7 +101,7 @@ def assemble(
 def choose_model(settings: Settings) -> Model:
     if settings.model == "none":
         return Model()
-    if settings.model_url or settings.model_api == "ollama":
+    if settings.has_model_server:
         from toolrouter.model.pool import connect
 
         return connect(settings)

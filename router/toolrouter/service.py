@@ -243,11 +243,10 @@ class Service:
 
     async def warm(self, question: Question) -> None:
         """Just after launch, a moment's wait saves a needless decline or quote."""
-        remote = self.settings.model_url or self.settings.model_api == "ollama"
         with suppress(TimeoutError):
             async with asyncio.timeout(min(3, question.seconds_left / 4)):
                 await self.searchable.wait()
-                if remote:
+                if self.settings.has_model_server:
                     await self.model.settled()
         with suppress(TimeoutError):
             async with asyncio.timeout(min(10, question.seconds_left / 4)):

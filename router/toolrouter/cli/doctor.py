@@ -71,7 +71,7 @@ async def _examine(settings: Settings, address: str | None) -> AsyncIterator[Fin
             yield found
         for found in () if address else await asyncio.to_thread(_search, service):
             yield found
-    if not address or settings.model_url or settings.model_api == "ollama":
+    if not address or settings.has_model_server:
         # Each server alone, since one would stand in for another.
         for urls in [[url] for url in settings.model_url] or [[]]:
             yield await _model(settings.model_copy(update={"model_url": urls}))
@@ -82,9 +82,7 @@ async def _examine(settings: Settings, address: str | None) -> AsyncIterator[Fin
 def _memory(settings: Settings, loaded: bool) -> Finding:
     free = free_memory()
     text = f"{free // MB:,} MB free, {cores()} cores."
-    embedded = (
-        settings.model == "auto" and not settings.model_url and settings.model_api == "openai"
-    )
+    embedded = settings.model == "auto" and not settings.has_model_server
     if free < 250 * MB:
         remedy = "Add memory, or set `embedder` to `none` and `model_url` to another machine."
         return Finding("warn", "Memory", f"{text} {remedy}")

@@ -181,6 +181,10 @@ class Models(Group):
     threads: int | None = Field(None, ge=1)
     """Threads of the embedded model. By default one a core, up to 8."""
 
+    @property
+    def has_model_server(self) -> bool:
+        return bool(self.model_url) or self.model_api != "openai"
+
 
 class Console(Group):
     """Console"""
