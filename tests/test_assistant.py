@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from websockets.sync.client import connect
 
 from tests.cli.running import QUICK, STAFF, run, served
-from tests.core.test_docs import saved
+from tests.promises.test_docs import saved
 from tests.support import chat, running, write_site
 from toolrouter import Assistant, Visitor, tool
 from toolrouter.testing import ScriptedModel

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import psutil
 
+from tests.monitoring.test_monitoring import TOKEN, scrape
 from tests.ops.parts import flags, variant
-from tests.ops.test_monitoring import TOKEN, scrape
 from tests.support import checked, health, serve_process, wait_until
 
 

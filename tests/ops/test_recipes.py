@@ -9,6 +9,8 @@ import httpx
 import pytest
 from websockets.asyncio.client import connect
 
+from tests.cli.test_doctor_and_backup import run
+from tests.cli.test_serve import frames
 from tests.ops.parts import (
     ANSWER,
     DEPLOY,
@@ -23,8 +25,6 @@ from tests.ops.parts import (
     until,
     variant,
 )
-from tests.ops.test_commands import run
-from tests.ops.test_serve import frames
 from tests.support import (
     checked,
     free_port,

@@ -14,10 +14,10 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from tests.actions.shop import SECRET, outcome, signed_in
+from tests.cli.test_doctor_and_backup import run
 from tests.console.owner import console, stored, text_of
 from tests.ingest.sites import Shelf
 from tests.ops.parts import REFUNDS, flags, program
-from tests.ops.test_commands import run
 from tests.support import (
     chat,
     command,

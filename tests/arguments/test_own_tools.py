@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.core.toolbox import write_toolbox
+from tests.arguments.toolbox import write_toolbox
 from tests.support import (
     ScriptedModel,
     ask,

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.models.ollama import ollama  # noqa: F401
-from tests.models.scripted import Script, client, head, plain, prompt, written
+from tests.model.ollama import ollama  # noqa: F401
+from tests.model.scripted import Script, client, head, plain, prompt, written
 from tests.support import ask, make_service, tools_of
 from toolrouter.errors import ModelError
 from toolrouter.model.selftest import DECIDE, SCHEMA, WRITE

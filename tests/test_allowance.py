@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from tests.models.scripted import DONE, SSE, Script, delta, event, prompt, until, written
+from tests.model.scripted import DONE, SSE, Script, delta, event, prompt, until, written
 from tests.ops.parts import ANSWER, REFUNDS, redis
 from tests.support import ask, free_port, make_service
 from toolrouter import allowance

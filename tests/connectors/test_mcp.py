@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from tests.actions import mcp_server
 from tests.actions.shop import KEY, declared
+from tests.connectors import mcp_server
 from tests.support import free_port, running
 from toolrouter.errors import SettingsError
 from toolrouter.events import Call

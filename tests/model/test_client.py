@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.models.scripted import (
+from tests.model.scripted import (
     DONE,
     SSE,
     STOP,

@@ -10,8 +10,6 @@ from redis import Redis
 from tests.actions.shop import decide, outcome
 from tests.console.owner import console
 from tests.ops.parts import ANSWER, REFUNDS, ModelServer, Visit, flags, redis, until, variant
-from tests.ops.test_gate import Asker, leave
-from tests.ops.test_quota import allowed
 from tests.support import (
     ScriptedModel,
     ask,
@@ -27,6 +25,8 @@ from tests.support import (
     serving,
     settled,
 )
+from tests.test_gate import Asker, leave
+from tests.test_quota import allowed
 from toolrouter import tool
 from toolrouter.cluster import gate, link
 from toolrouter.cluster.link import Away

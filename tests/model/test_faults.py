@@ -8,7 +8,7 @@ from itertools import chain, repeat
 import httpx
 import pytest
 
-from tests.models.scripted import (
+from tests.model.scripted import (
     DONE,
     HANG,
     SSE,

@@ -11,8 +11,8 @@ import httpx
 import psutil
 import pytest
 
-from tests.models.ollama import smallest_gguf
-from tests.models.scripted import prompt, started, until, written
+from tests.model.ollama import smallest_gguf
+from tests.model.scripted import prompt, started, until, written
 from tests.support import SMALLEST_MODEL, wait_until
 from toolrouter.config import Settings
 from toolrouter.engine.embedded import Embedded

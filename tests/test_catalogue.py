@@ -12,7 +12,7 @@ from toolrouter.protocol.prompts import _in_their_language
 from toolrouter.question import Question
 from toolrouter_web import LANGUAGES
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 ENGLISH = Catalogue().written("en")
 OTHERS = ["de", "es", "fr", "ja", "pt", "ru", "zh", "zh-Hant"]
 

@@ -13,8 +13,8 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from tests.console.owner import console, text_of
-from tests.models.ollama import smallest_gguf
-from tests.models.scripted import started, until
+from tests.model.ollama import smallest_gguf
+from tests.model.scripted import started, until
 from tests.support import running
 from toolrouter.config import Settings
 from toolrouter.engine.convert import convert

@@ -6,7 +6,7 @@ import logging
 import pytest
 
 from tests.console.owner import stored
-from tests.models.scripted import (
+from tests.model.scripted import (
     DONE,
     HANG,
     SSE,
@@ -24,7 +24,7 @@ from tests.models.scripted import (
     until,
     written,
 )
-from tests.models.test_ollama import TAGS, lines
+from tests.model.test_ollama import TAGS, lines
 from tests.ops.parts import ANSWER, REFUNDS
 from tests.support import ask, make_service
 from toolrouter.config import Settings
