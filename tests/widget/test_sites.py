@@ -78,6 +78,16 @@ def test_a_section_with_no_id_is_opened_by_its_heading(visit, stage):
     expect(page.locator("details p", has_text="B")).to_be_hidden()
 
 
+@pytest.mark.parametrize("opening", ["toolrouter.open()", "toolrouter.search()"])
+def test_a_sheet_fits_the_phone_though_the_page_is_wider(visit, stage, opening):
+    stage.content = f"<pre>{'wide ' * 20}</pre>"
+    page = visit(stage.site, **PHONE, reduced_motion="reduce")
+    assert page.evaluate("innerWidth") > 360
+    page.evaluate(opening)
+    box = page.get_by_role("dialog").bounding_box()
+    assert [round(box[side]) for side in ("x", "y", "width", "height")] == [0, 0, 360, 640]
+
+
 def test_on_a_tablet_the_chat_makes_way_for_the_source(visit, stage):
     page = visit(stage.site, viewport={"width": 768, "height": 1024})
     answered(page).locator(".sources a").first.click()

@@ -13,8 +13,8 @@ _FIRST = (
 )
 PARTS = {
     "chat": "markdown.js marks.js events.js conversation.js quote.js action.js "
-    "form.js controls.js turn.js log.js chat.js placement.js chat.css",
-    "search": "marks.js search.js search.css",
+    "form.js controls.js turn.js log.js chat.js viewport.js placement.js chat.css",
+    "search": "marks.js viewport.js search.js search.css",
 }
 _EARLY = ("widget.open", "widget.unreachable")  # All that is said before a part has loaded.
 _TABLES = ("widget.", "tool_names.", "argument_names.")

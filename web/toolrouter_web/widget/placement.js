@@ -64,7 +64,6 @@ function placeFloating() {
     root.classList.toggle("sheet", small.matches);
     launcher.hidden = true;
     remember("open", true);
-    fitViewport();
     chat.shown();
   }
 
@@ -96,14 +95,6 @@ function placeFloating() {
     focused?.focus();
   }
 
-  /** A phone's keyboard shrinks only the visual viewport, which fixed positions ignore. */
-  function fitViewport() {
-    const view = visualViewport;
-    const fits = view && view.scale < 1.01;
-    root.style.setProperty("--height", fits ? `${view.height}px` : "100%");
-    root.style.setProperty("--top", fits ? `${view.offsetTop}px` : "0px");
-  }
-
   panel.addEventListener("close", () => panel.open || close());
   panel.addEventListener("keydown", (event) => {
     if (event.key !== "Escape" || composing(event)) return;
@@ -126,8 +117,7 @@ function placeFloating() {
     location.replace(/** @type {HTMLAnchorElement} */ (source).href);
   });
   small.addEventListener("change", reopen);
-  visualViewport?.addEventListener("resize", fitViewport);
-  visualViewport?.addEventListener("scroll", fitViewport);
+  followViewport();
 
   root.append(panel);
   return { conversation: chat.conversation, open, reveal, close, moved: reopen };

@@ -106,6 +106,7 @@ function searchPart() {
     if (followed || target === dialog) dialog.close();
   });
   dialog.addEventListener("close", () => request.abort());
+  followViewport();
   root.append(dialog);
 
   return (/** @type {string | undefined} */ text) => {
