@@ -5,7 +5,7 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from enum import IntEnum
 from typing import NotRequired, TypedDict
 
@@ -61,6 +61,7 @@ class Question:
     session: str = ""
     visitor: Visitor | None = None
     owner: bool = False  # The terminal, or a caller with `admin_token`.
+    _: KW_ONLY
     owners_program: bool = False  # Over MCP: it reads private pages, and has no other right.
     client: str = ""  # Whose quota it spends: an identity or an address. Never stored as it is.
     page: str = ""  # Where the visitor is. It only ever selects among indexed pages.

@@ -72,7 +72,7 @@ def hub(cache, monkeypatch):
 
 
 async def test_auto_walks_down_the_table_and_then_starts_without_the_hub(hub, cache, monkeypatch):
-    monkeypatch.setattr("toolrouter.engine.free_memory", lambda: 8000 * MB)
+    monkeypatch.setattr("toolrouter.engine.embedded.free_memory", lambda: 8000 * MB)
     hub.files = {TABLE[1].source: cache.read_bytes()}
     for first in (True, False):
         hub.requests.clear()

@@ -131,7 +131,7 @@ async def test_a_near_pin_yields_to_a_sure_page_and_is_no_page_itself(tmp_path):
 
 async def test_a_near_pin_comes_before_a_doubtful_page(tmp_path):
     async with make_service(tmp_path) as service:
-        asked = "Do parcels need customs forms?"
+        asked = "Do warehouse parcels need customs forms?"
         doubtful = await done(service, asked)
         assert (doubtful["kind"], doubtful["sure"]) == ("quoted", False)
         await service.pins.save(["Do heavy parcels need customs forms?"], "Yes.")

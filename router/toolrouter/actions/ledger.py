@@ -184,7 +184,7 @@ class Ledger:
 
     async def _run(self, action: Action, asker: Question) -> Json:
         question = Question(
-            asker.text, [], action.session, asker.visitor, asker.owner, asker.client
+            asker.text, [], action.session, asker.visitor, asker.owner, client=asker.client
         )
         await self._service.resume(question)
         call = Call(action.tool, action.args, "visitor")

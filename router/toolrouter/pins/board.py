@@ -93,8 +93,8 @@ class Pins:
 
     async def _follows_up(self, question: Question) -> bool:
         """Whether it takes its subject from earlier turns, as "How much is it?" may."""
-        text, language = question.text, question.language
-        if not parts.leans(text, language) or len(glossary.telling(text)) > _TERSE:
+        text = glossary.less(question.text, "other")  # The 他 of 其他 points at nobody.
+        if not parts.leans(text, question.language) or len(glossary.telling(text)) > _TERSE:
             return False
         earlier = [turn["content"] for turn in question.history[-8:] if turn["role"] == "user"]
         return any([(await self._reader.read(each)).act is not Act.GREET for each in earlier])
