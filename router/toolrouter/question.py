@@ -62,11 +62,11 @@ class Question:
     visitor: Visitor | None = None
     owner: bool = False  # The terminal, or a caller with `admin_token`.
     _: KW_ONLY
-    owners_program: bool = False  # Over MCP: it reads private pages, and has no other right.
     client: str = ""  # Whose quota it spends: an identity or an address. Never stored as it is.
     page: str = ""  # Where the visitor is. It only ever selects among indexed pages.
     language: str = "en"  # Set when its conversation is resumed.
     channel: str = ""  # "mcp", or empty for a chat.
+    owners_program: bool = False  # Over MCP: it reads private pages, and has no other right.
     large: bool = False  # The request asked for the larger model.
     id: str = field(default_factory=new_id)
     started: float = field(default_factory=time.monotonic)
