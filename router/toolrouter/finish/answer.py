@@ -1,5 +1,6 @@
 """Who words the answer, once the tools have run."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import replace
@@ -36,7 +37,9 @@ def reading_budget(question: Question, model: Model, settings: Settings) -> int:
 async def finish(question: Question, slot: ModelSlot, settings: Settings) -> Done:
     if not (found := [step for step in question.steps if step.found]):
         return endings.declined(question)
-    way = "quoted" if slot.lost else _way(question, found, slot.model, settings)
+    way: Way = "quoted"
+    if not slot.lost:  # In a thread, since telling a text's language may load a model.
+        way = await asyncio.to_thread(_way, question, found, slot.model, settings)
     question.note("finish", way=way)
     if way == "quoted":
         return endings.unworded(question)
@@ -44,7 +47,9 @@ async def finish(question: Question, slot: ModelSlot, settings: Settings) -> Don
         prompt = writing_prompt(question, settings)
         text = await _write(question, slot, prompt, lambda piece, _: piece)
         cut = slot.lost or prompt.usage.cut
-        return endings.written(question, text, cut) if text else endings.unworded(question)
+        if not text:
+            return endings.unworded(question)
+        return await asyncio.to_thread(endings.written, question, text, cut)
     return await _checked(question, found, slot, settings, way)
 
 
@@ -74,8 +79,9 @@ async def _checked(
     texts, refs = [text for _, text in sources], [ref for ref, _ in sources if ref]
     given = [*(ref.url for ref in refs), *question.background]
     given += [str(step.args) for step in found if not isinstance(step.result, Findings)]
-    evidence = Evidence(texts, given, question.text, question.language)
-    checked = Checked(evidence, refs, strict=way != "composed")
+    evidence = await asyncio.to_thread(Evidence, texts, given, question.text, question.language)
+    sure = any(not isinstance(step.result, Findings) or step.result.sure for step in found)
+    checked = Checked(evidence, refs, strict=way != "composed", sure=sure)
     if way == "composed":
         prompt = composing_prompt(question, sources, settings)
     else:
@@ -85,7 +91,8 @@ async def _checked(
     cut = slot.lost or prompt.usage.cut
     if not text:  # A capable model that read everything and used nothing has found a gap.
         return endings.unworded(question, doubted=way == "composed" and not (cut or checked.fault))
-    done = replace(endings.written(question, text, cut), grounded=True, sure=True, related=[])
+    done = await asyncio.to_thread(endings.written, question, text, cut)
+    done = replace(done, grounded=True, sure=True, related=[])
     done.refs = checked.cited or done.refs
     if way != "translated" and not checked.fault:
         return done
