@@ -1,8 +1,11 @@
 """The answer that a visitor gets from the pages, and what a model may add to it."""
 
+import json
+
+import httpx
 import pytest
 
-from tests.support import ScriptedModel, ask, make_service
+from tests.support import ScriptedModel, ask, call, make_service, serving, tools_of, wait_until
 
 pytestmark = pytest.mark.anyio
 FOOTER = "<footer><address>Call 020 7946 0000, or visit 4 Mill Lane.</address></footer>"
@@ -119,6 +122,9 @@ async def test_two_words_keep_the_language_of_the_conversation(tmp_path):
         "Refunds take five days through PayPal [1].",
         "Refunds don't take five days [1].",
         "Vouchers are paid out in cash [1].",
+        "Refunds take ten days [1].",
+        "Refunds take five days, see example.net/back [1].",
+        "```sh\nrefund --now\n```",
     ],
 )
 async def test_a_sentence_that_the_source_does_not_bear_out_is_never_sent(tmp_path, written):
@@ -175,6 +181,44 @@ async def test_a_small_model_puts_a_foreign_page_in_the_visitors_language(tmp_pa
 async def test_suggested_questions_are_the_sites_own_and_have_sure_answers(tmp_path):
     async with make_service(tmp_path, pages=SITE) as service:
         await service.ready()
+        service.knowledge.choose_suggestions()
         suggested = service.knowledge.suggestions("en")
         assert suggested[0] == "Do you have a membership?"
         assert all([(await ask(service, q))[-1]["sure"] for q in suggested])
+
+
+def test_no_request_makes_the_service_choose_suggestions(tmp_path, monkeypatch):
+    def suggested(language):
+        return httpx.get(f"{url}/agent/meta?language={language}").json()["suggestions"]
+
+    service = make_service(tmp_path, pages=SITE)
+    with serving(service) as url:
+        ready = wait_until(lambda: suggested("en"))
+        monkeypatch.setattr(service.knowledge, "matches", None)  # Any search would now fail.
+        assert (suggested("xx"), suggested("en-GB")) == (ready, ready)
+        assert "Do you have a membership?" not in suggested("zh")
+
+
+async def test_a_capable_model_searches_again_and_keeps_to_the_rounds(tmp_path):
+    model = ScriptedModel([call("kb_search", q=q) for q in ("refunds", "postage", "vouchers")])
+    model.answer = "Refunds take five days [1]."
+    events = await answer(tmp_path, "When is my money returned?", model, model_size="capable")
+    assert tools_of(events) == ["kb_search"] * len(tools_of(events))
+    assert events[-1]["text"] == "Refunds take five days [1](/terms.html#back)."
+    assert 0 < [prompt.purpose for prompt in model.prompts].count("decide") <= 2
+
+
+async def test_an_unsure_answer_is_not_reused(tmp_path):
+    settings = {"answers": "auto", "model_size": "capable", "pages": SITE}
+    async with make_service(tmp_path, ScriptedModel(answer="NONE"), **settings) as service:
+        for _ in range(2):
+            done = (await ask(service, "How long do refunds take?"))[-1]
+            assert (done["sure"], "cached" in done) == (False, False)
+
+
+async def test_facts_that_only_the_front_page_has_are_kept(tmp_path):
+    data = json.dumps({"@type": "Store", "openingHours": "Mo-Fr 09:00-17:30"})
+    home = page("Kiln", "<p>Welcome in.</p>", f"<script type=application/ld+json>{data}</script>")
+    pages = SITE | {"index.html": home, "a.html": page("Clay", "<p>We dig our own clay.</p>")}
+    done = (await answer(tmp_path, "What are your opening hours?", pages=pages))[-1]
+    assert ("17:30" in done["text"], done["refs"][0]["page"]) == (True, "index.html")

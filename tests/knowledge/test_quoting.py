@@ -5,7 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.knowledge.sites import index
+from toolrouter.finish.checks import is_grounded
 from toolrouter.knowledge import Asker, layout
+from toolrouter.knowledge.passages import plain
 from toolrouter.language import count_tokens, width
 
 FILLER = " ".join(f"Hall {n} was painted in a quiet shade of green that year." for n in range(19))
@@ -31,6 +33,10 @@ SITE = {
     "stock.md": f"# Stock\n\n| Article | Price |\n|---|---|\n{ROWS}\n",
     "faq.md": "# FAQ\n\n## Can I bring a dog?\n\nYes, on a lead.\n\n## Is there wifi?\n\nNo.\n",
     "kettles.md": "# Kettles\n\n## Alder\n\nIt holds one litre.\n\n## Birch\n\nIt holds two.\n",
+    "boil.md": '# Boiling\n\n=== "Mini"\n\n    Wait 4 s.\n\n=== "Maxi"\n\n    Wait 9 s.\n',
+    "faults.md": "# Faults\n\n## ENOSPC\n\nYou see:\n\n```\nError: ENOSPC: watchers reached\n```"
+    "\n\nTo mend it, run:\n\n```\nsysctl max_user_watches=9000\n```\n",
+    "bonds.md": "# Bonds\n\nWe hold $150. Cheques are refused for the bond.\n",
     "api.md": "# Sensors\n\nCall `getWaterHardness` after a rinse.\n",
     "endless.md": "# Log\n\n" + "and so on " * 20_000 + "the zebra sleeps " + "and so on " * 20_000,
     "dump.md": "# Dump\n\n```\n" + "x = 1\n" * 2500 + "walrus()\n" + "x = 1\n" * 2500 + "```\n",
@@ -53,6 +59,8 @@ def site(tmp_path_factory):
         ("What is the senior fare?", ["| Ticket | Fare |", "| Child | $2 |", "| Senior | $3 |"]),
         ("Can I bring my dog?", ["Can I bring a dog?\n\nYes, on a lead."]),
         ("hardness", ["getWaterHardness"]),
+        ("How long does boiling take on the Maxi?", ["Maxi\n\nWait 9 s."]),
+        ("Error: ENOSPC: watchers reached\n  at FSWatcher.start (fs.js:12)", ["max_user_watches"]),
         ("Who was the frist curater?", ["Ada Quill"]),
         ("Alder or Birch?", ["Alder\n\nIt holds one litre.", "Birch\n\nIt holds two."]),
         ("Is there wifi and what is the senior fare?", ["wifi?\n\nNo.", "| Senior | $3 |"]),
@@ -71,6 +79,7 @@ def test_nothing_is_padding(site):
 
 def test_the_words_that_answer_are_marked(site):
     assert site.find("Who was the first curator?").marks == ["Ada Quill was the first curator."]
+    assert site.find("Is there a bond?").marks == []  # The heading says as much.
 
 
 def test_one_row_of_a_long_table_comes_under_its_header(site):
@@ -122,6 +131,7 @@ def test_a_private_page_is_for_signed_in_visitors(tmp_path):
     for q in ("rota", "What is this site about?"):
         assert "Fridays" in site.find(q, Asker(signed_in=True)).text
         assert (site.find(q).text, site.find(q).related, site.search(q)) == ("", [], [])
+    site.choose_suggestions()
     assert site.suggestions("en") == []
 
 
@@ -134,3 +144,38 @@ def test_cutting_loses_no_word(parts):
     pieces = layout.passages(text)
     kept = "".join(piece.text[piece.repeated :] for piece in pieces)
     assert (kept.count("o"), kept.count("字")) == (text.count("o"), text.count("字"))
+
+
+def test_a_typo_is_not_taken_for_a_small_word(tmp_path):
+    text = (
+        "# Fees\n\n## Solo\n\nAsk them, it is $9.\n\n## Pair\n\nAsk them.\n\n## Team\n\nIt is $29."
+    )
+    found = index(tmp_path, {"fees.md": text}).find("how mcuh is teem")
+    assert (found.refs[0].heading, found.sure) == ("Team", True)
+
+
+def test_a_gap_in_code_is_shown(tmp_path):
+    code = "x = 1\n" * 200 + "walrus(a)\n" + "x = 1\n" * 400 + "walrus(b)\n" + "x = 1\n" * 200
+    site = index(tmp_path, {"a.md": f"# A\n\n```\n{code}```\n"})
+    quote = site.find("How do I walrus?").quoted().text
+    assert quote.count("walrus") == 2
+    assert "```\n\n…\n\n```" in quote
+
+
+def test_a_language_that_the_site_lacks_is_given_that_of_the_visitors_page(tmp_path):
+    pages = {
+        "en.md": "# Wifi\n\nThe wifi is in the hall.",
+        "zh.md": "# 网络\n\n大厅里面设有 wifi。",
+    }
+    site = index(tmp_path, pages)
+    for name in ("en", "zh"):
+        found = site.find("wifi", Asker(language="pl", page=f"/{name}"))
+        assert (found.refs[0].page, found.related) == (f"{name}.md", [])
+
+
+def test_long_runs_of_blanks_take_no_longer_than_words():
+    """A pattern that began again at each blank would take hours here."""
+    blanks = 1_000_000
+    assert [each.text for each in layout.passages("a\n\n" + " " * blanks + "\n\nb")] == ["a\n\nb"]
+    assert plain("a" + "\n" * blanks + "b") == "a b"
+    assert is_grounded("a" + "\n" * blanks, ["b" * blanks])

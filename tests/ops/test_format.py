@@ -14,7 +14,9 @@ import pytest
 
 from tests.ops.parts import ANSWER, REFUNDS
 from tests.support import ask, make_service
+from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
+from toolrouter.knowledge import Knowledge
 from toolrouter.records.reading import find
 from toolrouter.store import FORMAT, Store
 
@@ -54,6 +56,19 @@ async def test_a_stored_database_opens_whole(tmp_path, version):
 
         await service.store.flush()
         assert len(find(service.store.db)) == 4 + 5
+
+
+def test_an_index_of_format_1_answers_at_each_step_of_being_cut_again(tmp_path):
+    restore(tmp_path, 1)
+    settings = Settings(data=tmp_path / "data", embedder="none")
+    knowledge = Knowledge(Store(settings.data), settings)
+    assert knowledge.pending() == knowledge.count() > 1
+    while True:
+        assert "$40" in knowledge.find("How much does the team plan cost?").text
+        assert "五个工作日" in knowledge.find("银行卡退款要多久？").text
+        if not knowledge.embed_some():
+            break
+    assert knowledge.pending() == 0
 
 
 def test_a_change_to_a_table_comes_with_a_new_format(tmp_path):

@@ -185,6 +185,12 @@ async def test_no_sum_is_forced_where_none_is_asked(tmp_path, q, replies):
         ("How much are twenty-one nights?", "The loft is €85 a night.", "21 * 85"),
         ("车位租十二个月多少钱？", "车位每月 300 元。", "12 * 300"),
         ("How much are two hundred nights?", "The loft is €85 a night.", "200 * 85"),
+        (
+            "How much is the loft for 3 nights?",
+            "| Room | Price per night | Beds |\n|---|---|---|\n"
+            "| Barn | €60 | 3 |\n| Loft | €85 | 2 |",
+            "3 * 85",
+        ),
         ("How much are 4 weeks in the loft?", "The loft is €85 per night.", None),
         ("How much are 4 nights for 2 adults?", "A room is €85 a night.", None),
         ("How much are 4 nights?", "The loft is €85 a night. The barn is €60 a night.", None),

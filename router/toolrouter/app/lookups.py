@@ -38,6 +38,16 @@ def routes(service: Service) -> list[BaseRoute]:
         hits = await asyncio.to_thread(find, question.text, question.asker, min(asking.k, 50))
         return json({"refs": [hit.ref for hit in hits]})
 
+    async def keep_suggestions() -> None:
+        await service.searchable.wait()
+        while True:
+            with suppress(sqlite3.Error):
+                await asyncio.to_thread(service.knowledge.choose_suggestions)
+            await asyncio.sleep(1)
+            await service.ready(patience=600)
+
+    service.jobs.append(keep_suggestions)
+
     async def meta(request: Request) -> Response:
         language = request.query_params.get("language", "")
         suggestions = await asyncio.to_thread(service.knowledge.suggestions, language)

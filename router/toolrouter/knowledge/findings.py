@@ -8,7 +8,7 @@ from toolrouter.knowledge.lexicon import Query
 from toolrouter.knowledge.pages import Findings, Hit
 from toolrouter.knowledge.passages import Passage
 from toolrouter.knowledge.quoting import Excerpt
-from toolrouter.language import clip, count_tokens
+from toolrouter.language import clip, count_tokens, primary
 from toolrouter.store import Store
 
 RELATED = TRACED = 3
@@ -87,7 +87,8 @@ def _related(ranked: list[Passage], shown: list[Excerpt]) -> list[Ref]:
     pages: dict[int, Ref] = {}
     cited = {each.best.page for each in shown}
     for each in ranked:
-        if each.page not in cited and len(pages) < RELATED:
+        alike = primary(each.language) == primary(ranked[0].language)  # Not its translations.
+        if alike and each.page not in cited and len(pages) < RELATED:
             pages.setdefault(each.page, hit(each).ref)
     return list(pages.values())
 

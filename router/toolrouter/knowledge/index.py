@@ -143,13 +143,18 @@ class Index:
         return replace(_page(row), sections=[Section(orjson.loads(h), *rest) for h, *rest in rows])
 
     def _place_facts(self) -> list[tuple[int]]:
-        """Index each language's commonest footer once, on the page with the shortest address."""
+        """Index each language's commonest footer once, on the page with the shortest address.
+
+        That page may add to it, as a front page's structured data does.
+        """
         hashes = self._delete_sections("anchor IS NULL")
         rows = self._store.db.execute(
             "SELECT id, title, language, facts, min(length(replace(url, 'index.', ''))) FROM pages "
-            "WHERE facts != '' AND NOT private GROUP BY facts ORDER BY count(*), max(length(facts))"
-        )
-        for key, title, language, facts, _ in {row[2]: row for row in rows}.values():
+            "WHERE facts != '' AND NOT private GROUP BY facts ORDER BY count(*), length(facts)"
+        ).fetchall()
+        for language, usual in {row[2]: row[3] for row in rows}.items():
+            holding = (row for row in rows if row[2] == language and usual in row[3])
+            key, title, _, facts, _ = min(holding, key=lambda row: row[4])
             # The first heading is too long to be shown. It has the words that a footer leaves out.
             headings = [Catalogue().say(key, language) for key in ("site.asked", "site.contact")]
             section = Section(headings, "", facts)

@@ -15,7 +15,8 @@ from toolrouter.language import width
 WIDTH, CODE_WIDTH = 480, 1200  # Of a passage. A few lines of code mean little without the rest.
 Kind = Literal["prose", "list", "steps", "table", "code"]
 _BLOCK = re.compile(
-    r"(?ms)^[ \t]*(`{3,}).*?(?:^[ \t]*\1[ \t]*$|\Z)|[ \t]*\S.*?(?=\n[ \t]*(?:\n|```)|\Z)"
+    r"(?ms)^[ \t]*(`{3,}).*?(?:^[ \t]*\1[ \t]*$|\Z)"
+    r"|(?<![ \t])[ \t]*\S.*?(?=\n[ \t]*(?:\n|```)|\Z)"
 )
 _STEP = re.compile(r"(\d+)[.)] ")
 _ITEM = re.compile(r"\n(?=(?:[-*]|\d+[.)]) )")

@@ -18,7 +18,7 @@ from toolrouter.knowledge.words import (
     stems,
     words,
 )
-from toolrouter.language import primary
+from toolrouter.language import function_words, primary
 from toolrouter.store import Store
 
 MOST_TERMS, MOST_TYPOS = 64, 6
@@ -90,7 +90,8 @@ class Lexicon:
             if len(word) > 3 and word.isalpha() and not has_characters(word)
             if not self._count(self._terms(word)[0])
         ]
-        meant = {word: self._nearest(word) for word in unknown[:MOST_TYPOS] if not is_word(word)}
+        typos = [word for word in unknown[:MOST_TYPOS] if not is_word(word)]
+        meant = {word: self._nearest(word, function_words(language)) for word in typos}
         return re.sub(r"\w+", lambda word: meant.get(fold(word[0])) or word[0], text)
 
     def in_own_words(self, text: str, synonyms: list[list[str]]) -> str:
@@ -102,14 +103,17 @@ class Lexicon:
                 text = text.replace(said[0], " / ".join(used))
         return text
 
-    def _nearest(self, word: str) -> str | None:
+    def _nearest(self, word: str, small: frozenset[str]) -> str | None:
+        """Of words that are as near, the commonest that has a subject, as `small` ones do not."""
         from rapidfuzz import process
         from rapidfuzz.distance import OSA
 
         known = self._spellings(word[0])
         slips = 1 if len(word) < 8 else 2
         near = process.extract(word, list(known), scorer=OSA.distance, score_cutoff=slips)
-        return min(near, key=lambda each: (each[1], -known[each[0]]))[0] if near else None
+        near.sort(key=lambda each: (each[1], each[0] in small, -known[each[0]]))
+        shuffled = (each for each in small if sorted(each) == sorted(word))
+        return near[0][0] if near else min(shuffled, default=None)
 
     def _read_spellings(self, initial: str) -> dict[str, int]:
         rows = self._store.db.execute(

@@ -56,7 +56,7 @@ def described(page: Page, outline: bool) -> Result:
     lines = [""]
     for section in (each for each in page.sections if len(each.headings) == 1):
         first = "".join(layout.sentences(_prose(section.text))[:1]).strip()
-        first = "" if first in text else first
+        first = "" if first in text or first.count("“") > first.count("”") else first
         lines.append(f"- {section.headings[0]}" + (f": {clip(first, 40)}" if first else ""))
         if not (outline or width(text) < SHORT / 2) or width(text + "".join(lines)) > LONG:
             lines.pop()
@@ -66,9 +66,9 @@ def described(page: Page, outline: bool) -> Result:
 
 
 def _prose(text: str) -> str:
-    found = layout.passages(text[: LONG * 4])[:1]
-    blocks = found[0].text.split("\n\n") if found else []
-    return blocks[0] if blocks and not blocks[0].startswith(("```", "|")) else ""
+    found = layout.passages(text[: LONG * 4])
+    block = found[0].text.partition("\n\n")[0] if found else ""
+    return "" if block.startswith(("```", "|", "- ", "* ", "1. ")) else block
 
 
 @cache

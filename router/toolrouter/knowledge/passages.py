@@ -66,4 +66,4 @@ def read(store: Store, where: str, *values: object) -> list[Passage]:
 
 def plain(text: str) -> str:
     """On one line, without the marks of fences and table rules."""
-    return " ".join(re.sub(r"(?m)^\s*(?:```.*|[|:\- ]+)$", "", text).split())
+    return " ".join(re.sub(r"(?m)^[ \t]*+(?:```.*|[|:\- ]+)$", "", text).split())

@@ -127,7 +127,9 @@ def joined(taken: Sequence[Passage]) -> str:
         for each in rest:
             rows = each.piece.kind == "table" and _unit_key(each) == _unit_key(last)
             follows = each.id == last.id + 1 or (rows and each.piece.repeated)
-            piece = piece.plus(each.piece if follows else layout.Piece(each.piece.text))
+            # Steps or code with a part left out must not pass for the whole.
+            gap = "…\n\n" * (_unit_key(each) == _unit_key(last) and each.piece.kind != "prose")
+            piece = piece.plus(each.piece if follows else layout.Piece(gap + each.piece.text))
             last = each
         heading = f"### {first.ref.heading}" if parts else f"## {label(first)}"
         parts.append(f"{heading}\n\n{piece.text}")
@@ -145,10 +147,13 @@ def label(passage: Passage) -> str:
 
 
 def mark(query: Query, found: Excerpt) -> str:
-    """The sentence or line that holds most of the question, unless it is all that is shown."""
-    shares = found.lines(query)
+    """The one sentence or line that holds most of the question, unless it is all that is shown."""
+    # What the heading says is true of every line below it.
+    rest = {t: r for t, r in query.rarity.items() if f" {t} " not in found.best.heading_terms}
+    shares = found.lines(replace(query, rarity=rest))
     best = max(shares, key=shares.__getitem__, default="")
-    if not shares.get(best) or (len(shares) == 1 and len(found.taken) == 1):
+    stands_out = shares.get(best) and [*shares.values()].count(shares[best]) == 1
+    if not stands_out or (len(shares) == 1 and len(found.taken) == 1):
         return ""
     return re.sub(r"^\s*(?:[-*]|\d+[.)]) ", "", best).strip()
 

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -19,7 +18,7 @@ from toolrouter.knowledge.meaning import Meaning, Pair
 from toolrouter.knowledge.pages import Findings, Hit, path_of
 from toolrouter.knowledge.ranking import Ranker
 from toolrouter.knowledge.words import has_characters
-from toolrouter.language import language_of, primary
+from toolrouter.language import language_of, primary, simplified
 from toolrouter.store import Store
 
 if TYPE_CHECKING:
@@ -47,7 +46,8 @@ class Knowledge(Index):
         super().__init__(store)
         self._settings = settings
         self._known: Lexicon | None = None
-        self._suggested = lru_cache(maxsize=16)(self._suggest)
+        self._suggested: dict[str, list[str]] = {}  # By language.
+        self._suggested_at = (-1, 0, 0)
         self.meaning = Meaning(store, settings)
 
     @property
@@ -92,10 +92,14 @@ class Knowledge(Index):
 
     def suggestions(self, language: str) -> list[str]:
         """Questions from the site's own headings, each of which has a sure answer."""
-        languages = self._lexicon().languages
-        same = [each for each in languages if primary(each) == primary(language)]
-        chosen = language if language in languages else [*same, *languages, "en"][0]
-        return self._suggested(chosen, self.version(), len(self.meaning.pairs))
+        return self._suggested.get(self._nearest_language(language), [])
+
+    def choose_suggestions(self) -> None:
+        """It takes several searches a language, so no visitor's request may start it."""
+        state = self.version(), len(self.meaning.pairs), self.pending()
+        if state != self._suggested_at:
+            chosen = {each: self._suggest(each) for each in self._lexicon().languages}
+            self._suggested, self._suggested_at = chosen, state
 
     def language(self, address: str = "") -> str:
         """That of the page at this address, or else of most pages."""
@@ -158,7 +162,7 @@ class Knowledge(Index):
         sources = {quote.refs[0]: quote.text}
         return Findings(quote.text, quote.refs, quote, sources=sources, strength=1.0, sure=sure)
 
-    def _suggest(self, language: str, *_state: int) -> list[str]:
+    def _suggest(self, language: str) -> list[str]:
         rows = self._store.db.execute(
             "SELECT DISTINCT coalesce(json_extract(headings, '$[#-1]'), title) AS heading "
             "FROM sections JOIN pages ON pages.id = sections.page "
@@ -168,8 +172,19 @@ class Knowledge(Index):
             "LIMIT ?",
             [language, SUGGESTED * 2],
         ).fetchall()
-        sure = (q for (q,) in rows if self.find(q, Asker(language=language)).sure)
-        return [q for _, q in zip(range(SUGGESTED), sure, strict=False)]
+        chosen: list[str] = []
+        for (q,) in rows:
+            if len(chosen) < SUGGESTED and not any(q in each for each in chosen):
+                with self._snapshot():
+                    found = findings_of(self.matches(q, Asker(language=language)), self._store, 0)
+                chosen += [q] * found.sure
+        return chosen
+
+    def _nearest_language(self, language: str, address: str = "") -> str:
+        """Of those that the site has: this one, or else that of the visitor's page."""
+        languages = self._lexicon().languages
+        same = [each for each in languages if primary(each) == primary(language)]
+        return language if language in languages else [*same, self.language(address)][0]
 
     def _settled(self, q: str, asker: Asker) -> tuple[str, Asker]:
         if len(q) > LONGEST:
@@ -179,10 +194,12 @@ class Knowledge(Index):
     def _prepare(self, q: str, asker: Asker) -> tuple[Ranker, Pair | None, list[Query]]:
         language, settings = asker.language, self._settings
         lexicon, pair = self._lexicon(), self.meaning.pair_for(language)
+        wanted = self._nearest_language(language, asker.page)
+        q = simplified(q) if wanted == "zh" else q  # The encoders take the two scripts differently.
         q = lexicon.corrected(q, language, pair.embedder.knows if pair else lambda _: False)
         turns = parts.turns(lexicon.in_own_words(q, settings.synonyms), asker.history, language)
         vectors = pair.vectors if pair else None
-        ranker = Ranker(self._store, lexicon, vectors, language, asker.signed_in, settings.boost)
+        ranker = Ranker(self._store, lexicon, vectors, wanted, asker.signed_in, settings.boost)
         return ranker, pair, [lexicon.query(text, weight, language) for text, weight in turns]
 
     def _lexicon(self) -> Lexicon:

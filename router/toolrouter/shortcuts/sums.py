@@ -3,7 +3,7 @@
 import re
 
 from toolrouter import glossary
-from toolrouter.knowledge.layout import sentences
+from toolrouter.knowledge.layout import as_read, sentences
 from toolrouter.knowledge.words import content_terms, terms
 from toolrouter.reading.numbers import in_digits
 
@@ -13,7 +13,7 @@ _COUNT = re.compile(
     r"|(?<![第\d])(\d{1,3}) ?(?:个(.)|([位名件份张台套年天周人]))"
 )
 _PRICE = re.compile(
-    r"[$€£¥] ?(\d[\d,]*(?:\.\d+)?)|(\d[\d,]*(?:\.\d+)?) ?(?:[美欧]?元|euros|dollars)"
+    r"[$€£¥] ?(\d+(?:,\d+)*(?:\.\d+)?)|(\d[\d,]*(?:\.\d+)?) ?(?:[美欧]?元|euros|dollars)"
 )
 
 
@@ -31,12 +31,13 @@ def evident_sum(question: str, found: str) -> str | None:
     Left to it, a small model multiplies whatever numbers it sees.
     """
     counts, words = counts_in(question), set(content_terms(question))
-    priced = [each for each in sentences(found) if _PRICE.search(each)]
+    words -= {str(number) for number, _ in counts}
+    priced = [each for each in sentences(as_read(found)) if _PRICE.search(each)]
     fits = [len(words & set(terms(each))) for each in priced]
     if len(counts) != 1 or not priced or fits.count(max(fits)) > 1:
         return None
     (number, unit), best = counts[0], priced[fits.index(max(fits))]
     price, *rest = _PRICE.finditer(best)
-    near = best[max(0, price.start() - 5) : price.end() + 6 + len(unit)].lower()
+    near = best[max(0, price.start() - 6 - len(unit)) : price.end() + 6 + len(unit)].lower()
     per_unit = re.search(rf"(?:\b(?:an?|per) |/ ?|每个?){re.escape(unit)}", near)
     return f"{number} * {price[1] or price[2]}" if per_unit and not rest else None
