@@ -94,6 +94,7 @@ def test_one_row_of_a_long_table_comes_under_its_header(site):
 def test_an_endless_block_gives_a_bounded_answer(site, word):
     found = site.find(word)
     assert word in found.quoted().text
+    assert found.more
     assert width(found.quoted().text) <= 1400
     assert found.quoted().text.count("```") in (0, 2)
     assert count_tokens(found.text) <= 400

@@ -2,17 +2,20 @@
 
 import re
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import nullcontext
 
 import orjson
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from rich.live import Live
 from rich.markdown import Markdown
 
 from toolrouter.events import Delta, Done, Error, Event, Step
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_BOLD = r"(?<![A-Za-z0-9*])\*\*([^*]+)\*\*"
+_OPEN, _CLOSE = Token("strong_open", "strong", 1), Token("strong_close", "strong", -1)
 
 
 def plain(text: str) -> str:
@@ -49,11 +52,23 @@ async def show(events: AsyncIterator[Event]) -> Done | Error:
 
 
 def _rendered(text: str, marks: list[str]) -> Markdown:
-    for mark in (each for each in marks if not {*each} & {*"|`*"} and "```" not in text):
-        text = text.replace(mark, f"**{mark}**")
+    """HTML stays text, and so do the asterisks of 2*3*4, which Markdown takes for emphasis."""
+    bold = re.compile("|".join([*(f"({re.escape(mark)})" for mark in marks), _BOLD]))
     rendered = Markdown("", hyperlinks=False)
-    rendered.parsed = MarkdownIt("js-default").parse(plain(text))  # This one leaves HTML as text.
+    rendered.parsed = MarkdownIt("js-default").disable(["emphasis", "image"]).parse(plain(text))
+    for block in rendered.parsed:
+        block.children = block.children and [t for c in block.children for t in _styled(c, bold)]
     return rendered
+
+
+def _styled(token: Token, bold: re.Pattern[str]) -> Iterator[Token]:
+    if token.type != "text":  # The lines of an address or of opening hours stay apart.
+        yield Token("hardbreak", "br", 0) if token.type == "softbreak" else token
+        return
+    parts = (part for part in bold.split(token.content) if part is not None)
+    for number, part in enumerate(parts):
+        words = token.copy(content=part)
+        yield from (_OPEN, words, _CLOSE) if number % 2 else (words,)
 
 
 def _footer(done: Done) -> str:

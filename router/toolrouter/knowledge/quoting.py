@@ -35,9 +35,10 @@ class Excerpt:
 
     @property
     def cut(self) -> bool:
-        """Whether it stops within a procedure, a list or code."""
+        """Whether it stops within a procedure, a list, code or an endless paragraph."""
         unit = {*_unit(self.best, self.section)}
-        return self.best.piece.kind in ("steps", "code", "list") and not unit <= {*self.taken}
+        kind, long = self.best.piece.kind, sum(width(each.piece.text) for each in unit) > 2 * LONG
+        return kind != "table" and (kind != "prose" or long) and not unit <= {*self.taken}
 
     @property
     def terms(self) -> str:
