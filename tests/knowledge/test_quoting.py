@@ -116,6 +116,15 @@ def test_a_post_shows_its_date_and_yields_to_an_undated_page(tmp_path):
     assert site.find("sauna").quoted().text.startswith("## News (2019-05-01)")
 
 
+@pytest.mark.parametrize(
+    ("first", "kept"),
+    [("1 May 2019", False), ("2019 年 5 月 1 日", False), ("Shut 1 May 2019", True)],
+)
+def test_a_posts_date_is_shown_once(tmp_path, first, kept):
+    post = f"---\ndate: 2019-05-01\n---\n# News\n\n{first}\n\nOur sauna has opened.\n"
+    assert (first in index(tmp_path, {"post.md": post}).find("sauna").quoted().text) == kept
+
+
 def test_the_owner_steers_with_synonyms_and_boosts(tmp_path):
     pages = {f"{name}/a.md": f"# Plans\n\nA plan costs ${len(name)}.\n" for name in ("blog", "s")}
     for raised in ("blog", "s"):

@@ -221,11 +221,19 @@ def _prepare_page(page: Page) -> tuple[Page, list[list[_Prepared]]]:
     return page, [_prepare(page, section) for section in page.sections]
 
 
+def _undated(text: str, date: str) -> str:
+    """Without a first paragraph that is only the page's date, which a quote's heading shows."""
+    first, _, rest = text.partition("\n\n")
+    said = [each.lstrip("0") for each in re.findall(r"\d+|[^\W\d年月日]+", first[:60])]
+    same = date and len(said) == 3 and {date[:4], date[8:10].lstrip("0")} <= {*said}
+    return rest if same and rest else text
+
+
 def _prepare(page: Page, section: Section) -> list[_Prepared]:
     heading = titled(page.title, page.url, section.headings, "")
     heading_terms = indexed_terms(heading, page.language)
     prepared = []
-    for piece in layout.passages(section.text):
+    for piece in layout.passages(_undated(section.text, page.date)):
         found = indexed_terms(piece.text, page.language)
         size = len(heading_terms) + len(found) + 2
         text_terms = " ".join(found + spellings(heading + piece.text))
