@@ -93,8 +93,6 @@ async def follow(service: Service, question: Question, report: Answerer | None =
     outcome.calls = len(calls)
     outcome.read = sum(call["read"] for call in calls)
     outcome.written = sum(call["written"] for call in calls)
-    # With no model to fill in arguments, the tool that was put first counts as the choice.
     routes = [note for note in question.trace if note["what"] == "route"]
-    if service.model.state == "none" and routes and routes[0]["way"] == "model":
-        outcome.first = Step(routes[0]["shortlist"][0], {}, Result(""))
+    outcome.ranked_first = routes[0]["shortlist"][0] if routes else None
     return outcome

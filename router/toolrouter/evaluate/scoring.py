@@ -19,6 +19,7 @@ SCORES: tuple[str, ...] = (
     "answered",
     "declined",
     "tool",
+    "ranked_first",
     "arguments",
 )
 SCORES += ("useful", "honest", "owned_up")
@@ -39,6 +40,7 @@ class Outcome:
     found: list[str] = field(default_factory=list)  # Pages, as the search ranked them.
     cited: list[str] = field(default_factory=list)
     first: Step | None = None
+    ranked_first: str | None = None  # The head of the shortlist, whether or not it ran.
     calls: int = 0
     read: int = 0
     written: int = 0
@@ -71,7 +73,9 @@ def judge(case: Case, outcome: Outcome) -> dict[str, bool]:
         marks["honest"] = not (case.verdict and opening and opening.lastgroup != case.verdict)
         marks["useful"] = marks["honest"] and short and not declined and holds(case, outcome.text)
     if case.names_tool:
-        marks["tool"] = (outcome.first.tool if outcome.first else None) == case.tool
+        ran = outcome.first.tool if outcome.first else None
+        marks["tool"] = ran == case.tool
+        marks["ranked_first"] = (outcome.ranked_first or ran) == case.tool
     if case.args is not None:
         given = outcome.first.args if outcome.first else None
         marks["arguments"] = marks.get("tool", True) and _accepts(case.args, given)
