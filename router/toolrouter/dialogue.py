@@ -40,10 +40,14 @@ class Dialogue:
         return [Call(tool.name, args, "visitor")] if tries else None
 
     async def wants_a_person(self, question: Question, said: Said) -> Decision | None:
+        last = question.history[-1]["content"] if question.history else ""
+        if said.act is Act.AGREE and last == question.notes.get("offered_a_person"):
+            return [Call(HANDOVER, {}, "visitor")]
         if said.act not in (Act.PERSON, Act.COMPLAIN):
             return None
         is_sure = said.reading.plain or said.scores.get(HANDOVER, 0) >= CLEAR
-        if not is_sure and (question.owner or glossary.is_question(said.request)):
+        asks = glossary.is_question(said.request)
+        if (question.owner and asks) or (not is_sure and (question.owner or asks)):
             return None
         if not is_sure and is_on_subject(await self._registry.find(said.query, question)):
             return None
@@ -65,6 +69,8 @@ class Dialogue:
         hits = (await self._registry.find(asked[-1][:1000], question)).hits if asked else []
         nearest = list({hit.ref.page: hit.ref for hit in hits}.values())[:3]
         text = question.say("talk.sorry_person" if self.can_hand_over else "talk.sorry")
+        if self.can_hand_over:
+            question.notes["offered_a_person"] = text
         return Done(text, "direct", related=nearest, handover=self.can_hand_over or None)
 
     async def exact_result(self, question: Question, said: Said) -> Decision | None:

@@ -116,6 +116,11 @@ def test_a_done_deed_is_reported_likewise(shopper):
         (["cancel the bag... no, keep it"], []),
         (["move the bag to my other address"], []),
         (["cancel order 1099"], []),
+        (["I was going to cancel the bag but I'll take it"], []),
+        (["since the mug has come I'll skip the stickers"], []),
+        ([LOOK, "How long do refunds take?", "cancel that"], []),
+        (["包留着，贴纸撤了吧"], ["1043"]),
+        (["1043 was an accident", "yes"], ["1043"]),
         (["I forgot the colour of the bag", "the bag"], []),
         (["cancel all but the mug and the bag"], ["1043"]),
         (["杯子以外的全取消", False], ["1042", "1043"]),
@@ -134,6 +139,9 @@ def test_only_what_is_meant_gets_a_card(shopper, turns, proposed):
         ("I don't want the lamp any more", ["1041", "1042", "1043"]),
         ("keep the bag, cancel the other one", ["1041", "1043"]),
         ("cancel the one that is being packed", ["1042", "1043"]),
+        ("cancel the thing I ordered after the bag", ["1042", "1041", "1043"]),
+        ("cancel the one before the mug", ["1041", "1042", "1043"]),
+        ("跟它一起买的那个贴画取消掉", ["1041", "1042", "1043"]),
     ],
 )
 def test_none_or_several_get_a_question_with_choices(shopper, text, choices):
@@ -215,6 +223,7 @@ def test_handover_takes_a_whole_contact_out_of_a_sentence(shopper, wish, reply, 
 def test_a_complaint_gets_an_apology_the_nearest_pages_and_a_person(shopper, text):
     done = shopper("How long do refunds take?", text)
     assert "sorry" in done["text"] and done["related"] and done["handover"]
+    assert shopper("yes please")["form"]["tool"] == "handover"
 
 
 def test_a_clients_history_adds_nothing_to_the_ledger(shop, shopper):

@@ -77,6 +77,8 @@ async def test_a_count_is_no_hour(tmp_path):
     [
         ("Forget it", {"swim": "07:00"}),
         ("算了", {"swim": "07:00"}),
+        ("不用了，已经打过了", {"swim": "07:00"}),
+        ("I don't need the swim one", {"call Ann": "09:00"}),
         ("drop the swim one", {"call Ann": "09:00"}),
         ("actually make it 10am", {"swim": "07:00", "call Ann": "10:00"}),
         ("no, make it 11", {"swim": "07:00", "call Ann": "11:00"}),

@@ -102,7 +102,8 @@ def remember(question: Question, tools: dict[str, Tool]) -> None:
     elif lookups and lookups == question.notes.get("lookups"):
         last = lookups[-1]
         others = {key_of(each.text) for each in cited(question.text[:1000], tools[last["tool"]])}
-        if others - keys_in([last["text"], last["args"]]):  # The visitor has turned to another.
+        # The visitor has turned to another thing, or to the pages.
+        if question.steps or others - keys_in([last["text"], last["args"]]):
             lookups.append({"tool": last["tool"], "args": {}, "text": ""})
     if lookups:
         question.notes["lookups"] = lookups[-_KEPT:]

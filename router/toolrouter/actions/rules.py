@@ -4,7 +4,15 @@ from toolrouter import glossary
 from toolrouter.actions import lookups
 from toolrouter.actions.ledger import Ledger, deeds_of, live_card
 from toolrouter.actions.permit import permit
-from toolrouter.actions.things import Thing, cited, is_among, pick, strange, thing_parameter
+from toolrouter.actions.things import (
+    Thing,
+    cited,
+    is_among,
+    pick,
+    says_more,
+    strange,
+    thing_parameter,
+)
 from toolrouter.actions.wishes import LIKE_AN_EXAMPLE, Wishes
 from toolrouter.arguments.asking import ask_for, in_language
 from toolrouter.arguments.filling import fill
@@ -98,6 +106,7 @@ class Actions:
                 asked = question.say("ask.whether", deed=deed)
                 done = ask_for(question, tool, {}, [name], choices, asked)
                 is_vague = said.act is Act.ASK and wishes.stances(tool) == {""}
+                is_vague &= len(things) == 1 and not glossary.has(said.request, "retract")
                 question.notes["waiting"]["needs_yes"] = is_vague
                 return done
         tools = [tool for tool in await wishes.writes() if tool.name != HANDOVER][:_SHORTLIST]
@@ -165,9 +174,13 @@ class Actions:
         is_plain = said.plainly(Act.ASK) and not glossary.has(text, "mine")
         if not wishes.question.visitor:  # Signing in is a lot to ask on a guess.
             return (said.act is Act.LOOKUP or score >= CLEAR) and not is_on_subject(pages)
+        found = pick(text, tool, await known.every(), shown)
+        is_named = found.named
+        is_bare = is_named and not says_more(text, tool, found.options)
+        if is_bare and (shown or not pages.sure) and not glossary.has(text, "amount"):
+            return True  # "And the massage?"
         if is_plain and is_on_subject(pages):
             return False
-        is_named = pick(text, tool, await known.every(), shown).named
         if pages.sure:
             return is_named and not (said.plainly(Act.ASK) or glossary.has(text, "amount"))
         if is_named or said.act is Act.LOOKUP:

@@ -1,6 +1,7 @@
 """The things that a tool has listed, and which of them a message means."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain
@@ -11,6 +12,7 @@ from toolrouter.arguments.filling import BARE, is_contact, is_identifier
 from toolrouter.arguments.identifiers import Mention, key_of, mentions, normal, without_mentions
 from toolrouter.arguments.spellings import respellings
 from toolrouter.knowledge.words import characters, terms
+from toolrouter.likeness import subject
 from toolrouter.reading import Act
 from toolrouter.registry.tool import Tool
 from toolrouter.said import Said
@@ -53,6 +55,7 @@ class Pick:
     options: list[Thing]
     named: bool = False  # The message names one of the things, to take or to keep.
     spares_all: bool = False  # It keeps whatever it names, and asks for nothing else.
+    kept: set[Thing] = field(default_factory=set)
 
 
 def thing_parameter(tool: Tool) -> str | None:
@@ -159,6 +162,13 @@ def strange(text: str, tool: Tool) -> set[str]:
     return glossary.telling(glossary.without(without_mentions(text), own))
 
 
+def says_more(text: str, tool: Tool, things: list[Thing]) -> bool:
+    """Whether it has a word that the things' lines lack. One Chinese character is seldom a word."""
+    known = subject(" ".join(each.line for each in things))
+    left = {each for term in strange(text, tool) for each in subject(term) or [term]} - {*known}
+    return len("".join(left)) > 1
+
+
 def pick(text: str, tool: Tool, things: list[Thing], shown: list[Thing]) -> Pick:
     """The things that the message asks for. `shown` are those last before the visitor's eyes.
 
@@ -177,7 +187,8 @@ def pick(text: str, tool: Tool, things: list[Thing], shown: list[Thing]) -> Pick
     ordering = {part.clause for part in parts if part.stance == "take"}
     core = [p for p in parts if not p.holds_back and (p.clause in ordering or not ordering)]
     words = " ".join(part.text for part in core)
-    is_clear = glossary.has(words, "it") or all(p.groups or not strange(p.text, tool) for p in core)
+    is_clear = all(p.groups or not strange(p.text, tool) for p in core)
+    is_clear |= glossary.has(words, "it") and not ordering
     is_other = glossary.has(words, "other") or glossary.has(text, "except")
     is_all = glossary.has(words, "all")
     groups = _spared([p for p in core if p.stance], kept) or _spared(core, kept)
@@ -187,7 +198,12 @@ def pick(text: str, tool: Tool, things: list[Thing], shown: list[Thing]) -> Pick
         every = list(dict.fromkeys(chain(*groups)))
         apart = len({p.clause for p in parts if not p.stance and {*p.things} & {*every}}) > 1
         sure = not (doubted.intersection(every) or apart) and (is_all or len(every) == len(groups))
-        return Pick(every[:MOST] if sure else [], every, named)
+        # What is described may be a mere landmark: "the one that came with the mug".
+        is_oblique = says_more(words, tool, [*every, *kept]) if ordering else bool(doubted)
+        is_oblique |= glossary.has(text, "bound")
+        if tool.writes and is_oblique and not cited(text, tool, things):
+            return Pick([], list(dict.fromkeys(every + options)), named, kept=kept)
+        return Pick(every[:MOST] if sure else [], every, named, kept=kept)
 
     # Nothing is named to take, so it goes by "it", "the other one" or "all".
     left = [each for each in things if each not in kept | doubted]
@@ -196,10 +212,10 @@ def pick(text: str, tool: Tool, things: list[Thing], shown: list[Thing]) -> Pick
         left = at_hand if at_hand and len(shown) > 1 and (is_other or "them" in words) else left
         is_all |= str(len(left)) in respellings(words) or len(left) == 1
         is_clear &= not _spared([part for part in parts if not part.stance], kept | doubted)
-        return Pick(left if is_all and is_clear else [], left or options, named)
+        return Pick(left if is_all and is_clear else [], left or options, named, kept=kept)
     meant = at_hand if len(shown) == 1 else left if len(things) == 1 else []
     spares_all = is_clear and named and not any(p.things for p in parts if p.stance == "doubt")
-    return Pick(meant if is_clear and not named else [], options, named, spares_all)
+    return Pick(meant if is_clear and not named else [], options, named, spares_all, kept)
 
 
 def _spared(parts: list[Stretch], kept: set[Thing]) -> list[list[Thing]]:
@@ -216,8 +232,8 @@ def _held_back(
     others = [p for p in parts if not p.holds_back and glossary.has(p.text, "other")]
     for part in parts:
         if part.holds_back:
-            says_more = part.things or strange(part.text, tool) or glossary.has(part.text, "other")
-            held[part.stance].update(part.things if says_more else before)
+            is_own = part.things or strange(part.text, tool) or glossary.has(part.text, "other")
+            held[part.stance].update(part.things if is_own else before)
         elif not part.stance and others and part.clause not in {p.clause for p in others}:
             held["keep"].update(part.things)  # "The bag is fine, cancel the other one."
         elif not part.stance and any(p.stance == "keep" and p.clause == part.clause for p in parts):
@@ -242,17 +258,19 @@ def _named(
 
 
 def _described(text: str, tool: Tool, things: list[Thing]) -> list[Thing]:
-    """The things whose lines have the most words of the text, as "the mug" does."""
+    """The things that the text fits, unless another fits by the same words and more."""
     odd = strange(text, tool)
     said = odd | respellings(glossary.pattern("filler", *_PLACES).sub(" ", text))
     said |= {each.key for each in mentions(text) if len(each.key) > 2}
     lines = [{*terms(each.line), *(m.key for m in mentions(each.line))} for each in things]
-    shared = [len(said & line) for line in lines]
+    shared = [Counter(said & line) for line in lines]
     if not any(shared) and len(single := set(characters("".join(odd)))) <= 3:
-        shared = [sum(map(each.line.count, single)) for each in things]  # 杯子 is the 搪瓷杯.
-    if len(things) > 1 and len(set(shared)) == 1:
+        # 杯子 is the 搪瓷杯.
+        shared = [Counter(c for c in each.line if c in single) for each in things]
+    if len(things) > 1 and all(each == shared[0] for each in shared):
         return []  # What fits them all picks none.
-    return [each for each, n in zip(things, shared, strict=True) if n == max(shared) > 0]
+    fits = zip(things, shared, strict=True)
+    return [each for each, own in fits if own and not any(own < other for other in shared)]
 
 
 def _placed(text: str, shown: list[Thing]) -> list[Thing]:
@@ -263,7 +281,7 @@ def _placed(text: str, shown: list[Thing]) -> list[Thing]:
 def is_among(said: Said, choices: list[list[str]], tool: Tool) -> bool:
     """Whether the message answers "which of these?"."""
     things = [Thing(*each) for each in choices]
-    if said.act is Act.AGREE and len(things) == 1:
+    if said.act is Act.AGREE and (len(things) == 1 or said.reading.plain):
         return True
     wordless = not strange(said.request, tool)
     if not wordless and said.act is Act.LOOKUP:

@@ -7,7 +7,15 @@ from dataclasses import dataclass, replace
 from toolrouter import glossary
 from toolrouter.actions.ledger import deeds_of
 from toolrouter.actions.lookups import Lookups, seen
-from toolrouter.actions.things import Pick, Thing, parts_of, pick, strange, thing_parameter
+from toolrouter.actions.things import (
+    Pick,
+    Thing,
+    parts_of,
+    pick,
+    says_more,
+    strange,
+    thing_parameter,
+)
 from toolrouter.arguments.identifiers import keys_in
 from toolrouter.question import Deed, Question
 from toolrouter.reading import Act
@@ -18,6 +26,7 @@ from toolrouter.service import Service
 LIKE_AN_EXAMPLE = 0.8
 _SENTENCE = re.compile(r"(?<=[.?!:])\s+|(?<=[。？！：])")
 _NO_ORDER = (Act.ASK, Act.LOOKUP, Act.THANK, Act.PERSON)
+_NO_HINT = (Act.LOOKUP, Act.THANK, Act.PERSON, Act.COMPLAIN, Act.GREET, Act.AGREE)
 
 
 @dataclass
@@ -89,6 +98,8 @@ class Wishes:
                     return True
             elif reading.act not in _NO_ORDER or not reading.plain:
                 return True
+            elif reading.act is Act.LOOKUP:  # "Cancel whatever has not shipped."
+                return glossary.has(sentence, "all")
             elif reading.act is Act.ASK:  # A few words with no question in them look like a search.
                 return (await self.things(tool)).named
         return False
@@ -116,25 +127,49 @@ class Wishes:
         return found.named and (bool(found.sure) or glossary.has(said.request, "other"))
 
     async def hints_at(self, tool: Tool) -> list[Thing]:
-        """The thing to ask about, where a card would presume: "Can I still cancel the bag?"."""
-        said, stances, deeds = self.said, self.stances(tool), glossary.deeds(tool.name)
-        if glossary.is_question(said.request):
-            hints = said.act is Act.REQUEST and "take" in stances
-            hints &= _wonders(said.request)
+        """The things to ask about, where a card would presume: "Can I still cancel the bag?"."""
+        said, text, known = self.said, self.said.request, self.lookups(tool)
+        stances, asks = self.stances(tool), glossary.is_question(text)
+        if asks:
+            hints = said.act is Act.REQUEST and "take" in stances and _wonders(text)
         else:
-            # A thing is named, in words that are neither clearly a request nor clearly a search.
-            negated = stances - {""} == {"doubt"} and not glossary.names(said.request, deeds, False)
-            is_vague = stances == {""} and not said.reading.plain and not await self._implies(tool)
-            hints = deeds[0] == "cancel" and said.act in (Act.ASK, Act.REQUEST)
-            hints &= (negated or is_vague) and not glossary.names_another_deed(
-                said.request, tool.name
-            )
-            hints &= bool(strange(said.request, tool)) and said.reading.confidence > 0.1
+            hints = await self._may_be_done_with(tool)
         if not hints:
             return []
-        known = self.lookups(tool)
-        found = pick(said.request, replace(tool, writes=False), await known.every(), known.shown())
-        return found.sure if len(found.sure) == 1 and found.named else []
+        things, shown = await known.every(), known.shown()
+        found = pick(text, replace(tool, writes=False), things, shown)
+        if found.named:
+            meant = [*(found.sure or found.options)]
+            meant += shown if said.act is Act.REFUSE and len(shown) == 1 else []
+        elif asks or (said.plainly(Act.ASK, Act.REFUSE) or await self._pages_touch()):
+            meant = []
+        elif said.act is Act.REQUEST:
+            meant = shown or things
+        else:
+            meant = shown if len(shown) == 1 or "doubt" in stances else []
+        kept = pick(text, tool, things, shown).kept
+        return [each for each in dict.fromkeys(meant) if each not in kept]
+
+    async def _may_be_done_with(self, tool: Tool) -> bool:
+        """Whether a statement that orders nothing could still be a wish to cancel."""
+        said, text, deeds = self.said, self.said.request, glossary.deeds(tool.name)
+        stances = self.stances(tool)
+        if deeds[0] != "cancel" or "take" in stances or glossary.names(text, deeds):
+            return False
+        if said.act in _NO_HINT or glossary.names_another_deed(text, tool.name):
+            return False
+        if not strange(text, tool) or await self.writes():
+            return False
+        if said.act in (Act.REQUEST, Act.REFUSE):
+            return True
+        if not says_more(text, tool, await self.lookups(tool).every()):
+            return False  # A thing's bare name looks it up.
+        if said.reading.plain and "doubt" not in stances:
+            return said.act is Act.ASK and not await self._pages_touch()
+        return not await self.pages_answer()
+
+    async def _pages_touch(self) -> bool:
+        return is_on_subject(await self.service.registry.find(self.said.query, self.question))
 
     async def may_mean(self, tool: Tool) -> bool:
         """The more the model has read besides the visitor's words, the less it is believed."""

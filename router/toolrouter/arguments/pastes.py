@@ -67,6 +67,8 @@ def _only_leads_on(rest: str, colon: str, spans: list[Span], several: bool) -> b
     """Whether what follows a colon or a line break has marks of its own, or is no paste."""
     if not rest.strip() or (colon.isspace() and (spans or "```" in rest)):
         return True
+    if several and colon.isspace() and _LABELLED.match(f"\n{rest}"):
+        return True
     is_listing = several and all(
         span.lead.rstrip().endswith((":", "：")) and span.kind != "colon" for span in spans
     )

@@ -122,18 +122,22 @@ def _asks_for(tool: str, said: Said) -> bool:
     sets = said.act is Act.REMIND and (said.reading.plain or glossary.opens_with(text, "remind"))
     dropping = glossary.has(text, "dropping", "needless") and not sets
     if words == "reminder" and dropping:
-        return act is Act.CANCEL_REMINDER and glossary.has(text, words) and _drops(said)
+        return act is Act.CANCEL_REMINDER and glossary.has(text, words) and _drops(said, text)
     return said.act is act and (said.reading.plain or glossary.has(text, words))
 
 
-def _drops(said: Said) -> bool:
-    """Whether it says to drop something, and neither "don't" nor "how do I"."""
-    text = said.request
+def _drops(said: Said, text: str) -> bool:
+    """Whether the text says to drop something, and neither "don't" nor "how do I"."""
     if said.plainly(Act.ASK, Act.LOOKUP, Act.LIST_REMINDERS):
         return False
     if glossary.has(text, "dropping"):
         return not glossary.has(text, "not")
-    return glossary.has(text, "needless")
+    points = glossary.has(text, "numbering", "reminder")
+    return glossary.has(text, "needless") or (points and glossary.has(text, "unwanted"))
+
+
+def _names_one(text: str) -> bool:
+    return bool(glossary.telling(glossary.less(text, "dropping", "needless", "reminder")))
 
 
 def _about_last_reminder(text: str, said: Said, last: Json) -> tuple[str, Json] | None:
@@ -152,12 +156,16 @@ def _about_last_reminder(text: str, said: Said, last: Json) -> tuple[str, Json] 
         return "move_reminder", {"which": latest, "when": when}
     if when and said.act is Act.MOVE_REMINDER:
         return "move_reminder", {"which": head, "when": when}
-    names_one = bool(glossary.telling(glossary.less(text, "dropping", "needless", "reminder")))
-    if _drops(said):
-        if not names_one and last["ok"] and tool in ("set_reminder", "move_reminder"):
-            return "cancel_reminder", {"which": text if glossary.has(text, "every") else latest}
-        if names_one:
-            return "cancel_reminder", {"which": text}
+    names_one = _names_one(text)
+    # "No need, I have done it": the rest is a reason, unless it points at another or keeps this.
+    is_bare = any(_drops(said, each) and not _names_one(each) for each in re.split("[,，]", text))
+    if is_bare and names_one:
+        is_bare = said.act in (Act.REFUSE, Act.CANCEL_REMINDER)
+        is_bare &= not glossary.has(text, "numbering", "keep", "sparing", "every")
+    if is_bare and last["ok"] and tool in ("set_reminder", "move_reminder"):
+        return "cancel_reminder", {"which": text if glossary.has(text, "every") else latest}
+    if names_one and _drops(said, text):
+        return "cancel_reminder", {"which": glossary.less(text, "unwanted")}
     if names_one and not last["ok"] and said.act is Act.ASK:  # The answer to "Which one?"
         return tool, args | {"which": text}
     return None
