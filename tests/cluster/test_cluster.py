@@ -191,6 +191,7 @@ async def test_slots_and_quota_hold_across_three_processes_when_one_is_killed(tm
     (tmp_path / "sitecustomize.py").write_text(patience)
     with ModelServer(held=True, lead=0) as model, ExitStack() as stack:
         shared = {"redis_url": f"redis://127.0.0.1:{port}", "quota": "5/hour", "deadline": 600}
+        shared["answers"] = "written"
         lines = [flags(tmp_path / name, model_url=model.url, **shared) for name in "abc"]
         processes = [serve_process(*each, env={"PYTHONPATH": str(tmp_path)}) for each in lines]
         started = (asyncio.to_thread(stack.enter_context, each) for each in processes)
