@@ -46,7 +46,7 @@ def test_metrics_count_what_happened_and_are_documented(tmp_path):
     assert {name: figures[name] for name in expected} == expected
     manual = (DEPLOY.parent / "operating.md").read_text()
     own = {family.name for family in families if not re.match("process_|.*_created", family.name)}
-    assert {name for name in own if name not in manual} == set()
+    assert {name for name in own if f"`{name.removeprefix('toolrouter_')}" not in manual} == set()
 
 
 def test_there_are_no_metrics_without_a_token(tmp_path):
