@@ -189,6 +189,10 @@ def test_a_second_press_gives_the_same_next_card(shopper):
     assert shopper.states() == ["done", "waiting"]
 
 
+def test_a_state_asked_of_it_names_no_other_thing(shopper):
+    assert "1042" in shopper(LOOK, "has it shipped")["text"]
+
+
 def test_a_loose_question_about_ones_things_is_looked_up(shopper):
     assert "1043" in shopper("我的东西到哪了")["text"]
 

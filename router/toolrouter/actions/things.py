@@ -262,6 +262,8 @@ def _described(text: str, tool: Tool, things: list[Thing]) -> list[Thing]:
     odd = strange(text, tool)
     said = odd | respellings(glossary.pattern("filler", *_PLACES).sub(" ", text))
     said |= {each.key for each in mentions(text) if len(each.key) > 2}
+    if glossary.has(text, "it"):  # "Has it shipped?" asks about a state, and names nothing by it.
+        said -= {*terms(" ".join(tool.examples))}
     lines = [{*terms(each.line), *(m.key for m in mentions(each.line))} for each in things]
     shared = [Counter(said & line) for line in lines]
     if not any(shared) and len(single := set(characters("".join(odd)))) <= 3:

@@ -131,7 +131,10 @@ class Wishes:
         said, text, known = self.said, self.said.request, self.lookups(tool)
         stances, asks = self.stances(tool), glossary.is_question(text)
         if asks:
-            hints = said.act is Act.REQUEST and "take" in stances and _wonders(text)
+            # "How late can I cancel it?" asks for a rule, and "Can it be stopped?" for the deed.
+            opening = glossary.pattern("asking", "asking_anywhere").search(text)
+            hints = said.act is Act.REQUEST and glossary.names(text, glossary.deeds(tool.name))
+            hints &= not (opening and not _wonders(opening[0])) and not await self.writes()
         else:
             hints = await self._may_be_done_with(tool)
         if not hints:
