@@ -25,10 +25,9 @@ from toolrouter.language import language_of
 from toolrouter_web import DEMO
 
 OWN, BORROWED, SMALL = 80, 24, 4
-# What a mistake costs, against its opposite: to decline a question that the site is about, and
-# to be sure of a quote that lacks the answer.
-COSTS = {"subject": (3.0, 1.0), "answer": (1.0, 1.0)}
-CHARACTERS_COST = 1.5  # Without an encoder, a Chinese character or two in common is often chance.
+# What it costs to decline a question that the site is about, against keeping one that it is not.
+# A reranked "nearest" is often of use, where a Chinese character or two in common is often chance.
+DECLINING = {"english": 4, "multilingual": 4, "embedder": 3, "words": 3, "characters": 2.5}
 # The sign that each weight must have, so that no quirk of one suite turns a sign's sense around.
 AGAINST, EITHER = {"unknown", "missing", "flowing"}, {"always", "joined", "length", "small"}
 
@@ -83,16 +82,14 @@ def truths(case, match, suite, lost):
 
 
 def fit(rows, of):
+    judge = rows[0][0]
     rows = [row for row in rows if row[3][of] is not None]
     names = sorted({name for row in rows for name in row[2]})
     x = np.array([[row[2].get(name, 0) for name in names] for row in rows])
     y = np.array([row[3][of] for row in rows], float)
     # Each class weighs the same before costs, or the commoner would win every doubt.
-    by_characters = (
-        of == "subject" and "likeness" not in names and x[:, names.index("joined")].all()
-    )
-    miss = CHARACTERS_COST if by_characters else COSTS[of][0]
-    cost = np.where(y, miss / y.mean(), COSTS[of][1] / (1 - y.mean())) / 2
+    miss = DECLINING[judge] if of == "subject" else 1
+    cost = np.where(y, miss / y.mean(), 1 / (1 - y.mean())) / 2
     sense = np.array([0 if n in EITHER else -1 if n in AGAINST else 1 for n in names])
     free = np.ones(len(names), bool)
     while True:
@@ -152,7 +149,10 @@ def conclude(by_judge, write):
         report(rows, 0)
         report(rows, 1)
     if write:
-        weights = {judge: {of: fit(rows, of) for of in COSTS} for judge, rows in by_judge.items()}
+        weights = {
+            judge: {of: fit(rows, of) for of in ("subject", "answer")}
+            for judge, rows in by_judge.items()
+        }
         WEIGHTS.write_bytes(orjson.dumps(weights, option=orjson.OPT_INDENT_2) + b"\n")
 
 

@@ -115,3 +115,11 @@ def test_small_sites_answer_what_they_cover(tmp_path, name, embedder, answered, 
     found = [(case, site.find(case.q, Asker(case.history)).text) for case in suite.cases]
     assert fmean(bool(text) for case, text in found if case.pages) >= answered
     assert fmean(not text for case, text in found if case.decline) >= declined
+
+
+def test_a_chance_word_or_another_questions_entry_is_never_sure(tmp_path):
+    site = embedded(index(tmp_path, sources=[str(DEMO)], embedder=ENGLISH))
+    for q in ("How do I reset my router?", "Where are you located?", "What does a Tesla cost?"):
+        assert not site.find(q).sure
+    assert site.find("How do I reset my password?").sure
+    assert site.find("my mug arrived broken").refs[0].url.endswith("#damaged")

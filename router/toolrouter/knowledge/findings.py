@@ -8,10 +8,13 @@ from toolrouter.knowledge.lexicon import Query
 from toolrouter.knowledge.pages import Findings, Hit
 from toolrouter.knowledge.passages import Passage
 from toolrouter.knowledge.quoting import Excerpt
+from toolrouter.knowledge.words import ends_in_question_mark
 from toolrouter.language import clip, count_tokens, primary
 from toolrouter.store import Store
 
 RELATED = TRACED = 3
+NO_ANSWER = -8  # The reranker's log-odds for a text that has nothing to do with the question.
+RARE = 0.75  # Of the rarity of a word that the site never uses.
 MOST_SOURCES = 8
 WHOLE_SECTIONS = 600  # Tokens of a budget from which a model reads more than the quote.
 
@@ -38,7 +41,12 @@ class Match:
 
     @property
     def confidence(self) -> float:
-        return confidence.chance(self.judge, "answer", self.signs)
+        chance, best = confidence.chance(self.judge, "answer", self.signs), self.ranked[0]
+        # Being far ahead proves nothing where the reranker sees no answer at all, or doubts an
+        # FAQ's entry that lacks a rare word of the question: that entry answers another one.
+        other = ends_in_question_mark(best.ref.heading) and self.signs["missing"] > RARE
+        doubted = best.opinion is not None and best.opinion < (0 if other else NO_ANSWER)
+        return min(chance, 0.49) if doubted else chance
 
 
 def findings_of(matches: dict[str, Match | None], store: Store, budget: int) -> Findings:
