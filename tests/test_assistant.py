@@ -1,5 +1,6 @@
 """The assistant from Python, and inside an application with a login of its own."""
 
+import gc
 import json
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 from runpy import run_path
 
 import httpx
+import psutil
 import pytest
 from starlette.exceptions import HTTPException
 from websockets.sync.client import connect
@@ -128,3 +130,11 @@ def test_the_manuals_test_passes():
     line = [sys.executable, "-m", "pytest", "-p", "no:xdist", saved("test_rooms.py")]
     ended = subprocess.run(line, capture_output=True, text=True)
     assert "1 passed" in ended.stdout, ended.stdout
+
+
+@pytest.mark.anyio
+async def test_an_assistant_that_has_ended_keeps_no_file_open(no_models, tmp_path):
+    async with Assistant(data=tmp_path / "data") as assistant:
+        assert [event async for event in assistant.ask("Anything?")]
+    gc.collect()
+    assert [each for each in psutil.Process().open_files() if str(tmp_path) in each.path] == []

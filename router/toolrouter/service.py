@@ -128,7 +128,8 @@ class Service:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self.cleanup.aclose()
-        await self.store.close()
+        for store in {self.store, self.index_store}:
+            await store.close()
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         """Run something in the background, until the service closes."""

@@ -36,9 +36,7 @@ class Store:
         self.path = folder / "toolrouter.db"
         self.failure: sqlite3.Error | None = None  # Of queued writes, until one succeeds.
         self._patience, self._written = patience, 0
-        self._local = threading.local()
-        self._writer = ThreadPoolExecutor(1, "store")
-        self._runners = ThreadPoolExecutor(4, "store", self._never_wait)
+        self._start_afresh()
         try:
             version = self._open(folder)
         except (OSError, sqlite3.Error) as exc:
@@ -132,12 +130,20 @@ class Store:
             await asyncio.wait([emptying], timeout=3)
         if emptying.cancel():
             log.warning("%s is locked, so the last moments' records are lost.", self.path)
-            self._writer.shutdown(wait=False, cancel_futures=True)
+        for threads in (self._writer, self._runners):
+            threads.shutdown(wait=False, cancel_futures=True)
+        self._start_afresh()
 
     async def compact(self) -> None:
         """Rewrite the file, since a row that has moved may have left a copy in unused space."""
         await asyncio.wrap_future(self.later(lambda db: db.conn.execute("VACUUM").close()))
         await self.empty_log()
+
+    def _start_afresh(self) -> None:
+        """With no thread and no connection. Those from before close as their last use ends."""
+        self._local = threading.local()
+        self._writer = ThreadPoolExecutor(1, "store")
+        self._runners = ThreadPoolExecutor(4, "store", self._never_wait)
 
     def _never_wait(self) -> None:
         self._local.patience = 0
