@@ -230,6 +230,8 @@ def _held_back(
     held: dict[str, set[Thing]] = {"keep": set(), "doubt": set()}
     focus = before = shown if len(shown) == 1 else []
     others = [p for p in parts if not p.holds_back and glossary.has(p.text, "other")]
+    ordering = {part.clause for part in parts if part.stance == "take"}
+    others = [part for part in others if part.clause in ordering or not ordering]
     for part in parts:
         if part.holds_back:
             is_own = part.things or strange(part.text, tool) or glossary.has(part.text, "other")

@@ -135,6 +135,8 @@ class Wishes:
             opening = glossary.pattern("asking", "asking_anywhere").search(text)
             hints = said.act is Act.REQUEST and glossary.names(text, glossary.deeds(tool.name))
             hints &= not (opening and not _wonders(opening[0])) and not await self.writes()
+        elif said.act is Act.REQUEST and glossary.names(text, glossary.deeds(tool.name), False):
+            return await self._half_ordered(tool)
         else:
             hints = await self._may_be_done_with(tool)
         if not hints:
@@ -152,6 +154,14 @@ class Wishes:
             meant = shown if len(shown) == 1 or "doubt" in stances else []
         kept = pick(text, tool, things, shown).kept
         return [each for each in dict.fromkeys(meant) if each not in kept]
+
+    async def _half_ordered(self, tool: Tool) -> list[Thing]:
+        """The thing of an order that hangs on a negation, or that may have been taken back."""
+        text, found, known = self.said.request, await self.things(tool), self.lookups(tool)
+        if found.spares_all and not glossary.has(text, "keep", "except", "not"):
+            return list(found.kept)
+        is_hedged = self.stances(tool) - {""} == {"doubt"} and not glossary.has(text, "other")
+        return known.shown() if is_hedged and len(known.shown()) == 1 else []
 
     async def _may_be_done_with(self, tool: Tool) -> bool:
         """Whether a statement that orders nothing could still be a wish to cancel."""

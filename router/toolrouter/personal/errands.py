@@ -160,7 +160,7 @@ def _about_last_reminder(text: str, said: Said, last: Json) -> tuple[str, Json] 
     # "No need, I have done it": the rest is a reason, unless it points at another or keeps this.
     is_bare = any(_drops(said, each) and not _names_one(each) for each in re.split("[,，]", text))
     if is_bare and names_one:
-        is_bare = said.act in (Act.REFUSE, Act.CANCEL_REMINDER)
+        is_bare = said.act in (Act.REFUSE, Act.REQUEST, Act.CANCEL_REMINDER)
         is_bare &= not glossary.has(text, "numbering", "keep", "sparing", "every")
     if is_bare and last["ok"] and tool in ("set_reminder", "move_reminder"):
         return "cancel_reminder", {"which": text if glossary.has(text, "every") else latest}
