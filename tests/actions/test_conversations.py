@@ -123,7 +123,7 @@ def test_a_done_deed_is_reported_likewise(shopper):
         (["since the mug has come I'll skip the stickers"], []),
         ([LOOK, "How long do refunds take?", "cancel that"], []),
         (["包留着，贴纸撤了吧"], ["1043"]),
-        (["1043 was an accident", "yes"], ["1043"]),
+        (["I still want the stickers but not the bag", "yes"], ["1042"]),
         (["I forgot the colour of the bag", "the bag"], []),
         (["cancel all but the mug and the bag"], ["1043"]),
         (["杯子以外的全取消", False], ["1042", "1043"]),
@@ -194,6 +194,11 @@ def test_a_second_press_gives_the_same_next_card(shopper):
 
 def test_a_state_asked_of_it_names_no_other_thing(shopper):
     assert "1042" in shopper(LOOK, "has it shipped")["text"]
+
+
+@pytest.mark.parametrize("text", ["my mug arrived broken", "upgrade me to pro"])
+def test_a_trouble_or_another_wish_gets_no_offer_to_cancel(shopper, text):
+    assert "choices" not in shopper(LOOK, text)
 
 
 def test_a_loose_question_about_ones_things_is_looked_up(shopper):

@@ -20,7 +20,7 @@ from toolrouter.arguments.identifiers import keys_in
 from toolrouter.question import Deed, Question
 from toolrouter.reading import Act
 from toolrouter.registry.tool import Tool
-from toolrouter.said import LIKELY, MARGIN, Said, is_on_subject
+from toolrouter.said import FAINT, LIKELY, MARGIN, Said, is_on_subject
 from toolrouter.service import Service
 
 LIKE_AN_EXAMPLE = 0.8
@@ -149,7 +149,7 @@ class Wishes:
         elif asks or (said.plainly(Act.ASK, Act.REFUSE) or await self._pages_touch()):
             meant = []
         elif said.act is Act.REQUEST:
-            meant = shown or things
+            meant = (shown or things) if said.scores[tool.name] >= FAINT else []
         else:
             meant = shown if len(shown) == 1 or "doubt" in stances else []
         kept = pick(text, tool, things, shown).kept
@@ -177,9 +177,8 @@ class Wishes:
             return True
         if not says_more(text, tool, await self.lookups(tool).every()):
             return False  # A thing's bare name looks it up.
-        if said.reading.plain and "doubt" not in stances:
-            return said.act is Act.ASK and not await self._pages_touch()
-        return not await self.pages_answer()
+        is_open = "doubt" in stances or not (said.reading.plain or said.act is Act.TELL)
+        return is_open and not await self.pages_answer()
 
     async def _pages_touch(self) -> bool:
         return is_on_subject(await self.service.registry.find(self.said.query, self.question))
