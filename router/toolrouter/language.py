@@ -20,7 +20,7 @@ JOINED = "".join(_SCRIPTS.values()) + "\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3"
 _LETTERS = {language: re.compile(f"[{letters}]") for language, letters in _SCRIPTS.items()}
 _WORD = re.compile(f"[^\\W\\d_{JOINED}]+")
 _DENSE = re.compile(f"[{HAN}{_SCRIPTS['ja']}{_SCRIPTS['ko']}]")
-_CODE = re.compile(r"(?s)```.*?(?:```|\Z)|`[^`\n]*`|\S*[/_=@<>{}]\S*", re.ASCII)
+_CODE = re.compile(r"(?s)```.*?(?:```|\Z)|`[^`\n]*`|(?<!\S)[^\s/_=@<>{}]*+\S+", re.ASCII)
 _CONTRACTION = re.compile(r"(?:n['’]t|(?<=\w\w)['’](?:s|re|ve|ll|d))\b")
 _SAMPLE = 2000  # Characters that tell a text's language.
 

@@ -174,6 +174,8 @@ class Service:
 
     async def _attend(self, question: Question, answerer: Answerer) -> None:
         """Everything around an answer: its conversation, its first and last event, its record."""
+        if self.summaries:  # Before the conversation is read, or saving it would undo a summary.
+            self.summaries.give_way()
         conversation = await self.resume(question)
         question.awaited = question.notes.pop("waiting", None)
         question.emit(Meta(self.model.name, question.id, question.session))

@@ -144,10 +144,8 @@ def test_eval_names_what_got_worse(tmp_path):
 
 
 def test_the_smallest_real_model_answers_on_the_demo_site():
-    with serve_process("--model", SMALLEST_MODEL, "--threads", 1, "--answers", "written") as (
-        url,
-        _,
-    ):
+    flags = "--model", SMALLEST_MODEL, "--threads", 1, "--answers", "written"
+    with serve_process(*flags) as (url, _):
         settled(url)
         events = chat(url, "How long does a refund to a card take?")
 

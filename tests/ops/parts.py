@@ -33,6 +33,7 @@ def variant(n):
 def flags(folder, **settings):
     """Arguments of a command on the small site: words only, no quota, and no model unless given."""
     usual = {"data": folder / "data", "embedder": "none", "quota": "none", "tools": "none"}
+    usual["answers"] = "written"  # These tests are about the load on a model that writes.
     usual["model"] = "auto" if "model_url" in settings else "none"
     if "sources" not in settings:
         usual["sources"] = write_site(folder / "site")

@@ -36,7 +36,6 @@ class Summaries:
 
     def shorten_history(self, question: Question) -> None:
         """Put the summary in the place of the turns that it covers."""
-        self._give_way()
         if question.owner and (summary := _current(question.notes, question.history)):
             question.history = question.history[summary["turns"] :]
             question.background.append("Summary: " + " ".join(summary["lines"]))
@@ -62,12 +61,12 @@ class Summaries:
     def _cut(self, text: str, tokens: int) -> str:
         return clip(text, count_tokens(text) * tokens // max(self._size(text), tokens))
 
-    def _give_way(self) -> None:
+    def give_way(self) -> None:
         if self._folding:
             self._folding.cancel()
 
     def _ended(self, question: Question) -> None:
-        self._give_way()
+        self.give_way()
         if question.owner:
             self._grown[question.session] = None
         if self._grown and not self._service.under_way:
