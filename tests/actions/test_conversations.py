@@ -196,6 +196,13 @@ def test_a_state_asked_of_it_names_no_other_thing(shopper):
     assert "1042" in shopper(LOOK, "has it shipped")["text"]
 
 
+@pytest.mark.parametrize(
+    "reply", ["the lamp. if it is gone leave everything", "just the price of the bag"]
+)
+def test_a_reply_to_choices_that_says_something_else_gets_no_card(shopper, reply):
+    assert "confirm" not in shopper("I don't want the lamp any more", reply)
+
+
 @pytest.mark.parametrize("text", ["my mug arrived broken", "upgrade me to pro"])
 def test_a_trouble_or_another_wish_gets_no_offer_to_cancel(shopper, text):
     assert "choices" not in shopper(LOOK, text)

@@ -59,6 +59,7 @@ PASTES = {
     f"Count the words in: {call('format_json')}": ("count_words", call("format_json")),
     "Count the words in: The team plan costs $40.": ("count_words", "The team plan costs $40."),
     "统计字数：" + "word " * 3000: ("count_words", "word " * 3000),
+    "Count the words:\n\n  one two": ("count_words", "  one two"),
     "Convert timestamp 1700000000": ("convert_timestamp", "1700000000"),
     r"Test the regex \d+ against add 123": ("test_regex", r"\d+", "add 123"),
     r'Does "a@b" match `\w+@\w+`': ("test_regex", r"\w+@\w+", "a@b"),

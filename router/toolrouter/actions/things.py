@@ -188,9 +188,9 @@ def pick(text: str, tool: Tool, things: list[Thing], shown: list[Thing]) -> Pick
     core = [p for p in parts if not p.holds_back and (p.clause in ordering or not ordering)]
     words = " ".join(part.text for part in core)
     is_clear = all(p.groups or not strange(p.text, tool) for p in core)
-    is_clear |= glossary.has(words, "it") and not ordering
     is_other = glossary.has(words, "other") or glossary.has(text, "except")
     is_all = glossary.has(words, "all")
+    is_clear |= glossary.has(words, "it") and not (ordering or is_all)
     groups = _spared([p for p in core if p.stance], kept) or _spared(core, kept)
     if not groups and is_clear and not (is_other or is_all):
         groups = _spared([part for part in parts if not part.stance], kept)
@@ -199,7 +199,7 @@ def pick(text: str, tool: Tool, things: list[Thing], shown: list[Thing]) -> Pick
         apart = len({p.clause for p in parts if not p.stance and {*p.things} & {*every}}) > 1
         sure = not (doubted.intersection(every) or apart) and (is_all or len(every) == len(groups))
         # What is described may be a mere landmark: "the one that came with the mug".
-        is_oblique = says_more(words, tool, [*every, *kept]) if ordering else bool(doubted)
+        is_oblique = says_more(words, tool, [*every, *kept]) or bool(doubted and not ordering)
         is_oblique |= glossary.has(text, "bound")
         if tool.writes and is_oblique and not cited(text, tool, things):
             return Pick([], list(dict.fromkeys(every + options)), named, kept=kept)
