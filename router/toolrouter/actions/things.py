@@ -290,6 +290,10 @@ def is_among(said: Said, choices: list[list[str]], tool: Tool) -> bool:
     wordless = not strange(said.request, tool)
     if not wordless and said.act is Act.LOOKUP:
         return False
+    lines = " ".join(each.line for each in things).casefold()
+    about = glossary.pattern("state", "amount").findall(said.request.casefold())
+    if tool.writes and any(word not in lines for word in about):
+        return False  # It asks about a thing, and picks none to act on.
     found = pick(said.request, tool, things, things)
     return (
         (found.named or len(found.sure) > 1)

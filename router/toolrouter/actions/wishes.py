@@ -123,6 +123,8 @@ class Wishes:
             return False  # "I cancelled it" tells of the deed, and does not order it.
         if not holds_back and score >= max(LIKELY, max(said.scores.values()) - MARGIN / 2):
             return True
+        if glossary.has(said.request, "state", "amount"):
+            return False  # It names the thing to ask about it.
         found = await self.things(tool)
         return found.named and (bool(found.sure) or glossary.has(said.request, "other"))
 
