@@ -21,6 +21,7 @@ def serve(options: dict[str, Any]) -> Any:
     params.api_keys = [options["key"]] if options["key"] else []
     params.ui = params.endpoint_slots = False
     params.verbosity = 1  # Errors only.
+    params.chat_template = options["template"]
 
     params.n_parallel, params.kv_unified = options["slots"], False
     params.n_ctx = options["slots"] * options["context"]

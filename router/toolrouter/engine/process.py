@@ -19,26 +19,31 @@ from toolrouter.engine.table import MB, Candidate
 from toolrouter.errors import ModelError
 from toolrouter.model.machine import cores
 
+# `python -m tests.bench.engine` compares each of these with its alternatives.
 MOST_THREADS = 8
+SPINS = 1000  # Turns that a thread waits for its peers before it sleeps and frees its core.
+BATCH = 128
+CACHE_TYPE = "F16"
+FLASH_ATTENTION = True
+DRAFT: tuple[int, int] | None = 2, 3  # After n tokens found in the prompt, guess the next m.
 LOAD_SECONDS = 600
 log = logging.getLogger(__name__)
 
 
 @dataclass
 class Options:
-    """`python -m tests.bench.engine` compares these defaults with their alternatives."""
-
     file: str
     context: int = 2048  # For each slot.
     slots: int = 2
     threads: int = field(default_factory=lambda: min(cores(), MOST_THREADS))
-    spins: int = 1000  # Turns that a thread waits for its peers before it frees its core.
-    batch: int = 128
-    cache_type: str = "F16"
-    flash: bool = True
-    draft: tuple[int, int] | None = 2, 3  # After n tokens found in the prompt, guess the next m.
+    spins: int = SPINS
+    batch: int = BATCH
+    cache_type: str = CACHE_TYPE
+    flash: bool = FLASH_ATTENTION
+    draft: tuple[int, int] | None = DRAFT
     port: int = 0
     key: str = field(default_factory=lambda: secrets.token_urlsafe(24), repr=False)
+    template: str = ""  # Replaces the model's own chat template.
 
 
 @dataclass
