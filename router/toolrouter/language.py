@@ -44,7 +44,8 @@ def language_of(text: str, default: str = "en") -> str:
         return default if default in _spaced() or not held["en"] else "en"
     if held[best] >= max(1, len(words) / 8) and (letters.isascii() or held[best] > 1):
         return best
-    if letters.isascii() and len(words) < 8:  # Keywords, as people type them into a search.
+    # Keywords, or a terse English sentence, for which the identifier is not worth its 100 MB.
+    if letters.isascii() and len(words) < (30 if held["en"] else 8):
         return default if default in _spaced() else "en"
     guess, chance = _identifier().classify(text) if letters else (default, 0)
     return str(guess) if chance > 0.5 else best if held[best] else default
