@@ -17,9 +17,10 @@ from toolrouter.service import Service
 
 INSTRUCTIONS = (
     "You answer questions about this website. Always call kb_search first, then answer briefly "
-    "from what it returns. If that lacks the answer, say: I don't know."
+    "from what it returns."
 )
-WRITING = "Answer briefly, from the passages only. If they lack the answer, say: I don't know."
+# Told that it may say "I don't know", a small model says little else.
+WRITING = "Answer briefly, from the passages only."
 REFUSAL = re.compile(r"(?i)\bdo(?:es)? ?n[o'’]t (?:know|say|mention|provide|specify)|not mentioned")
 SAMPLING = {"temperature": 0, "max_tokens": 300}
 
