@@ -1,13 +1,19 @@
 """Embedders as their makers publish them."""
 
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import huggingface_hub
 import numpy as np
 import pytest
-from huggingface_hub.errors import LocalEntryNotFoundError
+from starlette.applications import Starlette
+from starlette.responses import FileResponse, Response
+from starlette.routing import Route
 
+from tests.support import running
 from toolrouter.knowledge.encoders import POOLING, Embedder
 
 SMALL = "Xenova/all-MiniLM-L6-v2"
@@ -39,16 +45,24 @@ def test_onnx_beside_a_checkpoint_pooling_and_prefixes():
     assert np.array_equal(e5.embed(["tea"], "passage"), both.embed(["passage: tea"]))
 
 
-def test_a_network_failure_is_not_taken_for_a_missing_file(monkeypatch):
-    asked = []
+@pytest.mark.parametrize(
+    ("status", "headers", "loads"),
+    [(404, {"X-Error-Code": "EntryNotFound"}, True), (404, {}, True), (403, {}, False)],
+    ids=["the hub", "a mirror", "a proxy's refusal"],
+)
+def test_only_a_404_means_that_a_file_is_absent(tmp_path, status, headers, loads):
+    cached = Embedder(SMALL) and huggingface_hub.try_to_load_from_cache(SMALL, "config.json")
 
-    def download(repository, name):
-        asked.append(name)
-        if name == POOLING:
-            raise LocalEntryNotFoundError("No connection")
-        return name
+    def serve(request):
+        file = Path(cached).parent / request.path_params["name"]
+        if not file.exists():
+            return Response(status_code=status, headers=headers)
+        return FileResponse(file, headers={"X-Repo-Commit": "1" * 40})
 
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    with pytest.raises(LocalEntryNotFoundError):
-        Embedder("acme/embedder")
-    assert "tokenizer.json" not in asked  # It would mark the download as complete.
+    load = "from toolrouter.knowledge.encoders import Embedder; print(Embedder('acme/small').size)"
+    with running(Starlette(routes=[Route("/acme/small/resolve/{_}/{name:path}", serve)])) as url:
+        empty = os.environ | {"HF_ENDPOINT": url, "HF_HUB_CACHE": str(tmp_path / "hub")}
+        child = subprocess.run([sys.executable, "-c", load], env=empty, capture_output=True)
+    assert child.stdout.split() == [b"384"] * loads, child.stderr
+    # The tokenizer would mark the download as complete.
+    assert bool([*tmp_path.rglob("tokenizer.json")]) == loads

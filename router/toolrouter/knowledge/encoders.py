@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -113,18 +112,27 @@ def _fetch(repository: str) -> Path:
         return Path(tokenizer).parent
 
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import RemoteEntryNotFoundError  # Any other may be the network's.
 
     folder = Path(hf_hub_download(repository, "config.json")).parent
     for name in (POOLING, PIECES):
-        with suppress(RemoteEntryNotFoundError):
-            hf_hub_download(repository, name)
-    for name in _preferred(folder):
-        with suppress(RemoteEntryNotFoundError):
-            hf_hub_download(repository, name)
-            break
+        _fetch_if_there(repository, name)
+    any(_fetch_if_there(repository, name) for name in _preferred(folder))
     # Last, since its presence says that the download is complete.
     return Path(hf_hub_download(repository, "tokenizer.json")).parent
+
+
+def _fetch_if_there(repository: str, name: str) -> bool:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        hf_hub_download(repository, name)
+    except OSError as exc:
+        # A mirror's bare 404 comes wrapped as a network failure, so only the status tells.
+        replies = (getattr(each, "response", None) for each in (exc, exc.__cause__))
+        if not any(reply is not None and reply.status_code == 404 for reply in replies):
+            raise
+        return False
+    return True
 
 
 def _weights(folder: Path) -> Path | None:
