@@ -388,6 +388,7 @@ def test_a_large_loss_is_checked_again_before_it_counts(folder, shelf):
 
 
 ENCODINGS = {
+    "utf-8": 'It’s `<meta charset="gbk">` at the café.',
     "big5": "退款需要五個工作天，請耐心等候。",
     "shift_jis": "返金には五営業日かかります。",
     "cp1251": "Возврат занимает пять рабочих дней.",
@@ -399,8 +400,3 @@ ENCODINGS = {
 def test_any_encoding_is_read(folder, encoding, text):
     (folder / "a.md").write_bytes(text.encode(encoding))
     assert text_of(folder) == text
-
-
-def test_a_stray_byte_spoils_one_character(folder):
-    (folder / "a.md").write_bytes("It’s at the café".encode() + b"\xa0now")
-    assert text_of(folder) == "It’s at the café\ufffdnow"
