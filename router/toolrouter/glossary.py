@@ -7,11 +7,14 @@ from functools import cache
 from pathlib import Path
 
 from toolrouter.knowledge.words import content_terms, terms
+from toolrouter.language import HAN
 
 _FILE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 WORDS: dict[str, list[str]] = _FILE["words"]
 _KINDS: dict[str, list[str]] = WORDS | _FILE["orders"]
 _EDGES = " \t\n,.:;!?，。：；！？、"
+# In Chinese, people type a space for a comma.
+_CLAUSE = re.compile(rf"\w(?:(?!(?<=[{HAN}]) +[{HAN}])[^,.!?;，。！？；、\n])*[?？]?")
 _LOOKING = frozenset(terms("get list find look show my all status by api v id"))
 
 
@@ -53,6 +56,10 @@ def content_of(text: str, kind: str, edges: str = _EDGES) -> str:
 def _opening(kind: str) -> re.Pattern[str]:
     polite, order, joining = (pattern(each).pattern for each in ("polite", kind, "joining"))
     return re.compile(rf"^\W*(?:(?:{polite})\W*){{0,6}}(?:{order})(?:[ ,:]*(?:{joining})\b)?", re.I)
+
+
+def clauses(text: str) -> list[str]:
+    return _CLAUSE.findall(text)
 
 
 def is_asked(text: str) -> bool:

@@ -63,6 +63,8 @@ PASTES = {
     "Convert timestamp 1700000000": ("convert_timestamp", "1700000000"),
     r"Test the regex \d+ against add 123": ("test_regex", r"\d+", "add 123"),
     r'Does "a@b" match `\w+@\w+`': ("test_regex", r"\w+@\w+", "a@b"),
+    "Quick one: what date is 1600000000?": ("convert_timestamp", "1600000000"),
+    "Run the regex `b+` on the text below\nab: bb": ("test_regex", "b+", "ab: bb"),
     "测试正则\n表达式：a.c\n文本：abc": ("test_regex", "a.c", "abc"),
     "正则：[a-z]+\n文本：ab 12": ("test_regex", "[a-z]+", "ab 12"),
 }

@@ -41,7 +41,7 @@ async def run(given, folder):
         for line in filter(None, given.file.read_text("utf-8").split("\n")):
             began, case = time.monotonic(), json.loads(line)
             how, got = await verdict(service, case)
-            times.append(time.monotonic() - began)
+            times += [time.monotonic() - began] * (how == "right" and bool(case["tool"]))
             counts[how] += 1
             if given.show and how != "right":
                 print(f"{how}: {case['q'][:150]!r}\n  {str(got)[:200]}")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import permutations
 
+from toolrouter.glossary import has
 from toolrouter.knowledge.words import content_terms
 from toolrouter.registry.tool import Tool
 
@@ -51,7 +52,7 @@ def split(text: str, several: bool = False, start: int = 0) -> tuple[str, list[S
             paste = text[mark.start() + 1 : at - 1]
         elif kind != "colon":
             paste = mark[0]
-        elif _only_leads_on(text[at:], mark[0], spans, several):
+        elif _only_leads_on(text[at:], ":" if has(lead, "below") else mark[0], spans, several):
             continue
         else:
             label = _LABELLED.search(text, at) if several and not spans else None
@@ -89,8 +90,8 @@ def readings(text: str) -> Iterator[tuple[str, int]]:
     """What the request may be, and where to look for its paste. A greeting may have a colon too."""
     yield split(text)[0], 0
     if greeting := _GREETING.match(text):
-        request, spans = split(text, start=greeting.end())
-        if spans and "\n" not in request[greeting.end() :]:
+        request = split(text, start=greeting.end())[0]
+        if "\n" not in request[greeting.end() :]:
             yield request, greeting.end()
 
 
