@@ -112,6 +112,7 @@ def test_a_done_deed_is_reported_likewise(shopper):
         (["别取消帆布包，取消贴纸"], ["1043"]),
         (["cancel the bag, I mean the stickers"], ["1043"]),
         (["cancel the bag", "no, the stickers"], ["1042", "1043"]),
+        (["cancel the bag", "oh not the bag, the stickers"], ["1042", "1043"]),
         (["I never asked you to cancel the bag"], []),
         (["cancel the bag... no, keep it"], []),
         (["move the bag to my other address"], []),
@@ -203,7 +204,9 @@ def test_a_reply_to_choices_that_says_something_else_gets_no_card(shopper, reply
     assert "confirm" not in shopper("I don't want the lamp any more", reply)
 
 
-@pytest.mark.parametrize("text", ["my mug arrived broken", "upgrade me to pro"])
+@pytest.mark.parametrize(
+    "text", ["my mug arrived broken", "upgrade me to pro", "bring the bag at 6pm"]
+)
 def test_a_trouble_or_another_wish_gets_no_offer_to_cancel(shopper, text):
     assert "choices" not in shopper(LOOK, text)
 
@@ -229,6 +232,7 @@ def test_a_guest_gets_the_pages(shop, text):
             "Hi I'm Ann, please email me at ann@example.com",
             "ann@example.com",
         ),
+        ("my card was declined, but let me speak to a human", "a@example.com", "a@example.com"),
         ("转人工", "我叫王伟，电话13800138000", "13800138000"),
     ],
 )

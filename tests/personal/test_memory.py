@@ -181,6 +181,29 @@ async def test_a_doubtful_change_waits_for_a_yes(tmp_path, replies, name):
         assert kept(service) == [name]
 
 
+@pytest.mark.parametrize(
+    ("fact", "change", "yes", "left"),
+    [
+        ("my locker is 412", "oops, 421", "yes", ["my locker is 421"]),
+        ("我的车位是B12", "删掉车位吧，那辆车上个月已经卖了", "对，删掉", []),
+        ("我的牙医是陈医生", "牙医换了，现在是林医生", "是", ["牙医换了，现在是林医生"]),
+    ],
+)
+async def test_a_loose_correction_is_offered(laptop, fact, change, yes, left):
+    talk = Talk(laptop)
+    await talk(f"Remember: {fact}")
+    assert f"“{fact}”" in await talk(change)
+    assert fact in kept(laptop)
+    await talk(yes)
+    assert kept(laptop) == left
+
+
+async def test_a_wordy_question_recalls_and_offers_no_erasing(laptop):
+    await Talk(laptop)("Remember: the garage code is 5150")
+    said = await Talk(laptop)("every single morning I forget the garage code, what is it?")
+    assert said == "You told me: “the garage code is 5150”."
+
+
 async def test_a_second_of_a_kind_can_stand_beside_the_first(tmp_path):
     async with personal(tmp_path) as service:
         talk = Talk(service)

@@ -78,6 +78,8 @@ async def test_a_count_is_no_hour(tmp_path):
         ("Forget it", {"swim": "07:00"}),
         ("算了", {"swim": "07:00"}),
         ("不用了，已经打过了", {"swim": "07:00"}),
+        ("不用了 已经打过了", {"swim": "07:00"}),
+        ("提醒统统取消", {}),
         ("I don't need the swim one", {"call Ann": "09:00"}),
         ("drop the swim one", {"call Ann": "09:00"}),
         ("actually make it 10am", {"swim": "07:00", "call Ann": "10:00"}),
@@ -99,7 +101,7 @@ async def test_a_reminder_is_moved_or_cancelled_in_the_next_breath(tmp_path, wor
             each["text"]: datetime.fromtimestamp(each["due"]) for each in shelf(service).values()
         }
     assert {text: f"{due:%H:%M}" for text, due in dues.items()} == left
-    assert {due.date() for due in dues.values()} == {date.today() + timedelta(1)}
+    assert {due.date() for due in dues.values()} <= {date.today() + timedelta(1)}
 
 
 async def test_the_persons_time_outweighs_the_models(tmp_path):

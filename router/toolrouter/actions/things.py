@@ -235,7 +235,10 @@ def _held_back(
     for part in parts:
         if part.holds_back:
             is_own = part.things or strange(part.text, tool) or glossary.has(part.text, "other")
-            held[part.stance].update(part.things if is_own else before)
+            # "Not the bag, the stickers."
+            is_bare = part.things and not says_more(part.text, tool, part.things)
+            is_bare = is_bare and any(p.things for p in parts if not p.stance)
+            held["keep" if is_bare else part.stance].update(part.things if is_own else before)
         elif not part.stance and others and part.clause not in {p.clause for p in others}:
             held["keep"].update(part.things)  # "The bag is fine, cancel the other one."
         elif not part.stance and any(p.stance == "keep" and p.clause == part.clause for p in parts):

@@ -19,6 +19,7 @@ from toolrouter.actions.things import (
 from toolrouter.arguments.identifiers import keys_in
 from toolrouter.question import Deed, Question
 from toolrouter.reading import Act
+from toolrouter.reading.times import clock_times_in
 from toolrouter.registry.tool import Tool
 from toolrouter.said import FAINT, LIKELY, MARGIN, Said, is_on_subject
 from toolrouter.service import Service
@@ -175,9 +176,12 @@ class Wishes:
             return False
         if not strange(text, tool) or await self.writes():
             return False
+        things, clocks = await self.lookups(tool).every(), {*clock_times_in(text)}
+        if clocks and not any(clocks.intersection(clock_times_in(each.line)) for each in things):
+            return False  # Who names a new time wants a change.
         if said.act in (Act.REQUEST, Act.REFUSE):
             return True
-        if not says_more(text, tool, await self.lookups(tool).every()):
+        if not says_more(text, tool, things):
             return False  # A thing's bare name looks it up.
         is_open = "doubt" in stances or not (said.reading.plain or said.act is Act.TELL)
         return is_open and not await self.pages_answer()

@@ -158,7 +158,7 @@ def _about_last_reminder(text: str, said: Said, last: Json) -> tuple[str, Json] 
         return "move_reminder", {"which": head, "when": when}
     names_one = _names_one(text)
     # "No need, I have done it": the rest is a reason, unless it points at another or keeps this.
-    is_bare = any(_drops(said, each) and not _names_one(each) for each in re.split("[,，]", text))
+    is_bare = any(_drops(said, each) and not _names_one(each) for each in glossary.clauses(text))
     if is_bare and names_one:
         is_bare = said.act in (Act.REFUSE, Act.REQUEST, Act.CANCEL_REMINDER)
         is_bare &= not glossary.has(text, "numbering", "keep", "sparing", "every")

@@ -97,7 +97,11 @@ class Facts:
             ]
         facts = [fact for fact in facts if fact.meaning.concerns(asked)]
         alike = self._likeness(text, facts, embedder) if embedder and facts else {}
-        matches = [FactMatch(f, held[f.id] / (len(wanted) or 1), alike.get(f.id, 0)) for f in facts]
+        matches = []
+        for fact in facts:
+            # However wordy the text, it bears on a fact whose subject it names.
+            covered = max(held[fact.id] / (len(wanted) or 1), fact.meaning.is_named_by(asked) / 2)
+            matches.append(FactMatch(fact, covered, alike.get(fact.id, 0)))
         return sorted(matches, key=lambda match: (match.score, match.fact.id), reverse=True)
 
     def _likeness(self, text: str, facts: list[Fact], embedder: "Embedder") -> dict[int, float]:

@@ -51,6 +51,10 @@ class Sense:
             return all(any(map(str.isdigit, each.terms - each.whose)) for each in (self, older))
         return self.exact and older.exact and self.topic not in _DATA["usually_one"]
 
+    def is_named_by(self, other: "Sense") -> bool:
+        """Whether this says "X is Y", and the other has all of X."""
+        return self.topic == "is" and self.whose <= other.terms
+
     def concerns(self, asked: "Sense") -> bool:
         """A fact about my sister answers no question about my brother, nor about me."""
         return not asked.asks or (asked.whose <= self.terms and self.whose <= asked.terms)
@@ -84,7 +88,8 @@ def meaning(text: str) -> Sense:
     ]
     whose = _terms(owned[0]) if owned else frozenset[str]()
     thing, *value = _COPULA.split(folded, 1)
-    if value and example != shape and not asks and (named := meaning(thing).terms):
+    is_simple = value and "," not in thing and example != shape and not asks
+    if is_simple and (named := meaning(thing).terms):
         topic, whose = "is", named
     counted = topic == "has"  # Three cats replace two.
     others = [w for w in words if w not in _KNOWN and not (counted and w.isdigit())]

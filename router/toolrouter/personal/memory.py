@@ -4,10 +4,10 @@ It is plain code throughout: a small model would keep the wrong things and garbl
 """
 
 import asyncio
-import re
 
+from toolrouter.arguments.identifiers import mentions
 from toolrouter.events import Done, Result, Step
-from toolrouter.glossary import has, is_asked, less, opens_with
+from toolrouter.glossary import clauses, has, is_asked, is_question, less, opens_with
 from toolrouter.personal.erasing import ERASED, Traces, erase_everywhere
 from toolrouter.personal.facts import Fact, FactMatch, Facts
 from toolrouter.personal.meaning import meaning
@@ -22,7 +22,6 @@ SURE, RELATED = (0.8, 0.75), (0.5, 0.4)
 _LISTED = 50
 _SHOWN = "last_facts"  # In the conversation's notes: what "forget that" would mean,
 _PROPOSED = "proposed_facts"  # and what a yes would do.
-_CLAUSES = re.compile(r"[,;，；。]")
 _ORDERS = (Act.FORGET, Act.FORGET_ALL, Act.REQUEST)
 
 
@@ -46,6 +45,9 @@ class Memory:
             return await self._keep(question, told, every)
         if done := await self._order_to_forget(question, said, every, shown or []):
             return done
+        last = [fact for fact in every if [fact.id] == shown]
+        if last and not told.facts and (mended := _mended(last[0].text, said)):
+            return _propose(question, [mended], last)
         for text in told.facts:  # Said in passing, so it replaces nothing.
             await asyncio.to_thread(self.facts.add, text, [f for f in every if f.text == text])
         sure, related = await asyncio.to_thread(self.recall, said.request)
@@ -90,8 +92,11 @@ class Memory:
         text = said.request
         if is_asked(text) or has(text, "sparing") or said.act is Act.REFUSE:
             return False
-        if not (has(text, "erasing") and (words := _leftover(text))):
+        if not has(text, "erasing"):
             return said.plainly(Act.AGREE)
+        if not (words := _leftover(_order_in(text))):
+            first = await self._service.reader.read(clauses(text)[0])
+            return any(each.act is Act.AGREE and each.plain for each in (said.reading, first))
         near = _reaching(await asyncio.to_thread(self.facts.find, words), RELATED)
         return not has(text, "not", "self") and [match.fact.id for match in near] == doomed
 
@@ -103,15 +108,17 @@ class Memory:
             known := await asyncio.to_thread(self.named, " ".join(told.facts))
         ):  # "Don't forget the door code" tells nothing new.
             return _recalled(question, known)
+        anew = has(question.text, "anew")
         pairs = [
             (new, old)
             for new in news
             for old in every
-            if new.rivals(old.meaning) or new == old.meaning
+            if new.rivals(sense := old.meaning) or new == sense or (anew and sense.is_named_by(new))
         ]
         rivals = list({old.id: old for _, old in pairs}.values())
-        anew = has(question.text, "anew")
-        clear = told.plain and all(anew or new.replaces(old.meaning) for new, old in pairs)
+        clear = told.plain and all(
+            new.rivals(old.meaning) and (anew or new.replaces(old.meaning)) for new, old in pairs
+        )
         if clear or all(new == old.meaning for new, old in pairs):
             return await self._change(question, told.facts, rivals)
         # A plain fact is kept whatever the reply, unless it would be a second name.
@@ -127,24 +134,28 @@ class Memory:
         """Only a plain order that names one fact erases at once. Anything less asks first."""
         text, ordered = said.request, said.act in (Act.FORGET, Act.FORGET_ALL)
         erasing = has(text, "erasing") and not has(text, "reminder")
-        if not (
-            ordered or (erasing and (said.act in (*_ORDERS, Act.REFUSE) or not said.reading.plain))
-        ):
+        is_open = not (said.reading.plain or said.is_question)
+        if not (ordered or (erasing and (said.act in (*_ORDERS, Act.REFUSE) or is_open))):
             return None
-        if has(less(text, "erasing"), "not") and not has(text, "sparing"):
+        order = _order_in(text)
+        if has(less(order, "erasing"), "not") and not has(text, "sparing"):
             return None
         words, everything = _leftover(text), said.act is Act.FORGET_ALL
+        last = [fact for fact in every if fact.id in shown]
         plain = erasing and said.act in _ORDERS and not is_asked(text)
         plain &= opens_with(text, "ordering") and bool(words or (ordered and said.reading.plain))
-        if sparing := [each for each in _CLAUSES.split(text) if has(each, "sparing")]:
+        if sparing := [each for each in clauses(text) if has(each, "sparing")]:
             spared = await asyncio.to_thread(self.named, _leftover(less(sparing[0], "sparing")))
             rest = [fact for fact in every if fact not in spared] if spared else []
             doomed, plain = rest if has(text, "every") else rest[-1:], False
         elif not words:
-            doomed = every if everything else [fact for fact in every if fact.id in shown]
+            doomed = every if everything else last
         elif not (doomed := await asyncio.to_thread(self.named, words)):
             near = await asyncio.to_thread(self.facts.find, words, self._service.knowledge.embedder)
             doomed, plain = [match.fact for match in _reaching(near, (0.5, 0.6))[:1]], False
+            if not doomed and erasing:
+                words = _leftover(less(order, "polite"))
+                doomed = await asyncio.to_thread(self.named, words) if words else last
         if not doomed:
             meant = ordered and erasing and words  # "Forget it" may be about a reminder.
             return _said(question, "forget", "unknown", ok=False) if meant else None
@@ -171,6 +182,21 @@ class Memory:
         if traces.within(question.text):
             question.text = ERASED
         return done
+
+
+def _mended(fact: str, said: Said) -> str:
+    """The fact just shown, if the reply is little more than another value for its one number."""
+    match mentions(fact), mentions(said.request):
+        case [old], [new] if old.shape == new.shape and old.key != new.key and old.text in fact:
+            is_short = len(meaning(said.request).terms - meaning(fact).terms) <= 4
+            if is_short and not is_question(said.request) and not has(said.request, "reminder"):
+                return fact.replace(old.text, new.text)
+    return ""
+
+
+def _order_in(text: str) -> str:
+    """The clauses that say to erase. The others agree, or give a reason."""
+    return " ".join(each for each in clauses(text) if has(each, "erasing")) or text
 
 
 def _leftover(text: str) -> str:

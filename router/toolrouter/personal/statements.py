@@ -40,7 +40,7 @@ def _statements(message: str, reader: Reader) -> Told:
     told = Told([], plain=True, more=False)
     for sentence in filter(str.strip, _SENTENCES.split(message)):
         pieces, speaker = ["", *_CLAUSES.split(sentence)], ""
-        for joint, clause in zip(pieces[::2], pieces[1::2], strict=True):
+        for at, (joint, clause) in enumerate(zip(pieces[::2], pieces[1::2], strict=True)):
             clause = clause.strip(_EDGES + "\n")
             if speaker and meaning(speaker + clause).exact:  # "… and work as a nurse"
                 clause = speaker + clause
@@ -48,7 +48,9 @@ def _statements(message: str, reader: Reader) -> Told:
             if sense.asks or clause.endswith(("?", "？")):
                 told.more, speaker = True, ""
             elif _tells(reading, sense):
-                told.facts.append(clause)
+                # With no "I" in it, its subject may stand in what came before.
+                leans = not (told.facts or told.more or has(clause, "self"))
+                told.facts.append("".join(pieces[: 2 * at + 1]) * leans + clause)
                 told.plain &= reading.plain or (reading.act is Act.TELL and sense.exact)
                 speaker = match[0] if (match := _SPEAKER.match(clause)) else ""
             elif speaker:  # "… salt and pepper"

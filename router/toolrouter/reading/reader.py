@@ -1,7 +1,6 @@
 """The one reader of what a message does."""
 
 import asyncio
-import re
 import threading
 from concurrent.futures import CancelledError
 from contextlib import suppress
@@ -9,6 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from toolrouter import glossary
 from toolrouter.knowledge import Knowledge
 from toolrouter.knowledge.words import has_characters
 from toolrouter.reading.acts import EXAMPLES, Act, Examples, Reading, examples_in
@@ -22,8 +22,8 @@ LEAST = 0.3  # A message with no higher score is taken to ask.
 # The lead over every other act at which a reading is plain.
 PLAIN_BY_MEANING, PLAIN_BY_CHARACTERS = 0.25, 0.33
 DOUBT = 0.25  # An agreement that scores this much as a refusal is none.
+_STORIES = (Act.ASK, Act.COMPLAIN, Act.LOOKUP, Act.PERSON, Act.TELL)
 _PLEASANTRIES = (Act.GREET, Act.THANK, Act.GOODBYE, Act.AGREE, Act.ABILITIES)
-_CLAUSE = re.compile(r"\w[^,.!?;，。！？；、\n]*[?？]?")
 
 
 class Reader:
@@ -48,8 +48,9 @@ class Reader:
         if not text.strip("?？!！.。 "):
             return Reading(Act.ASK, 0.0, plain=False)
         whole = self._read(text)
-        clauses = _CLAUSE.findall(text)
-        if whole.act not in _PLEASANTRIES or len(clauses) < 2:
+        if whole.act not in _PLEASANTRIES:
+            return self._by_its_end(text, whole)
+        if len(clauses := glossary.clauses(text)) < 2:
             return whole
         # "Thanks! Is it waterproof?" asks, and "OK, don't" refuses.
         for clause in clauses[:-4:-1]:
@@ -59,6 +60,15 @@ class Reader:
             if part.act not in _PLEASANTRIES and part.plain and whole.confidence < 0.8:
                 return part
         return whole
+
+    def _by_its_end(self, text: str, whole: Reading) -> Reading:
+        """A story blurs the reading, and what it leads up to comes last."""
+        if whole.plain or whole.act not in _STORIES:
+            return whole
+        *story, end = glossary.clauses(glossary.pattern("and", "but").sub(",", text)) or [text]
+        part = self._read(end) if story else whole
+        is_meant = part.act is Act.PERSON or part.act is whole.act is Act.LOOKUP
+        return part if part.plain and is_meant else whole
 
     def prepare(self, *samples: str) -> None:
         """Block until messages in the scripts of these samples are read as well as they can be."""
