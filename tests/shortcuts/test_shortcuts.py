@@ -99,6 +99,14 @@ async def test_a_short_follow_up_stays_with_its_tool(tmp_path):
     assert "America/Lima" in events[-1]["text"]
 
 
+async def test_a_short_follow_up_stays_with_the_pages(tmp_path):
+    history = [{"role": "user", "content": "How long do refunds to a card take?"}]
+    events = await answer(tmp_path, None, "And in days?", history=history)
+    assert tools_of(events) == ["kb_search"] and "five working days" in events[-1]["text"]
+    events = await answer(tmp_path, None, "And what time is it?", history=history)
+    assert tools_of(events) == ["current_time"]
+
+
 async def test_a_sum_needs_no_model(tmp_path):
     assert (await answer(tmp_path, None, "What is 6 * 7?"))[-1]["text"] == "6 * 7 = 42"
 

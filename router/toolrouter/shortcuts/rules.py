@@ -21,6 +21,7 @@ CALCULATOR = "calculator"
 _TRACE = 0.12  # Enough for a hearing, where no embedder reads the language and nothing else fits.
 _TALK = (Act.GREET, Act.THANK, Act.GOODBYE, Act.ABILITIES, Act.AGREE, Act.REFUSE)
 _ASKING = glossary.pattern("asking").pattern
+_GOES_ON = re.compile(rf"(?:{glossary.pattern('and').pattern})(?!\W*(?:{_ASKING}))|.*呢\W*$", re.I)
 _BETWEEN_QUESTIONS = re.compile(
     rf"[?？;；]|，(?=另外|还有|再|顺便)|(?:{glossary.pattern('and').pattern}),? (?={_ASKING})", re.I
 )
@@ -129,20 +130,25 @@ class Shortcuts:
         """The tools' scores, with the search's among them."""
         scores = {name: said.scores[name] for name in tools}
         best = tools[max(scores, key=scores.__getitem__)]
-        if scores[best.name] < SURE + MARGIN or best.pasted:  # Or nothing that it finds could win.
+        before = [turn["content"] for turn in question.history if turn["role"] == "user"]
+        is_short = before and count_tokens(said.request) <= 8
+        goes_on = is_short and _GOES_ON.match(said.request) and not best.missing({})
+        # Otherwise nothing that the search finds could win.
+        if scores[best.name] < SURE + MARGIN or best.pasted or goes_on:
             found = await self._registry.find(said.query, question)
             scores[SEARCH] = FAINT if found.text else 0.0
             if is_on_subject(found):
                 scores[SEARCH] = LIKELY + (SURE - LIKELY) * (found.strength * 2 - 1)
                 # `own_things` has passed it over, so it is only worded like a lookup.
                 scores |= {name: 0.0 for name, tool in tools.items() if tool.needs_visitor}
+                if goes_on and best.name != SEARCH:  # It has the subject of the question before.
+                    scores[best.name] = 0.0
                 if said.is_question:  # "What is Base64?"
                     scores |= {name: 0.0 for name, tool in tools.items() if tool.pasted}
                 if glossary.has(said.request, "amount") and CALCULATOR in tools:
                     scores[CALCULATOR] = min(scores[CALCULATOR], scores[SEARCH] - MARGIN)
         # "And in Tokyo?" resembles nothing, so the tool of the question before gets a hearing.
-        before = [turn["content"] for turn in question.history if turn["role"] == "user"]
-        if before and count_tokens(said.request) <= 8:
+        if is_short:
             earlier = await asyncio.to_thread(self._registry.scores, before[-1], question.reach)
             name = max(tools, key=earlier.__getitem__)
             if earlier[name] >= CLEAR and not (tools[name].pasted or tools[name].needs_visitor):
