@@ -43,6 +43,10 @@ REPOSITORIES = {
         | {".git/info/exclude": "mine.md", "mine.md": PAGE}
         | dict.fromkeys(["notes/a.md", "x.log.md", "b/own.md"], PAGE),
     ),
+    "git set to ignore letter case": (
+        {"a.md": PAGE},
+        {".git/config": "[core]\n\tignorecase = true", ".gitignore": "Notes/", "NOTES/a.md": PAGE},
+    ),
     "tools' own files": (
         {"a.md": PAGE},
         {"env/pyvenv.cfg": "", "env/LICENSE.txt": "x", "CLAUDE.md": "x", "_site/a.html": "x"}

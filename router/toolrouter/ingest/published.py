@@ -124,21 +124,25 @@ class FolderRules:
     site: Site
     ignores: tuple[tuple[Path, GitIgnoreSpec], ...] = ()  # The innermost first.
     locked: tuple[str, ...] = ()  # Patterns of the names that the server guards.
+    any_case: bool = False  # As git is set up on macOS and Windows.
 
     @classmethod
     def at(cls, source: Path, site: Site) -> "FolderRules":
-        gate = cls(site)
         top = next((each for each in (source, *source.parents) if (each / ".git").exists()), source)
+        config = read_rules(top / ".git/config") if (top / ".git").is_dir() else ""
+        gate = blank = cls(
+            site, any_case=bool(re.search(r"(?im)^\s*ignorecase\s*=\s*true", config))
+        )
         for file in (_own_ignores(), top / ".git/info/exclude") if (top / ".git").exists() else ():
             gate = gate._with_ignores(top, file)
         for folder in reversed((source, *source.parents)):
             if folder.is_relative_to(top):
                 # A built folder is ignored whole, from above or by a `*` of its own.
-                gate = cls(site) if gate._is_ignored(folder, "/") else gate
+                gate = blank if gate._is_ignored(folder, "/") else gate
                 gate = gate._with_ignores(folder, folder / ".gitignore")
         is_built = gate._is_ignored(source / "index.html") and gate._is_ignored(source / "index.md")
         is_built &= not (source / ".git").exists()  # There, `*` starts a list of what is kept.
-        return (cls(site) if is_built else gate)._with_locks(source)
+        return (blank if is_built else gate)._with_locks(source)
 
     def enter(self, folder: Path) -> "FolderRules":
         return self._with_ignores(folder, folder / ".gitignore")._with_locks(folder)
@@ -176,13 +180,15 @@ class FolderRules:
 
     def _is_ignored(self, path: Path, slash: str = "") -> bool:
         for folder, spec in self.ignores:
-            found = spec.check_file(path.relative_to(folder).as_posix() + slash)
+            name = path.relative_to(folder).as_posix() + slash
+            found = spec.check_file(name.lower() if self.any_case else name)
             if found.include is not None:
                 return found.include
         return False
 
     def _with_ignores(self, folder: Path, file: Path) -> "FolderRules":
-        lines = read_rules(file).splitlines()
+        text = read_rules(file)
+        lines = (text.lower() if self.any_case else text).splitlines()
         own = ((folder, patterns(file, lines)),) if lines else ()
         return replace(self, ignores=own + self.ignores)
 
