@@ -138,3 +138,37 @@ async def test_an_assistant_that_has_ended_keeps_no_file_open(no_models, tmp_pat
         assert [event async for event in assistant.ask("Anything?")]
     gc.collect()
     assert [each for each in psutil.Process().open_files() if str(tmp_path) in each.path] == []
+
+
+LEAVES_EARLY = """
+import asyncio, sys, time
+from toolrouter import Assistant
+
+class Lingers:  # Keeps the interpreter in its last moments until the encoder comes back.
+    def __del__(self, sleep=time.sleep):
+        sleep(0.5)
+
+def is_reached():
+    frames = sys._current_frames().values()
+    return any(f.f_code.co_name == sys.argv[1] and "onnxruntime" in f.f_code.co_filename
+               for f in frames)
+
+async def main():
+    entering = asyncio.create_task(Assistant(model="none", sources=["site"]).__aenter__())
+    while not (is_reached() or entering.done()):
+        await asyncio.sleep(0.001)
+    entering.cancel()
+
+asyncio.run(main())
+sys.modules["lingers"] = Lingers()
+"""
+
+
+@pytest.mark.parametrize("call", ["_create_inference_session", "run"])
+def test_a_script_may_end_while_an_encoder_works(call):
+    Path("site").mkdir()
+    for n in range(20):
+        Path(f"site/{n}.md").write_text(f"Boat {n} sails on the lake every morning. " * 20)
+    line = [sys.executable, "-c", LEAVES_EARLY, call]
+    ended = subprocess.run(line, capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr

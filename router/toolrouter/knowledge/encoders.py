@@ -16,6 +16,7 @@ from platformdirs import user_cache_path
 
 from toolrouter.errors import ToolrouterError
 from toolrouter.events import Json
+from toolrouter.knowledge.native import native_call
 from toolrouter.knowledge.tokens import MAX_TOKENS, PIECES, tokenizer_in
 from toolrouter.language import language_of
 
@@ -36,13 +37,15 @@ class Encoder:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # The site and the language model share these cores.
         options.enable_cpu_mem_arena = False
-        self._session = onnxruntime.InferenceSession(
-            _graph(self._folder), options, providers=["CPUExecutionProvider"]
-        )
-        self._inputs = [each.name for each in self._session.get_inputs()]
-        self._tokenizer = tokenizer_in(self._folder)
-        # English vocabularies hold a few hundred Chinese characters, and none of these.
-        self.multilingual = "问题答案" in "".join(self._tokenizer.pieces("问题答案"))
+        graph = _graph(self._folder)
+        with native_call():
+            self._session = onnxruntime.InferenceSession(
+                graph, options, providers=["CPUExecutionProvider"]
+            )
+            self._inputs = [each.name for each in self._session.get_inputs()]
+            self._tokenizer = tokenizer_in(self._folder)
+            # English vocabularies hold a few hundred Chinese characters, and none of these.
+            self.multilingual = "问题答案" in "".join(self._tokenizer.pieces("问题答案"))
 
     def reads(self, text: str) -> bool:
         """Whether the model knows the language of this text."""
@@ -52,6 +55,7 @@ class Encoder:
         """Whether it is a common word, as a typo is not."""
         return len(self._tokenizer.pieces(word)) == 1
 
+    @native_call()
     def _run(self, *texts: str) -> Floats:
         # One text at a time: padding costs more than batches save, and quantised results
         # would depend on the rest of the batch.

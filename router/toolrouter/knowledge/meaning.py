@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
+from toolrouter.knowledge.native import native_call
 from toolrouter.store import Store
 
 if TYPE_CHECKING:
@@ -69,8 +70,9 @@ class Meaning:
         """Fetch and load what is lacking. Until then, words alone are searched."""
         if self._settings.embedder == "none":
             return
-        from toolrouter.knowledge.encoders import Embedder, Reranker
-        from toolrouter.knowledge.vectors import Vectors
+        with native_call():
+            from toolrouter.knowledge.encoders import Embedder, Reranker
+            from toolrouter.knowledge.vectors import Vectors
 
         with self._loading:
             if not self._tried:  # What visitors needed before a restart, they still need.
