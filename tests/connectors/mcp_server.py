@@ -35,6 +35,11 @@ def stockroom():
         raise MCPError(-32602, "No such shelf.")
 
     @server.tool()
+    def ledger() -> types.CallToolResult:
+        error = types.TextContent(text="OperationalError: postgres://shop:hunter2@db/stock")
+        return types.CallToolResult(content=[error], is_error=True)
+
+    @server.tool()
     def private() -> str:
         return "not offered"
 

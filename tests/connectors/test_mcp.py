@@ -10,7 +10,7 @@ import pytest
 
 from tests.actions.shop import KEY, declared
 from tests.connectors import mcp_server
-from tests.support import free_port, running
+from tests.support import ask, free_port, running
 from toolrouter.errors import SettingsError
 from toolrouter.events import Call
 from toolrouter.question import Question
@@ -73,13 +73,32 @@ async def test_http_server_may_start_late_and_restart(tmp_path):
 
 async def test_resources_structured_results_and_refusals(tmp_path):
     with running(mcp_server.stockroom().streamable_http_app()) as url:
-        toml = f'[mcp.stockroom]\nurl = "{url}/mcp"\ntools = ["shelf", "reserve"]'
+        toml = (
+            f'[mcp.stockroom]\nurl = "{url}/mcp"\ntools = ["shelf", "reserve"]\nshow_errors = true'
+        )
         async with declared(tmp_path, toml) as service:
             await until(lambda: "reserve" in service.registry.tools)
             shelf, reserve = await run(service, "shelf"), await run(service, "reserve")
     lines = ["Found 2.", "Restocked on Monday.", "name: teapot; left: 7", "name: lamp; left: 0"]
     assert shelf.result.text.splitlines() == lines
     assert (reserve.ok, reserve.result.text) == (False, "No such shelf.")
+
+
+async def test_a_servers_errors_are_for_the_log(tmp_path, caplog):
+    with running(mcp_server.stockroom().streamable_http_app()) as url:
+        toml = f"""
+        [mcp.stockroom]
+        url = "{url}/mcp"
+        tools.reserve = {{}}
+        tools.ledger = {{ writes = false, examples = ["Show the stock ledger"] }}
+        """
+        async with declared(tmp_path, toml) as service:
+            await until(lambda: "ledger" in service.registry.tools)
+            events = await ask(service, "Show the stock ledger")
+            reserve = await run(service, "reserve")
+    assert events[-1]["text"] == reserve.result.text == "The site refused the request."
+    assert "hunter2" not in str(events)
+    assert "OperationalError" in caplog.text and "No such shelf." in caplog.text
 
 
 async def test_misspelt_tool_is_named(tmp_path, caplog):

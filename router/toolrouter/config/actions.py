@@ -104,6 +104,7 @@ class McpServer(Table):
     env: dict[str, str] = Field({}, repr=False)
     url: str = Field("", repr=False)
     headers: dict[str, str] = Field({}, repr=False)
+    show_errors: bool = False
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:

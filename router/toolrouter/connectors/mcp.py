@@ -16,6 +16,7 @@ from toolrouter.connectors.declared import Declaration, OutcomeUnknown, checkabl
 from toolrouter.connectors.reply import ALL, line_of
 from toolrouter.errors import SettingsError, ToolError
 from toolrouter.events import Json, Ref, Result
+from toolrouter.question import Question
 from toolrouter.registry.tool import Tool
 from toolrouter.service import Service
 
@@ -27,7 +28,6 @@ _START_PATIENCE = 8
 _CONNECT_SECONDS = 60  # A launcher may first have to download the server.
 _LONGEST_PAUSE = 30
 _NEVER_RAN = (-32600, -32601, -32602)  # JSON-RPC: an invalid request, method or argument.
-_AWAY = "The tool's server is not available."
 
 
 def install(service: Service) -> None:
@@ -159,15 +159,15 @@ class _Server:
     def _tool(self, listed: "types.Tool") -> Tool:
         options = self._table.tools[listed.name]
 
-        async def run(**args: Any) -> Result:
-            return await self._call(listed.name, args, options.writes is not False)
+        async def run(_question: Question, **args: Any) -> Result:
+            return await self._call(listed.name, args, options.writes is not False, _question)
 
         about = listed.description or ""
         return self._declaration.tool(
             listed.name, about, checkable(listed.input_schema), run, options
         )
 
-    async def _alive(self) -> "Client":
+    async def _alive(self) -> "Client | None":
         """A connection that has just answered, since a call is sent once and never again."""
         if client := self._client:
             try:
@@ -182,35 +182,42 @@ class _Server:
             self._reconnect.set()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._connected.wait(), 6)
-        if self._client is None:
-            raise ToolError(_AWAY)
         return self._client
 
-    async def _call(self, name: str, args: Json, writes: bool) -> Result:
-        client = await self._alive()
+    async def _call(self, name: str, args: Json, writes: bool, question: Question) -> Result:
+        if not (client := await self._alive()):
+            raise ToolError(question.say("api.no_answer"))
         self._calls += 1
         try:
             reply = await client.call_tool(name, args)
         except Exception as exc:
             if getattr(exc, "code", None) in _NEVER_RAN:
-                raise ToolError(self._declaration.scrub(getattr(exc, "message", _AWAY))) from None
+                raise self._refusal(name, getattr(exc, "message", ""), question) from None
             why = f"{self._declaration.key}: {name} broke off ({type(exc).__name__})."
             if writes:
                 raise OutcomeUnknown(why) from None
             log.warning("%s", why)
-            raise ToolError(_AWAY) from None
+            raise ToolError(question.say("api.no_answer")) from None
         finally:
             self._calls -= 1
-        return self._result(reply)
+        return self._result(name, reply, question)
 
-    def _result(self, reply: "types.CallToolResult") -> Result:
+    def _refusal(self, name: str, text: str, question: Question) -> ToolError:
+        """Many servers send an exception's own text, and nothing tells it from a sentence."""
+        text = self._declaration.scrub(text)
+        if self._table.show_errors and text:
+            return ToolError(text)
+        log.warning("%s: %s refused, with %.1000r.", self._declaration.key, name, text)
+        return ToolError(question.say("api.refused"))
+
+    def _result(self, name: str, reply: "types.CallToolResult", question: Question) -> Result:
         scrub = self._declaration.scrub
         parts = (getattr(part, "resource", part) for part in reply.content)
         text = "\n".join(filter(None, (getattr(part, "text", "") for part in parts)))
         if not _is_told(data := reply.structured_content, text):
             text = "\n".join(filter(None, [text, *_lines(data)]))
         if reply.is_error:
-            raise ToolError(scrub(text) or "The tool failed.")
+            raise self._refusal(name, text, question)
         refs = [
             Ref(scrub(part.title or part.name), scrub(str(part.uri)))
             for part in reply.content
