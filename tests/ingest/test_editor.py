@@ -117,11 +117,12 @@ def test_a_bad_page_is_refused_and_a_draft_withdraws_its_page():
         ({"url": None}, 400, "`url`"),
         ({"url": "javascript:alert(1)"}, 400, "`url`"),
         ({"url": "//example.org/a"}, 400, "`url`"),
+        ({"url": KAYAKS["url"] + "#prices"}, 400, "whole page"),
         ({"draft": True}, 400, "`draft`"),
         ({"date": "03/05/2024"}, 400, "year first"),
         ({"html": "<p>Both.</p>"}, 400, "give one"),
         ({"markdown": " "}, 400, "no text"),
-        ({"markdown": "long " * 60_000}, 413, "256 KiB"),
+        ({"markdown": "long " * 60_000}, 413, "page is over 256 KiB"),
     ]
     with hook() as owner:
         put(owner, **KAYAKS)

@@ -6,7 +6,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from toolrouter.app.owner import require_owner
-from toolrouter.app.requests import read
+from toolrouter.app.requests import body_of, parse
 from toolrouter.app.responses import json
 from toolrouter.service import Service
 
@@ -20,7 +20,8 @@ def routes(service: Service) -> list[BaseRoute]:
         await require_owner(request, service)
         indexer = service.need_index()
         if request.method == "PUT":
-            return json(await indexer.put(dict(await read(request, _Fields))))
+            body = await body_of(request, "The page is over 256 KiB. Shorten or split it.")
+            return json(await indexer.put(dict(parse(body, _Fields))))
         return json({"removed": await indexer.remove(request.query_params.get("url", ""))})
 
     return [Route("/admin/pages", pages, methods=["PUT", "DELETE"])]

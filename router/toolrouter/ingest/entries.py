@@ -51,6 +51,8 @@ class Entry(BaseModel):
         address = resolve("http://site.invalid/", url) if is_path or is_whole else None
         if not address or len(url) > _LONGEST_URL or not url.isprintable():
             raise ValueError("give an address such as https://example.com/a, or a path such as /a")
+        if url.partition("#")[2]:  # Dropping it would let /faq#b replace /faq#a unnoticed.
+            raise ValueError("what follows # is part of a page; give the whole page, without it")
         return split(address)[1] if is_path else address
 
     @field_validator("title")
