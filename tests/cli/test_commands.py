@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.cli.running import run
 from tests.support import (
     SMALLEST_MODEL,
     chat,
@@ -125,6 +126,18 @@ def test_eval_reads_a_suites_pages_whatever_the_owners_site_needs(tmp_path):
         'refresh_minutes = 0\ninclude = ["/docs/*"]\nexclude = ["refunds.md"]\n'
     )
     assert json.loads(command("eval", "suite", "--json", *QUICK).stdout)["page_at_1"] == 1
+
+
+def test_a_working_folder_closed_to_the_user_is_named(monkeypatch):
+    """As after `sudo -u toolrouter` in root's home. No mode would keep out root, hence the mock."""
+
+    def closed(path):
+        raise PermissionError(13, "Permission denied", str(path))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "exists", closed)
+        ended = run("backup", "copies/")
+    assert f"no access to {Path.cwd()}" in ended.returncode
 
 
 def test_eval_names_what_got_worse(tmp_path):

@@ -122,7 +122,7 @@ def test_a_backup_overwrites_nothing_and_leaves_no_half_file(tmp_path):
     (copy,) = (tmp_path / "copies").iterdir()
     with pytest.raises(SettingsError, match="exists"):
         run(backup, copy, "--data", "data")
-    with pytest.raises(ToolrouterError, match="folder exists"):
+    with pytest.raises(ToolrouterError, match=r"folder exists.*writable by this user"):
         run(backup, "missing/copy.db", "--data", "data")
 
     (tmp_path / "broken").mkdir()

@@ -71,7 +71,10 @@ def hub(cache, monkeypatch):
         yield app.state
 
 
-async def test_auto_walks_down_the_table_and_then_starts_without_the_hub(hub, cache, monkeypatch):
+async def test_auto_walks_down_the_table_and_then_starts_without_the_hub(
+    hub, cache, monkeypatch, caplog
+):
+    caplog.set_level(logging.INFO, "toolrouter")
     monkeypatch.setattr("toolrouter.engine.embedded.free_memory", lambda: 8000 * MB)
     hub.files = {TABLE[1].source: cache.read_bytes()}
     for first in (True, False):
@@ -81,6 +84,7 @@ async def test_auto_walks_down_the_table_and_then_starts_without_the_hub(hub, ca
         assert any(TABLE[0].name in path for _, path in hub.requests) == first
         assert any(f"{TABLE[1].name}-GGUF/resolve" in path for _, path in hub.requests) == first
     assert hub.requests == []
+    assert caplog.messages.count(f"Trying {TABLE[1].name} instead.") == 1
 
     assert not TABLE[0].due()
     os.utime(TABLE[0].file().with_suffix(".failed"), (1, 1))

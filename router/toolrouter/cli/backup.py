@@ -53,6 +53,7 @@ def backup(
     except (OSError, sqlite3.Error) as exc:
         raise ToolrouterError(
             f"Cannot back up {source} to {target}: {getattr(exc, 'strerror', exc)}. "
-            "Check that the folder exists and has room, and that the database is sound."
+            "Check that the folder exists, has room and is writable by this user, "
+            "and that the database is sound."
         ) from exc
     print(f"Saved {target} ({target.stat().st_size / 1e6:.1f} MB).")

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import sqlite3
 import sys
 from importlib import import_module
@@ -66,5 +67,12 @@ def main() -> None:
     except ToolrouterError as exc:
         print(exc, file=sys.stderr)
         sys.exit(2 if isinstance(exc, SettingsError) else 1)
+    except PermissionError as exc:
+        if exc.filename is None:
+            raise
+        sys.exit(
+            f"This user has no access to {os.path.abspath(exc.filename)}. "
+            "Run the command in another folder, or as another user."
+        )
     except sqlite3.DatabaseError as exc:
         sys.exit(f"The database failed: {exc}. Check the disk's free space, or restore a backup.")

@@ -44,6 +44,8 @@ class Embedded(Pool):
         while True:
             began, problems = time.monotonic(), []
             for entry in [self._proven] if self._proven else self._choices():
+                if problems:
+                    log.info("Trying %s instead.", entry.name)
                 try:
                     await self._serve(entry)
                 except (ModelError, OSError) as error:
