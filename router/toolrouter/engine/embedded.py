@@ -42,7 +42,8 @@ class Embedded(Pool):
     async def run(self) -> None:
         pause = 0.0
         while True:
-            began, problems = time.monotonic(), []
+            began = time.monotonic()
+            problems: list[str] = []
             for entry in [self._proven] if self._proven else self._choices():
                 if problems:
                     log.info("Trying %s instead.", entry.name)
