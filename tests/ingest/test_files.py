@@ -118,6 +118,12 @@ HTML = {
         "<pre><code><b><span class=literal>1</span></b></code></pre>",
         [("a", "", "`b-c`\n\n```\n1\n```")],
     ),
+    "a page that is nearly all contents": (
+        "<main><h1>T</h1><p>Hi<div class=toc><dl>"
+        + "<dt><a href=b.html#c>May I sell copies of this manual?</a>" * 9
+        + "</dl></div></main>",
+        [("", "", "Hi")],
+    ),
     "a menu with no name": (
         "<div><a href=a>A</a> <a href=b>B</a> <a href=c>C</a></div><p>Text",
         [("", "", "Text")],

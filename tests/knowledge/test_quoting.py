@@ -36,6 +36,8 @@ SITE = {
     "boil.md": '# Boiling\n\n=== "Mini"\n\n    Wait 4 s.\n\n=== "Maxi"\n\n    Wait 9 s.\n',
     "faults.md": "# Faults\n\n## ENOSPC\n\nYou see:\n\n```\nError: ENOSPC: watchers reached\n```"
     "\n\nTo mend it, run:\n\n```\nsysctl max_user_watches=9000\n```\n",
+    "tokens.md": f"# Fair\n\n## What is a scrip?\n\nA paper coin.\n\n{FILLER}\n\n"
+    "A torn scrip is void, and so is a wet scrip.\n",
     "bonds.md": "# Bonds\n\nWe hold $150. Cheques are refused for the bond.\n",
     "api.md": "# Sensors\n\nCall `getWaterHardness` after a rinse.\n",
     "endless.md": "# Log\n\n" + "and so on " * 20_000 + "the zebra sleeps " + "and so on " * 20_000,
@@ -58,6 +60,8 @@ def site(tmp_path_factory):
         ("proxy_buffering", [f"Put this in the configuration:\n\n{CODE}"]),
         ("What is the senior fare?", ["| Ticket | Fare |", "| Child | $2 |", "| Senior | $3 |"]),
         ("Can I bring my dog?", ["Can I bring a dog?\n\nYes, on a lead."]),
+        ("What is a scrip?", ["What is a scrip?\n\nA paper coin."]),
+        ("Is a wet scrip void?", ["so is a wet scrip."]),
         ("hardness", ["getWaterHardness"]),
         ("How long does boiling take on the Maxi?", ["Maxi\n\nWait 9 s."]),
         ("Error: ENOSPC: watchers reached\n  at FSWatcher.start (fs.js:12)", ["max_user_watches"]),

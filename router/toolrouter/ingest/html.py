@@ -235,7 +235,11 @@ def _furniture(main: Node) -> list[Node]:
         ":is(div, section, aside, ul, p, a, span, form, table):is([class], [id]):not(pre *)"
     )
     # A wrapper around the whole page may well be named after the sidebar beside it.
-    found += [node for node in named if _is_named_furniture(node) and _size(node) < whole * 0.9]
+    found += [
+        node
+        for node in filter(_is_named_furniture, named)
+        if (size := _size(node)) < whole * 0.9 or _linked(node) > size * 0.9
+    ]
     if main.tag == "body":
         outer = main.css(":is(header, aside, #header, .header):not(article *, section *)")
         found += [node for node in outer if not _holds_the_title(node)]

@@ -17,6 +17,7 @@ SHORT, LONG = 500, 1300  # Widths of a quote: for a fact, and for a procedure or
 PARAGRAPH = 820  # For one that answers in two places.
 CLOSE = 2.0  # A passage of the same section that scores within this answers as well.
 NAMED = 0.15  # The share of a question that a heading holds, if the question names it.
+ASKED_BY_HEADING = 0.9
 REACH = 60  # Passages on each side that are looked at.
 SNIPPET_TOKENS = 75
 
@@ -99,6 +100,18 @@ def excerpt(store: Store, ranked: Sequence[Passage], broad: bool) -> Excerpt:
     if whole:
         found.fill(found.section, room)
     return found
+
+
+def from_the_top(store: Store, query: Query, ranked: list[Passage]) -> list[Passage]:
+    """Where the question is a section's heading, the answer begins where the section does."""
+    best = ranked[0]
+    heading = indexed_terms(best.ref.heading, best.language)
+    if best.piece.kind == "table" or query.share(f" {' '.join(heading)} ") < ASKED_BY_HEADING:
+        return ranked
+    top = next(each for each in _near(store, best) if each.section == best.section)
+    if top is best:
+        return ranked
+    return [replace(top, shares=best.shares, score=best.score), *ranked]
 
 
 def counterpart(query: Query, ranked: Sequence[Passage], shown: Excerpt) -> Passage | None:

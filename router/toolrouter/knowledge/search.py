@@ -135,7 +135,8 @@ class Knowledge(Index):
             judge = "multilingual" if reranker.multilingual else "english"
             ranked = ranker.rerank(queries, ranked, reranker, round(RERANKED[judge] * share))
         broad = share == 1 and parts.has(q, asker.language, "surveys", "compares")
-        shown = [quoting.excerpt(self._store, ranked, broad)]
+        start = quoting.from_the_top(self._store, queries[0], ranked)
+        shown = [quoting.excerpt(self._store, start, broad)]
         signs = confidence.signs_of(queries[0], ranked, shown[0], ranker.lexicon, asker.language)
         other = quoting.counterpart(queries[0], ranked, shown[0])
         if other and parts.has(q, asker.language, "compares"):
