@@ -24,7 +24,7 @@ def either(words: Iterable[str], inflected: bool = False) -> str:
     def whole(word: str) -> str:
         start = r"(?<![a-z])" if word[0].isascii() and word[:2] not in ("n'", "'d") else ""
         end = "[a-z]{0,6}" * inflected + r"(?![a-z])" if word.isascii() else ""
-        return start + re.escape(word).replace("'", "['’]") + end
+        return start + re.escape(word).replace("'", "['’]?" if start else "['’]") + end
 
     return "|".join(map(whole, sorted(words, key=len, reverse=True))) or "(?!)"
 

@@ -93,6 +93,11 @@ def test_a_refused_deed_is_reported_from_the_ledger_and_a_fresh_lookup(shopper, 
     assert text.endswith(("is being packed.", "正在打包。"))
 
 
+def test_a_question_on_another_thing_is_no_question_on_the_deed(shopper):
+    text = shopper("cancel the stickers", True, "the bag's still coming, right?")["text"]
+    assert "1042" in text and "1043" not in text
+
+
 def test_a_done_deed_is_reported_likewise(shopper):
     assert shopper("cancel the bag", True)["changed"]
     assert shopper("did that go through?")["text"].endswith("(Canvas bag) is cancelled.")
@@ -113,6 +118,8 @@ def test_a_done_deed_is_reported_likewise(shopper):
         (["cancel the bag, I mean the stickers"], ["1043"]),
         (["cancel the bag", "no, the stickers"], ["1042", "1043"]),
         (["cancel the bag", "oh not the bag, the stickers"], ["1042", "1043"]),
+        (["order me one more bag"], []),
+        ([LOOK, "太贵 取消吧", "1042"], ["1042"]),
         (["I never asked you to cancel the bag"], []),
         (["cancel the bag... no, keep it"], []),
         (["move the bag to my other address"], []),

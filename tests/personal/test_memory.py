@@ -186,6 +186,7 @@ async def test_a_doubtful_change_waits_for_a_yes(tmp_path, replies, name):
     [
         ("my locker is 412", "oops, 421", "yes", ["my locker is 421"]),
         ("我的车位是B12", "删掉车位吧，那辆车上个月已经卖了", "对，删掉", []),
+        ("my tailor is Ito", "forget the tailor but keep my name", "yes", []),
         ("我的牙医是陈医生", "牙医换了，现在是林医生", "是", ["牙医换了，现在是林医生"]),
     ],
 )
@@ -196,6 +197,13 @@ async def test_a_loose_correction_is_offered(laptop, fact, change, yes, left):
     assert fact in kept(laptop)
     await talk(yes)
     assert kept(laptop) == left
+
+
+async def test_a_later_clause_has_the_first_ones_speaker(laptop):
+    talk = Talk(laptop)
+    await talk("我住在南京")
+    await talk("我换城市了，现在住在西安")
+    assert kept(laptop) == ["我现在住在西安"]
 
 
 async def test_a_wordy_question_recalls_and_offers_no_erasing(laptop):

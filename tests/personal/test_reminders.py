@@ -79,6 +79,8 @@ async def test_a_count_is_no_hour(tmp_path):
         ("算了", {"swim": "07:00"}),
         ("不用了，已经打过了", {"swim": "07:00"}),
         ("不用了 已经打过了", {"swim": "07:00"}),
+        ("打过了，这个提醒删掉吧", {"swim": "07:00"}),
+        ("dont remind me", {"swim": "07:00"}),
         ("提醒统统取消", {}),
         ("I don't need the swim one", {"call Ann": "09:00"}),
         ("drop the swim one", {"call Ann": "09:00"}),

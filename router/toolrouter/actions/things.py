@@ -175,6 +175,8 @@ def pick(text: str, tool: Tool, things: list[Thing], shown: list[Thing]) -> Pick
     Any doubt gives a question, and nothing that is named after a word of keeping is ever sure.
     """
     numbered = {each.key: Thing(each.text) for each in cited(text, tool, things)}
+    # People leave the hyphen out of B-17, but 1-17 is not 117.
+    numbered |= {re.sub(r"(?<=[a-z])-(?=\d)", "", key_of(each.id)): each for each in things}
     numbered |= {key_of(each.id): each for each in things}
     parts = parts_of(text, tool) if tool.writes else [Stretch("", text, 0)]
     for part in parts:

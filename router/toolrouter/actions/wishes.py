@@ -3,6 +3,7 @@
 import asyncio
 import re
 from dataclasses import dataclass, replace
+from datetime import date
 
 from toolrouter import glossary
 from toolrouter.actions.ledger import deeds_of
@@ -19,7 +20,7 @@ from toolrouter.actions.things import (
 from toolrouter.arguments.identifiers import keys_in
 from toolrouter.question import Deed, Question
 from toolrouter.reading import Act
-from toolrouter.reading.times import clock_times_in
+from toolrouter.reading.times import clock_times_in, days_in
 from toolrouter.registry.tool import Tool
 from toolrouter.said import FAINT, LIKELY, MARGIN, Said, is_on_subject
 from toolrouter.service import Service
@@ -102,7 +103,7 @@ class Wishes:
             elif reading.act is Act.LOOKUP:  # "Cancel whatever has not shipped."
                 return glossary.has(sentence, "all")
             elif reading.act is Act.ASK:  # A few words with no question in them look like a search.
-                return (await self.things(tool)).named
+                return (await self.things(tool)).named or len(self.lookups(tool).shown()) == 1
         return False
 
     async def _implies(self, tool: Tool) -> bool:
@@ -117,9 +118,14 @@ class Wishes:
             return True
         if said.act is not Act.REQUEST or glossary.names_another_deed(said.request, tool.name):
             return False
-        is_inflected = (
-            glossary.names(said.request, glossary.deeds(tool.name)[:1]) and not holds_back
-        )
+        deeds = glossary.deeds(tool.name)
+        if (
+            deeds[0] == "cancel"
+            and thing_parameter(tool)
+            and not glossary.names(said.request, deeds)
+        ):
+            return False  # Any wish about a thing resembles this one, so `hints_at` asks first.
+        is_inflected = glossary.names(said.request, deeds[:1]) and not holds_back
         if is_inflected and not said.reading.plain:
             return False  # "I cancelled it" tells of the deed, and does not order it.
         if not holds_back and score >= max(LIKELY, max(said.scores.values()) - MARGIN / 2):
@@ -176,9 +182,9 @@ class Wishes:
             return False
         if not strange(text, tool) or await self.writes():
             return False
-        things, clocks = await self.lookups(tool).every(), {*clock_times_in(text)}
-        if clocks and not any(clocks.intersection(clock_times_in(each.line)) for each in things):
-            return False  # Who names a new time wants a change.
+        things, times = await self.lookups(tool).every(), _times(text)
+        if times and not any(times & _times(each.line) for each in things):
+            return False  # Who names a new time wants a change, or one more.
         if said.act in (Act.REQUEST, Act.REFUSE):
             return True
         if not says_more(text, tool, things):
@@ -207,7 +213,9 @@ class Wishes:
         found = await self.things(tool)
         if found.spares_all or found.named:
             return found.spares_all
-        odd = {term for part in parts_of(text, tool) for term in strange(part.text, tool)}
+        orders = [c for c in glossary.clauses(text) if glossary.names(c, glossary.deeds(tool.name))]
+        parts = parts_of(", ".join(orders) or text, tool)
+        odd = {term for part in parts for term in strange(part.text, tool)}
         points = self.names_subject(tool) or glossary.has(text, "it") or keys_in(text)
         if points or not odd or said.scores[tool.name] >= LIKE_AN_EXAMPLE:
             return False
@@ -249,11 +257,16 @@ class Wishes:
                     return None
                 if not of_deed and await self.pages_answer():
                     return None
-            found = await self.things(tool)
+            known = self.lookups(tool)
+            found = pick(text, replace(tool, writes=False), await known.every(), known.shown())
             meant = [keys_in(each.id) for each in found.sure or found.options if found.named]
             if not meant or any(keys <= keys_in(deed["args"]) for keys in meant):
                 return deed
         return None
+
+
+def _times(text: str) -> set[object]:
+    return {*clock_times_in(text), *days_in(text, date.today())}
 
 
 def _wonders(question: str) -> bool:

@@ -158,10 +158,12 @@ def _about_last_reminder(text: str, said: Said, last: Json) -> tuple[str, Json] 
         return "move_reminder", {"which": head, "when": when}
     names_one = _names_one(text)
     # "No need, I have done it": the rest is a reason, unless it points at another or keeps this.
-    is_bare = any(_drops(said, each) and not _names_one(each) for each in glossary.clauses(text))
+    clauses = glossary.clauses(text)
+    is_bare = any(_drops(said, each) and not _names_one(each) for each in clauses)
     if is_bare and names_one:
         is_bare = said.act in (Act.REFUSE, Act.REQUEST, Act.CANCEL_REMINDER)
-        is_bare &= not glossary.has(text, "numbering", "keep", "sparing", "every")
+        is_bare &= not glossary.has(text, "keep", "sparing", "every")
+        is_bare &= not any(_names_one(each) and glossary.has(each, "numbering") for each in clauses)
     if is_bare and last["ok"] and tool in ("set_reminder", "move_reminder"):
         return "cancel_reminder", {"which": text if glossary.has(text, "every") else latest}
     if names_one and _drops(said, text):

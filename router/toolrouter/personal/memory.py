@@ -7,7 +7,7 @@ import asyncio
 
 from toolrouter.arguments.identifiers import mentions
 from toolrouter.events import Done, Result, Step
-from toolrouter.glossary import clauses, has, is_asked, is_question, less, opens_with
+from toolrouter.glossary import clauses, has, is_asked, is_question, less, opens_with, pattern
 from toolrouter.personal.erasing import ERASED, Traces, erase_everywhere
 from toolrouter.personal.facts import Fact, FactMatch, Facts
 from toolrouter.personal.meaning import meaning
@@ -144,7 +144,10 @@ class Memory:
         last = [fact for fact in every if fact.id in shown]
         plain = erasing and said.act in _ORDERS and not is_asked(text)
         plain &= opens_with(text, "ordering") and bool(words or (ordered and said.reading.plain))
-        if sparing := [each for each in clauses(text) if has(each, "sparing")]:
+        head, *kept = pattern("sparing").split(text, 1)
+        if kept and has(head, "erasing") and (name := _leftover(_order_in(head))):
+            doomed, plain = await asyncio.to_thread(self.named, name), False
+        elif sparing := [each for each in clauses(text) if has(each, "sparing")]:
             spared = await asyncio.to_thread(self.named, _leftover(less(sparing[0], "sparing")))
             rest = [fact for fact in every if fact not in spared] if spared else []
             doomed, plain = rest if has(text, "every") else rest[-1:], False
@@ -196,7 +199,8 @@ def _mended(fact: str, said: Said) -> str:
 
 def _order_in(text: str) -> str:
     """The clauses that say to erase. The others agree, or give a reason."""
-    return " ".join(each for each in clauses(text) if has(each, "erasing")) or text
+    parts = clauses(pattern("but").sub(",", text))
+    return " ".join(each for each in parts if has(each, "erasing")) or text
 
 
 def _leftover(text: str) -> str:

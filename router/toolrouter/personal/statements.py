@@ -42,8 +42,10 @@ def _statements(message: str, reader: Reader) -> Told:
         pieces, speaker = ["", *_CLAUSES.split(sentence)], ""
         for at, (joint, clause) in enumerate(zip(pieces[::2], pieces[1::2], strict=True)):
             clause = clause.strip(_EDGES + "\n")
-            if speaker and meaning(speaker + clause).exact:  # "… and work as a nurse"
-                clause = speaker + clause
+            first = _SPEAKER.match(sentence.lstrip())
+            opener = speaker or (first[0] if at and first and has(first[0], "self") else "")
+            if opener and meaning(opener + clause).exact:  # "… and work as a nurse"
+                clause = opener + clause
             reading, sense = reader.read_now(clause), meaning(clause)
             if sense.asks or clause.endswith(("?", "？")):
                 told.more, speaker = True, ""

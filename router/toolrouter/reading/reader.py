@@ -67,7 +67,9 @@ class Reader:
             return whole
         *story, end = glossary.clauses(glossary.pattern("and", "but").sub(",", text)) or [text]
         part = self._read(end) if story else whole
-        is_meant = part.act is Act.PERSON or part.act is whole.act is Act.LOOKUP
+        is_meant = part.act is Act.PERSON or (
+            part.act is Act.LOOKUP and whole.act in (Act.LOOKUP, Act.PERSON)
+        )
         return part if part.plain and is_meant else whole
 
     def prepare(self, *samples: str) -> None:
