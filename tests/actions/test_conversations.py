@@ -118,6 +118,7 @@ def test_a_done_deed_is_reported_likewise(shopper):
         (["cancel the bag, I mean the stickers"], ["1043"]),
         (["cancel the bag", "no, the stickers"], ["1042", "1043"]),
         (["cancel the bag", "oh not the bag, the stickers"], ["1042", "1043"]),
+        (["keep the mug but cancel the other one, stickers, what was I thinking"], []),
         (["order me one more bag"], []),
         ([LOOK, "太贵 取消吧", "1042"], ["1042"]),
         (["I never asked you to cancel the bag"], []),

@@ -77,6 +77,13 @@ def test_a_unit_stays_whole_for_the_visitor_and_the_model(site, q, parts):
     assert set(found.quoted().refs) <= set(found.refs)
 
 
+def test_the_end_of_a_list_does_not_pass_for_the_list(tmp_path):
+    items = "\n".join(f"- Number {n} was named after a river in the far north." for n in range(25))
+    page = f"# Barges\n\nThe otter names vary.\n\n{items}\n- {'The last otter names one. ' * 12}"
+    text = index(tmp_path, {"a.md": page}).find("otter names").quoted().text
+    assert "vary.\n\n…\n\n- " in text
+
+
 def test_nothing_is_padding(site):
     assert site.find("Is there wifi?").quoted().text == "## FAQ › Is there wifi?\n\nNo."
 

@@ -47,6 +47,7 @@ PAIRS = [
     ("我住在杭州", "我现在住在上海", True),
     ("I live in Hangzhou", "I don't live in Hangzhou anymore", True),
     ("I live in Hangzhou", "I don't live in Paris", False),
+    ("我家兔子叫雪球", "我家乌龟叫石头", False),
     ("I live in Hangzhou", "I used to live in Paris", False),
     ("I live in Hangzhou", "My sister lives in Paris", False),
     ("我住在杭州", "我妈妈住在北京", False),

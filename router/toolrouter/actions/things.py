@@ -241,7 +241,7 @@ def _held_back(
             is_bare = part.things and not says_more(part.text, tool, part.things)
             is_bare = is_bare and any(p.things for p in parts if not p.stance)
             held["keep" if is_bare else part.stance].update(part.things if is_own else before)
-        elif not part.stance and others and part.clause not in {p.clause for p in others}:
+        elif not part.stance and others and part.clause < others[0].clause:
             held["keep"].update(part.things)  # "The bag is fine, cancel the other one."
         elif not part.stance and any(p.stance == "keep" and p.clause == part.clause for p in parts):
             held["doubt"].update(part.things)

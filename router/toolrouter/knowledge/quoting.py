@@ -141,8 +141,9 @@ def joined(taken: Sequence[Passage]) -> str:
         for each in rest:
             rows = each.piece.kind == "table" and _unit_key(each) == _unit_key(last)
             follows = each.id == last.id + 1 or (rows and each.piece.repeated)
-            # Steps or code with a part left out must not pass for the whole.
-            gap = "…\n\n" * (_unit_key(each) == _unit_key(last) and each.piece.kind != "prose")
+            # A list, steps or code with a part left out must not pass for the whole.
+            within = _unit_key(each) == _unit_key(last) or each.piece.kind != "table"
+            gap = "…\n\n" * (within and each.piece.kind != "prose")
             piece = piece.plus(each.piece if follows else layout.Piece(gap + each.piece.text))
             last = each
         heading = f"### {first.ref.heading}" if parts else f"## {label(first)}"
