@@ -1,11 +1,13 @@
-"""The two small models of the search, run by onnxruntime on one thread."""
+"""The two small models of the search, run by onnxruntime on one thread a text."""
 
 import hashlib
+import os
 import re
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +26,8 @@ Floats = NDArray[np.float32]
 WEIGHTS = ("onnx/model_quantized.onnx", "model.safetensors", "onnx/model.onnx", "model.onnx")
 POOLING = "1_Pooling/config.json"
 _CONVERTED = ("bert", "xlm-roberta")  # The families that `convert` knows.
+# A visitor waits for the reranker. Unlike one text on two threads, two texts waste no busy core.
+_READERS = ThreadPoolExecutor(min(os.cpu_count() or 1, 8), "reranker")
 _E5 = re.compile(r"\be5-(small|base|large)", re.IGNORECASE)  # Trained with a prefix on each text.
 
 
@@ -104,7 +108,7 @@ class Reranker(Encoder):
 
     def score(self, query: str, texts: Sequence[str]) -> list[float]:
         """The log-odds that each text answers the query."""
-        return [float(self._run(query, text)[0]) for text in texts]
+        return list(_READERS.map(lambda text: float(self._run(query, text)[0]), texts))
 
 
 def _fetch(repository: str) -> Path:

@@ -24,7 +24,7 @@ from toolrouter.store import Store
 if TYPE_CHECKING:
     from toolrouter.knowledge.encoders import Embedder, Reranker
 
-RERANKED = {"english": 20, "multilingual": 14}  # Passages: what one core reads in half a second.
+RERANKED = {"english": 20, "multilingual": 14}  # Passages: half a second of two cores.
 LONGEST = 2000  # Characters of a message that are searched: its start and its end.
 SUGGESTED = 3
 
