@@ -1,5 +1,6 @@
 """Searching with the real embedder and reranker, and scoring the small suites."""
 
+import asyncio
 import os
 import subprocess
 import sys
@@ -10,10 +11,11 @@ import pytest
 from huggingface_hub.constants import HF_HUB_CACHE
 
 from tests.knowledge.sites import embedded, index, pages_for
-from tests.support import PAGES
+from tests.support import PAGES, ask, make_service
 from toolrouter.errors import ToolrouterError
 from toolrouter.evaluate.suite import read_suite
 from toolrouter.knowledge import Asker
+from toolrouter.knowledge.encoders import Reranker
 from toolrouter.knowledge.meaning import PAIRS
 from toolrouter_web import DEMO
 
@@ -37,6 +39,19 @@ def site(tmp_path_factory):
 )
 def test_a_paraphrase_finds_the_page(site, q, page):
     assert site.find(q).refs[0].page == page
+
+
+@pytest.mark.anyio
+async def test_a_crowd_is_answered_without_the_reranker(tmp_path, monkeypatch):
+    read, score, crowd = [], Reranker.score, [f"Can I get my ${n} back?" for n in range(20, 80)]
+    monkeypatch.setattr(Reranker, "score", lambda *given: read.append(given[1]) or score(*given))
+    async with make_service(tmp_path, embedder=ENGLISH) as service:
+        await ask(service, "When is a package sent?")
+        answers = await asyncio.gather(*(ask(service, f"Refunds: {q}") for q in crowd))
+        await ask(service, "Is there a free plan?")
+    assert {events[-1]["refs"][0]["page"] for events in answers} == {"refunds.md"}
+    assert sum("back" in q for q in read) < len(crowd)
+    assert {"When is a package sent?", "Is there a free plan?"} <= {*read}
 
 
 def test_an_english_embedder_has_no_vote_on_chinese(site):

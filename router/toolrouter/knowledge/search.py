@@ -37,6 +37,7 @@ class Asker:
     language: str = ""
     page: str = ""
     signed_in: bool = False
+    hurried: bool = False  # Many others wait, and the reranker takes nearly all of a search's time.
 
 
 class Knowledge(Index):
@@ -131,7 +132,8 @@ class Knowledge(Index):
             return None
         judge = "characters" if has_characters(q) else "words"
         judge = "embedder" if any(each.likeness for each in ranked) else judge
-        if judge == "embedder" and pair and (reranker := pair.reranker) and reranker.reads(q):
+        reranker = pair.reranker if pair and not asker.hurried else None
+        if judge == "embedder" and reranker and reranker.reads(q):
             judge = "multilingual" if reranker.multilingual else "english"
             ranked = ranker.rerank(queries, ranked, reranker, round(RERANKED[judge] * share))
         broad = share == 1 and parts.has(q, asker.language, "surveys", "compares")
