@@ -1,7 +1,7 @@
 """toolrouter beside its alternatives: one server, the same questions, the same search, one run.
 
     pip install -e ".[test,bench]"
-    python -m tests.bench.compare SUITE [--model NAME] [--only WAY...] [--chart FILE.svg]
+    python -m tests.bench.compare SUITE [--model NAME] [--only WAY...]
 
 Answers are judged as `toolrouter eval` judges them, on the English questions, since the default
 model writes no other language. Each way first answers one question off the record, so that its
@@ -94,8 +94,6 @@ async def main(given):
                     if given.rows:
                         given.rows.write_text(json.dumps(results), encoding="utf-8")
     print(f"\n{report.table(results)}")
-    if given.chart:
-        given.chart.write_text(report.chart(results), encoding="utf-8")
 
 
 if __name__ == "__main__":
@@ -105,6 +103,5 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=WAYS, default=list(WAYS))
     parser.add_argument("--questions", type=int, default=100)
     parser.add_argument("--minutes", type=float, default=30, help="after which a peer is stopped")
-    parser.add_argument("--chart", type=Path, help="write an SVG chart here")
     parser.add_argument("--rows", type=Path, help="write every answer here, as JSON")
     asyncio.run(main(parser.parse_args()))

@@ -19,8 +19,8 @@ INSTRUCTIONS = (
     "You answer questions about this website. Always call kb_search first, then answer briefly "
     "from what it returns."
 )
-# Told that it may say "I don't know", a small model says little else.
-WRITING = "Answer briefly, from the passages only."
+# Told that it may say "I don't know", a small model says little else. Told "briefly", one word.
+WRITING = "Answer in full sentences, with the details that the visitor needs, from the passages."
 REFUSAL = re.compile(r"(?i)\bdo(?:es)? ?n[o'’]t (?:know|say|mention|provide|specify)|not mentioned")
 SAMPLING = {"temperature": 0, "max_tokens": 300}
 
