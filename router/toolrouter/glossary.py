@@ -58,8 +58,9 @@ def _opening(kind: str) -> re.Pattern[str]:
     return re.compile(rf"^\W*(?:(?:{polite})\W*){{0,6}}(?:{order})(?:[ ,:]*(?:{joining})\b)?", re.I)
 
 
-def clauses(text: str) -> list[str]:
-    return _CLAUSE.findall(text)
+def clauses(text: str, *kinds: str) -> list[str]:
+    """Parted at punctuation, and at words of these kinds."""
+    return _CLAUSE.findall(pattern(*kinds).sub(",", text))
 
 
 def is_asked(text: str) -> bool:

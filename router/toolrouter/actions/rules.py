@@ -5,10 +5,10 @@ from toolrouter.actions import lookups
 from toolrouter.actions.ledger import Ledger, deeds_of, live_card
 from toolrouter.actions.permit import permit
 from toolrouter.actions.things import (
+    Pick,
     Thing,
     cited,
     is_among,
-    pick,
     says_more,
     strange,
     thing_parameter,
@@ -134,14 +134,16 @@ class Actions:
         tool = max(reads, key=lambda each: scores[each.name] + wishes.names_subject(each) * MARGIN)
         rival = max(scores[name] for name, each in tools.items() if not each.is_guarded)
         is_taken = rival >= max(CLEAR, scores[tool.name]) and not glossary.has(text, "state")
-        if is_taken and (keys_in(text) or not await self._only_names(wishes, tool)):
+        if is_taken and (
+            keys_in(text) or not _only_names(text, tool, await wishes.mentioned(tool))
+        ):
             return None
         if not await self._is_own(wishes, tool):
             return None
         if tool.missing({}) not in ([], [thing_parameter(tool)]):
             return Offer([tool]) if self._service.model_reads(question) else [Call(tool.name, {})]
         known = wishes.lookups(tool)
-        found = pick(text, tool, await known.every(), known.shown())
+        found = await wishes.mentioned(tool)
         is_one = (found.named or not wishes.names_subject(tool)) and not glossary.has(
             text, "other", "except"
         )
@@ -176,8 +178,8 @@ class Actions:
         is_plain = said.plainly(Act.ASK) and not glossary.has(text, "mine")
         if not wishes.question.visitor:  # Signing in is a lot to ask on a guess.
             return (said.act is Act.LOOKUP or score >= CLEAR) and not is_on_subject(pages)
-        is_named = pick(text, tool, await known.every(), shown).named
-        is_bare = await self._only_names(wishes, tool)
+        found = await wishes.mentioned(tool)
+        is_named, is_bare = found.named, _only_names(text, tool, found)
         if is_bare and (shown or not pages.sure) and not glossary.has(text, "amount"):
             return True  # "And the massage?"
         if is_plain and is_on_subject(pages):
@@ -190,18 +192,17 @@ class Actions:
         points |= len(shown) == 1 and not said.reading.plain
         return bool(shown and points and said.act is Act.ASK) or score >= CLEAR
 
-    async def _only_names(self, wishes: Wishes, tool: Tool) -> bool:
-        """Whether the message names a thing of the visitor's, and says nothing else."""
-        text, known = wishes.said.request, wishes.lookups(tool)
-        found = pick(text, tool, await known.every(), known.shown())
-        return found.named and not says_more(text, tool, found.options)
-
     async def _asks_for_more(self, question: Question, said: Said) -> bool:
         if said.act in (Act.PERSON, Act.LOOKUP) and said.reading.plain:
             return True
         if max(said.scores.values()) >= SURE and said.act is not Act.AGREE:
             return True
         return said.plainly(Act.ASK) and (await self._registry.find(said.query, question)).sure
+
+
+def _only_names(text: str, tool: Tool, found: Pick) -> bool:
+    """Whether the message names a thing of the visitor's, and says nothing else."""
+    return found.named and not says_more(text, tool, found.options)
 
 
 def _told(question: Question, deed: Deed) -> str:

@@ -63,6 +63,13 @@ class Wishes:
             things = [each for each in things if not keys_in(each.id) & dealt_with]
         return await asyncio.to_thread(pick, text, tool, things, shown)
 
+    async def mentioned(self, tool: Tool) -> Pick:
+        """Which of the visitor's things the message is about, whatever it wants done with them."""
+        known = self.lookups(tool)
+        return pick(
+            self.said.request, replace(tool, writes=False), await known.every(), known.shown()
+        )
+
     async def writes(self) -> list[Tool]:
         """The writes that are asked for, best first."""
         said, fits = self.said, dict[str, float]()
@@ -151,7 +158,7 @@ class Wishes:
         if not hints:
             return []
         things, shown = await known.every(), known.shown()
-        found = pick(text, replace(tool, writes=False), things, shown)
+        found = await self.mentioned(tool)
         if found.named:
             meant = [*(found.sure or found.options)]
             meant += shown if said.act is Act.REFUSE and len(shown) == 1 else []
@@ -257,8 +264,7 @@ class Wishes:
                     return None
                 if not of_deed and await self.pages_answer():
                     return None
-            known = self.lookups(tool)
-            found = pick(text, replace(tool, writes=False), await known.every(), known.shown())
+            found = await self.mentioned(tool)
             meant = [keys_in(each.id) for each in found.sure or found.options if found.named]
             if not meant or any(keys <= keys_in(deed["args"]) for keys in meant):
                 return deed

@@ -199,8 +199,7 @@ def _mended(fact: str, said: Said) -> str:
 
 def _order_in(text: str) -> str:
     """The clauses that say to erase. The others agree, or give a reason."""
-    parts = clauses(pattern("but").sub(",", text))
-    return " ".join(each for each in parts if has(each, "erasing")) or text
+    return " ".join(each for each in clauses(text, "but") if has(each, "erasing")) or text
 
 
 def _leftover(text: str) -> str:

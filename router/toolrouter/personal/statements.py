@@ -40,9 +40,9 @@ def _statements(message: str, reader: Reader) -> Told:
     told = Told([], plain=True, more=False)
     for sentence in filter(str.strip, _SENTENCES.split(message)):
         pieces, speaker = ["", *_CLAUSES.split(sentence)], ""
+        first = _SPEAKER.match(sentence.lstrip())
         for at, (joint, clause) in enumerate(zip(pieces[::2], pieces[1::2], strict=True)):
             clause = clause.strip(_EDGES + "\n")
-            first = _SPEAKER.match(sentence.lstrip())
             opener = speaker or (first[0] if at and first and has(first[0], "self") else "")
             if opener and meaning(opener + clause).exact:  # "… and work as a nurse"
                 clause = opener + clause

@@ -65,7 +65,7 @@ class Reader:
         """A story blurs the reading, and what it leads up to comes last."""
         if whole.plain or whole.act not in _STORIES:
             return whole
-        *story, end = glossary.clauses(glossary.pattern("and", "but").sub(",", text)) or [text]
+        *story, end = glossary.clauses(text, "and", "but") or [text]
         part = self._read(end) if story else whole
         is_meant = part.act is Act.PERSON or (
             part.act is Act.LOOKUP and whole.act in (Act.LOOKUP, Act.PERSON)
