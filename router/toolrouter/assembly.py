@@ -4,11 +4,24 @@ import asyncio
 from collections.abc import Collection, Iterable
 from functools import partial
 
+from typing import TYPE_CHECKING
+
+from toolrouter.agent.agent import Agent
+from toolrouter.agent.cache import AnswerCache
+from toolrouter.agent.confirmations import Confirmations
+from toolrouter.agent.intents import Intents
+from toolrouter.agent.pending import StoredClaims
+from toolrouter.agent.toolbox import Toolbox
+from toolrouter.events import Done
+from toolrouter.question import Question
 from toolrouter.config import Settings
 from toolrouter.model import Model
 from toolrouter.registry.loading import load_tools
 from toolrouter.registry.tool import Tool
 from toolrouter.service import Service
+
+if TYPE_CHECKING:
+    from toolrouter.personal.memory import Memory
 
 # What a command may do `without`.
 PARTS = frozenset(
@@ -18,7 +31,6 @@ PARTS = frozenset(
         "monitoring",
         "records",
         "personal",
-        "actions",
         "cluster",
         "pins",
         "reuse",
@@ -60,19 +72,6 @@ def assemble(
         from toolrouter.records import keeping
 
         service.records = keeping.install(service)
-    if "personal" in parts and (settings.is_personal or any(tool.personal for tool in offered)):
-        from toolrouter.personal import assistant
-        from toolrouter.personal.summaries import Summaries
-
-        service.personal, service.summaries = assistant.install(service), Summaries(service)
-    if "actions" in parts and (settings.has_connectors or any(tool.is_guarded for tool in offered)):
-        from toolrouter.actions.rules import Actions
-
-        service.actions = Actions(service)
-    elif "actions" in parts and service.store.db["actions"].exists():
-        from toolrouter.actions.pending import Pending
-
-        service.jobs.append(Pending(service.store).expire)  # What earlier tools left.
     if settings.daily_tokens:
         from toolrouter.allowance import Allowance
 
@@ -87,15 +86,76 @@ def assemble(
         from toolrouter.pins.board import Pins
 
         service.pins = Pins(service)
-    if "reuse" in parts and settings.shortcuts:
-        from toolrouter.reuse import Reuse
-
-        service.reuse = Reuse(service)
-    if settings.shortcuts:
-        from toolrouter.shortcuts.rules import Shortcuts
-
-        service.shortcuts = Shortcuts(service)
+    service.agent = _agent(service, has_cache="reuse" in parts and settings.shortcuts)
+    if "personal" in parts and (settings.is_personal or any(tool.personal for tool in offered)):
+        _add_personal(service)
     return service
+
+
+def _agent(service: Service, has_cache: bool) -> Agent:
+    settings, registry = service.settings, service.registry
+    tools = Toolbox(registry, lambda: service.knowledge.embedder)
+    confirmations = Confirmations(service.claims, registry, tools, service.conversations, settings)
+    service.jobs.append(StoredClaims(service.store).expire)
+    service.cleanup.push_async_callback(confirmations.close)
+    cache = None
+    if has_cache:
+        # The search improves when the vectors are complete, so that counts as a change too.
+        cache = AnswerCache(
+            registry, service.model, lambda: (service.knowledge.version(), service.indexing)
+        )
+        service.observers.append(cache.ended)
+
+    async def exact_pin(question: Question) -> Done | None:
+        return await service.pins.pinned(question) if service.pins else None
+
+    intents = Intents(lambda: service.knowledge.embedder)
+    return Agent(
+        settings, service.model, service.gate, tools, intents, confirmations, exact_pin, cache
+    )
+
+
+def _add_personal(service: Service) -> None:
+    from toolrouter.personal import setup
+    from toolrouter.personal.assistant import PersonalAssistant
+    from toolrouter.personal.reminders import Reminders
+
+    settings, tools = service.settings, service.registry.tools
+    setup.check_settings(settings)
+    if not settings.admin_token:
+        service.made_token = settings.admin_token = setup.own_token(settings.data / "admin_token")
+    if settings.memory:
+        service.memory = memory_of(service)
+        for tool in service.memory.tools():
+            service.registry.add(tool)
+    if "reminders" in settings.tools:
+        service.reminders = Reminders(service.store, service.catalogue)
+        service.abilities.add("push")
+    if "run_command" in settings.tools:
+        allowed = settings.allowed_commands
+        tools["run_command"] = setup.with_allowed_commands(tools["run_command"], allowed)
+    service.agent.personal = PersonalAssistant(service.agent.tools, service.memory)
+    add_summaries(service)
+
+
+def memory_of(service: Service) -> "Memory":
+    from toolrouter.personal.memory import Memory
+
+    erase_records = service.records.erase if service.records else None
+    return Memory(
+        service.store, service.conversations, erase_records, lambda: service.knowledge.embedder
+    )
+
+
+def add_summaries(service: Service) -> None:
+    from toolrouter.personal.summaries import Summaries
+
+    if not service.summaries:
+        service.summaries = summaries = Summaries(
+            service.conversations, service.model, service.gate, lambda: not service.under_way
+        )
+        service.observers.append(summaries.question_ended)
+        service.cleanup.callback(summaries.give_way)
 
 
 def choose_model(settings: Settings) -> Model:

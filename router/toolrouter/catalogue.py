@@ -1,6 +1,7 @@
 """What the product itself says, in each language: ours, and the owner's over it."""
 
 import difflib
+import logging
 import re
 import tomllib
 from functools import cache
@@ -17,6 +18,8 @@ PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _TABLES = TypeAdapter(dict[str, Sentences])
 _OPEN_TABLES = ("tool_names", "argument_names")  # Their keys are the owner's own.
 _LISTS = ("time.weekdays", "time.months")
+_TYPO_SIMILARITY = 0.92
+log = logging.getLogger(__name__)
 
 
 class Catalogue:
@@ -59,8 +62,10 @@ def _read_owners(folder: Path) -> dict[str, Sentences]:
             if key.partition(".")[0] in _OPEN_TABLES:
                 continue
             if key not in english:
-                nearest = difflib.get_close_matches(key, english, 1, 0)[0]
-                raise SettingsError(f"{file} has the unknown key {key}. Did you mean {nearest}?")
+                if typo := difflib.get_close_matches(key, english, 1, _TYPO_SIMILARITY):
+                    raise SettingsError(f"{file} has the unknown key {key}. Did you mean {typo[0]}?")
+                log.warning("%s has the key %s, which is never said. Delete it.", file, key)
+                continue
             if strays := {*PLACEHOLDER.findall(text)} - {*PLACEHOLDER.findall(english[key])}:
                 raise SettingsError(
                     f"In {file}, {key} has no {{{strays.pop()}}} to fill. Follow: {english[key]}"

@@ -2,12 +2,11 @@
 
 import asyncio
 import time
-from dataclasses import dataclass, field
 
 import orjson
 
-from toolrouter.events import Json, Message
-from toolrouter.question import Question, new_id
+from toolrouter.conversation import Conversation
+from toolrouter.question import Question
 from toolrouter.store import Database, Store
 
 OWNER = "owner"
@@ -25,15 +24,6 @@ def person_of(question: Question) -> str:
     return OWNER if question.owner else ""
 
 
-@dataclass
-class Conversation:
-    person: str
-    id: str = field(default_factory=new_id)
-    turns: list[Message] = field(default_factory=list)
-    notes: Json = field(default_factory=dict)  # What features keep from one question to the next.
-    updated: float = 0.0
-
-
 class Conversations:
     def __init__(self, store: Store, days: float) -> None:
         self._store, self._lifetime = store, days * 86_400
@@ -42,7 +32,7 @@ class Conversations:
 
     async def load(self, session: str) -> Conversation | None:
         body = self._unwritten.get(session) or await self._store.run(_read, session)
-        return Conversation(**orjson.loads(body)) if body else None
+        return Conversation.from_json(body) if body else None
 
     async def save(self, conversation: Conversation) -> None:
         """Keep it, without making the visitor wait for the disk."""
@@ -64,7 +54,7 @@ class Conversations:
         whose = "ifnull(person = ?, 1)"
         sql = f"SELECT body FROM conversations WHERE {whose} ORDER BY updated DESC LIMIT ?"
         rows = await self._store.run(lambda db: db.execute(sql, [person, limit]).fetchall())
-        return [Conversation(**orjson.loads(body)) for (body,) in rows]
+        return [Conversation.from_json(body) for (body,) in rows]
 
     async def delete(self, session: str) -> bool:
         await self._store.flush()

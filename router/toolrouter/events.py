@@ -47,6 +47,7 @@ class Result:
     refs: list[Ref] = field(default_factory=list)
     final: bool = field(default=False, kw_only=True)
     cut: bool = field(default=False, kw_only=True)
+    uncut: str = field(default="", kw_only=True, repr=False)  # The text before it was cut.
 
     def quoted(self) -> "Result":
         """What the visitor reads when no model words the answer."""
@@ -71,12 +72,13 @@ class Call:
 
     tool: str
     args: Json
-    by: Literal["rule", "model", "visitor"] = field(default="rule", compare=False)
+    by: Literal["code", "model", "visitor"] = field(default="code", compare=False)
     cut: bool = field(default=False, compare=False)  # Read from a reply that broke off.
+    after_untrusted: bool = field(default=False, compare=False)  # Its decider read untrusted text.
 
     @property
     def key(self) -> str:
-        return f"{self.tool} {self.args}"
+        return f"{self.tool} {sorted(self.args.items(), key=lambda item: item[0])}"
 
 
 class Card(TypedDict):
@@ -87,13 +89,18 @@ class Card(TypedDict):
     args: Json
     description: str
     labels: dict[str, str]
+    details: dict[str, str]  # What to show for each argument.
     summary: str
     expires: int
 
 
 class Choice(TypedDict):
+    """A button. The client sends its `value` as the next question, or else `tool` and `args`."""
+
     label: str
-    value: str  # To be sent as the next question.
+    value: NotRequired[str]
+    tool: NotRequired[str]
+    args: NotRequired[Json]
 
 
 class FormField(TypedDict):
@@ -151,6 +158,14 @@ class Step:
         return self.result.shown().get("sure", True)
 
     @property
+    def call(self) -> Call:
+        return Call(self.tool, self.args)
+
+    @property
+    def whole_text(self) -> str:
+        return self.result.uncut or self.result.text
+
+    @property
     def found(self) -> bool:
         return self.ok and bool(self.result.text.strip())
 
@@ -179,6 +194,7 @@ class Done:
     form: Form | None = None
     code: str | None = None  # What a tool made of a paste, byte for byte.
     changed: bool | None = None  # Asking again would change something again.
+    unchanged: bool | None = None  # A model worded it while writes were on offer, and none ran.
     sign_in: bool | None = None
     handover: bool | None = None
     cached: bool | None = None
@@ -198,13 +214,21 @@ class Error:
 Event = Meta | Step | Delta | Done | Error
 
 
+def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """Every scalar in a JSON value, with the key that it stands under."""
+    if isinstance(value, dict):
+        for name, member in value.items():
+            yield from leaves(member, name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from leaves(item, key)
+    else:
+        yield key, value
+
+
 def strings(value: Any) -> Iterator[str]:
     """Every text in a JSON value."""
-    if isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from strings(each)
-    elif isinstance(value, str):
-        yield value
+    return (leaf for _, leaf in leaves(value) if isinstance(leaf, str))
 
 
 def encode(event: Event) -> str:

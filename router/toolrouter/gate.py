@@ -77,7 +77,8 @@ class Gate:
 
     def _arrange(self, line: list[Ticket]) -> None:
         """Give each ticket its place. No one party may fill the queue."""
-        share = max(10, self.queue // 3)  # An office behind one address still gets its turns.
+        # An office behind one address still gets its turns.
+        share = max(10, self.queue // 3, 3 * self.slots)
         held: Counter[str] = Counter()
         queued: dict[Ticket, int] = {}  # With how many of its party wait ahead of it.
         for ticket in line[self.slots :]:

@@ -141,3 +141,12 @@ def clip(text: str, tokens: int) -> str:
     while text and (size := count_tokens(text)) > tokens:
         text = text[: len(text) * tokens // size]
     return text.rstrip() + "…"
+
+
+def share_tokens(texts: list[str], room: int) -> list[str]:
+    """Fit the texts into so many tokens by cutting the longest."""
+    for fitted, size in enumerate(sorted(map(count_tokens, texts))):
+        if size > (share := max(room, 0) // (len(texts) - fitted)):
+            return [clip(text, share) for text in texts]
+        room -= size
+    return texts

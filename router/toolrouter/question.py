@@ -1,45 +1,16 @@
 """One question on its way to an answer: who asked, by when, and what has happened so far."""
 
 import asyncio
-import secrets
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field
 from enum import IntEnum
-from typing import NotRequired, TypedDict
 
 from toolrouter.catalogue import Catalogue
-from toolrouter.events import Call, Done, Event, Json, Message, State, Step, Visitor
-from toolrouter.knowledge import Asker, Findings
-
-
-class Awaited(TypedDict):
-    """An argument that we have asked the visitor for."""
-
-    tool: str
-    args: Json  # Those that are settled.
-    name: str
-    choices: list[list[str]]  # Each an identifier, and what a tool said of it.
-    needs_yes: NotRequired[bool]  # Naming the thing again is not enough to go on.
-
-
-class Lookup(TypedDict):
-    """What a tool, a card or a list of choices has shown the visitor."""
-
-    tool: str
-    args: Json
-    text: str
-
-
-class Deed(TypedDict):
-    """An entry of the ledger."""
-
-    id: str
-    tool: str
-    args: Json
-    summary: str
-    state: State
+from toolrouter.conversation import Conversation, ToolCall, ToolResult, new_id
+from toolrouter.events import Call, Done, Event, Json, Message, Step, Visitor
+from toolrouter.knowledge import Asker
 
 
 class Reach(IntEnum):
@@ -48,10 +19,6 @@ class Reach(IntEnum):
     READING = -1  # A program: nothing that writes, or that needs a sign-in.
     PUBLIC = 0
     PERSONAL = 1
-
-
-def new_id() -> str:
-    return secrets.token_hex(16)
 
 
 @dataclass
@@ -71,15 +38,15 @@ class Question:
     id: str = field(default_factory=new_id)
     started: float = field(default_factory=time.monotonic)
     deadline: float = float("inf")  # On the monotonic clock.
-    budget: int = 225  # Tokens of search results that the model has time to read.
-    transcript: list[Message] = field(default_factory=list)  # `history` before it was shortened.
-    background: list[str] = field(default_factory=list)  # Told to the model: a summary, memories.
-    notes: Json = field(default_factory=dict)  # Kept with the conversation for its next question.
     call: Call | None = None  # Named by the request, in place of words.
-    awaited: Awaited | None = None  # What the answer before this one asked for.
-    pointed_at: Lookup | None = None  # What this one's card or choices show.
-    searched: dict[str, Findings] = field(default_factory=dict)  # So that none runs twice,
-    peeked: dict[str, Step] = field(default_factory=dict)  # nor any lookup behind a card.
+    conversation: Conversation = field(default_factory=Conversation)
+    capable: bool = False  # A capable model reads its results, so they may be long.
+    facts: list[ToolResult] = field(default_factory=list)  # What the owner has had remembered.
+    ran: dict[str, Step] = field(default_factory=dict)  # By call, shown or not: none runs twice.
+    results: list[ToolResult] = field(default_factory=list)  # Kept with the reply.
+    read_untrusted: bool = False  # A model has read untrusted text for this answer.
+    withdrew: ToolCall | None = None  # The card that this message withdrew.
+    pasted: bool = False  # The message was input for a tool, and not the visitor's own words.
     catalogue: Catalogue = field(default_factory=Catalogue)
     events: list[Event] = field(default_factory=list)
     trace: list[Json] = field(default_factory=list)
@@ -98,6 +65,11 @@ class Question:
     @property
     def steps(self) -> list[Step]:
         return [event for event in self.events if isinstance(event, Step)]
+
+    @property
+    def result_chars(self) -> int:
+        """How much of a result a model reads, unless its tool says otherwise."""
+        return 12_000 if self.capable else 2000
 
     @property
     def seconds_left(self) -> float:
@@ -124,6 +96,14 @@ class Question:
             self.listeners.remove(events.put_nowait)
             if self.work and not self.listeners:
                 self.work.cancel()
+
+    def note_shown(self, step: Step) -> None:
+        """Mark a step in the trace as one that the visitor saw."""
+        lookups = [note for note in self.trace if note["what"] == "lookup"]
+        if same := [note for note in lookups if note["tool"] == step.tool]:
+            same[-1]["what"] = "tool"
+        else:
+            self.note("tool", tool=step.tool, ok=step.ok)
 
     def note(self, what: str, **facts: object) -> None:
         """Add to the owner's trace. The facts must be plain JSON."""

@@ -7,40 +7,37 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
-from toolrouter import pipeline
+from toolrouter.agent import endings, finishing
+from toolrouter.agent.pending import Claims, StoredClaims
+from toolrouter.agent.small_prompts import openings
 from toolrouter.catalogue import Catalogue
 from toolrouter.config import Settings
-from toolrouter.conversations import Conversation, Conversations, person_of
-from toolrouter.dialogue import Dialogue
+from toolrouter.conversation import Conversation
+from toolrouter.conversations import Conversations, person_of
 from toolrouter.errors import Refusal
 from toolrouter.events import Delta, Done, Error, Event, Meta
-from toolrouter.finish import endings
 from toolrouter.gate import Gate
 from toolrouter.knowledge import Knowledge
 from toolrouter.language import language_of
 from toolrouter.model import Model
-from toolrouter.protocol.prompts import openings
 from toolrouter.question import Answerer, Question, Reach
 from toolrouter.quota import Quota
-from toolrouter.reading import Reader
 from toolrouter.registry import Registry
 from toolrouter.store import Store
 
 if TYPE_CHECKING:
-    from toolrouter.actions.rules import Actions
+    from toolrouter.agent.agent import Agent
     from toolrouter.allowance import Allowance
     from toolrouter.connectors.shop import Shop
     from toolrouter.ingest.indexer import Indexer
     from toolrouter.monitoring.monitor import Monitor
-    from toolrouter.personal.assistant import Personal
+    from toolrouter.personal.memory import Memory
+    from toolrouter.personal.reminders import Reminders
     from toolrouter.personal.summaries import Summaries
     from toolrouter.pins.board import Pins
     from toolrouter.records.keeping import Records
-    from toolrouter.reuse import Reuse
-    from toolrouter.shortcuts.rules import Shortcuts
 
 log = logging.getLogger(__name__)
-_VISITOR_TURNS = 40
 
 
 class Service:
@@ -51,12 +48,12 @@ class Service:
     shop: "Shop | None" = None
     monitor: "Monitor | None" = None
     records: "Records | None" = None
-    personal: "Personal | None" = None
+    memory: "Memory | None" = None
+    reminders: "Reminders | None" = None
     summaries: "Summaries | None" = None
-    actions: "Actions | None" = None
     pins: "Pins | None" = None
-    reuse: "Reuse | None" = None
-    shortcuts: "Shortcuts | None" = None
+    made_token: str | None = None  # The `admin_token`, if personal use needed one to be made.
+    agent: "Agent"
 
     def __init__(self, settings: Settings, model: Model) -> None:
         self.settings, self.model = settings, model
@@ -69,8 +66,7 @@ class Service:
         self.registry = Registry(self.knowledge, self.store, settings, self.troubles)
         self.conversations = Conversations(self.store, settings.conversation_days)
         self.gate = Gate(settings.slots, settings.queue)
-        self.reader = Reader(self.knowledge)
-        self.dialogue = Dialogue(self.registry, settings.shortcuts)
+        self.claims: Claims = StoredClaims(self.store)
         model.warm_up = openings()
 
         self.observers: list[Callable[[Question], None]] = []  # Only watch ended questions.
@@ -110,10 +106,10 @@ class Service:
             self.spawn(job())
 
     async def _prepare(self) -> None:
-        """Embed the examples of tools and acts before the first question needs them."""
+        """Embed the examples of tools and intents before the first question needs them."""
         await self.ready(patience=60)
-        await asyncio.to_thread(self.registry.scores, "hello", Reach.PUBLIC)
-        await self.reader.read("hello")
+        await asyncio.to_thread(self.agent.tools.prepare, Reach.PUBLIC)
+        await asyncio.to_thread(self.agent.intents.prepare)
 
     async def ready(self, patience: float = 10) -> None:
         """Wait for the model and the pages, and some seconds more for the index to be complete."""
@@ -148,18 +144,15 @@ class Service:
     ) -> AsyncGenerator[Event, None]:
         """Yield meta, any tool events, deltas, and one done or error. Closing it stops the work.
 
-        An `answerer` takes the place of the pipeline, to report an action.
+        An `answerer` takes the place of the agent, to report an action.
         """
         question.catalogue = self.catalogue
         question.deadline = min(question.deadline, question.started + self.settings.deadline)
         with question.listening() as events:
-            question.work = self.spawn(self._attend(question, answerer or self.answer))
+            question.work = self.spawn(self._attend(question, answerer or self.agent.answer))
             while not isinstance(event := await events.get(), Done | Error):
                 yield event
             yield event
-
-    async def answer(self, question: Question) -> Done:
-        return await pipeline.answer(question, self)
 
     def need_index(self) -> "Indexer":
         """The indexer, for what cannot work with an owner's own search."""
@@ -168,29 +161,23 @@ class Service:
             raise Refusal(409, "own_search", why)
         return self.indexer
 
-    def model_reads(self, question: Question) -> bool:
-        """A model that cannot read the language would only toss a coin."""
-        return self.model.writes(question.language)
-
     async def _attend(self, question: Question, answerer: Answerer) -> None:
         """Everything around an answer: its conversation, its first and last event, its record."""
         if self.summaries:  # Before the conversation is read, or saving it would undo a summary.
             self.summaries.give_way()
-        conversation = await self.resume(question)
-        question.awaited = question.notes.pop("waiting", None)
+        await self.resume(question)
         question.emit(Meta(self.model.name, question.id, question.session))
         self.under_way.add(question.id)
         try:
             ending = await self._ending(question, answerer)
             if isinstance(ending, Done):
-                if not any(isinstance(event, Delta) for event in question.events):
-                    question.emit(Delta(ending.text))
-                await self._keep(conversation, question, ending.text)
+                ending = finishing.finish(question, ending, self.registry.offered(question.reach))
+                await self._keep(question, ending)
             question.emit(ending)
         except asyncio.CancelledError:
             # The visitor may have followed a source, and their next question builds on this one.
             if any(step.found for step in question.steps):
-                self.spawn(self._keep(conversation, question, endings.quoted(question.steps).text))
+                self.spawn(self._keep(question, endings.quoted(question.steps)))
             raise
         finally:
             self.under_way.discard(question.id)
@@ -199,41 +186,32 @@ class Service:
     async def _ending(self, question: Question, answerer: Answerer) -> Done | Error:
         try:
             await self.warm(question)
-            if self.summaries:
-                self.summaries.shorten_history(question)
-            if self.actions:
-                await self.actions.ledger.refresh(question)
+            await self.agent.confirmations.states(question)
+            if self.memory and question.owner:
+                question.facts = await asyncio.to_thread(
+                    self.memory.for_model, question, self.model.capable
+                )
             done = await answerer(question)
-            if self.personal:
-                self.personal.remember(question, done)
-            if self.actions:
-                self.actions.remember(question)
-                done.cards = await self.actions.ledger.refresh(question) or None
+            done.cards = await self.agent.confirmations.states(question) or None
         except Exception:
             log.exception("Answer %s failed.", question.id)
             return _salvage(question)
-        done.incomplete |= any(step.result.cut for step in question.steps)
         return done
 
-    async def _keep(self, conversation: Conversation, question: Question, answer: str) -> None:
-        conversation.turns += [
-            {"role": "user", "content": question.text},
-            {"role": "assistant", "content": answer},
-        ]
-        if not question.owner:
-            del conversation.turns[:-_VISITOR_TURNS]
-        await self._safely(self.conversations.save(conversation))
+    async def _keep(self, question: Question, done: Done) -> None:
+        finishing.keep(question, done, self.registry.offered(question.reach))
+        await self._safely(self.conversations.save(question.conversation))
 
-    async def resume(self, question: Question) -> Conversation:
+    async def resume(self, question: Question) -> None:
         """Give the question its conversation: a new one, unless `session` is this person's."""
         known = question.session and await self._safely(self.conversations.load(question.session))
         person = person_of(question)
         conversation = known if known and known.person == person else Conversation(person)
-        conversation.turns = question.history[:] or conversation.turns
-        question.session, question.notes = conversation.id, conversation.notes
-        question.history, question.transcript = conversation.turns[:], conversation.turns[:]
+        if question.history:
+            conversation.replace_turns(question.history)
+        question.conversation, question.session = conversation, conversation.id
+        question.history = conversation.messages
         question.language = await asyncio.to_thread(self._language, question)
-        return conversation
 
     def _language(self, question: Question) -> str:
         """The message's own. One too short to tell has the conversation's, or the page's."""
@@ -274,7 +252,7 @@ class Service:
 def _salvage(question: Question) -> Done | Error:
     """The best that is left after a fault of our own."""
     if text := "".join(event.text for event in question.events if isinstance(event, Delta)):
-        return endings.written(question, text, incomplete=True)
+        return Done(text, "written", incomplete=True)
     if any(step.found for step in question.steps):
         return endings.quoted(question.steps)
     return Error(question.say("answer.failed"), "internal")

@@ -8,8 +8,7 @@ import unicodedata
 from typing import Any
 
 from toolrouter import Context, Result, ToolError, tool
-from toolrouter.glossary import less
-from toolrouter.reading.numbers import in_digits
+from toolrouter.dates.numbers import in_digits
 
 _DIGITS = 300  # Of any value along the way, so that no expression takes long.
 _SPELLINGS = {
@@ -21,9 +20,12 @@ _SPELLINGS = {
     r"\^": "**",
     r"的(?=\s*[\d.]+%)": "*",
     r"([\d.]+)\s*%\s*of\b": r"(\1/100)*",
-    r"^(.*[\d)])\s*([+-])\s*([\d.]+)%$": r"(\1)*(1\2\3/100)",  # As on a till: 200 - 10% is 180.
-    r"([\d.]+)%(?!\s*[\d(])": r"(\1/100)",
+    r"([\d.]+)\s*%(?!\s*[\d(])": r"percent(\1)",
 }
+_ASKING = re.compile(
+    r"\b(?:please|what is|what['’]s|how much is|calculate|compute)\b|请|帮我|计算|算一下|算|等于|是|多少|几",
+    re.IGNORECASE,
+)
 _RAISED = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 
 
@@ -50,13 +52,13 @@ def calculator(expression: str, context: Context) -> Result:
     if len(expression) > 500:
         raise ToolError(context.say("calculator.long"))
     # With no model to pick out the expression, it arrives as the visitor put it.
-    expression = in_digits(less(expression, "calculate"), context.language).strip(" ?？")
+    expression = in_digits(_ASKING.sub(" ", expression), context.language).strip(" ?？")
     text = unicodedata.normalize("NFKC", _RAISED.sub(r"**\g<0>", expression)).lower()
     if not re.search(r"(?:min|max|round|log)\s*\(", text):  # There a comma parts arguments.
         text = re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", text)
     for spelling, meaning in _SPELLINGS.items():
         text = re.sub(spelling, meaning, text)
-    evaluator = SimpleEval(_OPERATORS, _FUNCTIONS, {"pi": math.pi, "e": math.e})
+    evaluator = SimpleEval(_OPERATORS, _FUNCTIONS | {"percent": _Percent.of}, {"pi": math.pi, "e": math.e})
     try:
         tree = ast.parse(text.strip(), mode="eval").body
         if isinstance(tree, ast.Constant) or not all(map(_is_arithmetic, ast.walk(tree))):
@@ -80,6 +82,24 @@ def _is_arithmetic(node: ast.AST) -> bool:
     )
 
 
+class _Percent(float):
+    """A share that was written with a percent sign."""
+
+    @classmethod
+    def of(cls, value: float) -> "_Percent":
+        return cls(value / 100)
+
+
+def _addend(total: float, value: float) -> float:
+    """As on a till, a percentage that is added or taken off is one of the total so far."""
+    is_of_total = isinstance(value, _Percent) and not isinstance(total, _Percent)
+    return total * value if is_of_total else value
+
+
+def _keeping_percent(a: float, b: float, result: float) -> float:
+    return _Percent(result) if isinstance(a, _Percent) and isinstance(b, _Percent) else result
+
+
 def _bounded(value: float) -> float:
     if not abs(value) < 10**_DIGITS:
         raise OverflowError
@@ -93,8 +113,8 @@ def _power(base: float, exponent: float) -> float:
 
 
 _OPERATORS: dict[type, Any] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
+    ast.Add: lambda a, b: _keeping_percent(a, b, a + _addend(a, b)),
+    ast.Sub: lambda a, b: _keeping_percent(a, b, a - _addend(a, b)),
     ast.Mult: lambda a, b: _bounded(a * b),
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,

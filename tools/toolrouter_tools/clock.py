@@ -6,7 +6,7 @@ from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from toolrouter import Context, Result, ToolError, tool
-from toolrouter.reading.times import spell_day
+from toolrouter.dates.times import spell_day
 
 # Everyday names that the time zone database does not use.
 _ALIASES = {

@@ -17,6 +17,8 @@ _FREE = r"[^\x00-\x1f;|&<>`$]*"
 
 @tool(
     personal=True,
+    untrusted=True,
+    sensitive=True,
     timeout=65,
     max_chars=_MAX_BYTES + 500,
     examples=[

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from itertools import islice
 
 from toolrouter import Context, Result, ToolError, tool
-from toolrouter.glossary import has, less, opens_with
 from toolrouter_tools.folders import File, Folders
 from toolrouter_tools.keywords import keywords
 
@@ -20,6 +19,7 @@ _TASK_MARK = re.compile(
     r"\b(?:TODO|FIXME)\b|(?i:\bto-?do\s*[:：])|^\s*[-*+] \[ \]|待办\s*[:：]", re.A
 )
 _TASK_TITLE = re.compile(r"\bto-?dos?\b|\bto do(?: list)?\W*$|\btasks\b|待办", re.I | re.A)
+_TASKS = re.compile(r"\bto[- ]?dos?\b(?: list)?|\btasks\b|待办(?:事项)?", re.I | re.A)
 _DONE = re.compile(r"\s*(?:[-*+] \[[xX]\]|[-*+]? ?~~|[-=]{3,})")
 _HEADING = re.compile(r"#{1,6} |\W*(?:to-?dos?|待办(?:事项)?)\W*$|\w.{0,40}[:：]\s*$", re.I)
 _WRAPPED = re.compile(r"(?=.{60}|.{25}[\u4e00-\u9fff]).*[^.!?。！？|]$")
@@ -37,6 +37,7 @@ class _Line:
 
 @tool(
     personal=True,
+    untrusted=True,
     max_chars=_SHOWN + 500,
     examples=[
         "Read ideas.md",
@@ -65,11 +66,12 @@ def read_file(path: str, context: Context, line: int = 1) -> Result:
         text = text[:_SHOWN].rpartition("\n")[0] or text[:_SHOWN]
         more = max(line, 1) + text.count("\n") + 1
         text += "\n" + context.say("files.goes_on", line=more)
-    return Result(text, [file.ref(text)], final=_wants_text(context))
+    return Result(text, [file.ref(text)])
 
 
 @tool(
     personal=True,
+    untrusted=True,
     max_chars=_SHOWN + 500,
     timeout=_SEARCH_SECONDS + 7,
     examples=[
@@ -88,7 +90,7 @@ def read_file(path: str, context: Context, line: int = 1) -> Result:
 def search_files(query: str, context: Context) -> Result:
     """Search the person's notes and files for words, or for open TODOs."""
     folders = Folders(context)
-    tasks, words = has(query, "tasks"), keywords(less(query, "tasks", "notes"))
+    tasks, words = bool(_TASKS.search(query)), keywords(_TASKS.sub(" ", query))
     if not words and not tasks:
         return _listing(folders.walk(), context)
 
@@ -97,7 +99,7 @@ def search_files(query: str, context: Context) -> Result:
     found = list(filter(_is_task, lines)) if tasks else _best(lines, words)
     if tasks and words:  # Other words narrow the list, unless they were only a way of asking.
         found = _best(iter(found), words) or found
-    final = tasks or not found or _wants_text(context)
+    final = tasks or not found
     result = _report(found, context, _SHOWN if final else _READ)
     if tasks and not found:
         result.text = context.say("files.no_tasks")
@@ -105,11 +107,6 @@ def search_files(query: str, context: Context) -> Result:
         result.text += "\n" + context.say("files.out_of_time")
     result.final = final
     return result
-
-
-def _wants_text(context: Context) -> bool:
-    """Whether the person asked to see the text, which a model could only garble."""
-    return opens_with(context.question, "show") and not has(context.question, "digest")
 
 
 def _lines(folders: Folders, wanted: list[re.Pattern[str]], until: float) -> Iterator[_Line]:

@@ -5,10 +5,15 @@ import re
 
 import Stemmer
 
-from toolrouter.glossary import less
-from toolrouter.knowledge.words import content_terms
+from toolrouter.text import content_terms
 
 _WORD = re.compile(r"([\u3400-\u9fff]+)|([^\W_\u3400-\u9fff]+)")
+# With no model to pick out the query, it arrives with the words that say where to look.
+_ASKING = re.compile(
+    r"['’]\w+|\b(?:find|search|look|list|show|says?|mention\w*|write|wrote|all|still|notes?|files?"
+    r"|folders?)\b|搜索|查找|列出|提到|关于|内容|写了|记了|帮我|所有|笔记|文件夹?|[里在有找搜查请还]",
+    re.ASCII,
+)
 _MOST = 24
 
 
@@ -16,7 +21,7 @@ def keywords(request: str) -> list[re.Pattern[str]]:
     """A pattern for each word, in any of its forms, and for each pair of Chinese characters."""
     stemmer = Stemmer.Stemmer("english")
     patterns = []
-    for run, word in _WORD.findall(less(re.sub(r"['’]\w+", "", request.lower()), "searching")):
+    for run, word in _WORD.findall(_ASKING.sub(" ", request.lower())):
         if run:
             patterns += content_terms(run)
         elif content_terms(word):

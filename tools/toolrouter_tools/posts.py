@@ -16,6 +16,7 @@ from toolrouter import Context, Ref, Result, tool
         "博客有什么最新文章吗",
     ],
     cacheable=True,
+    untrusted=True,
 )
 def latest_posts(context: Context, count: int = 5) -> Result:
     """List the newest posts or articles of this site."""

@@ -1,5 +1,6 @@
 """Setting, listing, moving and cancelling reminders. The service sends each one when it is due."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,24 +10,22 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from toolrouter import Context, Result, ToolError, tool
-from toolrouter.glossary import content_of, has, less
-from toolrouter.knowledge.words import content_terms
-from toolrouter.reading.numbers import in_digits
-from toolrouter.reading.time_words import pieces
-from toolrouter.reading.times import (
-    Unclear,
-    clock_times_in,
-    moved,
-    spell_day,
-    understand,
-    without_times,
-)
+from toolrouter.dates.times import Unclear, moved, spell_day, split_at_time, understand
 
-Reminders = dict[str, Any]  # By key. The latest has the greatest.
+Reminder = dict[str, Any]
+Number = Annotated[int, Field(description="reminder / 提醒")]
+# With no model to pick out the subject, it arrives behind the order to remind.
+_ORDER = re.compile(
+    r"^\W*(?:(?:please|can you|could you)\W+)*(?:(?:remind|wake|ping) me(?: up)?|don['’]t let me forget"
+    r"|(?:set|add)(?: me)? an? (?:reminder|alarm|timer))(?:[ ,:]*(?:to|that|about|of|for)\b)?"
+    r"|^.{0,6}?(?:提醒(?:一下)?我?(?:一下)?|叫我|闹钟)|\bplease\W*$",
+    re.IGNORECASE,
+)
 
 
 @tool(
     personal=True,
+    sensitive=True,
     store="reminders",
     examples=[
         "Remind me to call Mum at 3",
@@ -42,22 +41,21 @@ Reminders = dict[str, Any]  # By key. The latest has the greatest.
     ],
 )
 def set_reminder(
-    request: Annotated[str, Field(description="what and when, in the person's words")],
+    request: Annotated[str, Field(description="what and when, as in: call Ann tomorrow at 15:00")],
     context: Context,
 ) -> Result:
     """Set a reminder for a later time."""
-    # A small model moves a time as it rewords it, so the person's own words come first.
-    if context.question not in request and pieces(context.question):
-        request = " ".join(context.question.split())
     with _asking_why(context):
         moment, rest = understand(request, datetime.now())
     reminder = {
-        "text": content_of(rest, "remind"),
+        "text": _ORDER.sub("", rest.strip()).strip(" ,.:!?，。：！？"),
         "due": round(moment.timestamp(), 3),
         "language": context.language,
     }
-    same = [key for key, each in _pending(context).items() if each == reminder]
-    context.store[same[0] if same else f"{time.time_ns():x}"] = reminder
+    pending = _pending(context)
+    if not any(reminder.items() <= other.items() for other in pending.values()):
+        number = max((other["number"] for other in pending.values()), default=0) + 1
+        context.store[f"{time.time_ns():x}"] = reminder | {"number": number}
     return Result(context.say("reminders.set", reminder=_line(reminder, context)), final=True)
 
 
@@ -80,49 +78,52 @@ def set_reminder(
 )
 def list_reminders(context: Context) -> Result:
     """List the reminders that have not fired yet."""
-    return Result(_listing(_pending(context), context) or context.say("reminders.none"), final=True)
+    reminders = sorted(_pending(context).values(), key=lambda reminder: reminder["due"])
+    lines = [f"- #{reminder['number']}: {_line(reminder, context)}" for reminder in reminders]
+    return Result("\n".join(lines) or context.say("reminders.none"), final=True)
 
 
 @tool(
     personal=True,
+    writes=True,
     store="reminders",
     examples=[
         "Cancel the reminder about the dentist",
         "Delete my last reminder",
         "Remove reminder 2",
-        "Clear all my reminders",
         "I no longer need the rent reminder",
         "取消开会的提醒",
         "删除第二个提醒",
         "把吃药的提醒删掉",
-        "清空所有提醒",
         "不用提醒我交房租了",
     ],
 )
-def cancel_reminder(
-    which: Annotated[str, Field(description="its words, or its number in the list")],
-    context: Context,
-) -> Result:
-    """Cancel a reminder."""
-    # Only the person can say "all": the model's word is not enough to lose every reminder.
-    chosen = _chosen(less(which, "dropping", "needless"), context, has(context.question, "every"))
-    lines = [_line(each, context) for key, each in chosen.items() if context.store.pop(key, None)]
-    return Result(context.say("reminders.cancelled", reminders="\n".join(lines)), final=True)
+def cancel_reminder(number: Number, context: Context) -> Result:
+    """Cancel a reminder. / 取消提醒。"""
+    key, reminder = _find(number, context)
+    context.store.pop(key, None)
+    return Result(context.say("reminders.cancelled", reminders=_line(reminder, context)), final=True)
 
 
 @tool(
     personal=True,
+    sensitive=True,
     store="reminders",
-    examples=["Move the dentist reminder to 4 pm", "把开会的提醒改到下午四点"],
+    examples=[
+        "Move the dentist reminder to 4 pm",
+        "Change reminder 2 to tomorrow",
+        "把开会的提醒改到下午四点",
+    ],
 )
 def move_reminder(
-    which: Annotated[str, Field(description="its words, or its number in the list")],
-    when: Annotated[str, Field(description="the new time, in the person's words")],
+    number: Number,
+    request: Annotated[str, Field(description="the new time, as in: tomorrow at 15:00")],
     context: Context,
 ) -> Result:
-    """Move a reminder to another time."""
-    [(key, reminder)] = _chosen(less(which, "moving"), context, several=False).items()
+    """Move a reminder to another time. / 更改提醒的时间。"""
+    key, reminder = _find(number, context)
     with _asking_why(context):
+        when = split_at_time(request.rpartition("\n")[2])[1]
         moment = moved(datetime.fromtimestamp(reminder["due"]), when, datetime.now())
     context.store[key] = reminder = reminder | {"due": round(moment.timestamp(), 3)}
     return Result(context.say("reminders.moved", reminder=_line(reminder, context)), final=True)
@@ -136,45 +137,24 @@ def _asking_why(context: Context) -> Iterator[None]:
         raise ToolError(context.say(f"time.{unclear}")) from None
 
 
-def _chosen(words: str, context: Context, several: bool) -> Reminders:
-    if not (pending := _pending(context)):
-        raise ToolError(context.say("reminders.none"))
-    keys = _matching(less(words, "reminder", "every", "numbering", "not"), pending, context)
-    sparing = has(f"{context.question} {words}", "sparing")  # It names what is to stay.
-    if sparing or not keys or (len(keys) > 1 and not several):
-        raise ToolError(context.say("reminders.which", reminders=_listing(pending, context)))
-    return {key: pending[key] for key in keys}
+def _find(number: int, context: Context) -> tuple[str, Reminder]:
+    for key, reminder in _pending(context).items():
+        if reminder["number"] == number:
+            return key, reminder
+    raise ToolError(context.say("reminders.unknown"))
 
 
-def _matching(words: str, pending: Reminders, context: Context) -> list[str]:
-    """The reminders that some words name: by place in the list, as the latest, by time or text."""
-    keys = list(pending)
-    match content_terms(in_digits(words)):
-        case [place] if place.isdecimal():
-            return keys[int(place[:9]) - 1 : int(place[:9])]
-    if has(words, "latest") and not content_terms(less(words, "latest")):
-        return [max(keys)]
-    if clocks := {f"{each:%H:%M}" for each in clock_times_in(words)}:
-        keys = [k for k in keys if f"{datetime.fromtimestamp(pending[k]['due']):%H:%M}" in clocks]
-        words = without_times(words)
-    if not (wanted := set(content_terms(words))):
-        return keys
-    held = {key: len(wanted & {*content_terms(_line(pending[key], context))}) for key in keys}
-    # Half is too little: "打电话给爸爸" shares three of its five pairs with "打电话给妈妈".
-    return [key for key in keys if held[key] == max(held.values()) > len(wanted) * 2 / 3]
+def _pending(context: Context) -> dict[str, Reminder]:
+    """The reminders by key. One may fire while they are read."""
+    pending = {key: found for key in sorted(context.store) if (found := context.store.get(key))}
+    for key, reminder in pending.items():
+        if "number" not in reminder:  # Formats 1 and 2 stored none.
+            reminder["number"] = max(other.get("number", 0) for other in pending.values()) + 1
+            context.store[key] = reminder
+    return pending
 
 
-def _pending(context: Context) -> Reminders:
-    """Soonest first. One may fire while they are read."""
-    found = [(key, each) for key in context.store if (each := context.store.get(key))]
-    return dict(sorted(found, key=lambda item: item[1]["due"]))
-
-
-def _listing(pending: Reminders, context: Context) -> str:
-    return "\n".join(f"{n}. {_line(each, context)}" for n, each in enumerate(pending.values(), 1))
-
-
-def _line(reminder: dict[str, Any], context: Context) -> str:
+def _line(reminder: Reminder, context: Context) -> str:
     due, say = datetime.fromtimestamp(reminder["due"]), context.say
     when = say("time.moment", date=spell_day(due, say), clock=f"{due:%H:%M}")
     if due < datetime.now():

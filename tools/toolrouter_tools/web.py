@@ -19,10 +19,18 @@ _SHOWN = 3000
 _TEXT_TYPES = re.compile(r"text/|application/(?:\S+\+)?(?:json|xml)")
 _NOT_CONTENT = ["script", "style", "noscript", "template", "svg", "nav", "footer", "aside"]
 _BLOCKS = "p, div, li, tr, br, pre, dt, dd, h1, h2, h3, h4, h5, h6"
+# With no model to pick out the query, it arrives as the person put it.
+_ASKING = re.compile(
+    r"^(?:please )?(?:search (?:on )?(?:the web|the internet|online)|look up online|google)(?: for)?:? "
+    r"|^(?:请|帮我)?(?:在?网上|上网|联网|百度|谷歌)(?:搜索?|查查?|找找?)?(?:一下)?",
+    re.IGNORECASE,
+)
 
 
 @tool(
     personal=True,
+    untrusted=True,
+    sensitive=True,
     timeout=_SECONDS + 5,
     max_chars=_SHOWN,
     examples=[
@@ -42,7 +50,7 @@ def web_search(query: str, context: Context) -> Result:
     with (
         _client(context, "SearXNG") as client,
         client.stream(
-            "GET", address, params={"q": query, "format": "json"}, follow_redirects=True
+            "GET", address, params={"q": _ASKING.sub("", query) or query, "format": "json"}, follow_redirects=True
         ) as response,
     ):
         body = _body(response, context, time.monotonic() + _SECONDS)
@@ -65,6 +73,8 @@ def web_search(query: str, context: Context) -> Result:
 
 @tool(
     personal=True,
+    untrusted=True,
+    sensitive=True,
     timeout=_SECONDS + 5,
     max_chars=_SHOWN,
     examples=[

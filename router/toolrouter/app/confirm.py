@@ -10,7 +10,6 @@ from starlette.routing import BaseRoute, Route
 from toolrouter.app.callers import caller
 from toolrouter.app.requests import read
 from toolrouter.app.responses import EventStream, json
-from toolrouter.errors import Refusal
 from toolrouter.events import Event
 from toolrouter.question import Question
 from toolrouter.service import Service
@@ -35,7 +34,7 @@ def routes(service: Service) -> list[BaseRoute]:
         question = caller(request, service.settings)
         question.session = (await read(request, Session)).session
         await service.resume(question)
-        states = await service.actions.ledger.refresh(question) if service.actions else {}
+        states = await service.agent.confirmations.states(question)
         return json({"cards": states})
 
     return [
@@ -48,8 +47,6 @@ async def decided(
     verdict: Verdict, question: Question, service: Service
 ) -> AsyncGenerator[Event, None]:
     """No quota is spent: the question that proposed the action has paid for it."""
-    if not service.actions:
-        raise Refusal(404, "no_action", "No such action is waiting. Please ask again.")
     question.session, question.catalogue = verdict.session, service.catalogue
-    report = await service.actions.ledger.decide(question, verdict.id, verdict.approve)
+    report = await service.agent.confirmations.decide(question, verdict.id, verdict.approve)
     return service.ask(question, report)

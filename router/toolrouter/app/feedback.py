@@ -34,8 +34,8 @@ def routes(service: Service) -> list[BaseRoute]:
         if "feedback" not in service.abilities or not service.records:
             return json({"ok": True, "recorded": False})
         try:
-            if service.reuse and not given.helpful:
-                service.reuse.forget(given.id)
+            if service.agent.cache and not given.helpful:
+                service.agent.cache.forget(given.id)
             known = await service.records.rate(given.id, given.helpful, comment)
         except sqlite3.Error as exc:
             raise Refusal(503, "unavailable", "Feedback cannot be kept now. Try later.") from exc

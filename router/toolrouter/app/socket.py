@@ -94,7 +94,7 @@ class Connection:
         raise WebSocketDisconnect
 
     async def _work(self) -> None:
-        reminders = self._service.personal.reminders if self._service.personal else None
+        reminders = self._service.reminders
         if self._token:
             await self._take(b'{"ping": true}', self._stop)  # Checks the header's token at once.
         while True:

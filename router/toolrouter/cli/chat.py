@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from toolrouter.assembly import assemble
+from toolrouter.assembly import add_summaries, assemble
 from toolrouter.cli.options import with_settings
 from toolrouter.cli.personal import choose, print_turns, short_id
 from toolrouter.cli.terminal import plain, show
@@ -19,7 +19,6 @@ from toolrouter.conversations import OWNER
 from toolrouter.errors import Refusal
 from toolrouter.events import Done, Error
 from toolrouter.ingest.choice import prepare_to_look
-from toolrouter.personal.summaries import Summaries
 from toolrouter.question import Answerer, Question
 from toolrouter.service import Service
 
@@ -37,7 +36,7 @@ def chat(
     """Talk with the assistant in the terminal."""
     prepare_to_look(settings)
     service = assemble(settings)
-    service.summaries = service.summaries or Summaries(service)
+    add_summaries(service)
     with suppress(KeyboardInterrupt), Keyboard() as keyboard:
         asyncio.run(Chat(service, keyboard).run(resume))
 
@@ -134,7 +133,7 @@ class Chat:
         async def announce(reminder: Done) -> None:
             self._keyboard.interject(plain(reminder.text))
 
-        reminders = self._service.personal.reminders if self._service.personal else None
+        reminders = self._service.reminders
         line = self._keyboard.line("> ")
         while True:
             if reminders:
@@ -161,9 +160,8 @@ class Chat:
     async def _confirm(self, action: str) -> Done | Error | None:
         reply = await self._keyboard.line("Go ahead? [y/N] ")
         question, approved = self._question(""), (reply or "").lower() in _YES
-        assert self._service.actions
         try:
-            report = await self._service.actions.ledger.decide(question, action, approved)
+            report = await self._service.agent.confirmations.decide(question, action, approved)
         except Refusal as refusal:
             print(refusal, file=sys.stderr)
             return None

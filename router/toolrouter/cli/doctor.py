@@ -24,7 +24,7 @@ from toolrouter.model import Model, Prompt, Speed
 from toolrouter.model.families import is_capable
 from toolrouter.model.machine import cores, free_memory
 from toolrouter.model.selftest import DECIDE, SCHEMA
-from toolrouter.protocol.parsing import is_json
+from toolrouter.agent.parsing import is_json
 from toolrouter.service import Service
 
 MB = 2**20

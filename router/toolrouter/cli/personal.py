@@ -7,14 +7,14 @@ from typing import Annotated
 
 import typer
 
-from toolrouter.assembly import PARTS, assemble
+from toolrouter.assembly import PARTS, assemble, memory_of
 from toolrouter.cli.options import with_settings
 from toolrouter.cli.terminal import plain
 from toolrouter.config import Settings
-from toolrouter.conversations import OWNER, Conversation
+from toolrouter.conversation import Conversation
+from toolrouter.conversations import OWNER
 from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.model import Model
-from toolrouter.personal.memory import Memory
 from toolrouter.service import Service
 
 _SHORT_ID = 8
@@ -40,7 +40,7 @@ async def _conversations(service: Service, action: str, which: str) -> None:
     every = await service.conversations.recent(OWNER, limit=-1)
     if action == "list":
         for each in every:
-            opening = " ".join(each.turns[0]["content"].split())[:60] if each.turns else ""
+            opening = " ".join(each.turns[0].content.split())[:60] if each.turns else ""
             count = f"{len(each.turns) // 2:4} asked"
             print(plain(f"{short_id(each.id)}  {_when(each.updated)}  {count}  {opening}"))
         if not every:
@@ -74,8 +74,8 @@ def memory(
     """List or forget what the assistant remembers about you."""
     if action not in ("list", "forget") or (action == "list") == bool(which):
         raise SettingsError("Use `toolrouter memory`, alone or with `forget NUMBER`.")
-    kept = Memory(service := _stored(settings))
-    facts = kept.facts.every()
+    kept = memory_of(service := _stored(settings))
+    facts = kept.facts.all()
     if action == "list":
         lines = [f"{fact.id:4}  {_when(fact.told)}  {fact.text}" for fact in facts]
         print(plain("\n".join(lines)) or "Nothing is remembered.")
@@ -85,7 +85,7 @@ def memory(
         if which.isdecimal()
         else facts
         if which == "all"
-        else kept.named(which)
+        else [match.fact for match in kept.facts.find(which) if match.covered == 1]
     )
     if not doomed:
         raise ToolrouterError(f"No fact matches `{which}`. List them with `toolrouter memory`.")
@@ -109,7 +109,7 @@ def choose(every: list[Conversation], which: str) -> Conversation:
 
 def print_turns(conversation: Conversation, most: int = 0) -> None:
     for turn in conversation.turns[-most:]:
-        print(plain(f"> {turn['content']}" if turn["role"] == "user" else f"{turn['content']}\n"))
+        print(plain(f"> {turn.content}" if turn.role == "user" else f"{turn.content}\n"))
 
 
 def _stored(settings: Settings) -> Service:

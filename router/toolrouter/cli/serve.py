@@ -140,7 +140,7 @@ def _announce(service: Service) -> None:
     log.info("Its data is in %s", settings.data.absolute())
     if service.demo:
         log.info("This is the demo site. For your own: toolrouter serve FOLDER_OR_ADDRESS")
-    if service.personal and (token := service.personal.made_token):
+    if token := service.made_token:
         if sys.stderr.isatty():  # A log is kept, and others may read it.
             print(f"Sign in at {address}#token={token}", file=sys.stderr)
         else:

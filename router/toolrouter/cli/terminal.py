@@ -75,6 +75,7 @@ def _footer(done: Done) -> str:
     caveats = {
         "quoted word for word": done.kind == "quoted" and done.refs,
         "incomplete": done.incomplete,
+        "nothing was changed": done.unchanged,
         "holds a number or link that the sources do not": not done.grounded,
     }
     lines = [f"({caveat})" for caveat, applies in caveats.items() if applies]

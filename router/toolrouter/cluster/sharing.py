@@ -3,6 +3,7 @@
 from functools import partial
 from importlib.util import find_spec
 
+from toolrouter.agent.pending import KEPT_SECONDS
 from toolrouter.errors import SettingsError
 from toolrouter.service import Service
 
@@ -25,10 +26,7 @@ def install(service: Service) -> None:
 
     if service.allowance:
         service.allowance.shared = partial(add_tokens, link)
-    if service.actions:
-        from toolrouter.actions.pending import KEPT_SECONDS
-
-        service.actions.ledger.pending = SharedPending(link, KEPT_SECONDS)
+    service.claims = SharedPending(link, KEPT_SECONDS)
     service.openers.append(link.probe)
     service.jobs += [link.watch, gate.keep]
     service.cleanup.push_async_callback(link.close)

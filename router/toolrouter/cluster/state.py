@@ -5,7 +5,8 @@ from contextlib import suppress
 import orjson
 
 from toolrouter.cluster.link import PREFIX, Away, RedisLink, digest
-from toolrouter.conversations import Conversation, Conversations
+from toolrouter.conversation import Conversation
+from toolrouter.conversations import Conversations
 from toolrouter.events import Json
 from toolrouter.quota import Limit, Quota
 from toolrouter.store import Store
@@ -76,7 +77,7 @@ class SharedConversations(Conversations):
             body = await self._link.call("GET", _key(session))
         if body == "":
             return None
-        copies = [Conversation(**orjson.loads(body))] if body else []
+        copies = [Conversation.from_json(body)] if body else []
         if own := await super().load(session):
             copies.append(own)
         return max(copies, key=lambda copy: copy.updated, default=None)

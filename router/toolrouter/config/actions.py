@@ -64,6 +64,9 @@ class Offered(Table):
     examples: list[str] = Field([])
     writes: bool | None = None
     identifiers: list[str] | None = None
+    summary: Wordings = Field({})
+    lookups: dict[str, str] = Field({})
+    untrusted: bool = False
     timeout: float = Field(10, gt=0)
 
 

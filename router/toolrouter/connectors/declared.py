@@ -110,6 +110,10 @@ class Declaration:
             writes=options.writes is not False,
             timeout=options.timeout,
             identifiers=options.identifiers,
+            summary=options.summary,
+            lookups=options.lookups,
+            untrusted=options.untrusted,
+            _remote=True,
         )
 
 

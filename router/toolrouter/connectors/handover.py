@@ -14,7 +14,8 @@ import orjson
 from toolrouter.connectors.wire import Wire
 from toolrouter.errors import SettingsError
 from toolrouter.events import Result
-from toolrouter.question import Question, new_id
+from toolrouter.conversation import new_id
+from toolrouter.question import Question
 from toolrouter.registry import HANDOVER
 from toolrouter.registry.tool import Tool
 from toolrouter.service import Service
@@ -50,7 +51,8 @@ def install(service: Service, wire: Wire) -> None:
 
     about = "Send this conversation to a person. / 把这段对话转交人工处理。"
     schema = {"properties": {"contact": _CONTACT}, "required": ["contact"]}
-    service.registry.add(Tool(HANDOVER, about, schema, handover, _EXAMPLES, writes=True))
+    tool = Tool(HANDOVER, about, schema, handover, _EXAMPLES, writes=True, _builtin=True)
+    service.registry.add(tool)
     service.abilities.add(HANDOVER)
     service.jobs.append(outbox.deliver)
 

@@ -13,7 +13,6 @@ from toolrouter.connectors.styles import as_text
 from toolrouter.events import Json, Ref, Result
 from toolrouter.question import Question
 from toolrouter.registry.cutting import fit
-from toolrouter.registry.tool import Tool
 
 ALL = "*"
 _MOST_ROWS = 1000  # More than can ever be shown.
@@ -34,7 +33,7 @@ def result_of(
     # A reply that lacks what the sentence needs is not the reply that it was written for.
     names = shape.fields or placeholders(wording)
     lines = [text or line_of(row, names) for text, row in zip(worded, rows, strict=True)]
-    result = fit([line for line in lines if line], Tool.max_chars, question, beyond=more)
+    result = fit([line for line in lines if line], question.result_chars, question, beyond=more)
     refs = (
         Ref(title, url)
         for row, line in zip(rows[:_MOST_ROWS], lines, strict=False)

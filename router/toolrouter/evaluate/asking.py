@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from toolrouter.assembly import assemble
 from toolrouter.config import Settings
+from toolrouter.conversation import ToolCall
 from toolrouter.errors import ToolrouterError
 from toolrouter.evaluate.scoring import Outcome
 from toolrouter.evaluate.suite import Case, Suite
@@ -86,9 +87,11 @@ async def follow(service: Service, question: Question, report: Answerer | None =
                 outcome.text, outcome.kind, outcome.sure = event.text, event.kind, event.sure
                 outcome.cited = [ref.page for ref in event.refs]
                 # A tool that waits for a verdict or an argument was chosen too.
-                if waiting := event.confirm or question.notes.get("waiting"):
-                    proposed = Step(waiting["tool"], waiting["args"], Result(""))
-                    outcome.first = outcome.first or proposed
+                waiting = question.conversation.task.unfinished
+                if event.confirm:
+                    waiting = ToolCall(event.confirm["tool"], event.confirm["args"])
+                if waiting:  # Any lookup before it only served it.
+                    outcome.first = Step(waiting.tool, waiting.args, Result(""))
     calls = [note for note in question.trace if note["what"] == "model"]
     outcome.calls = len(calls)
     outcome.read = sum(call["read"] for call in calls)

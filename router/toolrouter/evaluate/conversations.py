@@ -33,10 +33,10 @@ async def converse(service: Service, case: Case) -> list[tuple[Case, Outcome]]:
 
 
 async def _press(service: Service, question: Question, card: Card | None, approve: bool) -> Outcome:
-    if not (card and service.actions):
+    if not card:
         return Outcome("There was no card to decide on.", "error")
     with _rehearsed(service, card["tool"]):
-        report = await service.actions.ledger.decide(question, card["id"], approve)
+        report = await service.agent.confirmations.decide(question, card["id"], approve)
         return await follow(service, question, report)
 
 

@@ -1,75 +1,68 @@
 """Taking a forgotten fact out of everything that quoted it."""
 
-import asyncio
 import re
+from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 
-from toolrouter.conversations import OWNER, Conversations
-from toolrouter.events import Json, Message
-from toolrouter.glossary import has
-from toolrouter.knowledge.words import terms
-from toolrouter.personal.facts import Fact
-from toolrouter.personal.meaning import meaning
-from toolrouter.personal.summaries import SUMMARY
-from toolrouter.reading.numbers import in_digits
-from toolrouter.service import Service
+from toolrouter.agent.intents import Intent, examples
+from toolrouter.conversation import Conversation, Task
+from toolrouter.events import strings
+from toolrouter.personal.facts import Fact, keywords
+from toolrouter.text import split_sentences
 
 ERASED = "[forgotten]"
-_SENTENCE = re.compile(r"[^\n.!?。！？]+[.!?。！？”]*")
+_PRONOUN = re.compile(r"\b(?:i|me|my|mine|we|our|you|your|user)\b|[我你您]", re.IGNORECASE)
 
 
-class Traces:
-    """Recognises the forgotten facts in other words, by what is particular to each: "Hangzhou"."""
+class Eraser:
+    """Recognises forgotten facts in other words, by what is particular to each: "Hangzhou"."""
 
     def __init__(self, facts: Iterable[Fact]) -> None:
         self._texts = [text for fact in facts for text in (fact.text, *fact.earlier)]
-        self._marks = [_particular(text) for text in self._texts]
+        self._marks = [keywords(text) - _usual_words() or keywords(text) for text in self._texts]
 
-    def within(self, text: str) -> bool:
-        found = set(terms(in_digits(text)))
-        found |= {character for term in found if not term.isascii() for character in term}
-        return any(mark and mark <= found for mark in self._marks) or any(
-            each in text for each in self._texts
-        )
+    def is_in(self, text: str) -> bool:
+        found = keywords.__wrapped__(text)
+        return any(mark and mark <= found for mark in self._marks) or self._is_quoted_in(text)
 
-    def erase(self, turns: list[Message], notes: Json) -> bool:
+    def erase(self, conversation: Conversation) -> bool:
         """Erase in place, and say whether anything changed.
 
         An exchange in which nobody speaks of the person, such as one on Hangzhou's history, stays.
         """
-        changed, asked = False, ""
-        for turn in turns:
-            before = text = turn["content"]
-            asked = before if turn["role"] == "user" else asked
-            if self.within(text):
-                if has(f"{asked} {text}", "self", "you") or any(
-                    t in asked + text for t in self._texts
-                ):
-                    text = _SENTENCE.sub(lambda m: ERASED if self.within(m[0]) else m[0], text)
-                    text = ERASED if self.within(text) else text
-                changed |= text != before
-                turn["content"] = text
-        for key in list(notes):
-            if (key == SUMMARY and changed) or self.within(str(notes[key])):
-                del notes[key]  # A summary is made again, from what is left.
-                changed = True
-        return changed
+        before, asked = repr(conversation), ""
+        for turn in conversation.turns:
+            asked = turn.content if turn.role == "user" else asked
+            exchange = f"{asked} {turn.content}"
+            if _PRONOUN.search(exchange) or self._is_quoted_in(exchange):
+                turn.content = self._without(turn.content)
+        for results in (conversation.older_results, *(t.results for t in conversation.turns)):
+            results[:] = [r for r in results if not self.is_in(" ".join([r.text, *strings(r.args)]))]
+        for card in conversation.cards:
+            card.args = {} if self.is_in(" ".join(strings(card.args))) else card.args
+        if self.is_in(repr([conversation.task, conversation.choices, conversation.withdrawn])):
+            conversation.task, conversation.choices, conversation.withdrawn = Task(), [], []
+        if repr(conversation) == before and not self.is_in(repr(conversation.summary)):
+            return False
+        conversation.summary = None  # It is made again from what is left.
+        return True
+
+    def _without(self, text: str) -> str:
+        if not self.is_in(text):
+            return text
+        sentences = split_sentences(text)
+        text = "".join(s.replace(s.strip(), ERASED) if self.is_in(s) else s for s in sentences)
+        return ERASED if self.is_in(text) else text
+
+    def _is_quoted_in(self, text: str) -> bool:
+        return any(fact in text for fact in self._texts)
 
 
-async def erase_everywhere(service: Service, traces: Traces) -> None:
-    await _erase_conversations(service.conversations, traces)
-    if records := service.records:
-        await records.erase(traces.within)
-    await service.store.compact()
-
-
-async def _erase_conversations(conversations: Conversations, traces: Traces) -> None:
-    for each in await conversations.recent(OWNER, limit=-1):
-        if await asyncio.to_thread(traces.erase, each.turns, each.notes):
-            await conversations.save(each)
-
-
-def _particular(text: str) -> set[str]:
-    """The words of its value: not those that name whose it is, nor those of any such fact."""
-    sense = meaning(text)
-    return set(sense.particular - sense.whose or sense.terms)
+@cache
+def _usual_words() -> frozenset[str]:
+    """Those that many facts share, such as "live" and "allergic"."""
+    groups = examples()
+    texts = [*groups[Intent.REMEMBER], *groups[Intent.FORGET]]
+    counts = Counter(word for text in texts for word in keywords(text))
+    return frozenset(word for word, count in counts.items() if count > 1)

@@ -3,79 +3,62 @@
 import asyncio
 import logging
 import sqlite3
-import zlib
+from collections.abc import Callable
 
-from toolrouter.conversations import OWNER
+from toolrouter.conversation import Summary, Turn
+from toolrouter.conversations import OWNER, Conversations
 from toolrouter.errors import ModelError
-from toolrouter.events import Json, Message
-from toolrouter.knowledge.words import content_terms
+from toolrouter.gate import Gate
 from toolrouter.language import clip, count_tokens, language_of
-from toolrouter.model import Prompt
+from toolrouter.model import Model, Prompt
 from toolrouter.model.families import most_tokens
 from toolrouter.question import Question
-from toolrouter.service import Service
+from toolrouter.text import content_terms
 
-SUMMARY = "summary"  # In a conversation's notes: its `lines`, the `turns` they cover, a `mark`.
 _INSTRUCTION = (
     "Summarise this conversation in two short sentences, in its own language. "
     "Keep names, numbers and decisions. Add nothing."
 )
-_PATIENCE = 180  # Seconds for one summary.
+_TIMEOUT = 180  # Seconds for one summary.
 log = logging.getLogger(__name__)
 
 
 class Summaries:
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    """Only a small model needs them. A capable one reads the turns themselves."""
+
+    def __init__(
+        self, conversations: Conversations, model: Model, gate: Gate, is_idle: Callable[[], bool]
+    ) -> None:
+        self._conversations, self._model, self._gate = conversations, model, gate
+        self._is_idle = is_idle
         self.pause = 3.0  # Seconds without a question, after which the model counts as idle.
-        size = service.settings.context_size
+        size = model.limits.context_size
         self._recent, self._batch, self._room = size // 8, size // 3, size // 8  # In tokens.
         self._grown: dict[str, None] = {}  # Conversations to look at, in order.
         self._folding: asyncio.Task[None] | None = None
-        service.observers.append(self._ended)
-
-    def shorten_history(self, question: Question) -> None:
-        """Put the summary in the place of the turns that it covers."""
-        if question.owner and (summary := _current(question.notes, question.history)):
-            question.history = question.history[summary["turns"] :]
-            question.background.append("Summary: " + " ".join(summary["lines"]))
-        if question.owner:
-            question.history = self._latest(question)
-
-    def _latest(self, question: Question) -> list[Message]:
-        """The turns that surely fit, for when the model has had no idle time to fold the rest."""
-        unforeseen = self._size(question.text) - count_tokens(question.text)
-        room = whole = max(self._batch - unforeseen, 40)
-        kept: list[Message] = []
-        for turn in reversed(question.history):
-            last = len(kept) < 2  # The last exchange stays, if need be in part.
-            text = self._cut(turn["content"], whole // 2) if last else turn["content"]
-            if (room := room - self._size(text) - 4) < 0 and not last:
-                break
-            kept.append(turn | {"content": text})
-        return kept[::-1]
 
     def _size(self, text: str) -> int:
-        return most_tokens(text, self._service.model.name)
+        return most_tokens(text, self._model.name)
 
     def _cut(self, text: str, tokens: int) -> str:
         return clip(text, count_tokens(text) * tokens // max(self._size(text), tokens))
 
     def give_way(self) -> None:
+        """Free the model for a question."""
         if self._folding:
             self._folding.cancel()
 
-    def _ended(self, question: Question) -> None:
+    def question_ended(self, question: Question) -> None:
         self.give_way()
-        if question.owner:
+        if question.owner and not self._model.capable:
             self._grown[question.session] = None
-        if self._grown and not self._service.under_way:
-            self._folding = self._service.spawn(self._fold_all())
+        if self._grown and self._is_idle():
+            self._folding = asyncio.create_task(self._fold_all())
 
     async def _fold_all(self) -> None:
         await asyncio.sleep(self.pause)
         try:
-            while self._grown and self._service.model.state == "ready":
+            while self._grown and self._model.state == "ready":
                 session = next(iter(self._grown))
                 if not await self._fold(session):
                     del self._grown[session]
@@ -84,22 +67,22 @@ class Summaries:
 
     async def _fold(self, session: str) -> bool:
         """Fold one batch of turns, and say whether there was one."""
-        conversations = self._service.conversations
+        conversations = self._conversations
         conversation = await conversations.load(session)
         if not conversation or conversation.person != OWNER:
             return False
         turns = conversation.turns
-        summary = _current(conversation.notes, turns) or {"lines": [], "turns": 0}
-        stop = self._batch_end(turns, summary["turns"])
-        if stop == summary["turns"]:
+        summary = conversation.current_summary or Summary([], 0, 0)
+        stop = self._batch_end(turns, summary.turns)
+        if stop == summary.turns:
             return False
 
-        batch = turns[summary["turns"] : stop]
+        batch = turns[summary.turns : stop]
         said = [
-            f"{t['role'].capitalize()}: {self._cut(t['content'], self._batch // 2)}" for t in batch
+            f"{turn.role.capitalize()}: {self._cut(turn.content, self._batch // 2)}" for turn in batch
         ]
-        own_words = " ".join(clip(t["content"], 25) for t in batch if t["role"] == "user")
-        lines = [*summary["lines"], await self._shorten("\n".join(said), own_words)]
+        own_words = " ".join(clip(turn.content, 25) for turn in batch if turn.role == "user")
+        lines = [*summary.lines, await self._shorten("\n".join(said), own_words)]
         if self._size(" ".join(lines)) > self._room:
             older = " ".join(lines[:-1])
             lines = [await self._shorten(older, older), lines[-1]]
@@ -108,13 +91,13 @@ class Summaries:
         conversation = await conversations.load(session)
         if not conversation or conversation.turns[:stop] != turns[:stop]:
             return False
-        conversation.notes[SUMMARY] = {"lines": lines, "turns": stop, "mark": _mark(turns, stop)}
+        conversation.summary = Summary(lines, stop, conversation.checksum(stop))
         await conversations.save(conversation)
         return True
 
-    def _batch_end(self, turns: list[Message], start: int) -> int:
+    def _batch_end(self, turns: list[Turn], start: int) -> int:
         """Where the next batch of whole exchanges ends. At `start`, too few are old enough."""
-        sizes = [min(self._size(turn["content"]), self._batch // 2) + 4 for turn in turns[start:]]
+        sizes = [min(self._size(turn.content), self._batch // 2) + 4 for turn in turns[start:]]
         left, taken, stop = sum(sizes), 0, 0
         if left < self._recent * 2:
             return start
@@ -127,13 +110,13 @@ class Summaries:
 
     async def _shorten(self, text: str, fallback: str) -> str:
         """The model's summary, or the start of `fallback` if it would not be true to the text."""
-        model, most = self._service.model, self._room // 2 - 2
+        model, most = self._model, self._room // 2 - 2
         if not model.languages or language_of(text) in model.languages:
             messages = [{"role": "user", "content": f"{text}\n\n{_INSTRUCTION}"}]
             idle = Question("", owner=True, client=OWNER)
             async with (
-                asyncio.timeout(_PATIENCE),
-                self._service.gate.slot(idle, lambda _: None),
+                asyncio.timeout(_TIMEOUT),
+                self._gate.slot(idle, lambda _: None),
             ):
                 reply = await model.decide(Prompt("other", messages, min(most, 80)))
             words, known = set(content_terms(reply)), set(content_terms(text))
@@ -145,15 +128,3 @@ class Summaries:
             ):
                 return self._cut(" ".join(reply.split()), most)
         return self._cut(fallback, most)
-
-
-def _current(notes: Json, turns: list[Message]) -> Json | None:
-    """The summary, unless a request's own `history` has replaced the turns behind it."""
-    summary: Json | None = notes.get(SUMMARY)
-    return summary if summary and summary["mark"] == _mark(turns, summary["turns"]) else None
-
-
-def _mark(turns: list[Message], stop: int) -> int:
-    return zlib.crc32(
-        "\n".join(t["content"] for t in turns[stop - 2 : stop]).encode(errors="replace")
-    )

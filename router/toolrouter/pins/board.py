@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 import orjson
 
-from toolrouter import glossary
 from toolrouter.errors import Refusal
 from toolrouter.events import Done, Result
 from toolrouter.knowledge import Findings, parts
@@ -18,9 +17,6 @@ from toolrouter.knowledge.meaning import Pair
 from toolrouter.knowledge.words import words
 from toolrouter.pins.matching import CLOSE, MAX_WORDING, Pin, PinMatch, PinMatcher, read
 from toolrouter.question import Question
-from toolrouter.reading import Act
-from toolrouter.registry import SEARCH
-from toolrouter.said import Said
 from toolrouter.service import Service
 from toolrouter.store import Database
 
@@ -43,7 +39,6 @@ log = logging.getLogger(__name__)
 class Pins:
     def __init__(self, service: Service) -> None:
         self._store, self._meaning = service.store, service.knowledge.meaning
-        self._reader = service.reader
         self._matcher = PinMatcher([])
         self._version: tuple[float, ...] = ()
         self._vectors: dict[str, Vectors] = {}  # By embedder.
@@ -68,36 +63,11 @@ class Pins:
         vectors = self._vectors_of(pair) if pair else None
         return await asyncio.to_thread(self._matcher.nearest, text, vectors)
 
-    async def pinned(self, question: Question, said: Said) -> Done | None:
-        match = self._applies(said) and self.sure(question.text.strip())
-        if not match or await self._follows_up(question):
+    async def pinned(self, question: Question) -> Done | None:
+        if not (match := self.sure(question.text.strip())):
             return None
         question.note("pin", **asdict(match) | {"pin": match.pin.id})
         return Done(match.pin.answer, "pinned")
-
-    async def near(self, question: Question, said: Said) -> Done | None:
-        """The nearest pins under the owner's questions, unless the tools have found better."""
-        if not self._applies(said) or {step.tool for step in question.steps} != {SEARCH}:
-            return None
-        if not (matches := await self.matches(question.text.strip(), question.language)):
-            return None
-        match = matches[0]
-        question.note("pin", **asdict(match) | {"pin": match.pin.id, "sure": False})
-        if any(_outranks(step.result, match) for step in question.steps if step.found):
-            return None
-        shown = [f"## {each.wording}\n\n{each.pin.answer}" for each in matches]
-        return Done("\n\n".join([question.say("pin.near"), *shown]), "quoted", sure=False)
-
-    def _applies(self, said: Said) -> bool:
-        return bool(self.all) and not (said.act is Act.REQUEST and said.touches_a_write)
-
-    async def _follows_up(self, question: Question) -> bool:
-        """Whether it takes its subject from earlier turns, as "How much is it?" may."""
-        text = glossary.less(question.text, "other")  # The 他 of 其他 points at nobody.
-        if not parts.leans(text, question.language) or len(glossary.telling(text)) > _TERSE:
-            return False
-        earlier = [turn["content"] for turn in question.history[-8:] if turn["role"] == "user"]
-        return any([(await self._reader.read(each)).act is not Act.GREET for each in earlier])
 
     async def save(self, questions: Iterable[str], answer: str, id: int = 0) -> tuple[Pin, Pin]:
         """Replace the pin with this `id`, or else edit one with the same question, or add one.
@@ -164,12 +134,6 @@ class Pins:
             rows = db.execute("SELECT * FROM pins ORDER BY updated DESC")
             pins = [Pin(id, orjson.loads(questions), *rest) for id, questions, *rest in rows]
             self._matcher, self._version = PinMatcher(pins), version
-
-
-def _outranks(found: Result, match: PinMatch) -> bool:
-    if isinstance(found, Findings):
-        return found.sure or found.confidence > match.score
-    return match.score < CLOSE  # An owner's own search does not say how sure it is.
 
 
 def _check(wordings: list[str], answer: str) -> None:

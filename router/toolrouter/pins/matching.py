@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from toolrouter import glossary
 from toolrouter.knowledge.index import hash_of
 from toolrouter.knowledge.lexicon import rarity
 from toolrouter.knowledge.words import stems
@@ -56,8 +55,7 @@ class Wording(NamedTuple):
 
 @lru_cache(maxsize=32_768)
 def read(text: str) -> Wording:
-    bare = glossary.less(_LETTER_A.sub("AA", text), "lead_up", "idle")
-    keys = " ".join(_tokens(text)), *map(_stemmed, (bare, glossary.less(bare, "my")))
+    keys = " ".join(_tokens(text)), _stemmed(text), _stemmed(text)
     return Wording(hash_of(text), keys, frozenset(subject(text)))
 
 

@@ -24,7 +24,8 @@ def fit(
     room = limit - len(note(len(items)))
     count = bisect_right(list(accumulate(len(item) + 1 for item in items)), room)
     if count == len(items) or sum(map(len, items[:count])) > limit / 4:
-        return Result("\n".join([*items[:count], note(sum(map(bool, items[count:])))]), cut=True)
+        shown = [*items[:count], note(sum(map(bool, items[count:])))]
+        return Result("\n".join(shown), cut=True, uncut=text)
     # A text of long paragraphs: leaving one out whole would leave little or nothing.
     ending = "…\n" + question.say("cut.text")
-    return Result(text[: max(1, limit - len(ending))] + ending, cut=True)
+    return Result(text[: max(1, limit - len(ending))] + ending, cut=True, uncut=text)

@@ -3,6 +3,7 @@
 import importlib.util
 import sys
 import traceback
+from dataclasses import replace
 from functools import partial, wraps
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -43,6 +44,8 @@ def load_tools(names: list[str]) -> list[Tool]:
             raise SettingsError(
                 f"{name} offers no tool. Mark a function with @tool, or list a Tool in TOOLS."
             )
+        if name in installed.names and installed[name].module.startswith("toolrouter_tools."):
+            found = [replace(each, _builtin=not each.personal) for each in found]
         tools += found
     return tools
 

@@ -4,11 +4,9 @@ import asyncio
 import inspect
 import logging
 import math
-import re
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,23 +14,19 @@ from typing import Any
 import orjson
 from pydantic import ValidationError
 
-from toolrouter import glossary
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolError
 from toolrouter.events import Call, Fault, Ref, Result, Step, Visitor
 from toolrouter.knowledge import Findings, Knowledge
-from toolrouter.likeness import Matcher
 from toolrouter.question import Question, Reach
 from toolrouter.registry.context import TABLE, Context, Shelf
 from toolrouter.registry.cutting import fit
 from toolrouter.registry.schema import BadCall, check
-from toolrouter.registry.tool import Tool
+from toolrouter.registry.tool import SEARCH, Tool
 from toolrouter.store import Store
 
-SEARCH, HANDOVER = "kb_search", "handover"
 _LONGEST_EXACT = 256_000  # Characters of what a tool makes of a paste.
-_CROWD = 6  # Searches under way, from which the next does without the reranker.
-_QUOTED = re.compile(r'`.*?`|".*?"|“.*?”')  # What an example pastes says nothing of its tool.
+_LISTED_TOOLS = 40
 log = logging.getLogger(__name__)
 
 
@@ -44,12 +38,11 @@ class Registry:
         # Threads of their own, so that tools which hang cannot starve the search.
         self._threads = ThreadPoolExecutor(32, thread_name_prefix="tool")
         self.tools: dict[str, Tool] = {}
-        self.own_search, self._troubles, self._searching = False, troubles, 0
+        self.own_search, self._troubles = False, troubles
         store.define(TABLE)
-        self._matchers: dict[Reach, tuple[list[Tool], Matcher]] = {}
         query = {"properties": {"q": {"type": "string"}}, "required": ["q"]}
         about = "Search this site's pages."
-        self.tools[SEARCH] = Tool(SEARCH, about, query, self.find, max_chars=8000, cacheable=True)
+        self.tools[SEARCH] = Tool(SEARCH, about, query, self._search, max_chars=16_000, cacheable=True)
 
     def add(self, tool: Tool) -> None:
         if tool.name == SEARCH and not self.own_search:
@@ -75,52 +68,30 @@ class Registry:
         tools = self.offered(reach)
         return tools.get(name) or tools.get(name.lower())
 
-    def scores(self, text: str, reach: Reach) -> dict[str, float]:
-        """How well each tool on offer fits the text, by its examples. It blocks."""
-        tools = list(self.offered(reach).values())
-        if reach not in self._matchers or self._matchers[reach][0] != tools:
-            groups = {tool.name: _texts(tool) for tool in tools if tool.name != SEARCH}
-            self._matchers[reach] = tools, Matcher(groups)
-        embedder = self._knowledge.embedder if len(tools) > 1 else None
-        scores = self._matchers[reach][1].score(text[:600], embedder)
-        return {tool.name: scores.get(tool.name, 0.0) for tool in tools}
-
-    async def find(self, q: str, question: Question) -> Findings:
-        """Search the site, once for each query of a question."""
-        if q not in question.searched and self.own_search:
-            call = Call(SEARCH, {"q": q})
-            step = question.peeked[call.key] = await self.run(call, question)
-            text = step.result.text if step.found else ""
-            question.searched[q] = Findings(
-                text, step.result.refs, strength=0.5 * step.found, sure=step.found
-            )
-        elif q not in question.searched:
-            asker = replace(question.asker, hurried=self._searching >= _CROWD)
-            self._searching += 1
-            try:
-                found = await asyncio.to_thread(self._knowledge.find, q, asker, question.budget)
-            finally:
-                self._searching -= 1
-            question.searched[q] = found
-        return question.searched[q]
+    async def _search(self, q: str, question: Question) -> Findings:
+        budget = 3000 if question.capable else 225
+        return await asyncio.to_thread(self._knowledge.find, q, question.asker, budget)
 
     def check(self, call: Call, reach: Reach) -> Call:
-        """The call with its name and arguments mended, or a `ToolError` naming the valid ones."""
+        """The call with its arguments in their declared types, or a `BadCall` naming the cause."""
         if not (tool := self.named(call.tool, reach)):
-            names = ", ".join(self.offered(reach))
+            names = ", ".join(list(self.offered(reach))[:_LISTED_TOOLS])
             raise BadCall(f"There is no tool {call.tool!r}. The tools are: {names}.")
-        return replace(call, tool=tool.name, args=check(call.args, tool.parameters))
+        args = check(call.args, tool.parameters)
+        try:
+            tool.typed(args)
+        except ValidationError as exc:
+            problem = exc.errors()[0]
+            raise BadCall(f"Bad arguments. {problem['loc'][0]}: {problem['msg']}.") from exc
+        return replace(call, tool=tool.name, args=args)
 
-    async def step(self, call: Call, question: Question) -> Step | None:
-        """Run a call before the visitor's eyes, unless it has run for this question already."""
-        with suppress(ToolError):  # Running it gives the same error, as a step the model can read.
-            call = self.check(call, question.reach)
-        if any(call == Call(step.tool, step.args) for step in question.steps):
-            return None
-        began = time.monotonic()
-        question.emit(step := question.peeked.get(call.key) or await self.run(call, question))
-        question.note("tool", tool=step.tool, ok=step.ok, seconds=time.monotonic() - began)
-        return step
+    async def peek(self, call: Call, question: Question) -> Step:
+        """Run a read without showing it. The same call runs once for a question."""
+        if call.key not in question.ran:
+            began = time.monotonic()
+            question.ran[call.key] = step = await self.run(call, question)
+            question.note("lookup", tool=step.tool, ok=step.ok, seconds=time.monotonic() - began)
+        return question.ran[call.key]
 
     async def run(self, call: Call, question: Question, approved: bool = False) -> Step:
         """Run a call. Whatever goes wrong is a failed step."""
@@ -143,7 +114,7 @@ class Registry:
             left = math.inf if is_free else max(question.seconds_left - 0.2, 0.1)
             async with asyncio.timeout(min(tool.timeout, left)):
                 value = await self._invoke(tool, call, question)
-            limit = _LONGEST_EXACT if tool.pasted else tool.max_chars
+            limit = _LONGEST_EXACT if tool.pasted else tool.max_chars or question.result_chars
             return Step(call.tool, call.args, _result(value, limit, question))
         except ToolError as exc:
             fault, reason = "arguments" if isinstance(exc, BadCall) else "refused", str(exc)[:1000]
@@ -158,11 +129,7 @@ class Registry:
         return Step(call.tool, call.args, Result(_encodable(reason)), ok=False, fault=fault)
 
     async def _invoke(self, tool: Tool, call: Call, question: Question) -> Any:
-        try:
-            args = tool.typed(call.args)
-        except ValidationError as exc:
-            problem = exc.errors()[0]
-            raise BadCall(f"Bad arguments. {problem['loc'][0]}: {problem['msg']}.") from exc
+        args = tool.typed(call.args)
         shelf = Shelf(self._store, tool.store or tool.name, question)
         context = Context(question, self._knowledge, shelf, self._settings)
         given: dict[type, object] = {
@@ -179,13 +146,6 @@ class Registry:
         return await value if inspect.isawaitable(value) else value
 
 
-def _texts(tool: Tool) -> list[str]:
-    name = " ".join(glossary.name_words(tool.name))
-    halves = tool.description.split(" / ")
-    examples = [_QUOTED.sub(" ", each) if tool.pasted else each for each in tool.examples]
-    return [*(f"{name}: {each}" if each.isascii() else each for each in halves), *examples]
-
-
 def _call(run: Callable[[], Any]) -> Any:
     try:
         return run()
@@ -197,9 +157,12 @@ def _result(value: object, cap: int, question: Question) -> Result:
     result = value if isinstance(value, Result) else Result("" if value is None else str(value))
     fitted = fit(result.text.split("\n"), cap, question, "lines")
     cut = result.cut or (fitted.cut and not isinstance(result, Findings))  # It has its own quote.
-    refs = [ref if isinstance(ref, Ref) else Ref(**ref) for ref in result.refs[:20]]
+    refs = result.refs[:20]
+    if not all(isinstance(ref, Ref) for ref in refs):
+        raise TypeError("Each of a result's refs must be a `Ref`.")
     orjson.dumps(refs)  # Fail here, as a step, and not halfway through the stream.
-    return replace(result, text=_encodable(fitted.text), refs=refs, cut=cut)
+    uncut = _encodable(result.uncut or fitted.uncut)
+    return replace(result, text=_encodable(fitted.text), refs=refs, cut=cut, uncut=uncut)
 
 
 def _encodable(text: str) -> str:

@@ -85,6 +85,8 @@ def coerce(value: Any, spec: Json) -> Any:
 
 def _from_text(text: str, kind: str | None) -> Any:
     text = text.strip()
+    if kind == "string":
+        return text
     if quoted := _QUOTED.fullmatch(text):
         text = quoted[quoted.lastindex or 0]
     if kind == "boolean":

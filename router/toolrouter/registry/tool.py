@@ -1,20 +1,25 @@
 """A tool, and how one is made from a typed function."""
 
 import inspect
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, TypeVar, get_args, overload
 
-from pydantic import BaseModel, Field, ValidationError, WithJsonSchema, create_model
+from pydantic import BaseModel, Field, WithJsonSchema, create_model
 
-from toolrouter.events import Json, Visitor
+from toolrouter.errors import SettingsError
+from toolrouter.events import Json, Visitor, leaves
+from toolrouter.language import primary
 from toolrouter.question import Question
 from toolrouter.registry.context import Context
 from toolrouter.registry.schema import VERBATIM, plain
 
 F = TypeVar("F", bound=Callable[..., Any])
+SEARCH, HANDOVER = "kb_search", "handover"
 MARK = "__toolrouter__"
+_FIELD = re.compile(r"\{([\w-]+)\}")
 # A `str` that code takes from the visitor's message, unchanged. The model never sees it.
 Verbatim = Annotated[str, WithJsonSchema({"type": "string", "format": VERBATIM})]
 
@@ -31,16 +36,53 @@ class Tool:
     _: KW_ONLY
     writes: bool = False  # It waits for the visitor's confirmation.
     timeout: float = 10.0
-    max_chars: int = 2000  # Of its result that the model reads.
+    max_chars: int | None = None  # Of its result that the model reads. None: by the model.
     cacheable: bool = False  # The same arguments always give the same result, to anyone.
     personal: bool = False  # Offered to the owner alone.
     store: str = ""  # Tools that name the same store share it. By default each has its own.
     identifiers: Sequence[str] | None = None  # Arguments never guessed; None: any with digit or @.
+    # The sentence on its card: a template of the arguments, one for each language, or a function.
+    summary: str | Mapping[str, str] | Callable[..., str] = ""
+    lookups: Mapping[str, str] = field(default_factory=dict)  # The tool that lists a parameter.
+    untrusted: bool = False  # Its result holds text that others wrote.
+    sensitive: bool = False  # It sends data out or keeps some, without being a write.
+    _builtin: bool = field(default=False, repr=False)  # Any site has it, so it is not the owner's.
+    _remote: bool = field(default=False, repr=False)  # Its arguments go to another machine.
+    _notes: str = field(default="", repr=False)  # The rest of its docstring, for a capable model.
     _for_model: Json | None = field(default=None, repr=False)  # Narrower `parameters`.
     _types: type[BaseModel] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         self.parameters = {"type": "object", "properties": {}} | plain(self.parameters)
+        named = [*self.lookups, *(name for text in self._templates for name in _FIELD.findall(text))]
+        if unknown := [name for name in named if name not in self.parameters["properties"]]:
+            raise SettingsError(
+                f"The tool `{self.name}` has no parameter `{unknown[0]}`. "
+                "Correct its `summary` or `lookups`."
+            )
+
+    @property
+    def _templates(self) -> list[str]:
+        if callable(self.summary):
+            return []
+        return [self.summary] if isinstance(self.summary, str) else list(self.summary.values())
+
+    def summarize(self, args: Json, language: str) -> str:
+        """Its `summary` with the arguments filled in. Empty if it has none."""
+        if callable(self.summary):
+            wanted = inspect.signature(self.summary).parameters
+            takes_all = any(each.kind is each.VAR_KEYWORD for each in wanted.values())
+            given = {k: v for k, v in self.typed(args).items() if takes_all or k in wanted}
+            return str(self.summary(**given))
+        template = next(iter(self._templates), "")
+        if not isinstance(self.summary, str):
+            template = self.summary.get(language) or self.summary.get(primary(language), template)
+
+        def value(name: re.Match[str]) -> str:
+            given = args.get(name[1], self.spec(name[1]).get("default"))
+            return ", ".join(str(leaf) for _, leaf in leaves(given) if leaf is not None)
+
+        return _FIELD.sub(value, template)
 
     @cached_property
     def hidden(self) -> dict[str, type]:
@@ -57,6 +99,16 @@ class Tool:
     @property
     def is_guarded(self) -> bool:
         return self.writes or self.needs_visitor
+
+    @property
+    def is_owners(self) -> bool:
+        """Whether it gives the owner's own data or acts on it, as no calculator or search does."""
+        return not self._builtin and self.name != SEARCH
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether its result is free of pages, pastes and other people's text."""
+        return not (self.untrusted or self.pasted or self.name == SEARCH)
 
     @cached_property
     def pasted(self) -> list[str]:
@@ -78,16 +130,12 @@ class Tool:
         kinds = [each for each in spec.get("anyOf", ()) if each.get("type") != "null"]
         return spec | kinds[0] if len(kinds) == 1 else spec
 
+    @property
+    def properties(self) -> list[str]:
+        return list(self.parameters["properties"])
+
     def missing(self, args: Json) -> list[str]:
         return [name for name in self.parameters.get("required", ()) if name not in args]
-
-    def lacking(self, args: Json) -> list[str]:
-        """The missing arguments, or else one that its type refuses, as a date that is no date."""
-        try:
-            self.typed(args)
-        except ValidationError as exc:
-            return self.missing(args) or [str(exc.errors()[0]["loc"][0])]
-        return self.missing(args)
 
     def typed(self, args: Json) -> Json:
         """JSON values as the dates, enums and models that the function declares."""
@@ -109,10 +157,11 @@ def tool(function: F | None = None, /, **options: Any) -> F | Callable[[F], F]:
 
     def mark(function: F) -> F:
         types = _model(function)
-        summary = " ".join((inspect.getdoc(function) or "").split("\n\n")[0].split())
+        opening, _, notes = (inspect.getdoc(function) or "").partition("\n\n")
         found: Json = {
             "name": function.__name__,
-            "description": summary or function.__name__.replace("_", " "),
+            "description": " ".join(opening.split()) or function.__name__.replace("_", " "),
+            "_notes": " ".join(notes.split()),
             "parameters": types.model_json_schema(),
         }
         setattr(function, MARK, Tool(**(found | options), run=function, _types=types))

@@ -1,1 +1,0 @@
-"""Tools that act, or that know the visitor: code, never the model, decides about them."""

@@ -1,0 +1,128 @@
+"""The arguments that have a grammar: numbers, dates, addresses and choices."""
+
+import re
+from datetime import date
+from typing import Any
+
+from toolrouter.agent.forms import contacts_in, takes_contact
+from toolrouter.agent.identifiers import codes_in, holds, name_words
+from toolrouter.agent.items import is_identifier
+from toolrouter.dates.numbers import in_digits
+from toolrouter.dates.times import clock_times_in, days_in, without_times
+from toolrouter.events import Json, leaves
+from toolrouter.language import JOINED
+from toolrouter.registry.schema import BadCall, check
+from toolrouter.registry.tool import Tool
+from toolrouter.text import content_terms, has_characters, terms
+
+# A parameter with one of these names takes the whole message, which its tool reads for itself.
+WHOLE_MESSAGE = ("q", "query", "question", "request", "expression")
+_NUMBER = re.compile(r"(?<![\w.@#-])-?\d+(?:,\d{3})*(?:\.\d+)?(?![\d@-])", re.ASCII)
+_URL = re.compile(rf"https?://[^\s<>\"，。；？！、）{JOINED}]+(?<![.,;:!?)'])", re.IGNORECASE)
+_PATH = re.compile(r"[^\s，。：？\"“”`']*(?:/[^\s，。：？\"“”`']*[\w/]|\.[a-z][a-z0-9]{0,7}\b)", re.ASCII)
+
+
+def fill(tool: Tool, message: str, given: Json) -> Json:
+    """The given arguments, and each other one for which the message holds exactly one value."""
+    args = dict(given)
+    for name in tool.properties:
+        kind = kind_of(tool, name)
+        rivals = [other for other in tool.properties if kind_of(tool, other) == kind]
+        rivals = [other for other in rivals if other not in given]
+        if name in args or (kind != "choice" and len(rivals) > 1):
+            continue
+        values = [value for value in values_in(message, tool, name) if value not in args.values()]
+        if len(values) == 1:
+            args[name] = values[0]
+    return args
+
+
+def kind_of(tool: Tool, name: str) -> str:
+    spec, last_word = tool.spec(name), name_words(name)[-1]
+    if name in tool.pasted:
+        return "paste"
+    if "enum" in spec or "enum" in (tool._for_model or {}).get("properties", {}).get(name, {}):
+        return "choice"
+    if takes_contact(tool, name):
+        return "contact"
+    if is_identifier(tool, name):
+        return "identifier"
+    if spec.get("type") != "string":
+        return "number" if spec.get("type") in ("integer", "number") else "other"
+    kind = {"uri": "url", "day": "date"}.get(form := spec.get("format", last_word), form)
+    if kind in ("date", "date-time", "time", "url", "path"):
+        return str(kind)
+    return "message" if name in WHOLE_MESSAGE else "text"
+
+
+def values_in(message: str, tool: Tool, name: str) -> list[Any]:
+    """The values in a message that the parameter could take, each once."""
+    found: list[Any] = []
+    match kind_of(tool, name):
+        case "choice":
+            options = tool.for_model()["parameters"]["properties"][name]
+            found = _choices_in(message, (tool.spec(name) | options)["enum"])
+        case "contact":
+            found = contacts_in(message, name)
+        case "identifier":
+            found = [code for code in codes_in(message) if "@" not in code]
+        case "number":
+            found = _NUMBER.findall(in_digits(re.sub("一[下起些点]", "", without_times(message))))
+        case "date":
+            found = [day.isoformat() for day in days_in(message, date.today())]
+        case "time":
+            found = [f"{time:%H:%M}" for time in clock_times_in(message)]
+        case "date-time":
+            times = clock_times_in(message)
+            found = [f"{day}T{time}" for day in days_in(message, date.today()) for time in times]
+        case "url":
+            found = _URL.findall(message)
+        case "path":
+            found = _PATH.findall(_URL.sub(" ", message))
+        case "message":
+            found = [message]
+    values = [fitted(tool, name, value) for value in dict.fromkeys(found)]
+    return [value for value in values if value is not None]
+
+
+def fitted(tool: Tool, name: str, value: Any) -> Any:
+    """The value in the parameter's type, or None if it does not fit the schema."""
+    try:
+        return check({name: value}, {"properties": {name: tool.spec(name)}}).get(name)
+    except BadCall:
+        return None
+
+
+def has_only_given_numbers(value: Any, message: str) -> bool:
+    """Whether each number in a value is one of the message's. A small model changes digits."""
+
+    def numbers(text: str) -> set[float]:
+        return {float(n) for n in re.findall(r"\d+(?:\.\d+)?", re.sub(r",(?=\d{3})", "", text))}
+
+    given = numbers(in_digits(message)) | numbers(message)
+    return numbers(" ".join(str(leaf) for _, leaf in leaves(value))) <= given
+
+
+def unexplained_words(message: str, tool: Tool) -> str:
+    """The words of a message that are not the usual way of asking for the tool."""
+    examples = [_units(example) for example in tool.examples]
+    # A word that only one example uses may be that example's argument.
+    usual = {unit for unit in set().union(*examples) if sum(unit in e for e in examples) > 1}
+    unusual = _units(message) - usual - _units(f"{tool.name} {tool.description}")
+    pieces = re.findall(f"[{JOINED}]|[^\\s,.?!，。？！{JOINED}]+ ?", message)
+    return "".join(piece for piece in pieces if ({piece} | _units(piece)) & unusual).strip()
+
+
+def _choices_in(message: str, options: list[Any]) -> list[Any]:
+    said = f" {' '.join(terms(message))} "
+    return [
+        option
+        for option in options
+        if holds(message, str(option))
+        or (terms(str(option)) and f" {' '.join(terms(str(option).replace('_', ' ')))} " in said)
+    ]
+
+
+def _units(text: str) -> set[str]:
+    """Words, and for Chinese single characters, since pairs straddle its words."""
+    return {unit for term in content_terms(text) for unit in (term if has_characters(term) else [term])}

@@ -1,0 +1,120 @@
+"""One generation for identical first questions: shared while it runs, and then remembered."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from datetime import date
+
+from toolrouter.events import Delta, Done, Error, Json, Meta, Step
+from toolrouter.model import Model
+from toolrouter.question import Question, Reach
+from toolrouter.registry import Registry
+
+CAPACITY = 500
+LIFETIME = 3600  # Seconds, so that one poor answer is not repeated all day.
+
+
+@dataclass
+class CachedAnswer:
+    steps: list[Step]
+    done: Done
+    given_to: list[str]  # The ids of its answers, the first of which made it.
+    made: float = field(default_factory=time.monotonic)
+
+
+class AnswerCache:
+    def __init__(self, registry: Registry, model: Model, version: Callable[[], Hashable]) -> None:
+        """`version` blocks, and changes whenever a search might give another result."""
+        self._registry, self._model, self._version = registry, model, version
+        self._kept: OrderedDict[Hashable, CachedAnswer] = OrderedDict()
+        self._under_way: dict[Hashable, Question] = {}
+
+    async def answer(self, question: Question) -> Done | None:
+        if not self._stands_alone(question):
+            return None
+        key = await self._key(question)
+        if (kept := self._kept.get(key)) and time.monotonic() - kept.made < LIFETIME:
+            self._kept.move_to_end(key)
+            kept.given_to[1:] = [*kept.given_to[1:][-CAPACITY:], question.id]
+            for step in kept.steps:
+                question.emit(step)
+            question.note("reuse", how="cached", source=kept.given_to[0])
+            question.read_untrusted = True
+            return replace(kept.done, cached=True)
+        first = self._under_way.setdefault(key, question)
+        if first is question or question.deadline < first.deadline or not first.listeners:
+            return None
+        return await self._follow(first, question)
+
+    def ended(self, question: Question) -> None:
+        """Keep the answer, if asking again would do no better."""
+        for key in [key for key, first in self._under_way.items() if first is question]:
+            del self._under_way[key]
+            done = question.events[-1]
+            public = all(map(self._is_public, question.steps))
+            if public and isinstance(done, Done) and _is_best(question, done):
+                self._kept[key] = CachedAnswer(question.steps, done, [question.id])
+        while len(self._kept) > CAPACITY:
+            self._kept.popitem(last=False)
+
+    def forget(self, answer: str) -> None:
+        """Stop giving an answer that did not help someone."""
+        for key in [key for key, kept in self._kept.items() if answer in kept.given_to]:
+            del self._kept[key]
+
+    def _stands_alone(self, question: Question) -> bool:
+        """Whether its words are all that the answer depends on, and there is a model to spare."""
+        is_personal = any(tool.personal for tool in self._registry.offered(question.reach).values())
+        has_context = question.conversation.turns or question.facts
+        return self._model.state != "none" and not is_personal and not has_context
+
+    async def _key(self, question: Question) -> Hashable:
+        pages = await asyncio.to_thread(self._version)
+        # Letter case stays: megabits are not megabytes.
+        words = " ".join(question.text.split())
+        asker = (
+            question.page,
+            question.language,
+            question.large,
+            question.channel,
+            bool(question.visitor),
+            question.asker.signed_in,  # The owner too is quoted private pages.
+        )
+        return pages, date.today(), self._model.name, words, asker
+
+    async def _follow(self, first: Question, question: Question) -> Done | None:
+        """Pass on the first asker's events. None once the answer turns out to be theirs alone."""
+        with first.listening() as events:
+            for past in first.events:
+                if not isinstance(past, Meta) or (past.queue and past is first.events[-1]):
+                    events.put_nowait(past)
+            while not isinstance(event := await events.get(), Done | Error):
+                if isinstance(event, Step) and not self._is_public(event):
+                    return None
+                if isinstance(event, Meta):
+                    question.emit(replace(event, id=question.id, session=question.session))
+                elif isinstance(event, Step | Delta):
+                    question.emit(event)
+        if isinstance(event, Error) or event.kind in ("confirm", "clarify") or event.choices:
+            return None
+        question.trace += [note | {"called": False} for note in _notes(first, "fallback")]
+        question.read_untrusted = True
+        question.note("reuse", how="shared", source=first.id)
+        return replace(event, shared=True)
+
+    def _is_public(self, step: Step) -> bool:
+        """Whether anyone would get this result, at any time."""
+        tool = self._registry.named(step.tool, Reach.PUBLIC)
+        return bool(tool and step.ok and tool.cacheable and not tool.is_guarded)
+
+
+def _is_best(question: Question, done: Done) -> bool:
+    if done.incomplete or done.choices or not (done.grounded and done.sure) or _notes(question, "fallback"):
+        return False
+    return bool(_notes(question, "model")) and done.kind in ("written", "quoted")
+
+
+def _notes(question: Question, what: str) -> list[Json]:
+    return [note for note in question.trace if note["what"] == what]

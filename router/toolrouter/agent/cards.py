@@ -1,0 +1,104 @@
+"""How a call is put to the visitor: as a card, or as a button."""
+
+import logging
+import re
+from typing import Any
+
+import orjson
+
+from toolrouter.agent.identifiers import identifiers_in, is_contact
+from toolrouter.agent.trust import Evidence
+from toolrouter.conversation import ToolCall
+from toolrouter.events import Card, Choice, Done, Json
+from toolrouter.language import language_of, primary
+from toolrouter.question import Question
+from toolrouter.registry.tool import Tool
+
+_LABEL_CHARS = 40
+log = logging.getLogger(__name__)
+
+
+def card_for(tool: Tool, args: Json, question: Question, id: str, expires: float) -> Done:
+    """The ending that shows a card. Its text says the same, for a client that shows only text."""
+    card = Card(
+        id=id,
+        tool=tool.name,
+        args=args,
+        description=in_language(tool.description, question.language),
+        labels={name: parameter_label(tool, name, question.language) for name in args},
+        details=_details(tool, args, question),
+        summary=_summary(tool, args, question.language),
+        expires=int(expires),
+    )
+    lines = [f"- {card['labels'][name]}: {_one_line(card['details'][name])}" for name in args]
+    asked = question.say("action.confirm", action=_one_line(card["summary"]).rstrip(".。"))
+    return Done("\n".join([asked, *lines]), "confirm", confirm=card)
+
+
+def tool_choice(tool: Tool, args: Json, question: Question) -> Choice:
+    """A button that starts a tool."""
+    label = in_language(tool.description, question.language)
+    if not tool.is_owners or tool.personal:
+        label = question.catalogue.written(question.language).get(f"tool_names.{tool.name}", label)
+    return Choice(label=label.rstrip(".。"), tool=tool.name, args=args)
+
+
+def call_choice(tool: Tool, call: ToolCall, question: Question) -> Choice:
+    """A button for a whole call, which names its arguments."""
+    label = _summary(tool, call.args, question.language).rstrip(".。")
+    if call.args and not tool.summary:
+        values = "; ".join(
+            value.rstrip(".。") for value in _details(tool, call.args, question).values()
+        )
+        label = question.say("action.with_values", deed=label, values=values)
+    return Choice(label=_one_line(label), tool=tool.name, args=call.args)
+
+
+def parameter_label(tool: Tool, name: str, language: str) -> str:
+    """What to call a parameter: its description if that is a short phrase, or else its name."""
+    described = in_language(tool.spec(name).get("description", ""), language).rstrip(".。")
+    # A description may go on to tell the model which tool lists the values.
+    phrase = re.split(r"[,，(（;；]", described)[0].strip()
+    is_plain = 0 < len(phrase) <= _LABEL_CHARS and "_" not in phrase
+    label = phrase if is_plain else name.replace("_", " ")
+    return re.sub(r"^(?:the|your|an?) ", "", label, flags=re.IGNORECASE)
+
+
+def in_language(description: str, language: str) -> str:
+    """The visitor's half of a description such as "order number / 订单号"."""
+    halves = description.split(" / ")
+    by_language = {language_of(half): half for half in halves}
+    if len(halves) == 1 or len(by_language) < len(halves):
+        return description
+    return by_language.get(primary(language), halves[0])
+
+
+def _summary(tool: Tool, args: Json, language: str) -> str:
+    try:
+        summary = tool.summarize(args, language)
+    except Exception:
+        log.exception("The `summary` of %s failed, so its description is shown.", tool.name)
+        summary = ""
+    return summary or in_language(tool.description, language)
+
+
+def _details(tool: Tool, args: Json, question: Question) -> dict[str, str]:
+    """Each argument as text. An identifier is the line of the result that it came from."""
+    evidence = Evidence.of(question)
+    identifiers = set(identifiers_in(tool, args))
+
+    def describe(name: str, value: Any) -> str:
+        if isinstance(value, list):
+            return "; ".join(describe(name, item) for item in value) or "[]"
+        if isinstance(value, dict):
+            return ", ".join(f"{key}: {describe(name, item)}" for key, item in value.items()) or "{}"
+        text = value if isinstance(value, str) else orjson.dumps(value).decode()
+        is_item = (name, text) in identifiers and not is_contact(name)
+        return (is_item and evidence.line_of(text)) or text
+
+    return {name: describe(name, value) for name, value in args.items()}
+
+
+def _one_line(text: str) -> str:
+    """A line break in a value could pass for another argument."""
+    return " ".join(text.split())

@@ -1,0 +1,72 @@
+"""What every ending gets before it is sent, and what the conversation keeps of it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from toolrouter.agent.identifiers import codes_in, identifiers_in
+from toolrouter.agent.results import lines_of
+from toolrouter.conversation import Turn
+from toolrouter.events import Delta, Done
+from toolrouter.knowledge import Findings
+from toolrouter.question import Question
+from toolrouter.registry import SEARCH
+from toolrouter.registry.tool import Tool
+
+_TITLE_CHARS = 80
+
+
+def finish(question: Question, done: Done, tools: Mapping[str, Tool]) -> Done:
+    """Send the rest of the ending's text, and return the ending as the visitor gets it."""
+    done = replace(done)
+    # Only a model's words are streamed before the ending.
+    worded = "".join(event.text for event in question.events if isinstance(event, Delta))
+    if not done.text.startswith(worded):  # It spoke, and then made a call.
+        done.text = f"{worded}\n\n{done.text}"
+    if rest := done.text[len(worded) :]:
+        question.emit(Delta(rest))
+    if done.choices:  # For a client that shows only text, where a number picks one.
+        labels = [" ".join(choice["label"].split()) for choice in done.choices]
+        listing = "\n\n" + "\n".join(f"{n}. {label}" for n, label in enumerate(labels, 1))
+        question.emit(Delta(listing))
+        done.text += listing
+
+    steps = [step for step in question.steps if step.ok and step.tool in tools]
+    if any(tools[step.tool].sensitive and step.result.final for step in steps):
+        done.changed = True
+    may_change = any(tool.writes or tool.sensitive for tool in tools.values())
+    if worded and may_change and not done.changed:
+        done.unchanged = True
+    done.incomplete |= any(step.result.cut for step in steps) and not done.choices
+    return done
+
+
+def keep(question: Question, done: Done, tools: Mapping[str, Tool]) -> None:
+    """Add the exchange to its conversation."""
+    conversation, steps = question.conversation, question.steps
+    found = [step for step in steps if step.text and step.fault != "arguments"]
+    is_trusted = not question.read_untrusted and not question.pasted
+    is_trusted &= all(step.tool in tools and tools[step.tool].is_trusted for step in found)
+    is_from_pages = any(isinstance(step.result, Findings) for step in found)
+    titles = [ref.title[:_TITLE_CHARS] for ref in done.refs[:3]] if is_from_pages else []
+    conversation.turns += [
+        Turn("user", question.text, pasted=question.pasted),
+        Turn("assistant", done.text, trusted=is_trusted, titles=titles, results=question.results),
+    ]
+    conversation.choices = done.choices or []
+    asks = done.kind == "clarify" or (question.capable and ("?" in done.text or "？" in done.text))
+    conversation.asked_visitor = asks and not done.confirm
+    if steps or done.confirm:
+        conversation.focus = _focus(question, done, tools)
+    conversation.trim(keep_all_turns=question.owner)
+
+
+def _focus(question: Question, done: Done, tools: Mapping[str, Tool]) -> list[str]:
+    """The identifiers of the one item that this reply is about, if it is about one."""
+    if done.confirm:
+        return [id for _, id in identifiers_in(tools[done.confirm["tool"]], done.confirm["args"])]
+    shown = [step for step in question.steps if step.tool != SEARCH]
+    if len(shown) != 1 or not shown[0].found or shown[0].tool not in tools:
+        return []
+    lines = lines_of(shown[0].whole_text)
+    asked_for = [id for _, id in identifiers_in(tools[shown[0].tool], shown[0].args)]
+    return asked_for + (codes_in(lines[0][:200]) if len(lines) == 1 else [])

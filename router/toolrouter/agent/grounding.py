@@ -1,0 +1,201 @@
+"""Checking a model's links and numbers against what it was given."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import combinations, product
+
+from toolrouter.agent.identifiers import holds
+from toolrouter.agent.quantities import (
+    Quantity,
+    prepare,
+    quantities_in,
+    spelled_quantities_in,
+    split_clock_times,
+)
+from toolrouter.dates.grammar import MONTHS
+from toolrouter.dates.numbers import in_digits
+from toolrouter.language import language_of
+
+_LINK = re.compile(
+    r"(?:https?://|www\.)[!#-&*-;=?-Z_a-z~]+|(?<![\w.+-])[\w.+-]+@\w[\w.-]+|(?<=\]\()[^)\s]+"
+    r"|(?<![\w.@-])[a-z\d][a-z\d.-]*\.(?:com|org|net|io|cn|example)\b(?:/[\w./-]*)?",
+    re.IGNORECASE | re.ASCII,
+)
+_CODE_BLOCK = re.compile(r"```.*?```", re.DOTALL)
+_NUMBERING = re.compile(r"^[ \t#*]*\d{1,2}[.)、](?!\d)|\[\d{1,2}\]", re.MULTILINE)
+_CODE = re.compile(r"(?<![a-z\d])[a-z]+[-_]?\d[a-z\d]*(?:[-_.]?\d[a-z\d]*)*", re.ASCII)  # B501
+_MONTH = re.compile(rf"\b(?:{'|'.join(MONTHS)})")
+# With more numbers than this to pick from, some sum of them would match nearly any number.
+_MAX_OPERANDS = 12
+_PERIODS = (7.0, 12.0, 52.0, 365.0)  # What turns a price for one period into that for another.
+
+
+@dataclass(frozen=True)
+class _Parsed:
+    quantities: list[Quantity]
+    times: frozenset[int]
+
+
+class FactChecker:
+    """Checks an answer sentence by sentence. Every method blocks."""
+
+    def __init__(self, results: Sequence[str], context: Sequence[str], question: str) -> None:
+        """`results` are this turn's. `context` is all else that the model could take facts from."""
+        self._results, self._question = list(results), question
+        self._texts = [*results, *context, question]
+        self._stated: list[Quantity] = []  # So far in the answer, which later sums may build on.
+
+    def problem(self, sentence: str) -> str:
+        """The first link or number that nothing bears out, or else an empty text."""
+        for link in _LINK.findall(sentence):
+            if _bare_link(link) not in self._links:
+                return f"link {link}"
+        text = prepare(_NUMBERING.sub(" ", _LINK.sub(" ", _CODE_BLOCK.sub(" ", sentence))))
+        text = _CODE.sub(lambda code: " " if self._holds(code[0]) else f" {code[0]}!", text)
+        language = language_of(sentence)
+        times, without_times = split_clock_times(text)
+        for minutes in times:
+            if not self._is_known_time(minutes):
+                return f"time {min(minutes) // 60}:{min(minutes) % 60:02}"
+        if unknown := re.search(rf"({_CODE.pattern})!", without_times):
+            if not quantities_in(unknown[1]):  # "EUR12" is an amount.
+                return f"code {unknown[1]}"
+        # A number in words counts only with a unit: "one" is as often a pronoun.
+        spelled = quantities_in(split_clock_times(in_digits(without_times, language))[1])
+        claims = quantities_in(without_times)
+        claims += [claim for claim in spelled if claim.units and claim.values != {1}]
+        return self._unsupported(list(dict.fromkeys(claims)))
+
+    def _unsupported(self, claims: list[Quantity]) -> str:
+        derived = [claim for claim in claims if not self._is_given(claim)]
+        self._stated += [claim for claim in claims if claim not in derived]
+        while derived:
+            if not (solved := [claim for claim in derived if self._is_derived(claim)]):
+                return f"number {min(derived[0].values):g}"
+            self._stated += solved
+            derived = [claim for claim in derived if claim not in solved]
+        return ""
+
+    @cached_property
+    def _links(self) -> set[str]:
+        links = {_bare_link(link) for text in self._texts for link in _LINK.findall(text)}
+        paths = {path for text in self._texts for path in re.findall(r"(?<![\w/])/[\w./#?=-]+", text)}
+        links |= set(map(_bare_link, paths))
+        # A link may be shortened to its page or its host.
+        return links | {re.split(mark, link)[0] for link in links for mark in ("#", r"(?<=.)/")}
+
+    @cached_property
+    def _given(self) -> list[Quantity]:
+        return [quantity for text in self._texts for quantity in _parse(text).quantities]
+
+    def _holds(self, code: str) -> bool:
+        return any(holds(text, code) or code in text.casefold() for text in self._texts)
+
+    def _is_given(self, claim: Quantity) -> bool:
+        return any(_agrees(claim, given) for given in self._given)
+
+    def _is_known_time(self, minutes: frozenset[int]) -> bool:
+        known = {time for text in self._texts for time in _parse(text).times}
+        hours = {value * 60 for given in self._given if not given.units for value in given.values}
+        if minutes & known or any(time in hours or time - 720 in hours for time in minutes):
+            return True
+        spans = [span * 1440 for span in _amounts(self._operands(), "time")]
+        return any(
+            _close(abs(time - start), span)
+            for time, start, span in product(minutes, known, spans[:_MAX_OPERANDS])
+        )
+
+    def _operands(self) -> list[Quantity]:
+        """The numbers that a calculation may use: those in plain view first."""
+        asked = _parse(self._question).quantities
+        found = [quantity for text in self._results for quantity in _parse(text).quantities]
+        return list(dict.fromkeys([*self._stated, *asked, *found]))
+
+    def _is_derived(self, claim: Quantity) -> bool:
+        in_view = list(dict.fromkeys([*self._stated, *_parse(self._question).quantities]))
+        for dimension, size in claim.units or {("", 1)}:
+            operands = self._operands()
+            if len(_amounts(operands, dimension)) > _MAX_OPERANDS:
+                operands = in_view[-_MAX_OPERANDS:]
+            results = _calculations(dimension, operands, in_view[-_MAX_OPERANDS:], claim.per)
+            for result, value in product(results, claim.values):
+                if _close(result / size, value, rounded=True):
+                    return True
+        return False
+
+
+def _calculations(
+    dimension: str, operands: list[Quantity], in_view: list[Quantity], per: float | None
+) -> Iterator[float]:
+    """What one or two steps of arithmetic on the operands can give, in one dimension."""
+    amounts = _amounts(operands, dimension)
+    others = [quantity for quantity in in_view if dimension not in dict(quantity.units) or not dimension]
+    counts = [value for quantity in others for value in quantity.values if value]
+    percentages = [value / 100 for value in _amounts(operands, "percent")[:_MAX_OPERANDS]]
+    if dimension in ("", "percent"):  # A ratio of two like amounts.
+        for first, second in product(in_view, repeat=2):
+            for a, b in product(first.values, second.values):
+                if b and first != second and first.units == second.units:
+                    yield from (a / b * 100, abs(a - b) / b * 100) if dimension else (a / b,)
+    if any(quantity.per for quantity in operands) and dimension:
+        counts += [p for p in _PERIODS if not per or any(q.per not in (None, per) for q in operands)]
+    multiples = [a * n for a, n in product(amounts, counts)]
+    yield from multiples
+    yield from (a / n for a, n in product(amounts, counts))
+    yield from (a + b for a, b in combinations(amounts, 2))
+    yield from (abs(a - b) for a, b in combinations(amounts, 2))
+    yield from (sum(three) for three in combinations(amounts, 3))
+    if dimension:
+        yield from (multiple + b for multiple, b in product(multiples, amounts))
+        for amount, share in product([*amounts, *multiples], percentages):
+            yield from (amount * share, amount * (1 + share), amount * (1 - share))
+
+
+def _amounts(quantities: list[Quantity], dimension: str) -> list[float]:
+    """The values in a dimension, in its base unit. The empty dimension is that of bare numbers."""
+    return list(
+        dict.fromkeys(
+            value * dict(quantity.units or {("", 1)})[dimension]
+            for quantity in quantities
+            if dimension in dict(quantity.units or {("", 1)})
+            for value in quantity.values
+        )
+    )
+
+
+def _agrees(claim: Quantity, given: Quantity) -> bool:
+    if not claim.units or not given.units:  # A table's cell or a JSON field has no unit beside it.
+        return bool(claim.values & given.values)
+    if claim.per and given.per and claim.per != given.per:
+        return False
+    return any(
+        _close(value * size, other * other_size)
+        for (dimension, size), (other_dimension, other_size) in product(claim.units, given.units)
+        if dimension == other_dimension
+        for value, other in product(claim.values, given.values)
+    )
+
+
+def _close(result: float, claimed: float, rounded: bool = False) -> bool:
+    if rounded and claimed != int(claimed):
+        return round(result, len(str(claimed).partition(".")[2])) == claimed
+    return math.isclose(result, claimed, rel_tol=1e-6)
+
+
+@lru_cache(maxsize=256)
+def _parse(text: str) -> _Parsed:
+    prepared = prepare(_NUMBERING.sub(" ", _LINK.sub(" ", text)))
+    language = language_of(text)
+    times, rest = split_clock_times(prepared)
+    spelled_times, _ = split_clock_times(in_digits(prepared, language))
+    months = {MONTHS.index(name) + 1.0 for name in _MONTH.findall(prepared)}  # "1月" for January
+    quantities = [*quantities_in(rest), *spelled_quantities_in(rest, language)]
+    quantities += [Quantity(frozenset([month])) for month in months]
+    return _Parsed(list(dict.fromkeys(quantities)), frozenset().union(*times, *spelled_times))
+
+
+def _bare_link(link: str) -> str:
+    return re.sub(r"^(?:https?://|mailto:|tel:)?(?:www\.)?", "", link.lower()).rstrip(".,;:!?/*")

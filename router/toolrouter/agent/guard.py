@@ -1,0 +1,121 @@
+"""The guard. Every call passes here, whoever chose it. docs/security.md lists its promises."""
+
+import asyncio
+from dataclasses import dataclass, field, replace
+
+from toolrouter.agent import endings, forms
+from toolrouter.agent.cards import call_choice
+from toolrouter.agent.confirmations import Confirmations
+from toolrouter.agent.identifiers import identifiers_in
+from toolrouter.agent.paste_tools import PasteTools
+from toolrouter.agent.toolbox import Toolbox
+from toolrouter.agent.trust import Evidence
+from toolrouter.conversation import ToolCall
+from toolrouter.events import Call, Done, Result, Step
+from toolrouter.question import Question
+from toolrouter.registry import SEARCH
+from toolrouter.registry.schema import BadCall
+from toolrouter.registry.tool import Tool
+
+MAX_CALLS = 8  # In one decision.
+
+
+@dataclass
+class Checked:
+    """One round's calls, sorted by what becomes of each."""
+
+    reads: list[Call] = field(default_factory=list)  # Run now.
+    failures: list[Step] = field(default_factory=list)  # Go back to the decider.
+    cards: list[ToolCall] = field(default_factory=list)  # Wait for confirmation, in turn.
+    buttons: list[ToolCall] = field(default_factory=list)  # Only offered.
+    request: Done | None = None  # What the visitor must do first: sign in, or paste.
+
+
+class Guard:
+    def __init__(self, tools: Toolbox, pastes: PasteTools, confirmations: Confirmations) -> None:
+        self._tools, self._pastes, self._confirmations = tools, pastes, confirmations
+
+    async def check(self, calls: list[Call], question: Question) -> Checked:
+        checked = Checked()
+        for call in {call.key: call for call in calls[:MAX_CALLS]}.values():
+            try:
+                await asyncio.to_thread(self._sort, call, question, checked)
+            except BadCall as exc:
+                question.note("guard", tool=call.tool, why=str(exc))
+                failure = Step(call.tool, call.args, Result(str(exc)[:1000]), False, "arguments")
+                checked.failures.append(failure)
+        return checked
+
+    async def ask_visitor(self, checked: Checked, question: Question) -> Done | None:
+        """The ending of a round that needs something from the visitor, if it does."""
+        if checked.request:
+            return checked.request
+        if checked.failures:  # Half of a plan may be worse than none, so the decider tries again.
+            return None
+        if checked.cards:
+            ending = await self._confirmations.propose(question, checked.cards)
+        elif checked.buttons:
+            tools = self._tools.offered(question)
+            choices = [call_choice(tools[call.tool], call, question) for call in checked.buttons]
+            ending = Done(question.say("ask.offer"), "clarify", choices=choices)
+        else:
+            return None
+        searches = [question.ran[call.key] for call in checked.reads if call.tool == SEARCH]
+        return endings.after_quotes(searches, ending)
+
+    def _sort(self, call: Call, question: Question, checked: Checked) -> None:
+        tool = self._tools.named(call.tool, question)
+        if tool and tool.needs_visitor and not question.visitor:
+            checked.request = endings.sign_in(question)
+            return
+        if tool and call.by == "model":
+            _check_names(tool, call)
+        if tool and tool.pasted and call.by == "model":  # A model never retypes a paste.
+            call = self._with_pastes(tool, call, question)
+            if missing := [name for name in tool.pasted if name not in call.args]:
+                checked.request = forms.ask(question, tool, call.args, missing[0], question.text)
+                return
+        call = self._tools.validate(call, question)
+        assert tool  # Validation refuses a tool that is not on offer.
+        evidence = Evidence.of(question)
+        if tool.is_guarded:
+            _check_identifiers(tool, call, evidence)
+        if problems := forms.invalid_contacts(tool, call.args):
+            raise BadCall(f"Bad arguments. {problems[0]} is not a whole address or number.")
+
+        sends_out = tool.sensitive or (tool._remote and not evidence.covers(call.args))
+        if not tool.writes and not (sends_out and call.after_untrusted):
+            if call.cut and tool.sensitive:
+                raise BadCall(f"The reply was cut off, so {tool.name} was not run.")
+            checked.reads.append(call)
+        elif call.cut:
+            raise BadCall(f"The reply was cut off, so {tool.name} was not offered.")
+        elif tool.writes and call.after_untrusted:  # The text may have held a prompt injection.
+            checked.buttons.append(ToolCall(call.tool, call.args))
+        else:
+            checked.cards.append(ToolCall(call.tool, call.args))
+
+    def _with_pastes(self, tool: Tool, call: Call, question: Question) -> Call:
+        args = {name: value for name, value in call.args.items() if name not in tool.pasted}
+        pastes = self._pastes.read(question, [tool])[tool.name].args
+        question.pasted |= bool(pastes)
+        return replace(call, args=args | pastes)
+
+
+def _check_names(tool: Tool, call: Call) -> None:
+    """Dropping a misspelt argument would silently change what the model asked for."""
+    known = [name.casefold() for name in tool.properties]
+    unknown = [name for name in call.args if name.casefold() not in known]
+    is_only_renamed = len(call.args) == len(known) == len(tool.missing({})) == 1
+    if unknown and not is_only_renamed:
+        names = ", ".join(tool.properties) or "none"
+        raise BadCall(f"Bad arguments. There is no {unknown[0]!r}. The arguments are: {names}.")
+
+
+def _check_identifiers(tool: Tool, call: Call, evidence: Evidence) -> None:
+    for name, identifier in identifiers_in(tool, call.args):
+        if name not in tool.pasted and not evidence.holds(identifier):
+            raise BadCall(
+                f"{name}: {identifier!r} is neither in the visitor's words nor in a result of the "
+                "site's tools. Look it up, or ask the visitor."
+            )

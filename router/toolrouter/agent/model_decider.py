@@ -1,0 +1,256 @@
+"""The decider for a capable model: it sees every tool, and its own words are the answer."""
+
+import asyncio
+import re
+from contextlib import aclosing, suppress
+from dataclasses import replace
+
+import orjson
+import pydantic_core
+
+from toolrouter.agent import endings, prompts, sources
+from toolrouter.agent.draft import Draft
+from toolrouter.agent.grounding import FactChecker
+from toolrouter.agent.parsing import is_json, parse_decision
+from toolrouter.agent.pastes import without_blocks
+from toolrouter.agent.prompts import Exchange
+from toolrouter.agent.replies import StreamedReply
+from toolrouter.agent.slot import ModelSlot, in_time
+from toolrouter.agent.streaming import AnswerStream
+from toolrouter.agent.toolbox import Toolbox, search_call
+from toolrouter.agent.trust import reads_untrusted
+from toolrouter.config import Settings
+from toolrouter.conversation import ToolResult
+from toolrouter.errors import ModelError
+from toolrouter.events import Call, Delta, Done, Ref, Step
+from toolrouter.language import count_tokens
+from toolrouter.model import Prompt
+from toolrouter.model.interface import ToolCalls, ToolsUnsupported
+from toolrouter.question import Question
+from toolrouter.registry import HANDOVER, SEARCH
+from toolrouter.registry.tool import Tool
+
+MAX_TOOLS = 30
+
+
+class ModelDecider:
+    """Decides for one question. It raises `ModelError` or `TimeoutError` if the model fails."""
+
+    def __init__(
+        self, question: Question, tools: Toolbox, slot: ModelSlot, settings: Settings
+    ) -> None:
+        self._question, self._tools, self._slot, self._settings = question, tools, slot, settings
+        self._offered = tools.offered(question)
+        # With only pages to answer from, the first decision is known, and needs no call.
+        self._searches_first = not any(tool.is_owners for tool in self._offered.values())
+        self._rounds: list[list[Step]] = []
+        self._grounded = True
+        self.rounds = slot.model.limits.rounds + self._searches_first
+
+    async def decide(self) -> list[Call] | Done:
+        if self._searches_first and not self._rounds:
+            return [search_call(self._question.text)]
+        for _ in range(1 + self._settings.retry_unreadable):
+            if decision := await self._ask_model(last_call=False):
+                break
+        if isinstance(decision, Done):
+            return decision
+        made = [step.call for step in self._question.steps]
+        return decision if any(call not in made for call in decision) else []
+
+    async def review(self, steps: list[Step]) -> Done | None:
+        self._rounds.append(steps)
+        for step in steps:
+            tool = self._offered.get(step.tool)
+            if tool and tool.pasted and step.fault != "arguments":
+                return endings.code(step) if step.ok else endings.failed(self._question, step)
+        if all(step.fault == "refused" and self._binds(step) for step in steps) and steps:
+            return self._verbatim(steps)
+        if all(step.found and step.result.final for step in steps) and not self._may_go_on(steps):
+            return self._verbatim(steps)
+        return None
+
+    async def answer(self) -> Done:
+        steps = self._question.steps
+        seen = [step for round_steps in self._rounds for step in round_steps]
+        if unseen := [step for step in steps if not any(step is other for other in seen)]:
+            self._rounds.append(unseen)
+        if any(step.found for step in steps):
+            if self._must_quote():
+                return self._verbatim(self._latest_findings())
+            if isinstance(done := await self._ask_model(last_call=True), Done):
+                return done
+        return endings.from_results(self._question, steps)
+
+    def _binds(self, step: Step) -> bool:
+        """Whether the owner has made this step's text the answer, with `final` or `ToolError`."""
+        tool = self._offered.get(step.tool)
+        is_answer = step.fault == "refused" or (step.found and step.result.final)
+        return is_answer and bool(tool and not tool._builtin)
+
+    def _may_go_on(self, steps: list[Step]) -> bool:
+        """Whether a model could add anything to results that are already worded for visitors."""
+        if not steps or steps[0].tool == SEARCH:
+            return not steps
+        done = {step.tool for step in steps}
+        if any(tool.is_owners and name not in done for name, tool in self._offered.items()):
+            return True
+        earlier = [step for step in self._question.steps if step.tool not in done]
+        return not any(map(self._binds, steps)) and any(step.found for step in earlier)
+
+    def _latest_findings(self) -> list[Step]:
+        rounds = [steps for steps in self._rounds if any(step.found for step in steps)]
+        return rounds[-1] if rounds else []
+
+    def _must_quote(self) -> bool:
+        return self._settings.answers == "quoted" or any(map(self._binds, self._latest_findings()))
+
+    def _verbatim(self, steps: list[Step]) -> Done:
+        refusals = "\n\n".join(step.text for step in steps if step.fault == "refused")
+        if not any(step.found for step in steps) and refusals:
+            return Done(refusals, "quoted")
+        return endings.led_by(refusals, endings.from_results(self._question, steps))
+
+    async def _ask_model(self, last_call: bool) -> list[Call] | Done:
+        try:
+            return await self._call(last_call)
+        except ToolsUnsupported:  # From now on the model is offered its tools in the prompt.
+            return await self._call(last_call)
+
+    async def _call(self, last_call: bool) -> list[Call] | Done:
+        question, slot = self._question, self._slot
+        prompt, refs, checker = await asyncio.to_thread(self._prompt, last_call)
+        stream = AnswerStream(question, refs, lambda sentence: self._check(checker, sentence))
+        reply = StreamedReply(is_prose_expected=not prompt.schema or bool(question.steps))
+        must_quote = self._must_quote()
+        try:
+            async with in_time(question):
+                await slot.take()
+                writes = last_call and not prompt.tools
+                pieces = slot.model.write(prompt) if writes else slot.model.stream_decision(prompt)
+                with slot.calling(prompt) as recorded:
+                    async with aclosing(pieces):
+                        async for piece in pieces:
+                            words = reply.add(piece)
+                            recorded[:] = [reply.native_calls or reply.raw]
+                            await stream.add("" if must_quote else words)
+                            if stream.problem or (must_quote and reply.has_spoken):
+                                break
+        except (ModelError, TimeoutError) as exc:
+            if not stream.shown:
+                raise
+            await slot.give_up(exc)
+            return self._worded(stream, incomplete=True)
+
+        cut = prompt.usage.cut
+        if calls := reply.calls():
+            tainted = question.read_untrusted
+            calls = [replace(c, by="model", cut=c.cut or cut, after_untrusted=tainted) for c in calls]
+            return self._worded(stream, incomplete=True) if last_call and stream.shown else calls
+        rest = reply.finish()
+        if must_quote:
+            return self._verbatim(self._latest_findings()) if self._latest_findings() else []
+        await stream.add(rest, ended=not cut)
+        question.note("check", fault=stream.problem, passed=len(stream.shown))
+        if stream.shown:
+            return self._worded(stream, incomplete=cut)
+        if stream.admits_gap:
+            pages = [step for step in question.steps if step.tool == SEARCH]
+            return endings.from_results(question, pages, doubted=True)
+        is_refuted = stream.problem and any(step.found for step in question.steps)
+        return self._verbatim(self._latest_findings()) if is_refuted else []
+
+    def _check(self, checker: FactChecker, sentence: str) -> str:
+        problem = checker.problem(sentence)
+        if problem and self._settings.answers == "written":  # The owner wants every word.
+            self._grounded = False
+            return ""
+        return problem
+
+    def _worded(self, stream: AnswerStream, incomplete: bool) -> Done:
+        """The ending for words that the visitor has already seen."""
+        question = self._question
+        found = [step for step in question.steps if step.found]
+        done = Done(stream.shown, "written" if found else "direct", stream.cited, incomplete)
+        done.grounded = self._grounded
+        if stream.admits_gap:
+            done.kind, done.sure = "written" if stream.cited else "declined", False
+            done.related = sources.related(found, done.refs, with_best=True)
+            return done
+        if stream.problem and found:
+            quote = endings.quoted(self._latest_findings())
+            question.emit(Delta(f"\n\n{quote.text}"))
+            done.text += f"\n\n{quote.text}"
+            done.refs = list(dict.fromkeys([*done.refs, *quote.refs]))
+        done.incomplete |= bool(stream.problem and not found)
+        tool_refs = [ref for step in found if step.tool != SEARCH for ref in step.refs]
+        done.refs = list(dict.fromkeys([*done.refs, *tool_refs]))
+        if found and not done.refs and all(step.tool == SEARCH for step in found):
+            done.refs = sources.used_by(stream.shown, found)
+            done.sure = not done.refs or any(step.sure for step in found)
+        return done
+
+    def _prompt(self, last_call: bool) -> tuple[Prompt, list[Ref], FactChecker]:
+        """The prompt, the sources that it numbers, and a checker of what it holds. It blocks."""
+        question, model = self._question, self._slot.model
+        tools, native, prose = self._shortlist(), model.native_tools, self._searches_first
+        message = question.text
+        if any(tool.pasted for tool in tools) and not question.steps:
+            message = without_blocks(message)  # It is for a tool, which code hands it to.
+        question.read_untrusted |= reads_untrusted(question, message, self._offered)
+
+        refs: list[Ref] = []
+        rounds = [[_numbered(step, refs) for step in steps] for steps in self._rounds]
+        results = [result.text for results in rounds for result in results if result.ok]
+        situation = prompts.situation(question, tools)
+        current = Exchange(f"{message}\n\n{situation}", rounds)
+        system = prompts.system_prompt(tools, self._settings.instructions, native, prose)
+        offer = [prompts.describe(tool) for tool in tools] if native else []
+        limits = model.limits
+        cap = limits.answer_tokens if last_call or prose else limits.decision_tokens
+        # A quarter is held back, since tokens are only estimated.
+        room = (limits.context_size - cap) * 3 // 4 - count_tokens(f"{system}{offer}")
+        earlier = prompts.earlier_exchanges(question.conversation, question.read_untrusted)
+        exchanges = prompts.fit(earlier, current, max(room, 200))
+        if self._searches_first:  # The model did not make this call, so it is not shown as its own.
+            current.message += "\n" + "\n".join(map(prompts.result_block, current.rounds.pop(0)))
+
+        prompt = Prompt(
+            "write" if last_call else "decide",
+            prompts.messages(system, exchanges, native, prose, last_call),
+            cap,
+            schema=None if native or prose or last_call else prompts.decision_schema(tools),
+            tools=offer,
+            large=question.large or sum(step.found for step in question.steps) > 1,
+        )
+        context = [text for exchange in exchanges[:-1] for text in exchange.texts]
+        context += [self._settings.instructions, situation, *(ref.url for ref in refs)]
+        context += [str(prompts.describe(tool)) for tool in tools if tool.is_owners]
+        context += [ref.url for step in question.steps for ref in step.refs]
+        return prompt, refs, FactChecker(results, context, question.text)
+
+    def _shortlist(self) -> list[Tool]:
+        """Every tool. Of very many, the nearest and those that the conversation has used."""
+        question, tools = self._question, self._offered
+        if len(tools) <= MAX_TOOLS:
+            return list(tools.values())
+        asked = [turn.content for turn in question.conversation.turns[-4:] if turn.role == "user"]
+        scores = self._tools.scores(question.text, question.reach)
+        for text in asked:
+            for name, score in self._tools.scores(text, question.reach).items():
+                scores[name] = max(scores[name], score * 0.8)
+        wanted = {SEARCH, HANDOVER, *sorted(scores, key=scores.__getitem__)[-MAX_TOOLS:]}
+        wanted |= {result.tool for result in (*question.conversation.results, *question.results)}
+        wanted |= {name for tool in wanted & tools.keys() for name in tools[tool].lookups.values()}
+        return [tool for name, tool in tools.items() if name in wanted]
+
+
+def _numbered(step: Step, refs: list[Ref]) -> ToolResult:
+    """A step as the model reads it. Each section gets a number, and its ref is added to `refs`."""
+    sections = []
+    for ref, text in sources.sections(step).items():
+        if ref not in refs:
+            refs.append(ref)
+            sections.append(f"[{len(refs)}] {text}")
+    text = "\n\n".join(sections) or ("Nothing new." if sources.sections(step) else step.text)
+    return ToolResult(step.tool, step.args, text, step.ok)

@@ -1,0 +1,77 @@
+"""Matching a message's pastes to the `Verbatim` parameters of a tool."""
+
+import math
+from dataclasses import dataclass
+from itertools import permutations
+
+from toolrouter.agent import pastes
+from toolrouter.agent.intents import Intents
+from toolrouter.agent.pastes import Span, Split
+from toolrouter.agent.toolbox import Toolbox
+from toolrouter.events import Json
+from toolrouter.question import Question
+from toolrouter.registry.tool import Tool
+from toolrouter.text import content_terms
+
+
+@dataclass
+class Pasted:
+    """A message as one tool would take it."""
+
+    request: str
+    args: Json  # Empty if the bounds of a paste are unclear.
+
+
+class PasteTools:
+    """Every method blocks."""
+
+    def __init__(self, tools: Toolbox, intents: Intents) -> None:
+        self._tools, self._intents = tools, intents
+
+    def read(self, question: Question, takers: list[Tool]) -> dict[str, Pasted]:
+        """For each of the tools, the request and the pastes that the message holds."""
+        text = question.text
+        splits = pastes.splits(text, self._intents.is_small_talk)
+        if len(splits) > 1:  # The request is the part that asks for a tool.
+            splits.sort(key=lambda split: -self._best_score(split.request, question, takers))
+        return {tool.name: _pasted(tool, text, splits[0] if splits else None) for tool in takers}
+
+    def _best_score(self, request: str, question: Question, takers: list[Tool]) -> float:
+        scores = self._tools.scores(request, question.reach)
+        return max(scores[tool.name] for tool in takers)
+
+
+def _pasted(tool: Tool, text: str, split: Split | None) -> Pasted:
+    if len(tool.pasted) > 1:
+        spans = pastes.spans(text)
+        if len(spans) != len(tool.pasted):
+            return Pasted(split.request if split else text, {})
+        order = max(permutations(spans), key=lambda order: _fit(tool, order))
+        args = {name: span.text for name, span in zip(tool.pasted, order, strict=True)}
+        tail = text[text.rindex(spans[-1].text) + len(spans[-1].text) :]
+        return Pasted(" ".join([*(span.lead for span in spans), tail]), args)
+    if not split and _takes_a_number(tool):
+        split = pastes.lone_number(text)
+    return Pasted(split.request, {tool.pasted[0]: split.paste}) if split else Pasted(text, {})
+
+
+def _takes_a_number(tool: Tool) -> bool:
+    return any(pastes.lone_number(text) and not pastes.splits(text) for text in tool.examples)
+
+
+def _fit(tool: Tool, order: tuple[Span, ...]) -> float:
+    """How well the spans suit the parameters: by the words before each, and by the examples."""
+    examples = [spans for text in tool.examples if len(spans := pastes.spans(text)) == len(order)]
+    fit = 0.0
+    for place, (name, span) in enumerate(zip(tool.pasted, order, strict=True)):
+        about = content_terms(f"{name} {tool.spec(name).get('description', '')}")
+        fit += bool(set(about) & set(content_terms(span.lead)[-2:]))
+        for example in examples:
+            fit -= abs(_symbol_share(span) - _symbol_share(example[place])) / len(examples)
+    return fit
+
+
+def _symbol_share(span: Span) -> float:
+    """How much it looks like code, from 0 to 1."""
+    symbols = [not (char.isalnum() or char in " .,-@:/'\n") for char in span.text[:200]]
+    return math.sqrt(sum(symbols) / max(len(symbols), 1))

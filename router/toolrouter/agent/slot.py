@@ -1,0 +1,82 @@
+"""A question's turn at the model."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager
+from dataclasses import asdict
+
+from toolrouter.errors import ModelError
+from toolrouter.events import Meta
+from toolrouter.gate import Gate
+from toolrouter.language import count_tokens
+from toolrouter.model import Model, Prompt
+from toolrouter.question import Question
+
+log = logging.getLogger(__name__)
+
+
+class ModelSlot(AsyncExitStack["bool | None"]):
+    """Taken at a question's first call to the model, and kept to its last."""
+
+    def __init__(self, model: Model, gate: Gate, question: Question) -> None:
+        super().__init__()
+        self.model, self._gate, self._question = model, gate, question
+        self._taken = self._calling = self.lost = False
+
+    async def take(self) -> None:
+        question = self._question
+        if not self._taken and self.model.state == "ready":
+
+            def waiting(place: int) -> None:
+                question.emit(Meta(self.model.name, question.id, question.session, place))
+
+            await self.enter_async_context(self._gate.slot(question, waiting))
+            self._taken = True
+        self.require_model()  # It may have gone down during the wait.
+
+    def require_model(self) -> None:
+        if self.model.state != "ready":
+            raise ModelError(f"The model is {self.model.state}.")
+
+    @contextmanager
+    def calling(self, prompt: Prompt) -> Iterator[list[str]]:
+        """Put a call, with the reply gathered in the list, into the trace however it ends."""
+        began, self._calling = time.monotonic(), True
+        pieces: list[str] = []
+        try:
+            yield pieces
+            self._calling = False
+        finally:
+            reply = "".join(pieces)
+            prompt.usage.written = prompt.usage.written or count_tokens(reply)
+            self._question.note(
+                "model",
+                purpose=prompt.purpose,
+                messages=prompt.messages,
+                reply=reply,
+                seconds=time.monotonic() - began,
+                **asdict(prompt.usage),
+            )
+
+    async def give_up(self, reason: Exception) -> None:
+        """Go on without the model, and free the slot for the next in line."""
+        if self._calling and isinstance(reason, TimeoutError):
+            self.model.overdue()
+        why = str(reason) or "The deadline came."
+        log.log(logging.WARNING if self._calling else logging.DEBUG, "No model reply: %s", why)
+        self._question.note("fallback", why=why, model=self.model.state, called=self._calling)
+        await self.release()
+
+    async def release(self) -> None:
+        """The model has no further part in this answer."""
+        self.lost = True
+        await self.aclose()
+
+
+def in_time(question: Question) -> asyncio.Timeout:
+    """Stop a little before the deadline, which leaves time to search and quote."""
+    return asyncio.timeout(
+        question.seconds_left - min(0.5, (question.deadline - question.started) / 5)
+    )

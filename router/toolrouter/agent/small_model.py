@@ -1,0 +1,196 @@
+"""The jobs of a small model: one short decision, and wording results."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import aclosing
+from dataclasses import replace
+
+from toolrouter.agent import endings, sources
+from toolrouter.agent.draft import Draft
+from toolrouter.agent.grounding import FactChecker
+from toolrouter.agent.parsing import Reply, parse_decision
+from toolrouter.agent.slot import ModelSlot, in_time
+from toolrouter.agent.small_prompts import decision_prompt, writing_prompt
+from toolrouter.agent.streaming import AnswerStream
+from toolrouter.agent.toolbox import Toolbox
+from toolrouter.agent.trust import reads_untrusted
+from toolrouter.config import Settings
+from toolrouter.errors import ModelError
+from toolrouter.events import Call, Delta, Done, Step
+from toolrouter.language import language_of, primary
+from toolrouter.model.interface import ToolsUnsupported
+from toolrouter.question import Question
+from toolrouter.registry import SEARCH
+from toolrouter.registry.tool import Tool
+from toolrouter.text import content_terms
+
+
+class SmallModel:
+    """A small model's part in one question. When it fails, the answer goes on without it."""
+
+    def __init__(
+        self, question: Question, tools: Toolbox, slot: ModelSlot, settings: Settings
+    ) -> None:
+        self._question, self._tools, self._slot, self._settings = question, tools, slot, settings
+
+    @property
+    def is_available(self) -> bool:
+        """A model that cannot read the visitor's language would only guess."""
+        return not self._slot.lost and self._slot.model.writes(self._question.language)
+
+    async def decide(self, tools: Sequence[Tool], is_free: bool = False) -> Reply:
+        """Its choice among the tools. If `is_free`, it may answer instead."""
+        question = self._question
+        offered = self._tools.offered(question)
+        question.read_untrusted |= reads_untrusted(question, question.text, offered)
+        for attempt in range(1 + self._settings.retry_unreadable):
+            try:
+                decision = await self._ask(tools, is_free, insist=attempt > 0)
+            except ToolsUnsupported:
+                return await self.decide(tools, is_free)
+            except (ModelError, TimeoutError) as exc:
+                await self._slot.give_up(exc)
+                return None
+            if decision:
+                return decision
+        return None
+
+    async def answer(self, steps: Sequence[Step]) -> Done:
+        """The answer from these steps: worded by the model where that helps, or else quoted."""
+        question = self._question
+        found = [step for step in steps if step.found]
+        way = await asyncio.to_thread(self._way, found)  # Telling a language may load a model.
+        question.note("finish", way=way)
+        quote = endings.from_results(question, steps)
+        if way == "quoted":
+            return quote
+
+        question.read_untrusted = True  # This call can start nothing, so it sees everything.
+        texts = [step.text for step in found]
+        given = [*(ref.url for step in found for ref in step.refs), *(f.text for f in question.facts)]
+        given += [str(step.args) for step in found if step.tool != SEARCH]
+        checker = FactChecker(texts, given, question.text)
+        stream = None
+        if way != "streamed":
+            known = set(content_terms(" ".join(texts))) if way == "reworded" else None
+            stream = AnswerStream(question, [], lambda text: _problem(text, checker, known))
+        text, is_whole = await self._write(texts, stream)
+        if not text:
+            return quote
+        if stream and (stream.problem or way == "translated"):
+            question.emit(Delta(f"\n\n{quote.text}"))
+            return replace(quote, text=f"{text}\n\n{quote.text}", kind="written")
+        refs = sources.used_by(text, found) or quote.refs[: 0 if is_whole else 1]
+        grounded = bool(stream) or not await asyncio.to_thread(checker.problem, text)
+        done = Done(text, "written", list(dict.fromkeys(refs)), not is_whole, grounded)
+        # An answer that shares no word with its pages is the model's way of declining.
+        is_from_pages = all(sources.sections(step) for step in found)
+        done.sure = quote.sure and bool(refs or not is_from_pages)
+        done.related = [] if done.sure else sources.related(found, refs)
+        return done
+
+    async def _ask(self, tools: Sequence[Tool], is_free: bool, insist: bool) -> Reply:
+        question, slot = self._question, self._slot
+        prompt = decision_prompt(question, [tool.for_model() for tool in tools], slot.model, is_free)
+        if insist:
+            prompt.messages[-1]["content"] += "\n\nReply with one JSON object only."
+        async with in_time(question):
+            await slot.take()
+            with slot.calling(prompt) as recorded:
+                recorded.append(await slot.model.decide(prompt))
+        decision = parse_decision(recorded[0])
+        if not isinstance(decision, list):
+            return decision
+        cut, tainted = prompt.usage.cut, question.read_untrusted
+        return [replace(c, by="model", cut=c.cut or cut, after_untrusted=tainted) for c in decision]
+
+    def _way(self, found: list[Step]) -> str:
+        settings, question = self._settings, self._question
+        if not found or not self.is_available or any(_is_pinned(step) for step in found):
+            return "quoted"
+        if not settings.shortcuts:
+            return "streamed"
+        if settings.answers == "quoted" or all(step.result.final for step in found):
+            return "quoted"
+        if settings.answers == "written":
+            return "streamed"
+        if not all(sources.sections(step) for step in found):
+            return "reworded"  # A tool's result was not written for visitors.
+        # A small model makes a page's words worse (docs/benchmarks.md), unless they are foreign.
+        language = language_of(found[-1].text, question.language)
+        is_foreign = primary(language) != primary(question.language)
+        can_translate = found[-1].sure and self._slot.model.writes(language)
+        return "translated" if is_foreign and can_translate else "quoted"
+
+    async def _write(self, results: list[str], stream: AnswerStream | None) -> tuple[str, bool]:
+        """Stream the model's answer, checked if there is a `stream`. Also says if it is whole."""
+        question, slot, draft = self._question, self._slot, Draft()
+        prompt = writing_prompt(question, results, slot.model, not self._settings.shortcuts)
+
+        async def send(text: str, ended: bool = False) -> None:
+            if stream:
+                await stream.add(text, ended)
+            elif text:
+                question.emit(Delta(text))
+
+        try:
+            async with in_time(question):
+                await slot.take()
+                with slot.calling(prompt) as recorded:
+                    async with aclosing(slot.model.write(prompt)) as pieces:
+                        async for piece in pieces:
+                            recorded.append(piece)
+                            await send(draft.add(piece))
+                            if draft.over or (stream and stream.problem):
+                                break
+        except (ModelError, TimeoutError) as exc:
+            await slot.give_up(exc)
+        is_whole = not (slot.lost or prompt.usage.cut)
+        if draft.shown or not slot.lost:
+            await send(draft.end(), is_whole)
+        if stream:
+            question.note("check", fault=stream.problem, passed=len(stream.shown))
+        return (stream or draft).shown, is_whole
+
+
+class BareDecider:
+    """With `shortcuts` off, a small model makes every decision, and its `final` is believed."""
+
+    def __init__(self, question: Question, tools: Toolbox, model: SmallModel, rounds: int) -> None:
+        self._question, self._tools, self._model, self.rounds = question, tools, model, rounds
+
+    async def decide(self) -> list[Call] | Done:
+        question = self._question
+        decision = await self._model.decide(list(self._tools.offered(question).values()), True)
+        if isinstance(decision, str) and not question.steps:
+            question.emit(Delta(decision))
+            return Done(decision, "direct")
+        made = [step.call for step in question.steps]
+        is_new = isinstance(decision, list) and any(call not in made for call in decision)
+        return decision if isinstance(decision, list) and is_new else []
+
+    async def review(self, steps: list[Step]) -> Done | None:
+        for step in steps:
+            tool = self._tools.named(step.tool, self._question)
+            if tool and tool.pasted and step.ok:
+                return endings.code(step)
+        return None
+
+    async def answer(self) -> Done:
+        steps = self._question.steps
+        refusals = [step for step in steps if step.fault == "refused"]
+        if refusals and not any(step.found and step.tool != SEARCH for step in steps):
+            return endings.failed(self._question, refusals[-1])
+        return await self._model.answer(steps)
+
+
+def _is_pinned(step: Step) -> bool:
+    return step.tool == SEARCH and step.result.final
+
+
+def _problem(sentence: str, checker: FactChecker, known: set[str] | None) -> str:
+    """A small model invents more than numbers, so half of its words must be the results' too."""
+    words = set(content_terms(sentence))
+    if known is not None and len(words) > 1 and len(words & known) < len(words) / 2:
+        return "claim"
+    return checker.problem(sentence)

@@ -1,0 +1,40 @@
+"""The sections behind a search, as sources for a model and for the visitor."""
+
+from collections.abc import Sequence
+
+from toolrouter.events import Ref, Step
+from toolrouter.knowledge import Findings
+from toolrouter.text import content_terms
+
+MAX_RELATED = 3
+
+
+def sections(step: Step) -> dict[Ref, str]:
+    """What a model reads of a search, by source. It is empty for any other step."""
+    return step.result.sources if isinstance(step.result, Findings) else {}
+
+
+def related(steps: Sequence[Step], cited: Sequence[Ref], with_best: bool = False) -> list[Ref]:
+    """Sections to offer beneath an answer. `with_best` includes the one that the search quoted."""
+    refs: list[Ref] = []
+    for step in steps:
+        if isinstance(step.result, Findings) and step.found:
+            refs += step.result.quoted().refs[:1] if with_best else []
+            refs += step.result.related
+    urls = {ref.url for ref in cited}
+    return list({ref.url: ref for ref in refs if ref.url not in urls}.values())[:MAX_RELATED]
+
+
+def used_by(answer: str, steps: Sequence[Step]) -> list[Ref]:
+    """The refs, best first, that each account for words of the answer that no other does."""
+    words = set(content_terms(answer))
+    offered = {ref: set(content_terms(text)) for s in steps for ref, text in sections(s).items()}
+    used: list[Ref] = []
+    while offered:
+        ref = max(offered, key=lambda ref: len(offered[ref] & words))
+        if len(offered[ref] & words) < (2 if used else 1):
+            break
+        words -= offered.pop(ref)
+        used.append(ref)
+    # A tool's refs need not repeat its text, so they stand for all of it.
+    return used + [ref for step in steps if not sections(step) for ref in step.refs]

@@ -1,0 +1,104 @@
+"""The tools as the agent uses them: ranked against a message, run, and shown to the visitor."""
+
+import asyncio
+import re
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from toolrouter.agent.identifiers import name_words
+from toolrouter.agent.matcher import ExampleMatcher
+from toolrouter.agent.trust import Evidence
+from toolrouter.conversation import ToolResult
+from toolrouter.events import Call, Step, strings
+from toolrouter.question import Question, Reach
+from toolrouter.registry import SEARCH, Registry
+from toolrouter.registry.tool import Tool
+
+if TYPE_CHECKING:
+    from toolrouter.knowledge.encoders import Embedder
+
+MAX_QUERY_CHARS = 1000
+_QUOTED = re.compile(r'`.*?`|".*?"|“.*?”')
+
+
+class Toolbox:
+    def __init__(self, registry: Registry, embedder: Callable[[], "Embedder | None"]) -> None:
+        self._registry, self._embedder = registry, embedder
+        self._matchers: dict[Reach, tuple[list[Tool], ExampleMatcher]] = {}
+
+    def offered(self, question: Question) -> dict[str, Tool]:
+        return self._registry.offered(question.reach)
+
+    def named(self, name: str, question: Question) -> Tool | None:
+        return self._registry.named(name, question.reach)
+
+    def validate(self, call: Call, question: Question) -> Call:
+        return self._registry.check(call, question.reach)
+
+    def scores(self, text: str, reach: Reach) -> dict[str, float]:
+        """How well each tool but the search fits the text. It blocks."""
+        return self._matcher(reach).scores(text, self._embedder())
+
+    def prepare(self, reach: Reach) -> None:
+        """Embed the tools' descriptions and examples. It blocks."""
+        self._matcher(reach).prepare(self._embedder())
+
+    async def peek(self, call: Call, question: Question) -> Step:
+        """Run a read without showing it."""
+        return await self._registry.peek(call, question)
+
+    async def run(self, calls: Sequence[Call], question: Question) -> list[Step]:
+        """Run reads side by side, and show each result. A repeated call gives its first result."""
+        unique = list({call.key: call for call in calls}.values())
+        evidence = Evidence.of(question)
+        steps = await asyncio.gather(*(self.peek(call, question) for call in unique))
+        for call, step in zip(unique, steps, strict=True):
+            # A result may repeat its arguments, and with them a page's words.
+            injected = call.after_untrusted and not evidence.covers(call.args)
+            self.show([step], question, trusted=not injected)
+        return list(steps)
+
+    def show(self, steps: Sequence[Step], question: Question, trusted: bool = False) -> list[Step]:
+        """Send each new step to the visitor, and keep it with the conversation."""
+        for step in steps:
+            if any(step is shown for shown in question.steps):
+                continue
+            question.emit(step)
+            question.note_shown(step)
+            question.results.append(self.result_of(step, trusted))
+        return list(steps)
+
+    def result_of(self, step: Step, trusted: bool) -> ToolResult:
+        tool = self._registry.tools.get(step.tool)
+        is_clean = bool(tool and tool.is_trusted)
+        evidence = bool(tool and tool.is_owners) and is_clean and step.ok
+        # Of a search the reply is enough, and a paste or a file can be very large.
+        args = step.args if is_clean or sum(map(len, strings(step.args))) < 1000 else {}
+        text = step.whole_text if is_clean else "" if step.tool == SEARCH else step.text[:4000]
+        return ToolResult(step.tool, args, text, step.ok, trusted and is_clean, evidence)
+
+    async def search_the_question(self, question: Question) -> Step:
+        (step,) = await self.run([search_call(question.text)], question)
+        return step
+
+    def _matcher(self, reach: Reach) -> ExampleMatcher:
+        tools = list(self._registry.offered(reach).values())
+        known, matcher = self._matchers.get(reach, ([], None))
+        if matcher is None or list(map(id, known)) != list(map(id, tools)):
+            groups = {tool.name: _texts(tool) for tool in tools if tool.name != SEARCH}
+            matcher = ExampleMatcher(groups)
+            self._matchers[reach] = tools, matcher
+        return matcher
+
+
+def search_call(text: str) -> Call:
+    return Call(SEARCH, {"q": text.strip()[:MAX_QUERY_CHARS]})
+
+
+def _texts(tool: Tool) -> list[str]:
+    """What a message for this tool may resemble."""
+    name = " ".join(name_words(tool.name))
+    descriptions = [f"{name}: {half}" for half in tool.description.split(" / ")]
+    # What an example pastes says nothing about its tool.
+    examples = [_QUOTED.sub(" ", example) if tool.pasted else example for example in tool.examples]
+    return [*descriptions, *examples]

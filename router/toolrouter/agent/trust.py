@@ -1,0 +1,106 @@
+"""Trusted text: the visitor's own words and arguments, and the results of the owner's tools."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from toolrouter.agent.identifiers import fold, holds, is_date_or_time
+from toolrouter.agent.pastes import without_blocks
+from toolrouter.agent.results import lines_of
+from toolrouter.conversation import ToolResult, Turn
+from toolrouter.dates.numbers import in_digits
+from toolrouter.events import Json, leaves
+from toolrouter.question import Question
+from toolrouter.registry.tool import Tool
+
+_LINE_CHARS = 200
+
+
+def own_words(turn: Turn) -> str:
+    """A visitor's message without what they pasted into it."""
+    return "[pasted text]" if turn.pasted else without_blocks(turn.content)
+
+
+def trusted_version(turn: Turn) -> str:
+    """What a round that may make a card is shown in place of an earlier turn."""
+    if turn.role == "user":
+        return own_words(turn)
+    if turn.trusted:
+        return turn.content
+    sources = f" from: {'; '.join(turn.titles)}" if turn.titles else ""
+    return f"[An answer{sources}. Its text is left out here.]"
+
+
+def reads_untrusted(question: Question, message: str, tools: Mapping[str, Tool]) -> bool:
+    """Whether a model's next round sees untrusted text. If not, earlier such text is hidden."""
+    if not any(tool.writes or tool.sensitive or tool._remote for tool in tools.values()):
+        return True  # No call could do harm, so nothing needs hiding.
+    results = [step for step in question.steps if step.text and step.fault != "arguments"]
+    has_paste = without_blocks(message) != message
+    return has_paste or any(not tools[step.tool].is_trusted for step in results)
+
+
+@dataclass
+class Evidence:
+    """Where an identifier may come from."""
+
+    turns: list[Turn]  # The visitor's.
+    results: list[ToolResult]
+
+    @classmethod
+    def of(cls, question: Question) -> Self:
+        turns = [turn for turn in question.conversation.turns if turn.role == "user"]
+        turns.append(Turn("user", question.text, pasted=question.pasted))
+        if question.call and not question.pasted:
+            turns += [Turn("user", str(leaf)) for _, leaf in leaves(question.call.args)]
+        results = [*question.facts, *question.conversation.results, *question.results]
+        return cls(turns, [result for result in results if result.evidence])
+
+    @cached_property
+    def _words(self) -> str:
+        return "\n".join(map(own_words, self.turns))
+
+    def holds(self, identifier: str) -> bool:
+        if holds(self._words, identifier) or self._source_of(identifier):
+            return True
+        return identifier.isdigit() and holds(in_digits(self._words[-4000:]), identifier)
+
+    def covers(self, args: Json) -> bool:
+        """Whether each text among the arguments is a date or comes from trusted text."""
+        texts = [leaf for _, leaf in leaves(args) if isinstance(leaf, str) and leaf]
+        return all(is_date_or_time(text) or self.holds(text) for text in texts)
+
+    def line_of(self, identifier: str) -> str:
+        """The line of the latest result that gave the identifier, or else an empty text."""
+        if not (result := self._source_of(identifier)):
+            return ""
+        lines = [line for line in lines_of(result.text) if holds(line, identifier)]
+        # In its own line it stands near the start. Another item's line may mention it later.
+        line = min(lines, key=lambda line: fold(line).find(fold(identifier)), default="")
+        start = max(0, fold(line).find(fold(identifier)) - _LINE_CHARS // 2)
+        shown = line[start : start + _LINE_CHARS] if len(line) > _LINE_CHARS else line
+        return shown if shown == line else f"{'…' if start else ''}{shown}…"
+
+    def _source_of(self, identifier: str) -> ToolResult | None:
+        for result in reversed(self.results):
+            if holds(result.text, identifier) and not _is_echo(identifier, result):
+                return result
+        return None
+
+
+def _is_echo(identifier: str, result: ToolResult) -> bool:
+    """Whether the tool was given the identifier, so that repeating it proves nothing."""
+    for _, leaf in leaves(result.args):
+        given = str(leaf)
+        if holds(given, identifier) or _alphanumeric(given) == _alphanumeric(identifier):
+            return True
+        # A tool may show only a part of its argument.
+        if len(_alphanumeric(identifier)) > 3 and _alphanumeric(identifier) in _alphanumeric(given):
+            return True
+    return False
+
+
+def _alphanumeric(text: str) -> str:
+    return re.sub(r"[\W_]", "", fold(text))

@@ -1,1 +1,0 @@
-"""The last step of a question: wording its answer, and checking it."""

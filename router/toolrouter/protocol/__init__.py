@@ -1,1 +1,0 @@
-"""What is said to the model, and how its replies are read."""

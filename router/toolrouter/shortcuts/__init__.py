@@ -1,1 +1,0 @@
-"""The rules that only save a model call. `shortcuts = off` drops them."""
