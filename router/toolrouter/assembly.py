@@ -102,7 +102,7 @@ def choose_model(settings: Settings) -> Model:
     if settings.model == "none":
         return Model()
     if settings.has_model_server:
-        from toolrouter.model.pool import connect
+        from toolrouter.model.client import connect
 
         return connect(settings)
     from toolrouter.engine.embedded import Embedded

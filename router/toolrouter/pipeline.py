@@ -73,7 +73,7 @@ def rules(service: "Service") -> tuple[list[Rule], list[Rule]]:
 
 async def run(question: Question, said: Said, service: "Service", slot: ModelSlot) -> Done | None:
     """The decision protocol: decide, call, decide again. None leaves the results to `finish`."""
-    settings, turns = service.settings, service.settings.rounds
+    settings, turns = service.settings, service.model.limits.rounds
     for _ in range(turns + _ROUNDS_BY_RULE):
         before = len(question.steps)
         everything = Offer(list(service.registry.offered(question.reach).values()), may_finish=True)

@@ -66,11 +66,12 @@ class Service:
         self.index_store = Store(settings.run.aside) if settings.run.aside else self.store
         self.knowledge = Knowledge(self.index_store, settings)
         self.troubles: set[str] = set()  # Any entry makes the health "degraded".
-        self.registry = Registry(self.knowledge, self.store, settings, self.troubles)
+        self.registry = Registry(self.knowledge, self.store, settings, self.troubles, model)
         self.conversations = Conversations(self.store, settings.conversation_days)
         self.gate = Gate(settings.slots, settings.queue)
         self.reader = Reader(self.knowledge)
         self.dialogue = Dialogue(self.registry, settings.shortcuts)
+        model.configure(settings)
         model.warm_up = openings()
 
         self.observers: list[Callable[[Question], None]] = []  # Only watch ended questions.

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from toolrouter.events import Json
 from toolrouter.model import Model, Prompt
+from toolrouter.model.interface import CAPABLE_LIMITS, SMALL_LIMITS
 
 __all__ = ["ScriptedModel"]
 
@@ -16,7 +17,7 @@ class ScriptedModel(Model):
 
     A reply is text, or a dictionary such as `{"tool": "hours", "args": {}}`. `answer` may be a list
     of pieces. An exception among either is raised. Each reply and piece takes `pause` seconds, and
-    `prompts` gathers what the model was asked.
+    `prompts` gathers what the model was asked. A `capable` one is given the decisions to make.
     """
 
     def __init__(
@@ -24,9 +25,14 @@ class ScriptedModel(Model):
         replies: Iterable[str | Json | Exception] = (),
         answer: str | Sequence[str | Exception] = "Five working days.",
         pause: float = 0.0,
+        *,
+        capable: bool = False,
     ) -> None:
         super().__init__()
         self.name, self.state = "scripted", "ready"
+        self.capable = self.large_capable = capable
+        self.capable_reason = "the test says so"
+        self.limits = CAPABLE_LIMITS if capable else SMALL_LIMITS
         self.replies, self.answer, self._seconds = list(replies), answer, pause
         self.prompts: list[Prompt] = []
         self.busy = self.most_busy = self.abandoned = 0

@@ -22,7 +22,7 @@ from pathlib import Path
 import psutil
 
 from toolrouter.config import Settings
-from toolrouter.engine.client import Llama
+from toolrouter.engine.client import LlamaCpp
 from toolrouter.engine.convert import convert
 from toolrouter.engine.fetch import download
 from toolrouter.engine.process import Options, obtain, serving
@@ -88,13 +88,13 @@ async def ask(server, text, question, tokens=40):
         {"role": "system", "content": INSTRUCTION},
         {"role": "user", "content": f"{text}\n\nQuestion: {question}"},
     ]
-    (part,) = [part async for part in server.call(Prompt("write", messages, tokens), False)]
-    return part
+    chunks = [chunk async for chunk in server.call(Prompt("write", messages, tokens), True)]
+    return replace(chunks[-1], text="".join(chunk.text for chunk in chunks))
 
 
 async def measure(options, questions, limit):
     async with serving(options) as engine:
-        server = Llama(engine.url, options.key, "bench", Settings())
+        server = LlamaCpp(engine.url, options.key, "bench", options.context, Settings())
         process, parts = psutil.Process(engine.process.pid), []
         await ask(server, "", "", 1)
         began, used = time.monotonic(), sum(process.cpu_times()[:2])

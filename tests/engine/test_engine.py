@@ -6,18 +6,21 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import httpx
 import psutil
 import pytest
 
 from tests.model.ollama import smallest_gguf
-from tests.model.scripted import prompt, started, until, written
+from tests.model.scripted import HISTORY, TOOL, client, decided, prompt, started, until, written
 from tests.support import SMALLEST_MODEL, wait_until
 from toolrouter.config import Settings
 from toolrouter.engine.embedded import Embedded
+from toolrouter.engine.process import Options, serving
+from toolrouter.engine.selftest import DECIDE, SCHEMA, WRITE
 from toolrouter.errors import ModelError, SettingsError
-from toolrouter.model.selftest import DECIDE, SCHEMA, WRITE
+from toolrouter.model import Prompt, ToolsUnsupported
 
 pytestmark = pytest.mark.anyio
 OPENINGS = {"decide": "You choose tools for a shop. " * 3, "write": "Answer from the text. " * 3}
@@ -47,6 +50,25 @@ async def test_it_restarts_and_each_purpose_finds_its_opening_cached(engine):
     template = 24  # Tokens that any two prompts share.
     assert min(deciding.usage.cached, writing.usage.cached) > template + 10
     assert (engine.name, engine.languages) == ("SmolLM2-135M-Instruct", {"en"})
+
+
+async def test_it_reports_its_size_and_streams_decisions(engine):
+    assert (engine.capable, engine.capable_reason) == (False, "llama.cpp reports 0.1B parameters")
+    assert engine.limits.context_size == 1024
+    pieces = await decided(engine, prompt(DECIDE, "decide", schema=SCHEMA))
+    assert (len(pieces) > 1, "tool" in json.loads("".join(pieces))) == (True, True)
+    with pytest.raises(ToolsUnsupported):  # SmolLM2's chat template would drop them.
+        await decided(engine, prompt(tools=[TOOL]))
+
+
+async def test_tools_and_their_results_reach_a_template_that_has_tools():
+    template = (Path(__file__).parents[1] / "bench/compare/tools.jinja").read_text()
+    options = Options(str(smallest_gguf()), slots=1, threads=1, key="", template=template)
+    async with serving(options) as server, client(server, native_tools=True) as model:
+        await decided(model, first := Prompt("decide", HISTORY[:1], 8, tools=[TOOL]))
+        await decided(model, second := Prompt("decide", HISTORY, 8, tools=[TOOL]))
+        assert second.usage.read + second.usage.cached > first.usage.read + 10
+        assert model.native_tools
 
 
 async def test_it_listens_on_loopback_and_wants_its_key(engine):

@@ -23,7 +23,7 @@ from toolrouter.engine.fetch import fetch
 from toolrouter.engine.process import obtain
 from toolrouter.engine.table import MB, TABLE, choices, named
 from toolrouter.errors import ModelError
-from toolrouter.model.machine import cores, free_memory
+from toolrouter.machine import cores, free_memory
 
 pytestmark = pytest.mark.anyio
 

@@ -150,7 +150,7 @@ async def test_a_models_refusal_is_never_cited(tmp_path, written):
 
 async def test_a_capable_model_combines_sections_and_its_citations_link_to_refs(tmp_path):
     model = ScriptedModel(answer="Refunds take five days [2]. Postage is free over $60.[1] [7]")
-    model.name = "llama-3.3-70b"
+    model.capable = True
     q = "Is postage free and how long do refunds take?"
     events = await answer(tmp_path, q, model, instructions="Be warm.")
     assert events[-1]["text"] == (

@@ -6,9 +6,20 @@ from contextlib import asynccontextmanager, suppress
 
 from toolrouter.config import Settings
 from toolrouter.model import Prompt
-from toolrouter.model.pool import connect
+from toolrouter.model.client import connect
 
 HANG = object()
+TOOL = {"name": "clock", "description": "The time.", "parameters": {"type": "object"}}
+_CALL = {"name": "clock", "arguments": '{"zone": "UTC"}'}
+HISTORY = [
+    {"role": "user", "content": "What time is it?"},
+    {
+        "role": "assistant",
+        "content": None,
+        "tool_calls": [{"id": "call00001", "type": "function", "function": _CALL}],
+    },
+    {"role": "tool", "tool_call_id": "call00001", "content": "It is noon in UTC."},
+]
 
 
 def head(status=200, kind="application/json", **headers):
@@ -104,6 +115,10 @@ def prompt(text="Hi", purpose="write", tokens=20, **more):
 
 async def written(model, asked=None):
     return "".join([piece async for piece in model.write(asked or prompt())])
+
+
+async def decided(model, asked):
+    return [piece async for piece in model.stream_decision(asked)]
 
 
 async def until(condition, seconds=120):

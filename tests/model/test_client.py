@@ -8,6 +8,7 @@ from tests.model.scripted import (
     DONE,
     SSE,
     STOP,
+    TOOL,
     Script,
     client,
     delta,
@@ -22,11 +23,10 @@ from tests.model.scripted import (
 from toolrouter.config import Settings
 from toolrouter.errors import ModelError, SettingsError
 from toolrouter.model import Usage
-from toolrouter.model.pool import connect
+from toolrouter.model.client import connect
 
 pytestmark = pytest.mark.anyio
 SCHEMA = {"anyOf": [{"type": "object", "properties": {"final": {"type": "string"}}}]}
-TOOL = {"name": "clock", "description": "The time.", "parameters": {"type": "object"}}
 
 
 async def test_a_decision_is_bound_capped_and_the_only_call():
@@ -42,7 +42,11 @@ async def test_a_decision_is_bound_capped_and_the_only_call():
 
 async def test_writing_takes_the_sampling_settings_and_the_larger_model():
     chosen = {"temperature": 0.5, "top_p": 0.9, "repeat_penalty": 1.1}
-    async with Script() as server, client(server, large_model="big", **chosen) as model:
+    listing = plain({"data": [{"id": "first"}, {"id": "big"}]})
+    async with (
+        Script(sound, listing) as server,
+        client(server, large_model="big", **chosen) as model,
+    ):
         await written(model)
         await written(model, prompt(large=True))
     assert [body["model"] for body in server.bodies] == ["first", "big"]

@@ -29,8 +29,8 @@ from tests.ops.parts import ANSWER, REFUNDS
 from tests.support import ask, make_service
 from toolrouter.config import Settings
 from toolrouter.errors import ModelError
+from toolrouter.model.client import connect
 from toolrouter.model.openai import OpenAI
-from toolrouter.model.pool import connect
 
 pytestmark = pytest.mark.anyio
 KEY = "sk-a-key-that-nobody-may-see"
@@ -146,7 +146,9 @@ async def test_it_decides_writes_and_comes_back_after_an_outage(server):
 def test_a_known_address_is_not_sent_what_it_lacks(address, server):
     known = OpenAI(address, KEY, Settings(model="m", repeat_penalty=1.1))
     asked = prompt(schema=SCHEMA)
-    body, _ = known.body(asked, False, known.habits(asked).without(asked) | {"effort_none"})
+    body, _ = known.body(
+        asked, False, known.capabilities(asked).omitted_for(SCHEMA) | {"effort_none"}
+    )
     assert server(body) == reply("{}")
 
 
@@ -314,7 +316,7 @@ async def test_ollama_loads_while_no_question_can_cut_it_short():
 
 
 async def test_a_probe_waits_ever_longer_for_a_server_that_loads_on_demand(monkeypatch):
-    monkeypatch.setattr(OpenAI, "load_seconds", 0.3)
+    monkeypatch.setattr(OpenAI, "probe_timeout", 0.3)
     async with Script(error(500, "Restarting")) as script, client(script, deadline=0.1) as model:
         for _ in range(3):
             with pytest.raises(ModelError):
@@ -328,4 +330,4 @@ async def test_gpt_oss_on_ollama_is_asked_to_think_little():
     steps = lines({"message": {"thinking": "Hm."}}, {"message": {"content": "Yes."}, "done": True})
     async with Script(steps, listing) as script, client(script, model_api="ollama") as model:
         assert await written(model) == "Yes."
-    assert script.bodies[0]["think"] == "low"
+    assert script.bodies[-1]["think"] == "low"

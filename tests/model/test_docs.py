@@ -4,13 +4,14 @@ from pathlib import Path
 
 from toolrouter.config import Settings
 from toolrouter.engine.table import MB, TABLE
-from toolrouter.model.pool import connect
+from toolrouter.model import limits_for
+from toolrouter.model.client import connect
 
 PAGE = (Path(__file__).parents[2] / "docs/models.md").read_text(encoding="utf-8")
 
 
 def test_the_table_of_models_is_the_real_one():
-    tokens = 2 * Settings().context_size
+    tokens = 2 * limits_for(Settings(), capable=False).context_size
     rows = re.findall(r"^\| `([\w.-]+)`.*\| ([\d,]+) MB", PAGE, re.MULTILINE)
     assert rows == [(entry.name, f"{entry.memory(tokens) // MB:,}") for entry in TABLE]
 

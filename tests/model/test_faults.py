@@ -28,8 +28,8 @@ from tests.model.scripted import (
 from tests.support import free_port
 from toolrouter.errors import ModelError
 from toolrouter.model import Speed
-from toolrouter.model.faults import refusal
-from toolrouter.model.pace import Pace, Progress
+from toolrouter.model.errors import error_for
+from toolrouter.model.throughput import Throughput, Watchdog
 
 pytestmark = pytest.mark.anyio
 WORD = delta("Five")
@@ -127,13 +127,13 @@ async def test_retry_after_is_obeyed():
 
 
 async def test_retry_after_has_several_spellings():
-    def pause(headers, body=b""):
-        return refusal(httpx.Response(429, headers=headers), body).seconds
+    def pause(headers, body=""):
+        return error_for(httpx.Response(429, headers=headers), body).seconds
 
     assert pause({"retry-after-ms": "1500"}) == 1.5
     assert 100 < pause({"retry-after": formatdate(time.time() + 300, usegmt=True)}) <= 300
     assert pause({"retry-after": "99999"}) == 600
-    assert pause({}, b'{"error": {"type": "insufficient_quota"}}') == 45
+    assert pause({}, '{"error": {"type": "insufficient_quota"}}') == 45
 
 
 @pytest.mark.parametrize(("late", "state"), [(False, "ready"), (True, "down")])
@@ -187,32 +187,32 @@ async def test_an_answer_that_has_begun_is_not_begun_again():
     assert len(one.bodies + two.bodies) == 1
 
 
-def paced(read, write):
-    pace = Pace(Speed(), deadline=60)
-    pace.record("read", 100, 100 / read)
-    pace.record("write", 10, 10 / write)
-    return pace
+def measured(read, write):
+    throughput = Throughput(deadline=60)
+    throughput.record("read", 100, 100 / read)
+    throughput.record("write", 10, 10 / write)
+    return throughput
 
 
-async def test_patience_follows_speed_yet_allows_two_tokens_a_second():
-    assert Pace(Speed(), 60).patience(400, 1) > 200
-    assert paced(2, 2).patience(400, 1) > 200
-    assert paced(500, 50).patience(400, 1) < 30
+async def test_the_timeout_follows_speed_yet_allows_two_tokens_a_second():
+    assert Throughput(60).timeout(400, 1) > 200
+    assert measured(2, 2).timeout(400, 1) > 200
+    assert measured(500, 50).timeout(400, 1) < 30
 
 
 @pytest.mark.parametrize(("seconds", "broken"), [(0.5, False), (5, True)])
 async def test_a_trickle_runs_out_of_time(seconds, broken):
-    progress = Progress(patience=60, grace=15)
+    watchdog = Watchdog(timeout=60, grace=15)
     for _ in range(10):
-        progress.advance(" word", seconds)
-    assert (progress.allowed < seconds) == broken
+        watchdog.advance(" word", seconds)
+    assert (watchdog.timeout < seconds) == broken
 
 
 async def test_a_slowdown_is_forgotten():
-    busy, hopeless = paced(50, 10), paced(1, 1)
+    busy, hopeless = measured(50, 10), measured(1, 1)
     busy.record("write", 10, 100)
-    busy.relax(time.monotonic())
+    busy.expire(time.monotonic())
     assert busy.speed.write < 1
-    for pace in (busy, hopeless):
-        pace.relax(time.monotonic() + 31)
+    for throughput in (busy, hopeless):
+        throughput.expire(time.monotonic() + 31)
     assert (busy.speed, hopeless.speed) == (Speed(50, 10), Speed())

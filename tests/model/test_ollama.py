@@ -1,17 +1,28 @@
 import json
 from types import SimpleNamespace
 
+import httpx
 import pytest
 
 from tests.model.ollama import ollama  # noqa: F401
-from tests.model.scripted import Script, client, head, plain, prompt, written
+from tests.model.scripted import (
+    HISTORY,
+    TOOL,
+    Script,
+    client,
+    decided,
+    head,
+    plain,
+    prompt,
+    written,
+)
 from tests.support import ask, make_service, tools_of
+from toolrouter.engine.selftest import DECIDE, SCHEMA, WRITE
 from toolrouter.errors import ModelError
-from toolrouter.model.selftest import DECIDE, SCHEMA, WRITE
+from toolrouter.model import Prompt, ToolCalls, ToolsUnsupported
 
 pytestmark = pytest.mark.anyio
-TAGS = plain({"models": [{"name": "small:latest", "size": 1}]})
-TOOL = {"name": "clock", "description": "The time.", "parameters": {"type": "object"}}
+TAGS = plain({"models": [{"name": "small:latest", "size": 1}, {"name": "big", "size": 2**50}]})
 
 
 def lines(*objects):
@@ -33,6 +44,54 @@ async def test_a_real_ollama_decides_writes_and_names_what_to_pull(ollama):  # n
     async with client(server, model_api="ollama", model="absent") as model:
         assert model.state == "down"
         assert "ollama pull absent" in model.problem
+
+
+async def test_a_real_ollama_reports_its_model_and_streams_decisions(ollama):  # noqa: F811
+    server = SimpleNamespace(url=ollama[0])
+    async with client(server, model_api="ollama", native_tools=True) as model:
+        assert (model.capable, model.capable_reason) == (False, "Ollama reports 0.1B parameters")
+        pieces = await decided(model, prompt(DECIDE, "decide", schema=SCHEMA))
+        assert (len(pieces) > 1, "tool" in json.loads("".join(pieces))) == (True, True)
+        await decided(model, first := Prompt("decide", HISTORY[:1], 8, tools=[TOOL]))
+        await decided(model, second := Prompt("decide", HISTORY, 8, tools=[TOOL]))
+        assert second.usage.read > first.usage.read + 10
+        assert model.native_tools
+    async with client(server, model_api="ollama", model_size="capable") as model:
+        assert model.limits.context_size == 8192  # What SmolLM2 was trained for.
+        async with httpx.AsyncClient(trust_env=False) as http:
+            (loaded,) = (await http.get(f"{server.url}/api/ps")).json()["models"]
+        assert loaded["context_length"] == 8192
+    async with client(SimpleNamespace(url=f"{server.url}/v1"), model_size="capable") as model:
+        assert model.limits.context_size == 4096
+
+
+async def test_earlier_calls_are_translated_and_new_ones_are_streamed():
+    calls = [{"name": "clock", "arguments": {"zone": zone}} for zone in ("CET", "JST")]
+    steps = lines(*({"message": {"tool_calls": [{"function": call}]}} for call in calls))
+    steps.append(json.dumps({"done": True}))
+    async with Script(steps, TAGS) as server, client(server, model_api="ollama") as model:
+        assert await decided(model, Prompt("decide", HISTORY, 9, tools=[TOOL])) == [
+            ToolCalls(calls)
+        ]
+        server.answer = plain({"error": "small:latest does not support tools"}, 400)
+        with pytest.raises(ToolsUnsupported):
+            await decided(model, prompt(tools=[TOOL]))
+    _, called, result = server.bodies[0]["messages"]
+    assert called["tool_calls"][0]["function"] == {"name": "clock", "arguments": {"zone": "UTC"}}
+    assert (called["content"], result["tool_name"]) == ("", "clock")
+    assert isinstance(HISTORY[1]["tool_calls"][0]["function"]["arguments"], str)
+
+
+async def test_thinking_stays_on_for_decisions_where_turning_it_off_disables_the_schema():
+    def answer(body):
+        is_bound = "format" in body and "think" not in body
+        return lines({"message": {"content": "{}" if is_bound else "Yes."}, "done": True})
+
+    async with Script(answer, TAGS) as server, client(server, model_api="ollama") as model:
+        assert await decided(model, prompt(schema=SCHEMA)) == ["Yes."]
+        assert await decided(model, prompt(schema=SCHEMA)) == ["{}"]
+        await written(model)
+    assert server.bodies[-1]["think"] is False
 
 
 @pytest.mark.parametrize(("given", "sent"), [("24h", "24h"), ("-1", -1)])

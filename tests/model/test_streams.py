@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from toolrouter.errors import ModelError
-from toolrouter.model.spoken import Spoken
+from toolrouter.model.reasoning import ReasoningFilter, ReasoningProfile
 from toolrouter.model.streams import read_ndjson, read_sse
 
 TEXT = st.text(st.sampled_from('a 退😀\u2028\u2029\x85\r\n":\\{'), max_size=6)
@@ -70,9 +70,9 @@ WORDS = st.lists(st.sampled_from(["a", " ", "\n", "<", "<th", "</", "退", "<b>"
 
 
 @given(WORDS, WORDS, WORDS, st.booleans())
-def test_thoughts_are_never_spoken(before, thought, after, closed):
+def test_tagged_thoughts_are_removed_under_any_split(before, thought, after, closed):
     whole = f"{before}<think>{thought}" + (f"</think>{after}" if closed else "")
     for pieces in splits(whole):
-        spoken = Spoken()
-        said = "".join(map(spoken.feed, pieces)) + spoken.finish()
-        assert said.rstrip() == (before + after * closed).strip()
+        reasoning = ReasoningFilter(ReasoningProfile(starts_in_thought=False))
+        shown = "".join(map(reasoning.feed, pieces)) + reasoning.finish()
+        assert shown.rstrip() == (before + after * closed).strip()

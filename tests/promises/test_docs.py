@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from dataclasses import fields
 from pathlib import Path
 
 import orjson
@@ -15,6 +16,7 @@ from toolrouter.catalogue import Catalogue
 from toolrouter.cli import COMMANDS
 from toolrouter.config import Settings
 from toolrouter.evaluate.suite import Case
+from toolrouter.model import Limits
 from toolrouter.registry.loading import load_tools
 
 ROOT = Path(__file__).parents[2]
@@ -39,10 +41,15 @@ def saved(name):
     return name
 
 
+DEFAULTS_BY_MODEL = {"slots", "daily_tokens", *(field.name for field in fields(Limits))}
+
+
 def row(name):
     field = Settings.model_fields[name]
     default = field.default
-    if default is None or default is PydanticUndefined or default in ([], {}, ""):
+    if name in DEFAULTS_BY_MODEL:
+        shown = "[by model](models.md#defaults-by-model)"
+    elif default is None or default is PydanticUndefined or default in ([], {}, ""):
         shown = "none"
     elif isinstance(default, bool):
         shown = "`on`" if default else "`off`"

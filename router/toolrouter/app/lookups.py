@@ -52,21 +52,14 @@ def routes(service: Service) -> list[BaseRoute]:
         language = request.query_params.get("language", "")
         suggestions = await asyncio.to_thread(service.knowledge.suggestions, language)
         tools = service.registry.offered(caller(request, settings).reach).values()
-        limits = (
-            "quota",
-            "deadline",
-            "rounds",
-            "slots",
-            "queue",
-            "decision_tokens",
-            "answer_tokens",
-        )
+        limits = settings.model_dump(include={"quota", "deadline", "slots", "queue"})
+        for name in ("rounds", "decision_tokens", "answer_tokens"):
+            limits[name] = getattr(service.model.limits, name)
         return json(
             {
                 "model": service.model.name,
                 "tools": [tool.describe() | {"examples": list(tool.examples)} for tool in tools],
-                "limits": {name: getattr(settings, name) for name in limits}
-                | {"question_chars": settings.question_chars},
+                "limits": limits | {"question_chars": settings.question_chars},
                 "suggestions": suggestions,
                 "features": sorted(service.abilities),
             }

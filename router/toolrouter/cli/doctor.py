@@ -17,13 +17,13 @@ from toolrouter.assembly import PARTS, assemble, choose_model
 from toolrouter.cli.options import with_settings
 from toolrouter.cli.terminal import plain
 from toolrouter.config import Settings
+from toolrouter.engine.selftest import DECIDE, SCHEMA
 from toolrouter.errors import ModelError, ToolrouterError
 from toolrouter.events import Json, Message
 from toolrouter.ingest.reports import ReportBook
+from toolrouter.machine import cores, free_memory
 from toolrouter.model import Model, Prompt, Speed
-from toolrouter.model.families import is_capable
-from toolrouter.model.machine import cores, free_memory
-from toolrouter.model.selftest import DECIDE, SCHEMA
+from toolrouter.model.families import ModelInfo, judge_capability
 from toolrouter.protocol.parsing import is_json
 from toolrouter.service import Service
 
@@ -177,7 +177,7 @@ async def _try(model: Model, settings: Settings) -> Finding:
                 pass
     async with asyncio.timeout(settings.deadline):
         decision = await model.decide(
-            Prompt("decide", _said(DECIDE), settings.decision_tokens, SCHEMA)
+            Prompt("decide", _said(DECIDE), model.limits.decision_tokens, SCHEMA)
         )
     if not is_json(decision):
         text = f"{model.name} does not decide in JSON. Set `model` to an instruction-tuned one."
@@ -196,7 +196,9 @@ def _pace(name: str, speed: Speed, settings: Settings) -> Finding:
         f"about {seconds:.1f} s an answer."
     )
     wording = settings.answers if settings.shortcuts else "written"
-    quotes = wording == "quoted" or (wording == "auto" and not is_capable(name, settings))
+    quotes = wording == "quoted" or (
+        wording == "auto" and not judge_capability(name, ModelInfo(), settings)[0]
+    )
     if quotes:  # Few visitors wait for it then, so it need only be in time.
         text += " Answers from pages are quoted, as intended, and do not wait for its wording."
     if seconds > min(settings.deadline if quotes else 15, settings.deadline / 2):

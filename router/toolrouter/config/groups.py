@@ -3,7 +3,7 @@
 import re
 from ipaddress import ip_network
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat, field_validator
 
@@ -21,13 +21,13 @@ class Core(Group):
     """Folder of the stored data."""
     tools: list[str] = Field(["calculator", "latest_posts", "current_time", "convert_units"])
     """Names of installed tools and paths of Python files."""
-    rounds: int = Field(2, ge=1, le=10)
+    rounds: int | None = Field(None, ge=1, le=10)
     """Most decision calls for a question, 1 to 10."""
     retry_unreadable: bool = False
     """Ask once more when a decision cannot be read."""
-    decision_tokens: int = Field(160, ge=1)
+    decision_tokens: int | None = Field(None, ge=1)
     """Token cap of a decision call."""
-    answer_tokens: int = Field(300, ge=1)
+    answer_tokens: int | None = Field(None, ge=1)
     """Token cap of the writing call."""
     question_chars: int = Field(32_000, ge=1, le=200_000)
     """Longest question, paste included."""
@@ -35,8 +35,6 @@ class Core(Group):
     """With `off`, the model decides every round."""
     deadline: float = Field(60, gt=0)
     """Seconds from request to last event, waiting included."""
-    slots: int = Field(1, ge=1)
-    """Questions at the model at once."""
     queue: int = Field(32, ge=0)
     """Questions that may wait for the model."""
     quota: str = "20/minute;200/day"
@@ -137,6 +135,9 @@ class Search(Group):
     boost: dict[str, PositiveFloat] = Field(default_factory=dict)
     """Raises or lowers paths, such as `{"/blog/*" = 0.5}`."""
 
+    questions: bool = False
+    """Have a capable model write likely questions for each passage as it is indexed."""
+
 
 class Answers(Group):
     """Answers"""
@@ -147,6 +148,11 @@ class Answers(Group):
     """Your words on tone and scope, for a capable model. Up to 4,000 characters."""
     languages: Path | None = None
     """A folder of your own wordings, such as `en.toml`."""
+
+
+def _is_hosted(settings: dict[str, Any]) -> bool:
+    has_server = settings["model_url"] or settings["model_api"] != "openai"
+    return bool(has_server and settings["model_key"])
 
 
 class Models(Group):
@@ -161,14 +167,18 @@ class Models(Group):
     model_api: Literal["openai", "ollama"] = "openai"
     """`openai`, or `ollama` for its native API."""
     model_size: Literal["auto", "small", "capable"] = "auto"
-    """`small`, or `capable` to write from whole sections."""
+    """`capable` lets the model decide and write freely, and `small` does not."""
     large_model: str | None = None
     """A second model, which writes on request or from several results."""
-    daily_tokens: int | None = Field(None, ge=1)
-    """Most tokens a day that a model server reads and writes."""
+    slots: int = Field(default_factory=lambda given: 8 if _is_hosted(given) else 1, ge=1)
+    """Questions at the model at once."""
+    daily_tokens: int | None = Field(
+        default_factory=lambda given: 5_000_000 if given["model_key"] else None, ge=1
+    )
+    """Most tokens a day that a model server reads and writes, or `none`."""
     native_tools: bool = False
     """Offer tools in the API's own `tools` field."""
-    context_size: int = Field(2048, ge=512)
+    context_size: int | None = Field(None, ge=512)
     """Tokens that a prompt and its reply may fill."""
     temperature: float = Field(0, ge=0, le=2)
     """How freely answers are worded. Decisions are made at 0."""
@@ -184,6 +194,16 @@ class Models(Group):
     @property
     def has_model_server(self) -> bool:
         return bool(self.model_url) or self.model_api != "openai"
+
+    @property
+    def is_hosted(self) -> bool:
+        """Whether the model is served behind a key, as a paid API's is."""
+        return _is_hosted(vars(self))
+
+    @field_validator("daily_tokens", mode="before")
+    @classmethod
+    def _none_lifts_the_budget(cls, value: object) -> object:
+        return None if isinstance(value, str) and value.strip().lower() == "none" else value
 
 
 class Console(Group):

@@ -5,41 +5,38 @@ from contextlib import aclosing
 
 from toolrouter.config import Settings
 from toolrouter.events import Json
-from toolrouter.model import Prompt
+from toolrouter.model import Limits, Prompt, limits_for
 from toolrouter.model.openai import OpenAI
-from toolrouter.model.server import Part
+from toolrouter.model.reasoning import ReasoningProfile
+from toolrouter.model.streams import Chunk
 
 
-class Llama(OpenAI):
+class LlamaCpp(OpenAI):
     """Even slots decide and odd ones write, so that each keeps its prompt's start cached."""
 
-    def __init__(self, url: str, key: str, name: str, settings: Settings) -> None:
-        super().__init__(url, key, settings)
-        self.model = name
-        self._slots: dict[int, int] = {}  # Of the prompts in flight, by identity.
+    def __init__(self, url: str, key: str, name: str, context: int, settings: Settings) -> None:
+        super().__init__(url, key, settings.model_copy(update={"model": name}))
+        self._context = context
+        # It reads the chat template, and sends thoughts in a field of their own.
+        self._reasoning[name] = ReasoningProfile(starts_in_thought=False)
+        self._slots: dict[int, int] = {}  # By the `id` of each prompt in flight.
 
-    async def find_model(self) -> None:
-        await self.fetch("health")
+    def limits(self) -> Limits:
+        return limits_for(self.settings, self.judge()[0], self._context)
 
-    async def call(self, prompt: Prompt, stream: bool) -> AsyncGenerator[Part, None]:
-        suitable = range(prompt.purpose == "write", 2 * self.settings.slots, 2)
+    async def call(self, prompt: Prompt, stream: bool) -> AsyncGenerator[Chunk, None]:
+        first = 1 if prompt.purpose == "write" else 0
+        suitable = range(first, 2 * self.settings.slots, 2)
         self._slots[id(prompt)] = min(suitable, key=list(self._slots.values()).count)
-        # llama.cpp stops a stream at once when the caller leaves, but works on at a plain call
-        # for a second or more. So on this private line a decision is streamed, and gathered here.
-        gather, whole = not stream and not prompt.tools, Part()
         try:
-            async with aclosing(super().call(prompt, stream or gather)) as parts:
-                async for part in parts:
-                    if not gather:
-                        yield part
-                    whole.text, whole.finish = whole.text + part.text, part.finish or whole.finish
-                    if part.usage:
-                        whole.usage, whole.seconds = part.usage, part.seconds
-            if gather:
-                yield whole
+            # It stops a stream as soon as the caller leaves, but works on at a plain call for a
+            # second or more, so every call is streamed.
+            async with aclosing(super().call(prompt, stream=True)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
         finally:
             self._slots.pop(id(prompt), None)
 
-    def body(self, prompt: Prompt, stream: bool, without: set[str]) -> tuple[Json, list[str]]:
-        body, features = super().body(prompt, stream, without)
-        return body | {"id_slot": self._slots.get(id(prompt), -1), "cache_prompt": True}, features
+    def body(self, prompt: Prompt, stream: bool, omitted: set[str]) -> tuple[Json, list[str]]:
+        body, features = super().body(prompt, stream, omitted)
+        return body | {"id_slot": self._slots[id(prompt)], "cache_prompt": True}, features

@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from toolrouter.errors import ModelError
 from toolrouter.events import Json
-from toolrouter.model.machine import cores
+from toolrouter.machine import cores
 
 LARGE_WEIGHTS = "Q4_K"  # From a billion parameters up. Smaller models cannot spare the precision.
 SMALL_WEIGHTS = "Q8_0"

@@ -17,7 +17,7 @@ import orjson
 
 from toolrouter.engine.table import MB, Candidate
 from toolrouter.errors import ModelError
-from toolrouter.model.machine import cores
+from toolrouter.machine import cores
 
 # `python -m tests.bench.engine` compares each of these with its alternatives.
 MOST_THREADS = 8

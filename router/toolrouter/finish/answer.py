@@ -16,7 +16,6 @@ from toolrouter.finish.sentences import Checked
 from toolrouter.knowledge import Findings
 from toolrouter.language import language_of, primary
 from toolrouter.model import Model, Prompt
-from toolrouter.model.families import is_capable
 from toolrouter.protocol.prompts import composing_prompt, writing_prompt
 from toolrouter.question import Question
 from toolrouter.slot import ModelSlot, in_time
@@ -30,7 +29,7 @@ def reading_budget(question: Question, model: Model, settings: Settings) -> int:
     if not model.writes(question.language):
         return 225
     if _is_capable(question, model, settings):
-        return int(min(max(affordable, 1000), 6000, settings.context_size / 2))
+        return int(min(max(affordable, 1000), 6000, model.limits.context_size / 2))
     return int(min(max(affordable, 70), 400))
 
 
@@ -44,7 +43,7 @@ async def finish(question: Question, slot: ModelSlot, settings: Settings) -> Don
     if way == "quoted":
         return endings.unworded(question)
     if way == "streamed":
-        prompt = writing_prompt(question, settings)
+        prompt = writing_prompt(question, settings, slot.model.limits)
         text = await _write(question, slot, prompt, lambda piece, _: piece)
         cut = slot.lost or prompt.usage.cut
         if not text:
@@ -83,9 +82,9 @@ async def _checked(
     sure = any(not isinstance(step.result, Findings) or step.result.sure for step in found)
     checked = Checked(evidence, refs, strict=way != "composed", sure=sure)
     if way == "composed":
-        prompt = composing_prompt(question, sources, settings)
+        prompt = composing_prompt(question, sources, settings, slot.model.limits)
     else:
-        prompt = writing_prompt(question, settings)
+        prompt = writing_prompt(question, settings, slot.model.limits)
     text = await _write(question, slot, prompt, checked.add, lambda: bool(checked.fault))
     question.note("check", fault=checked.fault, passed=len(text))
     cut = slot.lost or prompt.usage.cut
@@ -142,5 +141,4 @@ def _sources(step: Step) -> list[tuple[Ref | None, str]]:
 
 
 def _is_capable(question: Question, model: Model, settings: Settings) -> bool:
-    name = settings.large_model if question.large and settings.large_model else model.name
-    return is_capable(name, settings)
+    return model.large_capable if question.large else model.capable

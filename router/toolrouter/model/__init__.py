@@ -1,5 +1,25 @@
-"""Language models: their interface, and the clients of their servers."""
+"""Language models: their interface, and the client of their servers."""
 
-from toolrouter.model.interface import Model, Prompt, Speed, State, Usage
+from toolrouter.model.errors import ToolsUnsupported
+from toolrouter.model.interface import (
+    Limits,
+    Model,
+    Prompt,
+    Speed,
+    State,
+    ToolCalls,
+    Usage,
+    limits_for,
+)
 
-__all__ = ["Model", "Prompt", "Speed", "State", "Usage"]
+__all__ = [
+    "Limits",
+    "Model",
+    "Prompt",
+    "Speed",
+    "State",
+    "ToolCalls",
+    "ToolsUnsupported",
+    "Usage",
+    "limits_for",
+]

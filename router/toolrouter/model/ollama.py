@@ -1,144 +1,195 @@
-"""Ollama's native API, which unlike its OpenAI one takes a context size and a keep-alive."""
+"""Ollama's own API, which unlike its OpenAI one takes a context size and a keep-alive."""
 
-import re
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
 from contextlib import aclosing, suppress
+from dataclasses import replace
+
+import httpx
+import orjson
 
 from toolrouter.errors import ModelError
 from toolrouter.events import Json
-from toolrouter.model.families import most_tokens
-from toolrouter.model.faults import Missing, Unfit, Unreachable
-from toolrouter.model.interface import Prompt, Usage
-from toolrouter.model.machine import free_memory
-from toolrouter.model.server import LOOPBACK, Part, Server, as_functions, as_text, calls_in
-from toolrouter.model.streams import read_ndjson
+from toolrouter.machine import free_memory
+from toolrouter.model.capabilities import format_feature
+from toolrouter.model.errors import BadPrompt, NotFound, UnknownModel, Unreachable
+from toolrouter.model.families import billions_in, most_tokens
+from toolrouter.model.interface import Limits, Prompt, Usage, limits_for
+from toolrouter.model.server import Server, add_tools, escape, objects_in
+from toolrouter.model.streams import Chunk, read_ndjson
 
 ADDRESS = "http://127.0.0.1:11434"
-SUGGESTED = "qwen2.5:1.5b"
-OVERHEAD = 1.3  # Memory that a loaded model takes, to the size of its file.
+SUGGESTED_MODEL = "qwen2.5:1.5b"
+MEMORY_PER_FILE_BYTE = 1.3
+MAX_CONTEXT = 16_384  # Ollama reserves memory for all of it: 2 GB for a typical 8B model.
 
 
 class Ollama(Server):
     chat_path = "api/chat"
     start_hint = "Start it with `ollama serve`"
-    load_seconds = 600.0
+    probe_timeout = 600.0
 
-    async def find_model(self) -> None:
-        named = self.settings.model != "auto"
+    async def discover(self) -> set[str]:
+        is_named = self.settings.model != "auto"
         try:
-            installed = await self._listed("api/tags")
+            installed = await self._list("api/tags")
         except Unreachable:
             raise
         except ModelError:
-            if named:  # A proxy may publish the chat route alone.
-                return
+            if is_named:  # A proxy may publish only the chat route.
+                return set()
             raise
-        if not named:
-            self.model = await self._largest_fitting(installed)
-        elif _tagged(self.model) not in {_tagged(model["name"]) for model in installed}:
-            raise Missing(_pull(self.model))
+        if not is_named:
+            self.model = await self._largest_that_fits(installed)
+        names = {self.model, self.model_for(large=True)}
+        listed = {name for name in names if _tagged(name) in installed}
+        if self.model not in listed:
+            raise NotFound(_pull_advice(self.model))
+        for name in listed:
+            billions = reported_billions(installed[_tagged(name)])
+            self.info[name] = replace(self.info[name], server="Ollama", billions=billions)
+        with suppress(ModelError):
+            await self._read_context()
         with suppress(ModelError):  # The first question will show what is wrong.
             await self._load()
+        return listed
 
-    async def _load(self) -> None:
-        """Wait out the loading here: it would start anew after each question that gave up."""
-        if _tagged(self.model) not in {_tagged(m["name"]) for m in await self._listed("api/ps")}:
-            options = {"num_ctx": self.settings.context_size}  # Another size would load it again.
-            body = {"model": self.model, "keep_alive": self._keep_alive, "options": options}
-            await self.fetch("api/generate", self.load_seconds, body | {"stream": False})
+    def limits(self) -> Limits:
+        context = min(self.info[self.model].context or MAX_CONTEXT, MAX_CONTEXT)
+        return limits_for(self.settings, self.judge()[0], context)
 
-    @property
-    def _keep_alive(self) -> str | int:
-        alive = self.settings.keep_alive
-        return alive if alive[-1].isalpha() else int(alive)
-
-    async def call(self, prompt: Prompt, stream: bool) -> AsyncGenerator[Part, None]:
-        name = self.model_for(prompt)
-        texts = [*(message["content"] for message in prompt.messages), *map(str, prompt.tools)]
-        # Ollama would drop its start, silently.
-        if sum(most_tokens(text, name) + 5 for text in texts) > self.settings.context_size:
-            raise Unfit("the prompt does not fit. Raise `context_size`")
+    async def call(self, prompt: Prompt, stream: bool) -> AsyncGenerator[Chunk, None]:
+        name = self.model_for(prompt.large)
+        if sum(most_tokens(text, name) + 5 for text in prompt.texts()) > self.limits().context_size:
+            # Ollama would silently drop the prompt's start.
+            raise BadPrompt("the prompt does not fit. Raise `context_size`")
+        start = ""
         try:
-            async with aclosing(super().call(prompt, stream)) as parts:
-                async for part in parts:
-                    yield part
-        except Missing as exc:
-            if "model" not in re.split(r"\. (Check|Set) `", str(exc))[0]:
-                raise
-            raise (Missing if name == self.model else Unfit)(_pull(name)) from exc
+            async with aclosing(super().call(prompt, stream)) as chunks:
+                async for chunk in chunks:
+                    start = start or chunk.text.lstrip()[:1]
+                    if prompt.schema and not prompt.tools and start not in ("", "{"):
+                        # For some models, some releases ignore `format` if thinking is turned
+                        # off (ollama/ollama#14645).
+                        self.capabilities(prompt).unsupported.add("think_with_format")
+                    yield chunk
+        except UnknownModel as exc:
+            raise (NotFound if name == self.model else BadPrompt)(_pull_advice(name)) from exc
 
-    def body(self, prompt: Prompt, stream: bool, without: set[str]) -> tuple[Json, list[str]]:
-        limits = {"num_ctx": self.settings.context_size, "num_predict": prompt.max_tokens}
-        body: Json = {
-            "model": self.model_for(prompt),
-            "messages": as_text(prompt.messages),
-            "stream": stream,
-            "keep_alive": self._keep_alive,
-            # Its default penalty of 1.1 punishes an answer for copying from the page.
-            "options": {"repeat_penalty": 1} | self.sampling(prompt) | limits,
-        }
+    def body(self, prompt: Prompt, stream: bool, omitted: set[str]) -> tuple[Json, list[str]]:
+        body = self._request_for(self.model_for(prompt.large))
+        body |= {"messages": _translate(escape(prompt.messages)), "stream": stream}
+        # The default penalty of 1.1 punishes an answer for copying from the page.
+        body["options"] |= {"num_predict": prompt.max_tokens, "repeat_penalty": 1}
+        body["options"] |= self.sampling(prompt)
         features = []
-        if prompt.tools and "tools" not in without:
-            body["tools"] = as_functions(prompt.tools)
-            features.append("tools")
-        elif prompt.schema and "json_schema" not in without:
-            body["format"] = prompt.schema
-            features.append("json_schema")
-        elif prompt.schema and "json_object" not in without:
-            body["format"] = "json"
-            features.append("json_object")
-        if "think" not in without:
+        if prompt.schema and not prompt.tools and (kind := format_feature(prompt.schema, omitted)):
+            body["format"] = "json" if kind == "json_object" else prompt.schema
+            features.append(kind)
+        breaks_format = "format" in body and "think_with_format" in omitted
+        if "think" not in omitted and not breaks_format:
+            # gpt-oss cannot stop thinking, but takes a level (ollama/ollama#11751).
             body["think"] = "low" if "gpt-oss" in body["model"] else False
             features.append("think")
-        return body, features
+        return body, features + add_tools(body, prompt)
 
-    def split(self, chunks: AsyncIterable[bytes]) -> AsyncIterator[Json]:
-        return read_ndjson(chunks)
+    def split(self, response: httpx.Response, data: AsyncIterable[bytes]) -> AsyncIterator[Json]:
+        return read_ndjson(data)
 
-    def parse(self, reply: Json) -> Part:
+    def parse(self, reply: Json) -> Chunk:
         message = reply.get("message") or {}
-        part = Part(message.get("content") or "", message.get("thinking") or "", calls_in(message))
+        chunk = Chunk(message.get("content") or "", message.get("thinking") or "")
+        chunk.calls = message.get("tool_calls") or []
         if reply.get("done"):
-            part.finish = reply.get("done_reason") or "stop"
+            chunk.finish = reply.get("done_reason") or "stop"
         if "eval_count" in reply:
-            part.usage = Usage(int(reply.get("prompt_eval_count", 0)), 0, int(reply["eval_count"]))
+            chunk.usage = Usage(int(reply.get("prompt_eval_count", 0)), 0, int(reply["eval_count"]))
         if "eval_duration" in reply:
-            part.seconds = reply.get("prompt_eval_duration", 0) / 1e9, reply["eval_duration"] / 1e9
-        return part
+            chunk.seconds = reply.get("prompt_eval_duration", 0) / 1e9, reply["eval_duration"] / 1e9
+        return chunk
 
-    async def _listed(self, path: str) -> list[Json]:
-        models = (await self.fetch(path)).get("models") or []
-        if not isinstance(models, list):
-            raise ModelError("its list of models has an unknown form. Check `model_api`")
-        return [model for model in models if isinstance(model, dict) and model.get("name")]
+    def _request_for(self, model: str) -> Json:
+        """The fields that every request must agree on, or Ollama would load the model again."""
+        keep_alive = self.settings.keep_alive
+        return {
+            "model": model,
+            "keep_alive": keep_alive if keep_alive[-1].isalpha() else int(keep_alive),
+            "options": {"num_ctx": self.limits().context_size},
+        }
 
-    async def _largest_fitting(self, installed: list[Json]) -> str:
-        sizes = {model["name"]: model.get("size") or 0 for model in installed if _chats(model)}
-        if not sizes:
-            raise Missing(f"it has no chat model. Run `ollama pull {SUGGESTED}`")
+    async def _read_context(self) -> None:
+        """Learn the context that a capable model was trained for."""
+        if self.judge()[0] and not self.settings.context_size:
+            shown = await self.fetch("api/show", body={"model": self.model})
+            for key, value in (shown.get("model_info") or {}).items():
+                if key.partition(".")[2] == "context_length":
+                    self.info[self.model] = replace(self.info[self.model], context=value)
+
+    async def _load(self) -> None:
+        """Load the model now. Ollama stops loading when a caller leaves (ollama/ollama#8006)."""
+        loaded = (await self._list("api/ps")).get(_tagged(self.model))
+        context = self.limits().context_size
+        if not loaded or loaded.get("context_length", context) != context:
+            body = self._request_for(self.model) | {"stream": False}
+            await self.fetch("api/generate", self.probe_timeout, body)
+
+    async def _list(self, path: str) -> dict[str, Json]:
+        models = objects_in(await self.fetch(path), "models", "name")
+        return {_tagged(model["name"]): model for model in models}
+
+    async def _largest_that_fits(self, installed: dict[str, Json]) -> str:
+        models = [model for model in installed.values() if _is_local_chat_model(model)]
+        if not models:
+            raise NotFound(f"it has no chat model. Run `ollama pull {SUGGESTED_MODEL}`")
         large = _tagged(self.settings.large_model or "")  # It writes, and a smaller one decides.
-        sizes = {name: size for name, size in sizes.items() if _tagged(name) != large} or sizes
+        models = [model for model in models if _tagged(model["name"]) != large] or models
+        models.sort(key=_size)
         room = float("inf")  # Another machine's memory cannot be seen from here.
-        if LOOPBACK.fullmatch(self.url.host):
-            try:
-                loaded = await self._listed("api/ps")
-            except ModelError:
-                loaded = []
-            room = free_memory() + sum(model.get("size") or 0 for model in loaded)
-        ranked: list[str] = sorted(sizes, key=sizes.__getitem__)
-        fitting = [name for name in ranked if sizes[name] * OVERHEAD <= room]
-        return fitting[-1] if fitting else ranked[0]
+        if self.is_local:
+            room = free_memory()
+            with suppress(ModelError):
+                room += sum(map(_size, (await self._list("api/ps")).values()))
+        fitting = [model for model in models if _size(model) * MEMORY_PER_FILE_BYTE <= room]
+        return str((fitting[-1] if fitting else models[0])["name"])
 
 
-def _chats(model: Json) -> bool:
-    """Not an embedder, nor a model that Ollama only relays to its cloud."""
+def reported_billions(model: Json) -> float | None:
+    """The billions of parameters of an entry in `api/tags`."""
+    return billions_in(str((model.get("details") or {}).get("parameter_size")))
+
+
+def _translate(messages: list[Json]) -> list[Json]:
+    """Ollama takes a call's arguments as an object, and matches a result by the tool's name."""
+    names = {}
+    for message in messages:
+        message["content"] = message.get("content") or ""
+        for call in message.get("tool_calls") or []:
+            function = call["function"]
+            names[call.get("id")] = function["name"]
+            function["arguments"] = _as_object(function["arguments"])
+        if message["role"] == "tool":
+            message["tool_name"] = names.get(message.get("tool_call_id"), "")
+    return messages
+
+
+def _as_object(arguments: str) -> Json:
+    with suppress(orjson.JSONDecodeError):  # A model's own unreadable call may be sent back.
+        if isinstance(value := orjson.loads(arguments), dict):
+            return value
+    return {}
+
+
+def _is_local_chat_model(model: Json) -> bool:
     label = f"{model['name']} {(model.get('details') or {}).get('family')}".lower()
     return "embed" not in label and "bert" not in label and not model.get("remote_host")
+
+
+def _size(model: Json) -> int:
+    return int(model.get("size") or 0)
 
 
 def _tagged(name: str) -> str:
     return name.lower() if ":" in name else f"{name.lower()}:latest"
 
 
-def _pull(name: str) -> str:
+def _pull_advice(name: str) -> str:
     return f"it has no model `{name}`. Run `ollama pull {name}`"

@@ -5,8 +5,8 @@ import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterator
-from contextlib import aclosing, contextmanager
-from dataclasses import dataclass, field
+from contextlib import aclosing, contextmanager, suppress
+from typing import Any
 from urllib.parse import quote_plus
 
 import httpx
@@ -14,101 +14,88 @@ import orjson
 
 from toolrouter.config import Settings
 from toolrouter.errors import ModelError, SettingsError
-from toolrouter.events import Json, Message
-from toolrouter.model.dialects import CONTROL_TOKEN, dialect_of
-from toolrouter.model.faults import Rejected, Unreachable, fault_in, refusal
-from toolrouter.model.habits import Habits
-from toolrouter.model.interface import Prompt, Usage
-from toolrouter.model.streams import read_object
+from toolrouter.events import Json
+from toolrouter.model.breaker import CircuitBreaker
+from toolrouter.model.capabilities import ServerCapabilities
+from toolrouter.model.errors import BadRequest, ToolsUnsupported, Unreachable, error_for
+from toolrouter.model.families import ModelInfo, judge_capability
+from toolrouter.model.interface import Limits, Prompt, limits_for
+from toolrouter.model.reasoning import ReasoningProfile
+from toolrouter.model.streams import Chunk, read_whole
 
-LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
-
-
-@dataclass
-class Part:
-    """A whole reply, or one chunk of a stream, whichever API sent it."""
-
-    text: str = ""
-    thought: str = ""
-    calls: list[Json] = field(default_factory=list)
-    finish: str | None = None
-    usage: Usage | None = None
-    seconds: tuple[float, float] | None = None  # Reading and writing, by the server's clock.
-    thought_unseen: bool = False  # It was billed for thoughts that it does not show.
+_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
+# In a page or a question, an engine would read these as the start of a new turn: ChatML's, Llama's
+# and DeepSeek's between bars, Gemma's, and Mistral's in square brackets.
+_CONTROL_TOKEN = re.compile(
+    r"<(?=[|｜][^\s<>|｜][^\s<>]{0,40}>|\w{1,20}\|>|</?SYS>>"
+    r"|/?(?:s|bos|eos|think|(?:start|end)_of_\w+|tool_(?:call|response))>)"
+    r"|\[(?=/?(?:INST|THINK|SYSTEM_PROMPT|AVAILABLE_TOOLS|TOOL_[A-Z]+)\])"
+)
 
 
 class Server(ABC):
     chat_path: str
     start_hint = "Start it"
-    load_seconds = 30.0  # For which a probe is first awaited.
+    probe_timeout = 30.0  # Seconds at first. It grows for a server that loads on demand.
 
     def __init__(self, url: str, key: str | None, settings: Settings) -> None:
         self.url, self.settings = httpx.URL(url), settings
-        self.address = str(self.url.copy_with(userinfo=b"", query=None))  # Fit for a log.
+        self.address = str(self.url.copy_with(userinfo=b"", query=None))  # Safe to log.
+        self.is_local = bool(_LOOPBACK.fullmatch(self.url.host))
         self.model = "" if settings.model == "auto" else settings.model
-        dialect = dialect_of(self.url.host + self.url.path + "/")
-        self._habits: dict[str, Habits] = defaultdict(lambda: Habits(set(dialect.lacks.split())))
-        self._key = (key or "").strip()
-        in_address = [value for name, value in self.url.params.items() if "version" not in name]
-        secrets = (self._key, self.url.password, *in_address, *map(quote_plus, in_address))
-        self._secrets = [each for each in secrets if len(each) > 7]  # Or it is no secret.
-        self._headers = {"Content-Type": "application/json"}
-        if key:
-            if not (key.isascii() and key.strip().isprintable()):
-                raise SettingsError(
-                    "`model_key` holds a character that no key has. Paste it again."
-                )
-            self._headers["Authorization"] = f"Bearer {self._key}"
-            if dialect.key_header:
-                self._headers[dialect.key_header] = self._key
+        self.info: dict[str, ModelInfo] = defaultdict(ModelInfo)  # By the model's name.
+        self.breaker = CircuitBreaker(self.address)
+        self.busy, self.used_at = 0, 0.0  # Calls in flight, and when the last one began.
+        self._capabilities: dict[str, ServerCapabilities] = defaultdict(
+            lambda: ServerCapabilities.of_address(f"{self.url.host}{self.url.path}/")
+        )
+        self._reasoning: dict[str, ReasoningProfile] = {}
         self._client: httpx.AsyncClient | None = None
 
-    @abstractmethod
-    async def find_model(self) -> None:
-        """Check, without making it generate, that the server answers; settle `model`."""
+        key = (key or "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise SettingsError("`model_key` holds a character that no key has. Paste it again.")
+        self._headers = {"Content-Type": "application/json"}
+        if key:
+            self._headers["Authorization"] = f"Bearer {key}"
+            if re.search(r"\.azure\.|/openai/deployments/", self.address):
+                self._headers["api-key"] = key
+        in_address = [value for name, value in self.url.params.items() if "version" not in name]
+        secrets = (key, self.url.password, *in_address, *map(quote_plus, in_address))
+        self._secrets = [secret for secret in secrets if len(secret) > 7]
 
     @abstractmethod
-    def body(self, prompt: Prompt, stream: bool, without: set[str]) -> tuple[Json, list[str]]:
-        """The request, and the optional features in it, the likeliest to be rejected first."""
+    async def discover(self) -> set[str]:
+        """Set `model` and `info` without generating. Returns the names that are known to work."""
 
     @abstractmethod
-    def parse(self, reply: Json) -> Part: ...
+    def body(self, prompt: Prompt, stream: bool, omitted: set[str]) -> tuple[Json, list[str]]:
+        """The request, and the optional features in it, in the order in which to suspect them."""
 
     @abstractmethod
-    def split(self, chunks: AsyncIterable[bytes]) -> AsyncIterator[Json]: ...
+    def parse(self, reply: Json) -> Chunk: ...
 
-    def streams(self, response: httpx.Response) -> bool:
-        return True
+    @abstractmethod
+    def split(self, response: httpx.Response, data: AsyncIterable[bytes]) -> AsyncIterator[Json]:
+        """The JSON objects in a streamed response."""
 
-    async def call(self, prompt: Prompt, stream: bool) -> AsyncGenerator[Part, None]:
-        """The reply's parts. Closing this closes the connection, which stops the server."""
-        with self._translated():
-            async with aclosing(await self._negotiate(prompt, stream)) as response:
-                limit = 2**18 + 2048 * prompt.max_tokens  # Each token comes wrapped in a chunk.
-                if stream and self.streams(response):
-                    async for reply in self.split(_bounded(response, limit)):
-                        yield self._checked(reply)
-                else:
-                    yield self._checked(read_object(await _whole(response, limit)))
+    def model_for(self, large: bool) -> str:
+        return self.settings.large_model if large and self.settings.large_model else self.model
 
-    async def fetch(self, path: str, seconds: float = 10, body: Json | None = None) -> Json:
-        with self._translated():
-            async with (
-                asyncio.timeout(seconds),
-                aclosing(await self._send(path, body)) as response,
-            ):
-                return read_object(await _whole(response, 2**23))
+    def judge(self, large: bool = False) -> tuple[bool, str]:
+        """Whether the model is capable, and why."""
+        name = self.model_for(large)
+        return judge_capability(name, self.info[name], self.settings)
 
-    async def close(self) -> None:
-        if client := self._client:
-            self._client = None
-            await client.aclose()
+    def limits(self) -> Limits:
+        return limits_for(self.settings, self.judge()[0], self.info[self.model].context)
 
-    def model_for(self, prompt: Prompt) -> str:
-        return (prompt.large and self.settings.large_model) or self.model
+    def capabilities(self, prompt: Prompt) -> ServerCapabilities:
+        return self._capabilities[self.model_for(prompt.large)]
 
-    def habits(self, prompt: Prompt) -> Habits:
-        return self._habits[self.model_for(prompt)]
+    def reasoning(self, prompt: Prompt) -> ReasoningProfile:
+        name = self.model_for(prompt.large)
+        return self._reasoning.setdefault(name, ReasoningProfile.of_name(name))
 
     def sampling(self, prompt: Prompt) -> Json:
         if prompt.purpose == "decide":
@@ -116,27 +103,61 @@ class Server(ABC):
         names = {"temperature", "top_p", "repeat_penalty"}
         return self.settings.model_dump(include=names, exclude_none=True)
 
+    async def call(self, prompt: Prompt, stream: bool) -> AsyncGenerator[Chunk, None]:
+        """The reply's chunks. Closing this closes the connection, which stops the server."""
+        with self._as_model_errors():
+            async with aclosing(await self._negotiate(prompt, stream)) as response:
+                limit = 2**18 + 2048 * prompt.max_tokens  # Each token comes wrapped in an object.
+                data = _limited(response, limit)
+                replies = self.split(response, data) if stream else read_whole(data)
+                async for reply in replies:
+                    yield self._checked(reply)
+                # Reading on past `[DONE]` lets the connection be reused, which saves a TLS
+                # handshake. A bare llama.cpp hangs up after a stream, and gains nothing.
+                if self.url.scheme == "https":
+                    with suppress(TimeoutError, httpx.HTTPError):
+                        async with asyncio.timeout(0.05):
+                            await anext(data, None)
+
+    async def fetch(self, path: str, timeout: float = 10, body: Json | None = None) -> Json:
+        with self._as_model_errors():
+            async with asyncio.timeout(timeout), aclosing(await self._send(path, body)) as response:
+                (reply,) = [reply async for reply in read_whole(_limited(response, 2**23))]
+                return reply
+
+    async def close(self) -> None:
+        if client := self._client:
+            self._client = None
+            await client.aclose()
+
     async def _negotiate(self, prompt: Prompt, stream: bool) -> httpx.Response:
-        """Send the request, giving up one optional feature each time it is rejected."""
-        habits = self.habits(prompt)
-        without, named, last = habits.without(prompt), set[str](), set[str]()
+        """Send the request, leaving out one more optional feature each time it is rejected."""
+        capabilities = self.capabilities(prompt)
+        omitted = capabilities.omitted_for(prompt.schema)
+        if prompt.tools and "tools" in omitted:
+            raise ToolsUnsupported("its chat template has no place for them")
+        named: dict[str, ModelError] = {}
+        guessed: dict[str, ModelError] = {}
         while True:
-            body, features = self.body(prompt, stream, without)
+            body, features = self.body(prompt, stream, omitted)
             try:
                 response = await self._send(self.chat_path, body)
-            except Rejected as rejection:
-                if blamed := rejection.names(features):
-                    named.add(blamed)
-                without.add(blamed := blamed or habits.guess(rejection, features, prompt))
-                last = {blamed, "json_schema"} if blamed == "json_object" else {blamed}
-                continue
-            habits.learn(prompt, named | last, features)  # Success proves only the last guess.
-            return response
+            except BadRequest as error:
+                feature, is_named = capabilities.blame(error, features)
+                omitted.add(feature)
+                # Success will prove only the last guess. JSON mode shares its field with the
+                # schema that was tried just before it, so those two count as one guess.
+                if feature != "json_object":
+                    guessed.clear()
+                (named if is_named else guessed)[feature] = error
+            else:
+                capabilities.learn(prompt.schema, named | guessed, features)
+                return response
 
     async def _send(self, path: str, body: Json | None) -> httpx.Response:
-        if not self._client:  # Loading certificates would hold up the event loop.
-            made = await asyncio.to_thread(self._make_client)
-            self._client = self._client or made
+        if not self._client:  # Loading certificates would block the event loop.
+            client = await asyncio.to_thread(self._make_client)
+            self._client = self._client or client
         url = self.url.copy_with(path=f"{self.url.path.rstrip('/')}/{path}")
         content = orjson.dumps(body) if body else None
         request = self._client.build_request("POST" if body else "GET", url, content=content)
@@ -144,37 +165,42 @@ class Server(ABC):
         if response.is_success:
             return response
         async with aclosing(response):
-            said = (await _whole(response, 2**18)).decode(errors="replace")
-            raise refusal(response, self._without_key(said).encode())
-
-    def _without_key(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "***")
-        return text
+            data = b"".join([piece async for piece in _limited(response, 2**18)])
+        raise error_for(response, self._redact(data.decode(errors="replace")))
 
     def _make_client(self) -> httpx.AsyncClient:
         return httpx.AsyncClient(
             headers=self._headers,
             timeout=httpx.Timeout(None, connect=5),
-            # Servers close an idle connection after about five seconds; we must be first.
+            # Servers close an idle connection after about five seconds, so we close it first.
             limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
-            trust_env=not LOOPBACK.fullmatch(self.url.host),  # A proxy cannot reach our loopback.
+            trust_env=not self.is_local,  # A proxy cannot reach this machine's loopback.
         )
 
-    def _checked(self, reply: Json) -> Part:
-        if reply.get("error") or reply.get("object") == "error":
-            raise fault_in(reply)
-        part = self.parse(reply)
-        if not isinstance(part.text, str) or not isinstance(part.thought, str):
+    def _checked(self, reply: Json) -> Chunk:
+        if (error := reply.get("error")) or reply.get("object") == "error":
+            # An error under status 200 may name the status that it stands for.
+            code = error.get("code") if isinstance(error, dict) else None
+            status = code if isinstance(code, int) and 400 <= code < 600 else 200
+            raise error_for(httpx.Response(status), orjson.dumps(reply).decode())
+        chunk = self.parse(reply)
+        if not isinstance(chunk.text, str) or not isinstance(chunk.thought, str):
             raise TypeError("the content is not text")
-        return part
+        if not all(isinstance(call.get("function") or {}, dict) for call in chunk.calls):
+            raise TypeError("a tool call is not an object")
+        return chunk
+
+    def _redact(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "***")
+        return text
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def _as_model_errors(self) -> Iterator[None]:
         try:
             yield
         except ModelError as exc:
-            exc.args = (self._without_key(str(exc)),)
+            exc.args = (self._redact(str(exc)),)
             raise
         except (httpx.ConnectError, httpx.ConnectTimeout) as exc:
             raise Unreachable(
@@ -191,38 +217,41 @@ class Server(ABC):
             raise ModelError(f"its reply has an unknown form ({exc!r}). Check `model_api`") from exc
 
 
-def as_text(messages: list[Message]) -> list[Message]:
-    """The messages as valid Unicode, with nothing that an engine would take for more than text."""
+def escape(value: Any) -> Any:
+    """Messages or tools as valid Unicode, with nothing that an engine reads as a control token."""
+    if isinstance(value, str):
+        return _CONTROL_TOKEN.sub(r"\g<0> ", value).encode(errors="replace").decode()
+    if isinstance(value, list):
+        return [escape(item) for item in value]
+    if isinstance(value, dict):
+        return {key: escape(item) for key, item in value.items()}
+    return value
 
-    def plain(text: str) -> str:
-        return CONTROL_TOKEN.sub(r"\g<0> ", text).encode(errors="replace").decode()
 
-    return [message | {"content": plain(message["content"])} for message in messages]
-
-
-def as_functions(tools: list[Json]) -> list[Json]:
-    names = ("name", "description", "parameters")
-    return [
-        {"type": "function", "function": {name: tool[name] for name in names if name in tool}}
-        for tool in tools
+def add_tools(body: Json, prompt: Prompt) -> list[str]:
+    """Offer the prompt's tools in a request. Returns the features that this uses."""
+    if not prompt.tools:
+        return []
+    fields = ("name", "description", "parameters")
+    body["tools"] = [
+        {"type": "function", "function": {name: tool[name] for name in fields if name in tool}}
+        for tool in escape(prompt.tools)
     ]
+    has_results = any(message["role"] == "tool" for message in prompt.messages)
+    return ["tools", "tool_messages"] if has_results else ["tools"]
 
 
-def calls_in(message: Json) -> list[Json]:
-    functions = [call["function"] for call in message.get("tool_calls") or []]
-    return [
-        {"function": {"name": function.get("name"), "arguments": function.get("arguments") or {}}}
-        for function in functions
-    ]
-
-
-async def _bounded(response: httpx.Response, limit: int) -> AsyncIterator[bytes]:
-    async for chunk in response.aiter_bytes():
-        limit -= len(chunk)
+async def _limited(response: httpx.Response, limit: int) -> AsyncIterator[bytes]:
+    async for data in response.aiter_bytes():
+        limit -= len(data)
         if limit < 0:
             raise ModelError("its reply does not end")
-        yield chunk
+        yield data
 
 
-async def _whole(response: httpx.Response, limit: int) -> bytes:
-    return b"".join([chunk async for chunk in _bounded(response, limit)])
+def objects_in(listing: Json, field: str, name: str) -> list[Json]:
+    """The entries in a listing's `field` that have text under `name`."""
+    entries = listing.get(field)
+    if not isinstance(entries, list):
+        return []
+    return [item for item in entries if isinstance(item, dict) and isinstance(item.get(name), str)]

@@ -28,11 +28,19 @@ class Summaries:
     def __init__(self, service: Service) -> None:
         self._service = service
         self.pause = 3.0  # Seconds without a question, after which the model counts as idle.
-        size = service.settings.context_size
-        self._recent, self._batch, self._room = size // 8, size // 3, size // 8  # In tokens.
         self._grown: dict[str, None] = {}  # Conversations to look at, in order.
         self._folding: asyncio.Task[None] | None = None
         service.observers.append(self._ended)
+
+    @property
+    def _batch(self) -> int:
+        """Tokens of turns that one summary covers."""
+        return self._service.model.limits.context_size // 3
+
+    @property
+    def _room(self) -> int:
+        """Tokens for the summary, and as many for the recent turns that stay whole."""
+        return self._service.model.limits.context_size // 8
 
     def shorten_history(self, question: Question) -> None:
         """Put the summary in the place of the turns that it covers."""
@@ -116,9 +124,9 @@ class Summaries:
         """Where the next batch of whole exchanges ends. At `start`, too few are old enough."""
         sizes = [min(self._size(turn["content"]), self._batch // 2) + 4 for turn in turns[start:]]
         left, taken, stop = sum(sizes), 0, 0
-        if left < self._recent * 2:
+        if left < self._room * 2:
             return start
-        while stop + 4 <= len(sizes) and left > self._recent:
+        while stop + 4 <= len(sizes) and left > self._room:
             pair = sizes[stop] + sizes[stop + 1]
             if stop and taken + pair > self._batch:
                 break

@@ -37,7 +37,9 @@ async def by_model(
 ) -> Decision:
     tools = [tool.for_model() for tool in offer.tools]
     for retry in range(1 + settings.retry_unreadable):
-        prompt = decision_prompt(question, said.query, tools, settings, offer.may_finish)
+        prompt = decision_prompt(
+            question, said.query, tools, settings, slot.model, offer.may_finish
+        )
         if retry:
             prompt.messages[-1]["content"] += "\n\nReply with one JSON object only."
         await slot.take()

@@ -8,7 +8,7 @@ import orjson
 from toolrouter.config import Settings
 from toolrouter.events import Json, Message, Ref, Step
 from toolrouter.language import clip, count_tokens
-from toolrouter.model import Prompt
+from toolrouter.model import Limits, Model, Prompt
 from toolrouter.model.families import most_tokens
 from toolrouter.question import Question
 
@@ -67,47 +67,58 @@ _RECENT_TOKENS = 200  # Of a visitor's earlier turns, since reading is what take
 
 
 def decision_prompt(
-    question: Question, text: str, tools: Sequence[Json], settings: Settings, may_finish: bool
+    question: Question,
+    text: str,
+    tools: Sequence[Json],
+    settings: Settings,
+    model: Model,
+    may_finish: bool,
 ) -> Prompt:
     """Ask which of the tools to run, given the results so far."""
-    room = _room(question, _DECIDE, settings.decision_tokens, settings)
+    limits = model.limits
+    room = _room(question, _DECIDE, limits.decision_tokens, limits)
     asked = "Question: " + clip(text, room // 3)
     catalog = _share([_signature(tool) for tool in tools], room // 2)
     room -= count_tokens(asked + "".join(catalog))
     results = _share([_observation(step) for step in question.steps], room * 3 // 4)
-    earlier = _earlier(question, room - count_tokens("".join(results)), _recent(question, settings))
+    earlier = _earlier(
+        question, room - count_tokens("".join(results)), _recent(question, settings, limits)
+    )
     text = _join("Tools:\n" + "\n".join(catalog), earlier, asked, *results)
     messages = [*_DECIDE, {"role": "user", "content": text}]
-    if settings.native_tools:
-        return Prompt("decide", messages, settings.decision_tokens, tools=list(tools))
+    if model.native_tools:
+        return Prompt("decide", messages, limits.decision_tokens, tools=list(tools))
     shapes = [_object(tool={"const": tool["name"]}, args=tool["parameters"]) for tool in tools]
     if may_finish:
         shapes.append(_object(final={"type": "string"}))
-    return Prompt("decide", messages, settings.decision_tokens, schema={"anyOf": shapes})
+    return Prompt("decide", messages, limits.decision_tokens, schema={"anyOf": shapes})
 
 
-def writing_prompt(question: Question, settings: Settings) -> Prompt:
+def writing_prompt(question: Question, settings: Settings, limits: Limits) -> Prompt:
     """Ask for the answer, from the results."""
-    room = _room(question, _WRITE, settings.answer_tokens, settings)
+    room = _room(question, _WRITE, limits.answer_tokens, limits)
     asked = "Question: " + clip(question.text, min(room // 3, question.budget * 2))
     if question.language != "en":
         asked += "\n" + _in_their_language(question)
     room -= count_tokens(asked)
     results = _share([step.result.text for step in question.steps if step.found], room * 3 // 4)
-    earlier = _earlier(question, room - count_tokens("".join(results)), _recent(question, settings))
+    earlier = _earlier(
+        question, room - count_tokens("".join(results)), _recent(question, settings, limits)
+    )
     text = _join(earlier, "Sources:\n" + "\n".join(results), asked)
     messages = [*_WRITE, {"role": "user", "content": text}]
-    return Prompt(
-        "write", messages, settings.answer_tokens, large=question.large or len(results) > 1
-    )
+    return Prompt("write", messages, limits.answer_tokens, large=question.large or len(results) > 1)
 
 
 def composing_prompt(
-    question: Question, sources: Sequence[tuple[Ref | None, str]], settings: Settings
+    question: Question,
+    sources: Sequence[tuple[Ref | None, str]],
+    settings: Settings,
+    limits: Limits,
 ) -> Prompt:
     """Ask a capable model for an answer of its own, citing by number the sources with a ref."""
     start = _chat(_join(_COMPOSE, settings.instructions))
-    room = _room(question, start, settings.answer_tokens, settings)
+    room = _room(question, start, limits.answer_tokens, limits)
     asked = f"Question: {clip(question.text, room // 4)}\n{_in_their_language(question)}"
     numbers = count(1)
     labelled = [f"[{next(numbers)}]\n{text}" if ref else text for ref, text in sources]
@@ -116,7 +127,7 @@ def composing_prompt(
     text = _join(earlier, "Sources:", *results, asked)
     messages = [*start, {"role": "user", "content": text}]
     large = question.large or sum(step.found for step in question.steps) > 1
-    return Prompt("write", messages, settings.answer_tokens, large=large)
+    return Prompt("write", messages, limits.answer_tokens, large=large)
 
 
 def _in_their_language(question: Question) -> str:
@@ -132,12 +143,12 @@ def openings() -> list[Prompt]:
     ]
 
 
-def _room(question: Question, start: list[Message], reply: int, settings: Settings) -> int:
+def _room(question: Question, start: list[Message], reply: int, limits: Limits) -> int:
     """Tokens left for what varies. A quarter is held back, since tokens are only estimated."""
     fixed = sum(count_tokens(message["content"]) + 6 for message in start)
     text = question.text + "".join(step.result.text for step in question.steps)
     density = max(1, most_tokens(text, "") / (1.2 * count_tokens(text) + 1))  # Digits cost more.
-    return max(60, int((settings.context_size - reply - fixed) * 0.75 / density))
+    return max(60, int((limits.context_size - reply - fixed) * 0.75 / density))
 
 
 def _share(texts: list[str], room: int) -> list[str]:
@@ -149,8 +160,8 @@ def _share(texts: list[str], room: int) -> list[str]:
     return texts
 
 
-def _recent(question: Question, settings: Settings) -> int:
-    return _RECENT_TOKENS if settings.shortcuts and not question.owner else settings.context_size
+def _recent(question: Question, settings: Settings, limits: Limits) -> int:
+    return _RECENT_TOKENS if settings.shortcuts and not question.owner else limits.context_size
 
 
 def _earlier(question: Question, room: int, most: int = 100_000) -> str:

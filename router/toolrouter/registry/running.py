@@ -22,6 +22,7 @@ from toolrouter.errors import SettingsError, ToolError
 from toolrouter.events import Call, Fault, Ref, Result, Step, Visitor
 from toolrouter.knowledge import Findings, Knowledge
 from toolrouter.likeness import Matcher
+from toolrouter.model import Model
 from toolrouter.question import Question, Reach
 from toolrouter.registry.context import TABLE, Context, Shelf
 from toolrouter.registry.cutting import fit
@@ -38,8 +39,14 @@ log = logging.getLogger(__name__)
 
 class Registry:
     def __init__(
-        self, knowledge: Knowledge, store: Store, settings: Settings, troubles: set[str]
+        self,
+        knowledge: Knowledge,
+        store: Store,
+        settings: Settings,
+        troubles: set[str],
+        model: Model,
     ) -> None:
+        self._model = model
         self._knowledge, self._store, self._settings = knowledge, store, settings
         # Threads of their own, so that tools which hang cannot starve the search.
         self._threads = ThreadPoolExecutor(32, thread_name_prefix="tool")
@@ -164,7 +171,8 @@ class Registry:
             problem = exc.errors()[0]
             raise BadCall(f"Bad arguments. {problem['loc'][0]}: {problem['msg']}.") from exc
         shelf = Shelf(self._store, tool.store or tool.name, question)
-        context = Context(question, self._knowledge, shelf, self._settings)
+        in_effect = self._settings.model_copy(update=vars(self._model.limits))
+        context = Context(question, self._knowledge, shelf, in_effect)
         given: dict[type, object] = {
             Visitor: question.visitor,
             Context: context,

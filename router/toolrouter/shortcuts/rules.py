@@ -7,7 +7,6 @@ from toolrouter import glossary
 from toolrouter.arguments import filling
 from toolrouter.events import Call, Done
 from toolrouter.language import count_tokens, language_of
-from toolrouter.model.families import is_capable
 from toolrouter.protocol.deciding import Decision, Enough, Offer
 from toolrouter.question import Question
 from toolrouter.reading import Act
@@ -101,7 +100,7 @@ class Shortcuts:
         every = self._registry.offered(question.reach)
         names = dict.fromkeys(sorted(every, key=lambda name: -said.scores[name])[: SHORTLIST + 1])
         more = not last.result.final or any(said.scores[n] >= LIKELY for n in names.keys() - ran)
-        if self._service.settings.rounds > 2 and more:
+        if self._service.model.limits.rounds > 2 and more:
             return Offer([every[name] for name in names], may_finish=True)
         return Enough()
 
@@ -195,7 +194,7 @@ class Shortcuts:
 
     def _is_capable(self) -> bool:
         model = self._service.model
-        return model.state == "ready" and is_capable(model.name, self._service.settings)
+        return model.state == "ready" and model.capable
 
     async def _has_pages(self) -> bool:
         return bool(await asyncio.to_thread(self._service.knowledge.count))
