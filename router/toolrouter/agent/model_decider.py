@@ -25,7 +25,7 @@ from toolrouter.errors import ModelError
 from toolrouter.events import Call, Delta, Done, Ref, Step
 from toolrouter.language import count_tokens
 from toolrouter.model import Prompt
-from toolrouter.model.interface import ToolCalls, ToolsUnsupported
+from toolrouter.model import ToolCalls, ToolsUnsupported
 from toolrouter.question import Question
 from toolrouter.registry import HANDOVER, SEARCH
 from toolrouter.registry.tool import Tool

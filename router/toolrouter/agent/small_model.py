@@ -18,7 +18,7 @@ from toolrouter.config import Settings
 from toolrouter.errors import ModelError
 from toolrouter.events import Call, Delta, Done, Step
 from toolrouter.language import language_of, primary
-from toolrouter.model.interface import ToolsUnsupported
+from toolrouter.model import ToolsUnsupported
 from toolrouter.question import Question
 from toolrouter.registry import SEARCH
 from toolrouter.registry.tool import Tool

@@ -18,6 +18,7 @@ from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolError
 from toolrouter.events import Call, Fault, Ref, Result, Step, Visitor
 from toolrouter.knowledge import Findings, Knowledge
+from toolrouter.model import Model
 from toolrouter.question import Question, Reach
 from toolrouter.registry.context import TABLE, Context, Shelf
 from toolrouter.registry.cutting import fit
@@ -32,8 +33,14 @@ log = logging.getLogger(__name__)
 
 class Registry:
     def __init__(
-        self, knowledge: Knowledge, store: Store, settings: Settings, troubles: set[str]
+        self,
+        knowledge: Knowledge,
+        store: Store,
+        settings: Settings,
+        troubles: set[str],
+        model: Model,
     ) -> None:
+        self._model = model
         self._knowledge, self._store, self._settings = knowledge, store, settings
         # Threads of their own, so that tools which hang cannot starve the search.
         self._threads = ThreadPoolExecutor(32, thread_name_prefix="tool")
@@ -131,7 +138,8 @@ class Registry:
     async def _invoke(self, tool: Tool, call: Call, question: Question) -> Any:
         args = tool.typed(call.args)
         shelf = Shelf(self._store, tool.store or tool.name, question)
-        context = Context(question, self._knowledge, shelf, self._settings)
+        in_effect = self._settings.model_copy(update=vars(self._model.limits))
+        context = Context(question, self._knowledge, shelf, in_effect)
         given: dict[type, object] = {
             Visitor: question.visitor,
             Context: context,
