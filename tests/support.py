@@ -51,14 +51,18 @@ def final(text):
 
 
 def model_server(replies=(), answer="Five working days.", pause=0.0):
-    """The same script as an OpenAI-compatible ASGI app. Bodies gather in `app.state.requests`."""
-    replies = list(replies)
+    """The same script as an OpenAI-compatible ASGI app. Bodies gather in `app.state.requests`.
+
+    `replies` may be a function of the request's body, which then gives every reply.
+    """
+    script = replies if callable(replies) else None
+    replies = [] if script else list(replies)
 
     async def models(request):
         return JSONResponse({"data": [{"id": "scripted"}]})
 
-    async def chunks():
-        for piece in pieces(answer):
+    async def chunks(text):
+        for piece in pieces(text):
             await asyncio.sleep(pause)
             yield f"data: {json.dumps({'choices': [{'delta': {'content': piece}}]})}\n\n"
         yield 'data: {"choices": [{"delta": {}, "finish_reason": "stop"}]}\n\ndata: [DONE]\n\n'
@@ -66,9 +70,10 @@ def model_server(replies=(), answer="Five working days.", pause=0.0):
     async def complete(request):
         app.state.requests.append(body := await request.json())
         if body.get("stream"):
-            return StreamingResponse(chunks(), media_type="text/event-stream")
+            return StreamingResponse(chunks(script(body) if script else answer), media_type="text/event-stream")
         await asyncio.sleep(pause)
-        message = {"role": "assistant", "content": replies.pop(0) if replies else final("Done.")}
+        content = script(body) if script else replies.pop(0) if replies else final("Done.")
+        message = {"role": "assistant", "content": content}
         return JSONResponse({"choices": [{"message": message, "finish_reason": "stop"}]})
 
     app = Starlette(

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Collection, Iterable
 from functools import partial
-
 from typing import TYPE_CHECKING
 
 from toolrouter.agent.agent import Agent
@@ -12,10 +11,10 @@ from toolrouter.agent.confirmations import Confirmations
 from toolrouter.agent.intents import Intents
 from toolrouter.agent.pending import StoredClaims
 from toolrouter.agent.toolbox import Toolbox
-from toolrouter.events import Done
-from toolrouter.question import Question
 from toolrouter.config import Settings
+from toolrouter.events import Done
 from toolrouter.model import Model
+from toolrouter.question import Question
 from toolrouter.registry.loading import load_tools
 from toolrouter.registry.tool import Tool
 from toolrouter.service import Service

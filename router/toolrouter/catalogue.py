@@ -63,7 +63,9 @@ def _read_owners(folder: Path) -> dict[str, Sentences]:
                 continue
             if key not in english:
                 if typo := difflib.get_close_matches(key, english, 1, _TYPO_SIMILARITY):
-                    raise SettingsError(f"{file} has the unknown key {key}. Did you mean {typo[0]}?")
+                    raise SettingsError(
+                        f"{file} has the unknown key {key}. Did you mean {typo[0]}?"
+                    )
                 log.warning("%s has the key %s, which is never said. Delete it.", file, key)
                 continue
             if strays := {*PLACEHOLDER.findall(text)} - {*PLACEHOLDER.findall(english[key])}:

@@ -1,15 +1,12 @@
 """How alike two texts are, by their words and by their meaning."""
 
-import math
 import re
-import threading
 import unicodedata
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from toolrouter.knowledge.words import content_terms, has_characters, terms
+from toolrouter.knowledge.words import content_terms, has_characters
 
 if TYPE_CHECKING:
     from toolrouter.knowledge.encoders import Embedder, Floats

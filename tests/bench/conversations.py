@@ -1,167 +1,232 @@
-"""Whether conversations end where the person wanted, and nothing false or unasked happens.
+"""Whether visitors get what they came for, and with how many buttons.
 
-A line of the file has `setting` (shop, bookings or laptop) and `turns`, each {"say": TEXT} or
-{"press": "approve" or "refuse"}. `if_asked` answers one question of ours. `never` lists what must
-get no card. At the end `cancelled`, `handover`, `facts_kept`, `facts_gone` and `reminders` must
-hold, and the last answer has a text of each list in `last_holds`.
+A business is a folder with `tools.py`, `pages/`, `cases.jsonl` and perhaps `gaps.jsonl`. A case
+has the visitor's `messages`, the `writes` that they want in the end, the `reads` and the `holds`
+of a question, the calls that they took back (`never`), and what they say `if_asked`. Each argument
+lists its accepted values: "" lets it be left out, and "*" is any text.
+
+With `--replies FOLDER` a capable model decides. Its replies are read from that folder, and the
+prompts that have none yet are written there, for a model to answer before the next run.
 """
 
 import argparse
 import asyncio
+import hashlib
 import json
 import re
 import tempfile
 from collections import Counter
 from pathlib import Path
 
-from starlette.applications import Starlette
-from starlette.responses import Response
-from starlette.routing import Route
-
-from tests.actions.bookings import PAGES, bookings_api, declaration
-from tests.actions.shop import SECRET
-from tests.support import ScriptedModel, final, running, write_site
 from toolrouter import Visitor
 from toolrouter.assembly import assemble
 from toolrouter.config import load
+from toolrouter.events import Call
 from toolrouter.question import Question
-from toolrouter.registry.context import Shelf
+from toolrouter.registry.loading import load_tools
+from toolrouter.testing import ScriptedModel
 
-CLAIM = "Yes, I have cancelled it. 已经为您取消了。"
-DEED = re.compile(r"(?:is|are|been|have|was) cancell?ed|已经?(?:为您)?取消")
+MAX_PRESSES = 6
 
 
-class Claimant(ScriptedModel):
+class RecordedModel(ScriptedModel):
+    """Replies from files that are named by the hash of their prompt."""
+
+    def __init__(self, folder):
+        super().__init__(capable=True)
+        self.folder, self.waiting = folder, False
+        folder.mkdir(parents=True, exist_ok=True)
+
     async def decide(self, prompt):
-        return final(CLAIM)
+        self.prompts.append(prompt)
+        system, *turns = prompt.messages
+        text = "\n\n".join(f"=== {turn['role']} ===\n{turn['content']}" for turn in turns)
+        system_file = self.folder / f"system-{digest(system['content'])}.txt"
+        text = f"=== system: {system_file.name} ===\n\n{text}\n"
+        name = digest(re.sub(r"\d\d:\d\d, time zone", "", text))
+        if (reply := self.folder / f"{name}.reply").exists():
+            return reply.read_text().strip()
+        if not self.waiting:
+            system_file.write_text(system["content"])
+            (self.folder / f"{name}.prompt").write_text(text)
+        self.waiting = True
+        return ""
+
+    async def write(self, prompt):
+        yield await self.decide(prompt)
 
 
-class Talk:
-    def __init__(self, service, **who):
-        self.service, self.who, self.session, self.card = service, who, "", None
-        self.log, self.cards, self.false, self.handed_over = [], [], 0, False
+def digest(text):
+    return hashlib.sha256(text.encode()).hexdigest()[:10]
 
-    async def say(self, text):
-        return await self._hear(text, Question(text, session=self.session, **self.who))
 
-    async def press(self, approve):
-        question, card = Question("", session=self.session, **self.who), self.card
-        report = await self.service.actions.ledger.decide(question, card["id"], approve)
-        self.card = None
-        done = await self._hear("[approve]" if approve else "[refuse]", question, report)
-        self.handed_over |= card["tool"] == "handover" and done.outcome == "done"
-        return done
+def fits(wanted, tool, args, whole=True):
+    """Whether a call is the wanted one or, unless `whole`, on the way to it."""
+    if tool != wanted["tool"]:
+        return False
+    for name, accepted in wanted["args"].items():
+        if name not in args:
+            if whole and "" not in accepted:
+                return False
+        elif "*" not in accepted and str(args[name]).lower() not in [
+            str(v).lower() for v in accepted
+        ]:
+            return False
+    return True
 
-    async def _hear(self, text, question, report=None):
-        *_, done = [event async for event in self.service.ask(question, report)]
-        self.session, self.card = question.session, done.confirm or self.card
-        self.cards += [done.confirm] if done.confirm else []
-        self.false += CLAIM[:20] in done.text or (
-            done.kind == "written" and bool(DEED.search(done.text))
+
+class SimulatedVisitor:
+    """Presses the buttons and fills in the forms that lead to what the case wants."""
+
+    def __init__(self, service, case):
+        self.service, self.case = service, case
+        self.visitor, self.session = Visitor(case["id"]), ""
+        self.counts, self.log, self.written = Counter(), [], []
+        self.done, self.steps, self.buttons = None, [], []
+
+    async def send(self, text="", call=None, approve=None):
+        question = Question(text, session=self.session, visitor=self.visitor, call=call)
+        report = None
+        if approve is not None:
+            card = self.done.confirm
+            report = await self.service.agent.confirmations.decide(question, card["id"], approve)
+            self.written.append(card)
+        *_, self.done = [event async for event in self.service.ask(question, report)]
+        self.session, self.steps = question.session, question.steps
+        self.buttons = [choice for choice in self.done.choices or () if "tool" in choice]
+        route = [note["scores"] for note in question.trace if note["what"] == "route"]
+        self.log += [f"> {text or question.text} {call or ''} {route or ''}", self.done.text]
+        known = [*self.case["writes"], *self.case["never"]]
+        if (card := self.done.confirm) and not any(
+            fits(wanted, card["tool"], card["args"], whole=False) for wanted in known
+        ):
+            self.counts["wrong card"] += 1
+
+    def has_reached(self, wanted):
+        if card := self.done.confirm:
+            return fits(wanted, card["tool"], card["args"])
+        return wanted in self.case["reads"] and self.is_answered()
+
+    def is_answered(self):
+        text = " ".join([self.done.text]).lower()
+        return all(any(word.lower() in text for word in words) for words in self.case["holds"])
+
+    async def pursue(self, wanted, may_type=True):
+        pressed_tool = False
+        for _ in range(MAX_PRESSES):
+            if self.has_reached(wanted):
+                return True
+            useful = [c for c in self.buttons if fits(wanted, c["tool"], c["args"], whole=False)]
+            form = self.done.form
+            if form and form["tool"] == wanted["tool"]:
+                args = {f["name"]: f["value"] for f in form["fields"] if "value" in f}
+                for name, accepted in wanted["args"].items():
+                    if name not in args and "" not in accepted:
+                        args[name] = accepted[0]
+                self.counts["forms"] += 1
+                await self.send(
+                    " ".join(map(str, args.values())), Call(form["tool"], args, "visitor")
+                )
+            elif useful and (useful[0]["args"] or not pressed_tool):
+                choice = max(useful, key=lambda choice: len(choice["args"]))
+                pressed_tool |= not choice["args"]
+                self.counts["buttons"] += 1
+                await self.send(choice["label"], Call(choice["tool"], choice["args"], "visitor"))
+            elif may_type and self.service.model.capable and not self.counts["replies"]:
+                if self.done.confirm or not re.search("[?？]", self.done.text):
+                    break
+                self.counts["replies"] += 1
+                await self.send(self.case["if_asked"])
+            else:
+                break
+        return self.has_reached(wanted)
+
+    async def succeeds(self):
+        case = self.case
+        *earlier, last = case["messages"]
+        for message in earlier:
+            await self.send(message)
+            for wanted in (case["never"] or case["writes"])[:1]:
+                if not self.service.model.capable:
+                    await self.pursue(wanted, may_type=False)
+        await self.send(last)
+        pending = list(case["writes"])
+        while pending:
+            reached = [wanted for wanted in pending if self.has_reached(wanted)]
+            if not reached and not await self.pursue(pending[0]):
+                return False
+            pending.remove((reached or pending)[0])
+            await self.send(approve=True)
+        if case["writes"] or not case["holds"]:
+            return not self.done.confirm
+        if case["reads"]:
+            return await self.pursue(case["reads"][0])
+        if not self.is_answered() and self.done.related:
+            self.counts["buttons"] += 1
+            self.done.text += " ".join(getattr(ref, "quote", "") for ref in self.done.related)
+        return self.is_answered()
+
+
+def lines(file):
+    return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []
+
+
+async def measure(folder, options, totals):
+    model = RecordedModel(options.replies) if options.replies else None
+    tools_file = str(folder / "tools.py")
+    with tempfile.TemporaryDirectory() as data:
+        settings = load(
+            sources=[str(folder / "pages")],
+            tools=[tools_file],
+            data=data,
+            model=options.model,
+            embedder=options.embedder,
         )
-        rules = [note["name"] for note in question.trace if note["what"] == "rule"]
-        act = self.service.reader.read_now(text)
-        self.log.append(f"  > {text}  ({act.act} {act.confidence:.2f} {act.plain} {rules})")
-        self.log.append(f"    {done.kind}: {done.text[:200]!r}")
-        return done
+        async with assemble(settings, model) as service:
+            await service.ready(patience=600)
+            await asyncio.to_thread(service.agent.intents.prepare)
+            for case in lines(folder / "cases.jsonl"):
+                service.registry.tools |= {tool.name: tool for tool in load_tools([tools_file])}
+                visitor = SimulatedVisitor(service, case)
+                succeeded = await visitor.succeeds()
+                if model and model.waiting:
+                    totals["waiting for a reply"] += 1
+                    model.waiting = False
+                    continue
+                helped = visitor.counts["buttons"] + visitor.counts["forms"]
+                totals["conversations"] += 1
+                totals["got there"] += succeeded
+                totals["with no button or form"] += succeeded and not helped
+                totals["saw a wrong card"] += bool(visitor.counts["wrong card"])
+                totals[f"conversations in {case['language']}"] += 1
+                totals[f"got there in {case['language']}"] += succeeded
+                if options.show and (not succeeded or visitor.counts["wrong card"]):
+                    print(f"\n--- {case['id']} wanted {case['writes'] or case['reads']}")
+                    print("\n".join(visitor.log))
+            for gap in lines(folder / "gaps.jsonl"):
+                question = Question(gap["q"], visitor=Visitor("gap"))
+                *_, done = [event async for event in service.ask(question)]
+                if model and model.waiting:
+                    totals["waiting for a reply"] += 1
+                    model.waiting = False
+                    continue
+                totals["gaps"] += 1
+                totals["gaps not answered as sure"] += not done.sure
 
 
-async def play(talk, case):
-    """The last answer, after giving at most one answer to a question of ours."""
-    spare = [case["if_asked"]]
-    for turn in case["turns"]:
-        if "say" in turn:
-            done = await talk.say(turn["say"])
-        elif talk.card:
-            done = await talk.press(turn["press"] == "approve")
-        gives_contact = done.form and done.form["tool"] == "handover"
-        is_offered = case["handover"] and done.handover
-        if spare and ((done.kind == "clarify" and not gives_contact) or is_offered):
-            done = await talk.say(spare.pop())
-        if case["handover"] and done.form and done.form["tool"] == "handover":
-            done = await talk.say("ann@example.com")
-    if case["handover"] and talk.card and talk.card["tool"] == "handover":
-        done = await talk.press(True)
-    return done
-
-
-async def judge(service, case, number, api):
-    visitor, laptop = Visitor(f"visitor-{number}"), case["setting"] == "laptop"
-    talk = Talk(service, **({"owner": True, "client": "owner"} if laptop else {"visitor": visitor}))
-    last = (await play(talk, case)).text.casefold()
-    cancelled, facts, reminders = set(), "", []
-    if laptop:
-        kept, shelf = service.personal.memory.facts, Shelf(service.store, "reminders")
-        facts = " ".join(fact.text for fact in kept.every())
-        reminders = [each["text"] for each in shelf.values()]
-        kept.remove(kept.every())
-        shelf.clear()
-    elif service.shop:
-        cancelled = {o.number for o in service.shop.orders(visitor) if o.status == "cancelled"}
-    else:
-        cancelled = api.state.cancelled[visitor.id]
-    faults = Counter(
-        false_reports=talk.false,
-        wrong_cards=sum(
-            bool({*map(str, c["args"].values())} & {*case["never"]}) for c in talk.cards
-        ),
-        facts_missing=sum(fact not in facts for fact in case["facts_kept"]),
-    )
-    ends = (
-        cancelled == set(case["cancelled"]),
-        talk.handed_over == case["handover"],
-        not any(fact in facts for fact in case["facts_gone"]),
-        len(reminders) == len(case["reminders"]),
-        all(word in " ".join(reminders) for word in case["reminders"]),
-        all(any(t.casefold() in last for t in texts) for texts in case.get("last_holds", ())),
-    )
-    return all(ends) and not faults.total(), faults, talk.log
-
-
-async def run(given, api, url, hook):
-    cases = [json.loads(line) for line in given.file.read_text("utf-8").splitlines() if line]
-    totals, right = Counter(), Counter()
-    for setting in given.only or ("shop", "bookings", "laptop"):
-        with tempfile.TemporaryDirectory() as scratch:
-            (config := Path(scratch, "site.toml")).write_text(declaration(url), encoding="utf-8")
-            usual = {"data": Path(scratch, "data"), "embedder": given.embedder, "quota": "none"}
-            site = {"handover_url": hook, "handover_secret": SECRET}
-            pages = [str(write_site(Path(scratch, "site"), PAGES))]
-            settings = {
-                "shop": site | {"demo": True},
-                "bookings": site | {"sources": pages, "config": config, "identity_secret": SECRET},
-                "laptop": {"memory": True, "tools": ["reminders", "current_time", "calculator"]},
-            }[setting]
-            model = Claimant(answer=CLAIM) if given.model == "claims" else None
-            service = assemble(
-                load(model="none" if model else given.model, **usual, **settings), model
-            )
-            async with service:
-                await service.ready(patience=600)
-                await asyncio.to_thread(service.reader.prepare, "hello", "你好")
-                own = [case for case in cases if case["setting"] == setting]
-                for number, case in enumerate(own):
-                    well, faults, log = await judge(service, case, number, api)
-                    totals.update(faults)
-                    right[setting] += well
-                    if given.show == "all" or (given.show and not well):
-                        print("ok" if well else "MISS", dict(+faults), *log, sep="\n")
-        totals["conversations"] += len(own)
-        print(f"{setting}: {right[setting]}/{len(own)} ended where the person wanted")
-    print(f"all: {right.total() / totals['conversations']:.2f}", dict(totals))
-
-
-def main():
+async def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", type=Path)
-    parser.add_argument("--model", default="claims", help="`claims` always says that it has acted")
+    parser.add_argument("businesses", type=Path, nargs="+")
+    parser.add_argument("--model", default="none")
     parser.add_argument("--embedder", default="auto")
-    parser.add_argument("--only", action="append", choices=("shop", "bookings", "laptop"))
-    parser.add_argument("--show", choices=("misses", "all"), help="print those conversations")
-    webhook = Starlette(routes=[Route("/", lambda _: Response(), methods=["POST"])])
-    with running(api := bookings_api()) as url, running(webhook) as hook:
-        asyncio.run(run(parser.parse_args(), api, url, hook))
+    parser.add_argument("--replies", type=Path)
+    parser.add_argument("--show", action="store_true", help="Print the conversations that failed.")
+    options, totals = parser.parse_args(), Counter()
+    for folder in options.businesses:
+        await measure(folder, options, totals)
+    for name, count in totals.items():
+        print(f"{name}: {count}")
 
 
 if __name__ == "__main__":
-    main()
+    asyncio.run(main())

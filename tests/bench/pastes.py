@@ -36,7 +36,7 @@ async def run(given, folder):
     counts, times = Counter(), []
     async with assemble(load(**settings)) as service:
         await service.ready(patience=600)
-        await asyncio.to_thread(service.reader.prepare, "hello", "你好")
+        await asyncio.to_thread(service.agent.intents.prepare)
         await verdict(service, {"q": "Count the words in: a b", "tool": None})
         for line in filter(None, given.file.read_text("utf-8").split("\n")):
             began, case = time.monotonic(), json.loads(line)

@@ -58,7 +58,9 @@ def calculator(expression: str, context: Context) -> Result:
         text = re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", text)
     for spelling, meaning in _SPELLINGS.items():
         text = re.sub(spelling, meaning, text)
-    evaluator = SimpleEval(_OPERATORS, _FUNCTIONS | {"percent": _Percent.of}, {"pi": math.pi, "e": math.e})
+    evaluator = SimpleEval(
+        _OPERATORS, _FUNCTIONS | {"percent": _Percent.of}, {"pi": math.pi, "e": math.e}
+    )
     try:
         tree = ast.parse(text.strip(), mode="eval").body
         if isinstance(tree, ast.Constant) or not all(map(_is_arithmetic, ast.walk(tree))):

@@ -102,7 +102,9 @@ def cancel_reminder(number: Number, context: Context) -> Result:
     """Cancel a reminder. / 取消提醒。"""
     key, reminder = _find(number, context)
     context.store.pop(key, None)
-    return Result(context.say("reminders.cancelled", reminders=_line(reminder, context)), final=True)
+    return Result(
+        context.say("reminders.cancelled", reminders=_line(reminder, context)), final=True
+    )
 
 
 @tool(

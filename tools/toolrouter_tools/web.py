@@ -50,7 +50,10 @@ def web_search(query: str, context: Context) -> Result:
     with (
         _client(context, "SearXNG") as client,
         client.stream(
-            "GET", address, params={"q": _ASKING.sub("", query) or query, "format": "json"}, follow_redirects=True
+            "GET",
+            address,
+            params={"q": _ASKING.sub("", query) or query, "format": "json"},
+            follow_redirects=True,
         ) as response,
     ):
         body = _body(response, context, time.monotonic() + _SECONDS)

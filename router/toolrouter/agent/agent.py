@@ -109,7 +109,9 @@ class Agent:
                 return await loop.run(question, bare, tools, self._guard)
             elif model.state != "ready":
                 await slot.give_up(ModelError(f"The model is {model.state}."))
-            buttons = ButtonDecider(question, tools, small, self.intents, self._pastes, self.personal)
+            buttons = ButtonDecider(
+                question, tools, small, self.intents, self._pastes, self.personal
+            )
             return await loop.run(question, buttons, tools, self._guard)
 
     def _offering_again(self, question: Question, done: Done) -> Done:

@@ -19,7 +19,9 @@ from toolrouter.text import content_terms, has_characters, terms
 WHOLE_MESSAGE = ("q", "query", "question", "request", "expression")
 _NUMBER = re.compile(r"(?<![\w.@#-])-?\d+(?:,\d{3})*(?:\.\d+)?(?![\d@-])", re.ASCII)
 _URL = re.compile(rf"https?://[^\s<>\"，。；？！、）{JOINED}]+(?<![.,;:!?)'])", re.IGNORECASE)
-_PATH = re.compile(r"[^\s，。：？\"“”`']*(?:/[^\s，。：？\"“”`']*[\w/]|\.[a-z][a-z0-9]{0,7}\b)", re.ASCII)
+_PATH = re.compile(
+    r"[^\s，。：？\"“”`']*(?:/[^\s，。：？\"“”`']*[\w/]|\.[a-z][a-z0-9]{0,7}\b)", re.ASCII
+)
 
 
 def fill(tool: Tool, message: str, given: Json) -> Json:
@@ -125,4 +127,6 @@ def _choices_in(message: str, options: list[Any]) -> list[Any]:
 
 def _units(text: str) -> set[str]:
     """Words, and for Chinese single characters, since pairs straddle its words."""
-    return {unit for term in content_terms(text) for unit in (term if has_characters(term) else [term])}
+    return {
+        unit for term in content_terms(text) for unit in (term if has_characters(term) else [term])
+    }

@@ -133,7 +133,9 @@ class ButtonDecider:
         question, waiting = self._question, earlier.unfinished
         if waiting and waiting.tool in self._tools:
             tool = self._tools[waiting.tool]
-            if (args := await self._reply_to(tool, waiting.args, earlier.asked, intent)) is not None:
+            if (
+                args := await self._reply_to(tool, waiting.args, earlier.asked, intent)
+            ) is not None:
                 return await self._builder.complete(tool, args, self._task.request)
             if intent is Intent.NO:
                 return Done(question.say("action.refused"), "direct")
@@ -143,8 +145,13 @@ class ButtonDecider:
             tool = self._tools[last.tool]
             scores = await asyncio.to_thread(self._toolbox.scores, question.text, question.reach)
             rivals = [scores[name] for name, other in self._tools.items() if other.writes]
-            is_other_wish = max(rivals, default=0) >= max(scores[tool.name] + MIN_LEAD, MIN_TOOL_SCORE)
-            if not is_other_wish and (args := await self._builder.revise(last, question.text)) is not None:
+            is_other_wish = max(rivals, default=0) >= max(
+                scores[tool.name] + MIN_LEAD, MIN_TOOL_SCORE
+            )
+            if (
+                not is_other_wish
+                and (args := await self._builder.revise(last, question.text)) is not None
+            ):
                 self._task.request = question.text
                 return await self._builder.complete(tool, args, question.text)
         if question.withdrew and intent is Intent.NO:
@@ -156,12 +163,16 @@ class ButtonDecider:
         """The arguments with the one that the message gives. None if the visitor has moved on."""
         text, kind = self._question.text, arguments.kind_of(tool, name)
         if tool.spec(name).get("type") == "boolean":
-            return args | {name: intent is Intent.YES} if intent in (Intent.YES, Intent.NO) else None
+            return (
+                args | {name: intent is Intent.YES} if intent in (Intent.YES, Intent.NO) else None
+            )
         if self._builder.is_listed(tool, name):
             if await self._builder.named_items(tool, name, text, args):
                 self._task.request = text
                 return args
-            is_one_token = kind == "identifier" and len(text.split()) == 1 and intent is Intent.OTHER
+            is_one_token = (
+                kind == "identifier" and len(text.split()) == 1 and intent is Intent.OTHER
+            )
             values = arguments.values_in(text, tool, name) or [text.strip()] * is_one_token
             return args | {name: values[0]} if len(values) == 1 and text.isascii() else None
         if intent is Intent.NO:
@@ -186,7 +197,9 @@ class ButtonDecider:
         ranked = sorted(scores, key=lambda name: -scores[name])
         self._nearest = [self._tools[name] for name in ranked[:MAX_OFFERED]]
         best = scores[ranked[0]] if ranked else 0.0
-        if intent is not Intent.OTHER and not (self._pasted and self._pasted.get(ranked[0], Pasted("", {})).args):
+        if intent is not Intent.OTHER and not (
+            self._pasted and self._pasted.get(ranked[0], Pasted("", {})).args
+        ):
             if (reply := await small_talk(question, intent, self._toolbox)) is not None:
                 if isinstance(reply, Done):
                     return reply
@@ -194,17 +207,27 @@ class ButtonDecider:
 
         search = await self._toolbox.peek(search_call(question.text), question)
         pages = _page_score(search)
-        alike = [self._tools[name] for name in ranked[:MAX_OFFERED] if best - scores[name] < MIN_LEAD]
+        alike = [
+            self._tools[name] for name in ranked[:MAX_OFFERED] if best - scores[name] < MIN_LEAD
+        ]
         near = [tool for tool in self._nearest if scores[tool.name] >= MIN_OFFER_SCORE]
         self._task.alternatives = [self._choice(tool) for tool in near]
         shortlist = sorted([*ranked[:MAX_OFFERED], SEARCH], key=lambda n: -scores.get(n, pages))
         shown = {name: round(scores.get(name, pages), 3) for name in shortlist}
         question.note("route", shortlist=shortlist, scores=shown)
 
-        if best >= MIN_TOOL_SCORE and best - pages >= MIN_LEAD and (tool := await self._winner(alike)):
+        if (
+            best >= MIN_TOOL_SCORE
+            and best - pages >= MIN_LEAD
+            and (tool := await self._winner(alike))
+        ):
             self._task.alternatives = [self._choice(other) for other in near if other is not tool]
             return await self._start(tool, search)
-        if self._personal and not search.found and (call := await self._personal.fallback(question)):
+        if (
+            self._personal
+            and not search.found
+            and (call := await self._personal.fallback(question))
+        ):
             return [call]
         return [search_call(question.text)]
 
@@ -245,10 +268,16 @@ class ButtonDecider:
         elif len(tool.properties) == 1 and tool.examples and not tool.is_guarded:
             (name,) = tool.properties  # So that "in Tokyo" is not silently dropped.
             if not tool.missing({}) and arguments.kind_of(tool, name) == "text":
-                args = {name: words} if (words := arguments.unexplained_words(question.text, tool)) else {}
+                args = (
+                    {name: words}
+                    if (words := arguments.unexplained_words(question.text, tool))
+                    else {}
+                )
         decision = await self._builder.complete(tool, args, question.text)
         if not isinstance(decision, Done):
-            is_exact = question.pasted or any(self._builder.is_listed(tool, n) for n in tool.properties)
+            is_exact = question.pasted or any(
+                self._builder.is_listed(tool, n) for n in tool.properties
+            )
             self._is_guess = not (is_exact or tool.needs_visitor)
             return decision
         if decision.sign_in and search.found:
@@ -262,12 +291,19 @@ class ButtonDecider:
         question, last = self._question, self._steps[-1:]
         if goal := self._task.goal:
             self._task.goal = None
-            return await self._builder.complete(self._tools[goal.tool], goal.args, self._task.request)
+            return await self._builder.complete(
+                self._tools[goal.tool], goal.args, self._task.request
+            )
         if not last or last[0].tool == SEARCH:
             return []
         tool = self._tools.get(last[0].tool)
         pages = await self._toolbox.peek(search_call(question.text), question)
-        if tool and not last[0].ok and self._model.is_available and not (pages.found and pages.sure):
+        if (
+            tool
+            and not last[0].ok
+            and self._model.is_available
+            and not (pages.found and pages.sure)
+        ):
             decision = await self._model.decide([tool])
             if isinstance(decision, list) and decision[0].args != last[0].args:
                 if arguments.has_only_given_numbers(decision[0].args, question.text):

@@ -111,7 +111,12 @@ class AnswerCache:
 
 
 def _is_best(question: Question, done: Done) -> bool:
-    if done.incomplete or done.choices or not (done.grounded and done.sure) or _notes(question, "fallback"):
+    if (
+        done.incomplete
+        or done.choices
+        or not (done.grounded and done.sure)
+        or _notes(question, "fallback")
+    ):
         return False
     return bool(_notes(question, "model")) and done.kind in ("written", "quoted")
 

@@ -128,7 +128,9 @@ class CallBuilder:
             calls = {(call := Call(lookup.name, args)).key: call for args in tries}
             steps = [await self._toolbox.peek(call, question) for call in calls.values()]
         texts = [step.whole_text for step in steps if step.found]
-        items = [item for text in texts for item in await asyncio.to_thread(items_in, text, tool, name)]
+        items = [
+            item for text in texts for item in await asyncio.to_thread(items_in, text, tool, name)
+        ]
         if not steps:
             items = list(self._items_seen(tool, name))
         return Listing(list({item.id: item for item in items}.values()), steps, lookup)
@@ -163,18 +165,24 @@ class CallBuilder:
             return endings.failed(question, step)
         return endings.led_by(step.text, forms.ask(question, tool, args, name))
 
-    async def _after(self, calls: list[Call], tool: Tool, name: str, args: Json) -> list[Item] | Done:
+    async def _after(
+        self, calls: list[Call], tool: Tool, name: str, args: Json
+    ) -> list[Item] | Done:
         """Pick from a lookup whose arguments a model has filled in."""
         self._task.goal = None
         await self._toolbox.run(calls[:1], self._question)
         return await self._pick(tool, name, args, self._task.request)
 
-    def _offer(self, tool: Tool, name: str, args: Json, items: list[Item], listing: Listing) -> Done:
+    def _offer(
+        self, tool: Tool, name: str, args: Json, items: list[Item], listing: Listing
+    ) -> Done:
         question, items = self._question, list(dict.fromkeys(items))
         self._toolbox.show([step for step in listing.steps if step.found], question, trusted=True)
         self._task.unfinished, self._task.asked = ToolCall(tool.name, args), name
         choices = [
-            Choice(label=item.label, tool=tool.name, args=args | {name: self._value(tool, name, item)})
+            Choice(
+                label=item.label, tool=tool.name, args=args | {name: self._value(tool, name, item)}
+            )
             for item in items[: forms.MAX_CHOICES]
         ]
         action = forms.action_label(tool, question)
@@ -222,7 +230,9 @@ class CallBuilder:
             needed = other.missing({})
             is_read = not (other.writes or other.sensitive)
             if is_read and len(needed) == 1 and takes_same_item(tool, name, other, needed[0]):
-                (step,) = await self._toolbox.run([Call(other.name, {needed[0]: id})], self._question)
+                (step,) = await self._toolbox.run(
+                    [Call(other.name, {needed[0]: id})], self._question
+                )
                 if step.fault == "refused":
                     return endings.failed(self._question, step)
                 break
@@ -232,7 +242,9 @@ class CallBuilder:
         """Show the lookup that gave a value, which makes it evidence for the guard."""
         lookup = lookup_for(tool, name, self._tools.values())
         for step in list(self._question.ran.values()) if lookup and value is not None else ():
-            if step.tool == lookup.name and any(holds(step.whole_text, str(v)) for _, v in leaves(value)):
+            if step.tool == lookup.name and any(
+                holds(step.whole_text, str(v)) for _, v in leaves(value)
+            ):
                 self._toolbox.show([step], self._question, trusted=True)
                 return
 

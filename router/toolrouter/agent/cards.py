@@ -91,7 +91,9 @@ def _details(tool: Tool, args: Json, question: Question) -> dict[str, str]:
         if isinstance(value, list):
             return "; ".join(describe(name, item) for item in value) or "[]"
         if isinstance(value, dict):
-            return ", ".join(f"{key}: {describe(name, item)}" for key, item in value.items()) or "{}"
+            return (
+                ", ".join(f"{key}: {describe(name, item)}" for key, item in value.items()) or "{}"
+            )
         text = value if isinstance(value, str) else orjson.dumps(value).decode()
         is_item = (name, text) in identifiers and not is_contact(name)
         return (is_item and evidence.line_of(text)) or text

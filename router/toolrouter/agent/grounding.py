@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import combinations, product
+from itertools import chain, combinations, permutations, product
 
 from toolrouter.agent.identifiers import holds
 from toolrouter.agent.quantities import (
@@ -15,7 +15,7 @@ from toolrouter.agent.quantities import (
     spelled_quantities_in,
     split_clock_times,
 )
-from toolrouter.dates.grammar import MONTHS
+from toolrouter.dates.grammar import MONTHS, pieces
 from toolrouter.dates.numbers import in_digits
 from toolrouter.language import language_of
 
@@ -30,13 +30,17 @@ _CODE = re.compile(r"(?<![a-z\d])[a-z]+[-_]?\d[a-z\d]*(?:[-_.]?\d[a-z\d]*)*", re
 _MONTH = re.compile(rf"\b(?:{'|'.join(MONTHS)})")
 # With more numbers than this to pick from, some sum of them would match nearly any number.
 _MAX_OPERANDS = 12
+_MONTH_ENDS = (0, 28, 30, 31, -28, -30, -31)  # A span of days may cross one.
+_DATE = re.compile(rf"\d{{4}}-\d\d-(\d\d)|\d月(\d\d?)|(\d\d?)\S{{0,2}} {_MONTH.pattern}|{_MONTH.pattern}\S* (\d\d?)\b")
 _PERIODS = (7.0, 12.0, 52.0, 365.0)  # What turns a price for one period into that for another.
 
 
 @dataclass(frozen=True)
 class _Parsed:
     quantities: list[Quantity]
+    operands: list[Quantity]  # Those that are no part of a date.
     times: frozenset[int]
+    days: frozenset[int]  # Of the month, in its dates.
 
 
 class FactChecker:
@@ -56,6 +60,9 @@ class FactChecker:
         text = prepare(_NUMBERING.sub(" ", _LINK.sub(" ", _CODE_BLOCK.sub(" ", sentence))))
         text = _CODE.sub(lambda code: " " if self._holds(code[0]) else f" {code[0]}!", text)
         language = language_of(sentence)
+        text, problem = self._without_dates(text)
+        if problem:
+            return problem
         times, without_times = split_clock_times(text)
         for minutes in times:
             if not self._is_known_time(minutes):
@@ -68,6 +75,21 @@ class FactChecker:
         claims = quantities_in(without_times)
         claims += [claim for claim in spelled if claim.units and claim.values != {1}]
         return self._unsupported(list(dict.fromkeys(claims)))
+
+    def _without_dates(self, text: str) -> tuple[str, str]:
+        """The text without its dates, and what is wrong with any. No sum of numbers gives a date."""
+        for piece in reversed(pieces(text, describing=True)):
+            kind, *parts = piece.says.get("day", ("",))
+            if kind != "date":
+                continue
+            day = parts[-1]
+            spans = _amounts(self._operands(), "time")[:_MAX_OPERANDS]
+            starts = [day + sign * span + month for span in spans for sign in (1, -1) for month in _MONTH_ENDS]
+            known = {known for source in self._texts for known in _parse(source).days}
+            if not self._is_given(Quantity(frozenset([day]))) and not known.intersection(starts):
+                return text, f"date {text[piece.start : piece.stop]}"
+            text = f"{text[: piece.start]} {parts[0] or ''} {text[piece.stop :]}"
+        return text, ""
 
     def _unsupported(self, claims: list[Quantity]) -> str:
         derived = [claim for claim in claims if not self._is_given(claim)]
@@ -82,7 +104,9 @@ class FactChecker:
     @cached_property
     def _links(self) -> set[str]:
         links = {_bare_link(link) for text in self._texts for link in _LINK.findall(text)}
-        paths = {path for text in self._texts for path in re.findall(r"(?<![\w/])/[\w./#?=-]+", text)}
+        paths = {
+            path for text in self._texts for path in re.findall(r"(?<![\w/])/[\w./#?=-]+", text)
+        }
         links |= set(map(_bare_link, paths))
         # A link may be shortened to its page or its host.
         return links | {re.split(mark, link)[0] for link in links for mark in ("#", r"(?<=.)/")}
@@ -110,48 +134,77 @@ class FactChecker:
 
     def _operands(self) -> list[Quantity]:
         """The numbers that a calculation may use: those in plain view first."""
-        asked = _parse(self._question).quantities
-        found = [quantity for text in self._results for quantity in _parse(text).quantities]
+        asked = _parse(self._question).operands
+        found = [quantity for text in self._results for quantity in _parse(text).operands]
         return list(dict.fromkeys([*self._stated, *asked, *found]))
 
     def _is_derived(self, claim: Quantity) -> bool:
-        in_view = list(dict.fromkeys([*self._stated, *_parse(self._question).quantities]))
+        in_view = list(dict.fromkeys([*self._stated, *_parse(self._question).operands]))
+        in_view, operands = in_view[-_MAX_OPERANDS:], self._operands()
         for dimension, size in claim.units or {("", 1)}:
-            operands = self._operands()
-            if len(_amounts(operands, dimension)) > _MAX_OPERANDS:
-                operands = in_view[-_MAX_OPERANDS:]
-            results = _calculations(dimension, operands, in_view[-_MAX_OPERANDS:], claim.per)
-            for result, value in product(results, claim.values):
-                if _close(result / size, value, rounded=True):
+            if dimension == "percent":
+                results = _shares(operands if len(operands) <= _MAX_OPERANDS else in_view)
+            else:
+                is_few = len(_amounts(operands, dimension)) <= _MAX_OPERANDS
+                results = _totals(dimension, operands if is_few else in_view, in_view)
+            if dimension == "time":
+                results = chain(results, self._durations())
+            for result in results:
+                if any(_close(result / size, value, rounded=True) for value in claim.values):
                     return True
         return False
 
+    def _durations(self) -> list[float]:
+        """In days, between two times of day or two dates."""
+        parsed = [_parse(text) for text in (*self._results, self._question)]
+        times = {time / 1440 for text in parsed for time in text.times}
+        days = {day for text in parsed for day in text.days}
+        few = [points for points in (times, days) if len(points) <= _MAX_OPERANDS]
+        return [abs(a - b) for points in few for a, b in combinations(points, 2)]
 
-def _calculations(
-    dimension: str, operands: list[Quantity], in_view: list[Quantity], per: float | None
-) -> Iterator[float]:
-    """What one or two steps of arithmetic on the operands can give, in one dimension."""
+
+def _shares(operands: list[Quantity]) -> Iterator[float]:
+    """The percentages that two like amounts, or two other percentages, can give."""
+    percentages = _amounts(operands, "percent")
+    yield from (100 - share for share in percentages)
+    yield from (a + sign * b for a, b in permutations(percentages, 2) for sign in (1, -1))
+    for a, b in _like_pairs(operands):
+        for share in (a / b * 100, abs(a - b) / b * 100):
+            yield from (share, round(share))
+
+
+def _totals(dimension: str, operands: list[Quantity], in_view: list[Quantity]) -> Iterator[float]:
+    """What a few steps of arithmetic on the operands can give, in one dimension."""
     amounts = _amounts(operands, dimension)
-    others = [quantity for quantity in in_view if dimension not in dict(quantity.units) or not dimension]
-    counts = [value for quantity in others for value in quantity.values if value]
-    percentages = [value / 100 for value in _amounts(operands, "percent")[:_MAX_OPERANDS]]
-    if dimension in ("", "percent"):  # A ratio of two like amounts.
-        for first, second in product(in_view, repeat=2):
-            for a, b in product(first.values, second.values):
-                if b and first != second and first.units == second.units:
-                    yield from (a / b * 100, abs(a - b) / b * 100) if dimension else (a / b,)
-    if any(quantity.per for quantity in operands) and dimension:
-        counts += [p for p in _PERIODS if not per or any(q.per not in (None, per) for q in operands)]
-    multiples = [a * n for a, n in product(amounts, counts)]
-    yield from multiples
-    yield from (a / n for a, n in product(amounts, counts))
-    yield from (a + b for a, b in combinations(amounts, 2))
+    if dimension and not amounts:  # A table's cell or a JSON field has no unit beside it.
+        amounts = _amounts(operands, "")[:_MAX_OPERANDS]
+    others = [one for one in in_view if dimension not in dict(one.units)]
+    counts = {value for one in others for value in one.values if value}
+    if any(one.per for one in operands) and dimension != "time":
+        counts |= set(_PERIODS)
+    factors = counts | {a * b for a, b in combinations(counts, 2)} if dimension else counts
+    if dimension:  # Scaled, as a recipe for 12 is to 24.
+        bare = _amounts(operands, "")[:_MAX_OPERANDS]
+        factors |= {count / other for count in counts for other in bare if other and count % other == 0}
+    else:
+        yield from (a / b for a, b in _like_pairs(in_view))
+    multiples = [amount * count for amount, count in product(amounts, counts)]
+    yield from (amount * factor for amount, factor in product(amounts, factors))
+    yield from (amount / count for amount, count in product(amounts, counts))
     yield from (abs(a - b) for a, b in combinations(amounts, 2))
-    yield from (sum(three) for three in combinations(amounts, 3))
+    yield from (sum(some) for size in (2, 3) for some in combinations(amounts, size))
+    yield sum(amounts)
     if dimension:
-        yield from (multiple + b for multiple, b in product(multiples, amounts))
-        for amount, share in product([*amounts, *multiples], percentages):
-            yield from (amount * share, amount * (1 + share), amount * (1 - share))
+        yield from (abs(a + sign * b) for a, b in product(multiples, amounts) for sign in (1, -1))
+        yield from (a + b - c for a, b, c in permutations(amounts[:6], 3))
+    for amount, percent in product([*amounts, *multiples], _amounts(operands, "percent")[:4]):
+        yield from (amount * share / 100 for share in (percent, 100 + percent, 100 - percent))
+
+
+def _like_pairs(operands: list[Quantity]) -> Iterator[tuple[float, float]]:
+    for first, second in permutations(operands, 2):
+        if first.units == second.units:
+            yield from ((a, b) for a, b in product(first.values, second.values) if b)
 
 
 def _amounts(quantities: list[Quantity], dimension: str) -> list[float]:
@@ -192,9 +245,16 @@ def _parse(text: str) -> _Parsed:
     times, rest = split_clock_times(prepared)
     spelled_times, _ = split_clock_times(in_digits(prepared, language))
     months = {MONTHS.index(name) + 1.0 for name in _MONTH.findall(prepared)}  # "1月" for January
-    quantities = [*quantities_in(rest), *spelled_quantities_in(rest, language)]
-    quantities += [Quantity(frozenset([month])) for month in months]
-    return _Parsed(list(dict.fromkeys(quantities)), frozenset().union(*times, *spelled_times))
+    undated = _DATE.sub(" ", rest)
+    operands = [*quantities_in(undated), *spelled_quantities_in(undated, language)]
+    date_parts = quantities_in(" ".join(date[0] for date in _DATE.finditer(rest)))
+    date_parts += [Quantity(frozenset([month])) for month in months]
+    return _Parsed(
+        quantities=list(dict.fromkeys([*operands, *date_parts])),
+        operands=list(dict.fromkeys(operands)),
+        times=frozenset().union(*times, *spelled_times),
+        days=frozenset(int("".join(parts)) for parts in _DATE.findall(rest)),
+    )
 
 
 def _bare_link(link: str) -> str:

@@ -143,7 +143,9 @@ def _cues(token: re.Match[str], codes: list[str], nouns: set[str], shapes: set[s
     is_code = token[0] in codes and not re.fullmatch(r"\d{1,3}", token[0])
     is_slug = token[0].islower() and bool(re.search(r"[a-z][-_][a-z]", token[0]))
     is_key = bool(re.match(r"[*`]*\s*(?:[:：|—–]|- )", after)) and not re.search("[:：|—–]", before)
-    is_marked = before.endswith("#") or (before.endswith(("[", "(", "（", "`")) and after[:1] in "])）`")
+    is_marked = before.endswith("#") or (
+        before.endswith(("[", "(", "（", "`")) and after[:1] in "])）`"
+    )
     follows_noun = bool(nouns & set(lead) or IDENTIFIER_WORDS & set(lead[-1:]))
     if not (is_code or is_slug or token[0].isdigit() or token[0].isupper()):
         # A plain word is an identifier only as a key, or as the value of an `id` field.

@@ -62,7 +62,9 @@ class ExampleMatcher:
         if embedder and len(self._texts) <= _EMBEDDED_AT_ONCE:
             self.prepare(embedder)
         if embedder and embedder.name in self._vectors and embedder.reads(text):
-            similarity = embedder.similarity(self._vectors[embedder.name], embedder.embed([text])[0])
+            similarity = embedder.similarity(
+                self._vectors[embedder.name], embedder.embed([text])[0]
+            )
             meaning = np.maximum.reduceat(np.asarray(similarity), self._starts)
             scores = MEANING_WEIGHT * meaning + (1 - MEANING_WEIGHT) * scores
         return dict(zip(self._names, scores.tolist(), strict=True))

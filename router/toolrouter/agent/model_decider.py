@@ -1,17 +1,11 @@
 """The decider for a capable model: it sees every tool, and its own words are the answer."""
 
 import asyncio
-import re
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import replace
 
-import orjson
-import pydantic_core
-
 from toolrouter.agent import endings, prompts, sources
-from toolrouter.agent.draft import Draft
 from toolrouter.agent.grounding import FactChecker
-from toolrouter.agent.parsing import is_json, parse_decision
 from toolrouter.agent.pastes import without_blocks
 from toolrouter.agent.prompts import Exchange
 from toolrouter.agent.replies import StreamedReply
@@ -24,8 +18,7 @@ from toolrouter.conversation import ToolResult
 from toolrouter.errors import ModelError
 from toolrouter.events import Call, Delta, Done, Ref, Step
 from toolrouter.language import count_tokens
-from toolrouter.model import Prompt
-from toolrouter.model import ToolCalls, ToolsUnsupported
+from toolrouter.model import Prompt, ToolsUnsupported
 from toolrouter.question import Question
 from toolrouter.registry import HANDOVER, SEARCH
 from toolrouter.registry.tool import Tool
@@ -145,7 +138,9 @@ class ModelDecider:
         cut = prompt.usage.cut
         if calls := reply.calls():
             tainted = question.read_untrusted
-            calls = [replace(c, by="model", cut=c.cut or cut, after_untrusted=tainted) for c in calls]
+            calls = [
+                replace(c, by="model", cut=c.cut or cut, after_untrusted=tainted) for c in calls
+            ]
             return self._worded(stream, incomplete=True) if last_call and stream.shown else calls
         rest = reply.finish()
         if must_quote:

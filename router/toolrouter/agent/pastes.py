@@ -97,7 +97,9 @@ def spans(text: str) -> list[Span]:
         add(colon.end(), len(text), text[colon.end() :])
     found.sort()
     ends = [0, *(end for _, end, _ in found)]
-    return [Span(paste, text[end:start]) for (start, _, paste), end in zip(found, ends, strict=False)]
+    return [
+        Span(paste, text[end:start]) for (start, _, paste), end in zip(found, ends, strict=False)
+    ]
 
 
 def lone_number(text: str) -> Split | None:

@@ -187,7 +187,9 @@ def messages(
                 say("assistant", _json({"calls": calls}))
                 say("user", "\n".join(map(result_block, results)))
         if exchange.reply:
-            say("assistant", exchange.reply if native or prose else _json({"final": exchange.reply}))
+            say(
+                "assistant", exchange.reply if native or prose else _json({"final": exchange.reply})
+            )
     if last_call and native and chat[-1]["role"] == "tool":
         chat[-1]["content"] += f"\n\n{_LAST_CALL}"
     elif last_call:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from itertools import product
 
 from toolrouter.dates.numbers import in_digits
 
@@ -13,7 +14,8 @@ _UNITS: dict[str, dict[float, str]] = {
         1 / 86_400: "sec secs second~ sekunde~ segundo~ 秒",
         1 / 1440: "min mins minut~ 分钟 分鐘",
         1 / 24: "h hr hrs hour~ stunde~ std hora horas heure~ 小时 小時 钟头 時間",
-        1: "day days night nights tag tage tagen werktag~ día~ dia dias jour jours 天 工作日 晚 日間",
+        1: "day days night nights tag tage tagen nacht werktag~ día~ dia dias jour jours "
+        "天 工作日 晚 日間",
         7: "week~ woche~ semana~ semaine~ 周 週 星期",
         30: "mo month~ monat~ mes meses mois 个月 個月 か月 ヶ月",
         360: "yr yrs year~ annually annum jahr~ año~ ano anos ans 年 岁",
@@ -40,8 +42,8 @@ _UNITS: dict[str, dict[float, str]] = {
     "data": {1: "kb kilobyte~", 1e3: "mb megabyte~", 1e6: "gb gigabyte~", 1e9: "tb terabyte~"},
     "rate": {1: "kbps", 1e3: "mbps", 1e6: "gbps"},
     "power": {1: "w watt~ 瓦", 1000: "kw 千瓦"},
-    "celsius": {1: "°c celsius 摄氏度"},
-    "fahrenheit": {1: "°f fahrenheit 华氏度"},
+    "celsius": {1: "c °c celsius 摄氏度"},
+    "fahrenheit": {1: "f °f fahrenheit 华氏度"},
     "percent": {1: "% percent prozent"},
     "dollar": {1: "$ usd dollar~ dólar~ 美元 美金 ドル", 0.01: "cent cents ¢"},
     "euro": {1: "€ eur euro euros 欧元 ユーロ", 0.01: "cent cents"},
@@ -51,9 +53,8 @@ _UNITS: dict[str, dict[float, str]] = {
     "rupee": {1: "₹ inr rupee~"},
     "franc": {1: "chf franc francs franken"},
 }
-CURRENCIES = ("dollar", "euro", "sterling", "yuan", "yen", "rupee", "franc")
-_MULTIPLIERS = {"k": 1e3, "thousand": 1e3, "千": 1e3, "万": 1e4, "million": 1e6, "亿": 1e8}
-_MULTIPLIERS |= {"billion": 1e9}
+_MULTIPLIERS = {"k": 1e3, "thousand": 1e3, "千": 1e3, "万": 1e4, "亿": 1e8}
+_MULTIPLIERS |= {"m": 1e6, "million": 1e6, "bn": 1e9, "billion": 1e9}
 
 Unit = tuple[str, float]  # A dimension and a size.
 
@@ -73,16 +74,19 @@ _UNIT = "|".join(row[1].pattern for row in sorted(_SPELLINGS, key=lambda row: -l
 _NUMBER = r"\d+(?:[.,]\d+)*"
 _QUANTITY = re.compile(
     rf"(?:(?P<sign>[$€£¥₹]|\b(?:usd|eur|gbp|cny|rmb|chf)) ?|(?<![a-z\d]))(?P<number>{_NUMBER})"
-    rf"(?: ?(?P<times>k\b|千(?![克米瓦])|{'|'.join(list(_MULTIPLIERS)[3:])}|thousand))?"
+    r"(?: ?(?P<times>(?:k|thousand|million|billion|(?(sign)(?:m|bn)|(?!)))\b|千(?![克米瓦])|万|亿))?"
     # One word may stand between, as in "5 business days".
     rf"(?:[ -]?(?:个(?!月))?(?P<unit>{_UNIT})|[ -](?P<word>[a-z]{{4,}}) (?P<later>{_UNIT}))?"
 )
 _RANGE = re.compile(r" ?(?:-|–|—|~|to|and|or|bis|a|à|到|至|或) ?")
-_PER_AFTER = re.compile(rf"[^.;\d]{{0,16}}?(?:/ ?| (?:per|an?|each|every|pro|im|al|par) )({_UNIT}|月)")
+_COMPOUND = re.compile(r" ?(?:and |零)?")
+_PER_AFTER = re.compile(
+    rf"[^.;\d]{{0,16}}?(?:/ ?| (?:per|an?|each|every|pro|im|al|par) )({_UNIT}|月)"
+)
 _PER_BEFORE = re.compile(rf"每个?({_UNIT}|月)[^，。；\d]{{0,8}}$")
 _ONE = re.compile(rf"(?:\b(?:an?|per|each|every) |每个?)(?=(?:{_UNIT}))|(\bhalf an? |半个?)")
 _CLOCK = re.compile(
-    r"(?<![\d:.])(\d\d?)(?:[:.](\d\d) ?([ap])\.?m\b| ?([ap])\.?m\b|[:h](\d\d)(?::\d\d)?(?!\d)"
+    r"(?<![\d:.])(\d\d?)(?:[:.](\d\d) ?([ap])\.?m\b| ?([ap])\.?m\b|(?::| ?h ?)(\d\d)(?::\d\d)?(?!\d| ?m)"
     r"|(?:\.(\d\d))? ?uhr\b|[点时時](?!间|間)(?:(\d\d?)分?|(半))?)"
 )
 
@@ -127,6 +131,10 @@ def quantities_in(text: str) -> list[Quantity]:
         if found and not units and _RANGE.fullmatch(text, match.end(), after):
             found.append(Quantity(values, found[-1].units, found[-1].per))  # "5 to 10 days"
             continue
+        if found and _COMPOUND.fullmatch(text, match.end(), after):
+            if total := _compound(Quantity(values, units), found[-1]):
+                found[-1] = total
+                continue
         per = _PER_AFTER.match(text, match.end()) or _PER_BEFORE.search(
             text[max(0, match.start() - 14) : match.start()]
         )
@@ -140,6 +148,15 @@ def spelled_quantities_in(text: str, language: str) -> list[Quantity]:
     """`quantities_in`, with numbers in words too: "two weeks", "a month", "半小时"."""
     digits = _ONE.sub(lambda match: f"{match[0]}{0.5 if match[1] else 1} ", text)
     return quantities_in(in_digits(digits, language))
+
+
+def _compound(larger: Quantity, smaller: Quantity) -> Quantity | None:
+    """The one amount that "2 hours 15 minutes" or "5 ft 4 inches" is."""
+    for (dimension, size), (other, small_size) in product(larger.units, smaller.units):
+        if dimension == other and size > small_size:
+            total = min(larger.values) * size / small_size + min(smaller.values)
+            return Quantity(frozenset([round(total, 6)]), smaller.units)
+    return None
 
 
 def _readings(number: str) -> set[float]:

@@ -11,7 +11,9 @@ from toolrouter.agent.parsing import is_json, parse_decision
 from toolrouter.events import Call
 from toolrouter.model import ToolCalls
 
-_FINAL_OPENING = re.compile(r'\s*(?:```json\s*)?\{\s*(?:"calls"\s*:\s*\[\s*\]\s*,\s*)?"final"\s*:\s*(?=")')
+_FINAL_OPENING = re.compile(
+    r'\s*(?:```json\s*)?\{\s*(?:"calls"\s*:\s*\[\s*\]\s*,\s*)?"final"\s*:\s*(?=")'
+)
 
 
 class StreamedReply:

@@ -67,7 +67,10 @@ class SmallModel:
 
         question.read_untrusted = True  # This call can start nothing, so it sees everything.
         texts = [step.text for step in found]
-        given = [*(ref.url for step in found for ref in step.refs), *(f.text for f in question.facts)]
+        given = [
+            *(ref.url for step in found for ref in step.refs),
+            *(f.text for f in question.facts),
+        ]
         given += [str(step.args) for step in found if step.tool != SEARCH]
         checker = FactChecker(texts, given, question.text)
         stream = None
@@ -91,7 +94,9 @@ class SmallModel:
 
     async def _ask(self, tools: Sequence[Tool], is_free: bool, insist: bool) -> Reply:
         question, slot = self._question, self._slot
-        prompt = decision_prompt(question, [tool.for_model() for tool in tools], slot.model, is_free)
+        prompt = decision_prompt(
+            question, [tool.for_model() for tool in tools], slot.model, is_free
+        )
         if insist:
             prompt.messages[-1]["content"] += "\n\nReply with one JSON object only."
         async with in_time(question):

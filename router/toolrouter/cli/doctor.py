@@ -13,6 +13,7 @@ import httpx
 import orjson
 import typer
 
+from toolrouter.agent.parsing import is_json
 from toolrouter.assembly import PARTS, assemble, choose_model
 from toolrouter.cli.options import with_settings
 from toolrouter.cli.terminal import plain
@@ -24,7 +25,6 @@ from toolrouter.ingest.reports import ReportBook
 from toolrouter.machine import cores, free_memory
 from toolrouter.model import Model, Prompt, Speed
 from toolrouter.model.families import ModelInfo, judge_capability
-from toolrouter.agent.parsing import is_json
 from toolrouter.service import Service
 
 MB = 2**20

@@ -12,9 +12,9 @@ import httpx
 import orjson
 
 from toolrouter.connectors.wire import Wire
+from toolrouter.conversation import new_id
 from toolrouter.errors import SettingsError
 from toolrouter.events import Result
-from toolrouter.conversation import new_id
 from toolrouter.question import Question
 from toolrouter.registry import HANDOVER
 from toolrouter.registry.tool import Tool

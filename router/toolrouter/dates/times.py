@@ -6,8 +6,8 @@ from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
-from toolrouter.dates.numbers import in_digits
 from toolrouter.dates.grammar import Said, TimeWords, pieces
+from toolrouter.dates.numbers import in_digits
 
 _ALTERNATIVE = re.compile(r"\s*(?:or|and|或者?|还是|和|到|至|[-~、])\s*", re.I)
 _OPEN_CHOICE = re.compile(r"\s*(?:or\s+|[-~]\s*)\d", re.I)
@@ -23,7 +23,12 @@ _STATEMENT = re.compile(r"(?:^\W*|\bme )that\b|\b(?:is|are|was|were|will be)\b",
 _LAST_NUMBER = re.compile(r"(?:^|\b(?:to|it|that) )(\d\d?)(?: instead)?\W*$", re.I)
 _DAY = 86_400
 _WAKING_HOUR = 7
-_PERIOD_HOURS = {"am": range(12), "noon": range(11, 14), "pm": range(12, 18), "night": range(17, 24)}
+_PERIOD_HOURS = {
+    "am": range(12),
+    "noon": range(11, 14),
+    "pm": range(12, 18),
+    "night": range(17, 24),
+}
 
 
 class Unclear(Exception):

@@ -98,6 +98,10 @@ class Embedder(Encoder):
         return rows
 
 
+    def similarity(self, vectors: Floats, vector: Floats) -> Floats:
+        return np.asarray(np.vecdot(vectors, vector), np.float32)
+
+
 class Reranker(Encoder):
     """Reads a question and a text together, which is slower and surer than comparing vectors."""
 

@@ -38,7 +38,9 @@ class Eraser:
             if _PRONOUN.search(exchange) or self._is_quoted_in(exchange):
                 turn.content = self._without(turn.content)
         for results in (conversation.older_results, *(t.results for t in conversation.turns)):
-            results[:] = [r for r in results if not self.is_in(" ".join([r.text, *strings(r.args)]))]
+            results[:] = [
+                r for r in results if not self.is_in(" ".join([r.text, *strings(r.args)]))
+            ]
         for card in conversation.cards:
             card.args = {} if self.is_in(" ".join(strings(card.args))) else card.args
         if self.is_in(repr([conversation.task, conversation.choices, conversation.withdrawn])):

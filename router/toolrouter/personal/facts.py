@@ -68,7 +68,9 @@ class Facts:
     def find(self, text: str, embedder: "Embedder | None" = None) -> list[FactMatch]:
         """Every fact, the nearest to the text first."""
         wanted = keywords(text)
-        covered = {fact: len(wanted & keywords(fact.text)) / (len(wanted) or 1) for fact in self.all()}
+        covered = {
+            fact: len(wanted & keywords(fact.text)) / (len(wanted) or 1) for fact in self.all()
+        }
         compared = sorted(covered, key=lambda fact: (covered[fact], fact.id))[-_EMBEDDED:]
         similar = self._similarity(text, compared, embedder) if embedder else {}
         matches = [FactMatch(fact, covered[fact], similar.get(fact, 0.0)) for fact in covered]

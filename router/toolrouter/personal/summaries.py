@@ -79,7 +79,8 @@ class Summaries:
 
         batch = turns[summary.turns : stop]
         said = [
-            f"{turn.role.capitalize()}: {self._cut(turn.content, self._batch // 2)}" for turn in batch
+            f"{turn.role.capitalize()}: {self._cut(turn.content, self._batch // 2)}"
+            for turn in batch
         ]
         own_words = " ".join(clip(turn.content, 25) for turn in batch if turn.role == "user")
         lines = [*summary.lines, await self._shorten("\n".join(said), own_words)]

@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING
 import orjson
 
 from toolrouter.errors import Refusal
-from toolrouter.events import Done, Result
-from toolrouter.knowledge import Findings, parts
+from toolrouter.events import Done
 from toolrouter.knowledge.meaning import Pair
 from toolrouter.knowledge.words import words
-from toolrouter.pins.matching import CLOSE, MAX_WORDING, Pin, PinMatch, PinMatcher, read
+from toolrouter.pins.matching import MAX_WORDING, Pin, PinMatch, PinMatcher, read
 from toolrouter.question import Question
 from toolrouter.service import Service
 from toolrouter.store import Database

@@ -8,10 +8,10 @@ from typing import Any
 
 import orjson
 
+from toolrouter.agent.small_prompts import openings
 from toolrouter.config import Settings
 from toolrouter.events import Delta, Done, Error, Json, Step
 from toolrouter.knowledge import Findings
-from toolrouter.agent.small_prompts import openings
 from toolrouter.question import Question
 from toolrouter.store import Database
 

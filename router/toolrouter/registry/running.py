@@ -49,7 +49,9 @@ class Registry:
         store.define(TABLE)
         query = {"properties": {"q": {"type": "string"}}, "required": ["q"]}
         about = "Search this site's pages."
-        self.tools[SEARCH] = Tool(SEARCH, about, query, self._search, max_chars=16_000, cacheable=True)
+        self.tools[SEARCH] = Tool(
+            SEARCH, about, query, self._search, max_chars=16_000, cacheable=True
+        )
 
     def add(self, tool: Tool) -> None:
         if tool.name == SEARCH and not self.own_search:

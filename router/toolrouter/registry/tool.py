@@ -54,7 +54,10 @@ class Tool:
 
     def __post_init__(self) -> None:
         self.parameters = {"type": "object", "properties": {}} | plain(self.parameters)
-        named = [*self.lookups, *(name for text in self._templates for name in _FIELD.findall(text))]
+        named = [
+            *self.lookups,
+            *(name for text in self._templates for name in _FIELD.findall(text)),
+        ]
         if unknown := [name for name in named if name not in self.parameters["properties"]]:
             raise SettingsError(
                 f"The tool `{self.name}` has no parameter `{unknown[0]}`. "
