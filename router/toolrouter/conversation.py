@@ -3,7 +3,6 @@
 import secrets
 import zlib
 from dataclasses import dataclass, field
-from typing import Self
 
 import orjson
 from pydantic import TypeAdapter
@@ -77,6 +76,9 @@ class Task:
     goal: ToolCall | None = None  # The call that waits for the list which `unfinished` gives.
     alternatives: list[Choice] = field(default_factory=list)  # What else the request may want.
 
+    def begin(self, request: str) -> None:
+        self.request, self.goal, self.alternatives = request, None, []
+
 
 @dataclass
 class Conversation:
@@ -93,8 +95,8 @@ class Conversation:
     task: Task = field(default_factory=Task)
     summary: Summary | None = None
 
-    @classmethod
-    def from_json(cls, body: str | bytes) -> Self:
+    @staticmethod
+    def from_json(body: str | bytes) -> "Conversation":
         stored = orjson.loads(body)
         if notes := stored.pop("notes", None):  # Formats 1 and 2 kept these in one dictionary.
             stored["cards"] = notes.get("deeds", [])
@@ -102,8 +104,7 @@ class Conversation:
             stored["older_results"] = [
                 lookup | {"evidence": True} for lookup in notes.get("lookups", [])
             ]
-        conversation: Self = _ADAPTER.validate_python(stored)
-        return conversation
+        return _ADAPTER.validate_python(stored)
 
     @property
     def messages(self) -> list[Message]:

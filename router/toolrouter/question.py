@@ -67,6 +67,10 @@ class Question:
         return [event for event in self.events if isinstance(event, Step)]
 
     @property
+    def is_asking(self) -> bool:
+        return self.text.rstrip().endswith(("?", "？"))
+
+    @property
     def result_chars(self) -> int:
         """How much of a result a model reads, unless its tool says otherwise."""
         return 12_000 if self.capable else 2000

@@ -95,7 +95,7 @@ class SimulatedVisitor:
         self.session, self.steps = question.session, question.steps
         self.buttons = [choice for choice in self.done.choices or () if "tool" in choice]
         route = [note["scores"] for note in question.trace if note["what"] == "route"]
-        self.log += [f"> {text or question.text} {call or ''} {route or ''}", self.done.text]
+        self.log += [f"> {text or question.text} {'[pressed]' if call else ''} {route or ''}", self.done.text]
         known = [*self.case["writes"], *self.case["never"]]
         if (card := self.done.confirm) and not any(
             fits(wanted, card["tool"], card["args"], whole=False) for wanted in known

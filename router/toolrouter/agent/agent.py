@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from toolrouter.agent import loop
 from toolrouter.agent.button_decider import ButtonDecider, Personal
 from toolrouter.agent.cache import AnswerCache
-from toolrouter.agent.cards import call_choice
+from toolrouter.agent.cards import call_choice, other_options
 from toolrouter.agent.confirmations import Confirmations
 from toolrouter.agent.guard import Guard
 from toolrouter.agent.intents import Intents
@@ -98,6 +98,7 @@ class Agent:
             small = SmallModel(question, tools, slot, settings)
             if is_capable and not question.call:
                 question.capable = True
+                question.conversation.task.begin(question.text)
                 try:
                     slot.require_model()
                     decider = ModelDecider(question, tools, slot, settings)
@@ -118,6 +119,11 @@ class Agent:
         """The ending with a button for the withdrawn card, until another card replaces it."""
         withdrawn = question.conversation.withdrawn[:1]
         tool = self.tools.named(withdrawn[0].tool, question) if withdrawn else None
+        if done.confirm and not question.capable:
+            tool = self.tools.offered(question)[done.confirm["tool"]]
+            return replace(
+                done, choices=other_options(tool, done.confirm["args"], question) or None
+            )
         if not tool or done.kind in ("confirm", "clarify"):
             return done
         again = call_choice(tool, withdrawn[0], question)

@@ -1,12 +1,13 @@
 """The arguments that have a grammar: numbers, dates, addresses and choices."""
 
 import re
+from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
 from toolrouter.agent.forms import contacts_in, takes_contact
 from toolrouter.agent.identifiers import codes_in, holds, name_words
-from toolrouter.agent.items import is_identifier
+from toolrouter.agent.lookups import is_identifier
 from toolrouter.dates.numbers import in_digits
 from toolrouter.dates.times import clock_times_in, days_in, without_times
 from toolrouter.events import Json, leaves
@@ -17,6 +18,7 @@ from toolrouter.text import content_terms, has_characters, terms
 
 # A parameter with one of these names takes the whole message, which its tool reads for itself.
 WHOLE_MESSAGE = ("q", "query", "question", "request", "expression")
+_TERSE_WORDS = 3
 _NUMBER = re.compile(r"(?<![\w.@#-])-?\d+(?:,\d{3})*(?:\.\d+)?(?![\d@-])", re.ASCII)
 _URL = re.compile(rf"https?://[^\s<>\"，。；？！、）{JOINED}]+(?<![.,;:!?)'])", re.IGNORECASE)
 _PATH = re.compile(
@@ -24,15 +26,15 @@ _PATH = re.compile(
 )
 
 
-def fill(tool: Tool, message: str, given: Json) -> Json:
+def fill(tool: Tool, message: str, given: Json, skipped: Sequence[str] = ()) -> Json:
     """The given arguments, and each other one for which the message holds exactly one value."""
     args = dict(given)
-    for name in tool.properties:
-        kind = kind_of(tool, name)
-        rivals = [other for other in tool.properties if kind_of(tool, other) == kind]
-        rivals = [other for other in rivals if other not in given]
-        if name in args or (kind != "choice" and len(rivals) > 1):
-            continue
+    kinds = {
+        name: kind_of(tool, name) for name in tool.properties if name not in (*given, *skipped)
+    }
+    for name, kind in kinds.items() if message else ():
+        if kind != "choice" and list(kinds.values()).count(kind) > 1:
+            continue  # Nothing tells which of two numbers or dates is which.
         values = [value for value in values_in(message, tool, name) if value not in args.values()]
         if len(values) == 1:
             args[name] = values[0]
@@ -105,14 +107,38 @@ def has_only_given_numbers(value: Any, message: str) -> bool:
     return numbers(" ".join(str(leaf) for _, leaf in leaves(value))) <= given
 
 
-def unexplained_words(message: str, tool: Tool) -> str:
-    """The words of a message that are not the usual way of asking for the tool."""
+def is_from(message: str, tool: Tool, name: str, value: Any) -> bool:
+    """Whether a small model took the value from the message."""
+    kind = kind_of(tool, name)
+    if kind in ("contact", "date", "time", "date-time"):
+        return value in values_in(message, tool, name)
+    if kind == "choice":
+        return not tool.writes  # The grammar found none, so it is a synonym or a guess.
+    text = " ".join(str(leaf) for _, leaf in leaves(value))
+    is_quoted = set(content_terms(text)) <= set(content_terms(in_digits(message) + " " + message))
+    # A public lookup may be given a translation, such as "mile" for 英里.
+    return has_only_given_numbers(value, message) and (is_quoted or not tool.is_guarded)
+
+
+def guess(tool: Tool, message: str) -> Json:
+    """A public tool's one optional text gets the unusual words, so that "in Tokyo" is not lost."""
+    kinds = [kind_of(tool, name) for name in tool.properties]
+    if kinds != ["text"] or tool.missing({}) or tool.is_guarded or not tool.examples:
+        return {}
     examples = [_units(example) for example in tool.examples]
     # A word that only one example uses may be that example's argument.
     usual = {unit for unit in set().union(*examples) if sum(unit in e for e in examples) > 1}
     unusual = _units(message) - usual - _units(f"{tool.name} {tool.description}")
     pieces = re.findall(f"[{JOINED}]|[^\\s,.?!，。？！{JOINED}]+ ?", message)
-    return "".join(piece for piece in pieces if ({piece} | _units(piece)) & unusual).strip()
+    words = "".join(piece for piece in pieces if ({piece} | _units(piece)) & unusual).strip()
+    return {tool.properties[0]: words} if words else {}
+
+
+def asks_for_other_work(request: str, tool: Tool) -> bool:
+    """Whether a terse request has a word that the tool has not: "Base64 decode", for an encoder."""
+    known = _units(" ".join([tool.name, tool.description, *tool.examples]))
+    words = {unit for unit in _units(request) if not unit.isdigit()}
+    return len(words) <= _TERSE_WORDS and bool(words - known)
 
 
 def _choices_in(message: str, options: list[Any]) -> list[Any]:

@@ -4,27 +4,24 @@ import asyncio
 from dataclasses import replace
 from typing import Protocol
 
-from toolrouter.agent import arguments, endings, forms, pastes, sources
+from toolrouter.agent import arguments, endings, forms, routing, sources
 from toolrouter.agent.call_builder import CallBuilder
 from toolrouter.agent.cards import tool_choice
-from toolrouter.agent.intents import Intent, Intents
-from toolrouter.agent.paste_tools import Pasted, PasteTools
+from toolrouter.agent.intents import SMALL_TALK, Intent, Intents
+from toolrouter.agent.paste_tools import PasteTools
+from toolrouter.agent.pastes import without_blocks
+from toolrouter.agent.picker import ItemPicker
+from toolrouter.agent.routing import Ranking
 from toolrouter.agent.small_model import SmallModel
 from toolrouter.agent.small_talk import small_talk
 from toolrouter.agent.toolbox import Toolbox, search_call
 from toolrouter.conversation import Task, ToolCall
-from toolrouter.events import Call, Choice, Done, Json, Step
-from toolrouter.knowledge import Findings
+from toolrouter.events import Call, Choice, Done, Step
 from toolrouter.question import Question
 from toolrouter.registry import SEARCH
 from toolrouter.registry.tool import Tool
 
-# On the scale of `ExampleMatcher`. `tests.bench.conversations` and the routing suites set them.
-MIN_TOOL_SCORE = 0.35  # To run without a button.
-MIN_LEAD = 0.06  # Over the search. A write needs it over every other tool too.
-MIN_OFFER_SCORE = 0.25  # To be offered beneath an answer.
-MAX_OFFERED = 3
-_QUESTION_MARKS = ("?", "？")
+Decision = list[Call] | Done
 
 
 class Personal(Protocol):
@@ -43,298 +40,230 @@ class ButtonDecider:
     def __init__(
         self,
         question: Question,
-        tools: Toolbox,
+        toolbox: Toolbox,
         model: SmallModel,
         intents: Intents,
         paste_tools: PasteTools,
         personal: Personal | None,
     ) -> None:
-        self._question, self._toolbox, self._model = question, tools, model
+        self._question, self._toolbox, self._model = question, toolbox, model
         self._intents, self._paste_tools = intents, paste_tools
         self._personal = personal if question.owner else None
-        self._tools = tools.offered(question)
+        self._tools = toolbox.offered(question)
         self._task = question.conversation.task
-        self._builder = CallBuilder(question, tools, model)
+        self._picker = ItemPicker(question, toolbox)
+        self._builder = CallBuilder(question, toolbox, self._picker, model)
+        self._ranking: Ranking | None = None
         self._steps: list[Step] = []
-        self._nearest: list[Tool] = []  # Offered if the answer is in doubt.
-        self._pasted: dict[str, Pasted] = {}
-        self._is_guess = self._has_decided = False
+        self._is_guess = False  # Code chose the tool, and nothing exact bears the choice out.
 
-    async def decide(self) -> list[Call] | Done:
+    async def decide(self) -> Decision:
         question = self._question
-        if self._has_decided:
-            return await self._second_try()
-        self._has_decided = True
+        if self._steps:
+            return await self._after_first_round()
         earlier = replace(self._task)
         self._task.unfinished, self._task.asked = None, ""
         if question.call:
             return await self._pressed(question.call, earlier)
 
-        words = pastes.without_blocks(question.text)
-        intent = await asyncio.to_thread(self._intents.classify, words, bool(self._personal))
+        words = without_blocks(question.text)
+        intent = Intent.OTHER
+        if words == question.text:
+            intent = await asyncio.to_thread(self._intents.classify, words, bool(self._personal))
         if decision := await self._continued(earlier, intent):
             return decision
-        if intent not in (Intent.GREET, Intent.THANK):
-            self._task.request, self._task.goal, self._task.alternatives = question.text, None, []
+        if intent not in SMALL_TALK:
+            self._task.begin(question.text)
         if self._personal and (call := await self._personal.call_for(question, intent)):
             return await self._builder.complete(self._tools[call.tool], call.args, question.text)
-        return await self._route(intent)
+        if intent is not Intent.OTHER and await self._is_for_the_pages():
+            return await self._route()
+        reply = await small_talk(question, intent, self._toolbox)
+        if isinstance(reply, Tool):
+            return await self._builder.complete(reply, {}, question.text)
+        return reply or await self._route()
 
     async def review(self, steps: list[Step]) -> Done | None:
-        question = self._question
+        question, step = self._question, steps[-1] if steps else None
         self._steps += steps
-        if not steps or self._task.goal or steps[-1].tool == SEARCH:
+        tool = self._tools.get(step.tool) if step else None
+        if not (step and tool) or tool.name == SEARCH or (self._task.goal and step.found):
             return None
-        step, tool = steps[-1], self._tools.get(steps[-1].tool)
-        if not tool or (self._is_guess and not tool.personal and not step.found):
+        if not step.found and self._is_guess:
             return None
         if not step.ok:
-            if tool.personal and any(name in arguments.WHOLE_MESSAGE for name in step.args):
-                name = next(name for name in step.args if name in arguments.WHOLE_MESSAGE)
-                self._task.unfinished, self._task.asked = ToolCall(tool.name, step.args), name
-                return Done(step.text, "clarify")
-            return endings.failed(question, step)
-        if tool.pasted and step.found:
+            return self._failure(tool, step)
+        if not step.found:
+            return None
+        if tool.pasted:
             return endings.code(step)
         if self._personal and (ending := await self._personal.ending_after(question, step)):
             return ending
-        return await self._from_tool(tool, steps) if step.found else None
+        return await self._from_tool(tool, steps)
 
     async def answer(self) -> Done:
         question = self._question
-        steps = [step for step in question.steps if step.tool == SEARCH][-1:] + self._steps
-        steps = list({id(step): step for step in steps}.values())
+        searches = [step for step in question.steps if step.tool == SEARCH]
+        steps = [step for step in self._steps if step.tool != SEARCH] + searches[-1:]
         refusals = [step for step in steps if step.fault == "refused"]
         if refusals and not any(step.found for step in steps):
             return endings.failed(question, refusals[-1])
         done = await self._model.answer(steps)
-        offered = self._task.alternatives
-        if not done.sure:  # The pages have failed, so any tool of the owner's may be meant.
-            offered = offered + [self._choice(tool) for tool in self._nearest if tool.is_owners]
-        if done.kind == "declined" and offered:
-            done = endings.led_by(done.text, replace(done, text=question.say("ask.tool")))
-        return _with_choices(done, offered)
+        choices = self._offers(in_doubt=not done.sure, leave_out=[step.tool for step in steps])
+        if done.kind == "declined" and choices:
+            is_likely = bool(self._offers(in_doubt=False))
+            done.text = f"{'' if is_likely else done.text}\n\n{question.say('ask.tool')}".strip()
+        return replace(done, choices=choices or None)
 
-    async def _pressed(self, call: Call, earlier: Task) -> list[Call] | Done:
+    async def _pressed(self, call: Call, earlier: Task) -> Decision:
         """A button, a form, or a program's own call."""
-        question, tool = self._question, self._tools[call.tool]
-        buttons = [(c.get("tool"), c.get("args")) for c in question.conversation.choices]
-        is_ours = (call.tool, call.args) in buttons
-        if not is_ours and not (earlier.unfinished and earlier.unfinished.tool == call.tool):
-            self._task.request, self._task.goal, self._task.alternatives = "", None, []
-        self._task.alternatives = [c for c in self._task.alternatives if c["tool"] != call.tool]
-        if tool.name == SEARCH and not tool.missing(call.args):
-            return [call]
+        question, task, tool = self._question, self._task, self._tools[call.tool]
+
+        def is_this(choice: Choice) -> bool:
+            return (choice.get("tool"), choice.get("args")) == (call.tool, call.args)
+
+        is_offered = any(map(is_this, question.conversation.choices))
+        if not is_offered and not (earlier.unfinished and earlier.unfinished.tool == call.tool):
+            task.begin("")
+        task.alternatives = [choice for choice in task.alternatives if not is_this(choice)]
         question.pasted = any(name in call.args for name in tool.pasted)
-        return await self._builder.complete(tool, call.args, self._task.request if is_ours else "")
+        return await self._builder.complete(tool, call.args, task.request if is_offered else "")
 
-    async def _continued(self, earlier: Task, intent: Intent) -> list[Call] | Done | None:
+    async def _continued(self, earlier: Task, intent: Intent) -> Decision | None:
         """A message that answers our question, or corrects the call before it."""
-        question, waiting = self._question, earlier.unfinished
-        if waiting and waiting.tool in self._tools:
-            tool = self._tools[waiting.tool]
-            if (
-                args := await self._reply_to(tool, waiting.args, earlier.asked, intent)
-            ) is not None:
-                return await self._builder.complete(tool, args, self._task.request)
-            if intent is Intent.NO:
-                return Done(question.say("action.refused"), "direct")
-        last = question.withdrew or waiting
-        is_asking = question.text.rstrip().endswith(_QUESTION_MARKS)
-        if last and last.tool in self._tools and not is_asking:
-            tool = self._tools[last.tool]
-            scores = await asyncio.to_thread(self._toolbox.scores, question.text, question.reach)
-            rivals = [scores[name] for name, other in self._tools.items() if other.writes]
-            is_other_wish = max(rivals, default=0) >= max(
-                scores[tool.name] + MIN_LEAD, MIN_TOOL_SCORE
-            )
-            if (
-                not is_other_wish
-                and (args := await self._builder.revise(last, question.text)) is not None
-            ):
-                self._task.request = question.text
-                return await self._builder.complete(tool, args, question.text)
-        if question.withdrew and intent is Intent.NO:
-            question.conversation.withdrawn = []
-            return Done(question.say("action.refused"), "direct", outcome="refused")
-        return None
-
-    async def _reply_to(self, tool: Tool, args: Json, name: str, intent: Intent) -> Json | None:
-        """The arguments with the one that the message gives. None if the visitor has moved on."""
-        text, kind = self._question.text, arguments.kind_of(tool, name)
-        if tool.spec(name).get("type") == "boolean":
-            return (
-                args | {name: intent is Intent.YES} if intent in (Intent.YES, Intent.NO) else None
-            )
-        if self._builder.is_listed(tool, name):
-            if await self._builder.named_items(tool, name, text, args):
-                self._task.request = text
-                return args
-            is_one_token = (
-                kind == "identifier" and len(text.split()) == 1 and intent is Intent.OTHER
-            )
-            values = arguments.values_in(text, tool, name) or [text.strip()] * is_one_token
-            return args | {name: values[0]} if len(values) == 1 and text.isascii() else None
-        if intent is Intent.NO:
+        question, builder, waiting = self._question, self._builder, earlier.unfinished
+        if waiting and (tool := self._tools.get(waiting.tool)):
+            args = await builder.with_reply(tool, waiting.args, earlier.asked, intent)
+            if args is not None:
+                return await builder.complete(tool, args, self._task.request)
+        if not (last := question.withdrew or waiting) or not (tool := self._tools.get(last.tool)):
             return None
-        if kind == "paste":
-            self._question.pasted = True
-            return args | {name: pastes.unfenced(text)}
-        is_asking = text.rstrip().endswith(_QUESTION_MARKS)
-        if kind == "text" or (kind == "message" and name not in args):
-            return None if is_asking else args | {name: text.strip()}
-        if kind == "message":  # The tool asked for more, as for the time of a reminder.
-            is_short = len(text) < 40 and intent is Intent.OTHER and not is_asking
-            return args | {name: f"{args[name]}\n{text}"} if is_short else None
-        values = await asyncio.to_thread(arguments.values_in, text, tool, name)
-        if not values and kind == "contact" and "@" in text:
-            values = [text.strip()]  # It is refused as a form's value would be.
-        return args | {name: values[0]} if len(values) == 1 else None
+        if not question.is_asking and not await self._wants_another_write(tool):
+            args = await builder.revised(tool, last.args)
+            if args is not None:
+                self._task.request = question.text
+                return await builder.complete(tool, args, question.text)
+        if intent is not Intent.NO:
+            return None
+        question.conversation.withdrawn = []
+        done = Done(question.say("action.refused"), "direct")
+        return replace(done, outcome="refused") if question.withdrew else done
 
-    async def _route(self, intent: Intent) -> list[Call] | Done:
+    async def _is_for_the_pages(self) -> bool:
+        """Whether a message that resembles small talk is a question that the site answers."""
         question = self._question
-        scores = await asyncio.to_thread(self._scores)
-        ranked = sorted(scores, key=lambda name: -scores[name])
-        self._nearest = [self._tools[name] for name in ranked[:MAX_OFFERED]]
-        best = scores[ranked[0]] if ranked else 0.0
-        if intent is not Intent.OTHER and not (
-            self._pasted and self._pasted.get(ranked[0], Pasted("", {})).args
-        ):
-            if (reply := await small_talk(question, intent, self._toolbox)) is not None:
-                if isinstance(reply, Done):
-                    return reply
-                return await self._builder.complete(reply, {}, question.text)
-
+        if await asyncio.to_thread(self._intents.plain_intent, question.text) is not Intent.OTHER:
+            return False
         search = await self._toolbox.peek(search_call(question.text), question)
-        pages = _page_score(search)
-        alike = [
-            self._tools[name] for name in ranked[:MAX_OFFERED] if best - scores[name] < MIN_LEAD
-        ]
-        near = [tool for tool in self._nearest if scores[tool.name] >= MIN_OFFER_SCORE]
-        self._task.alternatives = [self._choice(tool) for tool in near]
-        shortlist = sorted([*ranked[:MAX_OFFERED], SEARCH], key=lambda n: -scores.get(n, pages))
-        shown = {name: round(scores.get(name, pages), 3) for name in shortlist}
-        question.note("route", shortlist=shortlist, scores=shown)
+        return search.found and search.sure
 
-        if (
-            best >= MIN_TOOL_SCORE
-            and best - pages >= MIN_LEAD
-            and (tool := await self._winner(alike))
-        ):
-            self._task.alternatives = [self._choice(other) for other in near if other is not tool]
-            return await self._start(tool, search)
-        if (
-            self._personal
-            and not search.found
-            and (call := await self._personal.fallback(question))
-        ):
-            return [call]
+    async def _wants_another_write(self, tool: Tool) -> bool:
+        question = self._question
+        scores = await asyncio.to_thread(self._toolbox.scores, question.text, question.reach)
+        best = max((scores[name] for name in scores if self._tools[name].writes), default=0)
+        return best >= max(scores.get(tool.name, 0) + routing.MIN_LEAD, routing.MIN_SCORE)
+
+    async def _route(self) -> Decision:
+        question = self._question
+        ranking = await routing.rank(question, self._toolbox, self._paste_tools, self._picker)
+        self._ranking, self._task.alternatives = ranking, ranking.choices(question, in_doubt=True)
+        scores = {tool.name: ranking.scores[tool.name] for tool in ranking.tools[:3]}
+        scores[SEARCH] = max(ranking.page_score, routing.MIN_SCORE if ranking.search.found else 0)
+        shortlist = sorted(scores, key=lambda name: -scores[name])
+        question.note(
+            "route", shortlist=shortlist, scores={n: round(scores[n], 3) for n in shortlist}
+        )
+
+        if tool := await self._winner(ranking):
+            return await self._start(tool, ranking)
+        if self._personal and not ranking.search.found:
+            return [await self._personal.fallback(question) or ranking.search.call]
         return [search_call(question.text)]
 
-    def _scores(self) -> dict[str, float]:
-        """How well each tool fits the message. One that takes a paste is not judged by it."""
-        question = self._question
-        scores = self._toolbox.scores(pastes.without_blocks(question.text), question.reach)
-        if takers := [tool for tool in self._tools.values() if tool.pasted]:
-            self._pasted = self._paste_tools.read(question, takers)
-            requests = {pasted.request for pasted in self._pasted.values()}
-            by_request = {text: self._toolbox.scores(text, question.reach) for text in requests}
-            for name, pasted in self._pasted.items():
-                scores[name] = by_request[pasted.request][name]
-        return scores
-
-    async def _winner(self, alike: list[Tool]) -> Tool | None:
-        """The tool to start, of those that score alike. Reading is harmless, and acting is not."""
-        if len(alike) == 1:
-            return alike[0]
-        if any(tool.pasted for tool in alike[:1]):
-            with_paste = [t for t in alike if t.pasted and self._pasted[t.name].args]
-            return with_paste[0] if len(with_paste) == 1 else None
-        if alike[0].writes or alike[0].sensitive:
-            return None
-        reads = [tool for tool in alike if not (tool.writes or tool.sensitive or tool.pasted)]
+    async def _winner(self, ranking: Ranking) -> Tool | None:
+        """The tool to start. Reading is harmless, so only a read may win without a clear lead."""
+        leaders = ranking.leaders
+        if len(leaders) == 1 and leaders[0].pasted:
+            reading = ranking.pasted[leaders[0].name]
+            return (
+                None if arguments.asks_for_other_work(reading.request, leaders[0]) else leaders[0]
+            )
+        if len(leaders) == 1:
+            return leaders[0]
+        reads = [tool for tool in leaders if not (tool.writes or tool.sensitive or tool.pasted)]
         if len(reads) > 1 and self._model.is_available:
             decision = await self._model.decide(reads)
-            chosen = [t for t in reads if isinstance(decision, list) and t.name == decision[0].tool]
-            return (chosen or reads)[0]
-        return reads[0]
+            chosen = decision[0].tool if isinstance(decision, list) else ""
+            reads.sort(key=lambda tool: tool.name != chosen)
+        return reads[0] if reads else None
 
-    async def _start(self, tool: Tool, search: Step) -> list[Call] | Done:
+    async def _start(self, tool: Tool, ranking: Ranking) -> Decision:
         question = self._question
-        args: Json = {}
-        if tool.pasted:
-            args = self._pasted[tool.name].args
-            question.pasted = bool(args)
-        elif len(tool.properties) == 1 and tool.examples and not tool.is_guarded:
-            (name,) = tool.properties  # So that "in Tokyo" is not silently dropped.
-            if not tool.missing({}) and arguments.kind_of(tool, name) == "text":
-                args = (
-                    {name: words}
-                    if (words := arguments.unexplained_words(question.text, tool))
-                    else {}
-                )
+        args = (
+            ranking.pasted[tool.name].args if tool.pasted else arguments.guess(tool, question.text)
+        )
+        question.pasted = bool(tool.pasted and args)
+        self._task.alternatives = [c for c in self._task.alternatives if c["tool"] != tool.name]
         decision = await self._builder.complete(tool, args, question.text)
         if not isinstance(decision, Done):
-            is_exact = question.pasted or any(
-                self._builder.is_listed(tool, n) for n in tool.properties
-            )
-            self._is_guess = not (is_exact or tool.needs_visitor)
+            lookups = self._toolbox.lookups(question)
+            takes_item = any(lookups.takes_item(tool, name) for name in decision[0].args)
+            self._is_guess = not (tool.pasted or tool.needs_visitor or tool.sensitive or takes_item)
             return decision
-        if decision.sign_in and search.found:
-            self._toolbox.show([search], question)
-            quote = endings.from_results(question, [search])
+        if decision.sign_in and ranking.search.found:  # The pages may answer a guest too.
+            quote = endings.from_results(question, self._toolbox.show([ranking.search], question))
             return replace(quote, text=f"{quote.text}\n\n{decision.text}", sign_in=True)
-        return decision
+        others = self._offers(in_doubt=False, leave_out=[tool.name])[:2]
+        return self._with_page(
+            replace(decision, choices=[*(decision.choices or []), *others] or None)
+        )
 
-    async def _second_try(self) -> list[Call] | Done:
+    async def _after_first_round(self) -> Decision:
         """Go on with the call that a lookup served, or recover from a guess that failed."""
-        question, last = self._question, self._steps[-1:]
-        if goal := self._task.goal:
+        question, step, goal = self._question, self._steps[-1], self._task.goal
+        if goal and goal.tool in self._tools:
             self._task.goal = None
             return await self._builder.complete(
                 self._tools[goal.tool], goal.args, self._task.request
             )
-        if not last or last[0].tool == SEARCH:
+        if step.tool == SEARCH or not self._ranking:
             return []
-        tool = self._tools.get(last[0].tool)
-        pages = await self._toolbox.peek(search_call(question.text), question)
-        if (
-            tool
-            and not last[0].ok
-            and self._model.is_available
-            and not (pages.found and pages.sure)
-        ):
-            decision = await self._model.decide([tool])
-            if isinstance(decision, list) and decision[0].args != last[0].args:
-                if arguments.has_only_given_numbers(decision[0].args, question.text):
-                    return decision[:1]
+        search = self._ranking.search
+        if not step.ok and self._model.is_available and not (search.found and search.sure):
+            decision = await self._model.decide([self._tools[step.tool]])
+            call = decision[0] if isinstance(decision, list) else step.call
+            is_new = call.tool == step.tool and call != step.call
+            if is_new and arguments.has_only_given_numbers(call.args, question.text):
+                return [call]
+        if self._personal and not search.found:
+            return [await self._personal.fallback(question) or search.call]
         return [search_call(question.text)]
 
+    def _failure(self, tool: Tool, step: Step) -> Done:
+        """A personal tool that reads the message itself refuses by asking for more of it."""
+        asked = [name for name in step.args if arguments.kind_of(tool, name) == "message"]
+        if tool.personal and asked and step.fault == "refused":
+            self._task.unfinished, self._task.asked = ToolCall(tool.name, step.args), asked[0]
+            return Done(step.text, "clarify")
+        return endings.failed(self._question, step)
+
     async def _from_tool(self, tool: Tool, steps: list[Step]) -> Done:
-        """A tool's result, with the tools that act on its items and what else may be meant."""
+        """A tool's result, with the tools that act on its items and whatever else may be meant."""
         question = self._question
-        actions = self._builder.users_of(tool)
-        is_worded = not (question.call or actions or tool.needs_visitor)
-        done = await self._model.answer(steps) if is_worded else endings.quoted(steps)
-        pages = [step for step in question.ran.values() if step.tool == SEARCH and step.sure]
-        done.related = sources.related(pages, done.refs, with_best=True)[:1]
-        offered = [tool_choice(action, {}, question) for action in actions]
-        others = [c for c in self._task.alternatives if self._tools[c["tool"]].is_owners]
-        return _with_choices(done, others + offered)
+        users = self._toolbox.lookups(question).users_of(tool)
+        is_quoted = question.call or users or tool.needs_visitor
+        done = endings.quoted(steps) if is_quoted else await self._model.answer(steps)
+        choices = self._offers(in_doubt=tool.is_owners and not tool.personal, leave_out=[tool.name])
+        choices = [choice for choice in choices if self._tools[choice["tool"]].is_owners]
+        choices += [tool_choice(user, {}, question) for user in users]
+        unique = list({choice["tool"]: choice for choice in choices}.values())
+        return self._with_page(replace(done, choices=unique[: forms.MAX_CHOICES] or None))
 
-    def _choice(self, tool: Tool) -> Choice:
-        args = self._pasted[tool.name].args if tool.name in self._pasted else {}
-        return tool_choice(tool, args, self._question)
+    def _offers(self, in_doubt: bool, leave_out: list[str] | None = None) -> list[Choice]:
+        choices = self._ranking.choices(self._question, in_doubt) if self._ranking else []
+        return [choice for choice in choices if choice["tool"] not in (leave_out or [])]
 
-
-def _page_score(search: Step) -> float:
-    """The search's confidence on the tools' scale."""
-    if not search.found:
-        return 0.0
-    confidence = search.result.confidence if isinstance(search.result, Findings) else 0.5
-    return 0.25 + 0.35 * confidence
-
-
-def _with_choices(done: Done, choices: list[Choice]) -> Done:
-    unique = list({choice["tool"]: choice for choice in choices}.values())
-    return replace(done, choices=unique[: forms.MAX_CHOICES] or None)
+    def _with_page(self, done: Done) -> Done:
+        """The pages may have been meant after all, so their answer stays one tap away."""
+        searches = [self._ranking.search] if self._ranking and self._ranking.search.sure else []
+        return replace(done, related=sources.related(searches, done.refs, with_best=True)[:1])

@@ -15,6 +15,7 @@ from toolrouter.question import Question
 from toolrouter.registry.tool import Tool
 
 _LABEL_CHARS = 40
+_MAX_OPTIONS = 4
 log = logging.getLogger(__name__)
 
 
@@ -40,6 +41,8 @@ def tool_choice(tool: Tool, args: Json, question: Question) -> Choice:
     label = in_language(tool.description, question.language)
     if not tool.is_owners or tool.personal:
         label = question.catalogue.written(question.language).get(f"tool_names.{tool.name}", label)
+    # The rest of a description is often advice for a model.
+    label = re.split(r"(?<=[a-z]{2})\. |。", label)[0]
     return Choice(label=label.rstrip(".。"), tool=tool.name, args=args)
 
 
@@ -52,6 +55,20 @@ def call_choice(tool: Tool, call: ToolCall, question: Question) -> Choice:
         )
         label = question.say("action.with_values", deed=label, values=values)
     return Choice(label=_one_line(label), tool=tool.name, args=call.args)
+
+
+def other_options(tool: Tool, args: Json, question: Question) -> list[Choice]:
+    """Buttons beneath a card, for each choice that was left at its default."""
+    choices = []
+    for name in tool.properties:
+        spec, label = tool.spec(name), parameter_label(tool, name, question.language)
+        if "default" in spec and args.get(name, spec["default"]) == spec["default"]:
+            options = [option for option in spec.get("enum", ()) if option != spec["default"]]
+            choices += [
+                Choice(label=f"{label}: {option}", tool=tool.name, args=args | {name: option})
+                for option in options[:_MAX_OPTIONS]
+            ]
+    return choices
 
 
 def parameter_label(tool: Tool, name: str, language: str) -> str:

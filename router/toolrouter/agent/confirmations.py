@@ -216,8 +216,10 @@ class Confirmations:
         cards = [card for card in question.conversation.cards if card.id == action.id]
         next_id = hashlib.sha256(action.id.encode()).hexdigest()[:32]
         later = question.conversation.cards[-1].id not in (action.id, next_id) if cards else True
-        if later or not cards[0].queued or await self._claims.read(f"{next_id}:verdict"):
+        if later or await self._claims.read(f"{next_id}:verdict"):
             return done
+        if not cards[0].queued:  # The request may have held a second wish.
+            return replace(done, choices=question.conversation.task.alternatives or None)
         card = await self.propose(question, cards[0].queued, next_id)
         text = f"{done.text}\n\n{card.text}"
         return replace(done, text=text, kind=card.kind, confirm=card.confirm)

@@ -1,6 +1,6 @@
 """Asking the visitor for arguments."""
 
-from toolrouter.agent.cards import parameter_label, tool_choice
+from toolrouter.agent.cards import parameter_label
 from toolrouter.agent.identifiers import EMAIL, PHONE, is_contact, is_date_or_time, name_words
 from toolrouter.conversation import ToolCall
 from toolrouter.events import Choice, Done, Form, FormField, Json
@@ -30,10 +30,6 @@ def ask(question: Question, tool: Tool, args: Json, name: str, suggestion: str =
     fields = [_field(tool, field, values, question.language) for field in tool.properties]
     text = question.say("ask.paste" if name in tool.pasted else "ask.what", label=label)
     return Done(text, "clarify", form=Form(tool=tool.name, fields=fields))
-
-
-def action_label(tool: Tool, question: Question) -> str:
-    return tool_choice(tool, {}, question)["label"]
 
 
 def contacts_in(text: str, name: str) -> list[str]:

@@ -31,7 +31,9 @@ _MONTH = re.compile(rf"\b(?:{'|'.join(MONTHS)})")
 # With more numbers than this to pick from, some sum of them would match nearly any number.
 _MAX_OPERANDS = 12
 _MONTH_ENDS = (0, 28, 30, 31, -28, -30, -31)  # A span of days may cross one.
-_DATE = re.compile(rf"\d{{4}}-\d\d-(\d\d)|\d月(\d\d?)|(\d\d?)\S{{0,2}} {_MONTH.pattern}|{_MONTH.pattern}\S* (\d\d?)\b")
+_DATE = re.compile(
+    rf"\d{{4}}-\d\d-(\d\d)|\d月(\d\d?)|(\d\d?)\S{{0,2}} {_MONTH.pattern}|{_MONTH.pattern}\S* (\d\d?)\b"
+)
 _PERIODS = (7.0, 12.0, 52.0, 365.0)  # What turns a price for one period into that for another.
 
 
@@ -84,7 +86,12 @@ class FactChecker:
                 continue
             day = parts[-1]
             spans = _amounts(self._operands(), "time")[:_MAX_OPERANDS]
-            starts = [day + sign * span + month for span in spans for sign in (1, -1) for month in _MONTH_ENDS]
+            starts = [
+                day + sign * span + month
+                for span in spans
+                for sign in (1, -1)
+                for month in _MONTH_ENDS
+            ]
             known = {known for source in self._texts for known in _parse(source).days}
             if not self._is_given(Quantity(frozenset([day]))) and not known.intersection(starts):
                 return text, f"date {text[piece.start : piece.stop]}"
@@ -185,7 +192,9 @@ def _totals(dimension: str, operands: list[Quantity], in_view: list[Quantity]) -
     factors = counts | {a * b for a, b in combinations(counts, 2)} if dimension else counts
     if dimension:  # Scaled, as a recipe for 12 is to 24.
         bare = _amounts(operands, "")[:_MAX_OPERANDS]
-        factors |= {count / other for count in counts for other in bare if other and count % other == 0}
+        factors |= {
+            count / other for count in counts for other in bare if other and count % other == 0
+        }
     else:
         yield from (a / b for a, b in _like_pairs(in_view))
     multiples = [amount * count for amount, count in product(amounts, counts)]

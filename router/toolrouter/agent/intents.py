@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from toolrouter.search.encoders import Embedder
 
 # Set with `tests.bench.intents`.
-MIN_SCORE, MIN_LEAD = 0.5, 0.03
-_BY_WORDS_ALONE = 0.75
+MIN_SCORE, MIN_LEAD = 0.35, 0.1
+_BY_WORDS_ALONE = 0.6
 _MAX_CHARS = 200  # A longer message has more in it than an intent.
 
 
@@ -55,12 +55,12 @@ class Intents:
         return intent if len(text) <= _MAX_CHARS else Intent.OTHER
 
     def is_small_talk(self, text: str) -> bool:
-        return self._plainly(text) in SMALL_TALK
+        return self.plain_intent(text) in SMALL_TALK
 
     def is_bare_yes(self, text: str) -> bool:
-        return self._plainly(text) is Intent.YES
+        return self.plain_intent(text) is Intent.YES
 
-    def _plainly(self, text: str) -> Intent:
+    def plain_intent(self, text: str) -> Intent:
         """The intent of a short message that has nearly the words of an example."""
         return _best(_matcher().scores(text), _BY_WORDS_ALONE) if len(text) < 60 else Intent.OTHER
 

@@ -1,26 +1,21 @@
-"""The items that a lookup lists: which tool lists them, and which one a message names."""
+"""The items in a lookup's result: reading them from its lines, and matching them to a message."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 
-from toolrouter.agent.identifiers import (
-    IDENTIFIER_WORDS,
-    TOKEN,
-    codes_in,
-    holds,
-    is_contact,
-    is_named_like_identifier,
-    name_words,
-)
+from toolrouter.agent.identifiers import IDENTIFIER_WORDS, TOKEN, codes_in, holds
+from toolrouter.agent.lookups import item_noun
 from toolrouter.agent.results import lines_of
 from toolrouter.dates.times import clock_times_in, days_in, hours_in, without_times
 from toolrouter.registry.tool import Tool
-from toolrouter.text import content_terms, has_characters, terms
+from toolrouter.text import content_terms, terms
 
 _LABEL_CHARS = 200
 _LIST_MARK = re.compile(r"^(?:[-*•]|\d{1,3}[.)、]) +")
+_SEPARATOR = r"[:：|—–]"
+_MIN_CUES = 3
 
 
 @dataclass(frozen=True)
@@ -29,150 +24,118 @@ class Item:
     label: str
 
 
-def item_noun(tool: Tool, name: str) -> set[str]:
-    """The stems of what a parameter identifies: "booking" for `booking_id`.
-
-    A bare `id` or `number` takes them from its tool's name.
-    """
-    words = [word for word in name_words(name) if word.removesuffix("s") not in IDENTIFIER_WORDS]
-    return _stems(words or name_words(tool.name))
-
-
-def can_take_item(tool: Tool, name: str) -> bool:
-    spec = tool.spec(name)
-    is_free = not {"enum", "format"} & spec.keys() and not is_contact(name)
-    return is_free and spec.get("type") in ("string", "integer", "array")
-
-
-def is_identifier(tool: Tool, name: str) -> bool:
-    declared = name in tool.lookups or name in (tool.identifiers or ())
-    return can_take_item(tool, name) and (declared or is_named_like_identifier(name))
-
-
-def lookup_for(tool: Tool, name: str, tools: Iterable[Tool]) -> Tool | None:
-    """The read that lists a parameter's values: the one that the owner named, or a namesake."""
-    if not can_take_item(tool, name):
-        return None
-    noun = item_noun(tool, name)
-    about = f"{tool.spec(name).get('description', '')} {tool.description} {tool._notes}"
-
-    def rank(other: Tool) -> tuple[bool, ...]:
-        subject = _stems(name_words(other.name)[-1:])
-        return (
-            tool.lookups.get(name) == other.name,
-            holds(tool.spec(name).get("description", ""), other.name),
-            bool(noun & subject),
-            is_identifier(tool, name) and bool(noun & _stems(name_words(other.name))),
-            is_identifier(tool, name) and holds(about, other.name),
-        )
-
-    def needs_the_item(other: Tool) -> bool:
-        return any(takes_same_item(tool, name, other, needed) for needed in other.missing({}))
-
-    reads = [other for other in tools if other.is_owners and other is not tool]
-    reads = [other for other in reads if not (other.writes or other.sensitive or other.pasted)]
-    ranks = {other.name: rank(other) for other in reads}
-    paired = [other for other in reads if any(ranks[other.name]) and not needs_the_item(other)]
-    return max(paired, key=lambda other: (ranks[other.name], -len(other.missing({}))), default=None)
-
-
-def takes_same_item(tool: Tool, name: str, other: Tool, other_name: str) -> bool:
-    return is_identifier(other, other_name) and bool(
-        item_noun(tool, name) & item_noun(other, other_name)
-    )
-
-
-def items_in(text: str, tool: Tool, name: str) -> list[Item]:
+def parse(text: str, tool: Tool, name: str) -> list[Item]:
     """The lines of a result that each give a value for the parameter."""
-    description = tool.spec(name).get("description", "")
-    nouns = item_noun(tool, name) | set(content_terms(description)[:2])
-    shapes = set(map(_shape, codes_in(description)))  # "such as B100"
-    wants_number = tool.spec(name).get("type") == "integer"
-    scored: dict[str, tuple[int, str]] = {}
+    spec = tool.spec(name)
+    nouns = item_noun(tool, name) | set(content_terms(spec.get("description", ""))[:2])
+    shapes = set(map(_shape, codes_in(spec.get("description", ""))))  # "such as B100"
+    cues: dict[Item, int] = {}
     for line in lines_of(text):
-        label = _LIST_MARK.sub("", line)
-        head = label[:_LABEL_CHARS]
-        codes = codes_in(head)
-        tokens = [token for token in TOKEN.finditer(head) if token[0].isdigit() or not wants_number]
-        candidates = [(_cues(token, codes, nouns, shapes), token[0]) for token in tokens]
-        score, id = max(candidates, key=lambda candidate: candidate[0], default=(0, ""))
-        if score >= 3 and score > scored.get(id, (0, ""))[0]:
-            scored[id] = score, head
-    best = max((score for score, _ in scored.values()), default=0)
+        label = _LIST_MARK.sub("", line)[:_LABEL_CHARS]
+        codes, tokens = codes_in(label), list(TOKEN.finditer(label))
+        if spec.get("type") == "integer":
+            tokens = [token for token in tokens if token[0].isdigit()]
+        counted = {token[0]: _count_cues(token, codes, nouns, shapes) for token in reversed(tokens)}
+        best = max(reversed(counted), key=counted.__getitem__, default="")
+        if counted.get(best, 0) >= _MIN_CUES:
+            cues[Item(best, label)] = counted[best]
     # A result may list several kinds of thing. Those of the right kind have the most cues.
-    return [Item(id, label) for id, (score, label) in scored.items() if score >= best - 2]
+    most = max(cues.values(), default=0)
+    return [item for item, count in cues.items() if count >= most - 2]
 
 
-def ranked(
-    items: list[Item], message: str, ignored: str, use_times: bool
-) -> tuple[list[Item], list[Item]]:
-    """The items with the likeliest first, and those that the message names best.
+def features(text: str, is_message: bool = False) -> frozenset[str]:
+    """Content words, and days and times in one spelling, such as "day 2031-05-06"."""
+    return _features(text[:1000], is_message, date.today())
 
-    Words of `ignored`, such as the tool's own, name no item.
-    """
-    said = _features(message, is_message=True) - _features(ignored, is_message=False)
-    if not use_times:
-        said = {feature for feature in said if " " not in feature}
-    held = [said & _features(item.label, is_message=False) for item in items]
-    common = set.intersection(*held) if len(items) > 1 else set()
-    matched = {item: features - common for item, features in zip(items, held, strict=True)}
-    order = sorted(items, key=lambda item: -len(matched[item]))
+
+def is_time(feature: str) -> bool:
+    return " " in feature
+
+
+def rank(items: list[Item], said: frozenset[str]) -> tuple[list[Item], list[Item]]:
+    """The items with the likeliest first, and those that a message's features name best."""
+    held = {item: said & features(item.label) for item in items}
+    common = frozenset.intersection(*held.values()) if len(items) > 1 else frozenset()
+    order = sorted(items, key=lambda item: -len(held[item]))
     # An item is out if another has all that it has of the message, and more.
-    distinct = {frozenset(features) for features in matched.values() if features}
-    best = {features for features in distinct if not any(features < other for other in distinct)}
-    return order, [item for item in order if frozenset(matched[item]) in best]
+    distinct = {matched for matched in held.values() if matched - common}
+    best = {matched for matched in distinct if not any(matched < other for other in distinct)}
+    return order, [item for item in order if held[item] in best]
 
 
-def contradicts(item: Item, message: str) -> bool:
-    """Whether the message gives a day or a time, and the item has only others."""
-    said, own = _features(message, is_message=True), _features(item.label, is_message=False)
+def are_mentioned(items: list[Item], message: str) -> bool:
+    """Whether the message has an identifier, or a word that sets some of the items apart."""
+    words = frozenset(feature for feature in features(message, True) if not is_time(feature))
+    return bool(typed_in(message, items) or rank(items, words)[1])
+
+
+def typed_in(message: str, items: list[Item]) -> list[Item]:
+    """The items whose identifier stands in the message. A small number may be a date or a count."""
+    typed = [item for item in items if holds(message, item.id)]
+    small = [item for item in typed if item.id.isdigit() and len(item.id) < 3]
+    if small and len(re.findall(r"\d+", without_times(message))) != len(small):
+        typed = [item for item in typed if item not in small]
+    # An identifier that is a plain word, such as "home", is only a part of its label.
+    return [item for item in typed if not item.id.isalpha()]
+
+
+def contradicts(item: Item, said: frozenset[str]) -> bool:
+    """Whether a message gives a day or a time, and the item has only others."""
     for kind in ("day ", "time ", "hour "):
         wanted = {feature for feature in said if feature.startswith(kind)}
-        given = {feature for feature in own if feature.startswith(kind)}
+        given = {feature for feature in features(item.label) if feature.startswith(kind)}
         if wanted and given and not wanted & given:
             return True
     return False
 
 
-def _cues(token: re.Match[str], codes: list[str], nouns: set[str], shapes: set[str]) -> int:
+def _count_cues(
+    token: re.Match[str], codes: list[str], nouns: frozenset[str], shapes: set[str]
+) -> int:
     """How strongly a token's place and form mark it as its line's identifier."""
-    before, after = token.string[: token.start()], token.string[token.end() :]
+    text, before, after = token[0], token.string[: token.start()], token.string[token.end() :]
     if re.search(r"[$€£¥]$|\d[-/:]$", before) or re.match(r"[%元月日年]|\.\d", after):
-        return 0
-    lead = terms(before[-30:])[-2:]
-    is_code = token[0] in codes and not re.fullmatch(r"\d{1,3}", token[0])
-    is_slug = token[0].islower() and bool(re.search(r"[a-z][-_][a-z]", token[0]))
-    is_key = bool(re.match(r"[*`]*\s*(?:[:：|—–]|- )", after)) and not re.search("[:：|—–]", before)
-    is_marked = before.endswith("#") or (
-        before.endswith(("[", "(", "（", "`")) and after[:1] in "])）`"
-    )
-    follows_noun = bool(nouns & set(lead) or IDENTIFIER_WORDS & set(lead[-1:]))
-    if not (is_code or is_slug or token[0].isdigit() or token[0].isupper()):
-        # A plain word is an identifier only as a key, or as the value of an `id` field.
-        is_field = bool(re.search(r"(?i)(?:id|code|key|slug)\W{1,3}$", before))
-        is_own_key = is_key and before.strip() and not nouns & set(terms(token[0]))
-        return 6 * (is_field or (follows_noun and bool(is_own_key))) or 3 * (is_key and not before)
-    cues = 4 * follows_noun + 4 * (_shape(token[0]) in shapes) + 2 * (is_key or is_marked)
+        return 0  # It is part of a price or a date.
     opens_line = not before.strip("#*`[ ")
-    return cues + 3 * is_code + is_slug + opens_line + 8 * (opens_line and is_key)
+    is_key = bool(re.match(rf"[*`\]]*\s*(?:{_SEPARATOR}|- )", after))
+    is_key &= not re.search(_SEPARATOR, before)
+    is_bracketed = bool(re.search(r"[#\[(（`]$", before) and re.match(r"[\])）`:]|$", after))
+    lead = terms(before[-30:])[-2:]
+    follows_noun = bool(nouns.intersection(lead) or IDENTIFIER_WORDS.intersection(lead[-1:]))
+    is_code = text in codes and not re.fullmatch(r"\d{1,3}", text)
+    is_slug = text.islower() and bool(re.search(r"[a-z][-_][a-z]", text))
+    if is_code or is_slug or text.isdigit() or text.isupper():
+        cues = [
+            8 * (opens_line and is_key),
+            4 * follows_noun,
+            4 * (_shape(text) in shapes),
+            3 * is_code,
+            2 * (is_key or is_bracketed or before.endswith("#")),
+            is_slug + opens_line,
+        ]
+        return sum(cues)
+    # A plain word is an identifier only as its line's key, or as the value of an `id` field.
+    if re.search(r"(?i)(?:id|code|key|slug)\W{1,3}$", before):
+        return 7
+    if is_key and after.strip(":： ") and not nouns.intersection(terms(text)):
+        return 11 if opens_line and text.islower() else 6 * follows_noun + 3 * opens_line
+    return 0
 
 
-def _features(text: str, is_message: bool) -> set[str]:
-    """Content words, and the days and times in one spelling."""
+@lru_cache(maxsize=4096)
+def _features(text: str, is_message: bool, today: date) -> frozenset[str]:
     words = {term for term in content_terms(without_times(text)) if not term.isdigit()}
-    words = {word for word in words if len(word) > 1 or has_characters(word)}
     times = clock_times_in(text)
     hours = hours_in(text) if is_message else [time.hour for time in times]
-    return (
-        words
-        | {f"day {day}" for day in days_in(text, date.today())}
-        | {f"time {time:%H:%M}" for time in times}
-        | {f"hour {hour}" for hour in hours}
+    return frozenset(
+        [
+            *(word for word in words if len(word) > 1),
+            *(f"day {day}" for day in days_in(text, today)),
+            *(f"time {time:%H:%M}" for time in times),
+            *(f"hour {hour}" for hour in hours),
+        ]
     )
-
-
-def _stems(words: list[str]) -> set[str]:
-    return set(content_terms(" ".join(words)))
 
 
 def _shape(code: str) -> str:

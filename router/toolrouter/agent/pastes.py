@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 _FENCE = re.compile(
-    r"(?<!`)(?P<ticks>`{3,}+)(?:[\w+#.-]*[ \t]*\r?\n(?P<block>.*?)(?:\r?\n[ ]{0,3})?"
+    r"(?<!`)(?P<ticks>`{3,}+|\"{3}(?=\r?\n))(?:[\w+#.-]*[ \t]*\r?\n(?P<block>.*?)(?:\r?\n[ ]{0,3})?"
     r"|(?P<line>[^\n]+?))(?<!`)(?P=ticks)(?!`)",
     re.DOTALL,
 )
@@ -41,7 +41,7 @@ class Span:
 
 def splits(text: str, is_small_talk: Callable[[str], bool] = lambda _: False) -> list[Split]:
     """The ways to read a message with one paste. There are several if the request may come last."""
-    if "```" in text:
+    if "```" in text or '"""\n' in text:
         fences = list(_FENCE.finditer(text))
         if len(fences) == 1:
             return [_around(text, *fences[0].span(), _inside(fences[0]), is_block=True)]
@@ -91,7 +91,8 @@ def spans(text: str) -> list[Span]:
     for quote in _QUOTE.finditer(head):
         add(*quote.span(), quote[0][1:-1])
     for symbols in _SYMBOLS.finditer(text[:_REQUEST_CHARS]):
-        add(*symbols.span(), symbols[0])
+        if len(symbols[0]) > 1:
+            add(*symbols.span(), symbols[0])
     after = max((end for _, end, _ in found), default=0)
     if len(found) == 1 and (colon := _COLON.search(head, after)):
         add(colon.end(), len(text), text[colon.end() :])

@@ -3,9 +3,12 @@
 import asyncio
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from toolrouter.agent.identifiers import name_words
+from toolrouter.agent.lookups import Lookups
 from toolrouter.agent.matcher import ExampleMatcher
 from toolrouter.agent.trust import Evidence
 from toolrouter.conversation import ToolResult
@@ -24,7 +27,7 @@ _QUOTED = re.compile(r'`.*?`|".*?"|“.*?”')
 class Toolbox:
     def __init__(self, registry: Registry, embedder: Callable[[], "Embedder | None"]) -> None:
         self._registry, self._embedder = registry, embedder
-        self._matchers: dict[Reach, tuple[list[Tool], ExampleMatcher]] = {}
+        self._indexed: dict[Reach, _Indexed] = {}
 
     def offered(self, question: Question) -> dict[str, Tool]:
         return self._registry.offered(question.reach)
@@ -37,11 +40,14 @@ class Toolbox:
 
     def scores(self, text: str, reach: Reach) -> dict[str, float]:
         """How well each tool but the search fits the text. It blocks."""
-        return self._matcher(reach).scores(text, self._embedder())
+        return self._index(reach).matcher.scores(text, self._embedder())
+
+    def lookups(self, question: Question) -> Lookups:
+        return self._index(question.reach).lookups
 
     def prepare(self, reach: Reach) -> None:
         """Embed the tools' descriptions and examples. It blocks."""
-        self._matcher(reach).prepare(self._embedder())
+        self._index(reach).matcher.prepare(self._embedder())
 
     async def peek(self, call: Call, question: Question) -> Step:
         """Run a read without showing it."""
@@ -81,14 +87,28 @@ class Toolbox:
         (step,) = await self.run([search_call(question.text)], question)
         return step
 
-    def _matcher(self, reach: Reach) -> ExampleMatcher:
+    def _index(self, reach: Reach) -> "_Indexed":
+        """It is made again when the tools change, as when an MCP server connects."""
         tools = list(self._registry.offered(reach).values())
-        known, matcher = self._matchers.get(reach, ([], None))
-        if matcher is None or list(map(id, known)) != list(map(id, tools)):
-            groups = {tool.name: _texts(tool) for tool in tools if tool.name != SEARCH}
-            matcher = ExampleMatcher(groups)
-            self._matchers[reach] = tools, matcher
-        return matcher
+        known = self._indexed.get(reach)
+        if not known or list(map(id, known.tools)) != list(map(id, tools)):
+            known = self._indexed[reach] = _Indexed(tools)
+        return known
+
+
+@dataclass
+class _Indexed:
+    tools: list[Tool]
+
+    @cached_property
+    def matcher(self) -> ExampleMatcher:
+        return ExampleMatcher(
+            {tool.name: _texts(tool) for tool in self.tools if tool.name != SEARCH}
+        )
+
+    @cached_property
+    def lookups(self) -> Lookups:
+        return Lookups(self.tools)
 
 
 def search_call(text: str) -> Call:
@@ -98,7 +118,9 @@ def search_call(text: str) -> Call:
 def _texts(tool: Tool) -> list[str]:
     """What a message for this tool may resemble."""
     name = " ".join(name_words(tool.name))
-    descriptions = [f"{name}: {half}" for half in tool.description.split(" / ")]
+    halves = tool.description.split(" / ")
+    options = [str(option) for key in tool.properties for option in tool.spec(key).get("enum", ())]
+    whole = f"{name}: {halves[0]}" + (f" ({', '.join(options[:20])})" if options else "")
     # What an example pastes says nothing about its tool.
     examples = [_QUOTED.sub(" ", example) if tool.pasted else example for example in tool.examples]
-    return [*descriptions, *examples]
+    return list(dict.fromkeys([whole, name, *halves, *examples]))

@@ -38,7 +38,7 @@ _MONTH = (
 )
 # "Sat" and "sun" are words too, so a short name counts only where a day would stand.
 _WEEKDAY = (
-    r"((?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|thu(?:rs?)?|fri|"
+    r"((?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|weds|thu(?:rs?)?|fri|"
     r"(?:(?<=on )|(?<=this )|(?<=next ))(?:wed|sat|sun)|(?:wed|sat|sun)(?=\.?,? (?:at )?\d))\b\.?"
 )
 _PART = "(morning|afternoon|evening|night)"
@@ -127,7 +127,9 @@ _READERS: dict[str, Callable[[re.Match[str]], Said]] = {
     rf"{_ON}(?:\bthe )?(?<![:\d])\b(\d\d?){_TH}? (?:of )?{_MONTH}(?:,? (\d{{4}}))?": (
         lambda m: _date(m[3], m[2], m[1])
     ),
-    rf"\bon the (\d\d?){_TH}\b(?! floor)": lambda m: _date(None, None, m[1]),
+    rf"(?:\b(?:on )?the |(?<=day ))(\d\d?){_TH}\b(?! (?:floor|one)\b)": lambda m: _date(
+        None, None, m[1]
+    ),
     r"(?:(\d{4}) ?年 ?)?(\d\d?) ?月 ?(\d\d?)(?: ?[日号]|\b(?!点))": lambda m: _date(*m.groups()),
     r"(\d\d?)号(?=[早上中下晚凌\d\s]|提醒)": lambda m: _date(None, None, m[1]),
     rf"{_ON}(?<![\d/])(\d\d?)/(\d\d?)(?:/(\d{{4}}))?(?![\d/])": lambda m: {

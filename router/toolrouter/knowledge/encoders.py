@@ -97,7 +97,6 @@ class Embedder(Encoder):
             row[:] = pooled / np.linalg.norm(pooled)
         return rows
 
-
     def similarity(self, vectors: Floats, vector: Floats) -> Floats:
         return np.asarray(np.vecdot(vectors, vector), np.float32)
 

@@ -22,7 +22,7 @@ class PersonalAssistant:
         """The call that a message about the owner's memory asks for. It may lack arguments."""
         if not self.memory:
             return None
-        if intent is Intent.REMEMBER and not question.text.rstrip().endswith(("?", "？")):
+        if intent is Intent.REMEMBER and not question.is_asking:
             return Call("remember", {"fact": question.text})
         if intent is Intent.FORGET:
             scores = await asyncio.to_thread(self.tools.scores, question.text, question.reach)

@@ -1,0 +1,114 @@
+"""Pairing each parameter that takes an item with the tool that lists such items."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from toolrouter.agent.identifiers import (
+    IDENTIFIER_WORDS,
+    holds,
+    is_contact,
+    is_named_like_identifier,
+    name_words,
+)
+from toolrouter.registry.tool import Tool
+from toolrouter.text import content_terms
+
+
+class Lookups:
+    """The pairs among some tools, each worked out when it is first needed."""
+
+    def __init__(self, tools: Iterable[Tool]) -> None:
+        self._tools = [tool for tool in tools if tool.is_owners]
+        self._reads = [t for t in self._tools if not (t.writes or t.sensitive or t.pasted)]
+        self._found: dict[tuple[str, str], Tool | None] = {}
+        self._users: dict[str, list[Tool]] = {}
+
+    def find(self, tool: Tool, name: str) -> Tool | None:
+        """The read that lists a parameter's values: the one that the owner named, or a namesake."""
+        if (tool.name, name) not in self._found:
+            paired = [read for read in self._reads if any(_ties(tool, name, read))]
+            self._found[tool.name, name] = max(
+                paired,
+                key=lambda read: (_ties(tool, name, read), -len(read.missing({}))),
+                default=None,
+            )
+        return self._found[tool.name, name]
+
+    def takes_item(self, tool: Tool, name: str) -> bool:
+        return is_identifier(tool, name) or bool(self.find(tool, name))
+
+    def users_of(self, lookup: Tool) -> list[Tool]:
+        """The tools that take the items which a lookup lists."""
+        if lookup.name not in self._users:
+            self._users[lookup.name] = [
+                tool
+                for tool in self._tools
+                if any(
+                    any(_ties(tool, name, lookup)) and self.find(tool, name) is lookup
+                    for name in tool.properties
+                )
+            ]
+        return self._users[lookup.name]
+
+    def detail_for(self, tool: Tool, name: str) -> Tool | None:
+        """The read that looks up one such item."""
+        for read in self._reads:
+            needed = read.missing({})
+            if (
+                read is not tool
+                and len(needed) == 1
+                and take_same_item(tool, name, read, needed[0])
+            ):
+                return read
+        return None
+
+
+def item_noun(tool: Tool, name: str) -> frozenset[str]:
+    """The stems of what a parameter identifies: "booking" for `booking_id`.
+
+    A bare `id` or `number` takes them from its tool's name.
+    """
+    words = [word for word in name_words(name) if word.removesuffix("s") not in IDENTIFIER_WORDS]
+    return _stems(" ".join(words) or tool.name)
+
+
+def is_identifier(tool: Tool, name: str) -> bool:
+    declared = name in tool.lookups or name in (tool.identifiers or ())
+    return _is_free(tool, name) and (declared or is_named_like_identifier(name))
+
+
+def take_same_item(tool: Tool, name: str, other: Tool, other_name: str) -> bool:
+    shared = item_noun(tool, name) & item_noun(other, other_name)
+    return bool(shared) and (is_identifier(other, other_name) or name == other_name)
+
+
+def _ties(tool: Tool, name: str, read: Tool) -> tuple[bool, ...]:
+    """What ties a parameter to a read, the strongest first."""
+    if read is tool or not _is_free(tool, name):
+        return ()
+    if name in tool.lookups:
+        return (tool.lookups[name] == read.name,)
+    noun, identifies = item_noun(tool, name), is_identifier(tool, name)
+    ties = (
+        holds(tool.spec(name).get("description", ""), read.name),
+        bool(noun & _stems(name_words(read.name)[-1])),
+        identifies and bool(noun & _stems(read.name)),
+        identifies and holds(f"{tool.description} {tool._notes}", read.name),
+        identifies and bool(noun & _stems(read.description)),
+    )
+    needs_the_item = any(ties) and any(
+        take_same_item(tool, name, read, needed) for needed in read.missing({})
+    )
+    return () if needs_the_item else ties
+
+
+def _is_free(tool: Tool, name: str) -> bool:
+    """Whether a parameter could take an item: it is no choice, date, address or switch."""
+    spec = tool.spec(name)
+    has_own_grammar = {"enum", "format"} & spec.keys() or is_contact(name)
+    return not has_own_grammar and spec.get("type") in ("string", "integer", "array")
+
+
+@lru_cache(maxsize=8192)
+def _stems(text: str) -> frozenset[str]:
+    return frozenset(content_terms(" ".join(name_words(text))))

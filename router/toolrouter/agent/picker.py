@@ -1,0 +1,122 @@
+"""Finding the items that a parameter can take, and those of them that a message means."""
+
+import asyncio
+import re
+from dataclasses import dataclass, field
+
+from toolrouter.agent import arguments, items
+from toolrouter.agent.items import Item
+from toolrouter.agent.lookups import is_identifier, take_same_item
+from toolrouter.agent.results import lines_of
+from toolrouter.agent.toolbox import Toolbox
+from toolrouter.events import Call, Json, Step
+from toolrouter.question import Question
+from toolrouter.registry.tool import Tool
+
+
+@dataclass
+class Pick:
+    items: list[Item] = field(default_factory=list)  # All of them, the likeliest first.
+    named: list[Item] = field(default_factory=list)  # Those that the message fits best.
+    sure: list[Item] = field(default_factory=list)  # Those that need no button.
+    steps: list[Step] = field(default_factory=list)  # The lookups that listed them.
+
+
+class ItemPicker:
+    """Picks for one question."""
+
+    def __init__(self, question: Question, toolbox: Toolbox) -> None:
+        self._question, self._toolbox = question, toolbox
+        self._lookups = toolbox.lookups(question)
+        self._labels: dict[str, str] = {}  # Of every item listed so far, by its identifier.
+
+    async def pick(self, tool: Tool, name: str, message: str, others: Json) -> Pick:
+        """`others` are the call's other arguments."""
+        steps = await self._look_up(tool, name, message)
+        return await asyncio.to_thread(self._pick, tool, name, message, others, steps)
+
+    async def is_mentioned(self, tool: Tool, name: str) -> bool:
+        """Whether the message has a word of one of the items, or one of them was just shown."""
+        steps = await self._look_up(tool, name, "")
+        listed = await asyncio.to_thread(self._items, tool, name, steps)
+        if any(item.id in self._question.conversation.focus for item in listed):
+            return True
+        return await asyncio.to_thread(items.are_mentioned, listed, self._question.text[:1000])
+
+    async def _look_up(self, tool: Tool, name: str, message: str) -> list[Step]:
+        """Run the lookup: narrowed by the message, as it was last shown, and whole."""
+        question, lookup = self._question, self._lookups.find(tool, name)
+        if not lookup or (lookup.needs_visitor and not question.visitor):
+            return []
+        narrowed = await asyncio.to_thread(arguments.fill, lookup, message, {}) if message else {}
+        recent = [result for turn in question.conversation.turns[-1:] for result in turn.results]
+        shown = [r.args for r in (*recent, *question.results) if r.tool == lookup.name and r.ok]
+        calls = [Call(lookup.name, args) for args in (narrowed, *shown[-1:], {})]
+        calls = list({call.key: call for call in calls if not lookup.missing(call.args)}.values())
+        # The whole list comes last, so that the items which were just shown come first.
+        calls.sort(key=lambda call: not call.args)
+        return list(await asyncio.gather(*(self._toolbox.peek(call, question) for call in calls)))
+
+    def _items(self, tool: Tool, name: str, steps: list[Step]) -> list[Item]:
+        found = [
+            item
+            for step in steps
+            if step.found
+            for item in items.parse(step.whole_text, tool, name)
+        ]
+        offered = self._toolbox.offered(self._question)
+        # With no list, the items are those that earlier calls were about.
+        for result in () if steps else reversed(self._question.conversation.results):
+            for key, value in result.args.items() if result.evidence else ():
+                if result.tool in offered and take_same_item(tool, name, offered[result.tool], key):
+                    found.append(Item(str(value), [*lines_of(result.text), str(value)][0][:200]))
+        unique: dict[str, Item] = {}
+        for item in found:
+            unique.setdefault(item.id, item)
+        self._labels |= {item.id: item.label for item in unique.values()}
+        return list(unique.values())
+
+    def _pick(self, tool: Tool, name: str, message: str, others: Json, steps: list[Step]) -> Pick:
+        listed = self._items(tool, name, steps)
+        said = items.features(message, is_message=True)
+        said -= items.features(f"{tool.name} {tool.description}")
+        times = {feature for feature in said if items.is_time(feature)}
+        order, _ = items.rank(listed, said)
+        if self._has_other_time(tool, name):
+            said -= times  # In "move my class to Monday", Monday says nothing of the class.
+        else:  # And in "move Monday's class", it says nothing of the new time.
+            picked = " ".join(self._labels.get(str(value), "") for value in others.values())
+            said -= times & {f for f in items.features(picked) if f.startswith("day ")}
+        _, named = items.rank(listed, said)
+        pick = Pick(list(dict.fromkeys([*named, *order])), named, steps=steps)
+
+        shown = [item for item in listed if item.id in self._question.conversation.focus]
+        likeliest = named or shown
+        if typed := items.typed_in(message, listed) or self._unlisted(tool, name, message, listed):
+            pick.sure = pick.named = [
+                item for item in typed if item.id not in map(str, others.values())
+            ]
+        elif len(likeliest) == 1 and not items.contradicts(likeliest[0], said):
+            pick.sure = likeliest
+        return pick
+
+    def _has_other_time(self, tool: Tool, name: str) -> bool:
+        """Whether this is the visitor's own item, beside an argument that a day may be meant for."""
+        lookup = self._lookups.find(tool, name)
+        return bool(lookup and lookup.needs_visitor) and any(
+            arguments.kind_of(tool, other) in ("date", "time", "date-time")
+            or self._lookups.takes_item(tool, other)
+            for other in tool.properties
+            if other != name
+        )
+
+    def _unlisted(self, tool: Tool, name: str, message: str, listed: list[Item]) -> list[Item]:
+        """A typed identifier that no list has. A list may be cut short, or may not exist."""
+        typed = arguments.values_in(message, tool, name) if is_identifier(tool, name) else []
+        shapes = {re.sub(r"\d", "9", item.id.casefold()) for item in listed}
+        fitting = [
+            Item(code, "")
+            for code in map(str, typed)
+            if not shapes or re.sub(r"\d", "9", code.casefold()) in shapes
+        ]
+        return fitting if len(fitting) == 1 else []

@@ -1,0 +1,119 @@
+"""Ranking the tools and the search against a message, without a model."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from toolrouter.agent import arguments
+from toolrouter.agent.cards import tool_choice
+from toolrouter.agent.paste_tools import Pasted, PasteTools
+from toolrouter.agent.pastes import without_blocks
+from toolrouter.agent.picker import ItemPicker
+from toolrouter.agent.toolbox import Toolbox, search_call
+from toolrouter.events import Choice, Step
+from toolrouter.knowledge import Findings
+from toolrouter.question import Question
+from toolrouter.registry.tool import Tool
+
+# On the scale of `ExampleMatcher`. `tests.bench.conversations` and the routing suites set them.
+MIN_SCORE = 0.2  # For a tool to start without a button, or to be offered beneath a sure answer.
+MIN_LEAD = 0.08  # Over the next tool, for one that acts or takes a paste.
+VALUE_BONUS = 0.12  # For a tool that could take something which the message holds.
+_SURE_PAGE = 0.35  # What the search scores at full confidence.
+MAX_OFFERED = 5
+_MAX_EXAMINED = 10  # Of the best tools, for values that they could take.
+_MAX_LOOKUPS = 4  # That run to see whether the message names one of their items.
+
+
+@dataclass
+class Ranking:
+    tools: list[Tool]  # The best first.
+    scores: dict[str, float]
+    search: Step
+    pasted: dict[str, Pasted] = field(default_factory=dict)
+
+    @property
+    def page_score(self) -> float:
+        if not self.search.found:
+            return 0.0
+        result = self.search.result
+        return _SURE_PAGE * (result.confidence if isinstance(result, Findings) else 0.5)
+
+    @property
+    def leaders(self) -> list[Tool]:
+        """The tools that score alike at the top, if they beat the search."""
+        best = self.scores[self.tools[0].name] if self.tools else 0.0
+        if best < max(MIN_SCORE, self.page_score):
+            return []
+        return [tool for tool in self.tools[:3] if best - self.scores[tool.name] < MIN_LEAD]
+
+    def choices(self, question: Question, in_doubt: bool) -> list[Choice]:
+        """Buttons for the tools that fit, and if `in_doubt`, for the owner's nearest as well."""
+        return [
+            tool_choice(tool, self.pasted[tool.name].args if tool.pasted else {}, question)
+            for tool in self.tools[:MAX_OFFERED]
+            if self.scores[tool.name] >= MIN_SCORE or (in_doubt and tool.is_owners)
+        ]
+
+
+async def rank(
+    question: Question, toolbox: Toolbox, paste_tools: PasteTools, picker: ItemPicker
+) -> Ranking:
+    tools = toolbox.offered(question)
+    (scores, pasted), search = await asyncio.gather(
+        asyncio.to_thread(_by_wording, question, toolbox, paste_tools),
+        toolbox.peek(search_call(question.text), question),
+    )
+    best = [tools[name] for name in sorted(scores, key=lambda name: -scores[name])][:_MAX_EXAMINED]
+    favoured = {tool.name for tool in best if tool.pasted and pasted[tool.name].args}
+    favoured |= await asyncio.to_thread(_with_values, best, question.text)
+    ranking = Ranking(best, scores, search, pasted)
+    if best and scores[best[0].name] + VALUE_BONUS >= ranking.page_score:
+        favoured |= await _with_items(best, question, toolbox, picker)
+    for name in favoured:
+        scores[name] += VALUE_BONUS
+    ranking.tools.sort(key=lambda tool: -scores[tool.name])
+    return ranking
+
+
+def _by_wording(
+    question: Question, toolbox: Toolbox, paste_tools: PasteTools
+) -> tuple[dict[str, float], dict[str, Pasted]]:
+    """Each tool's score. One that takes a paste is judged by the request without it."""
+    scores = toolbox.scores(without_blocks(question.text), question.reach)
+    takers = [tool for tool in toolbox.offered(question).values() if tool.pasted]
+    pasted = paste_tools.read(question, takers) if takers else {}
+    requests = {reading.request for reading in pasted.values()}
+    by_request = {request: toolbox.scores(request, question.reach) for request in requests}
+    for name, reading in pasted.items():
+        scores[name] = by_request[reading.request][name]
+    return scores, pasted
+
+
+def _with_values(tools: list[Tool], message: str) -> set[str]:
+    """The tools that take a choice or an address which the message holds."""
+    return {
+        tool.name
+        for tool in tools
+        for name in tool.properties
+        if arguments.kind_of(tool, name) in ("choice", "contact", "url", "path")
+        and arguments.values_in(message, tool, name)
+    }
+
+
+async def _with_items(
+    tools: list[Tool], question: Question, toolbox: Toolbox, picker: ItemPicker
+) -> set[str]:
+    """The tools that list or take an item which the message names, or which was just shown."""
+    lookups = toolbox.lookups(question)
+    takers: dict[str, list[tuple[Tool, str]]] = {}
+    for tool in tools:
+        for name in tool.properties:
+            if lookup := lookups.find(tool, name):
+                takers.setdefault(lookup.name, []).append((tool, name))
+    examined = list(takers.items())[:_MAX_LOOKUPS]
+    mentions = await asyncio.gather(*(picker.is_mentioned(*pairs[0]) for _, pairs in examined))
+    favoured = set()
+    for (lookup_name, pairs), is_mentioned in zip(examined, mentions, strict=True):
+        if is_mentioned:
+            favoured |= {lookup_name, *(tool.name for tool, _ in pairs)}
+    return favoured
