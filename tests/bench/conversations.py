@@ -19,6 +19,7 @@ from collections import Counter
 from pathlib import Path
 
 from toolrouter import Visitor
+from toolrouter.agent.lookups import is_identifier
 from toolrouter.assembly import assemble
 from toolrouter.config import load
 from toolrouter.events import Call
@@ -93,7 +94,8 @@ class SimulatedVisitor:
             self.written.append(card)
         *_, self.done = [event async for event in self.service.ask(question, report)]
         self.session, self.steps = question.session, question.steps
-        self.buttons = [choice for choice in self.done.choices or () if "tool" in choice]
+        # The widget keeps earlier buttons usable.
+        self.buttons[:0] = [choice for choice in self.done.choices or () if "tool" in choice]
         route = [note["scores"] for note in question.trace if note["what"] == "route"]
         self.log += [f"> {text or question.text} {'[pressed]' if call else ''} {route or ''}", self.done.text]
         known = [*self.case["writes"], *self.case["never"]]
@@ -107,21 +109,27 @@ class SimulatedVisitor:
             return fits(wanted, card["tool"], card["args"])
         return wanted in self.case["reads"] and self.is_answered()
 
+    def is_item(self, field):
+        """A visitor does not know identifiers, so a form that asks for one is a dead end."""
+        tool = self.service.registry.tools[self.done.form["tool"]]
+        return "value" not in field and is_identifier(tool, field["name"])
+
     def is_answered(self):
         text = " ".join([self.done.text]).lower()
         return all(any(word.lower() in text for word in words) for words in self.case["holds"])
 
     async def pursue(self, wanted, may_type=True):
-        pressed_tool = False
+        pressed_tool, pressed = False, []
         for _ in range(MAX_PRESSES):
             if self.has_reached(wanted):
                 return True
             useful = [c for c in self.buttons if fits(wanted, c["tool"], c["args"], whole=False)]
+            useful = [choice for choice in useful if choice not in pressed]
             form = self.done.form
-            if form and form["tool"] == wanted["tool"]:
+            if form and form["tool"] == wanted["tool"] and not any(map(self.is_item, form["fields"])):
                 args = {f["name"]: f["value"] for f in form["fields"] if "value" in f}
-                for name, accepted in wanted["args"].items():
-                    if name not in args and "" not in accepted:
+                for name, accepted in wanted["args"].items():  # They correct what is wrong.
+                    if not fits({"tool": "", "args": {name: accepted}}, "", args) or "*" in accepted:
                         args[name] = accepted[0]
                 self.counts["forms"] += 1
                 await self.send(
@@ -129,6 +137,7 @@ class SimulatedVisitor:
                 )
             elif useful and (useful[0]["args"] or not pressed_tool):
                 choice = max(useful, key=lambda choice: len(choice["args"]))
+                pressed.append(choice)
                 pressed_tool |= not choice["args"]
                 self.counts["buttons"] += 1
                 await self.send(choice["label"], Call(choice["tool"], choice["args"], "visitor"))

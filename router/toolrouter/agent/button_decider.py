@@ -109,9 +109,10 @@ class ButtonDecider:
         if refusals and not any(step.found for step in steps):
             return endings.failed(question, refusals[-1])
         done = await self._model.answer(steps)
-        choices = self._offers(in_doubt=not done.sure, leave_out=[step.tool for step in steps])
+        in_doubt = not done.sure or bool(question.withdrew)
+        choices = self._offers(in_doubt, leave_out=[step.tool for step in steps])
         if done.kind == "declined" and choices:
-            is_likely = bool(self._offers(in_doubt=False))
+            is_likely = bool(self._offers(in_doubt=False))  # Then the pages were never meant.
             done.text = f"{'' if is_likely else done.text}\n\n{question.say('ask.tool')}".strip()
         return replace(done, choices=choices or None)
 
@@ -125,7 +126,7 @@ class ButtonDecider:
         is_offered = any(map(is_this, question.conversation.choices))
         if not is_offered and not (earlier.unfinished and earlier.unfinished.tool == call.tool):
             task.begin("")
-        task.alternatives = [choice for choice in task.alternatives if not is_this(choice)]
+        task.alternatives = [c for c in task.alternatives if c["tool"] != call.tool]
         question.pasted = any(name in call.args for name in tool.pasted)
         return await self._builder.complete(tool, call.args, task.request if is_offered else "")
 
@@ -147,7 +148,15 @@ class ButtonDecider:
             return None
         question.conversation.withdrawn = []
         done = Done(question.say("action.refused"), "direct")
-        return replace(done, outcome="refused") if question.withdrew else done
+        if not question.withdrew:
+            return done
+        # "No, don't, move it instead" may want something else done with the same item.
+        self._task.begin(question.text)
+        lookups = self._toolbox.lookups(question)
+        listing = [lookups.find(tool, name) for name in tool.properties]
+        users = [user for lookup in listing[:1] if lookup for user in lookups.users_of(lookup)]
+        choices = [tool_choice(user, {}, question) for user in users if user.writes]
+        return replace(done, outcome="refused", choices=choices if len(choices) > 1 else None)
 
     async def _is_for_the_pages(self) -> bool:
         """Whether a message that resembles small talk is a question that the site answers."""
@@ -166,7 +175,9 @@ class ButtonDecider:
     async def _route(self) -> Decision:
         question = self._question
         ranking = await routing.rank(question, self._toolbox, self._paste_tools, self._picker)
-        self._ranking, self._task.alternatives = ranking, ranking.choices(question, in_doubt=True)
+        self._ranking = ranking
+        likely = ranking.choices(question, in_doubt=False)
+        self._task.alternatives = [c for c in likely if self._tools[c["tool"]].writes]
         scores = {tool.name: ranking.scores[tool.name] for tool in ranking.tools[:3]}
         scores[SEARCH] = max(ranking.page_score, routing.MIN_SCORE if ranking.search.found else 0)
         shortlist = sorted(scores, key=lambda name: -scores[name])
@@ -182,20 +193,26 @@ class ButtonDecider:
 
     async def _winner(self, ranking: Ranking) -> Tool | None:
         """The tool to start. Reading is harmless, so only a read may win without a clear lead."""
-        leaders = ranking.leaders
-        if len(leaders) == 1 and leaders[0].pasted:
-            reading = ranking.pasted[leaders[0].name]
-            return (
-                None if arguments.asks_for_other_work(reading.request, leaders[0]) else leaders[0]
-            )
-        if len(leaders) == 1:
-            return leaders[0]
+        if not (leaders := ranking.leaders):
+            return None
+        best, withdrew = leaders[0], self._question.withdrew
+        if best.writes or best.sensitive or best.pasted:
+            lookups = self._toolbox.lookups(self._question)
+            own_lookups = [lookups.find(best, name) for name in best.properties]
+            has_rival = any(not any(tool is own for own in own_lookups) for tool in leaders[1:])
+            # "How does cancelling work?" names nothing to cancel, and the pages answer it.
+            is_answered = ranking.search.found and ranking.search.sure
+            is_about_it = is_answered and best.name not in ranking.favoured
+            is_corrected = withdrew and withdrew.tool == best.name
+            request = ranking.pasted[best.name].request if best.pasted else ""
+            is_other_work = arguments.asks_for_other_work(request, best)
+            return None if has_rival or is_about_it or is_corrected or is_other_work else best
         reads = [tool for tool in leaders if not (tool.writes or tool.sensitive or tool.pasted)]
         if len(reads) > 1 and self._model.is_available:
             decision = await self._model.decide(reads)
             chosen = decision[0].tool if isinstance(decision, list) else ""
             reads.sort(key=lambda tool: tool.name != chosen)
-        return reads[0] if reads else None
+        return reads[0]
 
     async def _start(self, tool: Tool, ranking: Ranking) -> Decision:
         question = self._question
@@ -253,6 +270,8 @@ class ButtonDecider:
         users = self._toolbox.lookups(question).users_of(tool)
         is_quoted = question.call or users or tool.needs_visitor
         done = endings.quoted(steps) if is_quoted else await self._model.answer(steps)
+        if any(arguments.is_owners_query(tool, name) for name in steps[-1].args):
+            done.form = forms.form_for(tool, steps[-1].args, question.language)
         choices = self._offers(in_doubt=tool.is_owners and not tool.personal, leave_out=[tool.name])
         choices = [choice for choice in choices if self._tools[choice["tool"]].is_owners]
         choices += [tool_choice(user, {}, question) for user in users]

@@ -45,7 +45,10 @@ class CallBuilder:
             return endings.led_by(question.say("ask.invalid"), asked)
 
         item_names = [name for name in tool.properties if self._lookups.takes_item(tool, name)]
-        args = await asyncio.to_thread(arguments.fill, tool, request, args, item_names)
+        uses_model = bool(request) and not question.call and self._model.is_available
+        queries = [name for name in tool.properties if arguments.is_owners_query(tool, name)]
+        skipped = [*item_names, *(queries if uses_model else ())]
+        args = await asyncio.to_thread(arguments.fill, tool, request, args, skipped)
         further: list[Json] = []
         for name in item_names:
             if name in args:
@@ -58,11 +61,13 @@ class CallBuilder:
                 further = [{name: value} for value in values[1:]] or further
 
         wanted = [name for name in tool.missing(args) if name not in (*item_names, *tool.pasted)]
-        if wanted and request and not question.call and self._model.is_available:
-            args = await self._from_model(tool, request, item_names) | args
+        if wanted and uses_model:
+            found = await self._from_model(tool, request, item_names)
+            args = dict.fromkeys(set(queries) & set(wanted), request) | found | args
         for name in tool.missing(args):
-            takes_words = arguments.kind_of(tool, name) in ("text", "paste")
-            return forms.ask(question, tool, args, name, request if takes_words else "")
+            texts = [n for n in tool.missing(args) if arguments.kind_of(tool, n) == "text"]
+            takes_request = name in tool.pasted or texts == [name]
+            return forms.ask(question, tool, args, name, request if takes_request else "")
         if tool.writes and request:  # The card then shows what the visitor did not say.
             defaults = {name: tool.spec(name).get("default") for name in tool.properties}
             args |= {n: v for n, v in defaults.items() if n not in args and v not in (None, "")}
@@ -109,7 +114,10 @@ class CallBuilder:
             if self._lookups.takes_item(tool, name):
                 others = {key: value for key, value in args.items() if key != name}
                 pick = await self._picker.pick(tool, name, message, others)
-                values = [_value(tool, name, item) for item in pick.named]
+                # Words that fit the present item just as well name no other.
+                kept = [m for item, m in pick.matched.items() if item.id == str(args.get(name))]
+                named = [item for item in pick.named if pick.matched.get(item) not in kept]
+                values = [_value(tool, name, item) for item in named]
                 self._show_source(pick, values[:1])
             elif arguments.kind_of(tool, name) == "message":
                 continue
@@ -163,8 +171,6 @@ class CallBuilder:
             Choice(label=item.label, tool=tool.name, args=args | {name: _value(tool, name, item)})
             for item in pick.items[: forms.MAX_CHOICES]
         ]
-        if len(tool.properties) == 1 and len(pick.named) > 1:  # They may all be meant.
-            self._task.alternatives[:0] = choices[: len(pick.named)]
         text = question.say("ask.item", action=tool_choice(tool, {}, question)["label"])
         if hidden := len(pick.items) - len(choices):
             text += "\n\n" + question.say("ask.narrow", count=hidden)

@@ -27,9 +27,12 @@ def ask(question: Question, tool: Tool, args: Json, name: str, suggestion: str =
         ]
         return Done(question.say("ask.what", label=label), "clarify", choices=choices)
     values = args | ({name: suggestion} if suggestion else {})
-    fields = [_field(tool, field, values, question.language) for field in tool.properties]
     text = question.say("ask.paste" if name in tool.pasted else "ask.what", label=label)
-    return Done(text, "clarify", form=Form(tool=tool.name, fields=fields))
+    return Done(text, "clarify", form=form_for(tool, values, question.language))
+
+
+def form_for(tool: Tool, values: Json, language: str) -> Form:
+    return Form(tool=tool.name, fields=[_field(tool, n, values, language) for n in tool.properties])
 
 
 def contacts_in(text: str, name: str) -> list[str]:

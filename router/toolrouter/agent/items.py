@@ -36,6 +36,8 @@ def parse(text: str, tool: Tool, name: str) -> list[Item]:
         if spec.get("type") == "integer":
             tokens = [token for token in tokens if token[0].isdigit()]
         counted = {token[0]: _count_cues(token, codes, nouns, shapes) for token in reversed(tokens)}
+        if spec.get("type") == "integer" and (numbering := re.match(r"(\d{1,3})[.)、] ", line)):
+            counted[numbering[1]] = _MIN_CUES + 1  # The line's own number, unless it has a better.
         best = max(reversed(counted), key=counted.__getitem__, default="")
         if counted.get(best, 0) >= _MIN_CUES:
             cues[Item(best, label)] = counted[best]

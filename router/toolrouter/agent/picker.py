@@ -19,6 +19,7 @@ class Pick:
     items: list[Item] = field(default_factory=list)  # All of them, the likeliest first.
     named: list[Item] = field(default_factory=list)  # Those that the message fits best.
     sure: list[Item] = field(default_factory=list)  # Those that need no button.
+    matched: dict[Item, frozenset[str]] = field(default_factory=dict)  # What names each of `named`.
     steps: list[Step] = field(default_factory=list)  # The lookups that listed them.
 
 
@@ -35,11 +36,11 @@ class ItemPicker:
         steps = await self._look_up(tool, name, message)
         return await asyncio.to_thread(self._pick, tool, name, message, others, steps)
 
-    async def is_mentioned(self, tool: Tool, name: str) -> bool:
-        """Whether the message has a word of one of the items, or one of them was just shown."""
+    async def is_mentioned(self, tool: Tool, name: str, or_shown: bool) -> bool:
+        """Whether the message has a word of one of the items, `or_shown` one just before it."""
         steps = await self._look_up(tool, name, "")
         listed = await asyncio.to_thread(self._items, tool, name, steps)
-        if any(item.id in self._question.conversation.focus for item in listed):
+        if or_shown and any(item.id in self._question.conversation.focus for item in listed):
             return True
         return await asyncio.to_thread(items.are_mentioned, listed, self._question.text[:1000])
 
@@ -89,6 +90,7 @@ class ItemPicker:
             said -= times & {f for f in items.features(picked) if f.startswith("day ")}
         _, named = items.rank(listed, said)
         pick = Pick(list(dict.fromkeys([*named, *order])), named, steps=steps)
+        pick.matched = {item: said & items.features(item.label) for item in named}
 
         shown = [item for item in listed if item.id in self._question.conversation.focus]
         likeliest = named or shown

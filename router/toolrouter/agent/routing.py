@@ -1,10 +1,11 @@
 """Ranking the tools and the search against a message, without a model."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from toolrouter.agent import arguments
 from toolrouter.agent.cards import tool_choice
+from toolrouter.agent.lookups import Lookups
 from toolrouter.agent.paste_tools import Pasted, PasteTools
 from toolrouter.agent.pastes import without_blocks
 from toolrouter.agent.picker import ItemPicker
@@ -15,8 +16,8 @@ from toolrouter.question import Question
 from toolrouter.registry.tool import Tool
 
 # On the scale of `ExampleMatcher`. `tests.bench.conversations` and the routing suites set them.
-MIN_SCORE = 0.2  # For a tool to start without a button, or to be offered beneath a sure answer.
-MIN_LEAD = 0.08  # Over the next tool, for one that acts or takes a paste.
+MIN_SCORE = 0.2  # For a tool to start without a button. Half of it gets one beneath a sure answer.
+MIN_LEAD = 0.06  # Over the next tool, for one that acts or takes a paste.
 VALUE_BONUS = 0.12  # For a tool that could take something which the message holds.
 _SURE_PAGE = 0.35  # What the search scores at full confidence.
 MAX_OFFERED = 5
@@ -29,7 +30,8 @@ class Ranking:
     tools: list[Tool]  # The best first.
     scores: dict[str, float]
     search: Step
-    pasted: dict[str, Pasted] = field(default_factory=dict)
+    pasted: dict[str, Pasted]
+    favoured: set[str]  # The tools that could take something which the message holds.
 
     @property
     def page_score(self) -> float:
@@ -51,7 +53,8 @@ class Ranking:
         return [
             tool_choice(tool, self.pasted[tool.name].args if tool.pasted else {}, question)
             for tool in self.tools[:MAX_OFFERED]
-            if self.scores[tool.name] >= MIN_SCORE or (in_doubt and tool.is_owners)
+            if self.scores[tool.name] >= (MIN_SCORE / 2 if tool.is_owners else MIN_SCORE)
+            or (in_doubt and tool.is_owners)
         ]
 
 
@@ -66,9 +69,10 @@ async def rank(
     best = [tools[name] for name in sorted(scores, key=lambda name: -scores[name])][:_MAX_EXAMINED]
     favoured = {tool.name for tool in best if tool.pasted and pasted[tool.name].args}
     favoured |= await asyncio.to_thread(_with_values, best, question.text)
-    ranking = Ranking(best, scores, search, pasted)
-    if best and scores[best[0].name] + VALUE_BONUS >= ranking.page_score:
-        favoured |= await _with_items(best, question, toolbox, picker)
+    ranking = Ranking(best, scores, search, pasted, favoured)
+    is_answered = search.found and search.sure
+    if best and (not is_answered or scores[best[0].name] >= MIN_SCORE / 2):
+        favoured |= await _with_items(best, toolbox.lookups(question), picker, not is_answered)
     for name in favoured:
         scores[name] += VALUE_BONUS
     ranking.tools.sort(key=lambda tool: -scores[tool.name])
@@ -101,17 +105,16 @@ def _with_values(tools: list[Tool], message: str) -> set[str]:
 
 
 async def _with_items(
-    tools: list[Tool], question: Question, toolbox: Toolbox, picker: ItemPicker
+    tools: list[Tool], lookups: Lookups, picker: ItemPicker, or_shown: bool
 ) -> set[str]:
-    """The tools that list or take an item which the message names, or which was just shown."""
-    lookups = toolbox.lookups(question)
+    """The tools that list or take an item which the message names, `or_shown` just before it."""
     takers: dict[str, list[tuple[Tool, str]]] = {}
     for tool in tools:
         for name in tool.properties:
             if lookup := lookups.find(tool, name):
                 takers.setdefault(lookup.name, []).append((tool, name))
     examined = list(takers.items())[:_MAX_LOOKUPS]
-    mentions = await asyncio.gather(*(picker.is_mentioned(*pairs[0]) for _, pairs in examined))
+    mentions = await asyncio.gather(*(picker.is_mentioned(*pairs[0], or_shown) for _, pairs in examined))
     favoured = set()
     for (lookup_name, pairs), is_mentioned in zip(examined, mentions, strict=True):
         if is_mentioned:
