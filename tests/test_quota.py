@@ -4,7 +4,7 @@ import pytest
 
 from toolrouter.config import load
 from toolrouter.errors import Refusal, SettingsError
-from toolrouter.quota import REMEMBERED, Quota
+from toolrouter.quota import MAX_WINDOWS, Quota
 
 pytestmark = pytest.mark.anyio
 
@@ -40,7 +40,7 @@ def test_an_unreadable_rule_says_how_to_write_one(rule):
         Quota(rule)
 
 
-async def test_each_kind_has_its_own_allowance():
+async def test_each_kind_has_its_own_quota():
     quota = Quota("3/minute")
     assert [await allowed(quota, what=w) for w in ("search", "feedback", "chat")] == [15, 6, 3]
 
@@ -79,7 +79,7 @@ async def test_a_crowd_pushes_out_only_the_silent():
     quota = Quota("1/day")
     await allowed(quota, "silent")
     await allowed(quota, "insistent")
-    for n in range(REMEMBERED):
+    for n in range(MAX_WINDOWS):
         await quota.spend(str(n))
         if n % 10_000 == 0:
             assert await allowed(quota, "insistent") == 0

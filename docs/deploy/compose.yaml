@@ -1,5 +1,5 @@
 # Two toolrouter processes behind Caddy, with Valkey and a separate model server.
-#   SITE=/var/www/html MODEL=/srv/models/model.gguf docker compose up --build
+#   SITE=/var/www/html MODEL=/srv/models/Qwen3-8B-Q4_K_M.gguf docker compose up --build
 name: toolrouter
 
 services:
@@ -38,8 +38,10 @@ services:
 
   model:
     image: ghcr.io/ggml-org/llama.cpp:server
-    command: --model /model.gguf --host 0.0.0.0 --port 8080 --parallel 2 --ctx-size 4096 --cache-ram 0
-    volumes: ["${MODEL:?Set MODEL to a GGUF file}:/model.gguf:ro"]
+    # The file keeps its name, which tells the languages that the model writes. The two slots
+    # share the context; a small model uses only 4096 of it.
+    command: --model "/models/${MODEL}" --host 0.0.0.0 --port 8080 --parallel 2 --ctx-size 16384 --cache-ram 0
+    volumes: ["${MODEL:?Set MODEL to a GGUF file}:/models/${MODEL}:ro"]
     networks: [inside]
     restart: unless-stopped
 

@@ -74,11 +74,11 @@ def assemble(
 
         service.jobs.append(Pending(service.store).expire)  # What earlier tools left.
     if settings.daily_tokens:
-        from toolrouter.allowance import Allowance
+        from toolrouter.budget import TokenBudget
 
-        service.allowance = Allowance(settings.daily_tokens, service.model, service.store)
-        service.openers.append(service.allowance.settle)
-        service.jobs.append(service.allowance.keep)
+        service.allowance = TokenBudget(settings.daily_tokens, service.model, service.store)
+        service.openers.append(service.allowance.sync)
+        service.jobs.append(service.allowance.run)
     if "cluster" in parts and settings.redis_url:
         from toolrouter.cluster import sharing
 

@@ -12,16 +12,16 @@ from toolrouter.errors import Refusal, SettingsError
 
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
 _LIMIT = re.compile(rf"(\d{{1,9}}) ?(?:/|per) ?([1-9]\d{{0,4}})? ?({'|'.join(_SECONDS)})s?")
-# Times the allowance of questions. None costs a model call, and a search box asks often.
-_GENEROSITY = {"search": 5, "suggest": 30, "feedback": 2}
-REMEMBERED = 50_000  # Windows. Beyond that, those of the longest silent visitors are forgotten.
+# Multiples of the quota of questions. These cost no model call, and a search box asks often.
+_MULTIPLIERS = {"search": 5, "suggest": 30, "feedback": 2}
+MAX_WINDOWS = 50_000  # Beyond that, the least recently used are forgotten.
 
 Limit = tuple[int, int]  # So many requests in so many seconds.
 
 
 @dataclass(slots=True)
 class _Window:
-    """Opens with a visitor's first request."""
+    """A count of requests, which starts with a visitor's first."""
 
     closes: float = 0.0
     used: int = 0
@@ -29,22 +29,25 @@ class _Window:
 
 class Quota:
     def __init__(self, rule: str) -> None:
-        self._limits = _parse(rule)
+        self._limits = parse_quota(rule)
         self._windows: OrderedDict[tuple[str, int], _Window] = OrderedDict()
         self.refused = 0
 
-    async def spend(self, client: str, what: str = "chat") -> None:
-        """Count one request of a kind (`chat`, `search`, `feedback`), or refuse it."""
-        limits = [(most * _GENEROSITY.get(what, 1), span) for most, span in self._limits]
-        if limits and (wait := math.ceil(await self._take(f"{what} {party(client)}", limits))):
+    async def spend(self, client: str, what: str = "chat", rule: str | None = None) -> None:
+        """Count one request of a kind, or refuse it. Those under another `rule` count apart."""
+        key, limits = f"{what} {party(client)}", self._limits
+        if rule:
+            key, limits = f"{key} {rule}", parse_quota(rule)
+        limits = [(most * _MULTIPLIERS.get(what, 1), span) for most, span in limits]
+        if limits and (wait := math.ceil(await self._take(key, limits))):
             self.refused += 1
-            raise Refusal(429, "quota", f"Too many requests. Try again in {_spoken(wait)}.", wait)
+            raise Refusal(429, "quota", f"Too many requests. Try again in {_in_words(wait)}.", wait)
 
     async def _take(self, key: str, limits: list[Limit]) -> float:
         """Seconds until there is room. A refused request is not counted."""
         now = time.monotonic()
         windows = {limit: self._window(key, limit[1], now) for limit in limits}
-        if full := [each.closes for (most, _), each in windows.items() if each.used >= most]:
+        if full := [window.closes for (most, _), window in windows.items() if window.used >= most]:
             return max(full) - now
         for window in windows.values():
             window.used += 1
@@ -55,7 +58,7 @@ class Quota:
         if window is None or window.closes <= now:
             window = _Window(now + span)
         self._windows[key, span] = window
-        if len(self._windows) > REMEMBERED:
+        if len(self._windows) > MAX_WINDOWS:
             self._windows.popitem(last=False)
         return window
 
@@ -69,7 +72,7 @@ def party(client: str) -> str:
     return client
 
 
-def _parse(rule: str) -> list[Limit]:
+def parse_quota(rule: str) -> list[Limit]:
     parts = [" ".join(part.split()) for part in re.split("[;,]", rule.lower()) if part.strip()]
     if parts == ["none"]:
         return []
@@ -83,6 +86,6 @@ def _parse(rule: str) -> list[Limit]:
     return [(most, span) for span, most in strictest.items()]
 
 
-def _spoken(seconds: int) -> str:
+def _in_words(seconds: int) -> str:
     unit = "hour" if seconds > 7200 else "minute" if seconds > 120 else "second"
     return f"{math.ceil(seconds / _SECONDS[unit])} {unit}{'s' * (seconds > 1)}"

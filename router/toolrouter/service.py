@@ -28,7 +28,7 @@ from toolrouter.store import Store
 
 if TYPE_CHECKING:
     from toolrouter.actions.rules import Actions
-    from toolrouter.allowance import Allowance
+    from toolrouter.budget import TokenBudget
     from toolrouter.connectors.shop import Shop
     from toolrouter.ingest.indexer import Indexer
     from toolrouter.monitoring.monitor import Monitor
@@ -46,7 +46,7 @@ _VISITOR_TURNS = 40
 class Service:
     """What every face asks its questions of. `assembly.assemble` builds the optional parts."""
 
-    allowance: "Allowance | None" = None
+    allowance: "TokenBudget | None" = None
     indexer: "Indexer | None" = None
     shop: "Shop | None" = None
     monitor: "Monitor | None" = None

@@ -18,6 +18,7 @@ from tests.ingest.sites import Site, html
 from tests.support import PAGES, call, chat, running, settled, write_site
 from tests.widget.stage import SECRET, token
 from toolrouter import create_app, tool
+from toolrouter.errors import SettingsError
 from toolrouter.testing import ScriptedModel
 
 pytestmark = pytest.mark.anyio
@@ -34,9 +35,11 @@ async def use(client, name, **args):
 
 async def check_the_tools(client, site):
     tools = (await client.list_tools()).tools
-    assert {each.name: each.annotations.read_only_hint for each in tools} == dict.fromkeys(
+    assert {listed.name: listed.annotations.read_only_hint for listed in tools} == dict.fromkeys(
         ["search", "fetch", "ask"], True
     )
+    assert all(listed.title for listed in tools)
+    assert not client.server_capabilities.tools.list_changed
     best, *_ = (await use(client, "search", query="rudder"))["results"]
     assert (best["id"], best["url"]) == ("kayak.md", f"{site}/kayak#assembly")
     assert best["text"] == f"## Assembly\n\n{STEPS}\n\nThe rudder goes on last."
@@ -123,7 +126,7 @@ async def test_a_private_page_is_for_the_owner_and_signed_in_visitors_alone(monk
                         await use(client, "fetch", id=f"{site.url}/"),
                         await use(client, "ask", question="When are bonuses paid?"),
                     ]
-                assert ["quarter" in str(each) for each in results] == [bool(headers)] * 3
+                assert ["quarter" in str(result) for result in results] == [bool(headers)] * 3
 
 
 async def test_a_catalogues_row_has_its_own_link_in_every_face():
@@ -144,6 +147,50 @@ async def test_a_catalogues_row_has_its_own_link_in_every_face():
                 assert best["url"] == source["url"] == urljoin(url, link)
                 assert best["text"] in (await use(client, "fetch", id="goods.csv"))["text"]
                 assert best["text"].startswith(f"## [{name}](<{link}>)")
+
+
+async def test_no_result_is_so_long_that_a_client_would_put_it_in_a_file():
+    lines = "\n\n".join(f'Rivet "{n}" is "cold".' for n in range(480))
+    text = "# Rivets\n\n" + "\n\n".join(f"## Part {n}\n\n{lines}" for n in range(6))
+    pages = {f"rivets{n}.md": text.replace("cold", f"no{n}.") for n in range(5)}
+    with served(sources=[write_site(Path("site"), pages)], serve_mcp=True) as url:
+        async with Client(f"{url}/agent/mcp") as client:
+            results = [await client.call_tool("search", {"query": "rivet"})]
+            start, fetched = 0, ""
+            while start is not None:
+                results.append(
+                    await client.call_tool("fetch", {"id": "rivets0.md", "start": start})
+                )
+                start = results[-1].structured_content["next"]
+                fetched += results[-1].structured_content["text"]
+    assert len(results[0].structured_content["results"]) == 5
+    assert 40_000 < max(len(result.content[0].text) for result in results) < 50_000
+    assert fetched.count("Rivet ") == 6 * 480
+
+
+async def test_mcp_can_have_a_quota_of_its_own():
+    settings = {"serve_mcp": True, "quota": "1/day", "mcp_quota": "2/day"}
+    with running(create_app(model="none", embedder="none", **settings)) as url:
+        async with Client(f"{url}/agent/mcp") as client:
+            answers = [await use(client, "ask", question="Hello") for _ in range(3)]
+        assert ["Too many requests" in answer for answer in answers] == [False, False, True]
+        assert chat(url, "Hello")[-1]["type"] == "done"
+    with pytest.raises(SettingsError, match="20/minute"):
+        create_app(serve_mcp=True, mcp_quota="lots", model="none", embedder="none")
+
+
+@pytest.mark.parametrize(
+    ("host", "site"),
+    [("shop.example", "http://shop.example"), ("ask.site.example", "https://www.site.example")],
+)
+async def test_links_never_point_at_a_clients_origin(host, site):
+    origins = ["https://client.example", "https://www.site.example"]
+    with served(sources=[write_site(Path("site"))], serve_mcp=True, origins=origins) as url:
+        async with (
+            httpx2.AsyncClient(headers={"Host": host}, timeout=120) as http,
+            Client(streamable_http_client(f"{url}/agent/mcp", http_client=http)) as client,
+        ):
+            assert (await use(client, "fetch", id="plans.md"))["url"] == f"{site}/plans"
 
 
 async def test_with_an_owners_search_only_asking_works():

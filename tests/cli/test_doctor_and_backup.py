@@ -40,6 +40,18 @@ def test_a_sound_site_passes_and_asking_in_the_terminal_logs_no_line(tmp_path):
     assert status == 0
     assert "ok Index 5 pages" in text
     assert "Model scripted reads" in text
+    assert "Decider scripted counts as small (its size is unknown" in text
+    assert "visitors choose with buttons" in text
+
+
+def test_a_hosted_model_decides_needs_no_examples_and_is_timed_on_a_full_prompt(tmp_path):
+    (tmp_path / "tools.py").write_text(TOOLS)
+    with ModelServer() as model:
+        line = flags(tmp_path, model_url=model.url, model_key="a-key", tools="tools.py")
+        _, text = run(doctor, *line)
+    assert "counts as capable (it is served behind a key), so the model decides" in text
+    assert "ok Model scripted answered from 12,000 characters" in text
+    assert "no examples" not in text
 
 
 def test_each_fault_comes_with_what_to_change(tmp_path):

@@ -7,6 +7,9 @@ import signal
 import sys
 
 import pytest
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 
 from tests.actions.shop import KEY, declared
 from tests.connectors import mcp_server
@@ -99,6 +102,81 @@ async def test_a_servers_errors_are_for_the_log(tmp_path, caplog):
     assert events[-1]["text"] == reserve.result.text == "The site refused the request."
     assert "hunter2" not in str(events)
     assert "OperationalError" in caplog.text and "No such shelf." in caplog.text
+
+
+def stand_in(answer_call, listing_status=200):
+    """A server of one tool, `book`, whose calls are answered by a function of the request's id."""
+
+    async def handle(request):
+        message = await request.json()
+        if listing_status != 200:
+            return Response(status_code=listing_status)
+        if "id" not in message:
+            return Response(status_code=202)
+        if message["method"] == "tools/call":
+            return answer_call(message["id"])
+        info = {"name": "desk", "version": "1"}
+        results = {
+            "initialize": {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": info},
+            "tools/list": {"tools": [{"name": "book", "inputSchema": {"type": "object"}}]},
+        }
+        if result := results.get(message["method"]):
+            return JSONResponse({"jsonrpc": "2.0", "id": message["id"], "result": result})
+        return rpc_error(-32601, "Method not found")(message["id"])
+
+    return Starlette(routes=[Route("/mcp", handle, methods=["POST"])])
+
+
+def rpc_error(code, message, status=200):
+    error = {"code": code, "message": message}
+    return lambda id: JSONResponse({"jsonrpc": "2.0", "id": id, "error": error}, status)
+
+
+def tool_error(text):
+    result = {"content": [{"type": "text", "text": text}], "isError": True}
+    return lambda id: JSONResponse({"jsonrpc": "2.0", "id": id, "result": result})
+
+
+UNKNOWN, REFUSED = "book failed (OutcomeUnknown).", "The site refused the request."
+BAD_OUTPUT = "Output validation error: Invalid structured content for tool book"
+WRITE_ENDINGS = [
+    (rpc_error(-32602, BAD_OUTPUT), UNKNOWN),
+    (rpc_error(-32602, BAD_OUTPUT, 400), UNKNOWN),
+    (tool_error(f"MCP error -32602: {BAD_OUTPUT}"), UNKNOWN),
+    (tool_error("Error executing tool book"), UNKNOWN),
+    (lambda id: Response(status_code=202), UNKNOWN),
+    (lambda id: Response("Booked", media_type="text/html"), UNKNOWN),
+    (lambda id: Response(status_code=502), UNKNOWN),
+    (lambda id: Response(status_code=401), REFUSED),
+    (rpc_error(-32603, "Internal error"), UNKNOWN),
+    (lambda id: Response(status_code=429), REFUSED),
+    (rpc_error(-32602, "Input validation error: `day` is required"), REFUSED),
+    (tool_error("Error executing tool book: That day is full."), REFUSED),
+]
+
+
+async def test_a_write_is_refused_only_if_it_cannot_have_run(tmp_path, caplog):
+    answers = [answer for answer, _ in WRITE_ENDINGS]
+    with running(stand_in(lambda id: answers.pop(0)(id))) as url:
+        async with declared(
+            tmp_path, f'[mcp.desk]\nurl = "{url}/mcp"\ntools = ["book"]'
+        ) as service:
+            await until(lambda: "book" in service.registry.tools)
+            endings = [(await run(service, "book")).result.text for _ in WRITE_ENDINGS]
+    assert endings == [ending for _, ending in WRITE_ENDINGS]
+    assert "401. Check the credentials in `headers`" in caplog.text
+
+
+@pytest.mark.parametrize(("status", "remedy"), [(401, "`headers`"), (405, "not /sse")])
+async def test_a_refused_connection_is_logged_with_status_and_remedy(
+    tmp_path, caplog, status, remedy
+):
+    with running(stand_in(None, status)) as url:
+        async with declared(
+            tmp_path, f'[mcp.desk]\nurl = "{url}/mcp"\ntools = ["book"]'
+        ) as service:
+            await until(lambda: service.troubles == {"mcp.desk"})
+    assert f"it answered {status}" in caplog.text and remedy in caplog.text
 
 
 async def test_misspelt_tool_is_named(tmp_path, caplog):

@@ -1,6 +1,7 @@
 """Choosing, downloading and converting, against a hub of our own."""
 
 import asyncio
+import hashlib
 import json
 import logging
 import os
@@ -15,7 +16,7 @@ from starlette.routing import Route
 from tests.console.owner import console, text_of
 from tests.model.ollama import smallest_gguf
 from tests.model.scripted import started, until
-from tests.support import running
+from tests.support import free_port, running
 from toolrouter.config import Settings
 from toolrouter.engine.convert import convert
 from toolrouter.engine.embedded import Embedded
@@ -53,9 +54,16 @@ def hub(cache, monkeypatch):
         if data is None:
             return Response(status_code=403)
         if path.startswith("/api/"):
-            siblings = [{"rfilename": name, "size": len(data)} for name in app.state.names]
+            size = app.state.listed_size or len(data)
+            siblings = [{"rfilename": name, "size": size} for name in app.state.names]
             return JSONResponse({"id": "a/b", "siblings": siblings})
-        headers = {"ETag": '"1"', "X-Repo-Commit": "0" * 40, "Content-Length": str(len(data))}
+        headers = {"X-Repo-Commit": "0" * 40, "Content-Length": str(len(data))}
+        headers["ETag"] = f'"{hashlib.sha256(data).hexdigest()}"'
+        if wanted := request.headers.get("range"):
+            start = int(wanted.removeprefix("bytes=").rstrip("-"))
+            app.state.resumed_at.append(start)
+            part = {"Content-Range": f"bytes {start}-{len(data) - 1}/{len(data)}"}
+            return Response(data[start:], 206, part)
         if request.method == "GET" and app.state.cut:
             return Response(data[:4])
         return Response(data if request.method == "GET" else b"", headers=headers)
@@ -63,7 +71,8 @@ def hub(cache, monkeypatch):
     app = Starlette(routes=[Route("/{path:path}", route)])
     app.state.files, app.state.requests, app.state.cut = {}, [], False
     app.state.names = ["README.md", "model-f16.gguf", "model-q4_k_m.gguf", "model-q8_0.gguf"]
-    app.state.stall = False
+    app.state.stall, app.state.resumed_at = False, []
+    app.state.listed_size = None
     with running(app) as url:
         monkeypatch.setenv("HF_ENDPOINT", url)
         monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -86,9 +95,9 @@ async def test_auto_walks_down_the_table_and_then_starts_without_the_hub(
     assert hub.requests == []
     assert caplog.messages.count(f"Trying {TABLE[1].name} instead.") == 1
 
-    assert not TABLE[0].due()
+    assert not TABLE[0].is_retry_due()
     os.utime(TABLE[0].file().with_suffix(".failed"), (1, 1))
-    assert TABLE[0].due()
+    assert TABLE[0].is_retry_due()
     TABLE[1].file().unlink()
 
 
@@ -105,19 +114,55 @@ async def test_a_cut_download_leaves_no_model_and_two_processes_share_the_next(h
     assert downloads == ["/acme/tiny/resolve/main/model-q4_k_m.gguf"]
 
 
-async def test_a_download_shows_its_progress_and_a_killed_one_is_cleaned_up(hub, tmp_path, caplog):
+@pytest.mark.parametrize("damaged", [False, True])
+async def test_a_download_says_what_it_is_and_resumes_after_a_kill(damaged, hub, tmp_path, caplog):
     caplog.set_level(logging.INFO)
-    hub.files, hub.stall = {"acme/tiny": b"GGUF".ljust(20 * MB)}, True
+    data = b"GGUF" + np.random.default_rng(0).bytes(20 * MB - 4)
+    hub.files, hub.stall = {"acme/tiny": data}, True
     with console(tmp_path, Embedded(Settings(model="acme/tiny"))) as owner:
         await until(lambda: "Downloaded 50% of 20 MB" in caplog.text)
         assert "Downloaded: 50%" in text_of(owner.get("/admin"))
-    folder = named("acme/tiny").file().parent
-    (left,) = folder.rglob("*.incomplete")
-    again = asyncio.create_task(obtain(named("acme/tiny")))
-    await until(lambda: any(file != left for file in folder.rglob("*.incomplete")))
-    again.cancel()
-    await asyncio.wait([again])
-    assert not left.exists()
+    assert "Downloading the language model acme/tiny (20 MB)" in caplog.text
+    (partial,) = named("acme/tiny").file().parent.rglob("*.incomplete")
+    if damaged:
+        partial.write_bytes(bytes(10 * MB))
+    hub.stall = False
+    assert (await obtain(named("acme/tiny"))).read_bytes() == data
+    assert (hub.resumed_at, partial.exists()) == ([10 * MB], False)
+
+
+async def test_a_checkpoint_of_another_family_is_refused_before_its_weights_are_fetched(hub):
+    hub.names = ["config.json", "model.safetensors", "tokenizer.json"]
+    hub.files = {"config.json": b'{"model_type": "smollm3"}', "acme/other": b"weights"}
+    with pytest.raises(ModelError, match=r"Cannot convert acme/other.*GGUF file or repository"):
+        await obtain(named("acme/other"))
+    fetched = [path for method, path in hub.requests if method == "GET" and "/resolve/" in path]
+    assert fetched == ["/acme/other/resolve/main/config.json"]
+
+
+async def test_a_model_larger_than_the_disk_is_not_fetched(hub):
+    hub.files, hub.listed_size = {"acme/huge": b"GGUF"}, 2**60
+    with pytest.raises(ModelError, match="MB of disk"):
+        await obtain(named("acme/huge"))
+    assert not any("/resolve/" in path for _, path in hub.requests)
+
+
+async def test_nothing_is_fetched_for_an_engine_that_cannot_run(hub, tmp_path, monkeypatch):
+    (tmp_path / "xllamacpp.py").write_text("raise ImportError('libgomp.so.1: no such file')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(ModelError, match="apt install libgomp1"):
+        await obtain(named("acme/tiny"))
+    assert hub.requests == []
+
+
+async def test_without_a_network_it_says_once_how_to_supply_a_model(cache, monkeypatch, caplog):
+    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setattr("toolrouter.engine.embedded.free_memory", lambda: 900 * MB)
+    async with started(Embedded(Settings())) as model:
+        assert model.state == "down"
+    assert caplog.messages == [model.problem]
+    assert model.problem.startswith("Cannot reach the model hub")
+    assert TABLE[3].name in model.problem and "set `model` to a GGUF file" in model.problem
 
 
 async def test_a_split_model_is_taken_whole_and_not_the_two_bit_file(hub):

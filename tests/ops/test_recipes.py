@@ -144,7 +144,7 @@ def test_the_compose_file_is_valid_and_so_are_its_settings(monkeypatch):
     if subprocess.run([*compose, "version"], capture_output=True).returncode:
         pytest.skip("Docker Compose is not installed")
     line = [*compose, "--file", DEPLOY / "compose.yaml", "config", "--format", "json"]
-    given = os.environ | {"SITE": "/site", "MODEL": "/model.gguf"}
+    given = os.environ | {"SITE": "/site", "MODEL": "/srv/My model.gguf"}
     services = json.loads(subprocess.check_output(line, env=given))["services"]
 
     assert os.path.isfile(services["two"]["build"]["context"] + "/Dockerfile")
@@ -153,4 +153,6 @@ def test_the_compose_file_is_valid_and_so_are_its_settings(monkeypatch):
         monkeypatch.setenv(name, value)
     settings, model = load(), services["model"]["command"]
     assert settings.slots == int(model[model.index("--parallel") + 1])
-    assert settings.slots * 2048 <= int(model[model.index("--ctx-size") + 1])
+    assert settings.slots * 8192 <= int(model[model.index("--ctx-size") + 1])
+    file = os.path.normpath(model[model.index("--model") + 1])
+    assert file == services["model"]["volumes"][0]["target"] == "/models/srv/My model.gguf"

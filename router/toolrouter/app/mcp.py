@@ -1,13 +1,16 @@
 """The site as an MCP server: `search`, `fetch` and `ask`, all read-only."""
 
 import asyncio
+import logging
+import math
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Annotated
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
+import orjson
 from pydantic import Field
 from starlette.requests import Request
 from starlette.routing import BaseRoute, Route
@@ -20,6 +23,7 @@ from toolrouter.events import Done, Error, Kind
 from toolrouter.knowledge import Hit, Page, Section
 from toolrouter.knowledge.pages import link_to
 from toolrouter.question import Question
+from toolrouter.quota import parse_quota
 from toolrouter.service import Service
 
 try:
@@ -28,14 +32,19 @@ try:
     from mcp.server.transport_security import TransportSecuritySettings
     from mcp.types import ToolAnnotations
 except ImportError as exc:
-    raise SettingsError("Serving MCP needs its SDK. Run: pip install 'toolrouter[mcp]'") from exc
+    raise SettingsError(
+        'Serving MCP needs its SDK. In the clone, run: pip install ".[mcp]"'
+    ) from exc
 
 _SECTIONS = 5
-_LONGEST_SECTION, _LONGEST_PART = 12_000, 60_000  # Characters. Clients cut longer results.
+_MAX_SECTION = 12_000  # Characters.
+# Characters of text in a result, as JSON. Claude Code moves a result of over 50,000 into a file.
+_MAX_RESULT = 45_000
 _INSTRUCTIONS = (
     "Answers from one website's own pages. Use `search` to find sections, `fetch` to read a whole "
     "page, and `ask` for a short answer. Cite each result's `url`."
 )
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -86,7 +95,10 @@ class _Tools:
             page = await asyncio.to_thread(self._page, id, question)
         if not page:
             raise ToolError("No page has this `id`. Take one from `search`.")
-        text, stop = "\n\n".join(map(_markdown, page.sections)), start + _LONGEST_PART
+        text = "\n\n".join(map(_markdown, page.sections))
+        stop = min(start + _MAX_RESULT, len(text))
+        while (excess := _json_length(text[start:stop]) - _MAX_RESULT) > 0:
+            stop -= math.ceil(excess / 6)  # No character takes more than six in JSON.
         url = urljoin(self._site(context), page.url)
         return Fetched(id, page.title, url, text[start:stop], stop if stop < len(text) else None)
 
@@ -113,7 +125,7 @@ class _Tools:
             question = caller(request, service.settings) if request else Question("", client="mcp")
             question_from(parse({"q": q}, Asking), question, service)
             if request and not question.owner:
-                await service.quota.spend(question.client, kind)
+                await service.quota.spend(question.client, kind, service.settings.mcp_quota)
             question.owners_program = question.owner or not request
             question.owner, question.channel = False, "mcp"
             yield question
@@ -123,8 +135,15 @@ class _Tools:
     def _site(self, context: Context) -> str:
         """What a path is resolved against, as the widget resolves it against its page."""
         request = context.request_context.request
-        named = [origin for origin in self._service.settings.origins if origin.startswith("http")]
-        return named[0] if named else str(request.base_url) if request else ""
+        origins = [origin for origin in self._service.settings.origins if origin.startswith("http")]
+        if not request:
+            return origins[0] if origins else ""
+        # `origins` may list MCP clients too, so only a parent domain is taken to be the site.
+        for origin in origins:
+            domain = (urlsplit(origin).hostname or "").removeprefix("www.")
+            if (request.url.hostname or "").endswith(f".{domain}"):
+                return origin
+        return str(request.base_url)
 
     def _page(self, id: str, question: Question) -> Page | None:
         page = self._knowledge.page(id)
@@ -132,23 +151,35 @@ class _Tools:
 
     def _sections(self, question: Question, site: str) -> list[Text]:
         found: dict[tuple[str, str], Text] = {}
+        room = _MAX_RESULT
         for hit in self._knowledge.search(question.text, question.asker, 3 * _SECTIONS):
             if len(found) < _SECTIONS and (page := self._page(hit.ref.page, question)):
                 text, url = _whole_section(page, hit), urljoin(site, hit.ref.url)
-                found.setdefault((url, text), Text(page.page, page.title, url, text))
+                if (url, text) not in found:
+                    shown = text if _json_length(text) <= room else _excerpt(hit)
+                    found[url, text] = Text(page.page, page.title, url, shown)
+                    room -= _json_length(shown)
         return list(found.values())
 
 
 def _whole_section(page: Page, hit: Hit) -> str:
-    linked = [each for each in page.sections if link_to(page.url, each.anchor) == hit.ref.url]
+    linked = [part for part in page.sections if link_to(page.url, part.anchor) == hit.ref.url]
     # Sections under headings with no anchor of their own share a link.
     lines = hit.text.splitlines()
-    section = max(linked, key=lambda each: sum(line in each.text for line in lines), default=None)
+    section = max(linked, key=lambda part: sum(line in part.text for line in lines), default=None)
     if not section or not any(line in section.text for line in lines if line.strip()):
         return hit.text
-    if len(section.text) > _LONGEST_SECTION:
-        return f"{hit.text}\n\n(This is part of a long section. Use `fetch` for the rest.)"
+    if len(section.text) > _MAX_SECTION:
+        return _excerpt(hit)
     return _markdown(section)
+
+
+def _excerpt(hit: Hit) -> str:
+    return f"{hit.text}\n\n(This is part of a long section. Use `fetch` for the rest.)"
+
+
+def _json_length(text: str) -> int:
+    return len(orjson.dumps(text).decode())
 
 
 def _markdown(section: Section) -> str:
@@ -161,12 +192,17 @@ def _markdown(section: Section) -> str:
 
 def build_server(service: Service) -> MCPServer:
     server = MCPServer(
-        "toolrouter", instructions=_INSTRUCTIONS, version=version("toolrouter"), log_level=None
+        "toolrouter",
+        instructions=_INSTRUCTIONS,
+        version=version("toolrouter"),
+        log_level=None,
+        subscriptions=False,  # The tools never change, and a listener would hold a connection.
     )
     tools = _Tools(service)
     read_only = ToolAnnotations(read_only_hint=True, destructive_hint=False, open_world_hint=False)
-    for tool in (tools.search, tools.fetch, tools.ask):
-        server.add_tool(tool, annotations=read_only)
+    server.add_tool(tools.search, title="Search the site", annotations=read_only)
+    server.add_tool(tools.fetch, title="Read a page", annotations=read_only)
+    server.add_tool(tools.ask, title="Ask the site", annotations=read_only)
     return server
 
 
@@ -182,7 +218,7 @@ class _Endpoint:
         self._server.streamable_http_app(
             stateless_http=True,
             max_request_body_size=MAX_BODY,
-            # The front door has checked `Origin`, and the public host is the proxy's business.
+            # The application has already checked `Origin`, and the proxy checks the host.
             transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
         )
         async with (manager := self._server.session_manager).run():
@@ -190,4 +226,10 @@ class _Endpoint:
 
 
 def routes(service: Service) -> list[BaseRoute]:
+    settings = service.settings
+    if settings.mcp_quota:
+        parse_quota(settings.mcp_quota)  # So that a mistake stops the start, not a request.
+    has_folder = any("://" not in source for source in settings.sources)
+    if has_folder and settings.origins and "://" not in settings.public_url:
+        log.warning("Set `public_url`, or links in MCP results may point at this service's host.")
     return [Route("/agent/mcp", _Endpoint(service), methods=["POST"])]

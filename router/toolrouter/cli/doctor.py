@@ -1,11 +1,12 @@
 """`toolrouter doctor`"""
 
 import asyncio
+import re
 import shutil
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -19,17 +20,19 @@ from toolrouter.cli.terminal import plain
 from toolrouter.config import Settings
 from toolrouter.engine.selftest import DECIDE, SCHEMA
 from toolrouter.errors import ModelError, ToolrouterError
-from toolrouter.events import Json, Message
+from toolrouter.events import Json
 from toolrouter.ingest.reports import ReportBook
+from toolrouter.knowledge import Knowledge
 from toolrouter.machine import cores, free_memory
-from toolrouter.model import Model, Prompt, Speed
+from toolrouter.model import Model, Prompt, Speed, ToolsUnsupported
 from toolrouter.model.families import ModelInfo, judge_capability
-from toolrouter.protocol.parsing import is_json
-from toolrouter.service import Service
+from toolrouter.registry.tool import Tool
+from toolrouter.store import Store
 
 MB = 2**20
-USUAL = 200, 40  # Tokens that a usual answer reads and writes.
-_SAMPLE = "The library opens at nine, lends twelve books at a time, and has a garden. " * 6
+SMALL_ANSWER, CAPABLE_ANSWER = (200, 40), (3000, 100)  # Tokens that an answer reads and writes.
+ROOMY_CONTEXT = 8192  # Tokens that hold the tools, whole sections and an answer.
+_SENTENCE = "The library opens at nine, lends twelve books at a time, and has a garden. "
 
 
 @dataclass
@@ -65,16 +68,25 @@ async def _examine(settings: Settings, address: str | None) -> AsyncIterator[Fin
     without = PARTS - {"cluster", "connectors"}
     service = assemble(settings, Model(), without=without)
     yield _memory(settings, loaded=bool(address))
-    yield _disk(service)
+    yield _disk(service.store.path)
     async with service:
-        for found in (*_index(service), *_tools(service), *_redis(service)):
+        tools = service.registry.tools
+        for found in _index(settings, service.store, service.knowledge):
             yield found
-        for found in () if address else await asyncio.to_thread(_search, service):
+        for found in (*_tools(tools, settings), *_redis(service.troubles, settings)):
             yield found
+        for found in () if address else await asyncio.to_thread(_search, service.knowledge):
+            yield found
+    capable = False
     if not address or settings.has_model_server:
-        # Each server alone, since one would stand in for another.
+        # Each server is tried alone, since one would stand in for another.
         for urls in [[url] for url in settings.model_url] or [[]]:
-            yield await _model(settings.model_copy(update={"model_url": urls}))
+            model = choose_model(settings.model_copy(update={"model_url": urls}))
+            for found in await _model(model, settings):
+                yield found
+            capable |= model.capable
+    for found in () if capable else _examples(tools):  # A capable model reads descriptions.
+        yield found
     for found in await _running(address, settings) if address else ():
         yield found
 
@@ -92,8 +104,7 @@ def _memory(settings: Settings, loaded: bool) -> Finding:
     return Finding("ok", "Memory", text)
 
 
-def _disk(service: Service) -> Finding:
-    path = service.store.path
+def _disk(path: Path) -> Finding:
     free = shutil.disk_usage(path).free
     size = sum(file.stat().st_size for file in path.parent.glob(f"{path.name}*"))  # With its log.
     text = f"{free // MB:,} MB free beside {path}, which takes {size / MB:.1f} MB."
@@ -102,25 +113,24 @@ def _disk(service: Service) -> Finding:
     return Finding("ok", "Disk", text)
 
 
-def _index(service: Service) -> Iterator[Finding]:
-    for source in service.settings.sources:
+def _index(settings: Settings, store: Store, knowledge: Knowledge) -> Iterator[Finding]:
+    for source in settings.sources:
         if "://" not in source and not Path(source).expanduser().exists():
             yield Finding("FAIL", "Index", f"{source} does not exist. Correct `sources`.")
-    for report in ReportBook(service.store).reports():
+    for report in ReportBook(store).reports():
         if report.problem:
             text = f"The last refresh of {report.source} failed. {report.problem}"
             yield Finding("warn", "Index", text)
-    (verdict,) = service.store.db.execute("PRAGMA quick_check(1)").fetchone()
+    (verdict,) = store.db.execute("PRAGMA quick_check(1)").fetchone()
     if verdict != "ok":
         yield Finding("FAIL", "Index", "The database is damaged. Restore a backup.")
-    elif pages := service.knowledge.count():
+    elif pages := knowledge.count():
         yield Finding("ok", "Index", f"{pages:,} pages.")
     else:
         yield Finding("warn", "Index", "No pages. Run `toolrouter index SOURCE`, or check `data`.")
 
 
-def _search(service: Service) -> list[Finding]:
-    knowledge = service.knowledge
+def _search(knowledge: Knowledge) -> list[Finding]:
     try:
         knowledge.load()
     except ToolrouterError as error:
@@ -130,83 +140,118 @@ def _search(service: Service) -> list[Finding]:
     return problems or [Finding("ok", "Search", f"By {way}.")]
 
 
-def _tools(service: Service) -> Iterator[Finding]:
-    tools = service.registry.tools
+def _tools(tools: dict[str, Tool], settings: Settings) -> Iterator[Finding]:
     yield Finding("ok", "Tools", ", ".join(tools) + ".")
     for name, tool in tools.items():
-        if tool.needs_visitor and not service.settings.identity_secret:
+        if tool.needs_visitor and not settings.identity_secret:
             text = f"{name} needs a signed-in visitor. Set `identity_secret`."
             yield Finding("warn", "Tools", text)
+
+
+def _examples(tools: dict[str, Tool]) -> Iterator[Finding]:
+    for name, tool in tools.items():
         if not tool.examples and name != "kb_search":
             text = f"{name} has no examples. Add a few questions, so it is chosen more surely."
             yield Finding("warn", "Tools", text)
 
 
-def _redis(service: Service) -> Iterator[Finding]:
-    if "redis" in service.troubles:
+def _redis(troubles: set[str], settings: Settings) -> Iterator[Finding]:
+    if "redis" in troubles:
         yield Finding("FAIL", "Redis", "It takes no writes. Start it, or correct `redis_url`.")
-    elif service.settings.redis_url:
+    elif settings.redis_url:
         yield Finding("ok", "Redis", "It takes writes.")
 
 
-async def _model(settings: Settings) -> Finding:
-    model = choose_model(settings)
+async def _model(model: Model, settings: Settings) -> list[Finding]:
     running = asyncio.create_task(model.run())
+    findings = []
     try:
         await model.settled()
+        if model.state != "down":
+            findings.append(Finding("ok", "Decider", model.describe_decider(settings.shortcuts)))
         if model.state == "none":
-            return Finding("ok", "Model", "None is set, so every answer is quoted.")
-        return await _try(model, settings)
+            findings.append(Finding("ok", "Model", "None is set, so every answer is quoted."))
+        else:
+            findings.append(await _try_calls(model, settings))
+        if model.capable and model.limits.context_size < ROOMY_CONTEXT:
+            text = (
+                f"A context of {model.limits.context_size:,} tokens holds few tools and pages. "
+                f"Give the server and `context_size` at least {ROOMY_CONTEXT:,}."
+            )
+            findings.append(Finding("warn", "Model", text))
     except ModelError as error:
-        return Finding("FAIL", "Model", str(error))
+        findings.append(Finding("FAIL", "Model", str(error)))
     except TimeoutError:
         text = "One short answer outlasted `deadline`. Raise it, or choose a smaller `model`."
-        return Finding("FAIL", "Model", text)
+        findings.append(Finding("FAIL", "Model", text))
     finally:
         running.cancel()
         with suppress(asyncio.CancelledError):
             await running
+    return findings
 
 
-async def _try(model: Model, settings: Settings) -> Finding:
-    # A start of its own keeps the server from reading the prompt from its cache.
-    content = f"Note {time.time_ns()}. {_SAMPLE}\n\nDescribe the library in three sentences."
-    for large in (False, True) if settings.large_model else (False,):
+async def _try_calls(model: Model, settings: Settings) -> Finding:
+    """Have the model write and decide, as it would for a visitor."""
+    # A hosted model's time cannot be scaled up from a short prompt, so it gets a full one.
+    is_full_size = settings.is_hosted and model.limits.context_size >= ROOMY_CONTEXT
+    sample = _SENTENCE * (160 if is_full_size else 6)
+    # The time at its start keeps the server from taking the prompt from its cache.
+    text = f"Note {time.time_ns()}. {sample}\n\nDescribe the library in three sentences."
+    for large in (True, False) if settings.large_model else (False,):
+        began = time.monotonic()
         async with asyncio.timeout(settings.deadline):
-            async for _ in model.write(Prompt("write", _said(content), 32, large=large)):
+            async for _ in model.write(Prompt("write", _messages(text), 32, large=large)):
                 pass
+    seconds = time.monotonic() - began
+
+    prompt = Prompt("decide", _messages(DECIDE), model.limits.decision_tokens, SCHEMA)
     async with asyncio.timeout(settings.deadline):
-        decision = await model.decide(
-            Prompt("decide", _said(DECIDE), model.limits.decision_tokens, SCHEMA)
-        )
-    if not is_json(decision):
+        decision = await model.decide(prompt)
+    if not re.search(r'\{\s*"\w+"\s*:', decision):
         text = f"{model.name} does not decide in JSON. Set `model` to an instruction-tuned one."
         return Finding("warn", "Model", text)
-    return _pace(model.name, model.speed, settings)
+    if model.native_tools:
+        clock = {"name": "clock", "description": "The time.", "parameters": {"type": "object"}}
+        try:
+            async with asyncio.timeout(settings.deadline):
+                await model.decide(replace(prompt, tools=[clock]))
+        except ToolsUnsupported as error:
+            text = f"{model.name} refuses native tools: {error}. Turn `native_tools` off."
+            return Finding("warn", "Model", text)
+
+    if not settings.is_hosted:
+        return _speed(model.name, model.speed, model.capable, settings)
+    text = f"{model.name} answered from {len(sample):,} characters in {seconds:.1f} s."
+    if seconds > min(15, settings.deadline / 2):
+        return Finding("warn", "Model", f"{text} Choose a quicker `model`.")
+    return Finding("ok", "Model", text)
 
 
-def _said(content: str) -> list[Message]:
+def _messages(content: str) -> list[Json]:
     return [{"role": "user", "content": content}]
 
 
-def _pace(name: str, speed: Speed, settings: Settings) -> Finding:
-    seconds = speed.seconds(*USUAL)
+def _speed(name: str, speed: Speed, capable: bool, settings: Settings) -> Finding:
+    seconds = speed.seconds(*(CAPABLE_ANSWER if capable else SMALL_ANSWER))
     text = (
         f"{name} reads {speed.read:,.0f} and writes {speed.write:,.1f} tokens a second: "
         f"about {seconds:.1f} s an answer."
     )
     wording = settings.answers if settings.shortcuts else "written"
-    quotes = wording == "quoted" or (
-        wording == "auto" and not judge_capability(name, ModelInfo(), settings)[0]
-    )
-    if quotes:  # Few visitors wait for it then, so it need only be in time.
+    acceptable = min(15, settings.deadline / 2)
+    if wording == "quoted" or (wording == "auto" and not capable):
         text += " Answers from pages are quoted, as intended, and do not wait for its wording."
-    if seconds > min(settings.deadline if quotes else 15, settings.deadline / 2):
-        remedy = "Choose a smaller `model`" + (
-            "." if settings.threads == 1 else ", or on a busy machine set `threads` to 1."
-        )
-        return Finding("warn", "Model", f"{text} {remedy}")
-    return Finding("ok", "Model", text)
+        acceptable = settings.deadline / 2
+    if seconds <= acceptable:
+        return Finding("ok", "Model", text)
+    if capable:
+        remedy = "Run it on a GPU, or set `model_size` to `small` for quotes and buttons."
+    elif settings.threads == 1:
+        remedy = "Choose a smaller `model`."
+    else:
+        remedy = "Choose a smaller `model`, or on a busy machine set `threads` to 1."
+    return Finding("warn", "Model", f"{text} {remedy}")
 
 
 async def _running(address: str, settings: Settings) -> list[Finding]:
@@ -223,7 +268,7 @@ async def _running(address: str, settings: Settings) -> list[Finding]:
         proxied = response.headers.get("server") != "uvicorn"
         return [
             _remote_model(health, arrivals, settings),
-            *(Finding("warn", "Health", _troubled(name)) for name in health["troubles"]),
+            *(Finding("warn", "Health", _describe_trouble(name)) for name in health["troubles"]),
             _streaming(arrivals),
             *_proxy(arrivals[-1][1]["forwarded"], proxied),
         ]
@@ -249,10 +294,13 @@ async def _pulse(client: httpx.AsyncClient, base: str) -> list[tuple[float, Json
 def _remote_model(health: Json, arrivals: list[tuple[float, Json]], settings: Settings) -> Finding:
     match health["model"]:
         case "ready":
-            speed = Speed(**arrivals[-1][1]["speed"])
+            name, speed = arrivals[0][1]["text"], Speed(**arrivals[-1][1]["speed"])
+            if settings.has_model_server:  # Its servers have just been timed directly.
+                return Finding("ok", "Model", f"The service is using {name}.")
             if speed == Speed():
                 return Finding("ok", "Model", "Ready. Its speed is known once a question needs it.")
-            return _pace(arrivals[0][1]["text"], speed, settings)
+            capable, _ = judge_capability(name, ModelInfo(), settings)
+            return _speed(name, speed, capable, settings)
         case "down":
             return Finding("FAIL", "Model", "Down, so answers are quoted. The service logs why.")
         case "loading":
@@ -260,7 +308,7 @@ def _remote_model(health: Json, arrivals: list[tuple[float, Json]], settings: Se
     return Finding("ok", "Model", "None is set, so every answer is quoted.")
 
 
-def _troubled(name: str) -> str:
+def _describe_trouble(name: str) -> str:
     if name == "vectors":
         return "An encoder is missing or failing, so search finds less. The service logs why."
     return f"The service reports trouble with `{name}`. Its log says what to change."

@@ -47,6 +47,8 @@ class Core(Group):
     """Verifies signed-in visitors' tokens. At least 32 characters."""
     serve_mcp: bool = False
     """Offer the site at `/agent/mcp`."""
+    mcp_quota: str | None = None
+    """Takes the place of `quota` at `/agent/mcp`."""
     conversation_days: float = Field(30, gt=0)
     """Days to keep a visitor's idle conversation."""
 
@@ -265,6 +267,6 @@ class Operations(Group):
     def _networks(cls, given: list[str]) -> list[str]:
         # uvicorn would silently never match a host name, and `*` lets visitors forge addresses.
         try:
-            return [str(ip_network(each, False)) for each in given if each.lower() != "none"]
+            return [str(ip_network(proxy, False)) for proxy in given if proxy.lower() != "none"]
         except ValueError:
             raise ValueError("give addresses or networks, such as 10.0.0.0/8, or `none`") from None

@@ -1,1 +1,1 @@
-"""The embedded model: chosen, fetched, tested, warmed and kept running."""
+"""The embedded model: choosing it, downloading it, and running it in llama.cpp."""

@@ -11,11 +11,11 @@ from toolrouter.engine.table import named
 from toolrouter.errors import ToolrouterError
 
 
-async def serve(given: argparse.Namespace) -> None:
-    file = str(await obtain(named(given.model)))
+async def serve(arguments: argparse.Namespace) -> None:
+    file = str(await obtain(named(arguments.model)))
     key = os.environ.get("TOOLROUTER_MODEL_KEY", "")
-    options = Options(file, given.context, given.slots, port=given.port, key=key)
-    options.threads = given.threads or options.threads
+    options = Options(file, arguments.context, arguments.slots, port=arguments.port, key=key)
+    options.threads = arguments.threads or options.threads
     async with serving(options) as engine:
         print(engine.url, flush=True)
         sys.exit(f"The engine ended with status {await engine.process.wait()}.")
@@ -28,10 +28,10 @@ def main() -> None:
     parser.add_argument("--context", type=int, default=2048, help="tokens for each slot")
     parser.add_argument("--slots", type=int, default=2, help="prompts kept cached")
     parser.add_argument("--threads", type=int)
-    given = parser.parse_args()
+    arguments = parser.parse_args()
     try:
         with suppress(KeyboardInterrupt):
-            asyncio.run(serve(given))
+            asyncio.run(serve(arguments))
     except (ToolrouterError, OSError) as error:
         sys.exit(str(error))
 

@@ -1,8 +1,8 @@
 """llama.cpp's server as a process of its own, so that its crash is not the service's.
 
-Run by path, which keeps the package out of its memory. It reads its options, the key among
-them, as one line of input, prints its address, and ends when its input closes, as it does
-however the parent dies.
+It is run by path, so that it does not load the package. It reads its options as one line of input,
+which keeps the key off the command line, and prints its address. It ends when its input closes,
+which happens however the parent dies.
 """
 
 import json
@@ -55,10 +55,10 @@ def end_with_parent() -> None:
 
 
 if __name__ == "__main__":
-    given = json.loads(sys.stdin.buffer.readline())
+    options = json.loads(sys.stdin.buffer.readline())
     end_with_parent()
     try:
-        server = serve(given)
+        server = serve(options)
     except Exception as exc:
         sys.exit(str(exc))
     print("listening", server.listening_address, flush=True)

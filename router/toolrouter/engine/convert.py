@@ -2,7 +2,7 @@
 
 import ctypes
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,6 +42,17 @@ class Tensor:
         return values.astype(np.float32)
 
 
+def check_family(name: str, get_file: Callable[[str], Path]) -> None:
+    """Refuse a checkpoint that cannot be converted. This reads only its small files."""
+    config = _json(get_file("config.json"))
+    is_llama = config.get("model_type") == "llama" and not config.get("rope_scaling")
+    if not is_llama or "Digits" not in str(_json(get_file("tokenizer.json")).get("pre_tokenizer")):
+        raise ModelError(
+            f"Cannot convert {name}: only checkpoints of the SmolLM2 family are converted. "
+            "Set `model` to a GGUF file or repository of this model."
+        )
+
+
 def convert(folder: Path, target: Path, weights: str | None = None) -> None:
     try:
         _convert(folder, target, weights)
@@ -52,14 +63,11 @@ def convert(folder: Path, target: Path, weights: str | None = None) -> None:
 
 
 def _convert(folder: Path, target: Path, weights: str | None) -> None:
+    check_family(str(folder), folder.joinpath)
     config, tokenizer = _json(folder / "config.json"), _json(folder / "tokenizer.json")
-    splits_digits = "Digits" in str(tokenizer.get("pre_tokenizer"))
-    if config.get("model_type") != "llama" or config.get("rope_scaling") or not splits_digits:
-        raise ModelError(
-            f"Cannot convert {folder}: only checkpoints of the SmolLM2 family are converted. "
-            "Set `model` to a GGUF file or repository of this model."
-        )
-    tensors = [tensor for file in sorted(folder.glob("*.safetensors")) for tensor in _index(file)]
+    tensors = [
+        tensor for file in sorted(folder.glob("*.safetensors")) for tensor in _list_tensors(file)
+    ]
     if not tensors:
         raise ValueError("it has no .safetensors file")
     if not weights:
@@ -67,7 +75,7 @@ def _convert(folder: Path, target: Path, weights: str | None) -> None:
         weights = LARGE_WEIGHTS if large else SMALL_WEIGHTS
 
     writer = gguf.GGUFWriter(target, "llama")
-    _describe(writer, config)
+    _add_metadata(writer, config)
     _add_vocabulary(writer, folder, config, tokenizer)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     quantiser, plan = Quantiser(), []
@@ -87,7 +95,7 @@ def _convert(folder: Path, target: Path, weights: str | None) -> None:
 
 
 class Quantiser:
-    """llama.cpp's own, where the wheel exports it; the plainer one of `gguf` elsewhere."""
+    """llama.cpp's quantiser where the wheel exports it, and otherwise that of `gguf`."""
 
     def __init__(self) -> None:
         from xllamacpp import xllamacpp
@@ -119,10 +127,10 @@ def _pack(
 ) -> NDArray[Any]:
     height = tensor.shape[0] if len(tensor.shape) == 2 else 1
 
-    def slab(start: int) -> NDArray[Any]:
+    def quantise_rows(start: int) -> NDArray[Any]:
         return quantise(tensor.rows(start, min(ROWS, height - start)), kind)
 
-    packed = np.concatenate(list(workers.map(slab, range(0, height, ROWS))))
+    packed = np.concatenate(list(workers.map(quantise_rows, range(0, height, ROWS))))
     if tensor.name.endswith(("q_proj.weight", "k_proj.weight")):
         # llama.cpp rotates neighbouring rows of a head, where Transformers rotates its halves.
         heads = packed.reshape(-1, 2, _head_size(config) // 2, packed.shape[1])
@@ -130,7 +138,7 @@ def _pack(
     return packed
 
 
-def _index(file: Path) -> Iterator[Tensor]:
+def _list_tensors(file: Path) -> Iterator[Tensor]:
     size = file.stat().st_size
     with file.open("rb") as stream:
         start = 8 + int.from_bytes(stream.read(8), "little")
@@ -145,7 +153,7 @@ def _index(file: Path) -> Iterator[Tensor]:
         yield Tensor(name, file, start + begin, entry["dtype"], tuple(entry["shape"]))
 
 
-def _describe(writer: gguf.GGUFWriter, config: Json) -> None:
+def _add_metadata(writer: gguf.GGUFWriter, config: Json) -> None:
     heads = config["num_attention_heads"]
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])

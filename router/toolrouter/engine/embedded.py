@@ -10,7 +10,7 @@ from itertools import takewhile
 
 from toolrouter.config import Settings
 from toolrouter.engine.client import LlamaCpp
-from toolrouter.engine.process import Options, obtain, serving
+from toolrouter.engine.process import NO_HUB, Options, obtain, serving
 from toolrouter.engine.selftest import self_test
 from toolrouter.engine.table import MB, TABLE, Candidate, choices, named
 from toolrouter.errors import ModelError, SettingsError
@@ -55,14 +55,17 @@ class Embedded(ModelClient):
         """Serve the best model that starts, until it fails. Returns what went wrong."""
         problems: list[str] = []
         for entry in [self._tested] if self._tested else self._choices():
-            if problems:
+            is_offline = any(problem.startswith(NO_HUB) for problem in problems)
+            if problems and not is_offline:
                 log.info("Trying %s instead.", entry.name)
             try:
                 while True:
                     await self._serve(entry)
             except (ModelError, OSError) as error:
-                log.warning("%s", error)
-                problems.append(str(error))
+                is_repeat = str(error) in problems or (is_offline and NO_HUB in str(error))
+                if not is_repeat:
+                    log.warning("%s", error)
+                    problems.append(str(error))
             if self._tested:
                 break
         if not problems:
@@ -144,7 +147,7 @@ class Embedded(ModelClient):
     def _better_than(self, entry: Candidate) -> list[Candidate]:
         fitting = self._choices()
         above = takewhile(lambda other: other != entry, TABLE)
-        return [other for other in above if other in fitting and other.due()]
+        return [other for other in above if other in fitting and other.is_retry_due()]
 
 
 async def _fetch_for_next_start(entries: list[Candidate]) -> None:

@@ -19,92 +19,100 @@ from toolrouter.engine.table import MB, Candidate
 from toolrouter.errors import ModelError
 from toolrouter.machine import cores
 
-# `python -m tests.bench.engine` compares each of these with its alternatives.
-MOST_THREADS = 8
-SPINS = 1000  # Turns that a thread waits for its peers before it sleeps and frees its core.
-BATCH = 128
-CACHE_TYPE = "F16"
-FLASH_ATTENTION = True
-DRAFT: tuple[int, int] | None = 2, 3  # After n tokens found in the prompt, guess the next m.
 LOAD_SECONDS = 600
+NO_HUB = "Cannot reach the model hub"
+NO_OPENMP = (
+    "The engine needs the OpenMP library. Install it (`apt install libgomp1`, or "
+    "`dnf install libgomp`), or set `model_url`."
+)
 log = logging.getLogger(__name__)
+
+OnProgress = Callable[[float | None], object]
 
 
 @dataclass
 class Options:
+    """`python -m tests.bench.engine` compares each of these defaults with its alternatives."""
+
     file: str
     context: int = 2048  # For each slot.
     slots: int = 2
-    threads: int = field(default_factory=lambda: min(cores(), MOST_THREADS))
-    spins: int = SPINS
-    batch: int = BATCH
-    cache_type: str = CACHE_TYPE
-    flash: bool = FLASH_ATTENTION
-    draft: tuple[int, int] | None = DRAFT
+    threads: int = field(default_factory=lambda: min(cores(), 8))
+    spins: int = 1000  # How long a thread waits for the others before it frees its core.
+    batch: int = 128
+    cache_type: str = "F16"
+    flash: bool = True
+    draft: tuple[int, int] | None = 2, 3  # After n tokens found in the prompt, guess the next m.
     port: int = 0
     key: str = field(default_factory=lambda: secrets.token_urlsafe(24), repr=False)
     template: str = ""  # Replaces the model's own chat template.
 
 
 @dataclass
-class Running:
+class Engine:
     url: str
     process: Process
 
 
-async def obtain(entry: Candidate, tell: Callable[[float | None], object] = bool) -> Path:
-    """The entry's GGUF file, fetched if need be. `tell` hears what share has been downloaded."""
-    if not (file := entry.file()).exists():
-        log.info("Fetching %s, once. Answers are quoted meanwhile.", entry.source)
+async def obtain(entry: Candidate, on_progress: OnProgress = lambda share: None) -> Path:
+    """The entry's GGUF file, which is fetched if need be. Reports the share downloaded."""
+    file = entry.file()
+    if not file.exists():
         try:
-            said, status = await _fetch(entry, tell)
+            problem = await _fetch(entry, on_progress)
         finally:
-            tell(None)
+            on_progress(None)
         if not file.exists():
-            raise ModelError(
-                said or f"Fetching {entry.source} ended with {status}. Is memory short?"
-            )
-    return file if entry.local else file.resolve()  # A split model's name is a link.
+            raise ModelError(problem)
+    return file if entry.is_local else file.resolve()  # A split model's name is a link.
 
 
-async def _fetch(entry: Candidate, tell: Callable[[float | None], object]) -> tuple[str, int]:
-    line = "-u", "-m", "toolrouter.engine.fetch", entry.source, entry.ready
-    said, work = [], entry.file().with_suffix(".partial")
+async def _fetch(entry: Candidate, on_progress: OnProgress) -> str:
+    """Run `fetch.py`, logging its stages. Returns what to say if it failed."""
+    arguments = "-u", "-m", "toolrouter.engine.fetch", entry.source, entry.gguf_suffix
+    problem, work = [], entry.file().with_suffix(".partial")
     async with (
-        _child(*line, env=os.environ | {"HF_HUB_DISABLE_PROGRESS_BARS": "1"}) as process,
+        _child(*arguments, env=os.environ | {"HF_HUB_DISABLE_PROGRESS_BARS": "1"}) as process,
         AsyncExitStack() as downloading,
     ):
         assert process.stdout
-        async for raw in process.stdout:
-            match raw.decode(errors="replace").split():
-                case ["downloading", size, repository, *name]:
-                    log.info("Downloading %s from %s.", " ".join(name), repository)
-                    downloading.callback(asyncio.create_task(_follow(work, int(size), tell)).cancel)
+        async for line in process.stdout:
+            match line.decode(errors="replace").split():
+                case ["downloading", size, repository]:
+                    log.info(
+                        f"Downloading the language model {repository} ({int(size) // MB:,} MB) "
+                        f"into {work.parent}, once, to read questions and word answers. Answers "
+                        "are quoted meanwhile. To do without it, set `model` to `none`."
+                    )
+                    progress = asyncio.create_task(_report_progress(work, int(size), on_progress))
+                    downloading.callback(progress.cancel)
                 case ["converting"]:
                     await downloading.aclose()
-                    tell(None)
+                    on_progress(None)
                     log.info("Converting %s, which can take a few minutes.", entry.name)
                 case words:
-                    said += words
-        return " ".join(said), await process.wait()
+                    problem += words
+        status = await process.wait()
+    return " ".join(problem) or f"Fetching {entry.source} ended with {status}. Is memory short?"
 
 
-async def _follow(work: Path, size: int, tell: Callable[[float | None], object]) -> None:
-    def share() -> float:
-        return min(1, sum(file.stat().st_size for file in work.rglob("*")) / size)
+async def _report_progress(work: Path, size: int, on_progress: OnProgress) -> None:
+    def measure() -> float:
+        return min(1, sum(file.stat().st_size for file in work.iterdir()) / size)
 
-    tenths = 0
+    logged_tenths = 0
     while size:
-        with suppress(OSError):  # A file has just got its name.
-            tell(done := await asyncio.to_thread(share))
-            if int(done * 10) > tenths:
-                tenths = int(done * 10)
-                log.info("Downloaded %d%% of %s MB.", done * 100, f"{size // MB:,}")
+        with suppress(OSError):  # A file was renamed meanwhile.
+            share = await asyncio.to_thread(measure)
+            on_progress(share)
+            if int(share * 10) > logged_tenths:
+                logged_tenths = int(share * 10)
+                log.info("Downloaded %d%% of %s MB.", share * 100, f"{size // MB:,}")
         await asyncio.sleep(0.5)
 
 
 @asynccontextmanager
-async def serving(options: Options) -> AsyncIterator[Running]:
+async def serving(options: Options) -> AsyncIterator[Engine]:
     """llama.cpp with the model loaded, for as long as the block lasts."""
     script = str(Path(__file__).with_name("child.py"))
     # OpenMP's threads spin so long by default that they starve each other on a busy machine.
@@ -112,10 +120,10 @@ async def serving(options: Options) -> AsyncIterator[Running]:
     async with _child(script, stderr=STDOUT, env=environment) as process:
         assert process.stdin and process.stdout
         process.stdin.write(orjson.dumps(options) + b"\n")
-        address = await _address(process.stdout, options.file)
+        address = await _wait_for_address(process.stdout, options.file)
         drain = asyncio.create_task(_drain(process.stdout))
         try:
-            yield Running(f"{address}/v1", process)
+            yield Engine(f"{address}/v1", process)
         finally:
             drain.cancel()
 
@@ -137,23 +145,20 @@ async def _child(*arguments: str, **options: Any) -> AsyncIterator[Process]:
         await process.wait()
 
 
-async def _address(output: asyncio.StreamReader, file: str) -> str:
-    said: deque[str] = deque(maxlen=20)
+async def _wait_for_address(output: asyncio.StreamReader, file: str) -> str:
+    lines: deque[str] = deque(maxlen=20)
     with suppress(TimeoutError):
         async with asyncio.timeout(LOAD_SECONDS):
             async for raw in output:
                 line = raw.decode(errors="replace").strip()
                 if line.startswith("listening "):
                     return line.split()[1]
-                said.append(line)
-    if any("libgomp.so" in line for line in said):
-        raise ModelError(
-            "The engine needs the OpenMP library. Install it (`apt install libgomp1`, or "
-            "`dnf install libgomp`), or set `model_url`."
-        )
-    cause = next((line for line in said if "error" in line.lower()), said[-1] if said else "")
+                lines.append(line)
+    if any("libgomp.so" in line for line in lines):
+        raise ModelError(NO_OPENMP)
+    cause = next((line for line in lines if "error" in line.lower()), lines[-1] if lines else "")
     raise ModelError(
-        f"The engine cannot load {file}: {cause or 'it ended without a word'}. "
+        f"The engine cannot load {file}: {cause or 'it gave no reason'}. "
         "Check that the file is whole, that memory suffices and that an x86 processor has AVX2."
     )
 

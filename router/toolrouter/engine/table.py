@@ -12,7 +12,7 @@ from platformdirs import user_cache_path
 from toolrouter.errors import SettingsError
 
 MB = 2**20
-RECIPE = 1  # Part of a cached file's name. Raise it when conversion changes.
+CONVERSION_VERSION = 1  # Part of a cached file's name, so raise it when conversion changes.
 RETRY_AFTER = 24 * 3600  # Seconds before `auto` asks again for a model it could not fetch.
 SHARD = re.compile(r"-(\d{5})-of-(\d{5})(?=\.gguf$)")
 REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?")
@@ -21,9 +21,9 @@ REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?")
 @dataclass(frozen=True)
 class Candidate:
     source: str  # A file, a folder, or a repository with an optional `:quantisation`.
-    weights_mb: int = 0  # With the engine's own needs.
-    token_kb: int = 0  # What a token of context takes.
-    ready: str = ""  # Added to a checkpoint's name, it names its makers' own GGUF file.
+    weights_mb: int = 0  # Including what the engine itself needs.
+    token_kb: int = 0  # Memory for each token of context.
+    gguf_suffix: str = ""  # Turns a checkpoint's name into that of its makers' GGUF file.
 
     @property
     def name(self) -> str:
@@ -33,7 +33,7 @@ class Candidate:
         return re.sub(r"(?i)[-.]gguf$", "", SHARD.sub("", parts[-1].partition(":")[0]))
 
     @property
-    def local(self) -> bool:
+    def is_local(self) -> bool:
         return os.path.isabs(self.source)
 
     def memory(self, tokens: int) -> int:
@@ -42,21 +42,22 @@ class Candidate:
     def file(self) -> Path:
         """Where its GGUF file is, or will be. A file under this name is always whole."""
         path, identity = Path(self.source), [self.source]
-        if self.local and not path.is_dir():
+        if self.is_local and not path.is_dir():
             return path
-        if self.local:  # A checkpoint that has changed is converted again.
+        if self.is_local:  # A checkpoint that has changed is converted again.
             files = sorted([*path.glob("*.safetensors"), *path.glob("*.json")])
             identity += [f"{file.stat().st_size} {file.stat().st_mtime}" for file in files]
-        digest = hashlib.sha256(repr([RECIPE, identity]).encode()).hexdigest()[:8]
+        digest = hashlib.sha256(repr([CONVERSION_VERSION, identity]).encode()).hexdigest()[:8]
         return user_cache_path("toolrouter") / "models" / f"{self.name}-{digest}.gguf"
 
     def failed_at(self) -> float | None:
         """When fetching it last failed, unless it has been fetched since."""
-        note = self.file().with_suffix(".failed")
-        return note.stat().st_mtime if note.exists() and not self.file().exists() else None
+        marker = self.file().with_suffix(".failed")
+        return marker.stat().st_mtime if marker.exists() and not self.file().exists() else None
 
-    def due(self) -> bool:
-        return time.time() - (self.failed_at() or time.time()) > RETRY_AFTER
+    def is_retry_due(self) -> bool:
+        failed_at = self.failed_at()
+        return failed_at is not None and time.time() - failed_at > RETRY_AFTER
 
 
 # Best first, all Apache-2.0. Qwen also writes Chinese, and chooses among tools better.
@@ -73,7 +74,7 @@ def named(model: str) -> Candidate:
     """The entry for a `model` setting other than `auto`."""
     path = Path(model).expanduser().absolute()
     if path.is_dir() and not (path / "config.json").exists():
-        files = [file for file in path.glob("*.gguf") if is_first(file.name)]
+        files = [file for file in path.glob("*.gguf") if is_first_file(file.name)]
         if len(files) != 1:
             raise SettingsError(
                 f"The folder {model} holds neither a checkpoint (config.json) nor exactly one "
@@ -105,9 +106,10 @@ def choices(free: int, tokens: int, table: tuple[Candidate, ...] = TABLE) -> lis
     return sorted(fitting, key=lambda entry: entry.failed_at() is not None)
 
 
-def is_first(name: str) -> bool:
+def is_first_file(name: str) -> bool:
     """Whether it is a whole model or a split one's first file, from which the rest are found."""
-    return "mmproj" not in name and (not (shard := SHARD.search(name)) or int(shard[1]) == 1)
+    shard = SHARD.search(name)
+    return "mmproj" not in name and (not shard or int(shard[1]) == 1)
 
 
 def _is_gguf(file: Path) -> bool:

@@ -116,11 +116,19 @@ def vllm(body):
     return [SSE, *map(delta, pieces), STOP, DONE] if body["stream"] else reply("Hm.</think>{}")
 
 
+def dashscope(body):
+    if not body["stream"] and body.get("enable_thinking") is not False:
+        return error(400, "parameter.enable_thinking must be set to false for non-streaming calls")
+    return sound(body)
+
+
 def llama_cpp(body):
     return thinking(body, 0 if body["chat_template_kwargs"] else 3000, {})
 
 
-@pytest.mark.parametrize("server", [openai, azure, openrouter, gemini, deepseek, vllm, llama_cpp])
+@pytest.mark.parametrize(
+    "server", [openai, azure, openrouter, gemini, deepseek, dashscope, vllm, llama_cpp]
+)
 async def test_it_decides_writes_and_comes_back_after_an_outage(server):
     async with Script(server) as script, client(script) as model:
         for _ in range(2):
@@ -242,6 +250,15 @@ THOUGHTS = {
     "in one piece": ("local", ["Refunds matter.</think>Yes."]),
     "Gemma's": ("local", ["<thought>", "No", "</thought>", "Yes."]),
     "Mistral's": ("local", ["[TH", "INK]No[/THINK]", "Yes."]),
+    "known by its size": ("local-32b", ["Refunds", " matter.", "</think>", "Yes."]),
+    "in typed parts": (
+        "local",
+        [
+            [{"type": "thinking", "thinking": [{"type": "text", "text": "No"}]}],
+            [{"type": "text", "text": "Yes"}],
+            ".",
+        ],
+    ),
     "none after all": ("Qwen3", ["Yes", "."]),
 }
 
@@ -266,6 +283,19 @@ async def test_a_thought_without_an_opening_is_learnt_and_so_is_its_absence():
         pieces = model.write(prompt())
         assert await anext(pieces) == "Yes"
         await pieces.aclose()
+
+
+@pytest.mark.parametrize("leaves", [True, False], ids=["in turn", "at once"])
+async def test_an_unmarked_thought_shows_at_most_once_however_its_reader_behaves(leaves):
+    steps = [SSE, delta("Refunds matter."), HANG]
+    async with Script(steps) as script, client(script) as model:
+        first = model.write(prompt())
+        assert await anext(first) == "Refunds matter."
+        if leaves:
+            await first.aclose()
+        script.answer = [*steps[:2], 0.01, delta("</think>Yes."), STOP]
+        assert [await written(model) for _ in range(2)] == ["Yes."] * 2
+        await first.aclose()
 
 
 async def test_one_rejected_schema_leaves_the_others_bound_even_if_it_comes_first():

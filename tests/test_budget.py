@@ -7,7 +7,7 @@ import pytest
 from tests.model.scripted import DONE, SSE, Script, delta, event, prompt, until, written
 from tests.ops.parts import ANSWER, REFUNDS, redis
 from tests.support import ask, free_port, make_service
-from toolrouter import allowance
+from toolrouter import budget
 
 pytestmark = pytest.mark.anyio
 USAGE = {"prompt_tokens": 550, "completion_tokens": 50}
@@ -25,11 +25,13 @@ async def test_answers_are_quoted_from_the_cap_until_the_next_day(tmp_path, monk
         async with make_service(tmp_path, **settings) as service:
             await service.ready()
             assert [await written(service.model, prompt()) for _ in range(2)] == ["Yes."] * 2
+            assert service.allowance.spent_today == 1200
             assert (service.model.state, "`daily_tokens`" in caplog.text) == ("down", True)
         async with make_service(tmp_path, **settings) as service:
             done = (await ask(service, REFUNDS))[-1]
             assert (done["kind"], ANSWER in done["text"], len(server.bodies)) == ("quoted", True, 2)
-            monkeypatch.setattr(allowance, "datetime", Tomorrow)
+            assert service.allowance.spent_today == 1200
+            monkeypatch.setattr(budget, "datetime", Tomorrow)
             await until(lambda: service.model.state == "ready", 20)
 
 
