@@ -71,6 +71,13 @@ async def test_tools_and_their_results_reach_a_template_that_has_tools():
         assert model.native_tools
 
 
+async def test_a_model_found_capable_once_loaded_gets_a_larger_context(tmp_path, monkeypatch):
+    monkeypatch.setattr("toolrouter.model.families.CAPABLE_BILLIONS", 0.1)
+    (file := tmp_path / "unnamed.gguf").symlink_to(smallest_gguf())
+    async with started(Embedded(Settings(model=str(file), threads=1))) as model:
+        assert (model.capable, model.limits.context_size) == (True, 8192)
+
+
 async def test_it_listens_on_loopback_and_wants_its_key(engine):
     process = psutil.Process(engine.pid)
     (address,) = [each.laddr for each in process.net_connections() if each.status == "LISTEN"]

@@ -29,7 +29,7 @@ pytestmark = pytest.mark.anyio
 SCHEMA = {"anyOf": [{"type": "object", "properties": {"final": {"type": "string"}}}]}
 
 
-async def test_a_decision_is_bound_capped_and_the_only_call():
+async def test_a_decision_is_one_call_with_a_schema_and_a_cap():
     async with Script() as server, client(server, model_key="secret", temperature=1) as model:
         assert await model.decide(prompt(purpose="decide", schema=SCHEMA)) == "{}"
     (body,) = server.bodies
@@ -118,7 +118,7 @@ async def test_native_calls_are_offered_and_read():
 
 
 UNKNOWN = "Unrecognized request argument supplied: {}"
-FUSSY = {
+REJECTIONS = {
     "DeepSeek": ({"json_schema": "This response_format type is unavailable now"}, "json_object"),
     "no formats": ({"response_format": "Bad request"}, None),
     "OpenAI, reasoning": (
@@ -134,10 +134,10 @@ FUSSY = {
 }
 
 
-@pytest.mark.parametrize(("dislikes", "form"), FUSSY.values(), ids=FUSSY)
-async def test_rejections_are_remembered(dislikes, form):
+@pytest.mark.parametrize(("rejected", "form"), REJECTIONS.values(), ids=REJECTIONS)
+async def test_rejections_are_remembered(rejected, form):
     def answer(body):
-        for name, message in dislikes.items():
+        for name, message in rejected.items():
             if f'"{name}"' in json.dumps(body):
                 return error(400, message.format(name))
         return sound(body)
@@ -168,7 +168,7 @@ async def test_other_failures_do_not_cost_the_schema(steps):
     assert server.bodies[-1] == server.bodies[0]
 
 
-async def test_one_odd_schema_does_not_unbind_the_others():
+async def test_one_rejected_schema_does_not_disable_the_others():
     def answer(body):
         return error(400, "JSON schema error") if "$ref" in str(body) else sound(body)
 
@@ -198,7 +198,7 @@ async def test_an_unnamed_model_needs_a_listing(listing):
 
 
 @pytest.mark.parametrize("tail", ["/", "/chat/completions"])
-async def test_a_pasted_route_is_forgiven(tail):
+async def test_a_route_pasted_with_the_address_is_ignored(tail):
     async with Script() as server:
         server.url += tail
         async with client(server) as model:

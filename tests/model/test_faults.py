@@ -1,4 +1,4 @@
-"""Servers that fail, rest and come back."""
+"""Servers that fail, are taken out of use, and come back."""
 
 import asyncio
 import time

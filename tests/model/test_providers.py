@@ -181,7 +181,7 @@ FILTERS = {
 
 
 @pytest.mark.parametrize(("refusal", "cause"), FILTERS.values(), ids=FILTERS)
-async def test_a_refused_question_is_sent_once_and_costs_nobody_else(refusal, cause):
+async def test_a_refused_question_is_sent_once_and_is_no_outage(refusal, cause):
     async with (
         Script(lambda body: refusal if "quagga" in str(body) else sound(body)) as script,
         client(script) as model,
@@ -298,7 +298,7 @@ async def test_an_unmarked_thought_shows_at_most_once_however_its_reader_behaves
         await first.aclose()
 
 
-async def test_one_rejected_schema_leaves_the_others_bound_even_if_it_comes_first():
+async def test_a_grammar_error_disables_only_its_schema_even_on_the_first_call():
     def answer(body):
         return error(400, "failed to parse grammar") if "2000" in str(body) else sound(body)
 
@@ -326,7 +326,7 @@ async def test_a_paid_model_is_never_chosen_by_chance():
             assert model.name == "dear"
 
 
-async def test_ollama_loads_while_no_question_can_cut_it_short():
+async def test_ollama_loads_the_model_before_it_counts_as_ready():
     loaded = []
 
     def listing(request):
