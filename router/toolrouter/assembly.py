@@ -72,11 +72,11 @@ def assemble(
 
         service.records = keeping.install(service)
     if settings.daily_tokens:
-        from toolrouter.allowance import Allowance
+        from toolrouter.budget import TokenBudget
 
-        service.allowance = Allowance(settings.daily_tokens, service.model, service.store)
-        service.openers.append(service.allowance.settle)
-        service.jobs.append(service.allowance.keep)
+        service.allowance = TokenBudget(settings.daily_tokens, service.model, service.store)
+        service.openers.append(service.allowance.sync)
+        service.jobs.append(service.allowance.run)
     if "cluster" in parts and settings.redis_url:
         from toolrouter.cluster import sharing
 

@@ -27,7 +27,7 @@ from toolrouter.store import Store
 
 if TYPE_CHECKING:
     from toolrouter.agent.agent import Agent
-    from toolrouter.allowance import Allowance
+    from toolrouter.budget import TokenBudget
     from toolrouter.connectors.shop import Shop
     from toolrouter.ingest.indexer import Indexer
     from toolrouter.monitoring.monitor import Monitor
@@ -43,7 +43,7 @@ log = logging.getLogger(__name__)
 class Service:
     """What every face asks its questions of. `assembly.assemble` builds the optional parts."""
 
-    allowance: "Allowance | None" = None
+    allowance: "TokenBudget | None" = None
     indexer: "Indexer | None" = None
     shop: "Shop | None" = None
     monitor: "Monitor | None" = None

@@ -121,9 +121,8 @@ class Agent:
         tool = self.tools.named(withdrawn[0].tool, question) if withdrawn else None
         if done.confirm and not question.capable:
             tool = self.tools.offered(question)[done.confirm["tool"]]
-            return replace(
-                done, choices=other_options(tool, done.confirm["args"], question) or None
-            )
+            options = other_options(tool, done.confirm["args"], question)
+            return replace(done, choices=[*options, *(done.choices or [])] or None)
         if not tool or done.kind in ("confirm", "clarify"):
             return done
         again = call_choice(tool, withdrawn[0], question)

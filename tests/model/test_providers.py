@@ -116,11 +116,19 @@ def vllm(body):
     return [SSE, *map(delta, pieces), STOP, DONE] if body["stream"] else reply("Hm.</think>{}")
 
 
+def dashscope(body):
+    if not body["stream"] and body.get("enable_thinking") is not False:
+        return error(400, "parameter.enable_thinking must be set to false for non-streaming calls")
+    return sound(body)
+
+
 def llama_cpp(body):
     return thinking(body, 0 if body["chat_template_kwargs"] else 3000, {})
 
 
-@pytest.mark.parametrize("server", [openai, azure, openrouter, gemini, deepseek, vllm, llama_cpp])
+@pytest.mark.parametrize(
+    "server", [openai, azure, openrouter, gemini, deepseek, dashscope, vllm, llama_cpp]
+)
 async def test_it_decides_writes_and_comes_back_after_an_outage(server):
     async with Script(server) as script, client(script) as model:
         for _ in range(2):
@@ -173,7 +181,7 @@ FILTERS = {
 
 
 @pytest.mark.parametrize(("refusal", "cause"), FILTERS.values(), ids=FILTERS)
-async def test_a_refused_question_is_sent_once_and_costs_nobody_else(refusal, cause):
+async def test_a_refused_question_is_sent_once_and_is_no_outage(refusal, cause):
     async with (
         Script(lambda body: refusal if "quagga" in str(body) else sound(body)) as script,
         client(script) as model,
@@ -242,6 +250,15 @@ THOUGHTS = {
     "in one piece": ("local", ["Refunds matter.</think>Yes."]),
     "Gemma's": ("local", ["<thought>", "No", "</thought>", "Yes."]),
     "Mistral's": ("local", ["[TH", "INK]No[/THINK]", "Yes."]),
+    "known by its size": ("local-32b", ["Refunds", " matter.", "</think>", "Yes."]),
+    "in typed parts": (
+        "local",
+        [
+            [{"type": "thinking", "thinking": [{"type": "text", "text": "No"}]}],
+            [{"type": "text", "text": "Yes"}],
+            ".",
+        ],
+    ),
     "none after all": ("Qwen3", ["Yes", "."]),
 }
 
@@ -268,7 +285,20 @@ async def test_a_thought_without_an_opening_is_learnt_and_so_is_its_absence():
         await pieces.aclose()
 
 
-async def test_one_rejected_schema_leaves_the_others_bound_even_if_it_comes_first():
+@pytest.mark.parametrize("leaves", [True, False], ids=["in turn", "at once"])
+async def test_an_unmarked_thought_shows_at_most_once_however_its_reader_behaves(leaves):
+    steps = [SSE, delta("Refunds matter."), HANG]
+    async with Script(steps) as script, client(script) as model:
+        first = model.write(prompt())
+        assert await anext(first) == "Refunds matter."
+        if leaves:
+            await first.aclose()
+        script.answer = [*steps[:2], 0.01, delta("</think>Yes."), STOP]
+        assert [await written(model) for _ in range(2)] == ["Yes."] * 2
+        await first.aclose()
+
+
+async def test_a_grammar_error_disables_only_its_schema_even_on_the_first_call():
     def answer(body):
         return error(400, "failed to parse grammar") if "2000" in str(body) else sound(body)
 
@@ -296,7 +326,7 @@ async def test_a_paid_model_is_never_chosen_by_chance():
             assert model.name == "dear"
 
 
-async def test_ollama_loads_while_no_question_can_cut_it_short():
+async def test_ollama_loads_the_model_before_it_counts_as_ready():
     loaded = []
 
     def listing(request):
