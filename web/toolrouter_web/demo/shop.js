@@ -4,59 +4,67 @@
 document.querySelector("#widget")?.setAttribute("data-lang", navigator.language);
 
 document.addEventListener("DOMContentLoaded", () => {
-  const KEY = "toolrouter-demo-shopper";
-  const SHUT = "The shop is shut: it opens only without your own tools or identity_secret.";
+  const TOKEN_KEY = "toolrouter-demo-shopper";
+  const SHOP_CLOSED =
+    "The shop is closed: it opens only without your own tools or identity_secret.";
   const widget = /** @type {any} */ (window).toolrouter;
-  let shown = "";
+  let shownOrders = "";
   /** @param {string} selector */
   const find = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 
   /** @param {string} token Empty to sign out. */
-  function become(token) {
-    sessionStorage.setItem(KEY, token);
+  function setShopper(token) {
+    sessionStorage.setItem(TOKEN_KEY, token);
     widget.setToken(token || null);
-    shown = "";
+    shownOrders = "";
     find("tbody").replaceChildren();
     find("#sign-in").hidden = !!token;
     find("#account").hidden = !token;
-    return refresh();
+    refreshOrders();
   }
 
-  /** @param {{number: string, item: Record<string, string>} & Record<string, any>} order */
-  function row({ number, item, status, status_zh }) {
-    const element = document.createElement("tr");
-    element.dataset.status = status;
+  /** @param {{number: string, item: {en: string, zh: string}, status: string, status_zh: string}} order */
+  function orderRow({ number, item, status, status_zh }) {
+    const row = document.createElement("tr");
+    row.dataset.status = status;
     for (const text of [number, `${item.en} · ${item.zh}`, `${status} · ${status_zh}`]) {
-      element.insertCell().textContent = text;
+      row.insertCell().textContent = text;
     }
-    return element;
+    return row;
   }
 
-  async function refresh() {
-    const token = sessionStorage.getItem(KEY);
+  async function refreshOrders() {
+    const token = sessionStorage.getItem(TOKEN_KEY);
     if (!token || document.hidden) return;
     const headers = { Authorization: `Bearer ${token}` };
     const response = await fetch("shop/api/orders", { headers }).catch(() => null);
-    if (!response || token !== sessionStorage.getItem(KEY)) return;
+    const body = await response?.text();
+    if (!response || !body || token !== sessionStorage.getItem(TOKEN_KEY)) return;
     // A restart of the demo forgets its shoppers.
-    if (response.status === 401 || response.status === 404) return void become("");
-    const body = await response.text();
-    if (!response.ok || body === shown || token !== sessionStorage.getItem(KEY)) return;
-    shown = body;
-    find("tbody").replaceChildren(...JSON.parse(body).orders.map(row));
+    if (response.status === 401 || response.status === 404) return setShopper("");
+    if (!response.ok || body === shownOrders) return;
+    shownOrders = body;
+    find("tbody").replaceChildren(...JSON.parse(body).orders.map(orderRow));
   }
 
-  find("#sign-in").addEventListener("click", async () => {
+  async function signIn() {
     const response = await fetch("shop/api/sign-in", { method: "POST" }).catch(() => null);
     const body = await response?.json().catch(() => null);
-    const trouble = response?.status === 404 ? SHUT : "The shop did not answer. Try again.";
-    find("#notice").textContent = body?.token ? "" : (body?.err ?? trouble);
-    if (body?.token) become(body.token);
-  });
-  find("#sign-out").addEventListener("click", () => become(""));
+    if (body?.token) {
+      find("#notice").textContent = "";
+      setShopper(body.token);
+    } else if (response?.status === 404) {
+      find("#notice").textContent = SHOP_CLOSED;
+    } else {
+      find("#notice").textContent = body?.err ?? "The shop did not answer. Try again.";
+    }
+  }
+
+  find("#sign-in").addEventListener("click", signIn);
+  find("#sign-out").addEventListener("click", () => setShopper(""));
   for (const button of document.querySelectorAll("#questions button")) {
     button.addEventListener("click", () => widget.ask(button.textContent));
   }
-  become(sessionStorage.getItem(KEY) ?? "");
-  setInterval(refresh, 1500);
+  setShopper(sessionStorage.getItem(TOKEN_KEY) ?? "");
+  setInterval(refreshOrders, 1500);
 });

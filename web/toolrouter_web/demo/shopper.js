@@ -1,11 +1,24 @@
-// On every page of the demo, the widget knows the shopper who signed in at the shop.
+// Runs before the widget on every page of the demo. It gives the widget its first questions, and
+// the token of the shopper who signed in at the shop.
 (() => {
-  const page = /** @type {any} */ (window);
-  const KEY = "toolrouter-demo-shopper";
-  /** @param {{refused: boolean}} why */
-  (page.toolrouter ??= {}).getToken = ({ refused }) => {
-    // A restart of the demo forgets its shoppers.
-    if (refused) sessionStorage.removeItem(KEY);
-    return sessionStorage.getItem(KEY);
+  const TOKEN_KEY = "toolrouter-demo-shopper";
+  const SUGGESTIONS = {
+    en: ["How long do refunds take?", "What is 15% of 240?", "Cancel my order"],
+    zh: ["退款多久到账？", "240 的 15% 是多少？", "帮我取消订单"],
   };
+
+  /** @param {{refused: boolean}} reason */
+  function getToken({ refused }) {
+    // A restart of the demo forgets its shoppers.
+    if (refused) sessionStorage.removeItem(TOKEN_KEY);
+    return sessionStorage.getItem(TOKEN_KEY);
+  }
+
+  const { dataset } = /** @type {HTMLElement} */ (document.querySelector("script[data-site]"));
+  const isChinese = (dataset.lang ?? document.documentElement.lang).startsWith("zh");
+  dataset.suggestions = (isChinese ? SUGGESTIONS.zh : SUGGESTIONS.en).join("|");
+
+  const globals = /** @type {any} */ (window);
+  globals.toolrouter ??= {};
+  globals.toolrouter.getToken = getToken;
 })();
