@@ -6,15 +6,13 @@ import json
 import subprocess
 import tempfile
 import threading
-import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from websockets.sync.client import connect
 
 from tests.support import free_port, wait_until
-from tests.widget.stage import REF, finding, staged
-from toolrouter.events import Delta, Done
+from tests.widget.stage import REF, delta, done, ref, search, staged
 
 ENTER, ESCAPE, DOWN, CONTROL = "\ue007", "\ue00c", "\ue015", "\ue009"
 QUOTE = "## Cards\n\n1. Open your order.\n2. Wait five working days.\n\n```\nshop refund\n```"
@@ -44,20 +42,20 @@ class Tab:
         wait_until(lambda: self.value(expression), 30)
         print("ok", what)
 
-    def _act(self, kind, actions):
+    def _perform(self, kind, actions):
         source = {"type": kind, "id": kind, "actions": actions}
         self._send("input.performActions", context=self._id, actions=[source])
 
     def type(self, keys, held=""):
-        strokes = [(way, key) for key in keys for way in ("keyDown", "keyUp")]
+        strokes = [(kind, key) for key in keys for kind in ("keyDown", "keyUp")]
         strokes = [("keyDown", held), *strokes, ("keyUp", held)] if held else strokes
-        self._act("key", [{"type": way, "value": key} for way, key in strokes])
+        self._perform("key", [{"type": kind, "value": key} for kind, key in strokes])
 
     def click(self, selector):
         box = json.loads(self.value(f"JSON.stringify($('{selector}').getBoundingClientRect())"))
         move = {"type": "pointerMove", "x": int(box["x"] + 12), "y": int(box["y"] + 12)}
-        press = [{"type": way, "button": 0} for way in ("pointerDown", "pointerUp")]
-        self._act("pointer", [move, *press])
+        press = [{"type": kind, "button": 0} for kind in ("pointerDown", "pointerUp")]
+        self._perform("pointer", [move, *press])
 
     def picture(self, file):
         shot = self._send("browsingContext.captureScreenshot", context=self._id)
@@ -82,31 +80,38 @@ def firefox(profile):
 
 
 def journey(tab, stage, pictures):
-    text, checked = f"It takes five days.\n\n{QUOTE}", threading.Event()
-    found = finding(QUOTE, ["five working days"])
-    stage.script = [found, checked, Delta(text), Done(text, "written", [REF])]
+    writing = threading.Event()
+    text = "It takes five days [1](/refunds#cards)."
+    related = ref("Refunds", "/refunds#vouchers", "Vouchers", "At once.", quote="Never in cash.")
+    choices = [{"label": "List your orders", "tool": "my_orders", "args": {}}]
+    whole_text = f"{text}\n\n1. List your orders"
+    stage.script = [
+        search(quote=QUOTE, marks=["five working days"]),
+        writing,
+        delta(whole_text),
+        done(whole_text, refs=[REF], related=[related], choices=choices),
+    ]
     stage.options = {"search": ""}
-    top = "$('blockquote').getBoundingClientRect().top"
     tab.open(stage.site)
     tab.check("the launcher is there", "!!$('.launcher')")
     tab.click(".launcher")
     tab.check("it opens with the field focused", "$('textarea').getRootNode().activeElement?.rows")
     tab.type("How long do refunds take?" + ENTER)
     tab.check("the quote comes first", "$('mark').textContent === 'five working days'")
-    time.sleep(0.5)
-    before = tab.value(top)
-    checked.set()
-    tab.check("the lead moves nothing", f"!!$('.answer p') && Math.abs({top} - {before}) < 1")
+    writing.set()
+    tab.check("the answer replaces it", "!!$('.choices button') && !$('.answer li')")
+    tab.click(".related summary")
+    tab.check("a related section opens", "$('.related details').open")
     if pictures:
         tab.picture(pictures / "firefox-answer.png")
     tab.click(".sources a")
-    tab.check("a source opens", "location.hash === '#cards' && !!$('blockquote')")
+    tab.check("a source opens", "location.hash === '#cards' && !!$('.answer .citation')")
     tab.type(ESCAPE)
     tab.check("Escape closes it", "!$('.panel').open")
     tab.type("k", held=CONTROL)
     tab.check("Ctrl+K opens the search", "$('.search').open")
     tab.type("shiping")
-    tab.check("a typo is forgiven", "$('#found b').textContent === 'Shipping'")
+    tab.check("a typo is forgiven", "$('#results b').textContent === 'Shipping'")
     if pictures:
         tab.picture(pictures / "firefox-search.png")
     tab.type(DOWN + ENTER)

@@ -26,7 +26,7 @@ def take(url, folder):
         page.screenshot(path=folder / "search.png")
         page.keyboard.press("Escape")
         page.evaluate("question => toolrouter.ask(question)", QUESTION)
-        expect(page.locator("blockquote pre").first).to_be_in_viewport()
+        expect(page.locator(".answer pre").first).to_be_in_viewport()
         page.screenshot(path=folder / "widget.png")
 
 

@@ -4,12 +4,13 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 
 from tests.support import health, running, wait_until
-from tests.widget.stage import WATCH, Writer, staged
+from tests.widget.stage import RECORDER, Writer, staged
 from toolrouter.app import build_app
 from toolrouter.assembly import assemble
 from toolrouter.config import load
 
-expect.set_options(timeout=90_000)
+TIMEOUT_MS = 90_000
+expect.set_options(timeout=TIMEOUT_MS)
 
 
 @pytest.fixture(scope="module")
@@ -26,50 +27,58 @@ def stage(shared_stage):
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    """The demo, mounted below another site."""
-    plain = {"model": "none", "embedder": "none", "quota": "none"}
-    service = assemble(load(data=tmp_path_factory.mktemp("demo"), demo=True, **plain))
+    """The URL of the demo, mounted below another site."""
+    settings = {"model": "none", "embedder": "none", "quota": "none"}
+    service = assemble(load(data=tmp_path_factory.mktemp("demo"), demo=True, **settings))
     with running(Starlette(routes=[Mount("/help", build_app(service))])) as url:
         wait_until(lambda: (state := health(f"{url}/help"))["pages"] and not state["indexing"])
         yield f"{url}/help"
 
 
-def watched(browser, before="", **device):
-    """A tab in a fresh profile, which notes its requests, script errors and policy violations."""
+def new_tab(browser, init_script="", **device):
+    """A tab in a fresh profile, which records its requests, script errors and CSP violations."""
     page = browser.new_context(**device).new_page()
-    page.set_default_timeout(90_000)
-    requests, errors = page.requests, page.errors = [], []
-    page.on("request", lambda request: requests.append(request))
-    page.on("pageerror", lambda error: errors.append(error.message))
-    page.on("console", lambda line: "Security Policy" in line.text and errors.append(line.text))
-    page.add_init_script(WATCH + before)
+    page.set_default_timeout(TIMEOUT_MS)
+    page.requests = []
+    page.errors = []
+
+    def record_violation(message):
+        if "Security Policy" in message.text:
+            page.errors.append(message.text)
+
+    page.on("request", lambda request: page.requests.append(request))
+    page.on("pageerror", lambda error: page.errors.append(error.message))
+    page.on("console", record_violation)
+    page.add_init_script(RECORDER + init_script)
     return page
 
 
 @pytest.fixture(scope="module")
-def usual_tab(browser):
-    """A profile costs more than most tests do, so those that need no special one share this."""
-    return watched(browser, reduced_motion="reduce")
+def shared_tab(browser):
+    """A new profile takes longer than most tests, so those that need no special one share this."""
+    return new_tab(browser, reduced_motion="reduce")
 
 
 @pytest.fixture
-def visit(browser, usual_tab):
-    """Opens an address with nothing stored. Any script error or policy violation fails the test."""
+def visit(browser, shared_tab):
+    """Opens a URL with nothing stored. Any script error or CSP violation fails the test."""
     pages = []
 
-    def open_page(address, before="", **device):
-        pages.append(watched(browser, before, **device) if before or device else usual_tab)
-        pages[-1].requests.clear()
-        pages[-1].errors.clear()
-        pages[-1].goto(address)
-        return pages[-1]
+    def open_page(url, init_script="", **device):
+        page = new_tab(browser, init_script, **device) if init_script or device else shared_tab
+        pages.append(page)
+        page.requests.clear()
+        page.errors.clear()
+        page.goto(url)
+        return page
 
     yield open_page
-    errors = [e for page in pages for e in page.evaluate("window.violations ?? []") + page.errors]
-    for page in pages:
-        if page is usual_tab:
+    errors = []
+    for page in set(pages):
+        errors += page.evaluate("window.violations ?? []") + page.errors
+        if page is shared_tab:
             page.unroute_all(behavior="ignoreErrors")  # A request may still be on its way.
-            # After the widget's own listener, which stores an answer that was cut.
+            # This runs after the widget's own listener, which stores an answer that was cut off.
             page.evaluate("onpagehide = () => { sessionStorage.clear(); localStorage.clear(); }; 0")
             page.goto("about:blank")
         else:

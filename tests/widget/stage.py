@@ -1,27 +1,36 @@
-"""A site with a strict policy that embeds the widget from a real service on another origin."""
+"""A site with a strict CSP that embeds the widget from a real service on another origin.
+
+A test may script the events of the next answer. They are sent in the wire format of docs/http.md,
+so the widget is tested against that contract, whatever the service would have decided.
+"""
 
 import asyncio
 import html
+import json
+import threading
 import time
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import dataclass
 
 import jwt
 from starlette.applications import Starlette
-from starlette.responses import HTMLResponse, Response
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from tests.support import ScriptedModel, make_service, running, serving
-from toolrouter.events import Delta, Done, Ref, Result, Step
+from tests.support import ScriptedModel, health, make_service, running, wait_until
+from toolrouter.app import build_app
+from toolrouter.catalogue import Catalogue
 
 SECRET = "a secret that only the site and the service know"
 ADMIN = "the-owners-long-token"
 PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
-REF = Ref("Refunds", "/refunds#cards", "Refunds to a card take five working days.")
-SEARCH = Step("kb_search", {"q": "refunds"}, Result(REF.snippet, [REF]))
+QUESTION = "How long do refunds take?"
+CATALOGUE = Catalogue()
 
-# Runs before the page's own scripts, and notes what the widget must never cause or must do once.
-WATCH = """
+# Runs before the page's own scripts. It records CSP violations, the key events that reach the
+# page, and what the widget announces to screen readers.
+RECORDER = """
 window.violations = [];
 window.keys = [];
 window.spoken = [];
@@ -29,9 +38,9 @@ addEventListener("securitypolicyviolation", (event) => violations.push(event.vio
 for (const type of ["keydown", "keypress", "keyup"]) addEventListener(type, () => keys.push(type));
 addEventListener("toolrouter:ready", () => {
   const {shadowRoot} = document.querySelector("toolrouter-chat");
-  const note = ({target, addedNodes}) =>
+  const record = ({target, addedNodes}) =>
     target.role === "status" && addedNodes.forEach((node) => spoken.push(node.textContent));
-  new MutationObserver((changes) => changes.forEach(note))
+  new MutationObserver((changes) => changes.forEach(record))
     .observe(shadowRoot, {childList: true, subtree: true});
 });
 """
@@ -42,31 +51,53 @@ body { color: #900; font: italic 30px serif; letter-spacing: 4px; text-transform
 """
 
 
+def say(key, language="en", **values):
+    """One of the widget's messages."""
+    return CATALOGUE.say(f"widget.{key}", language, **values)
+
+
 def token(sub, seconds=3600, secret=SECRET):
     return jwt.encode({"sub": sub, "exp": int(time.time()) + seconds}, secret)
 
 
-def answer(text, kind="written", step=SEARCH, **fields):
-    """The events of an answer that used one step."""
-    return [step, Delta(text), Done(text, kind, step.result.refs, **fields)]
+def ref(title, url, heading="", snippet="", **fields):
+    return {"title": title, "url": url, "heading": heading, "snippet": snippet, **fields}
 
 
-def finding(quote, marks=(), sure=True, refs=(REF,)):
-    """A search's event, with the site's words to show at once."""
-    step = Step("kb_search", {"q": "refunds"}, Result(quote, list(refs)))
-    vars(step).update(quote=quote, marks=list(marks), sure=sure)
-    return step
+REF = ref("Refunds", "/refunds#cards", "Cards", "Refunds to a card take five working days.")
 
 
-def ending(text, kind, **fields):
-    """A last event with any fields."""
-    done = Done(text, kind)
-    vars(done).update(fields)
-    return done
+def step(tool, args=None, text="", refs=(), ok=True, **fields):
+    event = {"type": "tool", "tool": tool, "args": args or {}, "text": text, "refs": list(refs)}
+    return event | {"ok": ok, **fields}
 
 
-def telling(page, **fields):
-    """Have `/agent/meta` say just this."""
+def search(refs=(REF,), q=QUESTION, **fields):
+    """A search's event. Its `quote`, if it has one, is shown at once."""
+    return step("kb_search", {"q": q}, REF["snippet"], refs, **fields)
+
+
+def delta(text):
+    return {"type": "delta", "text": text}
+
+
+def done(text, kind="written", refs=(), **fields):
+    return {"type": "done", "text": text, "kind": kind, "refs": list(refs), **fields}
+
+
+def answer(text, kind="written", after=None, **fields):
+    """The events of an answer that used one step, by default a search, and all of its refs."""
+    first = after or search()
+    return [first, delta(text), done(text, kind, **{"refs": first["refs"]} | fields)]
+
+
+def never():
+    """In a script, a point at which the stream stays open and silent."""
+    return threading.Event()
+
+
+def mock_meta(page, **fields):
+    """Have `/agent/meta` reply with just these fields."""
     page.route("**/agent/meta?*", lambda route: route.fulfill(json=fields))
 
 
@@ -77,83 +108,145 @@ class Writer(ScriptedModel):
         return ""
 
 
-class Stage:
-    """`script` holds the next answer's events, and `threading.Event`s at which it waits.
+@dataclass
+class ChatRequest:
+    """A request that `/agent/chat` accepted, with the `id` and `session` that its reply gave."""
 
-    With no script, the service answers by itself.
+    body: dict
+    visitor: str | None
+    id: str
+    session: str
+
+
+class Stage:
+    """The embedding site, and a layer in front of the service that records and scripts answers.
+
+    `script` holds the next answer's events, and `threading.Event`s at which the stream waits.
+    With no script, the service answers.
     """
 
-    def __init__(self):
+    def __init__(self, service):
+        self.service = service
+        self._app = build_app(service)
         self.url = self.site = ""
         self.reset()
 
     def reset(self):
-        self.script, self.asked, self.left = [], [], 0
-        self.lang, self.options, self.styled, self.copies = "en", {}, False, 1
-        self.content, self.files = "", {}
+        self.script = []
+        self.asked = []
+        self.disconnects = 0
+        self.lang = "en"
+        self.options = {}  # The tag's `data-` attributes.
+        self.loud_styles = False
+        self.tag_count = 1
+        self.content = ""
+        self.files = {}
 
-    async def answer(self, inner, question):
-        self.asked.append(question)
-        if not self.script:
-            return await inner(question)
-        *events, ending = self.script
-        try:
-            for event in events:
-                while hasattr(event, "is_set") and not event.is_set():  # noqa: ASYNC110
-                    await asyncio.sleep(0.01)
-                if not hasattr(event, "is_set"):
-                    question.emit(event(question) if callable(event) else event)
-        except asyncio.CancelledError:
-            self.left += 1
-            raise
-        return ending
+    async def __call__(self, scope, receive, send):
+        if (scope.get("method"), scope.get("path")) != ("POST", "/agent/chat"):
+            return await self._app(scope, receive, send)
+        request = Request(scope, receive)
+        raw_body = await request.body()
+        unread = [{"type": "http.request", "body": raw_body}]
+        has_meta = False
+
+        async def receive_again():
+            return unread.pop() if unread else await receive()
+
+        async def record_and_send(message):
+            nonlocal has_meta
+            _, prefix, data = message.get("body", b"").partition(b"data: ")
+            if prefix and not has_meta:
+                has_meta = True
+                self._record(request, json.loads(raw_body), json.loads(data.splitlines()[0]))
+            await send(message)
+
+        app = self._scripted_reply(json.loads(raw_body)) if self.script else self._app
+        return await app(scope, receive_again, record_and_send)
+
+    def _record(self, request, body, meta):
+        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+        claims = jwt.decode(bearer, options={"verify_signature": False}) if "." in bearer else {}
+        self.asked.append(ChatRequest(body, claims.get("sub"), meta["id"], meta["session"]))
+
+    def _scripted_reply(self, body):
+        number = len(self.asked)
+        session = body.get("session") or f"session-{number}"
+        meta = {"type": "meta", "text": "scripted", "id": f"answer-{number}", "session": session}
+
+        async def stream(events):
+            try:
+                for event in events:
+                    if isinstance(event, threading.Event):
+                        while not event.is_set():  # noqa: ASYNC110
+                            await asyncio.sleep(0.01)
+                    else:
+                        fields = meta | event if event["type"] == "meta" else event
+                        yield f"data: {json.dumps(fields)}\n\n"
+            except asyncio.CancelledError:
+                self.disconnects += 1
+                raise
+
+        headers = {"Access-Control-Allow-Origin": "*", "Content-Type": "text/event-stream"}
+        return StreamingResponse(stream([meta, *self.script]), headers=headers)
 
     async def page(self, request):
-        if file := self.files.get(name := request.path_params["path"]):
-            return Response(file, media_type="text/javascript" if ".js" in name else "text/html")
-        options = "".join(f' data-{k}="{html.escape(v)}"' for k, v in self.options.items())
-        tag = f'<script src="{self.url}/agent/widget.js"{options}></script>'
+        name = request.path_params["path"]
+        if name == "loud.css":
+            return Response(LOUD_STYLES, media_type="text/css")
+        if name in self.files:
+            media_type = "text/javascript" if name.endswith(".js") else "text/html"
+            return Response(self.files[name], media_type=media_type)
+
+        options = [f'data-{key}="{html.escape(value)}"' for key, value in self.options.items()]
+        tag = f'<script src="{self.url}/agent/widget.js" {" ".join(options)}></script>'
         policy = f"default-src 'none'; script-src {self.url}; connect-src {self.url}"
-        policy += "; require-trusted-types-for 'script'" + "; style-src 'self'" * self.styled
+        policy += "; require-trusted-types-for 'script'"
+        styles = ""
+        if self.loud_styles:
+            policy += "; style-src 'self'"
+            styles = '<link rel="stylesheet" href="/loud.css">'
         return HTMLResponse(
             f'<!doctype html><html lang="{self.lang}"><title>A site</title>'
             '<meta name="viewport" content="width=device-width, initial-scale=1">'
-            + '<link rel="stylesheet" href="/loud.css">' * self.styled
-            + tag * self.copies
-            + '<main><h1>A site</h1><button id="help">Help</button><div id="box"></div>'
-            + f"{self.content}</main>",
+            f"{styles}{tag * self.tag_count}"
+            '<main><h1>A site</h1><button id="help">Help</button><div id="box"></div>'
+            f"{self.content}</main>",
             headers={"Content-Security-Policy": policy},
         )
-
-    async def styles(self, request):
-        return Response(LOUD_STYLES, media_type="text/css")
 
 
 @contextmanager
 def staged(folder, model=None, **settings):
-    stage = Stage()
-    routes = [Route("/loud.css", stage.styles), Route("/{path:path}", stage.page)]
-    with running(Starlette(routes=routes)) as stage.site:
-        usual = {"origins": [stage.site], "identity_secret": SECRET}
-        stage.service = make_service(folder, model, **usual | settings)
-        stage.service.answer = partial(stage.answer, stage.service.answer)
-        with serving(stage.service) as stage.url:
+    async def page(request):
+        return await stage.page(request)
+
+    with running(Starlette(routes=[Route("/{path:path}", page)])) as site:
+        defaults = {"origins": [site], "identity_secret": SECRET}
+        stage = Stage(make_service(folder, model, **defaults | settings))
+        stage.site = site
+        with running(stage) as stage.url:
+            wait_until(lambda: not health(stage.url)["indexing"])
             yield stage
 
 
-def ask(page, question="How long do refunds take?"):
-    """Type a question into the widget, and give the turn that it starts."""
+def ask(page, question=QUESTION):
+    """Type a question into the widget, and return the turn that it starts."""
     page.evaluate("toolrouter.open()")
     page.locator(".composer textarea").fill(question)
     page.keyboard.press("Enter")
     return page.locator(".turn").last
 
 
-def answered(page, question="How long do refunds take?"):
-    """Ask through the script API, and give the finished turn."""
+def answered(page, question=QUESTION):
+    """Ask through the script API, and return the finished turn."""
     page.evaluate("question => toolrouter.ask(question)", question)
     return page.locator(".turn").last
 
 
-def press(within, name, **how):
-    within.get_by_role("button", name=name, exact=True).click(**how)
+def named_button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def press(within, name, **options):
+    named_button(within, name).click(**options)

@@ -1,17 +1,15 @@
 """Every failure gives a sentence and leaves the field usable."""
 
 import re
-import threading
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.widget.stage import REF, SEARCH, answered, ask, press, staged
-from toolrouter.events import Delta, Done
+from tests.widget.stage import REF, answered, ask, delta, never, press, say, search, staged
 
 META = 'data: {"type": "meta", "id": "a", "session": "s"}\r\n\r\n'
-UNREACHABLE = "The assistant cannot be reached from this page. Please try again later."
-CUT = "The answer was cut off before it finished."
+UNREACHABLE = say("unreachable")
+CUT = say("cut")
 # What a proxy in front of the service may send in its place.
 REPLIES = [
     ({"status": 502, "body": "<h1>Bad gateway</h1>"}, UNREACHABLE),
@@ -22,9 +20,9 @@ REPLIES = [
 ]
 
 
-def fails_with(page, sentence):
+def expect_failure(page, sentence):
     expect(page.locator(".turn").last.locator(".warning")).to_have_text(sentence)
-    expect(page.get_by_role("button", name="Send", exact=True)).to_be_visible()
+    expect(page.get_by_role("button", name=say("send"), exact=True)).to_be_visible()
     expect(page.get_by_role("textbox")).to_be_editable()
     expect(page.locator(".progress:visible")).to_have_count(0)
 
@@ -34,74 +32,75 @@ def test_broken_replies_and_recovery(visit, stage):
     for reply, sentence in REPLIES:
         page.route("**/agent/chat", lambda route, _, reply=reply: route.fulfill(**reply))
         answered(page)
-        fails_with(page, sentence)
+        expect_failure(page, sentence)
     page.unroute("**/agent/chat")
-    press(page, "Try again")
+    press(page, say("retry"))
     expect(page.locator(".answer").last).to_have_text("Five working days.")
     expect(page.locator(".turn")).to_have_count(len(REPLIES))
 
 
 def test_a_service_that_dies_mid_answer_and_stays_dead(visit, tmp_path):
     with staged(tmp_path) as stage:
-        stage.script = [SEARCH, Delta("Five"), threading.Event(), Done("Five", "written")]
+        stage.script = [search(), delta("Five [1](/refunds#cards)"), never()]
         page = visit(stage.site)
         turn = ask(page)
-        expect(turn.locator(".answer")).to_have_text("Five")
-    fails_with(page, CUT)
-    expect(turn.get_by_role("link")).to_contain_text(REF.title)
+        expect(turn.locator(".answer")).to_contain_text("Five")
+    expect_failure(page, CUT)
+    expect(turn.locator(".source")).to_contain_text(REF["title"])
     ask(page)
-    fails_with(page, UNREACHABLE)
+    expect_failure(page, UNREACHABLE)
 
 
 def test_a_chat_that_cannot_be_loaded_says_so_and_tries_again(visit, stage):
     page = visit(stage.site)
     page.route("**/widget/chat.js?*", lambda route: route.abort(), times=1)
-    press(page, "Open the assistant")
+    press(page, say("open"))
     expect(page.get_by_role("alert")).to_have_text(UNREACHABLE)
-    press(page, "Open the assistant")
+    press(page, say("open"))
     expect(page.get_by_role("textbox")).to_be_focused()
     expect(page.get_by_role("alert")).to_have_count(0)
 
 
 def test_a_silent_service_is_given_up_on(visit, stage):
-    page = visit(stage.site, locale="en")  # A profile of its own, since its clock stays false.
+    page = visit(stage.site, locale="en")  # A profile of its own, since the fake clock stays.
     page.clock.install()
-    stage.script = [SEARCH, threading.Event(), Done("", "written")]
-    expect(ask(page).get_by_role("link")).to_be_visible()
+    stage.script = [search(), never()]
+    expect(ask(page).locator(".progress")).to_have_text(say("writing"))
     page.clock.fast_forward(76_000)
-    fails_with(page, CUT)
+    expect_failure(page, CUT)
 
 
 def test_a_reload_mid_answer_keeps_what_came(visit, stage):
-    stage.script = [SEARCH, Delta("Five"), threading.Event(), Done("Five", "written")]
+    stage.script = [search(), delta("Five"), never()]
     page = visit(stage.site)
     expect(ask(page).locator(".answer")).to_have_text("Five")
     page.reload()
-    fails_with(page, CUT)
+    expect_failure(page, CUT)
     expect(page.locator(".answer")).to_have_text("Five")
 
 
 @pytest.mark.parametrize(
-    ("settings", "lang", "sentence"),
+    ("settings", "lang", "key"),
     [
-        ({"origins": []}, "en", "The assistant is not enabled for this site."),
-        ({"quota": "1/hour"}, "en", r"You have reached the question limit. Try again in \d+ \w+\."),
-        ({"quota": "1/hour"}, "zh", r"提问次数已达上限，请\d+\S+后再试。"),
+        ({"origins": []}, "en", "not_enabled"),
+        ({"quota": "1/hour"}, "en", "quota"),
+        ({"quota": "1/hour"}, "zh", "quota"),
     ],
 )
-def test_refusals(visit, tmp_path, settings, lang, sentence):
+def test_refusals(visit, tmp_path, settings, lang, key):
+    sentence = re.compile(say(key, lang, when=r"(in )?\d+.+"))
     with staged(tmp_path, **settings) as stage:
         stage.options = {"lang": lang}
         page = visit(stage.site)
         answered(page)
-        expect(answered(page).locator(".warning")).to_have_text(re.compile(sentence))
-        expect(page.locator(".composer .primary:visible")).to_have_attribute(
-            "title", re.compile("Send|发送")
-        )
+        expect(answered(page).locator(".warning")).to_have_text(sentence)
+        send = page.locator(".composer .primary:visible")
+        expect(send).to_have_attribute("title", say("send", lang))
 
 
 def test_a_question_that_is_too_long_comes_back_to_be_shortened(visit, stage):
     page = visit(stage.site)
-    ask(page, question := "x" * (stage.service.settings.question_chars + 1))
-    fails_with(page, "That question is too long. Please shorten it.")
+    question = "x" * (stage.service.settings.question_chars + 1)
+    ask(page, question)
+    expect_failure(page, say("too_long"))
     expect(page.get_by_role("textbox")).to_have_value(question)

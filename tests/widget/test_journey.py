@@ -7,8 +7,22 @@ from playwright.sync_api import expect
 
 from tests.support import wait_until
 from tests.widget.axe import serious_findings
-from tests.widget.stage import PHONE, REF, SEARCH, Writer, answer, answered, ask, press, staged
-from toolrouter.events import Delta, Done, Meta, Result, Step
+from tests.widget.stage import (
+    PHONE,
+    Writer,
+    answer,
+    answered,
+    ask,
+    delta,
+    done,
+    mock_meta,
+    never,
+    press,
+    say,
+    search,
+    staged,
+    step,
+)
 
 RICH = "Steps:\n\n1. Run `a`.\n2. Open [it](/refunds#cards).\n\n```\nb\n```\n\n| c | d |\n| 1 | 2 |"
 
@@ -19,7 +33,7 @@ def test_a_chinese_visitor_on_a_phone_asks_follows_a_source_and_returns(visit, t
         stage.lang = "zh-CN"
         page = visit(stage.site, **PHONE)
         assert [request.url for request in page.requests[1:]] == [f"{stage.url}/agent/widget.js"]
-        page.get_by_role("button", name="打开助手").tap()
+        page.get_by_role("button", name=say("open", "zh")).tap()
         page.wait_for_function(
             "() => !document.querySelector('toolrouter-chat').shadowRoot.getAnimations().length"
         )
@@ -30,7 +44,7 @@ def test_a_chinese_visitor_on_a_phone_asks_follows_a_source_and_returns(visit, t
             "height": 640,
         }
 
-        field = page.get_by_role("textbox", name="你的问题")
+        field = page.get_by_role("textbox", name=say("question", "zh"))
         field.tap()
         devtools = page.context.new_cdp_session(page)
         devtools.send(
@@ -48,17 +62,17 @@ def test_a_chinese_visitor_on_a_phone_asks_follows_a_source_and_returns(visit, t
         assert field.evaluate("field => parseFloat(getComputedStyle(field).fontSize)") >= 16
 
         page.keyboard.press("Enter")
-        expect(page.get_by_role("button", name="复制回答")).to_be_visible()
+        expect(page.get_by_role("button", name=say("copy", "zh"))).to_be_visible()
         expect(page.locator(".answer")).to_have_text(reply)
         progress, result = page.evaluate("spoken")
-        assert progress == "正在查找答案…"
-        assert result.endswith(reply)
+        assert progress == say("working", "zh")
+        assert result.startswith(reply)
 
         page.get_by_role("link", name="退款政策").tap()
         page.wait_for_url(f"{stage.site}/zh/refunds**")
-        expect(page.get_by_role("button", name="打开助手")).to_be_visible()
+        expect(page.get_by_role("button", name=say("open", "zh"))).to_be_visible()
         page.go_back()
-        page.get_by_role("button", name="打开助手").tap()
+        page.get_by_role("button", name=say("open", "zh")).tap()
         expect(page.locator(".answer")).to_have_text(reply)
         assert page.evaluate("spoken") == []
         answered(page, "那代金券呢？")
@@ -68,7 +82,7 @@ def test_a_chinese_visitor_on_a_phone_asks_follows_a_source_and_returns(visit, t
 
 def test_the_field_stays_above_a_keyboard_that_shrinks_only_the_visual_viewport(visit, stage):
     page = visit(stage.site, **PHONE, reduced_motion="reduce")
-    press(page, "Open the assistant")
+    press(page, say("open"))
     # Headless Chromium has no keyboard, so this reports one as iOS does.
     page.evaluate("""() => {
       Object.defineProperties(visualViewport, {height: {value: 300}, offsetTop: {value: 40}});
@@ -82,7 +96,7 @@ def test_the_field_stays_above_a_keyboard_that_shrinks_only_the_visual_viewport(
 def test_keys_alone_work_it_and_stay_out_of_the_page(visit, stage):
     stage.script = answer("Five days.")
     page = visit(stage.site)
-    launcher = page.get_by_role("button", name="Open the assistant")
+    launcher = page.get_by_role("button", name=say("open"))
     for key in ("Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_role("textbox")).to_be_focused()
@@ -90,10 +104,10 @@ def test_keys_alone_work_it_and_stay_out_of_the_page(visit, stage):
     page.keyboard.type("a/")
     for key in ("Shift+Enter", "b", "Enter"):
         page.keyboard.press(key)
-    expect(page.get_by_role("button", name="Try again")).to_be_visible()
-    assert stage.asked[0].text == "a/\nb"
+    expect(page.get_by_role("button", name=say("retry"))).to_be_visible()
+    assert stage.asked[0].body["q"] == "a/\nb"
 
-    expect(page.get_by_role("button", name="Not helpful")).to_be_visible()
+    expect(page.get_by_role("button", name=say("unhelpful"))).to_be_visible()
     for key in ("Shift+Tab", "Shift+Tab", "Shift+Tab", "Enter"):
         page.keyboard.press(key)
     wait_until(lambda: page.evaluate("spoken.length") == 4)
@@ -111,59 +125,53 @@ def test_keys_alone_work_it_and_stay_out_of_the_page(visit, stage):
     expect(page.locator("#help")).to_be_focused()
 
 
-def test_a_slow_answer_shows_its_sources_and_place_first_and_can_be_stopped(visit, stage):
-    turn_comes, never = threading.Event(), threading.Event()
+def test_a_slow_answer_shows_its_quote_and_place_first_and_can_be_stopped(visit, stage):
+    turn_comes = threading.Event()
     stage.script = [
-        Step("order_status", {"order_number": "7"}, Result("No such order."), ok=False),
-        SEARCH,
-        lambda question: Meta("scripted", question.id, question.session, queue=3),
+        search(q="refunds", quote="Five days."),
+        {"type": "meta", "queue": 3},
         turn_comes,
-        Delta("Refunds take"),
-        never,
-        Done("Refunds take", "written"),
+        delta("Refunds take"),
+        never(),
     ]
     page = visit(stage.site)
     turn = ask(page)
-    expect(turn.locator(".progress")).to_have_text("You are number 3 in line…")
-    expect(turn.locator(".steps p")).to_have_text(
-        ["Order status · order number: 7 (failed)", "Searched the site for “refunds”"]
-    )
-    source = turn.get_by_role("link")
-    expect(source).to_have_attribute("href", stage.site + REF.url)
+    expect(turn.locator(".progress")).to_have_text(say("queue", place=3))
+    expect(turn.locator(".answer")).to_have_text("Five days.")
     ask(page, "Too soon")
     expect(page.get_by_role("textbox")).to_have_value("Too soon")
-    source.focus()
+    turn.locator("summary").focus()
     turn_comes.set()
     expect(turn.locator(".answer")).to_have_text("Refunds take")
-    expect(source).to_be_focused()
+    expect(turn.locator("summary")).to_be_focused()
 
-    press(page, "Stop")
-    expect(turn.locator(".warning")).to_have_text("You stopped this answer.")
+    press(page, say("stop"))
+    expect(turn.locator(".warning")).to_have_text(say("stopped"))
     expect(page.get_by_role("textbox")).to_be_focused()
-    wait_until(lambda: stage.left == 1)
+    wait_until(lambda: stage.disconnects == 1)
     assert len(stage.asked) == 1
 
 
 @pytest.mark.parametrize(("scheme", "device"), [("light", {}), ("dark", PHONE)])
 def test_axe_finds_nothing_serious(visit, stage, scheme, device):
-    action = {"id": "1", "tool": "cancel_order", "args": {"number": "7"}, "description": "Cancel."}
+    action = {"id": "1", "tool": "cancel_order", "args": {"number": "7"}, "summary": "Cancel"}
     action["labels"] = {"number": "订单号"}
     stage.options = {"color": "gold"} if scheme == "light" else {}
     page = visit(stage.site, color_scheme=scheme, reduced_motion="reduce", **device)
     assert serious_findings(page) == []
     for stage.script in (
         answer(RICH, "quoted", incomplete=True),
-        [Done("Sure?", "confirm", confirm=action)],
+        [step("my_orders", text="Order 7"), done("Sure?", "confirm", confirm=action)],
     ):
         answered(page)
         assert serious_findings(page) == []
-    expect(page.locator(".action").locator("b, dt")).to_have_text(["Cancel", "订单号"])
-    back = page.get_by_role("dialog").evaluate("e => getComputedStyle(e).backgroundColor")
-    assert (back == "rgb(255, 255, 255)") == (scheme == "light")
+    expect(page.locator(".card").locator("b, dt")).to_have_text(["Cancel", "订单号"])
+    background = page.get_by_role("dialog").evaluate("e => getComputedStyle(e).backgroundColor")
+    assert (background == "rgb(255, 255, 255)") == (scheme == "light")
 
 
-def test_attributes_dress_it_and_the_pages_styles_stay_out(visit, stage):
-    stage.styled, stage.copies = True, 2
+def test_attributes_style_it_and_the_pages_styles_stay_out(visit, stage):
+    stage.loud_styles, stage.tag_count = True, 2
     stage.options = {
         "title": "<b>Help desk</b>",
         "greeting": "Good day.",
@@ -174,7 +182,7 @@ def test_attributes_dress_it_and_the_pages_styles_stay_out(visit, stage):
         "suggestions": "Refunds? | Plans?|",
     }
     page = visit(stage.site)
-    launcher = page.get_by_role("button", name="打开助手")
+    launcher = page.get_by_role("button", name=say("open", "zh"))
     expect(launcher).to_have_css("background-color", "rgb(255, 215, 0)")
     expect(launcher).to_have_css("color", "rgb(0, 0, 0)")
     assert launcher.bounding_box()["x"] == 20
@@ -191,7 +199,7 @@ def test_attributes_dress_it_and_the_pages_styles_stay_out(visit, stage):
 
 @pytest.mark.parametrize(("styled", "height"), [(True, 400), (False, 520)])
 def test_inline_it_fills_its_box_and_does_not_grow(visit, stage, styled, height):
-    stage.options, stage.styled = {"target": "#box"}, styled
+    stage.options, stage.loud_styles = {"target": "#box"}, styled
     stage.script = answer("A line.\n\n" * 60)
     page = visit(stage.site)
     expect(page.get_by_role("textbox")).to_be_visible()
@@ -206,7 +214,7 @@ def test_a_new_conversation_forgets_the_old(visit, stage):
     answered(page)
     page.reload()
     expect(page.locator(".answer")).to_have_text("Five working days.")
-    press(page, "New conversation")
+    press(page, say("reset"))
     page.reload()
     expect(page.locator(".suggestions")).to_be_visible()
     answered(page)
@@ -220,3 +228,22 @@ def test_it_works_with_storage_blocked(visit, stage):
     answered(page)
     expect(page.locator(".answer")).to_have_count(2)
     assert stage.asked[0].session == stage.asked[1].session
+
+
+@pytest.mark.parametrize(("options", "sent"), [({}, "{}/docs/a?b"), ({"site": "/docs"}, "/a?b")])
+def test_the_page_is_sent(visit, stage, options, sent):
+    stage.options = options
+    answered(visit(f"{stage.site}/docs/a?b#c"))
+    assert stage.asked[0].body["page"] == sent.format(stage.site)
+
+
+def test_the_sites_questions_are_suggested_before_any_tools(visit, stage):
+    stage.lang = "zh-CN"
+    tools = [{"name": "calculator", "examples": ["What is 1+1?", "1+1 等于几？"]}]
+    for given, shown in ((["运费多少？"], ["运费多少？"]), ([], ["1+1 等于几？"])):
+        page = visit(stage.site)
+        mock_meta(page, suggestions=given, tools=tools)
+        with page.expect_request("**/agent/meta?language=zh"):
+            press(page, say("open", "zh"))
+        expect(page.locator(".suggestions button")).to_have_text(shown)
+        press(page, say("close", "zh"))

@@ -20,8 +20,8 @@ from tests.support import (
     write_site,
 )
 from tests.widget.axe import serious_findings
-from tests.widget.stage import ADMIN, PHONE, answered, press, staged, token
-from toolrouter_web import DEMO, ROOT
+from tests.widget.stage import ADMIN, PHONE, answer, answered, done, press, say, staged, token
+from toolrouter_web import DEMO
 
 DOCS = (Path(__file__).parents[2] / "docs" / "widget.md").read_text(encoding="utf-8")
 
@@ -89,13 +89,18 @@ def test_the_page_works_behind_a_proxy_that_strips_its_prefix(visit, stage):
 
 def test_every_link_and_source_of_the_demo_opens(demo):
     with httpx.Client() as client:
-        pages, waiting = {}, [f"{demo}/"]
-        while waiting:
-            if (address := waiting.pop()) not in pages:
-                assert address.startswith(demo)
-                pages[address] = client.get(address).raise_for_status().text
-                links = re.findall(r'<[^>]* (?:href|src)="([^"?#]+)', pages[address])
-                waiting += [urljoin(address, link) for link in links if "." not in address[-5:]]
+        pages = {}
+        queue = [f"{demo}/"]
+        while queue:
+            url = queue.pop()
+            if url in pages or url.startswith(("mailto:", "tel:")):
+                continue
+            assert url.startswith(demo)
+            response = client.get(url).raise_for_status()
+            pages[url] = response.text
+            if "html" in response.headers["Content-Type"]:
+                links = re.findall(r'<[^>]* (?:href|src)="([^"?#]+)', response.text)
+                queue += [urljoin(url, link) for link in links]
         assert len(pages) > len(list(DEMO.rglob("*.html")))
         for q in ("refund", "goroutine", "Pulse", "password", "退款", "密码", "备份", "监控"):
             refs = client.get(f"{demo}/agent/search", params={"q": q}).json()["refs"]
@@ -117,17 +122,38 @@ def test_the_demo_answers_and_its_sources_open(visit, demo, path, question, sour
     expect(page.locator(".snippet code").first).to_contain_text(f'"{demo}/agent/widget.js"')
     turn = answered(page, question)
     assert serious_findings(page) == []
-    turn.locator(".sources a").first.click()
+    turn.locator(".source a").first.click()
     page.wait_for_url(demo + source)
     expect(page.locator(":target")).to_be_visible()
     expect(page.locator(".question")).to_have_text(question)
+
+
+def test_the_demos_tag_leads_to_its_pages_from_another_origin(visit, stage, demo):
+    page = visit(f"{demo}/")
+    tag = page.locator(".snippet code").first.text_content()
+    stage.files["pasted"] = f"<!doctype html>{tag.replace(f'{demo}/agent', f'{stage.url}/agent')}"
+    stage.script = answer("Five days.")
+    page.goto(f"{stage.site}/pasted")
+    expect(answered(page).locator(".source a")).to_have_attribute("href", f"{demo}/refunds#cards")
+
+
+@pytest.mark.parametrize(("path", "language"), [("/", "en"), ("/zh/contact", "zh")])
+def test_the_demo_suggests_a_page_a_tool_and_an_action(visit, demo, path, language):
+    page = visit(demo + path)
+    page.evaluate("toolrouter.open()")
+    expect(page.locator(".suggestions button")).to_have_count(3)
+    on_a_page, for_a_tool, an_action = page.locator(".suggestions button").all_text_contents()
+    expect(answered(page, on_a_page).locator(".answer")).to_contain_text("PayPal")
+    expect(answered(page, for_a_tool).locator(".answer")).to_contain_text("36")
+    answered(page, an_action).get_by_role("link", name=say("sign_in", language)).click()
+    page.wait_for_url(f"{demo}/shop")
 
 
 def test_without_the_demo_the_page_is_a_chat(visit, stage, demo):
     assert httpx.get(f"{stage.url}/pricing").status_code == 404
     assert 'id="chat"' in httpx.get(f"{demo}/?chat").text
     page = visit(stage.url, **PHONE, locale="zh-CN")
-    expect(page.get_by_role("textbox", name="你的问题")).to_be_in_viewport(ratio=1)
+    expect(page.get_by_role("textbox", name=say("question", "zh"))).to_be_in_viewport(ratio=1)
     expect(answered(page).locator(".answer")).to_have_text("Five working days.")
     assert serious_findings(page) == []
 
@@ -137,7 +163,7 @@ def test_each_way_in_is_copied_with_the_address(visit, stage):
     expect(page.locator(".snippet")).to_contain_text(f"not on {stage.url} are refused")
     page.get_by_text("Other ways in").click()
     copied = []
-    for button in page.locator(".way button").all():
+    for button in page.locator(".copyable button").all():
         button.click()
         expect(button).to_have_text("Copied")
         copied.append(page.evaluate("navigator.clipboard.readText()"))
@@ -204,14 +230,25 @@ def test_the_owner_signs_in_by_link_and_gets_reminders_across_a_restart(visit, t
         )
         expect(notice.locator(".label")).to_contain_text(re.compile(r"\d:\d\d"))
     with laptop("another-long-owners-token"):
-        expect(answered(page)).to_contain_text("Your sign-in has ended")
+        expect(answered(page)).to_contain_text(say("changed"))
         assert page.evaluate("localStorage.length") == 0
 
 
 def test_every_attribute_and_method_is_documented(visit, stage):
-    sources = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "widget").glob("*.js"))
-    assert set(re.findall(r"options\.(\w+)", sources)) == set(re.findall(r"\| `data-(\w+)`", DOCS))
-    methods = visit(stage.site).evaluate("Object.keys(toolrouter)")
+    record_attributes = """
+    window.attributesRead = new Set();
+    const {get} = Object.getOwnPropertyDescriptor(HTMLElement.prototype, "dataset");
+    Object.defineProperty(HTMLScriptElement.prototype, "dataset", {get() {
+      const record = (dataset, name) => attributesRead.add(name) && dataset[name];
+      return new Proxy(get.call(this), {get: record});
+    }});"""
+    stage.script = [done("Please sign in.", "clarify", sign_in=True)]
+    page = visit(stage.site, record_attributes)
+    answered(page)
+    names_read = page.evaluate("[...attributesRead]")
+    attributes = {re.sub("([A-Z])", r"-\1", name).lower() for name in names_read}
+    assert attributes == set(re.findall(r"\| `data-([\w-]+)`", DOCS))
+    methods = page.evaluate("Object.keys(toolrouter)")
     assert set(methods) == set(re.findall(r"\| `toolrouter\.(\w+)", DOCS))
 
 
@@ -223,4 +260,4 @@ def test_the_documented_scripts_run(visit, stage):
     page.evaluate(f"() => {{ {opening}\n{signing_in} }}")
     page.locator("#help").click()
     expect(page.locator(".answer")).to_have_text("Five working days.")
-    assert stage.asked[0].visitor.id == "a"
+    assert stage.asked[0].visitor == "a"

@@ -4,8 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.widget.axe import AXE
-from tests.widget.stage import PHONE, answer, answered, ask, press, staged, token
-from toolrouter.events import Ref, Result, Step
+from tests.widget.stage import PHONE, answer, answered, ask, press, ref, say, search, staged, token
 
 LIBRARIES = {"turbo": "@hotwired/turbo/dist/turbo.es2017-umd.js", "htmx": "htmx.org/dist/htmx.js"}
 FAQ = """
@@ -15,7 +14,7 @@ FAQ = """
 
 
 def citing(*refs):
-    return answer("See these.", step=Step("kb_search", {"q": "a"}, Result("a", list(refs))))
+    return answer("See these.", after=search(refs))
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
@@ -53,9 +52,9 @@ def test_it_outlasts_a_swapped_body(visit, stage, library, place):
 def test_each_source_names_its_section_and_opens_it(visit, stage):
     names = ["named", "密码", "headed"]
     stage.content = FAQ
-    stage.script = citing(*(Ref("FAQ", f"/faq#{name}", heading=f"On {name}") for name in names))
+    stage.script = citing(*(ref("FAQ", f"/faq#{name}", heading=f"On {name}") for name in names))
     page = visit(stage.site)
-    expect(answered(page).locator(".sources b")).to_have_text([f"On {name}" for name in names])
+    expect(answered(page).locator(".source")).to_have_text([f"On {name}" for name in names])
     for name in names:
         page.get_by_role("link", name=f"On {name}").press("Enter")
         expect(page.locator("details p", has_text=name)).to_be_visible()
@@ -68,7 +67,7 @@ def test_a_section_with_no_id_is_opened_by_its_heading(visit, stage):
         f"<details><summary>On\n{name}</summary><p>{name}</p></details>" for name in "ABC"
     )
     stage.script = citing(
-        Ref("FAQ", "/faq", heading="On A"), Ref("FAQ", "/faq#all", heading="On C")
+        ref("FAQ", "/faq", heading="On A"), ref("FAQ", "/faq#all", heading="On C")
     )
     page = visit(stage.site)
     answered(page)
@@ -92,14 +91,14 @@ def test_on_a_tablet_the_chat_makes_way_for_the_source(visit, stage):
     page = visit(stage.site, viewport={"width": 768, "height": 1024})
     answered(page).locator(".sources a").first.click()
     page.wait_for_url("**/refunds*")
-    expect(page.get_by_role("button", name="Open the assistant")).to_be_visible()
+    expect(page.get_by_role("button", name=say("open"))).to_be_visible()
 
 
 def test_on_a_phone_back_closes_the_sheet_and_closing_leaves_no_step(visit, stage):
     page = visit(f"{stage.site}/first", **PHONE)
     page.goto(f"{stage.site}/second")
-    for leave in (page.go_back, lambda: press(page, "Close")):
-        press(page, "Open the assistant")
+    for leave in (page.go_back, lambda: press(page, say("close"))):
+        press(page, say("open"))
         expect(page.get_by_role("dialog")).to_be_visible()
         leave()
         expect(page.get_by_role("dialog")).to_be_hidden()
@@ -111,13 +110,13 @@ def test_on_a_phone_back_closes_the_sheet_and_closing_leaves_no_step(visit, stag
 
 def test_what_is_typed_outlasts_a_question_and_a_change_of_page(visit, stage):
     page = visit(stage.site)
-    press(answered(page), "Not helpful")
-    page.get_by_label("Add a comment").fill("Half a comm")
+    press(answered(page), say("unhelpful"))
+    page.get_by_label(say("comment")).fill("Half a comm")
     answered(page)
-    page.get_by_label("Your question").fill("Half a quest")
+    page.get_by_label(say("question")).fill("Half a quest")
     page.goto(f"{stage.site}/next")
-    expect(page.get_by_label("Your question")).to_have_value("Half a quest")
-    expect(page.get_by_label("Add a comment").first).to_have_value("Half a comm")
+    expect(page.get_by_label(say("question"))).to_have_value("Half a quest")
+    expect(page.get_by_label(say("comment")).first).to_have_value("Half a comm")
 
 
 def test_the_refusal_of_a_long_question_is_in_view(visit, stage):
@@ -146,22 +145,16 @@ def test_inline_it_fits_an_awkward_box(visit, stage, styles, width, bottom):
 def test_a_colour_may_be_a_variable_of_the_page(visit, stage):
     stage.options = {"color": "var(--brand)"}
     page = visit(stage.site)
-    for brand, ink in (("#ffe066", "rgb(0, 0, 0)"), ("navy", "rgb(255, 255, 255)")):
+    for brand, text_color in (("#ffe066", "rgb(0, 0, 0)"), ("navy", "rgb(255, 255, 255)")):
         page.locator("html").evaluate("(e, brand) => e.style.setProperty('--brand', brand)", brand)
-        expect(page.get_by_role("button", name="Open the assistant")).to_have_css("color", ink)
-
-
-def test_steps_are_in_the_pages_language(visit, stage):
-    stage.lang = "zh"
-    stage.script = answer("好", "quoted", Step("cancel_order", {"number": "1042"}, Result("好")))
-    expect(answered(visit(stage.site)).locator(".steps")).to_have_text("取消订单 · 编号: 1042")
+        expect(page.get_by_role("button", name=say("open"))).to_have_css("color", text_color)
 
 
 def test_a_refused_origin_is_named_in_the_browser_and_once_in_the_log(visit, tmp_path, caplog):
     with staged(tmp_path, origins=[]) as stage:
         page = visit(stage.site)
-        with page.expect_console_message(lambda line: "`origins`" in line.text) as said:
+        with page.expect_console_message(lambda line: "`origins`" in line.text) as warning:
             answered(page)
         answered(page)
-    assert stage.site in said.value.text
+    assert stage.site in warning.value.text
     assert sum(stage.site in line and "`origins`" in line for line in caplog.messages) == 1

@@ -6,11 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import ScriptedModel, call
-from tests.widget.stage import answered, ask, press, staged, telling, token
+from tests.widget.stage import answered, ask, mock_meta, press, say, staged, token
 from toolrouter import Visitor, tool
 
 
-def giving(*tokens):
+def get_token_script(*tokens):
     """A script by which the page hands out these tokens in turn, and then the last one again."""
     return f"""
     window.calls = [];
@@ -25,7 +25,7 @@ def test_a_conversation_is_shown_only_to_its_visitor(visit, stage):
     stage.options = {"token": token("visitor-ä")}
     page = visit(stage.site)
     answered(page, "First question")
-    assert stage.asked[0].visitor.id == "visitor-ä"
+    assert stage.asked[0].visitor == "visitor-ä"
 
     for stage.options in ({"token": token("other")}, {}):
         page.reload()
@@ -36,38 +36,38 @@ def test_a_conversation_is_shown_only_to_its_visitor(visit, stage):
     page.evaluate("token => document.scripts[0].dataset.token = token", token(7))
     expect(page.locator(".turn")).to_have_count(0)
     answered(page)
-    assert (stage.asked[1].visitor.id, stage.asked[1].history) == ("7", [])
+    assert stage.asked[1].visitor == 7
+    assert "session" not in stage.asked[1].body
     page.evaluate("toolrouter.setToken(null)")
     expect(page.locator(".root")).not_to_contain_text("Five working days")
 
 
 def test_an_expired_token_is_renewed_before_it_is_sent(visit, stage):
     stage.options = {"token": token("a", -5)}
-    page = visit(stage.site, giving(token("a")))
+    page = visit(stage.site, get_token_script(token("a")))
     answered(page)
     answered(page)
-    assert [question.visitor.id for question in stage.asked] == ["a", "a"]
+    assert [request.visitor for request in stage.asked] == ["a", "a"]
     assert page.evaluate("calls") == [False]
 
 
 def test_a_refused_token_is_renewed_once(visit, stage):
-    stage.options = {"token": (bad := token("a", secret="another secret, as long as the real one"))}
-    page = visit(stage.site, giving(bad, token("a")))
+    bad = token("a", secret="another secret, as long as the real one")
+    stage.options = {"token": bad}
+    page = visit(stage.site, get_token_script(bad, token("a")))
     turn = answered(page)
-    expect(turn.locator(".warning")).to_have_text("Your sign-in has expired. Please sign in again.")
-    press(turn, "Try again")
+    expect(turn.locator(".warning")).to_have_text(say("expired"))
+    press(turn, say("retry"))
     expect(turn.locator(".answer")).to_have_text("Five working days.")
     assert page.evaluate("calls") == [True, True]
 
 
 def test_a_question_is_not_sent_again_as_somebody_else(visit, stage):
     stage.options = {"token": token("a", secret="another secret, as long as the real one")}
-    page = visit(stage.site, giving(token("b")))
+    page = visit(stage.site, get_token_script(token("b")))
     answered(page)
     assert stage.asked == []
-    expect(page.locator(".turn")).to_have_text(
-        ["Your sign-in has ended or changed. Please ask again."]
-    )
+    expect(page.locator(".turn")).to_have_text([say("changed")])
 
 
 @pytest.fixture
@@ -85,8 +85,8 @@ def shop(visit, tmp_path):
     with staged(tmp_path, model, extra_tools=[cancel_order]) as stage:
         stage.options = {"token": token("a")}
         page = visit(stage.site)
-        card = ask(page, "Cancel order 1042").locator(".action")
-        expect(card.locator("b, dt, dd")).to_have_text(["Cancel an order", "number", "1042"])
+        card = ask(page, "Cancel order 1042").locator(".card")
+        expect(card.locator("dt, dd")).to_have_text(["number", "1042"])
         assert cancelled == []
         yield page, cancelled
 
@@ -94,31 +94,32 @@ def shop(visit, tmp_path):
 def test_an_action_runs_once_across_double_clicks_and_reloads(shop):
     page, cancelled = shop
     page.reload()
-    page.get_by_role("button", name="Confirm").evaluate(
+    page.get_by_role("button", name=say("approve")).evaluate(
         "button => [button.click(), button.click()]"
     )
     expect(page.locator(".answer").last).to_contain_text("Order 1042 is cancelled.")
     page.reload()
-    expect(page.get_by_text("You confirmed this")).to_be_visible()
+    expect(page.get_by_text(say("card_done"))).to_be_visible()
     expect(page.locator(".turn button")).to_have_count(0)
     assert cancelled == [("a", "1042")]
-    assert sum(r.url.endswith("/confirm") and r.method == "POST" for r in page.requests) == 1
+    posted = [request.url for request in page.requests if request.method == "POST"]
+    assert sum(url.endswith("/confirm") for url in posted) == 1
 
 
 def test_a_lost_outcome_is_not_called_a_failure_and_can_be_fetched_again(shop):
     page, cancelled = shop
     page.route("**/confirm", lambda route: (route.fetch(), route.abort()), times=1)
-    press(page, "Confirm")
-    expect(page.locator(".warning").last).to_contain_text("The outcome did not arrive.")
-    press(page, "Try again")
+    press(page, say("approve"))
+    expect(page.locator(".warning").last).to_contain_text(say("unknown"))
+    press(page, say("retry"))
     expect(page.locator(".answer").last).to_contain_text("Order 1042 is cancelled.")
     assert cancelled == [("a", "1042")]
 
 
 def test_a_declined_action_does_not_run(shop):
     page, cancelled = shop
-    press(page, "Don’t do it")
-    expect(page.get_by_text("You declined this.")).to_be_visible()
+    press(page, say("refuse"))
+    expect(page.get_by_text(say("card_declined"))).to_be_visible()
     expect(page.locator(".answer:visible")).to_have_count(2)
     assert cancelled == []
 
@@ -127,10 +128,11 @@ def test_feedback_with_a_comment(visit, stage):
     page = visit(stage.site)
     turn = answered(page)
     page.route("**/feedback", lambda route: route.abort(), times=1)
-    press(turn, "Not helpful")
-    expect(turn).to_contain_text("Your feedback was not sent.")
-    press(turn, "Not helpful")
-    turn.get_by_role("textbox").fill(comment := "<b>Wrong</b> 不对")
+    press(turn, say("unhelpful"))
+    expect(turn).to_contain_text(say("unsent"))
+    press(turn, say("unhelpful"))
+    comment = "<b>Wrong</b> 不对"
+    turn.get_by_role("textbox").fill(comment)
     with page.expect_response("**/feedback") as sent:
         page.keyboard.press("Enter")
     assert sent.value.ok
@@ -138,13 +140,13 @@ def test_feedback_with_a_comment(visit, stage):
     assert sent.value.request.post_data_json == body
     expect(turn.get_by_role("textbox")).to_be_hidden()
     page.reload()
-    expect(turn.get_by_role("button", pressed=True)).to_have_accessible_name("Not helpful")
+    expect(turn.get_by_role("button", pressed=True)).to_have_accessible_name(say("unhelpful"))
 
 
 def test_no_rating_is_asked_for_where_none_is_kept(visit, stage):
     page = visit(stage.site)
-    telling(page, suggestions=["Plans?"])
-    press(page, "Open the assistant")
+    mock_meta(page, suggestions=["Plans?"])
+    press(page, say("open"))
     press(page, "Plans?")
-    expect(page.get_by_role("button", name="Copy answer")).to_be_visible()
-    expect(page.get_by_role("button", name="Helpful")).to_have_count(0)
+    expect(page.get_by_role("button", name=say("copy"))).to_be_visible()
+    expect(page.get_by_role("button", name=say("helpful"))).to_have_count(0)

@@ -1,140 +1,163 @@
-// What only the page at `/` does: it signs the owner in, shows their reminders, and what to paste.
-// It runs before widget.js, which takes over `window.toolrouter` and keeps `getToken`.
+// The page at `/`: signs the owner in, shows their reminders, and completes the snippets to paste.
+// It runs before widget.js, which replaces `window.toolrouter` and keeps its `getToken`.
 (() => {
   "use strict";
-  const page = /** @type {any} */ (window);
-  const HERE = new URL(".", /** @type {HTMLScriptElement} */ (document.currentScript).src);
-  const KEY = `toolrouter:${HERE.pathname}:owner`;
-  const POLICY_VIOLATION = 1008;
+  const globals = /** @type {any} */ (window);
+  const ROOT_URL = new URL(".", /** @type {HTMLScriptElement} */ (document.currentScript).src);
+  const TOKEN_KEY = `toolrouter:${ROOT_URL.pathname}:owner`;
+  const POLICY_VIOLATION = 1008; // A WebSocket close code.
 
   let token = "";
   /** @type {WebSocket | undefined} */
   let socket;
-  let timer = 0;
+  let reconnectTimer = 0;
 
-  /**
-   * Store the token, or with none given read it. Where storage is blocked it lasts for this page.
-   * @param {string} [given]
-   */
-  function keep(given) {
-    token = given ?? token;
+  function storedToken() {
     try {
-      if (given) localStorage.setItem(KEY, given);
-      else if (given === "") localStorage.removeItem(KEY);
-      else token = localStorage.getItem(KEY) ?? "";
-    } catch {}
-    document.getElementById("sign-in")?.toggleAttribute("hidden", !!token);
+      return localStorage.getItem(TOKEN_KEY) ?? "";
+    } catch {
+      return "";
+    }
   }
 
-  /** Move the token out of the address, where a bookmark or a screenshot would give it away. */
-  function takeToken() {
-    const given = /^#token=(.*)/.exec(location.hash)?.[1];
-    if (given === undefined) return false;
+  /** @param {string} newToken Empty to sign out. */
+  function setToken(newToken) {
+    token = newToken;
+    document.getElementById("sign-in")?.toggleAttribute("hidden", !!token);
+    try {
+      if (token) localStorage.setItem(TOKEN_KEY, token);
+      else localStorage.removeItem(TOKEN_KEY);
+    } catch {
+      // Storage is blocked, so the token lasts as long as the page.
+    }
+  }
+
+  /** Remove `#token=` from the URL, where a bookmark would give it away, and return its value. */
+  function takeTokenFromUrl() {
+    const value = /^#token=(.*)/.exec(location.hash)?.[1];
+    if (value === undefined) return undefined;
     history.replaceState(null, "", location.pathname + location.search);
     try {
-      keep(decodeURIComponent(given));
+      return decodeURIComponent(value);
     } catch {
-      keep(given);
+      return value;
     }
-    return true;
   }
 
-  /**
-   * The text says that it is a reminder, and whether it is late.
-   * @param {{text: string, reminder: {due: string}}} frame
-   */
-  function remind({ text, reminder }) {
-    const time = new Date(reminder.due).toLocaleString([], {
+  /** @param {{text: string, reminder: {due: string}}} frame */
+  function showReminder({ text, reminder }) {
+    const due = new Date(reminder.due).toLocaleString([], {
       dateStyle: "medium",
       timeStyle: "short",
     });
-    page.toolrouter.notify(text, time);
-    // The tab is likely in the background when a reminder comes.
+    globals.toolrouter.notify(text, due);
+    // The tab is likely to be in the background when a reminder comes.
     if (document.hidden && !document.title.startsWith("● ")) document.title = `● ${document.title}`;
   }
 
-  function hangUp() {
-    clearTimeout(timer);
+  function disconnect() {
+    clearTimeout(reconnectTimer);
     if (socket) socket.onclose = null;
     socket?.close();
   }
 
-  /** Hold a socket open for reminders, waiting longer after each failure in a row. */
-  async function listen(failures = 0) {
-    hangUp();
+  /** @param {number} failures In a row. Each one doubles the wait. */
+  function reconnectLater(failures) {
+    const delay = Math.min(30_000, 500 * 2 ** failures);
+    reconnectTimer = setTimeout(connect, delay, failures + 1);
+  }
+
+  /** Hold a socket open, on which the service pushes reminders. */
+  async function connect(failures = 0) {
+    disconnect();
     if (!token) return;
-    const again = () => {
-      timer = setTimeout(listen, Math.min(30_000, 500 * 2 ** failures), failures + 1);
-    };
-    const meta = await fetch(new URL("agent/meta", HERE))
+    const meta = await fetch(new URL("agent/meta", ROOT_URL))
       .then((response) => (response.ok ? response.json() : null))
       .catch(() => null);
-    hangUp(); // The token may have changed meanwhile.
-    if (!meta) return again();
+    disconnect(); // The token may have changed during the request, and connected again.
+    if (!meta) return reconnectLater(failures);
     if (!token || !meta.features?.includes("push")) return;
 
-    const opened = (socket = new WebSocket(new URL("ws/chat", HERE).href.replace(/^http/, "ws")));
-    const since = Date.now();
-    let refused = false;
-    opened.onopen = () => opened.send(JSON.stringify({ token }));
-    opened.onmessage = ({ data }) => {
+    const newSocket = new WebSocket(new URL("ws/chat", ROOT_URL).href.replace(/^http/, "ws"));
+    const connectedAt = Date.now();
+    let wasRefused = false;
+    socket = newSocket;
+    socket.onopen = () => newSocket.send(JSON.stringify({ token }));
+    socket.onmessage = ({ data }) => {
       const frame = JSON.parse(data);
-      if (frame.reminder) remind(frame);
-      // The token is the only frame that this page sends.
-      refused ||= frame.type === "error";
+      if (frame.reminder) showReminder(frame);
+      // The token is the only frame that this page sends, so an error is about the token.
+      if (frame.type === "error") wasRefused = true;
     };
-    opened.onclose = ({ code }) => {
-      if (Date.now() - since > 10_000) failures = 0;
-      if (!refused && code !== POLICY_VIOLATION) again();
+    socket.onclose = ({ code }) => {
+      if (wasRefused || code === POLICY_VIOLATION) return;
+      const wasStable = Date.now() - connectedAt > 10_000;
+      reconnectLater(wasStable ? 0 : failures);
     };
   }
 
-  /** Behind a proxy, only the browser knows the public address. */
-  function correctAddresses() {
-    for (const each of document.querySelectorAll("[data-address]")) {
-      const isOrigin = each.getAttribute("data-address") === "origin";
-      each.textContent = isOrigin ? HERE.origin : HERE.href.slice(0, -1);
+  /** Fill in the snippets' URLs. Behind a proxy, only the browser knows the public one. */
+  function completeSnippets() {
+    // The demo's pages are served here, so a tag on another site must say where sources lead.
+    const servesPages = !!document.querySelector("script[data-site]");
+    const texts = {
+      origin: ROOT_URL.origin,
+      root: ROOT_URL.href.slice(0, -1),
+      site: servesPages ? ` data-site="${ROOT_URL.href}"` : "",
+    };
+    for (const [name, text] of Object.entries(texts)) {
+      for (const element of document.querySelectorAll(`[data-address="${name}"]`)) {
+        element.textContent = text;
+      }
     }
   }
 
   /** @param {HTMLElement} button */
-  async function copy(button) {
+  async function copySnippet(button) {
     const code = /** @type {Element} */ (button.previousElementSibling);
     getSelection()?.selectAllChildren(code);
     // Pages served over plain HTTP have no clipboard API.
-    await (navigator.clipboard?.writeText(code.textContent ?? "") ?? document.execCommand("copy"));
-    const words = button.textContent;
+    if (navigator.clipboard) await navigator.clipboard.writeText(code.textContent ?? "");
+    else document.execCommand("copy");
+    const label = button.textContent;
     button.textContent = button.dataset.done ?? "";
-    setTimeout(() => (button.textContent = words), 1500);
+    setTimeout(() => (button.textContent = label), 1500);
   }
 
-  /** iOS leaves the layout as it is when its keyboard rises. */
-  function fitKeyboard() {
+  /** iOS does not resize the layout when its keyboard opens. */
+  function fitAboveKeyboard() {
     if (!document.getElementById("chat") || visualViewport?.scale !== 1) return;
     document.body.style.height = `${visualViewport.height}px`;
     scrollTo(0, 0);
   }
 
-  if (!takeToken()) keep();
-  const shopper = page.toolrouter?.getToken;
-  page.toolrouter = {
-    /** @param {{refused: boolean}} why */
+  setToken(takeTokenFromUrl() ?? storedToken());
+  const getShopperToken = globals.toolrouter?.getToken;
+  globals.toolrouter = {
+    /** @param {{refused: boolean}} reason */
     getToken({ refused }) {
       // A token that the service made for one run is of no use in the next.
-      if (refused) keep("");
-      return shopper?.({ refused }) || token;
+      if (refused) setToken("");
+      return getShopperToken?.({ refused }) || token;
     },
   };
-  addEventListener("toolrouter:ready", () => listen());
-  addEventListener("hashchange", () => {
-    if (takeToken()) page.toolrouter.setToken(token).then(() => listen());
+  addEventListener("toolrouter:ready", () => connect());
+  addEventListener("hashchange", async () => {
+    const newToken = takeTokenFromUrl();
+    if (newToken === undefined) return;
+    setToken(newToken);
+    await globals.toolrouter.setToken(token);
+    connect();
   });
   document.addEventListener("visibilitychange", () => {
     document.title = document.title.replace(/^● /, "");
   });
-  visualViewport?.addEventListener("resize", fitKeyboard);
-  correctAddresses();
+  visualViewport?.addEventListener("resize", fitAboveKeyboard);
+  completeSnippets();
   for (const button of document.querySelectorAll("button")) {
-    if (button.dataset.done) button.onclick = ({ detail }) => detail < 2 && copy(button);
+    if (!button.dataset.done) continue;
+    button.addEventListener("click", (event) => {
+      if (event.detail < 2) copySnippet(button);
+    });
   }
 })();

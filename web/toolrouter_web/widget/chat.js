@@ -1,17 +1,25 @@
-// The conversation and the field to type in, wherever they are placed.
+// The chat's header, log and composer, wherever they are placed.
+
+/** Streamed text is rendered in batches. A `done` that follows at once is then all that shows. */
+const RENDER_DELAY_MS = 50;
 
 /** @param {Child} closeButton */
 function chatView(closeButton) {
   const title = options.title || say("title");
-  const conversation = new Conversation(changed, draw);
-  /** @type {WeakSet<Turn>} Turns whose start has been announced. */
-  const begun = new WeakSet();
-  let frame = 0;
+  const conversation = new Conversation({
+    onReset,
+    onTurnStart,
+    onTurnProgress,
+    onTurnEnd,
+    onCardsChange: render,
+  });
+  let renderTimer = 0;
+  let showsPreview = false;
 
-  const suggestions = slot("suggestions", suggested, () =>
-    suggested().map((question) =>
-      button({ class: "chip" }, () => conversation.ask(question), question),
-    ),
+  const suggestions = region(
+    "suggestions",
+    () => (conversation.turns.length ? [] : suggestedQuestions()),
+    (questions) => questions.map((label) => renderChoice({ label, value: label }, conversation)),
   );
   const greeting = el("p", { class: "greeting" }, options.greeting ?? say("greeting"));
   const log = logView(conversation, greeting, suggestions.element);
@@ -31,17 +39,10 @@ function chatView(closeButton) {
   });
   stop.hidden = true;
 
-  function suggested() {
-    if (conversation.turns.length) return [];
-    const own = options.suggestions?.split("|").map((question) => question.trim());
-    if (own) return own.filter(Boolean);
-    return (meta.suggestions?.length ? meta.suggestions : toolExamples()).slice(0, 4);
-  }
-
   function submit() {
-    // It is not trimmed, since indentation and a last newline belong to a paste.
+    // The text is not trimmed, since indentation and a last newline belong to a paste.
     const question = input.value;
-    if (!question.trim() || conversation.turns.some((turn) => turn.pending)) return;
+    if (!question.trim() || conversation.running) return;
     setDraft("");
     conversation.ask(question);
   }
@@ -59,73 +60,103 @@ function chatView(closeButton) {
     if (input.value) input.style.height = `${input.scrollHeight}px`;
   }
 
-  /** On a touch screen, focus in the field would raise the keyboard over the answer. */
+  /** On a touch screen, focus in the composer would raise the keyboard over the answer. */
   function focus() {
     const target = matchMedia("(pointer: coarse)").matches ? log.element : input;
     target.focus({ preventScroll: true });
   }
 
-  /** @param {Turn} [turn] */
-  function changed(turn) {
-    if (turn?.pending && begun.has(turn)) {
-      // A fast model sends many words between two frames.
-      frame ||= requestAnimationFrame(draw);
-      return;
-    }
-    if (!turn || !begun.has(turn)) log.follow(turn ?? conversation.turns.at(-1));
-    draw();
-    if (!metaRequest && (!turn || turn.kind)) loadMeta().then(draw);
-    if (!turn) {
-      showDraft();
-      return announcer.replaceChildren();
-    }
-    begun.add(turn);
-    announce(progress(turn) || log.spoken(turn));
-    if (turn.status === 413 && !input.value) setDraft(turn.request?.q ?? "");
+  function onReset() {
+    log.follow(conversation.turns.at(-1));
+    render();
+    showDraft();
+    liveRegion.replaceChildren();
+    loadMeta().then(render);
   }
 
-  function draw() {
-    frame = 0;
+  /** @param {Turn} turn */
+  function onTurnStart(turn) {
+    // The button that started it belongs to an earlier turn, which is about to scroll away.
+    if (turn.pending && log.element.contains(shadow.activeElement)) focus();
+    showsPreview = false;
+    log.follow(turn);
+    render();
+    if (turn.pending) announce(progressText(turn));
+  }
+
+  /** @param {Turn} turn */
+  function onTurnProgress(turn) {
+    // A visitor who scrolled down a long quote must see the start of the answer that replaces it.
+    const { isQuote } = currentAnswer(turn);
+    if (showsPreview && !isQuote) log.follow(turn);
+    showsPreview = isQuote;
+    renderTimer ||= setTimeout(render, turn.text ? RENDER_DELAY_MS : 0);
+  }
+
+  /** @param {Turn} turn */
+  function onTurnEnd(turn) {
+    render();
+    announce(log.spokenText(turn));
+    if (turn.status === 413 && !input.value) setDraft(turn.request?.q ?? "");
+    // The service answers, so this is the time to repeat a request for `meta` that failed.
+    if (turn.kind && !metaRequest) loadMeta().then(render);
+  }
+
+  function render() {
+    clearTimeout(renderTimer);
+    renderTimer = 0;
     const focused = /** @type {HTMLElement | null} */ (shadow.activeElement);
-    const { turns } = conversation;
     suggestions.update();
-    log.draw();
-    // Leaving would not stop an approved action, so no button pretends to.
-    send.hidden = turns.some((turn) => turn.pending && turn.question);
-    stop.hidden = !send.hidden;
+    log.render();
+    // Closing the stream would not stop a confirmed action, so only questions have a Stop button.
+    const canStop = conversation.turns.some((turn) => turn.pending && turn.question);
+    send.hidden = canStop;
+    stop.hidden = !canStop;
     if (focused && (!focused.isConnected || focused.hidden)) focus();
   }
 
-  return {
-    title,
-    conversation,
-    focus,
-    parts: [
-      el("div", { class: "header" }, el("h2", {}, title), reset, closeButton),
-      log.element,
-      el("div", { class: "composer" }, input, send, stop),
-      announcer,
-    ],
-    /** Call when the chat comes into view. */
-    async shown() {
-      await conversation.identify();
-      log.follow(conversation.turns.at(-1));
-      draw();
-      showDraft();
-      await loadMeta();
-      draw();
-    },
-  };
+  /** Call when the chat comes into view. */
+  async function onShow() {
+    await conversation.syncVisitor();
+    log.follow(conversation.turns.at(-1));
+    render();
+    showDraft();
+    await loadMeta();
+    render();
+  }
+
+  const children = [
+    el("div", { class: "header" }, el("h2", {}, title), reset, closeButton),
+    log.element,
+    el("div", { class: "composer" }, input, send, stop),
+    liveRegion,
+  ];
+  return { title, conversation, children, focus, onShow };
 }
 
-/** One example of each tool, where it has one in the visitor's script. */
+/** Questions to start with: the owner's, or else the site's, or else the tools' examples. */
+function suggestedQuestions() {
+  if (options.suggestions !== undefined) {
+    const questions = options.suggestions.split("|").map((question) => question.trim());
+    return questions.filter(Boolean);
+  }
+  return (meta.suggestions?.length ? meta.suggestions : toolExamples()).slice(0, 4);
+}
+
+/** One example of each tool, where it has one in the visitor's writing system. */
 function toolExamples() {
-  // Kana and Hangul come first, since both mix with Han. Latin is what is left.
+  const visitorScript = writingSystem(say("greeting"));
+  const examples = [];
+  for (const tool of meta.tools ?? []) {
+    const example = tool.examples.find((text) => writingSystem(text) === visitorScript);
+    if (example && tool.name !== SEARCH_TOOL) examples.push(example);
+  }
+  return examples;
+}
+
+/** @param {string} text */
+function writingSystem(text) {
+  // Kana and Hangul come first, since both mix with Han.
   const scripts = ["Hira", "Hang", "Han", "Cyrl", "Grek", "Arab", "Hebr", "Thai", "Deva"];
-  const scriptOf = (/** @type {string} */ text) =>
-    scripts.find((name) => new RegExp(`\\p{Script=${name}}`, "u").test(text));
-  const fits = (/** @type {string} */ text) => scriptOf(text) === scriptOf(say("greeting"));
-  return (meta.tools ?? [])
-    .filter(({ name }) => name !== "kb_search")
-    .flatMap(({ examples }) => examples.find(fits) ?? []);
+  return scripts.find((name) => new RegExp(`\\p{Script=${name}}`, "u").test(text)) ?? "Latn";
 }

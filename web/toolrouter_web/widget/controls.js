@@ -1,38 +1,56 @@
-// The buttons under a finished turn.
+// The buttons under a finished turn: copy, try again, and feedback.
+
+/** Statuses of a malformed, oversized or expired request, which would fail again if repeated. */
+const PERMANENT_ERRORS = [400, 404, 409, 410, 413];
 
 /**
  * @param {Turn} turn
  * @param {Conversation} conversation
  * @param {boolean} isLast
  */
-function controls(turn, conversation, isLast) {
+function renderControls(turn, conversation, isLast) {
   const retry = () => conversation.retry(turn);
-  // Any tool but the search may have changed something, which asking again would repeat.
-  const searched = turn.steps.every(({ tool }) => tool === "kb_search");
-  const harmless = searched && !turn.changed && !turn.outcome;
   if (turn.error) {
-    // Sent again unchanged, a malformed, oversized or expired request fares no better.
-    const hopeless = [400, 404, 409, 410, 413].includes(turn.status ?? 0);
-    // The owner's words alone change reminders and memory, and the news of it may have been lost.
-    const safe = wasRefused(turn) || (harmless && conversation.visitor !== "owner");
-    const repeatable = isLast && !hopeless && ((turn.question && safe) || turn.decision);
-    return [repeatable && button({ class: "chip" }, retry, say("retry"))];
+    const canRetry = isLast && canRetryError(turn, conversation.visitor === "owner");
+    return [canRetry && button({ class: "chip" }, retry, say("retry"))];
   }
   if (!turn.question || turn.kind === "confirm" || turn.kind === "clarify") return [];
+  const canRetry = isLast && turn.steps.length > 0 && onlySearched(turn);
   return [
     copyButton(say("copy"), turn.code ?? turn.text),
-    isLast && turn.steps.length > 0 && harmless && iconButton("retry", say("retry"), retry),
-    ...(meta.features?.includes("feedback") ? rating(turn, conversation) : []),
+    canRetry && iconButton("retry", say("retry"), retry),
+    ...(isFeedbackOn() ? renderRating(turn, conversation) : []),
   ];
 }
 
 /**
- * A rating counts at once. A comment may follow, and goes with the rating again.
+ * Any tool but the search may have changed something, which asking again would repeat.
+ * @param {Turn} turn
+ */
+function onlySearched({ steps, changed, outcome }) {
+  return steps.every(({ tool }) => tool === SEARCH_TOOL) && !changed && !outcome;
+}
+
+/**
+ * @param {Turn} turn
+ * @param {boolean} isOwner
+ */
+function canRetryError(turn, isOwner) {
+  if (PERMANENT_ERRORS.includes(turn.status ?? 0)) return false;
+  // The service runs a card's action once, however often it is confirmed.
+  if (turn.decision) return true;
+  if (!turn.question) return false;
+  // The owner's message may have set a reminder, with no card, before the connection broke.
+  return wasRejected(turn) || (onlySearched(turn) && !isOwner);
+}
+
+/**
+ * Thumbs up and down, which are sent at once. A comment may follow, and is sent with the rating.
  * @param {Turn} turn
  * @param {Conversation} conversation
  */
-function rating(turn, conversation) {
-  const field = el("input", {
+function renderRating(turn, conversation) {
+  const commentField = el("input", {
     "aria-label": say("comment"),
     placeholder: say("comment"),
     maxlength: 1000,
@@ -40,27 +58,28 @@ function rating(turn, conversation) {
     dir: "auto",
     onkeydown: onEnter(sendComment),
     oninput() {
-      turn.comment = field.value;
+      turn.comment = commentField.value;
       conversation.save();
     },
   });
-  const form = el(
+  const commentBox = el(
     "div",
     { class: "comment", hidden: turn.comment === undefined ? "" : null },
-    field,
+    commentField,
     iconButton("send", say("send_comment"), sendComment),
   );
-  const outcome = el("small");
+  const status = el("small");
   const up = iconButton("up", say("helpful"), () => send(true, ""));
   const down = iconButton("down", say("unhelpful"), () => send(false, ""));
 
-  function showChoice() {
+  function showRating() {
     up.setAttribute("aria-pressed", String(turn.helpful === true));
     down.setAttribute("aria-pressed", String(turn.helpful === false));
   }
 
   function sendComment() {
-    if (field.value.trim()) send(!!turn.helpful, field.value.trim());
+    const comment = commentField.value.trim();
+    if (comment) send(!!turn.helpful, comment);
   }
 
   /**
@@ -70,17 +89,17 @@ function rating(turn, conversation) {
   async function send(helpful, comment) {
     try {
       await conversation.rate(turn, helpful, comment);
-      outcome.textContent = say("thanks");
-      showChoice();
+      status.textContent = say("thanks");
+      showRating();
       if (comment) (helpful ? up : down).focus();
-      form.hidden = !!comment;
-      form.scrollIntoView({ block: "nearest" });
+      commentBox.hidden = !!comment;
+      commentBox.scrollIntoView({ block: "nearest" });
     } catch {
-      outcome.textContent = say("unsent");
+      status.textContent = say("unsent");
     }
-    announce(outcome.textContent);
+    announce(status.textContent);
   }
 
-  showChoice();
-  return [up, down, outcome, form];
+  showRating();
+  return [up, down, status, commentBox];
 }

@@ -1,101 +1,67 @@
-// The conversation as plain data, which is stored as it stands and drawn by turn.js.
+// The conversation: its turns, its cards' states, and the requests that change them.
 
 /**
- * @typedef {{title: string, url: string, snippet: string, heading?: string, date?: string}} Ref
- * @typedef {{tool: string, args: Record<string, unknown>, ok: boolean}} Step
- * @typedef {{description?: string, summary?: string, labels?: Record<string, string>}} Wording
- * @typedef {{id: string, tool: string, args: Record<string, unknown>, expires?: number} & Wording} Action
- * @typedef {{q?: string, tool?: string, args?: object}} Asking
- * @typedef {{session?: string, id: string, approve: boolean}} Decision
- *
- * @typedef {object} Turn A question, a decision or a notice, and what came of it.
- * @property {string} [question] As it is shown.
- * @property {Asking} [request] As it is sent.
- * @property {Decision} [decision]
- * @property {string} [notice] The label of a message that the page posted.
- * @property {boolean} [pending]
- * @property {boolean} [again] A new try at the turn before it, which stays until this has words.
- * @property {string} [id]
- * @property {number} [queue]
- * @property {Step[]} steps
- * @property {Ref[]} refs
- * @property {string[]} links Addresses that the tools gave.
- * @property {Quote[]} [quotes]
- * @property {string} text
- * @property {boolean} [sure]
- * @property {Ref[]} [related]
- * @property {string} [kind]
- * @property {boolean} [incomplete]
- * @property {boolean} [grounded]
- * @property {boolean} [handover]
- * @property {Action} [confirm]
- * @property {boolean} [approved]
- * @property {boolean} [changed] The answer changed something.
- * @property {string} [outcome]
- * @property {Choice[]} [choices]
- * @property {Form} [form]
- * @property {string} [code]
- * @property {boolean} [helpful]
- * @property {string} [comment] Typed, and not yet sent.
- * @property {string} [error]
- * @property {number} [status] The HTTP status of a refusal.
+ * @typedef {object} ConversationListener
+ * @property {() => void} onReset All turns were replaced.
+ * @property {(turn: Turn) => void} onTurnStart
+ * @property {(turn: Turn) => void} onTurnProgress
+ * @property {(turn: Turn) => void} onTurnEnd
+ * @property {() => void} onCardsChange
  */
 
-const KEPT_TURNS = 50;
-const ANSWER_FIELDS = [
-  ...["text", "refs", "kind", "sure", "related", "incomplete", "grounded", "handover"],
-  ...["confirm", "outcome", "changed", "choices", "form", "code"],
-];
+const MAX_STORED_TURNS = 50;
 
 class Conversation {
   /** @type {Turn[]} */
   turns = [];
   /** @type {string | undefined} */
   session;
-  /** @type {{turn: Turn, control: AbortController} | undefined} */
+  /** @type {{turn: Turn, controller: AbortController} | undefined} */
   running;
+  /** The `visitorKey` of the visitor whose turns these are. */
   visitor = "";
-  /** @type {Record<string, string>} The state of each card, as the service last told it. */
+  /** @type {Record<string, string>} The state of each card, as the service last reported it. */
   cards = {};
   cardTimer = 0;
   /** Typed, and not yet asked. */
   draft = "";
 
-  /**
-   * @param {(changed?: Turn) => void} onChange
-   * @param {() => void} onCards
-   */
-  constructor(onChange, onCards) {
-    this.onChange = onChange;
-    this.onCards = onCards;
+  /** @param {ConversationListener} listener */
+  constructor(listener) {
+    this.listener = listener;
   }
 
-  /** Take up what the present visitor said on earlier pages. Each has a record of their own. */
+  /** Load the current visitor's turns from earlier pages. */
   load() {
-    const erased = recall(this.visitor) === null;
+    // Stopping saves, which must not bring back a conversation that signing out erased.
+    const wasErased = readStored(this.visitor) === null;
     this.stop("cut");
-    if (erased) remember(this.visitor, null);
-    if (this.visitor !== visitor()) forgetMeta();
-    this.visitor = visitor();
-    const stored = recall(this.visitor);
+    if (wasErased) writeStored(this.visitor, null);
+
+    if (this.visitor !== visitorKey()) clearMeta();
+    this.visitor = visitorKey();
+    const stored = readStored(this.visitor);
     this.session = stored?.session;
-    this.turns = stored?.turns ?? [];
+    this.turns = stored?.turns.map(createTurn) ?? [];
     this.draft = stored?.draft ?? "";
     this.cards = stored?.cards ?? {};
-    for (const turn of this.turns) if (turn.pending) interrupt(turn, "cut");
-    this.onChange();
-    this.checkCards();
+    for (const turn of this.turns) {
+      if (turn.pending) interruptTurn(turn, "cut");
+    }
+    this.listener.onReset();
+    this.refreshCards();
   }
 
-  /** Make sure that the conversation is the present visitor's. */
-  async identify() {
+  /** Switch to the current visitor's conversation, if the visitor has changed. */
+  async syncVisitor() {
     await renewToken();
-    if (this.visitor !== visitor()) this.load();
+    if (this.visitor !== visitorKey()) this.load();
   }
 
   save() {
     const { session, draft, cards } = this;
-    remember(this.visitor, { session, draft, cards, turns: this.turns.slice(-KEPT_TURNS) });
+    const turns = this.turns.slice(-MAX_STORED_TURNS);
+    writeStored(this.visitor, { session, draft, cards, turns });
   }
 
   reset() {
@@ -103,98 +69,50 @@ class Conversation {
     this.session = undefined;
     this.turns = [];
     this.save();
-    this.onChange();
+    this.listener.onReset();
   }
 
   /** @param {Partial<Turn>} fields */
-  add(fields) {
-    const turn = { steps: [], refs: [], links: [], text: "", ...fields };
+  addTurn(fields) {
+    const turn = createTurn(fields);
     this.turns.push(turn);
     this.save();
-    this.onChange(turn);
+    this.listener.onTurnStart(turn);
+    if (!turn.pending) this.listener.onTurnEnd(turn);
     return turn;
   }
 
   /**
-   * @param {string} question
-   * @param {Asking} request
+   * @param {string} question What is shown as the visitor's message.
+   * @param {ChatRequest} request What is sent.
    */
-  async ask(question, request = { q: question }, again = false) {
-    await this.identify();
+  async ask(question, request = { q: question }, isRetry = false) {
+    await this.syncVisitor();
     const body = { ...request, session: this.session, page: currentPage() };
-    await this.run({ question, request, again }, "chat", body);
+    await this.run({ question, request, isRetry }, "chat", body);
   }
 
   /**
-   * What became of a turn's card. Of two turns with the same card, only the later shows it.
-   * @param {Turn} turn
-   */
-  cardState(turn) {
-    const id = turn.confirm?.id;
-    if (!id || this.turns.filter(({ confirm }) => confirm?.id === id).at(-1) !== turn) return "";
-    const state = this.cards[id] ?? "waiting";
-    if (turn.approved === false && ["waiting", "refused"].includes(state)) return "declined";
-    return turn.approved && state === "waiting" ? "approved" : state;
-  }
-
-  /** @param {Record<string, string>} states The service no longer lists a card that expired. */
-  takeCards(states) {
-    for (const { confirm } of this.turns) {
-      const unsettled = confirm && (this.cards[confirm.id] ?? "waiting") === "waiting";
-      if (confirm && (unsettled || states[confirm.id])) {
-        this.cards[confirm.id] = states[confirm.id] ?? "expired";
-      }
-    }
-    const { expires } =
-      this.turns.find((turn) => this.cardState(turn) === "waiting")?.confirm ?? {};
-    clearTimeout(this.cardTimer);
-    if (!expires) return;
-    // The service is asked then, since this device's clock may be wrong.
-    const wait = Math.min(Math.max(expires * 1000 - Date.now(), 30_000), 3_600_000);
-    this.cardTimer = setTimeout(() => this.checkCards(), wait);
-  }
-
-  /** Another tab, or time, may have settled a card that looks open here. */
-  async checkCards() {
-    const { session, turns } = this;
-    const last = turns.at(-1);
-    const open = turns.some((turn) => ["waiting", "approved"].includes(this.cardState(turn)));
-    if (!open || this.running) return;
-    try {
-      const { cards } = await (
-        await post("cards", { session }, AbortSignal.timeout(15_000))
-      ).json();
-      if (this.turns.at(-1) !== last) return;
-      this.takeCards(cards);
-      this.save();
-      this.onCards();
-    } catch {
-      // The card stays as it is, and the service judges any click on it.
-    }
-  }
-
-  /**
-   * The choice is stored before it is sent, so a reload cannot offer it again.
+   * Confirm or decline a turn's card. The decision is stored first, so a reload cannot repeat it.
    * @param {Turn} turn
    * @param {boolean} approve
    */
   async decide(turn, approve) {
-    await this.identify();
+    await this.syncVisitor();
     if (!turn.confirm || this.cardState(turn) !== "waiting") return;
     turn.approved = approve;
     const decision = { session: this.session, id: turn.confirm.id, approve };
     await this.run({ decision }, "confirm", decision);
-    await this.checkCards();
   }
 
   /** @param {Turn} turn The last one, which the new attempt replaces. */
   async retry(turn) {
-    const { question, decision } = turn;
-    await this.identify();
+    await this.syncVisitor();
     if (!this.turns.includes(turn)) return;
+    // An error goes at once. An answer stays until there is a new one.
     if (turn.error) this.turns.pop();
-    if (question) await this.ask(question, turn.request, turn.again || !turn.error);
-    else if (decision) await this.run({ decision }, "confirm", decision);
+    if (turn.question) await this.ask(turn.question, turn.request, turn.isRetry || !turn.error);
+    else if (turn.decision) await this.run({ decision: turn.decision }, "confirm", turn.decision);
   }
 
   /**
@@ -204,114 +122,157 @@ class Conversation {
    */
   async rate(turn, helpful, comment) {
     await renewToken();
-    await post("feedback", { id: turn.id, helpful, comment }, AbortSignal.timeout(15_000));
+    await post("feedback", { id: turn.id, helpful, comment });
     turn.helpful = helpful;
     turn.comment = comment ? undefined : (turn.comment ?? "");
     this.save();
   }
 
-  /** @param {"stopped" | "cut"} why */
-  stop(why = "stopped") {
-    if (!this.running) return;
-    interrupt(this.running.turn, why);
-    this.finish();
+  /**
+   * Tell the service, once, that the visitor opened a related section.
+   * @param {Turn} turn
+   * @param {string} url
+   */
+  async reportOpened(turn, url) {
+    await loadMeta();
+    if (!isFeedbackOn() || turn.opened?.includes(url)) return;
+    turn.opened = [...(turn.opened ?? []), url];
+    this.save();
+    await renewToken();
+    // The visitor did not ask for this request, so they are not told if it fails.
+    await post("feedback", { id: turn.id, opened: url }).catch(() => {});
   }
 
   /**
+   * The state of a turn's card, or "". Of two turns with the same card, only the later shows it.
+   * @param {Turn} turn
+   */
+  cardState(turn) {
+    const id = turn.confirm?.id;
+    if (!id) return "";
+    const turnsWithCard = this.turns.filter(({ confirm }) => confirm?.id === id);
+    if (turnsWithCard.at(-1) !== turn) return "";
+    const state = this.cards[id] ?? "waiting";
+    if (turn.approved === false && ["waiting", "refused"].includes(state)) return "declined";
+    return turn.approved && state === "waiting" ? "approved" : state;
+  }
+
+  /** @param {Record<string, string>} states By card id. The service leaves out expired cards. */
+  setCardStates(states) {
+    for (const { confirm } of this.turns) {
+      if (!confirm) continue;
+      const knownState = this.cards[confirm.id] ?? "waiting";
+      const stateIfMissing = knownState === "waiting" ? "expired" : knownState;
+      this.cards[confirm.id] = states[confirm.id] ?? stateIfMissing;
+    }
+    clearTimeout(this.cardTimer);
+    const openCard = this.turns.find((turn) => this.cardState(turn) === "waiting")?.confirm;
+    if (!openCard?.expires) return;
+    // This device's clock may be wrong, so the service is asked whether the card has expired.
+    const delay = Math.min(Math.max(openCard.expires * 1000 - Date.now(), 30_000), 3_600_000);
+    this.cardTimer = setTimeout(() => this.refreshCards(), delay);
+  }
+
+  /** Ask for the cards' states. Another tab, or time, may have closed one that looks open here. */
+  async refreshCards() {
+    const states = this.turns.map((turn) => this.cardState(turn));
+    const hasOpenCard = states.includes("waiting") || states.includes("approved");
+    if (!hasOpenCard || this.running) return;
+    const lastTurn = this.turns.at(-1);
+    try {
+      const response = await post("cards", { session: this.session });
+      const { cards } = await response.json();
+      if (this.turns.at(-1) !== lastTurn) return;
+      this.setCardStates(cards);
+      this.save();
+      this.listener.onCardsChange();
+    } catch {
+      // The card stays as it is, and the service checks any click on it.
+    }
+  }
+
+  /** @param {"stopped" | "cut"} reason */
+  stop(reason = "stopped") {
+    if (!this.running) return;
+    const { turn } = this.running;
+    interruptTurn(turn, reason);
+    this.finish(turn);
+  }
+
+  /**
+   * Add a turn, and stream its answer from a route.
    * @param {Partial<Turn>} fields
    * @param {string} route
    * @param {object} body
    */
   async run(fields, route, body) {
     this.stop();
-    const control = new AbortController();
-    const turn = this.add({ ...fields, pending: true });
-    this.running = { turn, control };
+    const controller = new AbortController();
+    const turn = this.addTurn({ ...fields, pending: true });
+    this.running = { turn, controller };
+    let gotCardStates = false;
     try {
-      for await (const event of events(route, body, control)) {
+      for await (const event of streamEvents(route, body, controller)) {
         if (!turn.pending) break;
-        if (event.type === "meta") this.session = event.session;
-        apply(turn, event);
-        if (event.cards) this.takeCards(event.cards);
-        if (turn.again && (turn.text || turn.quotes)) {
-          this.turns.splice(this.turns.indexOf(turn) - 1, 1);
-          turn.again = false;
-        }
+        gotCardStates ||= !!event.cards;
+        this.handleEvent(turn, event);
         if (!turn.pending) break;
-        if (event.type !== "delta") this.save();
-        this.onChange(turn);
       }
     } catch (error) {
-      if (turn.pending && error instanceof Refusal) {
-        turn.status = error.status;
-        breakOff(turn, error.message);
-      } else if (turn.pending && !turn.id) {
-        // A browser does not tell a script whether the service is down or refused its origin.
-        console.warn(`toolrouter: is ${SERVICE} running, with ${location.origin} in \`origins\`?`);
-      }
+      if (turn.pending) this.handleError(turn, error);
     }
-    if (turn.pending) interrupt(turn, turn.id ? "cut" : "unreachable");
-    if (this.running?.turn === turn) this.finish();
-    // Renewing a refused token may have shown that someone else is here now.
-    if (this.visitor === visitor()) return;
-    this.load();
-    this.add({ error: say("changed") });
+    if (turn.pending) interruptTurn(turn, turn.id ? "cut" : "unreachable");
+    this.finish(turn);
+
+    // Renewing a refused token may have shown that someone else is signed in now.
+    if (this.visitor !== visitorKey()) {
+      this.load();
+      this.addTurn({ error: say("changed") });
+    } else if (!gotCardStates) {
+      // Even a turn that broke off may have withdrawn or confirmed a card.
+      await this.refreshCards();
+    }
   }
 
-  finish() {
-    const { turn, control } = this.running ?? {};
+  /**
+   * @param {Turn} turn
+   * @param {any} event
+   */
+  handleEvent(turn, event) {
+    if (event.type === "meta") this.session = event.session;
+    applyEvent(turn, event);
+    if (event.cards) this.setCardStates(event.cards);
+    if (turn.isRetry && (turn.text || turn.preview || turn.kind)) {
+      this.turns.splice(this.turns.indexOf(turn) - 1, 1);
+      turn.isRetry = false;
+    }
+    if (!turn.pending) return;
+    if (event.type !== "delta") this.save();
+    this.listener.onTurnProgress(turn);
+  }
+
+  /**
+   * @param {Turn} turn
+   * @param {unknown} error
+   */
+  handleError(turn, error) {
+    if (error instanceof ServiceError) {
+      turn.status = error.status;
+      failTurn(turn, error.message);
+    } else if (!turn.id) {
+      // A browser does not tell a script whether the service is down or refused its origin.
+      console.warn(
+        `toolrouter: is ${SERVICE_URL} running, with ${location.origin} in \`origins\`?`,
+      );
+    }
+  }
+
+  /** @param {Turn} turn */
+  finish(turn) {
+    if (this.running?.turn !== turn) return;
+    this.running.controller.abort();
     this.running = undefined;
-    control?.abort();
     this.save();
-    this.onChange(turn);
+    this.listener.onTurnEnd(turn);
   }
-}
-
-/**
- * @param {Turn} turn
- * @param {any} event
- */
-function apply(turn, event) {
-  turn.queue = event.queue;
-  if (event.type === "meta") turn.id = event.id;
-  else if (event.type === "delta") turn.text += event.text;
-  else if (event.type === "error") breakOff(turn, event.err || say("failed"));
-  else if (event.type === "tool") {
-    const { tool, args, ok, text, refs = [], quote, marks = [], sure = true } = event;
-    turn.steps.push({ tool, args, ok });
-    // A failed step repeats the model's own arguments, so its addresses are not the tool's.
-    if (ok === false) return;
-    turn.refs.push(...refs);
-    turn.links.push(...refs.map((/** @type {Ref} */ ref) => ref.url));
-    turn.links.push(...addressesIn(`${text ?? ""}\n${quote ?? ""}`));
-    if (quote?.trim()) (turn.quotes ??= []).push({ text: quote.trim(), marks, sure });
-  } else if (event.type === "done") {
-    Object.assign(turn, Object.fromEntries(ANSWER_FIELDS.map((name) => [name, event[name]])));
-    turn.refs ??= [];
-    turn.pending = false;
-  }
-}
-
-/** @param {Turn} turn */
-const wasRefused = ({ status }) => !!status && status < 500;
-
-/**
- * End a turn early. The site's own words, once they have come, are an answer by themselves.
- * @param {Turn} turn
- * @param {string} why The key of a sentence.
- */
-function interrupt(turn, why) {
-  const [quote] = turn.quotes ?? [];
-  if (!quote || layOut(turn).above) return breakOff(turn, say(why));
-  Object.assign(turn, { text: quote.text, sure: quote.sure, kind: "quoted", pending: false });
-}
-
-/**
- * End a turn without an answer. An action may have run all the same, unless the service refused it.
- * @param {Turn} turn
- * @param {string} sentence
- */
-function breakOff(turn, sentence) {
-  turn.error = turn.decision && !wasRefused(turn) ? say("unknown") : sentence;
-  turn.pending = false;
 }

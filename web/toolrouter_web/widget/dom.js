@@ -1,4 +1,4 @@
-// Building blocks. Strings only ever become text nodes, so nothing here can run markup.
+// DOM helpers. Strings only ever become text nodes, so nothing here can run markup.
 
 /** @typedef {Node | string | false | null | undefined} Child */
 
@@ -13,13 +13,14 @@ const ICONS = {
   page: "M6 3h8l5 5v13H6zM14 3v5h5",
   copy: "M9 9h11v11H9zM5 15H4V4h11v1",
   check: "M5 13l4 4L19 7",
+  expand: "M6 9l6 6 6-6",
   retry: "M20 12a8 8 0 1 1-3-6.2L20 9M20 4v5h-5",
   up: "M7 11v9H3v-9zl4-8c2 0 3 1 3 3l-1 4h6l2 2-2 8H7",
   down: "M7 13V4H3v9zl4 8c2 0 3-1 3-3l-1-4h6l2-2-2-8H7",
 };
 
 /**
- * An element with attributes, listeners (`onclick`) and children. Empty ones are left out.
+ * Create an element. Attributes named like `onclick` are listeners. Falsy children are left out.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {Record<string, any>} [attributes]
@@ -31,7 +32,9 @@ function el(tag, attributes = {}, ...children) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (value != null) element.setAttribute(name, value);
   }
-  for (const child of children) if (child) element.append(child);
+  for (const child of children) {
+    if (child) element.append(child);
+  }
   return element;
 }
 
@@ -40,14 +43,15 @@ function icon(name) {
   const svg = document.createElementNS("http://www.w3.org/2000/svg", "svg");
   svg.setAttribute("viewBox", "0 0 24 24");
   svg.setAttribute("aria-hidden", "true");
-  svg
-    .appendChild(document.createElementNS(svg.namespaceURI, "path"))
-    .setAttribute("d", ICONS[name]);
+  const path = document.createElementNS(svg.namespaceURI, "path");
+  path.setAttribute("d", ICONS[name]);
+  svg.append(path);
   return svg;
 }
 
 /**
- * A button acts on a double click once, though the first click may put another in its place.
+ * A button that ignores the second click of a double click, which may have been meant for the
+ * button that stood there before.
  * @param {Record<string, any>} attributes
  * @param {(button: HTMLButtonElement) => unknown} action
  * @param {Child[]} children
@@ -55,7 +59,9 @@ function icon(name) {
  */
 function button(attributes, action, ...children) {
   const element = el("button", { type: "button", ...attributes }, ...children);
-  element.addEventListener("click", (event) => event.detail < 2 && action(element));
+  element.addEventListener("click", (event) => {
+    if (event.detail < 2) action(element);
+  });
   return element;
 }
 
@@ -64,25 +70,29 @@ function button(attributes, action, ...children) {
  * @param {string} label
  * @param {(button: HTMLButtonElement) => unknown} action
  */
-const iconButton = (name, label, action, look = "icon") =>
-  button({ class: look, "aria-label": label, title: label }, action, icon(name));
+function iconButton(name, label, action, className = "icon") {
+  return button({ class: className, "aria-label": label, title: label }, action, icon(name));
+}
 
 /**
- * Other sites open in a new tab, which keeps the conversation at hand.
- * @param {string} href An address that `resolve` gave.
+ * A link. Other sites open in a new tab, which keeps the conversation at hand.
+ * @param {string} href A URL from `resolveUrl`.
  * @param {Child[]} children
  */
 function link(href, ...children) {
-  const away = new URL(href).origin !== location.origin;
-  const how = away ? { target: "_blank", rel: "noopener" } : { onclick: cite };
-  return el("a", { href, ...how }, ...children);
+  if (new URL(href).origin === location.origin) {
+    return el("a", { href, onclick: rememberTarget }, ...children);
+  }
+  return el("a", { href, target: "_blank", rel: "noopener" }, ...children);
 }
 
-/** The one live region. The conversation itself is silent, or each streamed word would be read. */
-const announcer = el("div", { class: "unseen", role: "status" });
+/** The only live region. If the log were one, a screen reader would read every streamed word. */
+const liveRegion = el("div", { class: "visually-hidden", role: "status" });
 
 /** @param {string} text */
-const announce = (text) => announcer.replaceChildren(el("p", {}, text));
+function announce(text) {
+  liveRegion.replaceChildren(el("p", {}, text));
+}
 
 /**
  * @param {string} label
@@ -94,7 +104,7 @@ function copyButton(label, text) {
       await navigator.clipboard.writeText(text);
     } catch {
       // Pages served over plain HTTP have no clipboard API.
-      const field = el("textarea", { class: "unseen" }, text);
+      const field = el("textarea", { class: "visually-hidden" }, text);
       pressed.after(field);
       field.select();
       const copied = document.execCommand("copy");
@@ -109,36 +119,45 @@ function copyButton(label, text) {
 }
 
 /**
- * Safari ends composition before the keydown that confirms it, and only its keyCode tells.
+ * Whether a key belongs to an IME. Safari ends composition before the keydown that confirms it,
+ * and only the keyCode shows that.
  * @param {KeyboardEvent} event
  */
-const composing = (event) => event.isComposing || event.keyCode === 229;
+function isComposing(event) {
+  return event.isComposing || event.keyCode === 229;
+}
 
 /**
- * A keydown listener for which Enter submits, unless it picks an IME candidate or has Shift.
+ * A keydown listener that submits on Enter, unless it picks an IME candidate or Shift is held.
  * @param {() => unknown} submit
  */
-const onEnter = (submit) => (/** @type {KeyboardEvent} */ event) => {
-  if (event.key !== "Enter" || event.shiftKey || composing(event)) return;
-  event.preventDefault();
-  submit();
-};
+function onEnter(submit) {
+  return (/** @type {KeyboardEvent} */ event) => {
+    if (event.key !== "Enter" || event.shiftKey || isComposing(event)) return;
+    event.preventDefault();
+    submit();
+  };
+}
 
 /**
- * An element whose children are rebuilt only when what they show has changed, so that focus and
+ * An element whose children are rendered again only when its state has changed, so that focus and
  * selection in one part of an answer survive an update to another.
- * @param {string} name
- * @param {() => unknown} shows
- * @param {() => Child[]} build
+ * @template State
+ * @param {string} className
+ * @param {() => State} getState Must give JSON values.
+ * @param {(state: State) => Child[]} render
  */
-function slot(name, shows, build) {
-  const element = el("div", { class: name });
-  let shown = "";
-  const update = () => {
-    const state = JSON.stringify([shows()]);
-    if (state === shown) return;
-    shown = state;
-    element.replaceChildren(...el("div", {}, ...build()).childNodes);
-  };
+function region(className, getState, render) {
+  const element = el("div", { class: className });
+  let renderedState = "";
+
+  function update() {
+    const state = getState();
+    const serialized = JSON.stringify([state]);
+    if (serialized === renderedState) return;
+    renderedState = serialized;
+    element.replaceChildren(...el("div", {}, ...render(state)).childNodes);
+  }
+
   return { element, update };
 }

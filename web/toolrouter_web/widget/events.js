@@ -1,11 +1,10 @@
-// What the service says of itself, and the events of an answer.
+// What the service says about itself, and the event stream of an answer.
 
 /**
- * @typedef {{name: string, examples: string[]}} Tool
  * @typedef {object} Meta
  * @property {string[]} [features]
  * @property {string[]} [suggestions]
- * @property {Tool[]} [tools]
+ * @property {{name: string, examples: string[]}[]} [tools]
  * @property {{deadline?: number}} [limits]
  */
 
@@ -16,46 +15,61 @@ let metaRequest;
 
 /** Fetch `/agent/meta` once for a visitor, or again after a failure. Questions work without it. */
 function loadMeta() {
-  const address = `${SERVICE}meta?language=${LANGUAGE || LOCALE.language}`;
-  const asker = visitor();
-  metaRequest ??= fetch(address, { headers: authorization() })
-    .then((response) => (response.status === 401 ? fetch(address) : response))
-    .then((response) => (response.ok ? response.json() : Promise.reject()))
-    .then((body) => void (asker === visitor() && (meta = body)))
-    .catch(() => (metaRequest = undefined));
+  metaRequest ??= fetchMeta().catch(() => {
+    metaRequest = undefined;
+  });
   return metaRequest;
 }
 
-function forgetMeta() {
+async function fetchMeta() {
+  const url = `${SERVICE_URL}meta?language=${PAGE_LANGUAGE}`;
+  const visitor = visitorKey();
+  let response = await fetch(url, { headers: authHeaders() });
+  if (response.status === 401) response = await fetch(url);
+  if (!response.ok) throw new Error(response.statusText);
+  const body = await response.json();
+  if (visitor === visitorKey()) meta = body;
+}
+
+function clearMeta() {
   meta = {};
   metaRequest = undefined;
 }
 
+function isFeedbackOn() {
+  return !!meta.features?.includes("feedback");
+}
+
 /**
- * The events of one answer. A service that stays silent past its own deadline is given up on.
+ * The events of one answer. The request is aborted if the service is silent past its own deadline.
  * @param {string} route
  * @param {object} body
- * @param {AbortController} control
+ * @param {AbortController} controller
  * @returns {AsyncGenerator<any>}
  */
-async function* events(route, body, control) {
+async function* streamEvents(route, body, controller) {
   let timer = 0;
-  const wait = () => {
+
+  function restartTimeout() {
     clearTimeout(timer);
-    timer = setTimeout(() => control.abort(), ((meta.limits?.deadline ?? 60) + 15) * 1000);
-  };
+    const seconds = (meta.limits?.deadline ?? 60) + 15;
+    timer = setTimeout(() => controller.abort(), seconds * 1000);
+  }
+
   try {
-    wait();
-    const response = await post(route, body, control.signal);
+    restartTimeout();
+    const response = await post(route, body, controller.signal);
     const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
-    let rest = "";
+    let partialLine = "";
     while (reader) {
       const { done, value } = await reader.read();
       if (done) return;
-      wait();
-      const lines = (rest + value).split("\n");
-      rest = lines.pop() ?? "";
-      for (const line of lines) if (line.startsWith("data:")) yield JSON.parse(line.slice(5));
+      restartTimeout();
+      const lines = (partialLine + value).split("\n");
+      partialLine = lines.pop() ?? "";
+      for (const line of lines) {
+        if (line.startsWith("data:")) yield JSON.parse(line.slice("data:".length));
+      }
     }
   } finally {
     clearTimeout(timer);

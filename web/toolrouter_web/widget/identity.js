@@ -1,58 +1,63 @@
-// Who the page says that the visitor is. Only the service verifies it.
+// Who the page says that the visitor is. Only the service verifies the token.
 
-/** @typedef {(why: {refused: boolean}) => Promise<string | null> | string | null} TokenSource */
+/** @typedef {(reason: {refused: boolean}) => Promise<string | null> | string | null} GetToken */
 
 const identity = {
   token: options.token ?? "",
-  /** @type {TokenSource | undefined} */
-  source: undefined,
-  /** @type {Promise<undefined> | undefined} The call under way, which others wait for. */
+  /** @type {GetToken | undefined} */
+  getToken: undefined,
+  /** @type {Promise<void> | undefined} The call to `getToken` that is under way. */
   renewal: undefined,
 };
 
 /**
+ * The claims of a JWT, or none for any other token.
  * @param {string} token
  * @returns {{sub?: unknown, exp?: number}}
  */
-function claims(token) {
+function tokenClaims(token) {
   try {
-    return JSON.parse(atob(token.split(".")[1].replace(/-/g, "+").replace(/_/g, "/"))) ?? {};
+    const payload = token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/");
+    return JSON.parse(atob(payload)) ?? {};
   } catch {
     return {};
   }
 }
 
-/** Whose conversation may be shown. The owner's token is the one without a subject. */
-function visitor() {
+/** The key of the current visitor's conversation. Only the owner's token has no subject. */
+function visitorKey() {
   if (!identity.token) return "guest";
-  const { sub } = claims(identity.token);
+  const { sub } = tokenClaims(identity.token);
   return sub == null ? "owner" : `visitor:${sub}`;
 }
 
 /** Ask the page for a token when there is none, it is about to expire, or it was refused. */
 async function renewToken(refused = false) {
   await identity.renewal;
-  const { token, source } = identity;
-  const expiring = (claims(token).exp ?? Infinity) * 1000 < Date.now() + 10_000;
-  if (!source || (token && !expiring && !refused)) return;
-  await (identity.renewal ??= takeToken(source, refused).then(
-    () => (identity.renewal = undefined),
-  ));
+  const { token, getToken } = identity;
+  const expiresSoon = (tokenClaims(token).exp ?? Infinity) * 1000 < Date.now() + 10_000;
+  const isUsable = token && !expiresSoon && !refused;
+  if (!getToken || isUsable) return;
+  identity.renewal ??= requestToken(getToken, refused).then(() => {
+    identity.renewal = undefined;
+  });
+  await identity.renewal;
 }
 
 /**
- * @param {TokenSource} source
+ * @param {GetToken} getToken
  * @param {boolean} refused
  */
-async function takeToken(source, refused) {
-  const { token } = identity;
+async function requestToken(getToken, refused) {
+  const oldToken = identity.token;
   try {
     /** @type {Promise<never>} */
-    const tooLate = new Promise((_, reject) => setTimeout(reject, 10_000, "no reply in 10 s"));
-    const fresh = await Promise.race([source({ refused }), tooLate]);
+    const timeout = new Promise((_, reject) => setTimeout(reject, 10_000, "no reply in 10 s"));
+    const newToken = await Promise.race([getToken({ refused }), timeout]);
     // The page may have changed visitor while this one's token was on its way.
-    const current = identity.token === token && identity.source === source;
-    if (current) identity.token = fresh?.trim() ?? "";
+    if (identity.token === oldToken && identity.getToken === getToken) {
+      identity.token = newToken?.trim() ?? "";
+    }
   } catch (error) {
     console.warn("toolrouter: getToken failed.", error);
   }

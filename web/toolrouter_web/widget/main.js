@@ -1,36 +1,40 @@
 // Puts the widget on the page, and gives the page `window.toolrouter`.
-// scripts.py defines `VERSION`, `CATALOGUES` and `shared`, and calls `start`.
+// scripts.py defines `VERSION`, `CATALOGUES` and `sharedNames`, and calls `start`.
 
 const launcher = iconButton("chat", say("open"), () => openChat(), "launcher primary");
-const trouble = el("p", { class: "trouble", role: "alert" });
+const loadError = el("p", { class: "load-error", role: "alert" });
 /** @type {{chat?: Promise<Placement>, search?: Promise<unknown>, failures: number}} */
 const parts = { failures: 0 };
 
 /**
- * Fetch the rest of the widget, and set it up. Without it, the visitor is told so.
+ * Import the chat or the search dialog, once, and set it up. A failure is shown to the visitor.
  * @param {"chat" | "search"} name
  * @returns {Promise<any>}
  */
 function loadPart(name) {
-  // A browser never asks twice for a module, even one that failed, so the address changes.
-  const query = `language=${LANGUAGE}&version=${VERSION}.${parts.failures}`;
-  trouble.remove();
-  return (parts[name] ??= import(`${SERVICE}widget/${name}.js?${query}`).then(
-    (module) => module.default(shared())(),
-    (error) => {
-      parts[name] = undefined;
-      parts.failures++;
-      trouble.textContent = say("unreachable");
-      root.append(trouble);
-      console.warn(
-        `toolrouter: cannot load from ${SERVICE}. Is it running, and in \`script-src\`?`,
-      );
-      throw error;
-    },
-  ));
+  /** @param {Error} error */
+  function onFailure(error) {
+    parts[name] = undefined;
+    parts.failures++;
+    loadError.textContent = say("unreachable");
+    root.append(loadError);
+    console.warn(
+      `toolrouter: cannot load from ${SERVICE_URL}. Is it running, and in \`script-src\`?`,
+    );
+    throw error;
+  }
+
+  // A browser caches even a failed import, so each attempt needs a URL of its own.
+  const query = `language=${CATALOGUE}&version=${VERSION}.${parts.failures}`;
+  loadError.remove();
+  parts[name] ??= import(`${SERVICE_URL}widget/${name}.js?${query}`).then(
+    (module) => module.default(sharedNames()),
+    onFailure,
+  );
+  return parts[name];
 }
 
-/** @returns {Promise<Placement | undefined>} Nothing when it cannot be loaded. */
+/** @returns {Promise<Placement | undefined>} Undefined when it cannot be loaded. */
 const loadChat = () => loadPart("chat").catch(console.warn);
 
 async function openChat() {
@@ -39,85 +43,71 @@ async function openChat() {
   return chat;
 }
 
-/**
- * What a selector in an attribute matches. A malformed one matches nothing.
- * @param {string | undefined} selector
- */
-function matching(selector) {
-  try {
-    return selector ? [...document.querySelectorAll(selector)] : [];
-  } catch {
-    return [];
-  }
-}
-
 async function mount() {
-  const inline = matching(options.target).length > 0;
-  if (options.target && !inline) {
+  const isInline = queryAll(options.target).length > 0;
+  if (options.target && !isInline) {
     console.warn(`toolrouter: nothing matches data-target="${options.target}", so it floats.`);
   }
-  const place = () => (inline ? matching(options.target)[0] : document.body)?.append(host);
+
+  function attach() {
+    const parent = isInline ? queryAll(options.target)[0] : document.body;
+    parent?.append(host);
+    revealTarget();
+  }
+
   // The page cannot see that these keys go to a text field, and would take them for its shortcuts.
   for (const type of ["keydown", "keypress", "keyup"]) {
     root.addEventListener(type, (event) => event.stopPropagation());
   }
   launcher.setAttribute("aria-haspopup", "dialog");
-  if (!inline) root.append(launcher);
+  if (!isInline) root.append(launcher);
   root.classList.toggle("left", options.side === "left");
-  host.toggleAttribute("inline", inline);
-  place();
-  dress();
+  host.toggleAttribute("inline", isInline);
+  attach();
+  applyTheme();
   listenForSearch();
-  showCited();
-  addEventListener("hashchange", showCited);
+  addEventListener("hashchange", revealTarget);
 
-  // Turbo, htmx and the like swap the body, and may bring back an empty copy of the element.
+  // Turbo, htmx and the like swap the body, and may restore an empty copy of the host element.
   new MutationObserver(async () => {
     if (host.isConnected) return;
-    for (const copy of matching(host.localName)) copy.remove();
-    place();
-    showCited();
-    if (host.isConnected) (await parts.chat)?.moved();
+    for (const copy of queryAll(host.localName)) copy.remove();
+    attach();
+    if (host.isConnected) (await parts.chat)?.reattached();
   }).observe(document.documentElement, { childList: true, subtree: true });
 
-  if (inline || recall("open")) (await loadChat())?.reveal();
+  if (isInline || readStored("open")) (await loadChat())?.show();
 }
 
-function start() {
-  const page = /** @type {any} */ (window);
-  // The tag was pasted twice, or came again with a new body, perhaps for another visitor.
-  if (page.toolrouter?.ask) {
-    dispatchEvent(new CustomEvent("toolrouter:tag", { detail: options.token ?? "" }));
-    return;
-  }
-  addEventListener("toolrouter:tag", (/** @type {any} */ { detail: token }) => {
-    if (token !== (options.token ?? "")) options.token = token;
-  });
-  identity.source = page.toolrouter?.getToken;
-  const parsed = new Promise((ready) => {
-    if (document.readyState !== "loading") ready(null);
-    else addEventListener("DOMContentLoaded", ready);
-  });
-  const mounted = parsed.then(mount);
-
+/**
+ * The object that the page knows as `window.toolrouter`.
+ * @param {Promise<void>} mounted
+ */
+function scriptApi(mounted) {
   /** @param {string | null | undefined} token */
   async function setToken(token) {
     // Whoever uses this tab next must not find what the last visitor said.
-    if (token === null && identity.token) remember(visitor(), null);
+    if (token === null && identity.token) writeStored(visitorKey(), null);
     identity.token = token ?? "";
     await mounted;
-    await (await parts.chat)?.conversation.identify();
+    const chat = await parts.chat;
+    await chat?.conversation.syncVisitor();
   }
-  new MutationObserver(() => setToken(options.token)).observe(script, {
-    attributeFilter: ["data-token"],
-  });
 
-  page.toolrouter = {
-    open: async () => void (await mounted.then(openChat)),
-    close: async () => (await mounted.then(() => parts.chat))?.close(),
+  return {
+    async open() {
+      await mounted.then(openChat);
+    },
+    async close() {
+      await mounted;
+      const chat = await parts.chat;
+      chat?.close();
+    },
     /** @param {string} [text] */
-    search: (text) => mounted.then(() => openSearch(text)),
-    setToken,
+    async search(text) {
+      await mounted;
+      await openSearch(text);
+    },
     /** @param {string} question */
     async ask(question) {
       const chat = await mounted.then(openChat);
@@ -125,23 +115,47 @@ function start() {
     },
     async reset() {
       const chat = await mounted.then(loadChat);
-      await chat?.conversation.identify();
+      await chat?.conversation.syncVisitor();
       chat?.conversation.reset();
     },
     /** @param {string} text */
     async notify(text, label = "") {
       const chat = await mounted.then(loadChat);
-      chat?.reveal();
-      await chat?.conversation.identify();
-      chat?.conversation.add({ text: String(text), notice: String(label) });
+      chat?.show();
+      await chat?.conversation.syncVisitor();
+      chat?.conversation.addTurn({ text: String(text), notice: String(label) });
     },
+    setToken,
     get getToken() {
-      return identity.source;
+      return identity.getToken;
     },
-    set getToken(source) {
-      identity.source = source;
+    set getToken(getToken) {
+      identity.getToken = getToken;
       setToken(options.token);
     },
   };
+}
+
+function start() {
+  const globals = /** @type {any} */ (window);
+  // The tag was pasted twice, or came again with a new body. The first copy gets the new token.
+  if (globals.toolrouter?.ask) {
+    dispatchEvent(new CustomEvent("toolrouter:tag", { detail: options.token ?? "" }));
+    return;
+  }
+  addEventListener("toolrouter:tag", (/** @type {any} */ { detail: token }) => {
+    if (token !== (options.token ?? "")) options.token = token;
+  });
+
+  const domReady = new Promise((resolve) => {
+    if (document.readyState === "loading") addEventListener("DOMContentLoaded", resolve);
+    else resolve(null);
+  });
+  const mounted = domReady.then(mount);
+  const api = scriptApi(mounted);
+  identity.getToken = globals.toolrouter?.getToken;
+  globals.toolrouter = api;
+  const tokenObserver = new MutationObserver(() => api.setToken(options.token));
+  tokenObserver.observe(script, { attributeFilter: ["data-token"] });
   mounted.then(() => dispatchEvent(new Event("toolrouter:ready")));
 }

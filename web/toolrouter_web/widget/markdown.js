@@ -1,17 +1,17 @@
-// The Markdown that answers use, as DOM nodes. Whatever it does not know stays as written.
+// Renders the Markdown that answers use as DOM nodes. Any other syntax stays as written.
 
-const ITEM = /^(\s*)(?:[-*+•]|(\d{1,9})[.)])\s+(.*)/;
+const LIST_ITEM = /^(\s*)(?:[-*+•]|(\d{1,9})[.)])\s+(.*)/;
 const FENCE = /^\s*(`{3,})[^`]*$/;
-const ROW = /^\s*\|.*\|\s*$/;
+const TABLE_ROW = /^\s*\|.*\|\s*$/;
 const HEADING = /^#{1,6}\s+(.*)/;
-const DATED = /[([（](\d{4}-\d\d-\d\d)[)\]）]$/;
+const TRAILING_DATE = /[([（](\d{4}-\d\d-\d\d)[)\]）]$/;
 
-// Lengths are bounded, so that a line full of opening marks takes linear time.
+// Lengths are bounded, so that a line full of opening delimiters takes linear time.
 const INLINE = new RegExp(
   [
     /`(?<code>[^`]{1,500})`/,
     /!?\[(?<label>[^[\]\n]{1,300})\]\((?<target>(?:[^\s()]|\([^\s()]{0,99}\)){1,2000})\)/,
-    /(?<bare>https?:\/\/(?:[^\s<>"`*()[\]\u2018-\u201d\u3000-\u303f\uff00-\uffef]|\(\w{0,99}\)){1,2000})/,
+    /(?<bareUrl>https?:\/\/(?:[^\s<>"`*()[\]\u2018-\u201d\u3000-\u303f\uff00-\uffef]|\(\w{0,99}\)){1,2000})/,
     /(?<![\w*])\*\*(?<strong>[^\s*][^*]{0,500})\*\*/,
     /(?<![\w*)])\*(?<em>[^\s*][^*\n]{0,500})(?<!\s)\*(?![\w*])/,
   ]
@@ -21,159 +21,187 @@ const INLINE = new RegExp(
 );
 
 /**
- * A bare address without the punctuation of the sentence that it ends.
- * @param {string} bare
+ * @param {string} text May end anywhere, as it does while it streams.
+ * @param {Set<string>} allowedUrls The only URLs that become links.
+ * @returns {HTMLElement[]}
  */
-const trimmed = (bare) => bare.replace(/[.,;:!?']{1,9}$/, "");
+function renderMarkdown(text, allowedUrls, depth = 0) {
+  const lines = text.split(/\r?\n/);
+  const blocks = [];
+  let position = 0;
 
-/**
- * The addresses written in a tool's result.
- * @param {string} text
- * @returns {string[]}
- */
-const addressesIn = (text) =>
-  [...text.matchAll(INLINE)].flatMap(({ groups: { target, bare, code, strong, em } = {} }) =>
-    target || bare ? [target ?? trimmed(bare)] : addressesIn(code ?? strong ?? em),
-  );
+  /** @param {(line: string) => boolean} test */
+  function takeWhile(test) {
+    const start = position;
+    while (position < lines.length && test(lines[position])) position++;
+    return lines.slice(start, position);
+  }
 
-/**
- * @param {string} text
- * @param {Set<string>} allowed The only addresses that become links.
- * @returns {(Node | string)[]}
- */
-function inline(text, allowed) {
-  const nodes = [];
-  let end = 0;
-  for (const match of text.matchAll(INLINE)) {
-    const { code, label, target, bare, strong, em } = match.groups ?? {};
-    nodes.push(text.slice(end, match.index));
-    end = match.index + match[0].length;
-    if (code) nodes.push(el("code", {}, code));
-    else if (strong || em)
-      nodes.push(el(em ? "em" : "strong", {}, ...inline(strong ?? em, allowed)));
-    else if (target) {
-      const href = resolve(target);
-      nodes.push(allowed.has(href) ? link(href, label) : `${label} (${target})`);
+  while (position < lines.length) {
+    const line = lines[position++];
+    if (!line.trim()) continue;
+    const fence = FENCE.exec(line)?.[1];
+    const title = HEADING.exec(line)?.[1];
+    if (fence) {
+      const code = takeWhile((next) => !next.trim().startsWith(fence));
+      position++; // The closing fence.
+      blocks.push(renderCode(code.join("\n")));
+    } else if (LIST_ITEM.test(line) && depth < 6) {
+      const rest = takeWhile((next) => continuesList(line, next));
+      blocks.push(renderList([line, ...rest], allowedUrls, depth));
+    } else if (TABLE_ROW.test(line)) {
+      const rest = takeWhile((next) => TABLE_ROW.test(next));
+      blocks.push(renderTable([line, ...rest], allowedUrls));
+    } else if (title) {
+      blocks.push(renderHeading(title, allowedUrls));
     } else {
-      // Chinese puts no space after an address.
-      const readings = [trimmed(bare), trimmed(bare.split(/\p{Script=Han}/u)[0])];
-      const address = readings.find((reading) => allowed.has(resolve(reading))) ?? "";
-      nodes.push(address && link(resolve(address), address), bare.slice(address.length));
+      const paragraph = [line, ...takeWhile(continuesParagraph)].join("\n");
+      blocks.push(el("p", {}, ...renderInline(paragraph, allowedUrls)));
     }
   }
-  return [...nodes, text.slice(end)];
+  return blocks;
+}
+
+/** @param {string} line */
+function continuesParagraph(line) {
+  const startsBlock = [FENCE, LIST_ITEM, TABLE_ROW, HEADING].some((pattern) => pattern.test(line));
+  return line.trim() !== "" && !startsBlock;
+}
+
+/**
+ * Whether a line is blank, indented, or an item of the same kind as the list's first.
+ * @param {string} firstItem
+ * @param {string} line
+ */
+function continuesList(firstItem, line) {
+  if (/^(\s|$)/.test(line)) return true;
+  return LIST_ITEM.test(line) && /^\d/.test(line) === /^\s*\d/.test(firstItem);
 }
 
 /**
  * @param {string[]} lines Items, and the indented lines that belong to them.
- * @param {Set<string>} allowed
+ * @param {Set<string>} allowedUrls
  * @param {number} depth
  */
-function list(lines, allowed, depth) {
-  const [, margin, number] = ITEM.exec(lines[0]) ?? [];
-  /** @type {string[][]} */
+function renderList(lines, allowedUrls, depth) {
+  const [, indent, start] = LIST_ITEM.exec(lines[0]) ?? [];
+  /** @type {string[][]} The lines of each item. */
   const items = [];
   for (const line of lines) {
-    const item = ITEM.exec(line);
-    if (item && (item[1].length <= margin.length || depth > 3)) items.push([item[3]]);
-    else items[items.length - 1].push(line.slice(margin.length).replace(/^\s{1,3}/, ""));
+    const item = LIST_ITEM.exec(line);
+    if (item && (item[1].length <= indent.length || depth > 3)) items.push([item[3]]);
+    else items[items.length - 1].push(line.slice(indent.length).replace(/^\s{1,3}/, ""));
   }
-  const entries = items.map((item) =>
-    el("li", {}, ...markdown(item.join("\n"), allowed, depth + 1)),
+  const list = el(start ? "ol" : "ul", { start });
+  for (const item of items) {
+    list.append(el("li", {}, ...renderMarkdown(item.join("\n"), allowedUrls, depth + 1)));
+  }
+  return list;
+}
+
+/**
+ * @param {string[]} lines The header comes first, with or without a separator row below it.
+ * @param {Set<string>} allowedUrls
+ */
+function renderTable(lines, allowedUrls) {
+  const table = el("table");
+  for (const [index, line] of lines.entries()) {
+    if (index === 1 && /^[\s|:-]+$/.test(line)) continue;
+    const row = table.appendChild(el("tr"));
+    const betweenBars = line.trim().slice(1, -1);
+    for (const cell of betweenBars.split(/(?<!\\)\|/)) {
+      const text = cell.trim().replaceAll("\\|", "|");
+      row.append(el(index === 0 ? "th" : "td", {}, ...renderInline(text, allowedUrls)));
+    }
+  }
+  return el("div", { class: "table", tabindex: 0 }, table);
+}
+
+/**
+ * A heading, with its source text in `data-heading`.
+ * @param {string} title A post's title ends with its date.
+ * @param {Set<string>} allowedUrls
+ */
+function renderHeading(title, allowedUrls) {
+  const [text, date] = title.trim().split(TRAILING_DATE);
+  return el(
+    "p",
+    { class: "heading", "data-heading": text.trim() },
+    ...renderInline(text, allowedUrls),
+    date && el("small", {}, formatDate(date)),
   );
-  return el(number ? "ol" : "ul", { start: number }, ...entries);
-}
-
-/**
- * @param {string[]} lines The header comes first, with or without a rule below it.
- * @param {Set<string>} allowed
- */
-function table(lines, allowed) {
-  const rows = lines
-    .filter((line, index) => index !== 1 || !/^[\s|:-]+$/.test(line))
-    .map((line, index) => {
-      const cells = line
-        .trim()
-        .slice(1, -1)
-        .split(/(?<!\\)\|/);
-      const texts = cells.map((cell) => cell.trim().replaceAll("\\|", "|"));
-      return el(
-        "tr",
-        {},
-        ...texts.map((text) => el(index ? "td" : "th", {}, ...inline(text, allowed))),
-      );
-    });
-  return el("div", { class: "table", tabindex: 0 }, el("table", {}, ...rows));
-}
-
-/**
- * @param {string} title That of a post ends in its date.
- * @param {Set<string>} allowed
- */
-function heading(title, allowed) {
-  const [words, date] = title.trim().split(DATED);
-  const day = date && el("small", {}, dayOf(date));
-  return el("p", { class: "heading" }, ...inline(words, allowed), day);
 }
 
 /** @param {string} code */
-const codeBlock = (code) =>
-  el(
-    "div",
-    { class: "code", dir: "ltr" },
-    el("pre", {}, el("code", {}, code)),
-    copyButton(say("copy_code"), code),
-  );
+function renderCode(code) {
+  const block = el("pre", {}, el("code", {}, code));
+  return el("div", { class: "code", dir: "ltr" }, block, copyButton(say("copy_code"), code));
+}
 
 /**
- * @param {string} text May stop anywhere, as it does while it streams.
- * @param {Set<string>} allowed
- * @returns {HTMLElement[]}
+ * @param {string} text
+ * @param {Set<string>} allowedUrls
+ * @returns {(Node | string)[]}
  */
-function markdown(text, allowed, depth = 0) {
-  const lines = text.split(/\r?\n/);
-  const blocks = [];
-  let at = 0;
-  const takeWhile = (/** @type {(line: string) => unknown} */ fits) => {
-    const start = at;
-    while (at < lines.length && fits(lines[at])) at++;
-    return lines.slice(start, at);
-  };
-  const isProse = (/** @type {string} */ line) =>
-    line.trim() && ![FENCE, ITEM, ROW, HEADING].some((pattern) => pattern.test(line));
-
-  while (at < lines.length) {
-    const line = lines[at];
-    const fence = FENCE.exec(line)?.[1];
-    const item = depth < 6 && ITEM.exec(line);
-    if (!line.trim()) at++;
-    else if (fence) {
-      at++;
-      blocks.push(codeBlock(takeWhile((next) => !next.trim().startsWith(fence)).join("\n")));
-      at++;
-    } else if (item) {
-      const alike = (/** @type {string} */ next) =>
-        ITEM.test(next) && /^\d/.test(next) === !!item[2];
-      blocks.push(
-        list(
-          takeWhile((next) => next === line || /^(\s|$)/.test(next) || alike(next)),
-          allowed,
-          depth,
-        ),
-      );
-    } else if (ROW.test(line))
-      blocks.push(
-        table(
-          takeWhile((next) => ROW.test(next)),
-          allowed,
-        ),
-      );
-    else {
-      at++;
-      const title = HEADING.exec(line)?.[1];
-      if (title) blocks.push(heading(title, allowed));
-      else blocks.push(el("p", {}, ...inline([line, ...takeWhile(isProse)].join("\n"), allowed)));
+function renderInline(text, allowedUrls) {
+  const nodes = [];
+  let position = 0;
+  for (const match of text.matchAll(INLINE)) {
+    const { code, label, target, bareUrl, strong, em } = match.groups ?? {};
+    nodes.push(text.slice(position, match.index));
+    position = match.index + match[0].length;
+    if (code) {
+      nodes.push(el("code", {}, code));
+    } else if (strong || em) {
+      nodes.push(el(em ? "em" : "strong", {}, ...renderInline(strong ?? em, allowedUrls)));
+    } else if (target) {
+      const href = resolveUrl(target);
+      nodes.push(allowedUrls.has(href) ? link(href, label) : `${label} (${target})`);
+    } else {
+      nodes.push(...renderBareUrl(bareUrl, allowedUrls));
     }
   }
-  return blocks;
+  return [...nodes, text.slice(position)];
+}
+
+/**
+ * @param {string} text A URL, and perhaps the rest of a sentence.
+ * @param {Set<string>} allowedUrls
+ */
+function renderBareUrl(text, allowedUrls) {
+  // Chinese puts no space after a URL.
+  const candidates = [text, text.split(/\p{Script=Han}/u)[0]].map(trimPunctuation);
+  const url = candidates.find((candidate) => allowedUrls.has(resolveUrl(candidate)));
+  return url ? [link(resolveUrl(url), url), text.slice(url.length)] : [text];
+}
+
+/** @param {string} url */
+function trimPunctuation(url) {
+  return url.replace(/[.,;:!?']{1,9}$/, "");
+}
+
+/**
+ * The URLs that are written in a Markdown text.
+ * @param {string} text
+ * @returns {string[]}
+ */
+function findUrls(text) {
+  const urls = [];
+  for (const match of text.matchAll(INLINE)) {
+    const { code, target, bareUrl, strong, em } = match.groups ?? {};
+    if (target) urls.push(target);
+    else if (bareUrl) urls.push(trimPunctuation(bareUrl));
+    else urls.push(...findUrls(code ?? strong ?? em));
+  }
+  return urls;
+}
+
+/**
+ * The text that a piece of Markdown shows.
+ * @param {string} markdown
+ */
+function stripMarkdown(markdown) {
+  const allowedUrls = new Set(findUrls(markdown).map(resolveUrl).filter(Boolean));
+  const blocks = renderMarkdown(markdown, allowedUrls);
+  return blocks.map((block) => block.textContent).join(" ");
 }

@@ -1,55 +1,69 @@
-// What the widget learns from the page that embeds it.
+// What the widget reads from the page that embeds it, and what it stores in the tab.
 
 const script = /** @type {HTMLScriptElement} */ (
   document.currentScript ?? document.querySelector('script[src*="widget.js"]')
 );
 const options = script.dataset;
-const SERVICE = new URL(".", script.src).href;
+const SERVICE_URL = new URL(".", script.src).href;
 
 /**
- * The address as a link may hold it, or "" unless it is http(s).
- * @param {string} address
+ * The absolute URL for a link, or "" unless it is http(s). A path from the root is below `data-site`.
+ * @param {string | undefined} address
  */
-function resolve(address) {
+function resolveUrl(address) {
   if (!address) return "";
   try {
-    const site = /^\/(?![/\\])/.test(address) && options.site?.replace(/\/?$/, "/");
-    const url = site
-      ? new URL("." + address, new URL(site, location.href))
-      : new URL(address, location.href);
+    let url = new URL(address, location.href);
+    if (options.site && /^\/(?![/\\])/.test(address)) {
+      const site = new URL(options.site.replace(/\/?$/, "/"), location.href);
+      url = new URL(`.${address}`, site);
+    }
     return /^https?:$/.test(url.protocol) ? url.href : "";
   } catch {
     return "";
   }
 }
 
-/** This page, as the index knows it: below `data-site` by its path, else by its address. */
+/** This page as the index knows it: by its path below `data-site`, or else by its URL. */
 function currentPage() {
-  const address = location.href.split("#")[0].slice(0, 2000);
-  const site = options.site && resolve("/");
-  return site && address.startsWith(site) ? address.slice(site.length - 1) : address;
+  const url = location.href.split("#")[0].slice(0, 2000);
+  const site = options.site && resolveUrl("/");
+  return site && url.startsWith(site) ? url.slice(site.length - 1) : url;
 }
 
 /**
- * What this tab stored under the name, or null.
+ * The page's elements that match a selector. A missing or malformed selector matches nothing.
+ * @param {string | undefined} selector
+ */
+function queryAll(selector) {
+  try {
+    return selector ? [...document.querySelectorAll(selector)] : [];
+  } catch {
+    return [];
+  }
+}
+
+/**
+ * The value that this tab stored under the name, or null.
  * @param {string} name
  * @returns {any}
  */
-function recall(name) {
+function readStored(name) {
   try {
-    return JSON.parse(sessionStorage.getItem(`toolrouter:${SERVICE}:${name}`) ?? "null");
+    return JSON.parse(sessionStorage.getItem(`toolrouter:${SERVICE_URL}:${name}`) ?? "null");
   } catch {
     return null;
   }
 }
 
 /**
+ * Store a value until the tab closes.
  * @param {string} name
  * @param {unknown} value Null erases it.
  */
-function remember(name, value) {
+function writeStored(name, value) {
+  const key = `toolrouter:${SERVICE_URL}:${name}`;
   try {
-    const key = `toolrouter:${SERVICE}:${name}`;
     if (value === null) sessionStorage.removeItem(key);
     else sessionStorage.setItem(key, JSON.stringify(value));
   } catch {

@@ -4,42 +4,47 @@
  * @typedef {object} Placement
  * @property {Conversation} conversation
  * @property {() => void} open
- * @property {() => void} reveal Opens it without taking the focus.
+ * @property {() => void} show Opens it without taking the focus.
  * @property {() => void} close
- * @property {() => void} moved Call when the page has put the widget in a new body.
+ * @property {() => void} reattached Call when the widget has been put in a new body.
  */
 
-/** What `loadPart` runs. */
+/** The entry point, which `loadPart` runs. */
 function chatPart() {
   const placement = host.hasAttribute("inline") ? placeInline() : placeFloating();
   const { conversation } = placement;
   addEventListener("pagehide", () => conversation.stop("cut"));
-  // The back button may revive this page after the conversation went on in another.
-  addEventListener("pageshow", (event) => event.persisted && conversation.load());
-  addEventListener("focus", () => conversation.checkCards());
-  document.addEventListener("visibilitychange", () => document.hidden || conversation.checkCards());
+  // The back button may restore this page from a cache after the conversation went on in another.
+  addEventListener("pageshow", (event) => {
+    if (event.persisted) conversation.load();
+  });
+  addEventListener("focus", () => conversation.refreshCards());
+  document.addEventListener("visibilitychange", () => {
+    if (!document.hidden) conversation.refreshCards();
+  });
   return placement;
 }
 
 /** @returns {Placement} */
 function placeInline() {
   const chat = chatView(null);
-  // A box of a fixed height may hold more than the chat, such as a heading.
-  const sizes = new ResizeObserver(() => {
-    const box = host.parentElement;
-    host.style.setProperty("--taken", "0px");
-    if (box) host.style.setProperty("--taken", `${box.scrollHeight - box.clientHeight}px`);
+  // A container of a fixed height may hold more than the chat, such as a heading.
+  const resizeObserver = new ResizeObserver(() => {
+    const container = host.parentElement;
+    if (!container) return;
+    host.style.setProperty("--overflow", "0px");
+    host.style.setProperty("--overflow", `${container.scrollHeight - container.clientHeight}px`);
   });
 
-  function reveal() {
-    sizes.disconnect();
-    if (host.parentElement) sizes.observe(host.parentElement);
-    chat.shown();
+  function show() {
+    resizeObserver.disconnect();
+    if (host.parentElement) resizeObserver.observe(host.parentElement);
+    chat.onShow();
   }
 
   root.classList.add("inline");
-  root.append(el("section", { class: "panel", "aria-label": chat.title }, ...chat.parts));
-  return { conversation: chat.conversation, open: chat.focus, reveal, moved: reveal, close() {} };
+  root.append(el("section", { class: "panel", "aria-label": chat.title }, ...chat.children));
+  return { conversation: chat.conversation, open: chat.focus, show, reattached: show, close() {} };
 }
 
 /**
@@ -47,78 +52,82 @@ function placeInline() {
  * @returns {Placement}
  */
 function placeFloating() {
-  const small = matchMedia("(max-width: 520px), (max-height: 480px)");
-  const roomy = matchMedia("(min-width: 1200px)");
-  const chat = chatView(iconButton("close", say("close"), () => close()));
-  const panel = el("dialog", { class: "panel", "aria-label": chat.title }, ...chat.parts);
+  const wideScreen = matchMedia("(min-width: 1200px)");
+  const chat = chatView(iconButton("close", say("close"), close));
+  const panel = el("dialog", { class: "panel", "aria-label": chat.title }, ...chat.children);
   /** @type {Element | null} */
   let opener = null;
-  const onSheet = () => history.state?.toolrouter;
 
-  function reveal() {
+  function show() {
     if (panel.open) return;
-    if (small.matches) panel.showModal();
+    if (smallScreen.matches) panel.showModal();
     else panel.setAttribute("open", "");
-    // With an entry of its own in the history, a phone's Back closes the sheet and keeps the page.
-    if (small.matches && !onSheet()) history.pushState({ ...history.state, toolrouter: true }, "");
-    root.classList.toggle("sheet", small.matches);
+    pushSheetEntry();
+    root.classList.toggle("sheet", smallScreen.matches);
     launcher.hidden = true;
-    remember("open", true);
-    chat.shown();
+    writeStored("open", true);
+    chat.onShow();
   }
 
   function open() {
     if (!panel.open) opener = document.activeElement;
-    reveal();
+    show();
     chat.focus();
   }
 
-  function close(stepBack = true) {
-    if (launcher.hidden === false) return;
-    if (stepBack && onSheet()) history.back();
-    const hadFocus = panel.matches(":focus-within") || small.matches;
+  function close() {
+    if (!launcher.hidden) return;
+    popSheetEntry();
+    hide();
+  }
+
+  function hide() {
+    const hadFocus = panel.matches(":focus-within") || smallScreen.matches;
     panel.close();
     launcher.hidden = false;
-    remember("open", false);
+    writeStored("open", false);
     if (!hadFocus) return;
     launcher.focus();
-    // When the launcher opened it, the opener is the body or the widget, and neither takes focus.
+    // When the launcher opened it, the opener is the body or the host, and neither takes focus.
     if (opener instanceof HTMLElement && opener !== document.body) opener.focus();
   }
 
-  /** Open it afresh, as a window or a sheet. */
+  /** Open it again, as a window or as a sheet, whichever fits now. */
   function reopen() {
     if (!panel.open) return;
     const focused = /** @type {HTMLElement | null} */ (panel.querySelector(":focus"));
     panel.close();
-    reveal();
+    show();
     focused?.focus();
   }
 
-  panel.addEventListener("close", () => panel.open || close());
+  panel.addEventListener("close", () => {
+    if (!panel.open) close();
+  });
   panel.addEventListener("keydown", (event) => {
-    if (event.key !== "Escape" || composing(event)) return;
+    if (event.key !== "Escape" || isComposing(event)) return;
     event.preventDefault();
     close();
   });
   // After a source was followed, the focus is in the page. Its own fields and dialogs come first.
   addEventListener("keydown", ({ key, target, defaultPrevented }) => {
-    const theirs = target instanceof Element && target.closest("input, textarea, select, dialog");
-    if (key === "Escape" && !defaultPrevented && !theirs) close();
+    const inControl =
+      target instanceof Element && target.closest("input, textarea, select, dialog");
+    if (key === "Escape" && !defaultPrevented && !inControl) close();
   });
-  addEventListener("popstate", () => small.matches && !onSheet() && close());
-  panel.addEventListener("click", (event) => {
-    const source = /** @type {Element} */ (event.target).closest("a:not([target])");
-    // Only a wide window has room for the chat beside the text that the visitor asked to see.
-    if (!source || roomy.matches || event.ctrlKey || event.metaKey) return;
-    close(false);
-    if (!onSheet()) return;
-    event.preventDefault();
-    location.replace(/** @type {HTMLAnchorElement} */ (source).href);
+  addEventListener("popstate", () => {
+    if (smallScreen.matches && !hasSheetEntry()) close();
   });
-  small.addEventListener("change", reopen);
-  followViewport();
+  // Only a wide window has room for the chat beside the section that a link leads to.
+  // The listener is on the root so that it hears of the search dialog's links too.
+  root.addEventListener("click", (event) => {
+    if (!panel.open || wideScreen.matches || !followedLink(event)) return;
+    hide();
+    replaceSheetEntry(event);
+  });
+  smallScreen.addEventListener("change", reopen);
+  trackViewport();
 
   root.append(panel);
-  return { conversation: chat.conversation, open, reveal, close, moved: reopen };
+  return { conversation: chat.conversation, open, show, close, reattached: reopen };
 }

@@ -1,15 +1,16 @@
 // The search dialog: sections as the visitor types, under a first row that asks the assistant.
 
-const TYPING_PAUSE = 60; // Milliseconds.
+const DEBOUNCE_MS = 60;
 
-/** What `loadPart` runs. It gives the function that opens the dialog. */
+/** The entry point, which `loadPart` runs. Returns the function that opens the dialog. */
 function searchPart() {
   let request = new AbortController();
-  let timer = 0;
+  let debounceTimer = 0;
+  let addedHistoryEntry = false;
   const input = el("input", {
     role: "combobox",
     "aria-label": say("search"),
-    "aria-controls": "found",
+    "aria-controls": "results",
     "aria-autocomplete": "list",
     placeholder: say("search"),
     autocomplete: "off",
@@ -18,129 +19,173 @@ function searchPart() {
     enterkeyhint: "go",
     maxlength: 500,
     dir: "auto",
-    oninput: (/** @type {InputEvent} */ event) => typed(event.isComposing),
-    oncompositionend: () => typed(),
-    onkeydown,
+    oninput: (/** @type {InputEvent} */ event) => onInput(event.isComposing),
+    oncompositionend: () => onInput(),
+    onkeydown: onKeyDown,
   });
-  const asking = el("span", { dir: "auto" });
-  const askRow = el("div", { role: "option", id: "ask", onclick: ask }, icon("chat"), asking);
-  const found = el("div", { role: "listbox", id: "found", "aria-label": say("results") }, askRow);
+  const askLabel = el("span", { dir: "auto" });
+  const askRow = el("div", { role: "option", id: "ask", onclick: ask }, icon("chat"), askLabel);
+  const results = el("div", { role: "listbox", id: "results", "aria-label": say("results") });
   const status = el("p", { role: "status" });
-  const close = iconButton("close", say("close"), () => dialog.close());
   const dialog = el(
     "dialog",
     { class: "search", "aria-label": say("search") },
-    el("div", { class: "field" }, icon("search"), input, close),
-    found,
+    el("div", { class: "field" }, icon("search"), input, iconButton("close", say("close"), close)),
+    results,
     status,
   );
-  const rows = () => [...found.querySelectorAll("[role=option]")];
-  const chosen = () => found.querySelector("[aria-selected=true]") ?? askRow;
 
-  /** @param {Element} row */
-  function choose(row) {
-    for (const each of rows()) each.setAttribute("aria-selected", String(each === row));
-    input.setAttribute("aria-activedescendant", row.id);
+  /** @returns {HTMLElement[]} */
+  const allRows = () => [askRow, ...results.querySelectorAll("a")];
+  const selectedRow = () =>
+    allRows().find((row) => row.getAttribute("aria-selected") === "true") ?? askRow;
+
+  /** @param {HTMLElement} selected */
+  function select(selected) {
+    for (const row of allRows()) row.setAttribute("aria-selected", String(row === selected));
+    input.setAttribute("aria-activedescendant", selected.id);
+  }
+
+  /** @param {boolean} expanded */
+  function setExpanded(expanded) {
+    results.hidden = !expanded;
+    input.setAttribute("aria-expanded", String(expanded));
   }
 
   /** @param {KeyboardEvent} event */
-  function onkeydown(event) {
-    const step = { ArrowDown: 1, ArrowUp: -1, Enter: 0 }[event.key];
-    if (step === undefined || composing(event) || found.hidden) return;
+  function onKeyDown(event) {
+    const isOurKey = ["ArrowDown", "ArrowUp", "Enter"].includes(event.key);
+    if (!isOurKey || isComposing(event) || results.hidden) return;
     event.preventDefault();
-    if (!step) return /** @type {HTMLElement} */ (chosen()).click();
-    const all = rows();
-    choose(all[(all.indexOf(chosen()) + step + all.length) % all.length]);
-    chosen().scrollIntoView({ block: "nearest" });
+    if (event.key === "Enter") return selectedRow().click();
+    const rows = allRows();
+    const next = rows.indexOf(selectedRow()) + (event.key === "ArrowDown" ? 1 : -1);
+    select(rows[(next + rows.length) % rows.length]);
+    selectedRow().scrollIntoView({ block: "nearest" });
   }
 
-  function ask() {
-    dialog.close();
-    openChat().then((chat) => chat?.conversation.ask(input.value.trim()));
-  }
-
-  function typed(unfinished = false) {
-    const q = input.value.trim();
+  function onInput(composing = false) {
+    const query = input.value.trim();
     request.abort();
-    clearTimeout(timer);
-    asking.textContent = say("ask", { question: q });
-    found.hidden = !q;
-    input.setAttribute("aria-expanded", String(!!q));
-    choose(askRow);
-    if (q) timer = setTimeout(look, TYPING_PAUSE, q, unfinished);
-    else show([], say("search_hint"));
+    clearTimeout(debounceTimer);
+    askLabel.textContent = say("ask", { question: query });
+    setExpanded(!!query);
+    select(askRow);
+    if (query) debounceTimer = setTimeout(search, DEBOUNCE_MS, query, composing);
+    else showResults([], say("search_hint"));
   }
 
   /**
-   * @param {string} q
-   * @param {boolean} unfinished An IME is still composing, so `q` may end in pinyin.
+   * @param {string} query
+   * @param {boolean} composing An IME is still composing, so the query may end in pinyin.
    */
-  async function look(q, unfinished) {
-    const { signal } = (request = new AbortController());
+  async function search(query, composing) {
+    request = new AbortController();
+    const { signal } = request;
     try {
-      const { refs, marks } = await (await post("suggest", { q }, signal)).json();
-      if (signal.aborted || (unfinished && !refs.length)) return;
+      const response = await post("suggest", { q: query, language: PAGE_LANGUAGE }, signal);
+      const { refs, marks } = await response.json();
+      if (signal.aborted || (composing && !refs.length)) return;
       const count = refs.length ? say("found", { count: refs.length }) : say("not_found");
-      show(pageGroups(refs, marks), count);
-    } catch {
-      if (!signal.aborted) show([], say("search_failed"));
+      showResults(groupByPage(refs, marks), count);
+    } catch (error) {
+      if (signal.aborted) return;
+      // The assistant would refuse this origin or token too, so it is not offered.
+      const isForbidden = error instanceof ServiceError && [401, 403].includes(error.status);
+      setExpanded(!isForbidden);
+      showResults([], isForbidden ? error.message : say("search_failed"));
     }
   }
 
   /**
    * @param {Element[]} groups
-   * @param {string} words
+   * @param {string} message
    */
-  function show(groups, words) {
-    const before = chosen();
-    /** @param {Element} row */
-    const named = (row) => `${row.getAttribute("href")} ${row.querySelector("b")?.textContent}`;
-    found.replaceChildren(askRow, ...groups);
-    status.textContent = words;
-    // A visitor who is quicker than the reply keeps the row that they went to.
-    choose(rows().find((row) => named(row) === named(before)) ?? askRow);
+  function showResults(groups, message) {
+    /** @param {HTMLElement} row */
+    const keyOf = (row) => `${row.getAttribute("href")} ${row.dataset.heading}`;
+    const selectedKey = keyOf(selectedRow());
+    results.replaceChildren(askRow, ...groups);
+    status.textContent = message;
+    // A visitor who is quicker than the reply keeps the row that they moved to.
+    select(allRows().find((row) => keyOf(row) === selectedKey) ?? askRow);
   }
 
-  dialog.addEventListener("click", ({ target, ctrlKey, metaKey }) => {
-    const followed = /** @type {Element} */ (target).closest("a") && !ctrlKey && !metaKey;
-    if (followed || target === dialog) dialog.close();
-  });
-  dialog.addEventListener("close", () => request.abort());
-  followViewport();
-  root.append(dialog);
+  async function ask() {
+    await close();
+    const chat = await openChat();
+    chat?.conversation.ask(input.value.trim());
+  }
 
-  return (/** @type {string | undefined} */ text) => {
+  /** @param {string} [text] */
+  function open(text) {
     if (dialog.matches(":modal")) return;
     dialog.close(); // A swapped body leaves it open, but no longer modal.
     dialog.showModal();
-    input.value = text || input.value;
-    if (!text) input.select();
-    // What was found before may have been for another visitor.
-    show([], "");
-    renewToken().then(() => typed());
-    typed();
-  };
+    addedHistoryEntry = smallScreen.matches && !hasSheetEntry();
+    pushSheetEntry();
+    if (text) input.value = text;
+    else input.select();
+    // The earlier results may have been for another visitor.
+    showResults([], "");
+    renewToken().then(() => onInput());
+    onInput();
+  }
+
+  async function close() {
+    const popsEntry = addedHistoryEntry;
+    addedHistoryEntry = false;
+    request.abort();
+    dialog.close();
+    if (popsEntry) await popSheetEntry();
+  }
+
+  dialog.addEventListener("click", (event) => {
+    if (followedLink(event)) {
+      addedHistoryEntry = false;
+      close();
+      replaceSheetEntry(event);
+    } else if (event.target === dialog) {
+      close(); // The click was on the backdrop.
+    }
+  });
+  dialog.addEventListener("close", () => {
+    if (!dialog.open) close();
+  });
+  addEventListener("popstate", () => {
+    if (!hasSheetEntry()) close();
+  });
+  trackViewport();
+  root.append(dialog);
+  return open;
 }
 
 /**
- * Sections under their pages, in the order of each page's best.
+ * Rows of sections under their pages' titles, in the order of each page's best section.
  * @param {Ref[]} refs
- * @param {string[]} marks
+ * @param {string[]} marks The words to highlight.
  */
-function pageGroups(refs, marks) {
+function groupByPage(refs, marks) {
   /** @type {Map<string, HTMLElement>} */
   const groups = new Map();
-  for (const [number, { title, heading, snippet, url, page }] of refs.entries()) {
-    const href = resolve(url);
+  for (const [index, { title, heading, snippet, url, page }] of refs.entries()) {
+    const href = resolveUrl(url);
     if (!href) continue;
-    const name = el("small", { "aria-hidden": "true", dir: "auto" }, title);
-    const group = groups.get(title + page) ?? el("div", { role: "group", "aria-label": title }, name);
+    let group = groups.get(title + page);
+    if (!group) {
+      const name = el("small", { "aria-hidden": "true", dir: "auto" }, title);
+      highlight(name, marks);
+      group = el("div", { role: "group", "aria-label": title }, name);
+      groups.set(title + page, group);
+    }
     const lines = [el("b", {}, heading || title), el("small", {}, snippet)];
-    for (const line of [name, ...lines]) highlight(line, marks);
+    for (const line of lines) highlight(line, marks);
     const row = link(href, icon("page"), el("span", { dir: "auto" }, ...lines));
-    Object.assign(row, { id: `found-${number}`, tabIndex: -1 }).setAttribute("role", "option");
+    row.id = `result-${index}`;
+    row.tabIndex = -1;
+    row.dataset.heading = heading || title;
+    row.setAttribute("role", "option");
     group.append(row);
-    groups.set(title + page, group);
   }
   return [...groups.values()];
 }

@@ -1,7 +1,7 @@
 // Requests to the service.
 
-/** A failure whose message is a sentence for the visitor. */
-class Refusal extends Error {
+/** An HTTP error whose message can be shown to the visitor. */
+class ServiceError extends Error {
   /**
    * @param {string} message
    * @param {number} status
@@ -12,54 +12,58 @@ class Refusal extends Error {
   }
 }
 
-const REFUSALS = new Map([
+const MESSAGE_KEY_BY_STATUS = new Map([
   [401, "expired"],
   [403, "not_enabled"],
-  [413, "too_long"],
-  [429, "quota"],
   [404, "gone"],
   [410, "gone"],
+  [413, "too_long"],
+  [429, "quota"],
 ]);
 
 /** @returns {Record<string, string>} */
-const authorization = () => (identity.token ? { Authorization: `Bearer ${identity.token}` } : {});
+function authHeaders() {
+  return identity.token ? { Authorization: `Bearer ${identity.token}` } : {};
+}
 
 /**
+ * Post JSON to a route below `/agent/`. A refused token is renewed once.
  * @param {string} route
  * @param {object} body
- * @param {AbortSignal} signal
  */
-async function post(route, body, signal) {
-  // With no JSON content type, a guest's request needs no preflight.
+async function post(route, body, signal = AbortSignal.timeout(15_000)) {
+  // With no JSON content type, a guest's request needs no CORS preflight.
   const send = () =>
-    fetch(SERVICE + route, {
+    fetch(SERVICE_URL + route, {
       method: "POST",
       body: JSON.stringify(body),
-      headers: authorization(),
+      headers: authHeaders(),
       signal,
     });
-  const sender = visitor();
+  const sender = visitorKey();
   let response = await send();
-  if (response.status === 401 && identity.source) {
+  if (response.status === 401 && identity.getToken) {
     await renewToken(true);
-    if (visitor() === sender) response = await send();
+    if (visitorKey() === sender) response = await send();
   }
-  if (!response.ok) throw await refusal(response);
+  if (!response.ok) throw await errorFrom(response);
   return response;
 }
 
 /** @param {Response} response */
-async function refusal(response) {
+async function errorFrom(response) {
   const { status } = response;
-  const { err } = (await response.json().catch(() => null)) ?? {};
-  // Without an error event, it was a proxy that answered.
-  if (!err && status !== 413 && status !== 429) return new Refusal(say("unreachable"), 502);
+  const body = await response.json().catch(() => null);
+  // The service always sends an error event. Of a proxy's replies, only these two say what to do.
+  if (!body?.err && status !== 413 && status !== 429) {
+    return new ServiceError(say("unreachable"), 502);
+  }
   if (status === 403) {
     console.warn(
       `toolrouter: refused. Add ${location.origin} to the service's \`origins\` setting.`,
     );
   }
-  const key = REFUSALS.get(status);
-  const when = inTime(Number(response.headers.get("Retry-After")));
-  return new Refusal(key ? say(key, { when }) : String(err), status);
+  const key = MESSAGE_KEY_BY_STATUS.get(status);
+  const when = formatWait(Number(response.headers.get("Retry-After")));
+  return new ServiceError(key ? say(key, { when }) : String(body.err), status);
 }

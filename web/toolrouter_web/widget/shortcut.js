@@ -1,45 +1,52 @@
 // What opens the search dialog, on a page that asks for it with `data-search`.
 
+/** @returns {Promise<((text?: string) => void) | undefined>} The function that opens the dialog. */
+const loadSearch = () => loadPart("search").catch(console.warn);
+
 /** @param {string} [text] */
 async function openSearch(text) {
-  const open = await loadPart("search").catch(console.warn);
+  const open = await loadSearch();
   open?.(text);
 }
 
-/** The listeners are on the window, so they come before the page's own and outlast its body. */
+/** Listen on the window, which comes before the page's own listeners and outlasts its body. */
 function listenForSearch() {
   if (options.search === undefined) return;
+  addEventListener("keydown", onSearchShortcut, true);
+  for (const type of ["click", "keydown", "input", "compositionend"]) {
+    addEventListener(type, onSearchBoxEvent, true);
+  }
+}
 
-  /** @param {Event} event */
-  function take(event) {
+/** @param {KeyboardEvent} event */
+function onSearchShortcut(event) {
+  const { key = "", code, ctrlKey, metaKey, altKey, shiftKey } = event;
+  // A Cyrillic or Arabic layout has no K, so the key in its position counts.
+  const isK = /^[a-z]$/i.test(key) ? key.toLowerCase() === "k" : code === "KeyK";
+  if (!isK || !(ctrlKey || metaKey) || altKey || shiftKey) return;
+  event.preventDefault();
+  event.stopPropagation();
+  openSearch();
+}
+
+/**
+ * Open the dialog from the site's own search box or button.
+ * @param {Event} event
+ */
+async function onSearchBoxEvent(event) {
+  const box = /** @type {HTMLInputElement} */ (event.target);
+  const keyEvent = /** @type {KeyboardEvent} */ (event);
+  if (isComposing(keyEvent) || (keyEvent.key && keyEvent.key !== "Enter")) return;
+  if (!queryAll(options.search).some((element) => element.contains(box))) return;
+  if (event.type === "click" || event.type === "keydown") {
     event.preventDefault();
     event.stopPropagation();
   }
-
-  /** @param {Event} event */
-  async function fromBox(event) {
-    const target = /** @type {HTMLInputElement} */ (event.target);
-    const { type, key } = /** @type {KeyboardEvent} */ (event);
-    if (composing(/** @type {KeyboardEvent} */ (event)) || (key && key !== "Enter")) return;
-    if (!matching(options.search).some((box) => box.contains(target))) return;
-    if (type === "click" || type === "keydown") take(event);
-    // More may be typed into the box while the dialog loads.
-    await loadPart("search").catch(console.warn);
-    if (parts.search) openSearch(target.localName === "input" ? target.value : "");
-  }
-
-  /** @param {KeyboardEvent} event */
-  function fromKeys(event) {
-    const { key = "", code, ctrlKey, metaKey, altKey, shiftKey } = event;
-    // On a Cyrillic or Arabic keyboard, only the key's place tells.
-    const isK = /^[a-z]$/i.test(key) ? key.toLowerCase() === "k" : code === "KeyK";
-    if (!isK || !(ctrlKey || metaKey) || altKey || shiftKey) return;
-    take(event);
-    openSearch();
-  }
-
-  addEventListener("keydown", fromKeys, true);
-  for (const type of ["click", "keydown", "input", "compositionend"]) {
-    addEventListener(type, fromBox, true);
-  }
+  // The box is read only now, since more may have been typed while the dialog loaded.
+  const open = await loadSearch();
+  if (!open) return;
+  const isTextBox = box.type === "text" || box.type === "search";
+  open(isTextBox ? box.value : "");
+  // Letters left in the box would be the start of the next search.
+  if (isTextBox) box.value = "";
 }

@@ -1,49 +1,54 @@
-// The widget's element, and how it takes on the page's look.
+// The widget's host element, and how it takes on the page's colours.
 
 const host = document.createElement("toolrouter-chat");
 const shadow = host.attachShadow({ mode: "open" });
-const root = shadow.appendChild(el("div", { class: "root", lang: LANGUAGE, dir: DIRECTION }));
+const root = shadow.appendChild(el("div", { class: "root", lang: CATALOGUE, dir: DIRECTION }));
 
 /**
- * A strict `style-src` refuses a style element, even in a shadow root, but not an adopted sheet.
- * @param {string} styles
+ * Add a style sheet. A strict `style-src` refuses a style element, even in a shadow root, but not
+ * an adopted sheet.
+ * @param {string} css
  */
-function adopt(styles) {
+function addStyles(css) {
   const sheet = new CSSStyleSheet();
-  sheet.replaceSync(styles);
+  sheet.replaceSync(css);
   shadow.adoptedStyleSheets = [...shadow.adoptedStyleSheets, sheet];
 }
 
-/** Take the owner's colour, and keep to the page's light or dark scheme, or else the system's. */
-function dress() {
-  const system = matchMedia("(prefers-color-scheme: dark)");
+/** Use the owner's colour, and follow the page's light or dark scheme, or else the system's. */
+function applyTheme() {
+  const systemDark = matchMedia("(prefers-color-scheme: dark)");
   const color = options.color && CSS.supports("color", options.color) ? options.color : "";
-  const follow = () => {
-    const page = getComputedStyle(document.documentElement).colorScheme;
-    const scheme = options.theme ?? page;
-    const dark = scheme.includes("dark");
-    root.classList.toggle("dark", dark === scheme.includes("light") ? system.matches : dark);
-    // The colour may be a variable of the page's, which only a computed style resolves.
-    if (color) root.style.setProperty("--on-accent", inkOn(getComputedStyle(root).borderTopColor));
-  };
+
+  function update() {
+    const scheme = options.theme ?? getComputedStyle(document.documentElement).colorScheme;
+    const namesOneScheme = scheme.includes("dark") !== scheme.includes("light");
+    root.classList.toggle("dark", namesOneScheme ? scheme.includes("dark") : systemDark.matches);
+    if (!color) return;
+    // The colour may be a CSS variable. The root's border has it, so its computed style resolves it.
+    const accent = getComputedStyle(root).borderTopColor;
+    root.style.setProperty("--on-accent", contrastingColor(accent));
+  }
+
   root.style.setProperty("--accent", color);
-  follow();
-  addEventListener("load", follow);
-  system.addEventListener("change", follow);
-  new MutationObserver(follow).observe(document.documentElement, { attributes: true });
+  update();
+  addEventListener("load", update);
+  systemDark.addEventListener("change", update);
+  new MutationObserver(update).observe(document.documentElement, { attributes: true });
 }
 
 /**
- * Black or white, whichever has more contrast with the colour. A canvas reads any CSS notation.
+ * Black or white, whichever has more contrast with the colour. A canvas parses any CSS notation.
  * @param {string} color
  */
-function inkOn(color) {
+function contrastingColor(color) {
   const canvas = document.createElement("canvas").getContext("2d");
   if (!canvas) return "#fff";
   canvas.fillStyle = color;
   canvas.fillRect(0, 0, 1, 1);
   const [red, green, blue] = [...canvas.getImageData(0, 0, 1, 1).data].map(
-    (part) => ((part / 255 + 0.055) / 1.055) ** 2.4,
+    (channel) => ((channel / 255 + 0.055) / 1.055) ** 2.4,
   );
-  return 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.179 ? "#000" : "#fff";
+  const luminance = 0.2126 * red + 0.7152 * green + 0.0722 * blue;
+  return luminance > 0.179 ? "#000" : "#fff";
 }
