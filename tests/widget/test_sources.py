@@ -213,6 +213,14 @@ def test_what_the_visitor_must_know_of_an_answer_is_shown_and_announced(visit, s
         assert say(key) in page.evaluate("spoken.at(-1)")
 
 
+def test_pages_that_a_tool_lists_are_linked_in_the_list(visit, stage):
+    text = "- Shipping (2024-03-05)\n- Refunds are new"
+    stage.script = answer(text, "quoted", step("latest_posts", text=text, refs=[SHIPPING, REF]))
+    turn = answered(visit(stage.site))
+    expect(turn.locator("li")).to_have_text(["Shipping (2024-03-05)", "Refunds are new"])
+    expect(turn.get_by_role("link")).to_have_text(["Shipping", "Refunds › Cards"])
+
+
 def test_a_step_is_one_line_that_opens(visit, stage):
     stage.script = [
         step("order_status", {"order_number": "7"}, "Call my_orders first.", ok=False),

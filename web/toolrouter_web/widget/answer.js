@@ -84,6 +84,7 @@ function renderAnswer({ text, refs, marks, isQuote, afterword, code }, turn) {
     }
   }
 
+  if (!isQuote) linkListedTitles(body, refs);
   const citedRefs = isQuote ? [] : numberCitations(body, [...refs, ...turn.toolRefs]);
   const linkTexts = [...body.querySelectorAll("a")].map((anchor) => anchor.textContent);
   const namedSources = new Set(headed.map(({ ref }) => ref.url || ref.title));
@@ -131,6 +132,21 @@ function namesSection(name, ref) {
   const fullName = normalizeText(ref.heading || ref.title);
   if (name.endsWith("…")) return fullName.startsWith(normalizeText(name.slice(0, -1)));
   return fullName === normalizeText(name);
+}
+
+/**
+ * Link each list item that is a ref's title, perhaps with a note in brackets, such as its date.
+ * The source line then need not repeat it.
+ * @param {HTMLElement} body
+ * @param {Ref[]} refs
+ */
+function linkListedTitles(body, refs) {
+  for (const { firstChild: text } of body.querySelectorAll("li > p:first-child")) {
+    if (!(text instanceof Text)) continue;
+    const ref = refs.find(({ title }) => title && title === text.data.replace(/ ?[(（].*/, ""));
+    const href = resolveUrl(ref?.url);
+    if (ref && href) text.replaceWith(link(href, ref.title), text.data.slice(ref.title.length));
+  }
 }
 
 /**
