@@ -125,10 +125,12 @@ def test_ten_long_choices_fit_a_phone_beneath_a_quote(visit, stage):
 def test_a_guest_gets_the_sites_sign_in_link(visit, stage):
     stage.options = {"sign-in": "/login"}
     page = visit(stage.site)
-    stage.script = [done("Please sign in.", "clarify", sign_in=True)]
-    expect(answered(page).locator(".sign-in > *")).to_have_text([say("sign_in")])
-    stage.script = answer("Five days.", "quoted", sign_in=True)
-    expect(answered(page).locator(".sign-in small")).to_have_text(say("sign_in_hint"))
+    quoted = answer(
+        "Five days.\n\nPlease sign in.", "quoted", search(quote="Five days."), sign_in=True
+    )
+    for stage.script in ([done("Please sign in.", "clarify", sign_in=True)], quoted):
+        expect(answered(page).get_by_text("Please sign in.")).to_be_visible()
+        expect(page.get_by_role("link", name=say("sign_in"))).to_have_count(1)
     page.get_by_role("link", name=say("sign_in")).click()
     page.wait_for_url(f"{stage.site}/login")
 

@@ -35,15 +35,7 @@ function renderChoice({ label, value, tool, args = {} }, conversation) {
   return button({ class: "chip", dir: "auto" }, choose, label);
 }
 
-/**
- * A link to the site's sign-in page, if `data-sign-in` names it.
- * @param {Turn} turn
- */
-function renderSignIn(turn) {
-  const url = options.signIn;
-  return [
-    // The text of a `clarify` already asks to sign in.
-    turn.kind !== "clarify" && el("small", {}, say("sign_in_hint")),
-    url && el("a", { class: "chip", href: url }, say("sign_in")),
-  ];
+/** A link to the site's sign-in page, if `data-sign-in` names it. */
+function renderSignIn() {
+  return options.signIn && el("a", { class: "chip", href: options.signIn }, say("sign_in"));
 }

@@ -59,7 +59,7 @@ function turnView(turn, conversation) {
     region(
       "sign-in",
       () => isLatest() && turn.sign_in,
-      (isNeeded) => (isNeeded ? renderSignIn(turn) : []),
+      (isNeeded) => [isNeeded && renderSignIn()],
     ),
     region(
       "choices",
