@@ -44,6 +44,7 @@ class Turn:
     content: str
     pasted: bool = False  # The visitor's message was input for a tool, and not their own words.
     trusted: bool = False  # The reply was made from trusted text alone.
+    is_small_talk: bool = False  # A follow-up looks past it.
     titles: list[str] = field(default_factory=list)  # Of the pages that the reply came from.
     results: list[ToolResult] = field(default_factory=list)
 
@@ -114,6 +115,12 @@ class Conversation:
     def results(self) -> list[ToolResult]:
         """Every result that is kept, oldest first."""
         return [*self.older_results, *(result for turn in self.turns for result in turn.results)]
+
+    @property
+    def last_call(self) -> ToolResult | None:
+        """The one call that the last reply was made from, unless that was a card."""
+        results = self.turns[-1].results if self.turns else []
+        return results[0] if len(results) == 1 and not results[0].card else None
 
     @property
     def open_card(self) -> CardRecord | None:

@@ -11,6 +11,7 @@ from toolrouter.catalogue import Catalogue
 from toolrouter.conversation import Conversation, ToolCall, ToolResult, new_id
 from toolrouter.events import Call, Done, Event, Json, Message, Step, Visitor
 from toolrouter.knowledge import Asker
+from toolrouter.language import count_tokens
 
 
 class Reach(IntEnum):
@@ -56,7 +57,9 @@ class Question:
     @property
     def asker(self) -> Asker:
         signed_in = bool(self.visitor or self.owner or self.owners_program)
-        return Asker(self.history, self.language, self.page, signed_in)
+        turns = [turn for turn in self.conversation.turns if not turn.is_small_talk]
+        history = [{"role": turn.role, "content": turn.content} for turn in turns]
+        return Asker(history, self.language, self.page, signed_in)
 
     @property
     def reach(self) -> Reach:
@@ -69,6 +72,11 @@ class Question:
     @property
     def is_asking(self) -> bool:
         return self.text.rstrip().endswith(("?", "？"))
+
+    @property
+    def is_brief(self) -> bool:
+        """Whether it is so short that it may lean on the message before."""
+        return count_tokens(self.text) <= 8
 
     @property
     def result_chars(self) -> int:

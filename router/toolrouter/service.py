@@ -253,7 +253,7 @@ class Service:
 def _salvage(question: Question) -> Done | Error:
     """The best that is left after a fault of our own."""
     if text := "".join(event.text for event in question.events if isinstance(event, Delta)):
-        return Done(text, "written", incomplete=True)
+        return Done(text, "written", endings.quoted(question.steps).refs, incomplete=True)
     if any(step.found for step in question.steps):
         return endings.quoted(question.steps)
     return Error(question.say("answer.failed"), "internal")

@@ -3,10 +3,10 @@
 import asyncio
 import json
 from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
 
 from toolrouter.events import Json
-from toolrouter.model import Model, Prompt
+from toolrouter.model import Model, Prompt, ToolCalls
 from toolrouter.model.interface import CAPABLE_LIMITS, SMALL_LIMITS
 
 __all__ = ["ScriptedModel"]
@@ -17,7 +17,8 @@ class ScriptedModel(Model):
 
     A reply is text, or a dictionary such as `{"tool": "hours", "args": {}}`. `answer` may be a list
     of pieces. An exception among either is raised. Each reply and piece takes `pause` seconds, and
-    `prompts` gathers what the model was asked. A `capable` one is given the decisions to make.
+    `prompts` gathers what the model was asked. A `capable` one is given the decisions to make,
+    and its `final` is the `answer`.
     """
 
     def __init__(
@@ -44,6 +45,20 @@ class ScriptedModel(Model):
             if isinstance(reply, Exception):
                 raise reply
             return reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False)
+
+    async def stream_decision(self, prompt: Prompt) -> AsyncGenerator[str | ToolCalls, None]:
+        if self.replies:
+            yield await self.decide(prompt)
+            return
+        async with aclosing(self.write(prompt)) as words:
+            if not prompt.schema:
+                async for word in words:
+                    yield word
+                return
+            yield '{"final": "'
+            async for word in words:
+                yield json.dumps(word, ensure_ascii=False)[1:-1]
+            yield '"}'
 
     async def write(self, prompt: Prompt) -> AsyncGenerator[str, None]:
         with self._working(prompt):

@@ -11,7 +11,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from tests.arguments.toolbox import write_toolbox
+from tests.agent.toolbox import write_toolbox
 from toolrouter.assembly import assemble
 from toolrouter.config import load
 from toolrouter.question import Question

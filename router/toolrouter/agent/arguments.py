@@ -8,8 +8,9 @@ from typing import Any
 from toolrouter.agent.forms import contacts_in, takes_contact
 from toolrouter.agent.identifiers import codes_in, holds, name_words
 from toolrouter.agent.lookups import is_identifier
+from toolrouter.dates.grammar import pieces
 from toolrouter.dates.numbers import in_digits
-from toolrouter.dates.times import clock_times_in, days_in, without_times
+from toolrouter.dates.times import clock_times_in, days_in
 from toolrouter.events import Json, leaves
 from toolrouter.language import JOINED
 from toolrouter.registry.schema import BadCall, check
@@ -76,7 +77,7 @@ def values_in(message: str, tool: Tool, name: str) -> list[Any]:
         case "identifier":
             found = [code for code in codes_in(message) if "@" not in code]
         case "number":
-            found = _NUMBER.findall(in_digits(re.sub("一[下起些点]", "", without_times(message))))
+            found = _NUMBER.findall(in_digits(_without_moments(message)))
         case "date":
             found = [day.isoformat() for day in days_in(message, date.today())]
         case "time":
@@ -134,8 +135,8 @@ def guess(tool: Tool, message: str) -> Json:
     # A word that only one example uses may be that example's argument.
     usual = {unit for unit in set().union(*examples) if sum(unit in e for e in examples) > 1}
     unusual = _units(message) - usual - _units(f"{tool.name} {tool.description}")
-    pieces = re.findall(f"[{JOINED}]|[^\\s,.?!，。？！{JOINED}]+ ?", message)
-    words = "".join(piece for piece in pieces if ({piece} | _units(piece)) & unusual).strip()
+    parts = re.findall(f"[{JOINED}]|[^\\s,.?!，。？！{JOINED}]+ ?", message)
+    words = "".join(part for part in parts if ({part} | _units(part)) & unusual).strip()
     return {tool.properties[0]: words} if words else {}
 
 
@@ -143,7 +144,16 @@ def asks_for_other_work(request: str, tool: Tool) -> bool:
     """Whether a terse request has a word that the tool has not: "Base64 decode", for an encoder."""
     known = _units(" ".join([tool.name, tool.description, *tool.examples]))
     words = {unit for unit in _units(request) if not unit.isdigit()}
-    return len(words) <= _TERSE_WORDS and bool(words - known)
+    is_terse = len(re.findall(rf"[{JOINED}]{{1,2}}|[^\W{JOINED}]+", request)) <= _TERSE_WORDS
+    return is_terse and bool(words - known)
+
+
+def _without_moments(message: str) -> str:
+    """Without dates and times of day, and without the 一 of 一下, which counts nothing."""
+    for piece in reversed(pieces(message, describing=True)):
+        if "span" not in piece.says:
+            message = f"{message[: piece.start]} {message[piece.stop :]}"
+    return re.sub("一[下起些点]", "", message)
 
 
 def _choices_in(message: str, options: list[Any]) -> list[Any]:

@@ -56,6 +56,7 @@ class ButtonDecider:
         self._ranking: Ranking | None = None
         self._steps: list[Step] = []
         self._is_guess = False  # Code chose the tool, and nothing exact bears the choice out.
+        self._has_guessed_args = False  # Then its refusal may be of words that were never meant.
 
     async def decide(self) -> Decision:
         question = self._question
@@ -106,7 +107,7 @@ class ButtonDecider:
         searches = [step for step in question.steps if step.tool == SEARCH]
         steps = [step for step in self._steps if step.tool != SEARCH] + searches[-1:]
         refusals = [step for step in steps if step.fault == "refused"]
-        if refusals and not any(step.found for step in steps):
+        if refusals and not any(step.found for step in steps) and not self._has_guessed_args:
             return endings.failed(question, refusals[-1])
         done = await self._model.answer(steps)
         in_doubt = not done.sure or bool(question.withdrew)
@@ -137,6 +138,12 @@ class ButtonDecider:
             args = await builder.with_reply(tool, waiting.args, earlier.asked, intent)
             if args is not None:
                 return await builder.complete(tool, args, self._task.request)
+        if (read := question.conversation.last_call) and read.ok and question.is_brief:
+            tool = self._tools.get(read.tool)  # "And on Friday?"
+            is_repeatable = tool and tool.is_owners and not (tool.writes or tool.sensitive)
+            if tool and is_repeatable and not waiting and not await self._wants_another_write(tool):
+                if args := await builder.revised(tool, read.args):
+                    return await builder.complete(tool, args, "")
         if not (last := question.withdrew or waiting) or not (tool := self._tools.get(last.tool)):
             return None
         if not question.is_asking and not await self._wants_another_write(tool):
@@ -201,8 +208,8 @@ class ButtonDecider:
             own_lookups = [lookups.find(best, name) for name in best.properties]
             has_rival = any(not any(tool is own for own in own_lookups) for tool in leaders[1:])
             # "How does cancelling work?" names nothing to cancel, and the pages answer it.
-            is_answered = ranking.search.found and ranking.search.sure
-            is_about_it = is_answered and best.name not in ranking.favoured
+            is_close = ranking.search.sure and ranking.scores[best.name] < 2 * ranking.page_score
+            is_about_it = is_close and best.name not in ranking.favoured
             is_corrected = withdrew and withdrew.tool == best.name
             request = ranking.pasted[best.name].request if best.pasted else ""
             is_other_work = arguments.asks_for_other_work(request, best)
@@ -220,6 +227,7 @@ class ButtonDecider:
             ranking.pasted[tool.name].args if tool.pasted else arguments.guess(tool, question.text)
         )
         question.pasted = bool(tool.pasted and args)
+        self._has_guessed_args = bool(args and not tool.pasted)
         self._task.alternatives = [c for c in self._task.alternatives if c["tool"] != tool.name]
         decision = await self._builder.complete(tool, args, question.text)
         if not isinstance(decision, Done):
@@ -230,7 +238,7 @@ class ButtonDecider:
         if decision.sign_in and ranking.search.found:  # The pages may answer a guest too.
             quote = endings.from_results(question, self._toolbox.show([ranking.search], question))
             return replace(quote, text=f"{quote.text}\n\n{decision.text}", sign_in=True)
-        others = self._offers(in_doubt=False, leave_out=[tool.name])[:2]
+        others = self._offers(in_doubt=False, leave_out=[tool.name])[:3]
         return self._with_page(
             replace(decision, choices=[*(decision.choices or []), *others] or None)
         )
@@ -276,7 +284,8 @@ class ButtonDecider:
         choices = [choice for choice in choices if self._tools[choice["tool"]].is_owners]
         choices += [tool_choice(user, {}, question) for user in users]
         unique = list({choice["tool"]: choice for choice in choices}.values())
-        return self._with_page(replace(done, choices=unique[: forms.MAX_CHOICES] or None))
+        done.choices = unique[: forms.MAX_CHOICES] or None
+        return self._with_page(done) if tool.is_owners else done
 
     def _offers(self, in_doubt: bool, leave_out: list[str] | None = None) -> list[Choice]:
         choices = self._ranking.choices(self._question, in_doubt) if self._ranking else []
@@ -284,5 +293,5 @@ class ButtonDecider:
 
     def _with_page(self, done: Done) -> Done:
         """The pages may have been meant after all, so their answer stays one tap away."""
-        searches = [self._ranking.search] if self._ranking and self._ranking.search.sure else []
+        searches = [self._ranking.search] if self._ranking else []
         return replace(done, related=sources.related(searches, done.refs, with_best=True)[:1])

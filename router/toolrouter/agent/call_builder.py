@@ -144,17 +144,15 @@ class CallBuilder:
         if pick.items:
             return self._offer(tool, name, args, pick)
         lookup = self._lookups.find(tool, name)
-        if lookup and not pick.steps:  # The lookup needs an argument of its own.
+        if lookup and (needed := lookup.missing({})):  # The lookup needs an argument of its own.
             calls = await self.complete(lookup, {}, request)
+            if isinstance(calls, list) and calls[0].key not in question.ran:  # A model filled it.
+                await self._toolbox.run(calls[:1], question)
+                return await self._pick(tool, name, args, request)
+            self._task.goal = ToolCall(tool.name, args)
             if isinstance(calls, Done):
-                self._task.goal = ToolCall(tool.name, args)
                 return calls
-            (step,) = await self._toolbox.run(calls[:1], question)
-            return (
-                await self._pick(tool, name, args, request)
-                if step.ok
-                else endings.failed(question, step)
-            )
+            return forms.ask(question, lookup, calls[0].args, needed[0])  # It found nothing.
         if not (pick.steps and is_identifier(tool, name)):
             return []
         (step,) = self._toolbox.show(pick.steps[-1:], question, trusted=True)

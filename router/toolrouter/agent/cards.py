@@ -63,11 +63,10 @@ def other_options(tool: Tool, args: Json, question: Question) -> list[Choice]:
     for name in tool.properties:
         spec, label = tool.spec(name), parameter_label(tool, name, question.language)
         if "default" in spec and args.get(name, spec["default"]) == spec["default"]:
-            options = [option for option in spec.get("enum", ()) if option != spec["default"]]
-            choices += [
-                Choice(label=f"{label}: {option}", tool=tool.name, args=args | {name: option})
-                for option in options[:_MAX_OPTIONS]
-            ]
+            every = (True, False) if spec.get("type") == "boolean" else spec.get("enum", ())
+            for option in [option for option in every if option != spec["default"]][:_MAX_OPTIONS]:
+                text = f"{label}: {_scalar(option, question)}"
+                choices.append(Choice(label=text, tool=tool.name, args=args | {name: option}))
     return choices
 
 
@@ -111,11 +110,17 @@ def _details(tool: Tool, args: Json, question: Question) -> dict[str, str]:
             return (
                 ", ".join(f"{key}: {describe(name, item)}" for key, item in value.items()) or "{}"
             )
-        text = value if isinstance(value, str) else orjson.dumps(value).decode()
+        text = _scalar(value, question)
         is_item = (name, text) in identifiers and not is_contact(name)
         return (is_item and evidence.line_of(text)) or text
 
     return {name: describe(name, value) for name, value in args.items()}
+
+
+def _scalar(value: Any, question: Question) -> str:
+    if isinstance(value, bool):
+        return question.say("widget.yes" if value else "widget.no")
+    return value if isinstance(value, str) else orjson.dumps(value).decode()
 
 
 def _one_line(text: str) -> str:

@@ -48,12 +48,20 @@ def keep(question: Question, done: Done, tools: Mapping[str, Tool]) -> None:
     is_trusted &= all(step.tool in tools and tools[step.tool].is_trusted for step in found)
     is_from_pages = any(isinstance(step.result, Findings) for step in found)
     titles = [ref.title[:_TITLE_CHARS] for ref in done.refs[:3]] if is_from_pages else []
+    asks = done.kind == "clarify" or (question.capable and ("?" in done.text or "？" in done.text))
+    is_talk = done.kind == "direct" and not (asks or steps)
     conversation.turns += [
-        Turn("user", question.text, pasted=question.pasted),
-        Turn("assistant", done.text, trusted=is_trusted, titles=titles, results=question.results),
+        Turn("user", question.text, pasted=question.pasted, is_small_talk=is_talk),
+        Turn(
+            "assistant",
+            done.text,
+            trusted=is_trusted,
+            is_small_talk=is_talk,
+            titles=titles,
+            results=question.results,
+        ),
     ]
     conversation.choices = done.choices or []
-    asks = done.kind == "clarify" or (question.capable and ("?" in done.text or "？" in done.text))
     conversation.asked_visitor = asks and not done.confirm
     if steps or done.confirm:
         conversation.focus = _focus(question, done, tools)

@@ -9,6 +9,7 @@ from itertools import chain, combinations, permutations, product
 
 from toolrouter.agent.identifiers import holds
 from toolrouter.agent.quantities import (
+    CURRENCIES,
     Quantity,
     prepare,
     quantities_in,
@@ -25,8 +26,9 @@ _LINK = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _CODE_BLOCK = re.compile(r"```.*?```", re.DOTALL)
-_NUMBERING = re.compile(r"^[ \t#*]*\d{1,2}[.)、](?!\d)|\[\d{1,2}\]", re.MULTILINE)
+_NUMBERING = re.compile(r"^[ \t#*]*\d{1,2}[.)、](?!\d)(?=\s*\S)|\[\d{1,2}\]", re.MULTILINE)
 _CODE = re.compile(r"(?<![a-z\d])[a-z]+[-_]?\d[a-z\d]*(?:[-_.]?\d[a-z\d]*)*", re.ASCII)  # B501
+_IN_DIGITS = re.compile(r"\d[\d.,]* ?(?:thousand|million|billion|[千万亿])?")
 _MONTH = re.compile(rf"\b(?:{'|'.join(MONTHS)})")
 # With more numbers than this to pick from, some sum of them would match nearly any number.
 _MAX_OPERANDS = 12
@@ -73,7 +75,8 @@ class FactChecker:
             if not quantities_in(unknown[1]):  # "EUR12" is an amount.
                 return f"code {unknown[1]}"
         # A number in words counts only with a unit: "one" is as often a pronoun.
-        spelled = quantities_in(split_clock_times(in_digits(without_times, language))[1])
+        in_words = _IN_DIGITS.sub(" ", without_times)
+        spelled = quantities_in(split_clock_times(in_digits(in_words, language))[1])
         claims = quantities_in(without_times)
         claims += [claim for claim in spelled if claim.units and claim.values != {1}]
         return self._unsupported(list(dict.fromkeys(claims)))
@@ -85,7 +88,8 @@ class FactChecker:
             if kind != "date":
                 continue
             day = parts[-1]
-            spans = _amounts(self._operands(), "time")[:_MAX_OPERANDS]
+            spans = _amounts([*self._stated, *quantities_in(text)], "time")
+            spans += _amounts(_parse(self._question).operands, "time")
             starts = [
                 day + sign * span + month
                 for span in spans
@@ -126,7 +130,16 @@ class FactChecker:
         return any(holds(text, code) or code in text.casefold() for text in self._texts)
 
     def _is_given(self, claim: Quantity) -> bool:
-        return any(_agrees(claim, given) for given in self._given)
+        if any(_agrees(claim, given) for given in self._given):
+            return True
+        # A table's cell or a JSON field has no unit beside it, so it bears out any unit.
+        bare = [one for text in self._texts for one in _parse(text).operands if not one.units]
+        return not self._has_other_unit(claim) and any(claim.values & one.values for one in bare)
+
+    def _has_other_unit(self, claim: Quantity) -> bool:
+        """Whether the number is given, and with a unit that the claim's may have replaced."""
+        kinds = _kinds(claim)
+        return any(claim.values & given.values and kinds & _kinds(given) for given in self._given)
 
     def _is_known_time(self, minutes: frozenset[int]) -> bool:
         known = {time for text in self._texts for time in _parse(text).times}
@@ -148,12 +161,19 @@ class FactChecker:
     def _is_derived(self, claim: Quantity) -> bool:
         in_view = list(dict.fromkeys([*self._stated, *_parse(self._question).operands]))
         in_view, operands = in_view[-_MAX_OPERANDS:], self._operands()
+        if self._has_other_unit(claim):  # A swap is likelier than a sum, unless its working shows.
+            operands = in_view
         for dimension, size in claim.units or {("", 1)}:
             if dimension == "percent":
                 results = _shares(operands if len(operands) <= _MAX_OPERANDS else in_view)
             else:
                 is_few = len(_amounts(operands, dimension)) <= _MAX_OPERANDS
-                results = _totals(dimension, operands if is_few else in_view, in_view)
+                # Where the working is shown, the result has to follow from it.
+                shows_working = bool(dimension) and len(_amounts(self._stated, dimension)) > 1
+                amounts = operands if is_few and not shows_working else in_view
+                results = _totals(dimension, amounts, in_view)
+                if dimension and not shows_working:
+                    results = chain(results, _balances(_amounts(amounts, dimension)))
             if dimension == "time":
                 results = chain(results, self._durations())
             for result in results:
@@ -205,9 +225,14 @@ def _totals(dimension: str, operands: list[Quantity], in_view: list[Quantity]) -
     yield sum(amounts)
     if dimension:
         yield from (abs(a + sign * b) for a, b in product(multiples, amounts) for sign in (1, -1))
-        yield from (a + b - c for a, b, c in permutations(amounts[:6], 3))
     for amount, percent in product([*amounts, *multiples], _amounts(operands, "percent")[:4]):
         yield from (amount * share / 100 for share in (percent, 100 + percent, 100 - percent))
+
+
+def _balances(amounts: list[float]) -> Iterator[float]:
+    """What is left of some amounts when another is taken off."""
+    yield from (a + b - c for a, b, c in permutations(amounts[:6], 3))
+    yield from (sum(amounts) - 2 * paid for paid in amounts)
 
 
 def _like_pairs(operands: list[Quantity]) -> Iterator[tuple[float, float]]:
@@ -229,7 +254,7 @@ def _amounts(quantities: list[Quantity], dimension: str) -> list[float]:
 
 
 def _agrees(claim: Quantity, given: Quantity) -> bool:
-    if not claim.units or not given.units:  # A table's cell or a JSON field has no unit beside it.
+    if not claim.units:
         return bool(claim.values & given.values)
     if claim.per and given.per and claim.per != given.per:
         return False
@@ -239,6 +264,10 @@ def _agrees(claim: Quantity, given: Quantity) -> bool:
         if dimension == other_dimension
         for value, other in product(claim.values, given.values)
     )
+
+
+def _kinds(quantity: Quantity) -> set[str]:
+    return {"money" if name in CURRENCIES else name for name, _ in quantity.units}
 
 
 def _close(result: float, claimed: float, rounded: bool = False) -> bool:

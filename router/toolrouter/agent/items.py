@@ -62,6 +62,8 @@ def rank(items: list[Item], said: frozenset[str]) -> tuple[list[Item], list[Item
     order = sorted(items, key=lambda item: -len(held[item]))
     # An item is out if another has all that it has of the message, and more.
     distinct = {matched for matched in held.values() if matched - common}
+    # A part of the day narrows other clues down, and names nothing by itself.
+    distinct = {matched for matched in distinct if not all(f.startswith("hour ") for f in matched)}
     best = {matched for matched in distinct if not any(matched < other for other in distinct)}
     return order, [item for item in order if held[item] in best]
 
@@ -120,7 +122,8 @@ def _count_cues(
     # A plain word is an identifier only as its line's key, or as the value of an `id` field.
     if re.search(r"(?i)(?:id|code|key|slug)\W{1,3}$", before):
         return 7
-    if is_key and after.strip(":： ") and not nouns.intersection(terms(text)):
+    is_record = ": " in after[1:]  # In "name: Ann, town: Leeds", no key is an identifier.
+    if is_key and after.strip(":： ") and not is_record and not nouns.intersection(terms(text)):
         return 11 if opens_line and text.islower() else 6 * follows_noun + 3 * opens_line
     return 0
 
@@ -129,6 +132,8 @@ def _count_cues(
 def _features(text: str, is_message: bool, today: date) -> frozenset[str]:
     words = {term for term in content_terms(without_times(text)) if not term.isdigit()}
     times = clock_times_in(text)
+    if not is_message:  # A visitor's "10:00" may be at night, but a tool's is as it stands.
+        times = [t for t in times if t.hour < 12 or t.replace(hour=t.hour - 12) not in times]
     hours = hours_in(text) if is_message else [time.hour for time in times]
     return frozenset(
         [

@@ -205,7 +205,9 @@ class ModelDecider:
         limits = model.limits
         cap = limits.answer_tokens if last_call or prose else limits.decision_tokens
         # A quarter is held back, since tokens are only estimated.
-        room = (min(limits.context_size, _MAX_CONTEXT) - cap) * 3 // 4 - count_tokens(f"{system}{offer}")
+        room = (min(limits.context_size, _MAX_CONTEXT) - cap) * 3 // 4 - count_tokens(
+            f"{system}{offer}"
+        )
         earlier = prompts.earlier_exchanges(question.conversation, question.read_untrusted)
         exchanges = prompts.fit(earlier, current, max(room, 200))
         if self._searches_first:  # The model did not make this call, so it is not shown as its own.

@@ -1,6 +1,7 @@
 """Matching a message's pastes to the `Verbatim` parameters of a tool."""
 
 import math
+import re
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -12,6 +13,8 @@ from toolrouter.events import Json
 from toolrouter.question import Question
 from toolrouter.registry.tool import Tool
 from toolrouter.text import content_terms
+
+_LEAD_CHARS = 60
 
 
 @dataclass
@@ -43,16 +46,35 @@ class PasteTools:
 
 def _pasted(tool: Tool, text: str, split: Split | None) -> Pasted:
     if len(tool.pasted) > 1:
-        spans = pastes.spans(text)
-        if len(spans) != len(tool.pasted):
-            return Pasted(split.request if split else text, {})
-        order = max(permutations(spans), key=lambda order: _fit(tool, order))
-        args = {name: span.text for name, span in zip(tool.pasted, order, strict=True)}
-        tail = text[text.rindex(spans[-1].text) + len(spans[-1].text) :]
-        return Pasted(" ".join([*(span.lead for span in spans), tail]), args)
-    if not split and _takes_a_number(tool):
-        split = pastes.lone_number(text)
+        return _several(tool, text, split)
+    if _takes_a_number(tool) and not (split and split.is_block):
+        is_number = split and pastes.lone_number(split.paste) == Split(split.paste, split.paste)
+        split = split if is_number else pastes.lone_number(text) or split
     return Pasted(split.request, {tool.pasted[0]: split.paste}) if split else Pasted(text, {})
+
+
+def _several(tool: Tool, text: str, split: Split | None) -> Pasted:
+    spans = pastes.spans(text)
+    if not spans:
+        return Pasted(split.request if split else text, {})
+    tail = text[text.rindex(spans[-1].text) + len(spans[-1].text) :]
+    if len(spans) == len(tool.pasted) - 1 and (last := _last_span(tool, tail)):
+        spans, tail = [*spans, last], ""
+    request = " ".join([*(span.lead for span in spans), tail])
+    if len(spans) != len(tool.pasted):
+        return Pasted(request, {})
+    order = max(permutations(spans), key=lambda order: _fit(tool, order))
+    return Pasted(request, {name: span.text for name, span in zip(tool.pasted, order, strict=True)})
+
+
+def _last_span(tool: Tool, tail: str) -> Span | None:
+    """The rest of a message: after a colon, a line break, or the words that join an example's."""
+    joints = [span.lead for text in tool.examples for span in pastes.spans(text)[1:]]
+    marks = [re.escape(joint.strip()) + " " for joint in joints if joint.strip()]
+    lead = tail[:_LEAD_CHARS]
+    mark = re.search(r"[:：]\s?|\r?\n", lead) or (marks and re.search("|".join(marks), lead))
+    rest = tail[mark.end() :] if mark else ""
+    return Span(rest, tail[: len(tail) - len(rest)]) if rest.strip() else None
 
 
 def _takes_a_number(tool: Tool) -> bool:

@@ -93,9 +93,6 @@ def spans(text: str) -> list[Span]:
     for symbols in _SYMBOLS.finditer(text[:_REQUEST_CHARS]):
         if len(symbols[0]) > 1:
             add(*symbols.span(), symbols[0])
-    after = max((end for _, end, _ in found), default=0)
-    if len(found) == 1 and (colon := _COLON.search(head, after)):
-        add(colon.end(), len(text), text[colon.end() :])
     found.sort()
     ends = [0, *(end for _, end, _ in found)]
     return [

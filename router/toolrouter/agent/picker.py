@@ -88,7 +88,7 @@ class ItemPicker:
         else:  # And in "move Monday's class", it says nothing of the new time.
             picked = " ".join(self._labels.get(str(value), "") for value in others.values())
             said -= times & {f for f in items.features(picked) if f.startswith("day ")}
-        _, named = items.rank(listed, said)
+        named = [item for item in items.rank(listed, said)[1] if not items.contradicts(item, said)]
         pick = Pick(list(dict.fromkeys([*named, *order])), named, steps=steps)
         pick.matched = {item: said & items.features(item.label) for item in named}
 

@@ -53,6 +53,7 @@ _UNITS: dict[str, dict[float, str]] = {
     "rupee": {1: "₹ inr rupee~"},
     "franc": {1: "chf franc francs franken"},
 }
+CURRENCIES = ("dollar", "euro", "sterling", "yuan", "yen", "rupee", "franc")
 _MULTIPLIERS = {"k": 1e3, "thousand": 1e3, "千": 1e3, "万": 1e4, "亿": 1e8}
 _MULTIPLIERS |= {"m": 1e6, "million": 1e6, "bn": 1e9, "billion": 1e9}
 
@@ -84,7 +85,9 @@ _PER_AFTER = re.compile(
     rf"[^.;\d]{{0,16}}?(?:/ ?| (?:per|an?|each|every|pro|im|al|par) )({_UNIT}|月)"
 )
 _PER_BEFORE = re.compile(rf"每个?({_UNIT}|月)[^，。；\d]{{0,8}}$")
-_ONE = re.compile(rf"(?:\b(?:an?|per|each|every) |每个?)(?=(?:{_UNIT}))|(\bhalf an? |半个?)")
+_ONE = re.compile(
+    rf"(?:(?P<half>\bhalf an? |半个?)|\b(?:an?|per|each|every) |每个?)(?P<unit>{_UNIT})"
+)
 _CLOCK = re.compile(
     r"(?<![\d:.])(\d\d?)(?:[:.](\d\d) ?([ap])\.?m\b| ?([ap])\.?m\b|(?::| ?h ?)(\d\d)(?::\d\d)?(?!\d| ?m)"
     r"|(?:\.(\d\d))? ?uhr\b|[点时時](?!间|間)(?:(\d\d?)分?|(半))?)"
@@ -146,8 +149,11 @@ def quantities_in(text: str) -> list[Quantity]:
 
 def spelled_quantities_in(text: str, language: str) -> list[Quantity]:
     """`quantities_in`, with numbers in words too: "two weeks", "a month", "半小时"."""
-    digits = _ONE.sub(lambda match: f"{match[0]}{0.5 if match[1] else 1} ", text)
-    return quantities_in(in_digits(digits, language))
+    implied = [
+        Quantity(frozenset([0.5 if one["half"] else 1.0]), _units(one["unit"]))
+        for one in _ONE.finditer(text)
+    ]
+    return [*quantities_in(in_digits(text, language)), *implied]
 
 
 def _compound(larger: Quantity, smaller: Quantity) -> Quantity | None:

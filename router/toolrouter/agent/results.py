@@ -34,6 +34,7 @@ def _records(value: Any, label: str) -> Iterator[str]:
         if fields := [f"{key}: {item}" for key, item in value.items() if key not in nested]:
             yield ", ".join(fields)
         for key, item in nested.items():
-            yield from _records(item, key)
+            lines = _records(item, key)
+            yield from (f"{key} {line}" if isinstance(item, dict) else line for line in lines)
     else:
         yield f"{label}: {value}" if label else str(value)

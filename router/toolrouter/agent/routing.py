@@ -73,8 +73,12 @@ async def rank(
     is_answered = search.found and search.sure
     if best and (not is_answered or scores[best[0].name] >= MIN_SCORE / 2):
         favoured |= await _with_items(best, toolbox.lookups(question), picker, not is_answered)
+    if (last := question.conversation.last_call) and question.is_brief and not is_answered:
+        favoured |= {last.tool} & scores.keys()  # "And in Tokyo?" resembles no tool by itself.
+        best += [tools[name] for name in favoured if tools[name] not in best]
     for name in favoured:
         scores[name] += VALUE_BONUS
+    _raise_own_lists(best, scores, toolbox.lookups(question))
     ranking.tools.sort(key=lambda tool: -scores[tool.name])
     return ranking
 
@@ -91,6 +95,14 @@ def _by_wording(
     for name, reading in pasted.items():
         scores[name] = by_request[reading.request][name]
     return scores, pasted
+
+
+def _raise_own_lists(tools: list[Tool], scores: dict[str, float], lookups: Lookups) -> None:
+    """A message that resembles "cancel a lesson" may only ask about the visitor's lessons."""
+    for tool in tools:
+        for name in tool.properties:
+            if (lookup := lookups.find(tool, name)) and lookup.needs_visitor:
+                scores[lookup.name] = max(scores[lookup.name], scores[tool.name] - 2 * MIN_LEAD)
 
 
 def _with_values(tools: list[Tool], message: str) -> set[str]:
@@ -114,7 +126,9 @@ async def _with_items(
             if lookup := lookups.find(tool, name):
                 takers.setdefault(lookup.name, []).append((tool, name))
     examined = list(takers.items())[:_MAX_LOOKUPS]
-    mentions = await asyncio.gather(*(picker.is_mentioned(*pairs[0], or_shown) for _, pairs in examined))
+    mentions = await asyncio.gather(
+        *(picker.is_mentioned(*pairs[0], or_shown) for _, pairs in examined)
+    )
     favoured = set()
     for (lookup_name, pairs), is_mentioned in zip(examined, mentions, strict=True):
         if is_mentioned:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
-from toolrouter.agent import endings, sources
+from toolrouter.agent import arguments, endings, sources
 from toolrouter.agent.draft import Draft
 from toolrouter.agent.grounding import FactChecker
 from toolrouter.agent.parsing import Reply, parse_decision
@@ -170,9 +170,25 @@ class BareDecider:
         if isinstance(decision, str) and not question.steps:
             question.emit(Delta(decision))
             return Done(decision, "direct")
+        if not isinstance(decision, list):
+            return []
+        calls = await asyncio.to_thread(lambda: list(map(self._with_given_numbers, decision)))
         made = [step.call for step in question.steps]
-        is_new = isinstance(decision, list) and any(call not in made for call in decision)
-        return decision if isinstance(decision, list) and is_new else []
+        return calls if any(call not in made for call in calls) else []
+
+    def _with_given_numbers(self, call: Call) -> Call:
+        """A small model drops digits, so a number that the message has in another form wins."""
+        tool, message = self._tools.named(call.tool, self._question), self._question.text
+        if not tool or self._question.steps:
+            return call
+        read = arguments.fill(tool, message, {})
+        changed = {
+            name: read[name]
+            for name, value in call.args.items()
+            if name in read and arguments.kind_of(tool, name) in ("number", "identifier")
+            if not arguments.has_only_given_numbers(value, message)
+        }
+        return replace(call, args=call.args | changed)
 
     async def review(self, steps: list[Step]) -> Done | None:
         for step in steps:

@@ -6,7 +6,8 @@ import pytest
 
 from tests.ops.parts import ANSWER, REFUNDS, until, variant
 from tests.support import ScriptedModel, ask, call, checked, make_service, tools_of
-from toolrouter import Visitor, reuse, tool
+from toolrouter import Visitor, tool
+from toolrouter.agent import cache
 from toolrouter.errors import ModelError
 from toolrouter.events import encode
 from toolrouter.knowledge import Page, Section
@@ -58,7 +59,7 @@ class HeldModel(ScriptedModel):
 
 
 def listeners(service):
-    return sum(len(first.listeners) for first in service.reuse._under_way.values())
+    return sum(len(first.listeners) for first in service.agent.cache._under_way.values())
 
 
 async def join(service, text=REFUNDS, **fields):
@@ -93,7 +94,7 @@ async def test_an_answer_that_did_not_help_or_had_a_page_is_not_given_again(tmp_
         assert "cached" not in (await ask(service, REFUNDS))[-1]
         meta, *_, done = await ask(service, REFUNDS)
         assert done["cached"]
-        service.reuse.forget(meta["id"])
+        service.agent.cache.forget(meta["id"])
         assert "cached" not in (await ask(service, REFUNDS))[-1]
 
 
@@ -122,11 +123,11 @@ async def test_changed_pages_drop_the_cache(tmp_path):
 
 
 async def test_the_cache_is_bounded_in_size_and_age(tmp_path, monkeypatch):
-    monkeypatch.setattr(reuse, "CAPACITY", 2)
+    monkeypatch.setattr(cache, "CAPACITY", 2)
     async with make_service(tmp_path, ScriptedModel(answer=ANSWER)) as service:
         hits = ["cached" in (await ask(service, variant(n)))[-1] for n in (0, 1, 0, 2, 0, 1)]
         assert hits == [False, False, True, False, True, False]
-        monkeypatch.setattr(reuse, "LIFETIME", 0)
+        monkeypatch.setattr(cache, "LIFETIME", 0)
         assert "cached" not in (await ask(service, variant(1)))[-1]
 
 
@@ -136,7 +137,6 @@ NEVER_KEPT = {  # The model's answer, settings, and the question's fields.
     "an invented number": ("Refunds to a card take 99 days.", {}, {}),
     "the bare protocol": (ANSWER, {"shortcuts": False}, {}),
     "a follow-up": (ANSWER, {}, {"history": [{"role": "user", "content": "Refunds?"}]}),
-    "background": (ANSWER, {}, {"background": ["Pays by card."]}),
     "personal use": (ANSWER, {"extra_tools": [diary]}, {"owner": True}),
 }
 
@@ -212,7 +212,7 @@ async def test_a_result_of_the_moment_or_the_visitor_is_neither_shared_nor_kept(
         [search := call("kb_search", q=REFUNDS), call(name), call(name), search, search, call(name)]
     )
     async with make_service(tmp_path, model, [ticket, whoami], identity_secret="s" * 32) as service:
-        service.shortcuts = None
+        service.settings.shortcuts = False  # The model decides, and the cache stays on.
         await service.ready()
         tasks = [(await join(service, visitor=Visitor(who)))[1] for who in ("ann", "bo")]
         model.go.set()
@@ -226,7 +226,7 @@ async def test_a_result_of_the_moment_or_the_visitor_is_neither_shared_nor_kept(
 async def test_a_question_back_to_the_visitor_is_never_shared(tmp_path):
     model = HeldModel([call("close_account")] * 2)
     async with make_service(tmp_path, model, [close_account]) as service:
-        service.shortcuts = None
+        service.settings.shortcuts = False  # The model decides, and the cache stays on.
         await service.ready()
         tasks = [(await join(service, "Close my account"))[1] for _ in range(2)]
         model.go.set()

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.arguments.toolbox import write_toolbox
+from tests.agent.toolbox import write_toolbox
 from tests.support import (
     ScriptedModel,
     ask,
@@ -83,6 +83,31 @@ def test_any_text_in_a_fence_arrives_whole(site, text):
     fence = "`" * (text.count("`") + 3)
     done = chat(site[0], f"Base64 encode this:\n{fence}\n{text}\n{fence}")[-1]
     assert base64.b64decode(done["code"]).decode() == text
+
+
+BROKEN = '[\n  {"a": 1}'
+WHOLE = {
+    "a broken structure": (f"Is this valid JSON? {BROKEN}", BROKEN),
+    "one that is cut short": (
+        'Format this JSON {"a": {"b": 1}, "c": "x',
+        '{"a": {"b": 1}, "c": "x',
+    ),
+    "between a request and thanks": (f"Can you format this?\n{JSON}\nThanks!", JSON),
+    "before the request": ("one two\nthree\n\nCount the words above", "one two\nthree"),
+}
+
+
+@pytest.mark.parametrize(("q", "paste"), WHOLE.values(), ids=WHOLE)
+def test_a_paste_is_never_a_fragment(site, q, paste):
+    assert [args for _, *args in ran(chat(site[0], q))] == [[paste]]
+
+
+@pytest.mark.parametrize("q", [JSON, f"Base64 decode: {JSON}", f"Minify this JSON: {JSON}"])
+def test_an_unclear_tool_is_a_choice_with_the_paste_filled_in(site, q):
+    events = chat(site[0], q)
+    assert [name for name, *_ in ran(events) if name != "kb_search"] == []
+    offered = [(choice["tool"], choice["args"]) for choice in events[-1]["choices"]]
+    assert ("format_json", {"text": JSON}) in offered
 
 
 def test_a_result_or_a_refusal_is_the_answer_unchanged(site):

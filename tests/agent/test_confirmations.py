@@ -204,7 +204,7 @@ def test_nothing_runs_while_the_store_is_away(tmp_path):
     shop = Shop(tmp_path)
     with serving(shop.service) as url:
         events = shop.propose(url, "1")
-        shop.service.actions.ledger.pending = Away()
+        shop.service.agent.confirmations._claims = Away()
         response = decide(url, events, headers=ANN)
         assert (response.status_code, shop.runs) == (503, [])
         assert shop.propose(url, "1")[-1]["text"] == response.json()["err"]

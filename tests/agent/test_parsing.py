@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolrouter.events import Call, Result, Step, encode
-from toolrouter.finish.checks import is_grounded
-from toolrouter.finish.draft import Draft
-from toolrouter.protocol.parsing import parse_decision
+from toolrouter.agent.grounding import FactChecker
+from toolrouter.agent.draft import Draft
+from toolrouter.agent.parsing import parse_decision
 
 # Model-written replies, with model-labelled readings.
 LINES = (Path(__file__).parent / "decisions.jsonl").read_text(encoding="utf-8").splitlines()
@@ -129,7 +129,7 @@ def test_a_word_loop_is_cut():
     [
         ("It costs $1200.", True),
         ("1. Pay 1,200.00\n2. Wait", True),
-        ("共１２００元", True),
+        ("共１２００美元", True),
         ("See https://example.com/pay.", True),
         ("It costs 120.", False),
         ("12.", False),
@@ -138,4 +138,5 @@ def test_a_word_loop_is_cut():
     ],
 )
 def test_numbers_and_links_must_come_from_the_sources(answer, grounded):
-    assert is_grounded(answer, ["Pay $1,200 at https://example.com/pay"]) is grounded
+    checker = FactChecker(["Pay $1,200 at https://example.com/pay"], [], "")
+    assert (not checker.problem(answer)) is grounded
