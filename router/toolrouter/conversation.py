@@ -118,9 +118,9 @@ class Conversation:
 
     @property
     def last_call(self) -> ToolResult | None:
-        """The one call that the last reply was made from, unless that was a card."""
+        """The call that the last reply was made from, unless that was a card."""
         results = self.turns[-1].results if self.turns else []
-        return results[0] if len(results) == 1 and not results[0].card else None
+        return results[-1] if results and not results[-1].card else None
 
     @property
     def open_card(self) -> CardRecord | None:

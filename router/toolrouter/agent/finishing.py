@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from toolrouter.agent.identifiers import codes_in, identifiers_in
+from toolrouter.agent.items import Item, features, rank
 from toolrouter.agent.results import lines_of
 from toolrouter.conversation import Turn
 from toolrouter.events import Delta, Done
@@ -13,6 +14,7 @@ from toolrouter.registry import SEARCH
 from toolrouter.registry.tool import Tool
 
 _TITLE_CHARS = 80
+_SHORT_LIST = 20  # Lines that can be read without holding up the event loop.
 
 
 def finish(question: Question, done: Done, tools: Mapping[str, Tool]) -> Done:
@@ -72,9 +74,13 @@ def _focus(question: Question, done: Done, tools: Mapping[str, Tool]) -> list[st
     """The identifiers of the one item that this reply is about, if it is about one."""
     if done.confirm:
         return [id for _, id in identifiers_in(tools[done.confirm["tool"]], done.confirm["args"])]
-    shown = [step for step in question.steps if step.tool != SEARCH]
+    steps = [step for step in question.steps if step.tool != SEARCH]
+    shown = [step for step in steps if step.tool == steps[-1].tool]  # Others only led up to it.
     if len(shown) != 1 or not shown[0].found or shown[0].tool not in tools:
         return []
     lines = lines_of(shown[0].whole_text)
+    if 1 < len(lines) <= _SHORT_LIST:  # The message may have asked about one of them.
+        listed = [Item(line, line) for line in lines]
+        lines = [item.label for item in rank(listed, features(question.text, True))[1]]
     asked_for = [id for _, id in identifiers_in(tools[shown[0].tool], shown[0].args)]
     return asked_for + (codes_in(lines[0][:200]) if len(lines) == 1 else [])
