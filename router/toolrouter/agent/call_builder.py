@@ -136,7 +136,8 @@ class CallBuilder:
         pick = await self._picker.pick(tool, name, request, args)
         if pick.sure:
             values = [_value(tool, name, item) for item in pick.sure]
-            self._show_source(pick, values)
+            # A typed identifier needs its source only for the line on a card.
+            self._show_source(pick, [v for v in values if tool.writes or not holds(request, str(v))])
             is_unlisted = tool.writes and not pick.sure[0].label
             return (is_unlisted and await self._refusal(tool, name, values[0])) or values
         if name not in tool.missing(args):
