@@ -206,6 +206,11 @@ class ButtonDecider:
         if best.writes or best.sensitive or best.pasted:
             lookups = self._toolbox.lookups(self._question)
             own_lookups = [lookups.find(best, name) for name in best.properties]
+            own_lists = [read for read in own_lookups if read and read.needs_visitor]
+            if best.writes and own_lists and self._question.is_asking:
+                # "Is it cancelled?" and "Could you cancel it?" differ only in their grammar.
+                is_own_case = best.name in ranking.favoured or self._question.conversation.cards
+                return own_lists[0] if is_own_case or not ranking.search.sure else None
             has_rival = any(not any(tool is own for own in own_lookups) for tool in leaders[1:])
             # "How does cancelling work?" names nothing to cancel, and the pages answer it.
             is_close = ranking.search.sure and ranking.scores[best.name] < 2 * ranking.page_score
