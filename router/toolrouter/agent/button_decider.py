@@ -73,6 +73,8 @@ class ButtonDecider:
             intent = await asyncio.to_thread(self._intents.classify, words, bool(self._personal))
         if decision := await self._continued(earlier, intent):
             return decision
+        if intent is Intent.NO and (choices := await self._offers_for_shown_item()):
+            return Done(question.say("ask.offer"), "clarify", choices=choices)
         if intent not in SMALL_TALK:
             self._task.begin(question.text)
         if self._personal and (call := await self._personal.call_for(question, intent)):
@@ -164,6 +166,15 @@ class ButtonDecider:
         users = [user for lookup in listing[:1] if lookup for user in lookups.users_of(lookup)]
         choices = [tool_choice(user, {}, question) for user in users if user.writes]
         return replace(done, outcome="refused", choices=choices if len(choices) > 1 else None)
+
+    async def _offers_for_shown_item(self) -> list[Choice]:
+        """Just after an item was shown, "I don't want it" may refuse that, and not our buttons."""
+        question, conversation = self._question, self._question.conversation
+        if not (conversation.focus and conversation.last_call):
+            return []
+        scores = await asyncio.to_thread(self._toolbox.scores, question.text, question.reach)
+        likely = [name for name in scores if scores[name] >= 2 * routing.MIN_SCORE]
+        return [choice for choice in conversation.choices if choice.get("tool") in likely]
 
     async def _is_for_the_pages(self) -> bool:
         """Whether a message that resembles small talk is a question that the site answers."""
