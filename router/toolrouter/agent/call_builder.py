@@ -76,6 +76,7 @@ class CallBuilder:
     async def with_reply(self, tool: Tool, args: Json, name: str, intent: Intent) -> Json | None:
         """The arguments with the one that we asked for. None if the visitor has moved on."""
         text, kind = self._question.text, arguments.kind_of(tool, name)
+        is_one_word = len(text.split()) == 1 and text.isascii() and intent is Intent.OTHER
         if tool.spec(name).get("type") == "boolean":
             is_reply = intent in (Intent.YES, Intent.NO)
             return args | {name: intent is Intent.YES} if is_reply else None
@@ -84,7 +85,6 @@ class CallBuilder:
             if pick.named:
                 self._task.request = text
                 return args
-            is_one_word = len(text.split()) == 1 and text.isascii() and intent is Intent.OTHER
             return args | {name: text.strip()} if is_one_word and not pick.items else None
         if intent is Intent.NO and len(text) < _SHORT_REPLY_CHARS and "@" not in text:
             return None
@@ -100,7 +100,7 @@ class CallBuilder:
             is_addition = len(text) < _SHORT_REPLY_CHARS and intent is Intent.OTHER
             return args | {name: f"{args[name]}\n{text}"} if is_addition else None
         values = await asyncio.to_thread(arguments.values_in, text, tool, name)
-        if not values and kind == "contact" and "@" in text:
+        if not values and kind == "contact" and ("@" in text or is_one_word):
             values = [text.strip()]  # `complete` refuses it, as it would from a form.
         return args | {name: values[0]} if len(values) == 1 else None
 
