@@ -76,7 +76,12 @@ def are_mentioned(items: list[Item], message: str) -> bool:
 
 def typed_in(message: str, items: list[Item]) -> list[Item]:
     """The items whose identifier stands in the message. A small number may be a date or a count."""
-    typed = [item for item in items if holds(message, item.id)]
+    codes = {code.casefold() for code in codes_in(message) if not code.isdigit()}  # b202 for B-202.
+    typed = [
+        item
+        for item in items
+        if holds(message, item.id) or item.id.replace("-", "").casefold() in codes
+    ]
     small = [item for item in typed if item.id.isdigit() and len(item.id) < 3]
     if small and len(re.findall(r"\d+", without_times(message))) != len(small):
         typed = [item for item in typed if item not in small]
