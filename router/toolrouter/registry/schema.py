@@ -66,7 +66,9 @@ def coerce(value: Any, spec: Json) -> Any:
         kinds = [each for each in kind if each != "null"]
         kind = kinds[0] if len(kinds) == 1 else None
     if isinstance(value, str) and spec.get("format") != VERBATIM:
-        value = _from_text(value, kind)
+        # Quotation marks may belong to a free text, but never to a choice or a number.
+        is_free_text = kind == "string" and "enum" not in spec
+        value = value.strip() if is_free_text else _from_text(value, kind)
     if kind == "string" and type(value) in (int, float):
         value = str(value)
     elif (
@@ -85,8 +87,6 @@ def coerce(value: Any, spec: Json) -> Any:
 
 def _from_text(text: str, kind: str | None) -> Any:
     text = text.strip()
-    if kind == "string":
-        return text
     if quoted := _QUOTED.fullmatch(text):
         text = quoted[quoted.lastindex or 0]
     if kind == "boolean":
