@@ -103,6 +103,9 @@ class Service:
     async def _start(self) -> None:
         for opener in self.openers:
             await opener()
+        servers = self.settings.mcp.values()  # One that is slow to answer adds its tools later.
+        expected = [tool.name or name for server in servers for name, tool in server.tools.items()]
+        self.registry.check_lookups(expected)
         for job in (*self.jobs, self.conversations.expire, self._prepare):
             self.spawn(job())
 

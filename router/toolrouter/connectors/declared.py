@@ -96,14 +96,19 @@ class Declaration:
     ) -> Tool:
         """A tool as the owner's options have it. It writes unless they say otherwise."""
         name = options.name or re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_")[:64]
-        summary = " ".join((options.description or about).strip().split("\n\n")[0].split())
+        opening = (options.description or about).strip().split("\n\n")[0]
         known = schema.get("properties", {})
-        for each in options.identifiers or ():
-            if each not in known:
-                raise self.error("identifiers", f"`{each}` is no parameter. {suggest(each, known)}")
+        for key, names in (
+            ("identifiers", options.identifiers or ()),
+            ("summary", placeholders(options.summary)),
+            ("lookups", options.lookups),
+        ):
+            if unknown := [each for each in names if each not in known]:
+                hint = suggest(unknown[0], known)
+                raise self.error(key, f"`{unknown[0]}` is no parameter. {hint}")
         return Tool(
             name,
-            summary or name.replace("_", " "),
+            " ".join(opening.split()) or name.replace("_", " "),
             schema,
             run,
             options.examples,

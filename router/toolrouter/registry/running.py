@@ -5,7 +5,7 @@ import inspect
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -14,7 +14,7 @@ from typing import Any
 import orjson
 from pydantic import ValidationError
 
-from toolrouter.config import Settings
+from toolrouter.config import Settings, suggest
 from toolrouter.errors import SettingsError, ToolError
 from toolrouter.events import Call, Fault, Ref, Result, Step, Visitor
 from toolrouter.knowledge import Findings, Knowledge
@@ -64,6 +64,21 @@ class Registry:
         elif tool.name in self.tools:
             raise SettingsError(f"Two tools are called `{tool.name}`. Rename one, or leave it out.")
         self.tools[tool.name] = tool
+
+    def check_lookups(self, expected: Collection[str]) -> None:
+        """Refuse `lookups` that name no read. `expected` are the tools of MCP servers."""
+        reads = [
+            name
+            for name, tool in self.tools.items()
+            if tool.is_owners and not (tool.writes or tool.sensitive or tool.pasted)
+        ]
+        for tool in self.tools.values():
+            for name in tool.lookups.values():
+                if name not in reads and (name in self.tools or name not in expected):
+                    raise SettingsError(
+                        f"The `lookups` of `{tool.name}` name `{name}`, which is not one of your "
+                        f"tools that only read. {suggest(name, reads)}"
+                    )
 
     def offered(self, reach: Reach) -> dict[str, Tool]:
         return {

@@ -19,7 +19,7 @@ from toolrouter.registry.schema import VERBATIM, plain
 F = TypeVar("F", bound=Callable[..., Any])
 SEARCH, HANDOVER = "kb_search", "handover"
 MARK = "__toolrouter__"
-_FIELD = re.compile(r"\{([\w-]+)\}")
+_FIELD = re.compile(r"\{([^{}]*)\}")
 # A `str` that code takes from the visitor's message, unchanged. The model never sees it.
 Verbatim = Annotated[str, WithJsonSchema({"type": "string", "format": VERBATIM})]
 
@@ -54,21 +54,23 @@ class Tool:
 
     def __post_init__(self) -> None:
         self.parameters = {"type": "object", "properties": {}} | plain(self.parameters)
-        named = [
-            *self.lookups,
-            *(name for text in self._templates for name in _FIELD.findall(text)),
-        ]
-        if unknown := [name for name in named if name not in self.parameters["properties"]]:
-            raise SettingsError(
-                f"The tool `{self.name}` has no parameter `{unknown[0]}`. "
-                "Correct its `summary` or `lookups`."
-            )
+        for option, names in ("summary", self._summary_needs()), ("lookups", self.lookups):
+            if unknown := [name for name in names if name not in self.properties]:
+                raise SettingsError(
+                    f"The `{option}` of `{self.name}` names `{unknown[0]}`, which is none of its "
+                    f"parameters. They are: {', '.join(self.properties) or 'none'}."
+                )
 
-    @property
-    def _templates(self) -> list[str]:
+    def _summary_needs(self) -> list[str]:
         if callable(self.summary):
-            return []
-        return [self.summary] if isinstance(self.summary, str) else list(self.summary.values())
+            return [each.name for each in _parameters(self.summary) if each.default is each.empty]
+        templates = self.summary.values() if isinstance(self.summary, Mapping) else [self.summary]
+        if not all(isinstance(template, str) for template in templates):
+            raise SettingsError(
+                f"The `summary` of `{self.name}` must be a text, a text for each language, "
+                "or a function."
+            )
+        return [name for template in templates for name in _FIELD.findall(str(template))]
 
     def summarize(self, args: Json, language: str) -> str:
         """Its `summary` with the arguments filled in. Empty if it has none."""
@@ -77,9 +79,8 @@ class Tool:
             takes_all = any(each.kind is each.VAR_KEYWORD for each in wanted.values())
             given = {k: v for k, v in self.typed(args).items() if takes_all or k in wanted}
             return str(self.summary(**given))
-        template = next(iter(self._templates), "")
-        if not isinstance(self.summary, str):
-            template = self.summary.get(language) or self.summary.get(primary(language), template)
+        texts = {"en": self.summary} if isinstance(self.summary, str) else self.summary
+        template = texts.get(language) or texts.get(primary(language)) or [*texts.values(), ""][0]
 
         def value(name: re.Match[str]) -> str:
             given = args.get(name[1], self.spec(name[1]).get("default"))
