@@ -82,9 +82,9 @@ class ItemPicker:
         listed = self._items(tool, name, steps)
         said = items.features(message, is_message=True)
         said -= items.features(f"{tool.name} {tool.description}")
-        shown = [item for item in listed if item.id in self._question.conversation.focus]
-        if shown:  # "Has it shipped?" asks for the tool, and not for the order that has shipped.
-            said -= _request_words(tool)
+        # An example with an identifier names its item in no other way. So with "Has order 7
+        # shipped?" among them, "has it shipped?" does not name the order that has.
+        said -= items.features(" ".join(filter(codes_in, tool.examples)))
         times = {feature for feature in said if items.is_time(feature)}
         order, _ = items.rank(listed, said)
         if self._has_other_time(tool, name):
@@ -96,6 +96,7 @@ class ItemPicker:
         pick = Pick(list(dict.fromkeys([*named, *order])), named, steps=steps)
         pick.matched = {item: said & items.features(item.label) for item in named}
 
+        shown = [item for item in listed if item.id in self._question.conversation.focus]
         likeliest = named or shown
         if typed := items.typed_in(message, listed) or self._unlisted(tool, name, message, listed):
             pick.sure = pick.named = [
@@ -125,8 +126,3 @@ class ItemPicker:
             if not shapes or re.sub(r"\d", "9", code.casefold()) in shapes
         ]
         return fitting if len(fitting) == 1 else []
-
-
-def _request_words(tool: Tool) -> frozenset[str]:
-    """The words of the examples that give an identifier, and so name their item in no other way."""
-    return items.features(" ".join(text for text in tool.examples if codes_in(text)))
