@@ -79,7 +79,7 @@ class ButtonDecider:
             self._task.begin(question.text)
         if self._personal and (call := await self._personal.call_for(question, intent)):
             return await self._builder.complete(self._tools[call.tool], call.args, question.text)
-        if intent is not Intent.OTHER and await self._is_for_the_pages():
+        if intent is not Intent.OTHER and await self._is_request():
             return await self._route()
         reply = await small_talk(question, intent, self._toolbox)
         if isinstance(reply, Tool):
@@ -167,22 +167,32 @@ class ButtonDecider:
         choices = [tool_choice(user, {}, question) for user in users if user.writes]
         return replace(done, outcome="refused", choices=choices if len(choices) > 1 else None)
 
+    @property
+    def _just_looked(self) -> bool:
+        """Whether the last reply was a lookup of one item."""
+        conversation = self._question.conversation
+        tool = self._tools.get(conversation.last_call.tool) if conversation.last_call else None
+        return bool(conversation.focus and tool and not tool.writes)
+
     async def _offers_for_shown_item(self) -> list[Choice]:
         """Just after an item was shown, "I don't want it" may refuse that, and not our buttons."""
-        question, conversation = self._question, self._question.conversation
-        if not (conversation.focus and conversation.last_call):
-            return []
-        scores = await asyncio.to_thread(self._toolbox.scores, question.text, question.reach)
-        likely = [name for name in scores if scores[name] >= 2 * routing.MIN_SCORE]
-        return [choice for choice in conversation.choices if choice.get("tool") in likely]
+        likely = await self._likely_tools() if self._just_looked else []
+        return [c for c in self._question.conversation.choices if c.get("tool") in likely]
 
-    async def _is_for_the_pages(self) -> bool:
-        """Whether a message that resembles small talk is a question that the site answers."""
+    async def _is_request(self) -> bool:
+        """Whether a message that only resembles small talk is for a lookup or for the pages."""
         question = self._question
         if await asyncio.to_thread(self._intents.plain_intent, question.text) is not Intent.OTHER:
             return False
+        if any(not self._tools[name].writes for name in await self._likely_tools()):
+            return True
         search = await self._toolbox.peek(search_call(question.text), question)
         return search.found and search.sure
+
+    async def _likely_tools(self) -> list[str]:
+        question = self._question
+        scores = await asyncio.to_thread(self._toolbox.scores, question.text, question.reach)
+        return [name for name in scores if scores[name] >= 2 * routing.MIN_SCORE]
 
     async def _wants_another_write(self, tool: Tool) -> bool:
         question = self._question
@@ -218,7 +228,7 @@ class ButtonDecider:
             lookups = self._toolbox.lookups(self._question)
             own_lookups = [lookups.find(best, name) for name in best.properties]
             own_lists = [read for read in own_lookups if read and read.needs_visitor]
-            if best.writes and own_lists and self._question.is_asking:
+            if best.writes and own_lists and self._question.is_asking and not self._just_looked:
                 # "Is it cancelled?" and "Could you cancel it?" differ only in their grammar.
                 is_own_case = best.name in ranking.favoured or self._question.conversation.cards
                 return own_lists[0] if is_own_case or not ranking.search.sure else None
