@@ -100,11 +100,9 @@ class Conversation:
     def from_json(body: str | bytes) -> "Conversation":
         stored = orjson.loads(body)
         if notes := stored.pop("notes", None):  # Formats 1 and 2 kept these in one dictionary.
-            stored["cards"] = notes.get("deeds", [])
+            proposed = [notes["proposed"]] if "proposed" in notes else []  # Format 1 had one card.
+            stored["cards"] = notes.get("deeds", proposed)
             stored["summary"] = notes.get("summary")
-            stored["older_results"] = [
-                lookup | {"evidence": True} for lookup in notes.get("lookups", [])
-            ]
         return _ADAPTER.validate_python(stored)
 
     @property
