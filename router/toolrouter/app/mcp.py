@@ -72,6 +72,7 @@ class Answer:
     kind: Kind
     sure: bool
     sources: list[Text]
+    session: str
 
 
 class _Tools:
@@ -102,19 +103,24 @@ class _Tools:
         url = urljoin(self._site(context), page.url)
         return Fetched(id, page.title, url, text[start:stop], stop if stop < len(text) else None)
 
-    async def ask(self, question: str, context: Context) -> Answer:
-        """Get the site's short answer, with its sources. If not `sure`, it is only the nearest."""
+    async def ask(self, question: str, context: Context, session: str = "") -> Answer:
+        """Get the site's short answer, with its sources. If not `sure`, it is only the nearest.
+
+        To follow up, or to pick a numbered choice by its number, pass the answer's `session`.
+        """
         async with (
             self._asking(context, question, "chat") as asked,
             aclosing(self._service.ask(asked)) as events,
         ):
+            asked.session = session
             *_, ending = [event async for event in events]
         if isinstance(ending, Error):
             raise ToolError(ending.err)
         assert isinstance(ending, Done)
         site = self._site(context)
         sources = [Text(r.page, r.title, urljoin(site, r.url), r.snippet) for r in ending.refs]
-        return Answer(ending.text, ending.kind, ending.sure and ending.kind != "declined", sources)
+        sure = ending.sure and ending.kind != "declined"
+        return Answer(ending.text, ending.kind, sure, sources, asked.session)
 
     @asynccontextmanager
     async def _asking(self, context: Context, q: str, kind: str) -> AsyncIterator[Question]:
