@@ -65,5 +65,9 @@ def _shown(record: "Record") -> str:
 
 def _call(number: int, note: Json) -> str:
     head = f"\n--- Call {number}: {note['purpose']}, {note['seconds']:.2f} s"
-    said = [f"[{message['role']}]\n{message['content']}" for message in note["messages"]]
-    return "\n".join([head, *said, f"[raw reply]\n{note['reply']}\n"])
+    lines = [head]
+    for message in note["messages"]:
+        lines += [f"[{message['role']}]", *filter(None, [message["content"]])]
+        functions = [call["function"] for call in message.get("tool_calls", ())]
+        lines += [f"{function['name']} {function['arguments']}" for function in functions]
+    return "\n".join([*lines, f"[raw reply]\n{note['reply']}\n"])
