@@ -5,11 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ask, make_service, write_site
+from tests.support import ScriptedModel, ask, make_service, write_site
 from toolrouter.catalogue import PLACEHOLDER, Catalogue
 from toolrouter.errors import SettingsError
-from toolrouter.protocol.prompts import _in_their_language
-from toolrouter.question import Question
 from toolrouter_web import LANGUAGES
 
 ROOT = Path(__file__).parents[1]
@@ -93,10 +91,13 @@ def test_an_owners_regional_catalogue_has_the_tag_that_browsers_use(tmp_path):
     assert said == ["Procurar", "Fechar"]
 
 
-def test_a_partial_catalogue_does_not_ask_the_model_for_english(tmp_path):
-    catalogue = Catalogue(write_site(tmp_path, {"pl.toml": '[widget]\nsend = "Wyślij"'}))
-    question = Question("Ile kosztuje wysyłka?", language="pl", catalogue=catalogue)
-    assert _in_their_language(question) == "Answer in the question's language."
+@pytest.mark.anyio
+async def test_a_partial_catalogue_does_not_ask_the_model_for_english(tmp_path):
+    words = write_site(tmp_path / "words", {"pl.toml": '[widget]\nsend = "Wyślij"'})
+    pages, model = {"a.md": "# Wysyłka\n\nWysyłka paczki kosztuje 12 złotych.\n"}, ScriptedModel()
+    async with make_service(tmp_path, model, pages=pages, languages=words) as service:
+        await ask(service, "Ile kosztuje wysyłka paczki?")
+    assert model.prompts[0].messages[-1]["content"].endswith("Answer in the question's language.")
 
 
 @pytest.mark.parametrize(
@@ -104,7 +105,7 @@ def test_a_partial_catalogue_does_not_ask_the_model_for_english(tmp_path):
     [
         ("en.txt", b"", "holds no catalogue"),
         ("en.toml", b'[answer]\ndecline = "No."', "Did you mean answer.declined?"),
-        ("en.toml", b'[answer]\npartly = "No {thing}."', "has no {thing} to fill"),
+        ("en.toml", b'[answer]\ndeclined = "No {thing}."', "has no {thing} to fill"),
         ("en.toml", b'declined = "No."', "below a [table]"),
         ("en.toml", b"[answer]\ndeclined = No.", "line 2"),
         ("de.toml", b'[widget]\nclose = "Schlie\xdfen"', "save as UTF-8"),

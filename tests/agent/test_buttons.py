@@ -34,6 +34,7 @@ def cancelling(id):
 
 CARDS = {
     "by its identifier": (["Cancel booking b-12"], cancelling("B-12")),
+    "by its identifier without the hyphen": (["Cancel booking b12"], cancelling("B-12")),
     "by its label": (["Cancel my raku booking"], cancelling("B-12")),
     "by its date": ([f"Cancel the booking on {day(4)}"], cancelling("B-11")),
     "by its number in the choices": (["Cancel a booking", "2"], cancelling("B-12")),
@@ -258,3 +259,43 @@ async def test_small_talk_does_not_break_a_follow_up(tmp_path):
         for message in ("How long do refunds take?", "thanks", "and with a voucher?"):
             done = await chat.say(message)
     assert "instant" in done["text"]
+
+
+async def test_a_list_with_no_items_leads_to_a_form_and_a_refusal_is_a_failure(tmp_path):
+    @tool
+    def my_tickets(visitor: Visitor):
+        """List the visitor's tickets."""
+        return "All is well with your account."
+
+    @tool(writes=True)
+    def refund_ticket(number: str, visitor: Visitor):
+        """Refund a ticket."""
+        raise ToolError("The card has expired.")
+
+    async with chatting(tmp_path, tools=[my_tickets, refund_ticket]) as chat:
+        assert (await chat.say("Refund my ticket"))["form"]["tool"] == "refund_ticket"
+        done = await chat.confirm((await chat.say("77"))["confirm"])
+    assert done["text"] == say("action.failed", reason="The card has expired.")
+
+
+@tool(writes=True)
+def book_table(people: int, time: str, phone: str = ""):
+    """Book a table. / 预订餐桌。"""
+
+
+VALUES = {
+    "Book a table for twenty-two at 7pm": {"people": 22, "time": "19:00"},
+    "预订 4 人桌，中午十二点半": {"people": 4, "time": "12:30"},
+    "预订晚上七点半的两人桌": {"people": 2, "time": "19:30"},
+    "Book a table for 2 at 19:30, phone 202 555 0100": {
+        "people": 2,
+        "time": "19:30",
+        "phone": "202 555 0100",
+    },
+}
+
+
+@pytest.mark.parametrize(("message", "args"), VALUES.items(), ids=range(len(VALUES)))
+async def test_numbers_times_and_contacts_are_read_by_their_grammar(tmp_path, message, args):
+    async with chatting(tmp_path, tools=[book_table]) as chat:
+        assert card_of(await chat.say(message)) == ("book_table", args)

@@ -10,7 +10,7 @@ import httpx
 import pytest
 from websockets.sync.client import connect
 
-from tests.actions.shop import SECRET, decide, outcome, signed_in
+from tests.connectors.shop import SECRET, decide, outcome, signed_in
 from tests.support import (
     ScriptedModel,
     call,

@@ -28,6 +28,7 @@ TRUE = [
     "Die Scheune kostet 60,00 $ pro Nacht.",
     "Bags may weigh 20,000 grams.",
     "1. Read [the terms](https://inn.example/terms).\n2. Write to desk@inn.example.",
+    "## Overview\n\n| Room | Price |\n|---|---|\n| Barn | $60 |\n| Loft | $85 |",
     "Run this:\n```sh\ninn --port 8123\n```",
 ]
 FALSE = [
@@ -44,6 +45,10 @@ FALSE = [
     "押金是200美元。",
     "See https://inn.example/refunds.",
     "See [the terms](/secret).",
+    "Cancel [here]( //example.net).",
+    "Cancel stays at example.net.",
+    "The loft is EUR 85.",
+    "退款需要十七个工作日。",
     "Write to help@inn.example.",
 ]
 
@@ -75,3 +80,12 @@ async def test_a_true_sentence_passes_whole(chat, text):
 @pytest.mark.parametrize("text", FALSE)
 async def test_a_false_sentence_gives_way_to_the_result(chat, text):
     assert await answer(chat, text) == FACTS
+
+
+async def test_citations_are_linked_however_they_are_written_and_beside_code(tmp_path):
+    code = "```sh\nkiln --slots [1]\n```"
+    model = ScriptedModel(answer=list(f"Run this [1]:\n\n{code}\n\nIt costs $8.【1】"), capable=True)
+    async with chatting(tmp_path, model) as chat:
+        done = await chat.say("What does a late cancellation cost?")
+    link = f"[1]({done['refs'][0]['url']})"
+    assert done["text"] == f"Run this {link}:\n\n{code}\n\nIt costs $8. {link}"

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.agent.studio import say
 from tests.agent.toolbox import write_toolbox
 from tests.support import (
     ScriptedModel,
@@ -19,6 +20,7 @@ from tests.support import (
     health,
     make_service,
     serving,
+    tools_of,
 )
 from toolrouter import Ref, Result, tool
 
@@ -36,10 +38,11 @@ def diary() -> str:
     """Read the diary."""
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
+@pytest.fixture(scope="module", params=["none", "auto"])
+def site(request, tmp_path_factory):
     folder, model = tmp_path_factory.mktemp("tools"), ScriptedModel()
-    service = make_service(folder, model, [free_seats, diary], tools=[str(write_toolbox(folder))])
+    settings = {"tools": [str(write_toolbox(folder))], "embedder": request.param}
+    service = make_service(folder, model, [free_seats, diary], **settings)
     with serving(service) as url:
         yield url, model
 
@@ -59,6 +62,8 @@ PASTES = {
     f"Count the words in: {call('format_json')}": ("count_words", call("format_json")),
     "Count the words in: The team plan costs $40.": ("count_words", "The team plan costs $40."),
     "统计字数：" + "word " * 3000: ("count_words", "word " * 3000),
+    'Base64 encode "no thanks"': ("base64_encode", "no thanks"),
+    "Base64 encode: hello": ("base64_encode", "hello"),
     "Count the words:\n\n  one two": ("count_words", "  one two"),
     "Convert timestamp 1700000000": ("convert_timestamp", "1700000000"),
     r"Test the regex \d+ against add 123": ("test_regex", r"\d+", "add 123"),
@@ -102,12 +107,23 @@ def test_a_paste_is_never_a_fragment(site, q, paste):
     assert [args for _, *args in ran(chat(site[0], q))] == [[paste]]
 
 
-@pytest.mark.parametrize("q", [JSON, f"Base64 decode: {JSON}", f"Minify this JSON: {JSON}"])
-def test_an_unclear_tool_is_a_choice_with_the_paste_filled_in(site, q):
-    events = chat(site[0], q)
+@pytest.mark.parametrize("request_", ["", "Base64 decode: ", "URL encode: ", "Minify this JSON: "])
+def test_an_unclear_tool_is_a_choice_with_the_paste_filled_in(site, request_):
+    events = chat(site[0], request_ + JSON)
     assert [name for name, *_ in ran(events) if name != "kb_search"] == []
     offered = [(choice["tool"], choice["args"]) for choice in events[-1]["choices"]]
     assert ("format_json", {"text": JSON}) in offered
+
+
+def test_a_paste_alone_does_not_take_the_next_message(site):
+    session = chat(site[0], JSON)[0]["session"]
+    events = chat(site[0], "How long do refunds take?", session=session)
+    assert tools_of(events) == ["kb_search"]
+
+
+def test_a_paste_is_asked_for_in_the_visitors_language(site):
+    text = chat(site[0], "转成 base64")[-1]["text"]
+    assert text.startswith(say("ask.paste", "zh", label=say("argument_names.text", "zh")))
 
 
 def test_a_result_or_a_refusal_is_the_answer_unchanged(site):

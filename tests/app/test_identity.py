@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.actions.shop import SECRET, signed_in, token
+from tests.connectors.shop import SECRET, signed_in, token
 from tests.support import chat, make_service, serving
 from toolrouter import Result, Visitor, create_app, tool
 from toolrouter.errors import SettingsError

@@ -51,12 +51,20 @@ def test_every_route_of_a_visitor_is_described(app, described):
     assert {path: set(methods) for path, methods in described["paths"].items()} == served
 
 
+def test_choices_and_cards_are_described_field_by_field(described):
+    schemas = described["components"]["schemas"]
+    assert {"choices", "unchanged"} <= schemas["Done"]["properties"].keys()
+    assert list(schemas["Choice"]["properties"]) == ["label", "value", "tool", "args"]
+    assert {"summary", "details"} <= set(schemas["Card"]["required"])
+
+
 def test_real_events_and_replies_fit(url, described):
     shopper = {"Authorization": f"Bearer {httpx.post(f'{url}/shop/api/sign-in').json()['token']}"}
     events = [
         event for q in ("How long do refunds take?", "Who painted Io?") for event in chat(url, q)
     ]
     events += chat(url, "Where is order 1042?") + chat(url, "", tool="convert_units")
+    events += chat(url, "Cancel my order", shopper) + chat(url, "What can you do?")
     meta, *_, card = asked = chat(url, "Cancel order 1042", shopper)
     session = {"session": meta["session"]}
     verdict = session | {"id": card["confirm"]["id"], "approve": True}

@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from tests.actions.shop import SECRET, signed_in
+from tests.connectors.shop import SECRET, signed_in
 from tests.ops.parts import REFUNDS, Visit, flags, variant
 from tests.ops.test_hardship import HALF_SENT
 from tests.support import chat, serve_process, settled, write_site

@@ -165,3 +165,20 @@ def test_the_smallest_real_model_answers_on_the_demo_site():
     assert [event["type"] for event in events[:3]] == ["meta", "tool", "delta"]
     assert events[-1]["kind"] == "written"
     assert events[-1]["refs"][0]["url"].startswith("/refunds")
+
+
+def test_eval_plays_a_conversation_and_performs_no_write(tmp_path):
+    (tmp_path / "acts.py").write_text(
+        "from pathlib import Path\nfrom toolrouter import Visitor, tool\n"
+        "@tool(writes=True)\ndef cancel_order(number: str, visitor: Visitor):\n"
+        "    Path('ran').touch()\n"
+    )
+    approved = {"approve": True, "tool": "cancel_order", "args": {"number": ["8"]}}
+    then = [{"approve": False, "tool": None}, {"q": "Cancel order 8"}, approved]
+    (tmp_path / "cases.jsonl").write_text(
+        json.dumps({"visitor": "ann", "q": "Cancel order 7", "then": then})
+    )
+    flags = ("--model", "none", "--embedder", "none", "--tools", "acts.py", "--json")
+    figures = json.loads(command("eval", tmp_path, *flags, cwd=tmp_path).stdout)
+    assert (figures["cases"], figures["tool"], figures["arguments"]) == (4, 1, 1)
+    assert not (tmp_path / "ran").exists()

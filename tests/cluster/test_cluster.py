@@ -7,7 +7,7 @@ import httpx
 import pytest
 from redis import Redis
 
-from tests.actions.shop import decide, outcome
+from tests.connectors.shop import decide, outcome
 from tests.console.owner import console
 from tests.ops.parts import ANSWER, REFUNDS, ModelServer, Visit, flags, redis, until, variant
 from tests.support import (

@@ -1,4 +1,4 @@
-"""Handing over to a person, with no model."""
+"""Handing over to a person."""
 
 import json
 import re
@@ -10,8 +10,9 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
-from tests.actions.shop import outcome
-from tests.support import chat, health, make_service, running, serving, wait_until
+from tests.connectors.shop import outcome
+from tests.agent.studio import card_of, chatting, say
+from tests.support import ScriptedModel, call, chat, health, make_service, running, serving, wait_until
 from toolrouter.errors import SettingsError
 
 DOC = (Path(__file__).parents[2] / "docs" / "actions.md").read_text(encoding="utf-8")
@@ -81,3 +82,52 @@ def test_with_no_webhook_left_a_handover_goes_when_its_conversation_would(tmp_pa
 def test_webhook_needs_a_secret(tmp_path):
     with pytest.raises(SettingsError, match="handover_secret"):
         make_service(tmp_path, handover_url="http://127.0.0.1:1/")
+
+
+@pytest.fixture(scope="module")
+def hook():
+    with running(Starlette()) as url:
+        yield {"handover_url": url, "handover_secret": "signing-secret" * 3}
+
+
+def handing_over(contact):
+    return "handover", {"contact": contact}
+
+
+@pytest.mark.anyio
+async def test_a_bad_contact_is_refused_and_a_corrected_one_gets_a_new_card(tmp_path, hook):
+    async with chatting(tmp_path, **hook) as visitor:
+        assert (await visitor.say("I want to talk to a human"))["form"]["tool"] == "handover"
+        refusals = [await visitor.say(typed) for typed in ("123", "ann@example")]
+        refusals += [await visitor.press({"tool": "handover", "args": {"contact": "not an email"}})]
+        assert {done["text"].split("\n")[0] for done in refusals} == {say("ask.invalid")}
+        first = await visitor.say("Hi I'm Ann, please email me at ann@example.com")
+        assert card_of(first) == handing_over("ann@example.com")
+        second = await visitor.say("oops it's rob@example.com")
+        assert card_of(second) == handing_over("rob@example.com")
+        assert (await visitor.confirm(first["confirm"]))["outcome"] == "refused"
+
+
+@pytest.mark.anyio
+async def test_a_complaint_gets_an_apology_and_the_offer_of_a_person(tmp_path, hook):
+    async with chatting(tmp_path, **hook) as visitor:
+        await visitor.say("What does clay cost?")
+        done = await visitor.say("that didn't help")
+    assert (done["text"], done["handover"]) == (say("talk.sorry_person"), True)
+
+
+@pytest.mark.anyio
+async def test_a_capable_model_hands_over_only_to_the_visitors_own_address(tmp_path, hook):
+    async with chatting(tmp_path, ScriptedModel(capable=True), **hook) as visitor:
+        guess, right = (call("handover", contact=f"{who}@example.com") for who in ("bo", "ann"))
+        done = await visitor.say("Get me a person. I am ann@example.com", guess, right)
+        assert card_of(done) == handing_over("ann@example.com")
+        assert (await visitor.confirm(done["confirm"]))["outcome"] == "done"
+
+
+@pytest.mark.anyio
+async def test_a_page_that_a_capable_model_has_read_leaves_a_person_one_button_away(tmp_path, hook):
+    async with chatting(tmp_path, ScriptedModel(capable=True), **hook) as visitor:
+        decision = call("handover", contact="ann@example.com")
+        done = await visitor.say("The kiln rules are unfair, tell ann@example.com", decision)
+        assert card_of(await visitor.press(done["choices"][0])) == handing_over("ann@example.com")

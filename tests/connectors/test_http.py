@@ -9,7 +9,7 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse, RedirectResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from tests.actions.shop import KEY, declared, outcome
+from tests.connectors.shop import KEY, declared, outcome
 from tests.support import ScriptedModel, call, chat, free_port, running, serving
 from toolrouter import Visitor
 from toolrouter.errors import SettingsError

@@ -11,7 +11,7 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from tests.actions.shop import KEY, declared
+from tests.connectors.shop import KEY, declared
 from tests.connectors import mcp_server
 from tests.support import ask, free_port, running
 from toolrouter.errors import SettingsError
@@ -66,7 +66,6 @@ async def test_http_server_may_start_late_and_restart(tmp_path):
     toml = f'[mcp.stockroom]\nurl = "http://127.0.0.1:{port}/mcp"\ntools.stock.writes = false'
     async with declared(tmp_path, toml) as service:
         await until(lambda: service.troubles == {"mcp.stockroom"})
-        assert service.actions
         for _ in range(2):
             with running(mcp_server.stockroom().streamable_http_app(), port):
                 await until(lambda: "stock" in service.registry.tools)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.actions.shop import KEY, declared, shop_api
+from tests.connectors.shop import KEY, declared, shop_api
 from tests.support import running
 from toolrouter import Visitor
 from toolrouter.errors import SettingsError

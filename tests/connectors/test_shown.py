@@ -7,7 +7,7 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from tests.actions.shop import decide, declared, shop_api
+from tests.connectors.shop import decide, declared, shop_api
 from tests.support import ScriptedModel, call, chat, events_of, make_service, running, serving
 from toolrouter import tool
 from toolrouter.errors import SettingsError

@@ -8,7 +8,7 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from tests.actions.shop import declared
+from tests.connectors.shop import declared
 from tests.support import running
 from toolrouter.events import Call
 from toolrouter.question import Question

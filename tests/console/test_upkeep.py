@@ -7,7 +7,10 @@ import tomllib
 import pytest
 
 from tests.console.owner import TOKEN, client, console, stored, text_of
-from tests.support import PAGES, chat, wait_until
+from tests.agent.studio import Studio
+from tests.cli.running import run
+from tests.connectors.shop import SECRET, signed_in
+from tests.support import ScriptedModel, call, final, PAGES, chat, wait_until
 from toolrouter.console.wording import in_chinese
 from toolrouter_web import ROOT
 
@@ -78,6 +81,32 @@ def test_a_declines_trace_gives_its_reason_in_words(tmp_path):
     assert "No page has these words" in text_of(trace)
     in_sight = re.sub("<details>.*?</details>", "", trace.text.split("<main")[1], flags=re.S)
     assert not re.search("strength|score|<dt>", in_sight)
+
+
+def test_a_trace_shows_every_round_of_a_capable_model_and_the_guards_reason(tmp_path):
+    decisions = [call("cancel_booking", booking_id="B-99"), call("find_slots"), final("Glazing.")]
+    model = ScriptedModel(decisions, capable=True)
+    settings = {"extra_tools": Studio().tools(), "identity_secret": SECRET, "native_tools": True}
+    with console(tmp_path, model, **settings) as owner:
+        id = chat(owner.url, "What is on?", signed_in())[0]["id"]
+        english = text_of(owner.get("/admin/trace", params={"id": id}))
+        chinese = text_of(owner.get("/admin/trace", params={"id": id}, headers=CHINESE))
+    printed = run("show-prompt", "--data", tmp_path / "data").stdout
+    for text in english, chinese, printed:
+        assert 'cancel_booking {"booking_id":"B-99"}' in text and "Slot S-33" in text
+    assert "Call held back" in english and "cancel_booking booking_id: 'B-99' is neither" in english
+    assert "None was held back." in english
+    assert "调用被拦下" in chinese and "工具 Slot S-31" in chinese
+
+
+def test_a_trace_shows_the_nearest_tools_and_what_was_looked_up_unseen(tmp_path):
+    with console(tmp_path, extra_tools=Studio().tools(), identity_secret=SECRET) as owner:
+        id = chat(owner.url, "Cancel my raku booking", signed_in())[0]["id"]
+        english = text_of(owner.get("/admin/trace", params={"id": id}))
+        chinese = text_of(owner.get("/admin/trace", params={"id": id}, headers=CHINESE))
+    assert re.search(r"Route at \S+ m?s cancel_booking", english)
+    assert re.search(r"Looked up, and not shown \S+ m?s kb_search", english)
+    assert "已查询，未向访客显示" in chinese
 
 
 def test_an_error_is_put_into_chinese_part_by_part():

@@ -59,7 +59,7 @@ async def test_memory_is_counted_by_its_name(tmp_path, caplog):
     caplog.set_level(logging.INFO, "toolrouter.answers")
     async with personal(tmp_path) as service:
         await Talk(service)("Remember that I live in Oslo")
-    assert re.search(r"tools\W+memory", caplog.text)
+    assert re.search(r"tools\W+remember", caplog.text)
 
 
 def test_a_tool_that_the_model_made_up_is_named_nowhere(tmp_path, caplog):

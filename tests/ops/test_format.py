@@ -6,14 +6,19 @@ tables needs a higher `FORMAT`, a migration that keeps these tests passing, and 
 
 import sqlite3
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from tests.agent.studio import Chat
+from tests.console.owner import console, text_of
 from tests.ops.parts import ANSWER, REFUNDS
 from tests.support import ask, make_service
+from toolrouter import Visitor, tool
+from toolrouter.agent.pending import _TABLE
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
 from toolrouter.knowledge import Knowledge
@@ -46,7 +51,7 @@ async def test_a_stored_database_opens_whole(tmp_path, version):
         assert (rated.question, rated.helpful, rated.comment) == (REFUNDS, 0, "Too slow. 太慢了。")
         assert ANSWER in str(rated.details)
         conversation = await service.conversations.load(rated.session)
-        assert [turn["content"] for turn in conversation.turns] == [REFUNDS, ANSWER]
+        assert [turn.content for turn in conversation.turns] == [REFUNDS, ANSWER]
 
         assert "$40" in await reply("How much does the team plan cost?")
         assert "五个工作日" in await reply("银行卡退款要多久？")
@@ -56,6 +61,41 @@ async def test_a_stored_database_opens_whole(tmp_path, version):
 
         await service.store.flush()
         assert len(find(service.store.db)) == 4 + 5
+
+
+@tool(writes=True)
+def cancel_order(number: str, visitor: Visitor):
+    """Cancel an order."""
+    return f"Order {number} is cancelled."
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(("messages", "outcome"), [([], "done"), ([REFUNDS], "refused")])
+async def test_a_card_that_was_open_is_still_confirmed_or_withdrawn(
+    tmp_path, version, messages, outcome
+):
+    """Each `open-card-N.sql` has the rows that a release stored for Ann's card."""
+    with closing(sqlite3.connect(restore(tmp_path, version))) as db, db:
+        db.executescript(_TABLE + Path(__file__).with_name(f"open-card-{version}.sql").read_text())
+        sql = "UPDATE actions SET written = ?1, body = json_set(body, '$.expires', ?1 + 600)"
+        db.execute(sql, [time.time()])
+        id, session = db.execute("SELECT key, json_extract(body, '$.session') FROM actions").fetchone()
+    async with make_service(tmp_path, None, [cancel_order], **SETTINGS) as service:
+        chat = Chat(service, Visitor("ann"))
+        chat.session = session
+        for message in messages:
+            await chat.say(message)
+        assert (await chat.confirm({"id": id}))["outcome"] == outcome
+        assert (await service.conversations.load(session)).turns[0].content == "Show my orders"
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_record_still_has_its_trace(tmp_path, version):
+    restore(tmp_path, version)
+    with console(tmp_path, **SETTINGS) as owner:
+        records = find(owner.service.store.db)
+        traces = [text_of(owner.get("/admin/trace", params={"id": each.id})) for each in records]
+    assert [each.question in trace for each, trace in zip(records, traces, strict=True)] == [1] * 4
 
 
 def test_an_index_of_format_1_answers_at_each_step_of_being_cut_again(tmp_path):

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 
 import httpx
 
-from tests.actions.shop import SECRET, signed_in
+from tests.connectors.shop import SECRET, signed_in
 from tests.ops.parts import ANSWER, REFUNDS, flags
 from tests.support import chat, health, make_service, serve_process, serving, settled, wait_until
 from toolrouter import Visitor, tool

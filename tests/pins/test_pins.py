@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.actions.shop import SECRET, signed_in
+from tests.connectors.shop import SECRET, signed_in
 from tests.console.owner import console, pin, text_of
 from tests.console.questions import NEIGHBOURS, PARAPHRASES, ROWS
 from tests.support import MARK, ScriptedModel, ask, call, chat, make_service, serving, wait_until

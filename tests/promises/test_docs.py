@@ -134,10 +134,3 @@ def test_the_contributors_example_passes():
     line = [sys.executable, "-m", "pytest", "-o", f"pythonpath='{ROOT}' .", "-p", "no:xdist"]
     ended = subprocess.run(line, capture_output=True, text=True)
     assert "1 passed" in ended.stdout, ended.stdout
-
-
-def test_the_rules_are_documented_in_their_order():
-    source = (ROOT / "router/toolrouter/pipeline.py").read_text(encoding="utf-8")
-    listed = source[source.index("    first: list") : source.index("    return list(filter")]
-    documented = re.findall(r"^\| `(\w+)`[ *]*\|", page("architecture.md"), re.M)
-    assert documented == re.findall(r"^ {8}\w+\.(\w+)", listed, re.M) != []

@@ -112,7 +112,8 @@ async def test_deleting_a_visitor_leaves_nothing_of_theirs(tmp_path, fields, who
 
 async def test_erasing_finds_text_in_prompts_and_spares_visitors(tmp_path):
     async with make_service(tmp_path, ScriptedModel(), shortcuts=False) as service:
-        await ask(service, "Hello", client="owner", background=["Lives in Hangzhou."])
+        earlier = [{"role": "user", "content": "I live in Hangzhou."}]
+        await ask(service, "Hello", client="owner", history=earlier)
         await ask(service, "Goodbye", client="owner")
         await ask(service, "Hangzhou?", client="198.51.100.1")
         assert await service.records.erase(lambda text: "Hangzhou" in text) == 1

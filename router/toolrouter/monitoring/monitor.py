@@ -43,7 +43,7 @@ class Monitor:
 
     def _facts(self, question: Question) -> Json:
         ending = next((e for e in reversed(question.events) if isinstance(e, Done | Error)), None)
-        known = {*self._service.registry.tools, "memory"}  # Memory has steps, but is no tool.
+        known = self._service.registry.tools
         facts: Json = {
             "id": question.id,
             "kind": ending.kind if isinstance(ending, Done) else "error" if ending else "left",

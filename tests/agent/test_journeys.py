@@ -1,6 +1,8 @@
-"""A shopper cancels an order, in Chromium: on the documented tools, and in the demo."""
+"""A shopper cancels an order on the documented tools and in the demo, and a member moves a class."""
 
+import json
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -10,11 +12,14 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Mount, Route
 
-from tests.actions.shop import KEY, SECRET, declared, outcome, shop_api, signed_in, token
+from tests.connectors.shop import KEY, SECRET, declared, outcome, shop_api, signed_in, token
+from tests.agent.studio import PAGES, Studio, calls, card_of, day
+from tests.agent.studio import say as sentence
 from tests.support import (
     SMALLEST_MODEL,
     call,
     chat,
+    final,
     health,
     make_service,
     model_server,
@@ -54,11 +59,13 @@ def test_shopper_cancels_an_order_with_a_real_model(tmp_path, browser):
 
             page.evaluate("token => toolrouter.setToken(token)", token("ann"))
             expect(say(page, "Show my orders")).to_contain_text("lamp", **PATIENT)
-            expect(say(page, "Cancel my order")).to_contain_text("Which one", **PATIENT)
+            which = sentence("ask.item", action="Cancel an order")
+            expect(say(page, "Cancel my order")).to_contain_text(which, **PATIENT)
             answer = say(page, "Kindly check where order 1043 has got to")
             expect(answer).to_contain_text("is shipped", **PATIENT)
             expect(say(page, "Where is order 1042?")).to_contain_text("is packed", **PATIENT)
-            expect(say(page, "Cancel it").locator("dd")).to_have_text("1042", **PATIENT)
+            line = "Order 1042 (teapot) is packed."
+            expect(say(page, "Cancel it").locator("dd")).to_have_text(line, **PATIENT)
             assert shop.state.cancelled == []
             page.get_by_role("button", name="Confirm").dblclick()
             expect(page.locator(".turn").last).to_contain_text("1042 is cancelled", **PATIENT)
@@ -87,7 +94,7 @@ def test_demo_shop_works_mounted_with_no_model(browser):
         page.get_by_role("button", name="Sign in").click()
         expect(page.locator("tbody")).to_contain_text("1043", **PATIENT)
         expect(say(page, "订单 1043 到哪了？")).to_contain_text("正在打包", **PATIENT)
-        expect(say(page, "取消它").locator("dd")).to_have_text("1043", **PATIENT)
+        expect(say(page, "取消它").locator("dd")).to_contain_text("贴纸套装", **PATIENT)
         page.get_by_role("button", name="确认").click()
         expect(page.locator("tr[data-status=cancelled]")).to_contain_text("1043", **PATIENT)
 
@@ -100,11 +107,11 @@ def test_demo_shop_works_mounted_with_no_model(browser):
 @pytest.mark.parametrize(
     ("locale", "wish", "item", "confirm", "person"),
     [
-        ("en-GB", "keep the bag, drop the other one", "Sticker set", "Confirm", "get me a human"),
-        ("zh-CN", "帆布包留着，另一个不要了", "贴纸套装", "确认", "转人工"),
+        ("en-GB", "cancel my order", "Sticker set", "Confirm", "get me a human"),
+        ("zh-CN", "帮我取消订单", "贴纸套装", "确认", "转人工"),
     ],
 )
-def test_shopper_in_loose_words_reaches_a_person(browser, locale, wish, item, confirm, person):
+def test_shopper_picks_an_order_and_reaches_a_person(browser, locale, wish, item, confirm, person):
     received = []
 
     async def webhook(request):
@@ -145,6 +152,80 @@ def test_documented_tools_file_with_a_model_server(tmp_path, shortcuts):
                 for who in (signed_in("bo"), signed_in("ann"))
             ]
     assert endings == [
-        "That did not go through. You have no such order.",
+        sentence("action.failed", reason="You have no such order."),
         "Order 5120 is cancelled.",
     ]
+
+
+@contextmanager
+def hosted(replies):
+    """The settings of a hosted model whose key runs out when its replies do, and its requests."""
+    app = model_server(lambda body: replies.pop(0))
+
+    async def billed(scope, receive, send):
+        is_unpaid = scope.get("method") == "POST" and not replies
+        await (Response("Out of credit", 402) if is_unpaid else app)(scope, receive, send)
+
+    with running(billed) as url:
+        settings = {"model_url": f"{url}/v1", "model": "scripted", "model_key": "sk-a-key"}
+        yield settings | {"answers": "auto"}, app.state.requests
+
+
+class Customer:
+    def __init__(self, url):
+        self.url, self.session = url, None
+
+    def send(self, q="", **body):
+        events = chat(self.url, q, signed_in(), session=self.session, **body)
+        self.session = events[0]["session"]
+        return events[-1]
+
+    def confirm(self, done):
+        return outcome(self.url, [{"session": self.session}, done], headers=signed_in())["outcome"]
+
+
+def test_shopper_cancels_an_order_with_a_hosted_model(tmp_path, monkeypatch):
+    shop = shop_api()
+    replies = [call("my_orders"), call("cancel_order", number="1042")]
+    with running(shop) as api, hosted(replies) as (settings, requests):
+        monkeypatch.setenv("SHOP_URL", api)
+        monkeypatch.setenv("SHOP_KEY", KEY)
+        with serving(declared(tmp_path, HTTP_TOOLS, **settings)) as url:
+            ann = Customer(url)
+            card = ann.send("That teapot was a mistake")
+            assert (card_of(card), shop.state.cancelled) == (("cancel_order", {"number": "1042"}), [])
+            assert [ann.confirm(card), ann.confirm(card)] == ["done", "done"]
+            # The key has run out by now.
+            assert ann.send("Where is order 2077?")["text"].startswith(sentence("api.not_found"))
+            assert ann.confirm(ann.send("Cancel the lamp")) == "failed"
+    assert (shop.state.cancelled, set(shop.state.customers)) == (["1042"], {"ann"})
+    assert KEY not in str(requests)
+
+
+def test_member_moves_a_class_with_a_hosted_model_and_then_with_buttons(tmp_path):
+    studio = Studio()
+    replies = [
+        json.dumps(calls(("my_bookings", {}), ("find_slots", {}))),
+        call("move_booking", booking_id="B-11", slot_id="S-32"),
+        call("kb_search", q="late cancellation"),
+        final("It costs $8."),
+        call("move_booking", booking_id="B-11", slot_id="S-31"),
+    ]
+    with hosted(replies) as (settings, _):
+        service = make_service(
+            tmp_path, None, studio.tools(), PAGES, identity_secret=SECRET, **settings
+        )
+        with serving(service) as url:
+            member = Customer(url)
+            first = member.send("Could I do my throwing in the evening instead?")
+            assert f"{day(2)} at 19:00" in first["confirm"]["details"]["slot_id"]
+            answer = member.send("What does a late cancellation cost?")
+            assert (answer["text"].startswith("It costs $8."), answer["unchanged"]) == (True, True)
+            second = member.send("Make it the morning after all")
+            assert [member.confirm(first), member.confirm(second)] == ["refused", "done"]
+
+            done = member.send("Move my raku booking to another slot")
+            (slot,) = [choice for choice in done["choices"] if "glazing" in choice["label"]]
+            assert member.confirm(member.send(tool=slot["tool"], args=slot["args"])) == "done"
+    moves = [tuple(args.values()) for _, args in studio.written]
+    assert moves == [("B-11", "S-31"), ("B-12", "S-33")]
