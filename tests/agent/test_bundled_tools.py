@@ -90,7 +90,9 @@ async def test_an_optional_argument_that_a_small_model_invents_is_dropped(tmp_pa
     shape = CITY | {"properties": CITY["properties"] | options}
     hotels = simple("hotels", "Find hotels.", shape, "Find a hotel in Rome")
     decision = call("hotels", city="Oslo", kind="quiet", sort="rating", pool=True, chains=["Ibis"])
-    steps, _ = await answer(tmp_path, ScriptedModel([decision]), "Find a quiet hotel in Oslo", hotels)
+    steps, _ = await answer(
+        tmp_path, ScriptedModel([decision]), "Find a quiet hotel in Oslo", hotels
+    )
     assert steps[0]["args"] == {"city": "Oslo", "kind": "quiet"}
 
 

@@ -45,7 +45,7 @@ async def talk(chat, *turns):
 async def reach(chat, tool, *turns):
     """The ending of a tool that the last message starts, or that is one button away from it."""
     done = await talk(chat, *turns)
-    if "confirm" in done or chat.steps[-1:] and chat.steps[-1]["tool"] == tool:
+    if "confirm" in done or (chat.steps[-1:] and chat.steps[-1]["tool"] == tool):
         return done
     return await chat.press(next(choice for choice in done["choices"] if choice["tool"] == tool))
 

@@ -84,7 +84,9 @@ async def test_a_false_sentence_gives_way_to_the_result(chat, text):
 
 async def test_citations_are_linked_however_they_are_written_and_beside_code(tmp_path):
     code = "```sh\nkiln --slots [1]\n```"
-    model = ScriptedModel(answer=list(f"Run this [1]:\n\n{code}\n\nIt costs $8.【1】"), capable=True)
+    model = ScriptedModel(
+        answer=list(f"Run this [1]:\n\n{code}\n\nIt costs $8.【1】"), capable=True
+    )
     async with chatting(tmp_path, model) as chat:
         done = await chat.say("What does a late cancellation cost?")
     link = f"[1]({done['refs'][0]['url']})"

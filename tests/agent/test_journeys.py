@@ -12,9 +12,9 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Mount, Route
 
-from tests.connectors.shop import KEY, SECRET, declared, outcome, shop_api, signed_in, token
 from tests.agent.studio import PAGES, Studio, calls, card_of, day
 from tests.agent.studio import say as sentence
+from tests.connectors.shop import KEY, SECRET, declared, outcome, shop_api, signed_in, token
 from tests.support import (
     SMALLEST_MODEL,
     call,
@@ -193,7 +193,10 @@ def test_shopper_cancels_an_order_with_a_hosted_model(tmp_path, monkeypatch):
         with serving(declared(tmp_path, HTTP_TOOLS, **settings)) as url:
             ann = Customer(url)
             card = ann.send("That teapot was a mistake")
-            assert (card_of(card), shop.state.cancelled) == (("cancel_order", {"number": "1042"}), [])
+            assert (card_of(card), shop.state.cancelled) == (
+                ("cancel_order", {"number": "1042"}),
+                [],
+            )
             assert [ann.confirm(card), ann.confirm(card)] == ["done", "done"]
             # The key has run out by now.
             assert ann.send("Where is order 2077?")["text"].startswith(sentence("api.not_found"))

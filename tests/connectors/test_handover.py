@@ -10,9 +10,18 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
-from tests.connectors.shop import outcome
 from tests.agent.studio import card_of, chatting, say
-from tests.support import ScriptedModel, call, chat, health, make_service, running, serving, wait_until
+from tests.connectors.shop import outcome
+from tests.support import (
+    ScriptedModel,
+    call,
+    chat,
+    health,
+    make_service,
+    running,
+    serving,
+    wait_until,
+)
 from toolrouter.errors import SettingsError
 
 DOC = (Path(__file__).parents[2] / "docs" / "actions.md").read_text(encoding="utf-8")

@@ -11,8 +11,8 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from tests.connectors.shop import KEY, declared
 from tests.connectors import mcp_server
+from tests.connectors.shop import KEY, declared
 from tests.support import ask, free_port, running
 from toolrouter.errors import SettingsError
 from toolrouter.events import Call

@@ -6,11 +6,11 @@ import tomllib
 
 import pytest
 
-from tests.console.owner import TOKEN, client, console, stored, text_of
 from tests.agent.studio import Studio
 from tests.cli.running import run
 from tests.connectors.shop import SECRET, signed_in
-from tests.support import ScriptedModel, call, final, PAGES, chat, wait_until
+from tests.console.owner import TOKEN, client, console, stored, text_of
+from tests.support import PAGES, ScriptedModel, call, chat, final, wait_until
 from toolrouter.console.wording import in_chinese
 from toolrouter_web import ROOT
 

@@ -79,7 +79,9 @@ async def test_a_card_that_was_open_is_still_confirmed_or_withdrawn(
         db.executescript(_TABLE + Path(__file__).with_name(f"open-card-{version}.sql").read_text())
         sql = "UPDATE actions SET written = ?1, body = json_set(body, '$.expires', ?1 + 600)"
         db.execute(sql, [time.time()])
-        id, session = db.execute("SELECT key, json_extract(body, '$.session') FROM actions").fetchone()
+        id, session = db.execute(
+            "SELECT key, json_extract(body, '$.session') FROM actions"
+        ).fetchone()
     async with make_service(tmp_path, None, [cancel_order], **SETTINGS) as service:
         chat = Chat(service, Visitor("ann"))
         chat.session = session

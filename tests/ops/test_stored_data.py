@@ -13,8 +13,8 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
-from tests.connectors.shop import SECRET, outcome, signed_in
 from tests.cli.test_doctor_and_backup import run
+from tests.connectors.shop import SECRET, outcome, signed_in
 from tests.console.owner import console, stored, text_of
 from tests.ingest.sites import Shelf
 from tests.ops.parts import REFUNDS, flags, program

@@ -81,6 +81,7 @@ def _focus(question: Question, done: Done, tools: Mapping[str, Tool]) -> list[st
     lines = lines_of(shown[0].whole_text)
     if 1 < len(lines) <= _SHORT_LIST:  # The message may have asked about one of them.
         listed = [Item(line, line) for line in lines]
-        lines = [item.label for item in rank(listed, features(question.text, True))[1]]
+        message = question.conversation.task.request if question.call else question.text
+        lines = [item.label for item in rank(listed, features(message, True))[1]]
     asked_for = [id for _, id in identifiers_in(tools[shown[0].tool], shown[0].args)]
     return asked_for + (codes_in(lines[0][:200]) if len(lines) == 1 else [])
