@@ -122,8 +122,9 @@ def is_from(message: str, tool: Tool, name: str, value: Any) -> bool:
         return not tool.writes  # The grammar found none, so it is a synonym or a guess.
     text = " ".join(str(leaf) for _, leaf in leaves(value))
     is_quoted = set(content_terms(text)) <= set(content_terms(in_digits(message) + " " + message))
-    # A public lookup may be given a translation, such as "mile" for 英里.
-    return has_only_given_numbers(value, message) and (is_quoted or not tool.is_guarded)
+    # What a public lookup requires may be a translation, such as "mile" for 英里.
+    may_differ = not tool.is_guarded and name in tool.missing({})
+    return has_only_given_numbers(value, message) and (is_quoted or may_differ)
 
 
 def guess(tool: Tool, message: str) -> Json:
