@@ -73,14 +73,14 @@ class ButtonDecider:
             intent = await asyncio.to_thread(self._intents.classify, words, bool(self._personal))
         if decision := await self._continued(earlier, intent):
             return decision
-        if intent is Intent.NO and (choices := await self._offers_for_shown_item()):
-            return Done(question.say("ask.offer"), "clarify", choices=choices)
         if intent not in SMALL_TALK:
             self._task.begin(question.text)
         if self._personal and (call := await self._personal.call_for(question, intent)):
             return await self._builder.complete(self._tools[call.tool], call.args, question.text)
         if intent is not Intent.OTHER and await self._is_request():
             return await self._route()
+        if intent is Intent.NO and (choices := await self._offers_despite_no()):
+            return Done(question.say("ask.offer"), "clarify", choices=choices)
         reply = await small_talk(question, intent, self._toolbox)
         if isinstance(reply, Tool):
             return await self._builder.complete(reply, {}, question.text)
@@ -174,15 +174,21 @@ class ButtonDecider:
         tool = self._tools.get(conversation.last_call.tool) if conversation.last_call else None
         return bool(conversation.focus and tool and not tool.writes)
 
-    async def _offers_for_shown_item(self) -> list[Choice]:
-        """Just after an item was shown, "I don't want it" may refuse that, and not our buttons."""
-        likely = await self._likely_tools() if self._just_looked else []
-        return [c for c in self._question.conversation.choices if c.get("tool") in likely]
+    async def _offers_despite_no(self) -> list[Choice]:
+        """A request to keep, stop or drop something reads like a no, so its tool is offered."""
+        question = self._question
+        if not self._just_looked and await self._is_plain():
+            return []
+        return [tool_choice(self._tools[name], {}, question) for name in await self._likely_tools()]
+
+    async def _is_plain(self) -> bool:
+        intent = await asyncio.to_thread(self._intents.plain_intent, self._question.text)
+        return intent is not Intent.OTHER
 
     async def _is_request(self) -> bool:
         """Whether a message that only resembles small talk is for a lookup or for the pages."""
         question = self._question
-        if await asyncio.to_thread(self._intents.plain_intent, question.text) is not Intent.OTHER:
+        if await self._is_plain():
             return False
         if any(not self._tools[name].writes for name in await self._likely_tools()):
             return True
