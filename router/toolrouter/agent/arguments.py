@@ -76,6 +76,8 @@ def values_in(message: str, tool: Tool, name: str) -> list[Any]:
             found = contacts_in(message, name)
         case "identifier":
             found = [code for code in codes_in(message) if "@" not in code]
+            if not found and tool.properties == [name]:  # A small number can be nothing else.
+                found = _NUMBER.findall(_without_moments(message))
         case "number":
             found = _NUMBER.findall(in_digits(_without_moments(message)))
         case "date":
