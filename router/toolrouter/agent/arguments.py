@@ -144,11 +144,11 @@ def guess(tool: Tool, message: str) -> Json:
 
 
 def asks_for_other_work(request: str, tool: Tool) -> bool:
-    """Whether a terse request has a word that the tool has not: "Base64 decode", for an encoder."""
+    """Whether there is no request, or a terse one with a word that the tool has not: "decode"."""
     known = _units(" ".join([tool.name, tool.description, *tool.examples]))
     words = {unit for unit in _units(request) if not unit.isdigit()}
     is_terse = len(re.findall(rf"[{JOINED}]{{1,2}}|[^\W{JOINED}]+", request)) <= _TERSE_WORDS
-    return is_terse and bool(words - known)
+    return not request or (is_terse and bool(words - known))
 
 
 def _without_moments(message: str) -> str:

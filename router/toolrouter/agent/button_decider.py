@@ -243,8 +243,8 @@ class ButtonDecider:
             is_close = ranking.search.sure and ranking.scores[best.name] < 2 * ranking.page_score
             is_about_it = is_close and best.name not in ranking.favoured
             is_corrected = withdrew and withdrew.tool == best.name
-            request = ranking.pasted[best.name].request if best.pasted else ""
-            is_other_work = arguments.asks_for_other_work(request, best)
+            pasted = ranking.pasted.get(best.name)
+            is_other_work = pasted and arguments.asks_for_other_work(pasted.request, best)
             return None if has_rival or is_about_it or is_corrected or is_other_work else best
         reads = [tool for tool in leaders if not (tool.writes or tool.sensitive or tool.pasted)]
         if len(reads) > 1 and self._model.is_available:
