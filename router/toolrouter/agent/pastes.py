@@ -17,7 +17,7 @@ _QUOTE = re.compile(
 _COLON = re.compile(r"(?:(?<!\d):(?!//)|(?<=\d):(?!\d)|：)(?:(?:[ \t]*\r?\n)+| ?)")
 _BREAK = re.compile(r"(?:\r?\n){1,2}")
 _OPENER = re.compile(r"(?<![A-Za-z0-9\\^$*+)\]])[{\[]")
-_STRUCTURAL = re.compile(r"""["{}\[\]]|[:,]\s*\Z|\A\s*[:,]\s*[\d'"]""")
+_STRUCTURAL = re.compile(r"""["{}\[\]]|[:,]\s*\Z|\A\s*[:,]\s*[\d'"]|\A[-+*/|\\$(=]""")
 _SYMBOLS = re.compile(r"(?<![!-~])[!-~]*?[\\^$*+\[|][!-~]*?(?=[:,]\s|(?![!-~]))")
 _LABELLED_LINE = re.compile(r"^([^\n:：]{1,30})[:：] ?(.+?)\r?$", re.MULTILINE)
 _NUMBER = re.compile(r"(?<![\w.-])-?\d+(?:\.\d+)?(?!\w)", re.ASCII)
