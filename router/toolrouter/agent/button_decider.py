@@ -311,7 +311,7 @@ class ButtonDecider:
         is_quoted = question.call or users or tool.needs_visitor
         done = endings.quoted(steps) if is_quoted else await self._model.answer(steps)
         if any(arguments.is_owners_query(tool, name) for name in steps[-1].args):
-            done.form = forms.form_for(tool, steps[-1].args, question.language)
+            done.form = forms.form_for(tool, steps[-1].args, question)
         choices = self._offers(in_doubt=tool.is_owners and not tool.personal, leave_out=[tool.name])
         choices = [choice for choice in choices if self._tools[choice["tool"]].is_owners]
         choices += [tool_choice(user, {}, question) for user in users]

@@ -26,7 +26,7 @@ def card_for(tool: Tool, args: Json, question: Question, id: str, expires: float
         tool=tool.name,
         args=args,
         description=in_language(tool.description, question.language),
-        labels={name: parameter_label(tool, name, question.language) for name in args},
+        labels={name: parameter_label(tool, name, question) for name in args},
         details=_details(tool, args, question),
         summary=_summary(tool, args, question.language),
         expires=int(expires),
@@ -61,7 +61,7 @@ def other_options(tool: Tool, args: Json, question: Question) -> list[Choice]:
     """Buttons beneath a card, for each choice that was left at its default."""
     choices = []
     for name in tool.properties:
-        spec, label = tool.spec(name), parameter_label(tool, name, question.language)
+        spec, label = tool.spec(name), parameter_label(tool, name, question)
         if "default" in spec and args.get(name, spec["default"]) == spec["default"]:
             every = (True, False) if spec.get("type") == "boolean" else spec.get("enum", ())
             for option in [option for option in every if option != spec["default"]][:_MAX_OPTIONS]:
@@ -70,14 +70,15 @@ def other_options(tool: Tool, args: Json, question: Question) -> list[Choice]:
     return choices
 
 
-def parameter_label(tool: Tool, name: str, language: str) -> str:
+def parameter_label(tool: Tool, name: str, question: Question) -> str:
     """What to call a parameter: its description if that is a short phrase, or else its name."""
-    described = in_language(tool.spec(name).get("description", ""), language).rstrip(".。")
+    described = in_language(tool.spec(name).get("description", ""), question.language).rstrip(".。")
     # A description may go on to tell the model which tool lists the values.
     phrase = re.split(r"[,，(（;；]", described)[0].strip()
-    is_plain = 0 < len(phrase) <= _LABEL_CHARS and "_" not in phrase
-    label = phrase if is_plain else name.replace("_", " ")
-    return re.sub(r"^(?:the|your|an?) ", "", label, flags=re.IGNORECASE)
+    if 0 < len(phrase) <= _LABEL_CHARS and "_" not in phrase:
+        return re.sub(r"^(?:the|your|an?) ", "", phrase, flags=re.IGNORECASE)
+    translated = question.catalogue.written(question.language).get(f"argument_names.{name}")
+    return translated or name.replace("_", " ")
 
 
 def in_language(description: str, language: str) -> str:

@@ -18,7 +18,7 @@ def ask(question: Question, tool: Tool, args: Json, name: str, suggestion: str =
     """
     task = question.conversation.task
     task.unfinished, task.asked = ToolCall(tool.name, args), name
-    label = parameter_label(tool, name, question.language)
+    label = parameter_label(tool, name, question)
     options = tool.spec(name).get("enum", ())
     if 0 < len(options) <= MAX_CHOICES:
         choices = [
@@ -28,11 +28,11 @@ def ask(question: Question, tool: Tool, args: Json, name: str, suggestion: str =
         return Done(question.say("ask.what", label=label), "clarify", choices=choices)
     values = args | ({name: suggestion} if suggestion else {})
     text = question.say("ask.paste" if name in tool.pasted else "ask.what", label=label)
-    return Done(text, "clarify", form=form_for(tool, values, question.language))
+    return Done(text, "clarify", form=form_for(tool, values, question))
 
 
-def form_for(tool: Tool, values: Json, language: str) -> Form:
-    return Form(tool=tool.name, fields=[_field(tool, n, values, language) for n in tool.properties])
+def form_for(tool: Tool, values: Json, question: Question) -> Form:
+    return Form(tool=tool.name, fields=[_field(tool, n, values, question) for n in tool.properties])
 
 
 def contacts_in(text: str, name: str) -> list[str]:
@@ -63,7 +63,7 @@ def invalid_contacts(tool: Tool, args: Json) -> list[str]:
     ]
 
 
-def _field(tool: Tool, name: str, values: Json, language: str) -> FormField:
+def _field(tool: Tool, name: str, values: Json, question: Question) -> FormField:
     spec = tool.spec(name)
     kind = _FIELD_TYPES.get(str(spec.get("format") or spec.get("type")), "text")
     if name in tool.pasted:
@@ -72,7 +72,7 @@ def _field(tool: Tool, name: str, values: Json, language: str) -> FormField:
         kind = "choice"
     field = FormField(
         name=name,
-        label=parameter_label(tool, name, language),
+        label=parameter_label(tool, name, question),
         type=kind,
         required=name in tool.missing({}),
     )
