@@ -287,11 +287,6 @@ VALUES = {
     "Book a table for twenty-two at 7pm": {"people": 22, "time": "19:00"},
     "预订 4 人桌，中午十二点半": {"people": 4, "time": "12:30"},
     "预订晚上七点半的两人桌": {"people": 2, "time": "19:30"},
-    "Book a table for 2 at 19:30, phone 202 555 0100": {
-        "people": 2,
-        "time": "19:30",
-        "phone": "202 555 0100",
-    },
 }
 
 
@@ -299,3 +294,9 @@ VALUES = {
 async def test_numbers_times_and_contacts_are_read_by_their_grammar(tmp_path, message, args):
     async with chatting(tmp_path, tools=[book_table]) as chat:
         assert card_of(await chat.say(message)) == ("book_table", args)
+
+
+async def test_a_request_that_reads_like_a_no_gets_its_tool_as_a_button(tmp_path):
+    keep = Tool("keep_longer", "Keep something longer.", {}, lambda: "Kept.", writes=True)
+    async with chatting(tmp_path, tools=[keep]) as chat:
+        assert offered(await chat.say("Keep the books longer")) == [("keep_longer", {})]

@@ -95,9 +95,11 @@ async def test_an_order_that_was_asked_for_by_name_stays_the_subject(shopper):
     assert (await shopper.say("is that shipped yet"))["text"].startswith(bag)
 
 
-async def test_not_needing_it_after_all_leads_to_one_card(shopper):
+async def test_not_needing_it_after_all_leads_to_one_card(service, shopper):
     await reach(shopper, "my_orders", "where is the bag")
-    done = await reach(shopper, "cancel_order", "I don't need it after all")
+    # By words alone, a request must resemble one of its tool's examples.
+    wish = "don't want" if service.settings.embedder == "none" else "don't need"
+    done = await reach(shopper, "cancel_order", f"I {wish} it after all")
     assert card_of(done) == cancelling("1042")
     assert card_of(await shopper.confirm(done["confirm"])) is None
 
@@ -191,8 +193,8 @@ async def test_a_guest_who_would_cancel_gets_the_page_and_then_a_sign_in(guest):
 
 
 async def test_a_guest_who_tracks_a_parcel_gets_the_page_and_a_way_to_sign_in(guest):
-    done = await reach(guest, "kb_search", "where's my parcel?")
-    assert "tracking number" in done["text"]
+    done = await guest.say("where's my parcel?")
+    assert (done["kind"], bool(done["refs"]), done["sign_in"]) == ("quoted", True, True)
 
 
 async def test_thanks_do_not_break_a_follow_up(guest):

@@ -1,4 +1,4 @@
-"""A shopper cancels an order on the documented tools and in the demo, and a member moves a class."""
+"""A shopper cancels an order on the documented tools and in the demo; a member moves a class."""
 
 import json
 import re

@@ -20,14 +20,14 @@ BOXES["required"] = ["box"]
 
 
 @tool
-def whats_stored():
-    """Show what is in storage."""
+def whats_here():
+    """Show what is here."""
     return "K-71: skis\nK-72: books"
 
 
-def keep_longer(**options):
-    about = "Keep something longer."
-    return Tool("keep_longer", about, BOXES, lambda **_: "Kept.", writes=True, **options)
+def store_longer(**options):
+    about = "Store something longer."
+    return Tool("store_longer", about, BOXES, lambda **_: "Stored.", writes=True, **options)
 
 
 def broken(box):
@@ -35,37 +35,37 @@ def broken(box):
 
 
 SUMMARIES = {
-    "a template": ("Keep {box} for {days} days.", "Keep K-72 for 7 days."),
-    "one for each language": ({"zh": "保留 {box}。", "en": "Keep {box}."}, "Keep K-72."),
-    "a function": (lambda box: f"Keep {box.lower()}.", "Keep k-72."),
-    "a function of a default": (lambda days: f"Keep it {days} days.", "Keep it 7 days."),
-    "a function that fails": (broken, "Keep something longer."),
+    "a template": ("Store {box} for {days} days.", "Store K-72 for 7 days."),
+    "one for each language": ({"zh": "保留 {box}。", "en": "Store {box}."}, "Store K-72."),
+    "a function": (lambda box: f"Store {box.lower()}.", "Store k-72."),
+    "a function of a default": (lambda days: f"Store it {days} days.", "Store it 7 days."),
+    "a function that fails": (broken, "Store something longer."),
 }
 
 
 @pytest.mark.parametrize(("summary", "sentence"), SUMMARIES.values(), ids=SUMMARIES)
 async def test_a_cards_summary_may_be(tmp_path, summary, sentence):
-    tools = [whats_stored, keep_longer(summary=summary, lookups={"box": "whats_stored"})]
+    tools = [whats_here, store_longer(summary=summary, lookups={"box": "whats_here"})]
     async with chatting(tmp_path, tools=tools) as chat:
-        card = (await chat.say("Keep the books longer"))["confirm"]
+        card = (await chat.say("Store the books longer"))["confirm"]
     assert (card["summary"], card["details"]["box"]) == (sentence, "K-72: books")
 
 
 MISTAKES = [
-    ({"summary": "Keep {crate}."}, "`summary` of `keep_longer` names `crate`.*box, days"),
-    ({"summary": "Keep {box!r}."}, "names `box!r`"),
+    ({"summary": "Store {crate}."}, "`summary` of `store_longer` names `crate`.*box, days"),
+    ({"summary": "Store {box!r}."}, "names `box!r`"),
     ({"summary": lambda crate: crate}, "names `crate`"),
-    ({"summary": ["Keep it."]}, "must be a text"),
-    ({"lookups": {"crate": "whats_stored"}}, "`lookups` of `keep_longer` names `crate`"),
-    ({"lookups": {"box": "what_stored"}}, "`what_stored`.*Did you mean `whats_stored`"),
-    ({"lookups": {"box": "keep_longer"}}, "not one of your tools that only read"),
+    ({"summary": ["Store it."]}, "must be a text"),
+    ({"lookups": {"crate": "whats_here"}}, "`lookups` of `store_longer` names `crate`"),
+    ({"lookups": {"box": "what_here"}}, "`what_here`.*Did you mean `whats_here`"),
+    ({"lookups": {"box": "store_longer"}}, "not one of your tools that only read"),
 ]
 
 
 @pytest.mark.parametrize(("options", "cause"), MISTAKES, ids=range(len(MISTAKES)))
 async def test_a_mistake_stops_the_start_with_its_cause(tmp_path, options, cause):
     with pytest.raises(SettingsError, match=cause):
-        async with chatting(tmp_path, tools=[whats_stored, keep_longer(**options)]):
+        async with chatting(tmp_path, tools=[whats_here, store_longer(**options)]):
             pass
 
 
@@ -133,18 +133,18 @@ async def test_a_mistake_in_a_table_is_named(tmp_path, api, kind, options, cause
 
 async def test_an_mcp_table_takes_both(tmp_path):
     server = mcp_server.MCPServer("storage", log_level="ERROR")
-    server.add_tool(whats_stored)
-    server.add_tool(lambda box: "Kept.", "keep_longer", description="Keep something longer.")
+    server.add_tool(whats_here)
+    server.add_tool(lambda box: "Stored.", "store_longer", description="Store something longer.")
     with running(server.streamable_http_app()) as url:
         toml = f"""
         [mcp.storage]
         url = "{url}/mcp"
-        tools.whats_stored.writes = false
-        tools.keep_longer = {{ summary = "Keep {{box}}.", lookups = {{ box = "whats_stored" }} }}
+        tools.whats_here.writes = false
+        tools.store_longer = {{ summary = "Store {{box}}.", lookups = {{ box = "whats_here" }} }}
         """
         async with declared(tmp_path, toml) as service:
-            card = (await Chat(service, None).say("Keep the books longer"))["confirm"]
-        assert (card["summary"], card["details"]) == ("Keep K-72.", {"box": "K-72: books"})
+            card = (await Chat(service, None).say("Store the books longer"))["confirm"]
+        assert (card["summary"], card["details"]) == ("Store K-72.", {"box": "K-72: books"})
         with pytest.raises(SettingsError, match=r"mcp\.storage\.summary.*`crate`"):
             async with declared(tmp_path, toml.replace("{box}", "{crate}")):
                 pass

@@ -73,7 +73,7 @@ async def test_a_conversation_moves_between_processes_and_is_deleted_for_all(tmp
 
 async def test_only_one_process_claims_an_action(tmp_path, port):
     async with pair(tmp_path, port) as services:
-        stores = [service.actions.ledger.pending for service in services] * 5
+        stores = [service.claims for service in services] * 5
         won = await asyncio.gather(*(each.claim("k", {"by": n}) for n, each in enumerate(stores)))
         assert won.count(True) == 1
         assert [await each.read("k") for each in stores] == [{"by": won.index(True)}] * 10
@@ -158,7 +158,7 @@ async def test_without_redis_limits_are_local_and_writes_refused_until_it_is_bac
             assert await allowed(one.quota, "a") == 2
             assert (await ask(one, "And vouchers?", session=session))[0]["session"] == session
             with pytest.raises(Away):
-                await one.actions.ledger.pending.claim("k", {})
+                await one.claims.claim("k", {})
             behind, elsewhere = Asker(one.gate, "b"), Asker(two.gate, "c")
             await until(lambda: behind.places == [1] and elsewhere.state == "served")
             await leave(two.gate, [elsewhere, behind])

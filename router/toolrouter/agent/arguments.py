@@ -145,7 +145,8 @@ def guess(tool: Tool, message: str) -> Json:
 
 def asks_for_other_work(request: str, tool: Tool) -> bool:
     """Whether there is no request, or a terse one with a word that the tool has not: "decode"."""
-    known = _units(" ".join([tool.name, tool.description, *tool.examples]))
+    labels = [f"{name} {tool.spec(name).get('description', '')}" for name in tool.properties]
+    known = _units(" ".join([tool.name, tool.description, *tool.examples, *labels]))
     words = {unit for unit in _units(request) if not unit.isdigit()}
     is_terse = len(re.findall(rf"[{JOINED}]{{1,2}}|[^\W{JOINED}]+", request)) <= _TERSE_WORDS
     return not request or (is_terse and bool(words - known))
