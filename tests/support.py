@@ -70,7 +70,9 @@ def model_server(replies=(), answer="Five working days.", pause=0.0):
     async def complete(request):
         app.state.requests.append(body := await request.json())
         if body.get("stream"):
-            return StreamingResponse(chunks(script(body) if script else answer), media_type="text/event-stream")
+            return StreamingResponse(
+                chunks(script(body) if script else answer), media_type="text/event-stream"
+            )
         await asyncio.sleep(pause)
         content = script(body) if script else replies.pop(0) if replies else final("Done.")
         message = {"role": "assistant", "content": content}

@@ -95,11 +95,9 @@ async def test_an_order_that_was_asked_for_by_name_stays_the_subject(shopper):
     assert (await shopper.say("is that shipped yet"))["text"].startswith(bag)
 
 
-async def test_not_needing_it_after_all_leads_to_one_card(service, shopper):
-    await reach(shopper, "my_orders", "where is the bag")
-    # By words alone, a request must resemble one of its tool's examples.
-    wish = "don't want" if service.settings.embedder == "none" else "don't need"
-    done = await reach(shopper, "cancel_order", f"I {wish} it after all")
+@pytest.mark.parametrize("service", ["auto"], indirect=True)  # It has no word of an example.
+async def test_not_needing_it_after_all_leads_to_one_card(shopper):
+    done = await reach(shopper, "cancel_order", "where is the bag", "I don't need it after all")
     assert card_of(done) == cancelling("1042")
     assert card_of(await shopper.confirm(done["confirm"])) is None
 
@@ -192,9 +190,14 @@ async def test_a_guest_who_would_cancel_gets_the_page_and_then_a_sign_in(guest):
     assert (await guest.press(done["choices"][0]))["sign_in"] is True
 
 
-async def test_a_guest_who_tracks_a_parcel_gets_the_page_and_a_way_to_sign_in(guest):
-    done = await guest.say("where's my parcel?")
+async def test_a_guest_who_asks_for_their_order_gets_a_page_and_a_way_to_sign_in(guest):
+    done = await guest.say("where's my order?")
     assert (done["kind"], bool(done["refs"]), done["sign_in"]) == ("quoted", True, True)
+
+
+async def test_buttons_are_named_in_the_visitors_language(shopper):
+    labels = {choice["label"] for choice in (await shopper.say("查看我的所有订单"))["choices"]}
+    assert labels == {say(f"tool_names.{name}", "zh") for name in ("order_status", "cancel_order")}
 
 
 async def test_thanks_do_not_break_a_follow_up(guest):

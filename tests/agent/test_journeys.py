@@ -59,7 +59,7 @@ def test_shopper_cancels_an_order_with_a_real_model(tmp_path, browser):
 
             page.evaluate("token => toolrouter.setToken(token)", token("ann"))
             expect(say(page, "Show my orders")).to_contain_text("lamp", **PATIENT)
-            which = sentence("ask.item", action="Cancel an order")
+            which = sentence("ask.item", action=sentence("tool_names.cancel_order"))
             expect(say(page, "Cancel my order")).to_contain_text(which, **PATIENT)
             answer = say(page, "Kindly check where order 1043 has got to")
             expect(answer).to_contain_text("is shipped", **PATIENT)

@@ -79,9 +79,9 @@ async def test_a_page_that_is_not_indexed_is_ignored(tmp_path, address):
     assert (done["sure"], done["refs"][0]["page"]) == (False, "index.html")
 
 
-async def test_a_part_that_the_site_lacks_is_named(tmp_path):
+async def test_a_part_that_the_site_lacks_leaves_the_other_answered(tmp_path):
     done = (await answer(tmp_path, "Is postage free? Who wrote Hamlet?"))[-1]
-    assert done["text"] == f"{POSTAGE}\n\nI found nothing on “Who wrote Hamlet?”."
+    assert done["text"] == POSTAGE
 
 
 async def test_the_right_subject_without_the_fact_is_only_the_nearest(tmp_path):

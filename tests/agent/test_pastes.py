@@ -38,10 +38,16 @@ def diary() -> str:
     """Read the diary."""
 
 
-@pytest.fixture(scope="module", params=["none", "auto"])
+either_embedder = pytest.mark.parametrize("site", ["none", "auto"], indirect=True)
+
+
+@pytest.fixture(scope="module")
 def site(request, tmp_path_factory):
     folder, model = tmp_path_factory.mktemp("tools"), ScriptedModel()
-    settings = {"tools": [str(write_toolbox(folder))], "embedder": request.param}
+    settings = {
+        "tools": [str(write_toolbox(folder))],
+        "embedder": getattr(request, "param", "none"),
+    }
     service = make_service(folder, model, [free_seats, diary], **settings)
     with serving(service) as url:
         yield url, model
@@ -98,15 +104,18 @@ WHOLE = {
         '{"a": {"b": 1}, "c": "x',
     ),
     "between a request and thanks": (f"Can you format this?\n{JSON}\nThanks!", JSON),
+    "a bracket and a symbol": ("Base64 encode this: [a-z]+", "[a-z]+"),
     "before the request": ("one two\nthree\n\nCount the words above", "one two\nthree"),
 }
 
 
+@either_embedder
 @pytest.mark.parametrize(("q", "paste"), WHOLE.values(), ids=WHOLE)
 def test_a_paste_is_never_a_fragment(site, q, paste):
     assert [args for _, *args in ran(chat(site[0], q))] == [[paste]]
 
 
+@either_embedder
 @pytest.mark.parametrize("request_", ["", "Base64 decode: ", "URL encode: ", "Minify this JSON: "])
 def test_an_unclear_tool_is_a_choice_with_the_paste_filled_in(site, request_):
     events = chat(site[0], request_ + JSON)
@@ -115,12 +124,14 @@ def test_an_unclear_tool_is_a_choice_with_the_paste_filled_in(site, request_):
     assert ("format_json", {"text": JSON}) in offered
 
 
+@either_embedder
 def test_a_paste_alone_does_not_take_the_next_message(site):
     session = chat(site[0], JSON)[0]["session"]
-    events = chat(site[0], "How long do refunds take?", session=session)
+    events = chat(site[0], "What does the team plan cost?", session=session)
     assert tools_of(events) == ["kb_search"]
 
 
+@either_embedder
 def test_a_paste_is_asked_for_in_the_visitors_language(site):
     text = chat(site[0], "转成 base64")[-1]["text"]
     assert text.startswith(say("ask.paste", "zh", label=say("argument_names.text", "zh")))

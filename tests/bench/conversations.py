@@ -3,7 +3,8 @@
 A business is a folder with `tools.py`, `pages/`, `cases.jsonl` and perhaps `gaps.jsonl`. A case
 has the visitor's `messages`, the `writes` that they want in the end, the `reads` and the `holds`
 of a question, the calls that they took back (`never`), and what they say `if_asked`. Each argument
-lists its accepted values: "" lets it be left out, and "*" is any text.
+lists its accepted values: "" lets it be left out, and "*" is any text. `before` sets the scene,
+with messages and with true or false for the buttons of a card.
 
 With `--replies FOLDER` a capable model decides. Its replies are read from that folder, and the
 prompts that have none yet are written there, for a model to answer before the next run.
@@ -97,7 +98,10 @@ class SimulatedVisitor:
         # The widget keeps earlier buttons usable.
         self.buttons[:0] = [choice for choice in self.done.choices or () if "tool" in choice]
         route = [note["scores"] for note in question.trace if note["what"] == "route"]
-        self.log += [f"> {text or question.text} {'[pressed]' if call else ''} {route or ''}", self.done.text]
+        self.log += [
+            f"> {text or question.text} {'[pressed]' if call else ''} {route or ''}",
+            self.done.text,
+        ]
         known = [*self.case["writes"], *self.case["never"]]
         if (card := self.done.confirm) and not any(
             fits(wanted, card["tool"], card["args"], whole=False) for wanted in known
@@ -126,10 +130,17 @@ class SimulatedVisitor:
             useful = [c for c in self.buttons if fits(wanted, c["tool"], c["args"], whole=False)]
             useful = [choice for choice in useful if choice not in pressed]
             form = self.done.form
-            if form and form["tool"] == wanted["tool"] and not any(map(self.is_item, form["fields"])):
+            if (
+                form
+                and form["tool"] == wanted["tool"]
+                and not any(map(self.is_item, form["fields"]))
+            ):
                 args = {f["name"]: f["value"] for f in form["fields"] if "value" in f}
                 for name, accepted in wanted["args"].items():  # They correct what is wrong.
-                    if not fits({"tool": "", "args": {name: accepted}}, "", args) or "*" in accepted:
+                    if (
+                        not fits({"tool": "", "args": {name: accepted}}, "", args)
+                        or "*" in accepted
+                    ):
                         args[name] = accepted[0]
                 self.counts["forms"] += 1
                 await self.send(
@@ -152,6 +163,8 @@ class SimulatedVisitor:
 
     async def succeeds(self):
         case = self.case
+        for turn in case.get("before", ()):
+            await (self.send(approve=turn) if isinstance(turn, bool) else self.send(turn))
         *earlier, last = case["messages"]
         for message in earlier:
             await self.send(message)

@@ -168,7 +168,7 @@ async def test_without_redis_limits_are_local_and_writes_refused_until_it_is_bac
                 await one.gate.report()
                 later = Asker(two.gate, "d")
                 await until(lambda: later.places == [1])  # The emptied Redis knows the holder.
-                assert await two.actions.ledger.pending.claim("k", {})
+                assert await two.claims.claim("k", {})
                 await leave(one.gate, [holder, later])
 
 
