@@ -38,9 +38,8 @@ def card_for(tool: Tool, args: Json, question: Question, id: str, expires: float
 
 def tool_choice(tool: Tool, args: Json, question: Question) -> Choice:
     """A button that starts a tool."""
-    label = in_language(tool.description, question.language)
-    if not tool.is_owners or tool.personal:
-        label = question.catalogue.written(question.language).get(f"tool_names.{tool.name}", label)
+    named = question.catalogue.written(question.language).get(f"tool_names.{tool.name}")
+    label = named or in_language(tool.description, question.language)
     # The rest of a description is often advice for a model.
     label = re.split(r"(?<=[a-z]{2})\. |。", label)[0]
     return Choice(label=label.rstrip(".。"), tool=tool.name, args=args)
