@@ -56,6 +56,8 @@ class RecordedModel(ScriptedModel):
     async def write(self, prompt):
         yield await self.decide(prompt)
 
+    stream_decision = write
+
 
 def digest(text):
     return hashlib.sha256(text.encode()).hexdigest()[:10]
