@@ -125,5 +125,5 @@ class Agent:
             return replace(done, choices=[*options, *(done.choices or [])] or None)
         if not tool or done.kind in ("confirm", "clarify"):
             return done
-        again = call_choice(tool, withdrawn[0], question)
+        again = call_choice(tool, withdrawn[0], question, self.tools.lookups(question))
         return replace(done, choices=[again, *(done.choices or [])])

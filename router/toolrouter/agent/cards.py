@@ -6,7 +6,9 @@ from typing import Any
 
 import orjson
 
+from toolrouter.agent import items
 from toolrouter.agent.identifiers import identifiers_in, is_contact
+from toolrouter.agent.lookups import Lookups
 from toolrouter.agent.trust import Evidence
 from toolrouter.conversation import ToolCall
 from toolrouter.events import Card, Choice, Done, Json
@@ -19,7 +21,9 @@ _MAX_OPTIONS = 4
 log = logging.getLogger(__name__)
 
 
-def card_for(tool: Tool, args: Json, question: Question, id: str, expires: float) -> Done:
+def card_for(
+    tool: Tool, args: Json, question: Question, lookups: Lookups, id: str, expires: float
+) -> Done:
     """The ending that shows a card. Its text says the same, for a client that shows only text."""
     card = Card(
         id=id,
@@ -27,7 +31,7 @@ def card_for(tool: Tool, args: Json, question: Question, id: str, expires: float
         args=args,
         description=in_language(tool.description, question.language),
         labels={name: parameter_label(tool, name, question.language) for name in args},
-        details=_details(tool, args, question),
+        details=_details(tool, args, question, lookups),
         summary=_summary(tool, args, question.language),
         expires=int(expires),
     )
@@ -46,12 +50,12 @@ def tool_choice(tool: Tool, args: Json, question: Question) -> Choice:
     return Choice(label=label.rstrip(".。"), tool=tool.name, args=args)
 
 
-def call_choice(tool: Tool, call: ToolCall, question: Question) -> Choice:
+def call_choice(tool: Tool, call: ToolCall, question: Question, lookups: Lookups) -> Choice:
     """A button for a whole call, which names its arguments."""
     label = _summary(tool, call.args, question.language).rstrip(".。")
     if call.args and not tool.summary:
         values = "; ".join(
-            value.rstrip(".。") for value in _details(tool, call.args, question).values()
+            value.rstrip(".。") for value in _details(tool, call.args, question, lookups).values()
         )
         label = question.say("action.with_values", deed=label, values=values)
     return Choice(label=_one_line(label), tool=tool.name, args=call.args)
@@ -98,10 +102,17 @@ def _summary(tool: Tool, args: Json, language: str) -> str:
     return summary or in_language(tool.description, language)
 
 
-def _details(tool: Tool, args: Json, question: Question) -> dict[str, str]:
+def _details(tool: Tool, args: Json, question: Question, lookups: Lookups) -> dict[str, str]:
     """Each argument as text. An identifier is the line of the result that it came from."""
     evidence = Evidence.of(question)
     identifiers = set(identifiers_in(tool, args))
+
+    def listed_line(name: str, id: str) -> str:
+        """Its line in the list that the parameter is paired with, which even a 2 has."""
+        lookup = lookups.find(tool, name)
+        results = [result for result in evidence.results if lookup and result.tool == lookup.name]
+        listed = [item for result in results[-3:] for item in items.parse(result.text, tool, name)]
+        return next((item.label for item in reversed(listed) if item.id == id), "")
 
     def describe(name: str, value: Any) -> str:
         if isinstance(value, list):
@@ -112,7 +123,7 @@ def _details(tool: Tool, args: Json, question: Question) -> dict[str, str]:
             )
         text = _scalar(value, question)
         is_item = (name, text) in identifiers and not is_contact(name)
-        return (is_item and evidence.line_of(text)) or text
+        return listed_line(name, text) or (is_item and evidence.line_of(text)) or text
 
     return {name: describe(name, value) for name, value in args.items()}
 

@@ -77,7 +77,13 @@ class Confirmations:
         question.results.append(ToolResult(call.tool, call.args, "", trusted=True, card=action.id))
         # In a thread, since telling the language of a description may load a model.
         done = await asyncio.to_thread(
-            card_for, tool, call.args, question, action.id, action.expires
+            card_for,
+            tool,
+            call.args,
+            question,
+            self._tools.lookups(question),
+            action.id,
+            action.expires,
         )
         if queued:
             done.text += "\n\n" + question.say("action.more", count=len(queued))

@@ -55,8 +55,10 @@ class Guard:
         if checked.cards:
             ending = await self._confirmations.propose(question, checked.cards)
         elif checked.buttons:
-            tools = self._tools.offered(question)
-            choices = [call_choice(tools[call.tool], call, question) for call in checked.buttons]
+            tools, lookups = self._tools.offered(question), self._tools.lookups(question)
+            choices = [
+                call_choice(tools[call.tool], call, question, lookups) for call in checked.buttons
+            ]
             ending = Done(question.say("ask.offer"), "clarify", choices=choices)
         else:
             return None
