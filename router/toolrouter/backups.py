@@ -28,11 +28,12 @@ def unpack(file: Path) -> None:
     try:
         # `immutable` reads the file alone, without the log beside it.
         with closing(sqlite3.connect(f"{file.absolute().as_uri()}?immutable=1", uri=True)) as alone:
+            if _is_restored_from_format_1(file, alone):
+                _delete_log(file)
             carried = dict(alone.execute("SELECT name, body FROM carried_files"))
     except sqlite3.Error:
         return
-    for suffix in ("-wal", "-shm"):  # The replaced database's. SQLite would apply them to this one.
-        Path(f"{file}{suffix}").unlink(missing_ok=True)
+    _delete_log(file)
     for name, replaces in _CARRIED.items():
         path = file.parent / name
         if name in carried and (replaces or not path.exists()):
@@ -41,3 +42,22 @@ def unpack(file: Path) -> None:
             path.write_bytes(carried[name])
     with closing(sqlite3.connect(file)) as restored:
         restored.executescript("PRAGMA secure_delete = ON; DROP TABLE carried_files")
+
+
+def _is_restored_from_format_1(file: Path, alone: sqlite3.Connection) -> bool:
+    """Such a backup carries no files to know it by, and deleting a live log would lose data.
+
+    So all of these must hold: SQLite's backup has reset the schema's version, a later release has
+    used the folder (0.1.0 wrote no .gitignore), and the file came after the log's last write.
+    """
+    versions = alone.execute("SELECT * FROM pragma_user_version, pragma_schema_version").fetchone()
+    if versions != (1, 1) or not (file.parent / ".gitignore").exists():
+        return False
+    log = Path(f"{file}-wal")
+    return log.exists() and file.stat().st_ctime_ns > log.stat().st_ctime_ns
+
+
+def _delete_log(file: Path) -> None:
+    """It is the replaced database's, and SQLite would apply it to this one."""
+    for suffix in ("-wal", "-shm"):
+        Path(f"{file}{suffix}").unlink(missing_ok=True)

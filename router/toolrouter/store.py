@@ -17,10 +17,10 @@ from sqlite_utils import Database
 
 from toolrouter import backups
 from toolrouter.errors import ToolrouterError
+from toolrouter.migrations import FORMAT, migrate
 
 __all__ = ["FORMAT", "Database", "Store", "connect", "finish_restoring", "is_locked"]
 
-FORMAT = 2
 PATIENCE = 60.0  # Seconds that work in the background waits for another writer.
 _CHECKPOINT_PATIENCE = 0.5  # Emptying the log waits for readers, and keeps writers out meanwhile.
 _MARKS = ("new.lock", "refresh.lock", "serving.lock", "working-folder")
@@ -64,6 +64,9 @@ class Store:
                 self.db.execute("PRAGMA journal_mode = WAL")
             if version == 0:
                 self.db.execute(f"PRAGMA user_version = {FORMAT}")
+            elif version < FORMAT:
+                migrate(self.db.conn, version)
+                _empty_log(self.path)  # Or the file alone would still look like an old backup.
         return version
 
     @property
@@ -200,6 +203,7 @@ def _keep_private(folder: Path) -> None:
     shared = others and folder.name != ".toolrouter"
     for entry in ours if shared else {*ours, folder}:
         with suppress(OSError):  # It belongs to another user, as a container's volume may.
-            entry.chmod(entry.stat().st_mode & 0o700)
+            if (mode := entry.stat().st_mode) & 0o077:
+                entry.chmod(mode & 0o700)
     with suppress(FileExistsError), ignore.open("x") as file:
         file.write("".join(f"/{name}\n" for name in _OURS) if shared else "*\n")

@@ -29,12 +29,10 @@ def test_the_login_goes_to_its_origin_alone_and_is_kept_nowhere(site, shelf, log
     assert COOKIE.encode() not in stored + caplog.text.encode()
 
 
-def test_its_pages_are_private_unless_the_source_is_public(site, shelf, login):
+def test_its_pages_are_private_unless_the_source_is_public(site, login):
     for public, is_private in (([], True), ([site.url], False)):
         pages = read_source(site.url, Settings(**login, public_sources=public))
         assert [page.private for page in pages] == [is_private] * 2
-    shelf.refresh(site.url, **login, public_sources=[site.url])
-    assert len(shelf.refresh(site.url, **login, public_sources=[]).changed) == 2
 
 
 @pytest.mark.parametrize("reply", [FORM, 401, redirect("/login")])

@@ -1,7 +1,7 @@
 """A database that an earlier release wrote must go on opening.
 
 Each `format-N.sql` is the dump of a run on the tests' small site. Never edit one: a change to the
-tables needs a higher `FORMAT`, a migration that keeps these tests passing, and a dump of its own.
+tables needs a step in `migrations.py`, and each released format a dump of its own.
 """
 
 import sqlite3
@@ -21,6 +21,7 @@ from toolrouter.records.reading import find
 from toolrouter.store import FORMAT, Store
 
 pytestmark = pytest.mark.anyio
+RELEASED = (1, 2)
 SETTINGS = {"sources": [], "refresh_minutes": 0, "memory": True, "tools": ["reminders"]}
 SETTINGS |= {"record_days": 36_500, "conversation_days": 36_500}
 
@@ -33,7 +34,7 @@ def restore(folder, version, then=""):
     return file
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", RELEASED)
 async def test_a_stored_database_opens_whole(tmp_path, version):
     async def reply(text, **fields):
         return (await ask(service, text, **fields))[-1]["text"]
@@ -71,17 +72,17 @@ def test_an_index_of_format_1_answers_at_each_step_of_being_cut_again(tmp_path):
     assert knowledge.pending() == 0
 
 
-def test_a_change_to_a_table_comes_with_a_new_format(tmp_path):
-    def columns(db):
+@pytest.mark.parametrize("version", RELEASED)
+def test_a_migrated_database_has_the_columns_of_a_new_one(tmp_path, version):
+    def columns(folder):
         sql = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
-        return set(db.execute(sql))
+        return set(make_service(folder, **SETTINGS).store.db.execute(sql))
 
-    with closing(sqlite3.connect(restore(tmp_path, FORMAT))) as stored:
-        kept = columns(stored)
-    fresh = columns(make_service(tmp_path / "fresh", **SETTINGS).store.db)
-    tables = dict(kept).keys() & dict(fresh).keys()  # A new table needs no migration.
+    restore(tmp_path, version)
+    migrated, fresh = columns(tmp_path), columns(tmp_path / "fresh")
+    tables = dict(fresh).keys()  # A feature that is off has none in the new file.
     assert {"pages", "records", "conversations", "pins", "facts"} <= tables
-    assert {(table, column) for table, column in kept ^ fresh if table in tables} == set()
+    assert {(table, column) for table, column in migrated ^ fresh if table in tables} == set()
 
 
 def test_a_new_file_can_be_opened_by_several_at_once(tmp_path):
@@ -97,7 +98,7 @@ def test_a_new_file_can_be_opened_by_several_at_once(tmp_path):
 
 
 def test_a_newer_format_is_refused_and_left_as_it_is(tmp_path):
-    file = restore(tmp_path, FORMAT, f"PRAGMA user_version = {FORMAT + 1};")
+    file = restore(tmp_path, RELEASED[-1], f"PRAGMA user_version = {FORMAT + 1};")
     before = file.read_bytes()
     with pytest.raises(ToolrouterError, match=rf"has format {FORMAT + 1}.*Upgrade toolrouter"):
         make_service(tmp_path)

@@ -1,5 +1,7 @@
 """The site's newest pages."""
 
+from datetime import UTC, datetime, timedelta
+
 from toolrouter import Context, Ref, Result, tool
 
 
@@ -19,7 +21,9 @@ from toolrouter import Context, Ref, Result, tool
 )
 def latest_posts(context: Context, count: int = 5) -> Result:
     """List the newest posts or articles of this site."""
-    dated = [page for page in context.pages(200) if page.date]
+    # A page dated after today, in even the earliest time zone, announces an event.
+    today = (datetime.now(UTC) + timedelta(hours=14)).date().isoformat()
+    dated = [page for page in context.pages() if "" < page.date[:10] <= today]
     readable = [page for page in dated if page.language.lower().startswith(context.language)]
     posts = (readable or dated)[: min(max(count, 1), 10)]
     return Result(

@@ -30,7 +30,7 @@ def routes(service: Service) -> list[BaseRoute]:
     def suggester() -> "Suggester":
         from toolrouter.knowledge.suggest import Suggester
 
-        return Suggester(service.store, service.knowledge)
+        return Suggester(service.knowledge)
 
     async def suggest(request: Request) -> Response:
         service.need_index()

@@ -12,9 +12,10 @@ from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.ingest.choice import choose, read_stored
 from toolrouter.ingest.outcomes import Failed, Gone, Outcome, Skipped
 from toolrouter.ingest.review import warnings_about
-from toolrouter.ingest.sources import is_address, settle
+from toolrouter.ingest.sources import settle, with_audience
 from toolrouter.knowledge import Knowledge, Page
 from toolrouter.knowledge.pages import link_to
+from toolrouter.locations import is_address
 from toolrouter.store import Store
 
 
@@ -57,7 +58,9 @@ def _read(page: str, settings: Settings) -> Outcome:
             (own for name, own in sources if name.split("/")[:3] == page.split("/")[:3]), {}
         )
         stated = settings.model_dump(include=options.keys() & settings.model_fields_set)
-        return read_address(settle(page), settings.model_copy(update=options | stated))
+        settings = settings.model_copy(update=options | stated)
+        found = read_address(settle(page), settings)
+        return with_audience(found, settings) if isinstance(found, Page) else found
     if Path(page).is_dir():
         raise SettingsError(f"{page} is a folder. Name one of its files.")
     if not Path(page).exists() and settings.data.exists():

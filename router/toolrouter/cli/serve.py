@@ -30,9 +30,9 @@ from toolrouter.ingest.choice import (
     read_stored,
     refuse_to_drop,
 )
-from toolrouter.ingest.sources import DEMO
 from toolrouter.monitoring.logs import log_as_server
 from toolrouter.service import Service
+from toolrouter.visibility import DEMO
 
 log = logging.getLogger(__name__)
 _CANNOT_LISTEN: dict[int | None, str] = {

@@ -19,7 +19,7 @@ async def sources(visit: Visit) -> Response:
     start = visit.number("start") or 0
 
     def gather() -> Json:
-        pages = [{**vars(page), "stamp": None} for page in knowledge.pages(_PAGE, start)]
+        pages = [vars(page) | {"id": page.id} for page in knowledge.pages(_PAGE, start)]
         reports = [vars(report) for report in indexer.reports()]
         facts: Json = visit.records.conceal({"pages": pages, "reports": reports})
         return facts | {"total": knowledge.count()}

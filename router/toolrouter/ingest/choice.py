@@ -22,8 +22,9 @@ from toolrouter.config import Settings
 from toolrouter.config.data_folder import keep_out_of, lies_in
 from toolrouter.errors import SettingsError
 from toolrouter.events import Json
-from toolrouter.ingest.sources import DEMO, is_same, settle
+from toolrouter.ingest.sources import is_same, settle
 from toolrouter.store import finish_restoring
+from toolrouter.visibility import DEMO
 
 Choice = dict[str, Json]  # Each source, with its options.
 _FILTERS = ("include", "exclude")  # To forget one would publish pages.

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from threading import Event
-from urllib.parse import unquote
 
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
@@ -18,10 +17,10 @@ from toolrouter.ingest.lastmod import Lastmod
 from toolrouter.ingest.listings import MOST_BYTES, MOST_ENTRIES, Listing, read_listing
 from toolrouter.ingest.llms import key_of
 from toolrouter.ingest.outcomes import LOGIN, Failed, Gone, Outcome, Skipped, Unchanged, Unreadable
-from toolrouter.ingest.patterns import is_excluded, is_included
 from toolrouter.ingest.scripted import Scripted
 from toolrouter.ingest.visit import EXPIRED, PageVisit, as_before, conditions, interpret, is_a_login
 from toolrouter.knowledge.pages import Page
+from toolrouter.visibility import EXCLUDED
 
 _MOST_SITEMAPS = 500
 _PATIENCE = 5  # Failures in a row, after which the site itself is doubted.
@@ -35,10 +34,10 @@ def crawl(
     if settings.render == "on" and (missing := what_is_missing()):
         raise ToolrouterError(f"`render` is on, so {missing}.")
     with _readers(settings, stop) as (fetcher, scripted):
-        # A page that has become private, or public, is read afresh.
+        # A site may show other text with a login than without.
         known = {
             page: stamp | {"edition": 0, "hash": ""}
-            if fetcher.credentials.make_private(page) != stamp.get("private", False)
+            if fetcher.credentials.cover(page) != stamp.get("private", False)
             else stamp
             for page, stamp in known.items()
         }
@@ -90,6 +89,8 @@ def read_listed(address: str, settings: Settings) -> Outcome:
     """One page of a source. No redirect is followed, since it could leave the source."""
     with _readers(settings, Event()) as (fetcher, scripted):
         try:
+            if refusal := fetcher.rules.refusal(address):
+                return Skipped(address, refusal)
             if not fetcher.allows(address):
                 return Skipped(address, "is forbidden by robots.txt")
             return interpret(fetcher.get(address), {}, scripted).outcome
@@ -266,10 +267,9 @@ class _Crawl:
 
     def _walk(self) -> Iterator[Outcome]:
         for address in self._frontier:
-            names = (unquote(split(address)[1]), unquote(address), address)
-            is_unwanted = is_excluded(self._settings, *names)
-            if is_unwanted and address != self._start.address:
-                yield Skipped(address, "is excluded")
+            refusal = self._fetcher.rules.refusal(address)
+            if refusal == EXCLUDED and address != self._start.address:
+                yield Skipped(address, refusal)
             elif self._fetcher.credentials.would_end(address):
                 yield Skipped(address, "would end the login")
             elif not self._fetcher.allows(address):
@@ -279,8 +279,8 @@ class _Crawl:
                 return
             else:
                 visit = self._visit(address)
-                if is_unwanted or not is_included(self._settings, *names):
-                    visit.outcome = Skipped(address, "is not included")
+                if refusal:
+                    visit.outcome = Skipped(address, refusal)
                 yield from self._settle(address, visit)
 
     def _visit(self, address: str) -> PageVisit:

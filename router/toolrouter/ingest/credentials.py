@@ -18,15 +18,9 @@ class Credentials:
             site, header = line.split(maxsplit=1)
             origin = split(resolve(site, site) or f"{site}/")[0]
             self._headers.setdefault(origin, []).append(header.split(":", 1))
-        self._public = tuple(
-            filter(None, (resolve(each, each) for each in settings.public_sources))
-        )
 
     def cover(self, address: str) -> bool:
         return bool(self._of(address))
-
-    def make_private(self, address: str) -> bool:
-        return self.cover(address) and not address.startswith(self._public)
 
     def would_end(self, address: str) -> bool:
         return self.cover(address) and bool(_SIGN_OUT.search(address))

@@ -1,4 +1,4 @@
-"""Putting, re-reading and removing one page. Every method blocks.
+"""Putting, reading again and removing one page. Every method blocks.
 
 A page that is put at a source's address takes that page's place and keeps its stamp, so that the
 source wins only when it next changes. Any other belongs to `PUT`, which no refresh reads.
@@ -14,16 +14,20 @@ from pydantic import ValidationError
 from toolrouter.errors import Refusal, ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest.addresses import Scope, split
-from toolrouter.ingest.entries import Entry, fault
+from toolrouter.ingest.entries import Entry, describe_error
 from toolrouter.ingest.library import Library
-from toolrouter.ingest.outcomes import Failed, Gone, Outcome, Skipped
-from toolrouter.ingest.sources import DEMO, PUT, is_address, is_same_link, outcomes
+from toolrouter.ingest.outcomes import EDITION, Failed, Gone, Outcome, Skipped
+from toolrouter.ingest.sources import outcomes
 from toolrouter.knowledge import Page
+from toolrouter.knowledge.pages import page_id
+from toolrouter.locations import is_address, locate
+from toolrouter.visibility import DEMO, PUT
 
 
-class _Place(NamedTuple):
+class _Indexed(NamedTuple):
     source: str
     page: str
+    url: str
 
 
 class Editor:
@@ -32,103 +36,120 @@ class Editor:
 
     def put(self, fields: Json) -> Json:
         """Whether the page is indexed now, and if not, why. Raises `Refusal`."""
-        entry = _entry(fields)
-        place = self._place_of(entry.url)
+        entry = _parse(fields)
+        at_address = self._indexed_at(entry.url)
+        old = next((indexed for indexed in at_address if indexed.source != PUT), None)
         if entry.has_text:
-            outcome = self._read(entry, place)
-            source = place.source if place else PUT
+            source, outcome = old.source if old else PUT, self._read_text(entry, old)
         else:
-            source, outcome = self._read_again(entry, place)
-        if isinstance(outcome, Failed) and outcome.temporary and not entry.has_text:
+            source, outcome = self._read_again(entry, old)
+        if isinstance(outcome, Failed) and outcome.temporary:
             raise Refusal(502, "unreadable", f"{entry.url} {outcome.reason}. Try again later.")
         if isinstance(outcome, Skipped | Gone | Failed):
-            if place:
-                self._take_out(place, stays_out=entry.has_text)
+            for indexed in at_address:
+                self._take_out(indexed, stays_out=entry.has_text)
             return {"url": entry.url, "indexed": False, "reason": outcome.reason}
         assert isinstance(outcome, Page)
+
         self._library.drop_demo()
         self._knowledge.update(source, [outcome])
-        if place and place != (source, outcome.page):
-            self._take_out(place, stays_out=False)
+        for indexed in at_address:
+            if indexed.source == PUT and (source, outcome.page) != (PUT, indexed.page):
+                self._take_out(indexed, stays_out=False)
         if not entry.has_text:
             self._library.edits.keep_reading(source, outcome.page)
-        return {"url": entry.url, "indexed": True}
+        stored = self._knowledge.page(page_id(source, outcome.page))
+        audience = {"private": True} if stored and stored.private else {}
+        return {"url": entry.url, "indexed": True} | audience
 
     def remove(self, url: str) -> bool:
         """Whether there was such a page."""
-        if place := self._place_of(_entry({"url": url}).url):
-            self._take_out(place, stays_out=True)
-        return bool(place)
+        at_address = self._indexed_at(_parse({"url": url}).url)
+        for indexed in at_address:
+            self._take_out(indexed, stays_out=True)
+        return bool(at_address)
 
-    def _take_out(self, place: _Place, stays_out: bool) -> None:
-        if stays_out and place.source != PUT:
-            self._library.edits.keep_out(*place, self._stamp(place))
-        self._knowledge.update(place.source, [], [place.page])
+    def _indexed_at(self, url: str) -> list[_Indexed]:
+        """The pages at this address, by the closest spelling that any has. Raises `Refusal`."""
+        wanted = locate(url)
+        sql = "SELECT source, page, url FROM pages WHERE source != ? ORDER BY id"
+        rows = self._library.store.db.execute(sql, [DEMO]).fetchall()
+        found = [_Indexed(*row) for row in rows if locate(row[2]).may_be(wanted)]
+        found = [indexed for indexed in found if locate(indexed.url) == wanted] or found
+        found = [indexed for indexed in found if indexed.url == url] or found
+        if len({locate(indexed.url).host for indexed in found}) > 1:
+            urls = " and ".join(indexed.url for indexed in found)
+            raise Refusal(400, "malformed", f"{url} could be {urls}. Give the whole address.")
+        return found
 
-    def _read(self, entry: Entry, place: _Place | None) -> Outcome:
-        library = self._library
-        for source in library.sources():
-            if not entry.is_wanted(library.settings_of(source).model_copy(update={"include": []})):
-                return Skipped(entry.url, f"is excluded from {source}")
-        outcome = entry.read(library.settings_of(PUT), {})
+    def _take_out(self, indexed: _Indexed, stays_out: bool) -> None:
+        if stays_out and indexed.source != PUT:
+            stamp = self._knowledge.stamps(indexed.source).get(indexed.page, {})
+            content, edition = stamp.get("content"), stamp.get("edition", EDITION)
+            self._library.edits.withdraw(indexed.source, indexed.page, content, edition)
+        self._knowledge.update(indexed.source, [], [indexed.page])
+
+    def _read_text(self, entry: Entry, old: _Indexed | None) -> Outcome:
+        rules = self._knowledge.visibility.rules(old.source if old else PUT)
+        if (
+            reason := rules.refusal(old.page, old.url)
+            if old
+            else rules.refusal(entry.url, entry.url)
+        ):
+            return Skipped(entry.url, reason)
+        outcome = entry.read(self._library.settings_of(PUT), {})
         if isinstance(outcome, Failed):
             raise Refusal(400, "malformed", f"The page {outcome.reason}.")
-        old = self._knowledge.page(place.page) if place and place.source != PUT else None
-        if isinstance(outcome, Page) and place and old:
-            old.stamp = self._stamp(place)
-            title, date = outcome.title, outcome.date or old.date
-            return replace(old, title=title, date=date, sections=outcome.sections, description="")
-        return outcome
+        if not isinstance(outcome, Page):
+            return outcome
+        replaced = self._knowledge.page(page_id(old.source, old.page)) if old else None
+        if replaced is None:
+            return replace(outcome, private=rules.needs_login(entry.url))
+        return replace(
+            replaced,
+            title=outcome.title,
+            date=outcome.date or replaced.date,
+            sections=outcome.sections,
+            description="",
+            private=replaced.private or replaced.stamp.get("private", False),
+        )
 
-    def _read_again(self, entry: Entry, place: _Place | None) -> tuple[str, Outcome]:
-        owner = place.source if place and place.source != PUT else None
-        for source in [owner] if owner else self._library.sources():
+    def _read_again(self, entry: Entry, old: _Indexed | None) -> tuple[str, Outcome]:
+        for source in [old.source] if old else self._library.sources():
+            read = self._fetch if is_address(source) else self._find_file
             try:
-                read = self._fetch if is_address(source) else self._find
-                if outcome := read(source, entry, place.page if place and owner else None):
-                    return source, outcome
+                outcome = read(source, entry.url, old.page if old else "")
             except ToolrouterError as exc:
                 raise Refusal(502, "unreadable", f"Cannot read {source}. {exc}") from exc
+            if outcome:
+                return source, outcome
         sentence = f"{entry.url} is in no source. Send its text, as `markdown` or `html`."
         raise Refusal(400, "no_source", sentence)
 
-    def _fetch(self, source: str, entry: Entry, page: str | None) -> Outcome | None:
+    def _fetch(self, source: str, url: str, page: str) -> Outcome | None:
         from toolrouter.ingest.crawl import read_listed
 
-        # The crawl's own scope follows from redirects, so its pages carry it.
-        stamps = self._knowledge.stamps(source).items()
-        start, stamp = next((each for each in stamps if "scope" in each[1]), (source, {}))
-        origin, folder = split(start)[0], urlsplit(source).path.rpartition("/")[0] + "/"
-        address = entry.url if is_address(entry.url) else origin + entry.url
-        if not (admitted := page or Scope(origin, stamp.get("scope", folder)).admit(address)):
-            return None
-        settings = self._library.settings_of(source)
-        if not Entry(url=admitted).is_wanted(settings):
-            return Skipped(admitted, "is excluded")
-        return read_listed(admitted, settings)
+        # The crawl's scope follows from redirects, so its pages' stamps carry it.
+        stamps = self._knowledge.stamps(source)
+        start = next((name for name in stamps if "scope" in stamps[name]), source)
+        folder = stamps.get(start, {}).get("scope", urlsplit(source).path.rpartition("/")[0] + "/")
+        origin = split(start)[0]
+        address = page or Scope(origin, folder).admit(url if is_address(url) else origin + url)
+        return read_listed(address, self._library.settings_of(source)) if address else None
 
-    def _find(self, source: str, entry: Entry, page: str | None) -> Outcome | None:
+    def _find_file(self, source: str, url: str, page: str) -> Outcome | None:
         """Walk the whole folder, since only a walk knows which of its files are published."""
         known = self._knowledge.stamps(source)
-        known.pop(page or "", None)
+        known.pop(page, None)
         for outcome in outcomes(source, self._library.settings_of(source), known, Event()):
-            is_new = isinstance(outcome, Page) and is_same_link(outcome.url, entry.url)
+            is_new = isinstance(outcome, Page) and locate(outcome.url).may_be(locate(url))
             if outcome.page == page or (is_new and source != DEMO):
                 return outcome
         return Gone(page, "is no longer in its source") if page else None
 
-    def _place_of(self, url: str) -> _Place | None:
-        rows = self._library.store.db.execute(
-            "SELECT source, page, url FROM pages WHERE source != ? ORDER BY url != ?", [DEMO, url]
-        ).fetchall()
-        return next((_Place(*row[:2]) for row in rows if is_same_link(row[2], url)), None)
 
-    def _stamp(self, place: _Place) -> Json:
-        return self._knowledge.stamps(place.source).get(place.page, {})
-
-
-def _entry(fields: Json) -> Entry:
+def _parse(fields: Json) -> Entry:
     try:
         return Entry.model_validate(fields)
     except ValidationError as exc:
-        raise Refusal(400, "malformed", f"The page {fault(exc)}.") from exc
+        raise Refusal(400, "malformed", f"The page {describe_error(exc)}.") from exc

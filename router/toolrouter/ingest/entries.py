@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
@@ -25,7 +25,7 @@ from toolrouter.ingest.outcomes import (
     Unreadable,
     fingerprint,
 )
-from toolrouter.ingest.patterns import is_excluded, is_included
+from toolrouter.visibility import Rules
 
 _CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f]")
 _LONGEST_URL = 2000
@@ -71,10 +71,6 @@ class Entry(BaseModel):
     def has_text(self) -> bool:
         return self.markdown is not None or self.html is not None
 
-    def is_wanted(self, settings: Settings) -> bool:
-        names = unquote(urlsplit(self.url)._replace(scheme="", netloc="").geturl()), self.url
-        return is_included(settings, *names) and not is_excluded(settings, *names)
-
     def read(self, settings: Settings, stamp: Json) -> Outcome:
         if self.markdown and self.html:
             return Failed(self.url, "has both `markdown` and `html`; give one")
@@ -99,7 +95,7 @@ class Entry(BaseModel):
         return document.page(self.url, self.url, {"hash": digest})
 
 
-def fault(exc: ValidationError) -> str:
+def describe_error(exc: ValidationError) -> str:
     problem = exc.errors()[0]
     if problem["type"] == "extra_forbidden":
         return f"has the unknown field `{problem['loc'][0]}`; use {', '.join(Entry.model_fields)}"
@@ -114,6 +110,7 @@ def read_entries(file: Path, settings: Settings, known: Mapping[str, Json]) -> I
         text = decode(file.read_bytes())
     except OSError as exc:
         raise ToolrouterError(f"Cannot open the file: {exc.strerror}.") from exc
+    rules = Rules.of(settings)
     lines: dict[str, int] = {}
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if not line.strip():
@@ -121,11 +118,11 @@ def read_entries(file: Path, settings: Settings, known: Mapping[str, Json]) -> I
         try:
             entry = Entry.model_validate_json(line)
         except ValidationError as exc:
-            yield Failed(f"line {number}", fault(exc))
+            yield Failed(f"line {number}", describe_error(exc))
             continue
         if (first := lines.setdefault(entry.url, number)) != number:
             yield Failed(f"line {number}", f"has the `url` of line {first}; remove one of them")
-        elif entry.is_wanted(settings):
-            yield entry.read(settings, known.get(entry.url, {}))
+        elif reason := rules.refusal(entry.url, entry.url):
+            yield Skipped(entry.url, reason)
         else:
-            yield Skipped(entry.url, "is excluded")
+            yield entry.read(settings, known.get(entry.url, {}))

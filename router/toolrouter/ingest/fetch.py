@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from importlib.metadata import version
 from threading import Event
-from urllib.parse import unquote
 
 import httpx
 from protego import Protego
@@ -21,9 +20,9 @@ from toolrouter.errors import ToolrouterError
 from toolrouter.ingest.addresses import is_public, is_same_site, resolve, split
 from toolrouter.ingest.credentials import Credentials
 from toolrouter.ingest.outcomes import Unreadable
-from toolrouter.ingest.patterns import is_excluded
 from toolrouter.ingest.published import AGENT
 from toolrouter.ingest.threads import Stopped, detach
+from toolrouter.visibility import Rules
 
 MOST_REDIRECTS = 8
 SECONDS = 30  # For one whole reply.
@@ -43,7 +42,6 @@ class Reply:
     headers: httpx.Headers
     body: bytes = b""
     is_signed_in: bool = False
-    is_private: bool = False
 
     @property
     def target(self) -> str | None:
@@ -58,7 +56,7 @@ class Reply:
 
 class Fetcher:
     def __init__(self, settings: Settings, stop: Event) -> None:
-        self.credentials, self._settings, self._stop = Credentials(settings), settings, stop
+        self.credentials, self.rules, self._stop = Credentials(settings), Rules.of(settings), stop
         self._limit = int(settings.max_page_mb * 1e6)
         self._delay = settings.crawl_delay
         self._slowed = 0.0  # The pause that the site asked for by refusing.
@@ -106,7 +104,6 @@ class Fetcher:
             with self._client.stream("GET", address, headers={**headers, **login}) as response:
                 reply = Reply(address, response.status_code, response.headers)
                 reply.is_signed_in = bool(login)
-                reply.is_private = self.credentials.make_private(address)
                 if response.is_success:
                     reply.body = _body(response, limit, deadline)
                 return reply
@@ -138,7 +135,7 @@ class Fetcher:
     def may_load(self, address: str, page: str) -> bool:
         """What a page's script asks for: from its own site, or from a public one, such as a CDN."""
         if is_same_site(address, page):
-            is_in_reach = not is_excluded(self._settings, unquote(split(address)[1]), address)
+            is_in_reach = not self.rules.excludes(address)
         else:
             is_in_reach = is_public(address)
         return is_in_reach and not self.credentials.would_end(address) and self.allows(address)

@@ -39,10 +39,10 @@ from toolrouter.ingest.outcomes import (
     Vanished,
     fingerprint,
 )
-from toolrouter.ingest.patterns import excludes_page, is_excluded, is_included
 from toolrouter.ingest.published import AGENT, NAME_IT, FolderRules, withheld
 from toolrouter.ingest.site import Site, read_config, read_rules
 from toolrouter.ingest.templates import shown_text
+from toolrouter.visibility import EXCLUDED, Rules
 
 # Documents that an owner may well expect to find in the index.
 _NOT_READ = {".doc", ".odt", ".rtf", ".xls", ".ods", ".ppt", ".odp", ".adoc", ".epub"}
@@ -173,9 +173,8 @@ class _Folder:
         return closed
 
     def _unwanted(self, page: str) -> str:
-        if is_excluded(self.settings, f"/{page}"):
-            return "is excluded"
-        return "" if page[-1] == "/" or is_included(self.settings, f"/{page}") else "is excluded"
+        rules = Rules.of(self.settings)
+        return EXCLUDED * rules.excludes(page) if page[-1] == "/" else rules.refusal(page)
 
     def _page(self, path: Path) -> str:
         name = path.relative_to(self.source).as_posix()
@@ -223,7 +222,7 @@ class _Folder:
         if body and (kind != "html" or own or self.site.generator):
             body = self._built(includes.resolve(body, (file,)), matter, kind)
         url = link(self.source / page, self.source, self.site, matter, self.settings)
-        if excludes_page(self.settings, url):
+        if Rules.of(self.settings).excludes(page, url):
             return Skipped(page, "is excluded")
         if not all(each._robots.can_fetch(url, AGENT) for each in (self, self.outer) if each):
             return Skipped(page, f"is forbidden by robots.txt; {NAME_IT}")

@@ -15,9 +15,9 @@ from toolrouter.events import Json
 from toolrouter.ingest.choice import serving_lock
 from toolrouter.ingest.library import Library
 from toolrouter.ingest.reports import Report
-from toolrouter.ingest.sources import DEMO
 from toolrouter.ingest.threads import detach
 from toolrouter.service import Service
+from toolrouter.visibility import DEMO
 
 if TYPE_CHECKING:
     from toolrouter.ingest.editor import Editor

@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from threading import Event
@@ -12,24 +12,18 @@ from filelock import BaseFileLock, FileLock
 
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
+from toolrouter.events import Json
 from toolrouter.ingest.choice import OPTIONS, Stored, choose, differs, read_stored
 from toolrouter.ingest.edits import Edits
 from toolrouter.ingest.outcomes import Outcome
-from toolrouter.ingest.patterns import excludes_page, is_excluded
 from toolrouter.ingest.refresh import Refresh
 from toolrouter.ingest.reports import Report, ReportBook
-from toolrouter.ingest.sources import (
-    DEMO,
-    PUT,
-    is_address,
-    is_same,
-    is_same_link,
-    link_path,
-    outcomes,
-)
+from toolrouter.ingest.sources import is_same, outcomes
 from toolrouter.ingest.threads import Stopped
 from toolrouter.knowledge import Knowledge
+from toolrouter.locations import is_address, locate
 from toolrouter.store import Store
+from toolrouter.visibility import DEMO, PUT
 
 log = logging.getLogger(__name__)
 _INTERRUPTED = "The refresh was interrupted. The earlier content stays in service."
@@ -46,7 +40,6 @@ class Library:
         self._adopted = False
         self._altered: set[str] = set()  # Sources to read again, since their options are new.
         self._dropped: list[Report] = []
-        self._excluded: dict[str, list[str]] = {}  # Pages that went before their source was read.
         self.stop = Event()
         self.on_page: Callable[[str, Outcome], None] = lambda source, outcome: None
         self.on_stored: Callable[[], None] = lambda: None
@@ -56,46 +49,39 @@ class Library:
         return self.store.path.parent
 
     def sources(self) -> list[str]:
-        return list(self.ledger.remembered())
+        return list(self._options())
 
     def adopt(self) -> None:
-        """Make the chosen sources the index's. The pages of any other go at once."""
-        before, self._adopted = self.ledger.remembered(), True
+        """Make the chosen sources and options the index's. Any other source goes at once."""
+        before, self._adopted = self._options(), True
         for source, options in self.chosen.items():
             if options != before.get(source):
                 self.ledger.remember(source, options)
                 self._altered.add(source)
-                self._withdraw_excluded(source)
             if unstated := {*options.get("exclude", ())} - {*self._settings.exclude}:
                 log.info(
-                    "%s still excludes %s. To publish one: toolrouter index --lift PATTERN",
-                    *(source, ", ".join(sorted(unstated))),
+                    "%s excludes %s. To publish one: toolrouter index --lift PATTERN",
+                    source,
+                    ", ".join(sorted(unstated)),
                 )
+        for old in before.keys() - self.chosen.keys():
+            # A folder that only has a new name keeps its pages, vectors and withdrawals.
+            if new := next((source for source in self.chosen if is_same(old, source)), None):
+                self.knowledge.rename_source(old, new)
+        self._dropped += self._drop_all_but(list(self.chosen))
         if before.keys() - self.chosen.keys():
             self.ledger.keep_only(list(self.chosen))
-        # A folder that only has a new name stays until it is read, and so keeps its vectors.
-        renamed = [old for old in before if any(is_same(old, new) for new in self.chosen)]
-        self._dropped += self._drop_all_but([*self.chosen, *renamed])
-
-    def _withdraw_excluded(self, source: str) -> None:
-        """Without waiting for the source, which may be slow or out of reach."""
-        settings, sql = self.settings_of(source), "SELECT page, url FROM pages WHERE source = ?"
-        self._excluded[source] = [
-            page
-            for page, url in self.store.db.execute(sql, [source]).fetchall()
-            if excludes_page(settings, url)
-            or (not is_address(page) and is_excluded(settings, f"/{page}"))
-        ]
-        self.knowledge.update(source, [], self._excluded[source])
+        if before and self._altered:
+            self.knowledge.move_facts()
 
     def only_read(self) -> None:
-        """Leave the index to `toolrouter index`, but for the demo, which no site may show."""
-        stored = read_stored(self.folder)
-        if differs(self.chosen, Stored(stored.own)):
+        """Leave the index to `toolrouter index`, yet show nothing that these settings hide."""
+        if differs(self.chosen, Stored(read_stored(self.folder).own)):
             log.warning(
                 "The index is not as the settings ask, and `refresh_minutes` is 0. "
                 "Run `toolrouter index`."
             )
+            self.knowledge.visibility.unstored_options = self._options_as_chosen()
         self.drop_demo()
         self._adopted = True
 
@@ -106,27 +92,26 @@ class Library:
 
     def settings_of(self, source: str) -> Settings:
         """With the source's stored options, whatever this process was started with."""
-        usual = {name: Settings.model_fields[name].get_default() for name in OPTIONS}
-        stored = self.ledger.remembered().get(source)
+        stored = self._options().get(source)
         if stored is None:
             return self._settings
-        return self._settings.model_copy(
-            update={name: stored.get(name, usual[name]) for name in usual}
-        )
+        defaults = {name: Settings.model_fields[name].get_default() for name in OPTIONS}
+        options = {name: stored.get(name, default) for name, default in defaults.items()}
+        return self._settings.model_copy(update=options)
 
     def refresh(self, recent: float = 0) -> list[Report]:
         """Refresh each source, but for sites that were read in the last `recent` seconds."""
         if not self._adopted:
             self.adopt()
-        told = False
+        warned = False
         while not self.stop.is_set():
             try:
                 with self._lock().acquire(timeout=0.2):
                     return self._refresh_all(recent)
             except TimeoutError:
-                if not told:
+                if not warned:
                     log.warning("Another process is refreshing this index. Waiting for it.")
-                told = True
+                warned = True
             except OSError as exc:
                 raise ToolrouterError(
                     f"Cannot write to {self.folder}: {exc.strerror}. Check the disk's "
@@ -143,6 +128,17 @@ class Library:
         ended = [report for report in self.ledger.reports() if report.source not in cut_off]
         return ended + [Report(source, when, _INTERRUPTED) for source, when in cut_off.items()]
 
+    def _options(self) -> dict[str, Json]:
+        return self.knowledge.visibility.stored_options()
+
+    def _options_as_chosen(self) -> dict[str, Json]:
+        """The chosen options, under the names by which the index knows their sources."""
+        stored = self.sources()
+        return {
+            next((name for name in stored if is_same(name, source)), source): options
+            for source, options in self.chosen.items()
+        }
+
     def _lock(self) -> BaseFileLock:
         """Held for a whole refresh. The system frees it when its holder is killed."""
         return FileLock(self.folder / "refresh.lock")
@@ -155,33 +151,26 @@ class Library:
         sources = self.sources()  # Another process may have removed one meanwhile.
         dropped, self._dropped = self._dropped + self._drop_all_but(sources), []
         self.ledger.keep_only(sources)
-        self._prefer_sources()
+        self._drop_superseded_puts()
         return reports + [report for report in dropped if report.source != DEMO]
 
     def _is_due(self, source: str, recent: float) -> bool:
         if not is_address(source) or source in self._altered or source in self.ledger.unfinished():
             return True
-        last = next((each for each in self.ledger.reports() if each.source == source), None)
-        return not (last and last.ok and 0 <= time.time() - last.finished < recent)
+        last = self.ledger.report_of(source)
+        return not (last.finished and last.ok and 0 <= time.time() - last.finished < recent)
 
     def _refresh(self, source: str) -> Report:
         report, settings = Report(source), self.settings_of(source)
-        refresh = Refresh(report, self.knowledge)
-
-        def watched() -> Iterator[Outcome]:
-            found = outcomes(source, settings, refresh.known, self.stop)
-            for outcome in self.edits.applied(source, found, settings):
-                if self.stop.is_set():
-                    break
-                self.on_page(source, outcome)
-                yield outcome
-            if self.stop.is_set():
-                raise Stopped
-
+        excluded: list[str] = []
         try:
             self.ledger.begin(source)
             self._altered.discard(source)
-            refresh.run(watched(), self.on_stored)
+            excluded = self._drop_excluded(source)
+            refresh = Refresh(report, self.knowledge)
+            found = outcomes(source, settings, refresh.known, self.stop)
+            found = self.edits.apply(source, found, refresh.known, settings)
+            refresh.run(self._watch(source, found), self.on_stored)
             self.knowledge.purge()  # Of the earlier words of pages that changed, or were put.
         except ToolrouterError as exc:
             report.problem = str(exc)
@@ -190,9 +179,9 @@ class Library:
                 f"Cannot write to {self.store.path}: {exc}. Check the disk's free space, "
                 "and the database with `toolrouter doctor`."
             )
-        if report.problem and refresh.known:
+        if report.problem and source in self.knowledge.sources():
             report.problem += " The earlier content stays in service."
-        report.removed = sorted([*report.removed, *self._excluded.pop(source, ())])
+        report.removed = sorted([*report.removed, *excluded])
         report.finished = time.time()
         try:
             self.ledger.record(report)
@@ -200,17 +189,44 @@ class Library:
             log.error("Could not keep the report: %s. Check the disk's free space.", exc)
         return report
 
+    def _watch(self, source: str, found: Iterable[Outcome]) -> Iterator[Outcome]:
+        """Report progress, and end the refresh when the service closes."""
+        for outcome in found:
+            if self.stop.is_set():
+                break
+            self.on_page(source, outcome)
+            yield outcome
+        if self.stop.is_set():
+            raise Stopped
+
+    def _drop_excluded(self, source: str) -> list[str]:
+        """Nobody sees them already. This erases them, even if the source is out of reach."""
+        rules = self.knowledge.visibility.rules(source)
+        rows = self.store.db.execute("SELECT page, url FROM pages WHERE source = ?", [source])
+        excluded = [page for page, url in rows if rules.refusal(page, url)]
+        self.knowledge.update(source, [], excluded)
+        return excluded
+
+    def _drop_superseded_puts(self) -> None:
+        """A page that was put has no other copy, so it goes only if a source surely has it now."""
+        put = {locate(url): url for url in self.knowledge.stamps(PUT)}
+        if not put:
+            return
+        sql = "SELECT url FROM pages WHERE source NOT IN (?, ?)"
+        places = {locate(url) for (url,) in self.store.db.execute(sql, [PUT, DEMO])}
+        hosts = {place.host for place in places}
+        superseded = []
+        for place, url in put.items():
+            # Where the index holds one site, a link with no host is on that site.
+            if len(hosts) == 1 and "" in {place.host, *hosts}:
+                place = place._replace(host=min(hosts))
+            if place in places:
+                superseded.append(url)
+        self.knowledge.update(PUT, [], superseded)
+
     def _drop_all_but(self, sources: list[str]) -> list[Report]:
         others = {*self.knowledge.sources()} - {*sources, PUT}
         return [self._drop(source) for source in sorted(others)]
-
-    def _prefer_sources(self) -> None:
-        """A page that was put goes, once a source has one at its address."""
-        put = {link_path(url): url for url in self.knowledge.stamps(PUT)}
-        sql = "SELECT url FROM pages WHERE source NOT IN (?, ?)"
-        urls = self.store.db.execute(sql, [PUT, DEMO]).fetchall() if put else []
-        pairs = [(url, put[link_path(url)]) for (url,) in urls if link_path(url) in put]
-        self.knowledge.update(PUT, [], [own for url, own in pairs if is_same_link(url, own)])
 
     def _drop(self, source: str) -> Report:
         pages = sorted(self.knowledge.stamps(source))

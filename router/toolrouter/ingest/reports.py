@@ -7,11 +7,6 @@ import orjson
 
 from toolrouter.store import Store
 
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS refreshes (
-  source TEXT PRIMARY KEY, report TEXT, options TEXT, started REAL);
-"""
-
 
 @dataclass
 class Report:
@@ -43,7 +38,6 @@ class ReportBook:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        store.define(_SCHEMA)
 
     def reports(self) -> list[Report]:
         rows = self._store.db.execute("SELECT report FROM refreshes WHERE report != '' ORDER BY 1")
@@ -53,9 +47,9 @@ class ReportBook:
             report.left_out = [(page, reason) for page, reason in report.left_out]
         return reports
 
-    def remembered(self) -> dict[str, dict[str, object]]:
-        rows = self._store.db.execute("SELECT source, options FROM refreshes WHERE options != ''")
-        return {source: orjson.loads(options) for source, options in rows}
+    def report_of(self, source: str) -> Report:
+        """Its last report, or an empty one."""
+        return next((last for last in self.reports() if last.source == source), Report(source))
 
     def unfinished(self) -> dict[str, float]:
         """When each refresh began that has left no report."""

@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from toolrouter.config import Settings
 from toolrouter.config.data_folder import absolute
@@ -13,23 +14,8 @@ from toolrouter.errors import SettingsError
 from toolrouter.events import Json
 from toolrouter.ingest.outcomes import Outcome
 from toolrouter.knowledge.pages import Page
-
-DEMO, PUT = "demo", "put"  # No other source has these names, since paths are stored whole.
-
-
-def is_address(source: str) -> bool:
-    return source.lower().startswith(("http://", "https://"))
-
-
-def is_same_link(one: str, other: str) -> bool:
-    """A bare path fits any host, as the widget resolves it against its own."""
-    hosts = {each.split("/")[2].removeprefix("www.") for each in (one, other) if is_address(each)}
-    return len(hosts) < 2 and link_path(one) == link_path(other)
-
-
-def link_path(url: str) -> str:
-    path = url.partition("://")[2].partition("/")[2] if is_address(url) else url
-    return unquote(path).strip("/")
+from toolrouter.locations import is_address
+from toolrouter.visibility import DEMO, Rules
 
 
 def is_same(source: str, other: str) -> bool:
@@ -83,22 +69,20 @@ def outcomes(
     if is_address(source):
         from toolrouter.ingest.crawl import crawl
 
-        return crawl(source, settings, known, stop)
-
-    if _has_entries(source):
+        yield from crawl(source, settings, known, stop)
+    elif _has_entries(source):
         from toolrouter.ingest.entries import read_entries
 
-        return read_entries(Path(source), settings, known)
+        yield from read_entries(Path(source), settings, known)
+    else:
+        from toolrouter.ingest.folder import read_folder
 
-    from toolrouter.ingest.folder import read_folder
+        if source == DEMO:
+            import toolrouter_web
 
-    if source != DEMO:
-        return read_folder(Path(os.path.realpath(source)), settings, known)
-
-    import toolrouter_web
-
-    as_served = {"public_url": "", "url_style": "bare", "include": [], "exclude": []}
-    return read_folder(toolrouter_web.DEMO, settings.model_copy(update=as_served), known)
+            as_served = {"public_url": "", "url_style": "bare", "include": [], "exclude": []}
+            source, settings = str(toolrouter_web.DEMO), settings.model_copy(update=as_served)
+        yield from read_folder(Path(os.path.realpath(source)), settings, known)
 
 
 def _has_entries(source: str) -> bool:
@@ -109,4 +93,9 @@ def _has_entries(source: str) -> bool:
 def read_source(source: str, settings: Settings) -> Iterator[Page]:
     """Every readable page of a source. Nothing is stored."""
     found = outcomes(settle(str(source)), settings, {}, Event())
-    return (outcome for outcome in found if isinstance(outcome, Page))
+    return (with_audience(page, settings) for page in found if isinstance(page, Page))
+
+
+def with_audience(page: Page, settings: Settings) -> Page:
+    """A page that was just read, with `private` as it would come out of the index."""
+    return replace(page, private=Rules.of(settings).needs_login(page.url, page.private))

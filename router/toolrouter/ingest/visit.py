@@ -77,7 +77,7 @@ def interpret(reply: Reply, stamp: Json, scripted: Scripted) -> PageVisit:
     visit = _interpret(reply, stamp, scripted)
     outcome = visit.outcome
     if isinstance(outcome, Page):
-        outcome.private = outcome.stamp["private"] = reply.is_private
+        outcome.private = outcome.stamp["private"] = reply.is_signed_in
     is_refused = reply.status == 403 or (isinstance(outcome, Skipped) and outcome.reason == LOGIN)
     if is_refused and reply.is_signed_in and stamp:
         return as_before(Failed(reply.address, EXPIRED, outdated=reply.status != 403), stamp)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from toolrouter.events import Ref, Result
 from toolrouter.knowledge import confidence, quoting
 from toolrouter.knowledge.lexicon import Query
-from toolrouter.knowledge.pages import Findings, Hit
+from toolrouter.knowledge.pages import Findings, Hit, page_id
 from toolrouter.knowledge.passages import Passage
 from toolrouter.knowledge.quoting import Excerpt
 from toolrouter.knowledge.words import ends_in_question_mark
@@ -75,7 +75,8 @@ def findings_of(matches: dict[str, Match | None], store: Store, budget: int) -> 
 
 def hit(passage: Passage) -> Hit:
     text = passage.piece.text
-    return Hit(replace(passage.ref, snippet=quoting.snippet(text)), text, passage.score)
+    ref = replace(passage.ref, snippet=quoting.snippet(text))
+    return Hit(ref, text, passage.score, page_id(passage.source, ref.page))
 
 
 def _merged(excerpts: list[Excerpt]) -> list[Excerpt]:

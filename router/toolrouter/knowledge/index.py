@@ -2,19 +2,23 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import astuple, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import orjson
 
 from toolrouter.catalogue import Catalogue
+from toolrouter.config import Settings
 from toolrouter.events import Json
 from toolrouter.knowledge import layout, tables
 from toolrouter.knowledge.pages import Page, Section, path_of
+from toolrouter.knowledge.view import View, read_sections
 from toolrouter.knowledge.words import indexed_terms, spellings
 from toolrouter.language import language_of, primary
 from toolrouter.store import Store
+from toolrouter.visibility import Audience, Visibility
 
 _PAGE = "page, url, title, date, language, stamp, description, facts, private"
 _CHANGED = (
@@ -44,9 +48,24 @@ def titled(title: str, url: str, headings: list[str], text: str) -> str:
 
 
 class Index:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         tables.define(store)
+        self.visibility = Visibility(store, settings)
+        self._views: dict[bool, View] = {}  # By whether the visitor is signed in.
+
+    @contextmanager
+    def view(self, signed_in: bool) -> Iterator[View]:
+        """What a visitor may see. Within the block, this thread reads one state of the index."""
+        self._store.db.conn.execute("SAVEPOINT view")
+        try:
+            view, version = self._views.get(signed_in), self.version()
+            if view is None or view.version != version:
+                view = View(self._store, version, self.visibility.pages(), signed_in)
+                self._views[signed_in] = view
+            yield view
+        finally:
+            self._store.db.conn.execute("RELEASE view")
 
     def sources(self) -> list[str]:
         """The sources that have pages in the index."""
@@ -57,26 +76,25 @@ class Index:
         rows = self._store.db.execute("SELECT page, stamp FROM pages WHERE source = ?", [source])
         return {page: orjson.loads(stamp) for page, stamp in rows}
 
-    def count(self) -> int:
-        return int(self._store.db.execute("SELECT count(*) FROM pages").fetchone()[0])
-
     def version(self) -> int:
-        """A number that changes whenever any process changes the content."""
-        row = self._store.db.execute("SELECT version FROM index_changes").fetchone()
-        return int(row[0]) if row else 0
+        """A number that changes whenever any process changes the content, or who may see it."""
+        changes = self._store.db.execute("SELECT version FROM index_changes").fetchone()
+        return hash((changes, self.visibility.revision()))
 
-    def pages(self, limit: int | None = None, offset: int = 0, private: bool = True) -> list[Page]:
-        """Pages without their sections: the newest first, the undated last."""
-        rows = self._store.db.execute(
-            f"SELECT {_PAGE} FROM pages WHERE private <= ? "
-            "ORDER BY date DESC, page LIMIT ? OFFSET ?",
-            [private, -1 if limit is None else limit, offset],
-        )
-        return [_page(row) for row in rows]
+    def count(self) -> int:
+        """How many pages the owner sees."""
+        with self.view(signed_in=True) as view:
+            return len(view)
 
-    def page(self, page_id: str) -> Page | None:
-        sql = "SELECT min(id) FROM pages WHERE page = ?"
-        return self._whole(self._store.db.execute(sql, [page_id]).fetchone()[0])
+    def pages(self, limit: int | None = None, offset: int = 0) -> list[Page]:
+        """`View.pages` for the owner."""
+        with self.view(signed_in=True) as view:
+            return view.pages(limit, offset)
+
+    def page(self, name: str) -> Page | None:
+        """`View.page` for the owner."""
+        with self.view(signed_in=True) as view:
+            return view.page(name)
 
     def update(
         self,
@@ -109,6 +127,18 @@ class Index:
         if len(stale) > len(ready):
             self.purge()
 
+    def rename_source(self, old: str, new: str) -> None:
+        with self._store.db.conn as db:
+            db.execute(_CHANGED)
+            for table in ("pages", "page_edits"):
+                db.execute(f"UPDATE OR IGNORE {table} SET source = ? WHERE source = ?", [new, old])
+
+    def move_facts(self) -> None:
+        """Call it on new options, which may hide the page that holds the contact details."""
+        with self._store.db.conn as db:
+            db.execute(_CHANGED)
+            self._drop_vectors(self._place_facts())
+
     def purge(self) -> None:
         """FTS5 only marks deleted words, and keeps them until its segments are merged."""
         with self._store.db.conn as db:
@@ -117,30 +147,21 @@ class Index:
     def cut_again(self) -> int:
         """Cut one page of an earlier format by today's rules. 0 means that none is left."""
         db = self._store.db.conn
-        row = db.execute("SELECT id FROM pages WHERE NOT cut LIMIT 1").fetchone()
-        if not row or not (stored := self._whole(row[0])):
+        sql = "SELECT id, page, url, title, date, language FROM pages WHERE NOT cut LIMIT 1"
+        if not (row := db.execute(sql).fetchone()):
             return 0
-        page, prepared = _prepare_page(stored)
+        key, name, url, title, date, language = row
+        sections = read_sections(self._store, key)
+        page, prepared = _prepare_page(Page(name, url, title, sections, date, language))
         with db:  # Unless a refresh has replaced it meanwhile.
             sql = "UPDATE pages SET cut = 1, language = ? WHERE id = ? AND NOT cut"
-            if db.execute(sql, [page.language, *row]).rowcount:
+            if db.execute(sql, [page.language, key]).rowcount:
                 db.execute(_CHANGED)
-                hashes = self._delete_sections("page = ?", *row)
+                hashes = self._delete_sections("page = ?", key)
                 for section, passages in zip(page.sections, prepared, strict=True):
-                    self._insert_section(row[0], section, passages)
+                    self._insert_section(key, section, passages)
                 self._drop_vectors(hashes)
         return 1
-
-    def _whole(self, key: int) -> Page | None:
-        db = self._store.db.conn
-        if not (row := db.execute(f"SELECT {_PAGE} FROM pages WHERE id = ?", [key]).fetchone()):
-            return None
-        rows = db.execute(
-            "SELECT headings, anchor, text FROM sections "
-            "WHERE page = ? AND anchor IS NOT NULL ORDER BY id",
-            [key],
-        )
-        return replace(_page(row), sections=[Section(orjson.loads(h), *rest) for h, *rest in rows])
 
     def _place_facts(self) -> list[tuple[int]]:
         """Index each language's commonest footer once, on the page with the shortest address.
@@ -148,9 +169,13 @@ class Index:
         That page may add to it, as a front page's structured data does.
         """
         hashes = self._delete_sections("anchor IS NULL")
+        pages = self.visibility.pages()
+        public = [key for key, (_, audience) in pages.items() if audience == Audience.EVERYONE]
         rows = self._store.db.execute(
             "SELECT id, title, language, facts, min(length(replace(url, 'index.', ''))) FROM pages "
-            "WHERE facts != '' AND NOT private GROUP BY facts ORDER BY count(*), length(facts)"
+            "WHERE facts != '' AND id IN (SELECT value FROM json_each(?)) "
+            "GROUP BY facts ORDER BY count(*), length(facts)",
+            [orjson.dumps(public).decode()],
         ).fetchall()
         for language, usual in {row[2]: row[3] for row in rows}.items():
             holding = (row for row in rows if row[2] == language and usual in row[3])
@@ -206,12 +231,6 @@ class Index:
                 "INSERT INTO passage_terms (rowid, headings, text) VALUES (?, ?, ?)",
                 [rowid, passage.heading_terms, passage.text_terms],
             )
-
-
-def _page(row: tuple[Any, ...]) -> Page:
-    page, url, title, date, language, stamp, description, facts, private = row
-    about = {"description": description, "facts": facts, "private": bool(private)}
-    return Page(page, url, title, [], date, language, orjson.loads(stamp), **about)
 
 
 def _prepare_page(page: Page) -> tuple[Page, list[list[_Prepared]]]:

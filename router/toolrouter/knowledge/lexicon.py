@@ -4,10 +4,10 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import pairwise
 
-from toolrouter.knowledge.pages import path_of
+from toolrouter.knowledge.view import View
 from toolrouter.knowledge.words import (
     SPELLING,
     characters,
@@ -19,7 +19,6 @@ from toolrouter.knowledge.words import (
     words,
 )
 from toolrouter.language import function_words, primary
-from toolrouter.store import Store
 
 MOST_TERMS, MOST_TYPOS = 64, 6
 PHRASE_WEIGHT = 0.5
@@ -47,24 +46,16 @@ class Query:
 
 
 class Lexicon:
-    """Of one version of the index."""
+    """Of the pages that one view shows, so that hidden pages sway no ranking or correction."""
 
-    def __init__(self, store: Store, version: int) -> None:
-        self._store, self.version = store, version
-        self.size, length = store.db.execute("SELECT count(*), avg(size) FROM passages").fetchone()
+    def __init__(self, view: View) -> None:
+        self.view, self._store = view, view.store
+        sql = f"SELECT count(*), avg(size) FROM passages WHERE {view.allows('page')}"
+        self.size, length = self._store.db.execute(sql).fetchone()
         self.usual_length = length or 1
-        self.languages: dict[str, int] = {}  # Pages in each, the commonest first.
-        sql = "SELECT language, count(*) FROM pages GROUP BY 1 ORDER BY 2 DESC, language != 'en'"
-        for language, pages in store.db.execute(sql):
-            self.languages[language or "en"] = pages
-        self._stemmed_as = [*dict.fromkeys(map(primary, self.languages))][:6] or ["en"]
+        self._stemmed_as = [*dict.fromkeys(map(primary, view.languages))][:6] or ["en"]
         self._count = lru_cache(maxsize=20_000)(self._count_passages)
         self._spellings = lru_cache(maxsize=64)(self._read_spellings)
-
-    @cached_property
-    def language_by_path(self) -> dict[str, str]:
-        rows = self._store.db.execute("SELECT url, language FROM pages")
-        return {path_of(url): language for url, language in rows}
 
     def query(self, text: str, weight: float, language: str) -> Query:
         spoken = (content_words(text, language) or words(text))[: MOST_TERMS * 8]
@@ -110,17 +101,19 @@ class Lexicon:
 
         known = self._spellings(word[0])
         slips = 1 if len(word) < 8 else 2
-        near = process.extract(word, list(known), scorer=OSA.distance, score_cutoff=slips)
-        near.sort(key=lambda each: (each[1], each[0] in small, -known[each[0]]))
+        near = process.extract(word, known, scorer=OSA.distance, score_cutoff=slips, limit=None)
+        counts = {spelling: self._count(SPELLING + spelling) for spelling, _, _ in near}
+        near = [match for match in near if counts[match[0]]]
+        near.sort(key=lambda match: (match[1], match[0] in small, -counts[match[0]]))
         shuffled = (each for each in small if sorted(each) == sorted(word))
         return near[0][0] if near else min(shuffled, default=None)
 
-    def _read_spellings(self, initial: str) -> dict[str, int]:
+    def _read_spellings(self, initial: str) -> list[str]:
         rows = self._store.db.execute(
-            "SELECT substr(term, 2), doc FROM passage_vocabulary WHERE term >= ? AND term < ?",
+            "SELECT substr(term, 2) FROM passage_vocabulary WHERE term >= ? AND term < ?",
             [SPELLING + initial, SPELLING + chr(ord(initial) + 1)],
         )
-        return dict(rows)
+        return [spelling for (spelling,) in rows]
 
     def _terms(self, word: str) -> list[str]:
         """Stemmed as the site's pages were, since a short question hides its language."""
@@ -128,7 +121,13 @@ class Lexicon:
         return max(ways, key=lambda terms: self._count(terms[0])) if ways[1:] else ways[0]
 
     def _count_passages(self, term: str) -> int:
-        sql = "SELECT doc FROM passage_vocabulary WHERE term = ?"
+        if self.view.hides_pages:
+            sql = (
+                "SELECT count(*) FROM passage_terms('\"' || ? || '\"') AS found "
+                f"JOIN passages ON passages.id = found.rowid WHERE {self.view.allows('page')}"
+            )
+        else:
+            sql = "SELECT doc FROM passage_vocabulary WHERE term = ?"
         return int((self._store.db.execute(sql, [term]).fetchone() or [0])[0])
 
 

@@ -34,12 +34,6 @@ def asked_for(q: str, language: str, embedder: "Embedder | None") -> tuple[str, 
     return kind, likeness
 
 
-def at(address: str, pages: list[Page]) -> Page | None:
-    """The indexed page that a visitor is on. Nothing is ever fetched."""
-    path = path_of(address)
-    return next((page for page in pages if path_of(page.url) == path), None) if address else None
-
-
 def home(pages: list[Page], language: str) -> Page | None:
     """The page that most of the others lie below, in the visitor's language if there is one."""
     own = [page for page in pages if primary(page.language) == primary(language)] or pages

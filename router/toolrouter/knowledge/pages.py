@@ -1,5 +1,6 @@
 """What goes into the knowledge base, and what comes out."""
 
+import hashlib
 import re
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urljoin
@@ -11,8 +12,13 @@ _ENDING = re.compile(r"(?:/(?:index|readme))?(?:\.\w{2,4})?/?$", re.IGNORECASE)
 
 
 def path_of(address: str) -> str:
-    """The same for every way in which a page's address is written."""
+    """The words of an address that describe its page. Pages are told apart by `locations`."""
     return _ENDING.sub("", "/" + unquote(_AROUND_PATH.sub("", address)).lstrip("/"))
+
+
+def page_id(source: str, name: str) -> str:
+    """Names a page among all sources, without showing visitors the path of its source."""
+    return f"{name}@{hashlib.sha256(source.encode()).hexdigest()[:6]}"
 
 
 def link_to(url: str, anchor: str | None) -> str:
@@ -46,7 +52,13 @@ class Page:
     stamp: Json = field(default_factory=dict)  # For telling whether it changed: hash, ETag.
     description: str = ""  # As the page states it.
     facts: str = ""  # Contact details, address and hours, in Markdown. Most pages repeat them.
-    private: bool = False  # Quoted only to visitors who are signed in.
+    # Going in, that it was read with a login. Coming out, that guests may not see it.
+    private: bool = False
+    source: str = ""  # Set when it comes out of the index.
+
+    @property
+    def id(self) -> str:
+        return page_id(self.source, self.page)
 
 
 @dataclass
@@ -56,6 +68,7 @@ class Hit:
     ref: Ref
     text: str
     score: float
+    page_id: str
 
 
 @dataclass

@@ -17,7 +17,7 @@ READ_TOKENS = 200
 _SELECT = """
 SELECT passages.id, passages.page, section, hash, size, pages.page, url, anchor, title, date,
   language, sections.headings, passage_terms.headings, passage_terms.text,
-  passages.text, kind, unit, joint, repeated
+  source, passages.text, kind, unit, joint, repeated
 FROM passages CROSS JOIN passage_terms ON passage_terms.rowid = passages.id
 JOIN sections ON sections.id = section JOIN pages ON pages.id = passages.page
 """
@@ -37,6 +37,7 @@ class Passage:
     heading_terms: str
     text_terms: str
     piece: Piece
+    source: str
     # How it matches. The lists have an entry for the question and for each earlier turn.
     words: list[float] = field(default_factory=list)
     shares: list[float] = field(default_factory=list)  # Of the query's rarity, from 0 to 1.
@@ -57,10 +58,9 @@ def read(store: Store, where: str, *values: object) -> list[Passage]:
         headings = orjson.loads(row[11])
         ref = Ref(title, link_to(url, anchor), "", name, [title, *headings][-1], date)
         terms = f" {row[12]} ", f" {row[13].partition(SPELLING)[0]} "
-        piece = Piece(*row[14:])
-        found.append(
-            Passage(key, page, section, digest, size, ref, language, headings, *terms, piece)
-        )
+        piece = Piece(*row[15:])
+        place = key, page, section, digest, size
+        found.append(Passage(*place, ref, language, headings, *terms, piece, row[14]))
     return found
 
 

@@ -15,8 +15,8 @@ from toolrouter.knowledge import passages
 from toolrouter.knowledge.lexicon import Lexicon, Query
 from toolrouter.knowledge.parts import SUBJECT_WEIGHT
 from toolrouter.knowledge.passages import Passage
+from toolrouter.knowledge.view import View
 from toolrouter.language import primary
-from toolrouter.store import Store
 
 if TYPE_CHECKING:
     from toolrouter.knowledge.encoders import Reranker
@@ -45,11 +45,10 @@ ASKED_CHARACTERS = 320  # What the reranker reads of a long question: its end.
 class Ranker:
     """Ranks passages for one visitor."""
 
-    store: Store
+    view: View
     lexicon: Lexicon
     vectors: "Vectors | None"
     language: str
-    signed_in: bool
     boost: Mapping[str, float]  # The owner's, by a pattern of paths.
 
     def rank(self, queries: list[Query], k: int = 0) -> list[Passage]:
@@ -108,12 +107,12 @@ class Ranker:
         vectors = self.vectors
         if vectors and (meanings := vectors.of([query.text for query in queries])).any():
             weights = [query.weight for query in queries]
-            hashes = vectors.nearest(meanings, weights, limit, self.lexicon.version)
+            view = self.view
+            hashes = vectors.nearest(meanings, weights, limit, view.version, view.hidden_hashes)
         found = passages.read(
-            self.store,
-            "private <= ? AND passages.id IN (SELECT value FROM json_each(?) UNION "
-            "SELECT (SELECT min(id) FROM passages WHERE hash = value) FROM json_each(?))",
-            self.signed_in,
+            self.view.store,
+            "passages.id IN (SELECT value FROM json_each(?) UNION SELECT (SELECT min(id) "
+            f"FROM passages WHERE hash = value AND {self.view.allows('page')}) FROM json_each(?))",
             orjson.dumps(ids).decode(),
             orjson.dumps(hashes).decode(),
         )
@@ -157,8 +156,10 @@ class Ranker:
         match = " OR ".join(rare)
         if common:  # These add to a score, but bring in no passages.
             match = f"({match}) AND ({' OR '.join(rare[:1] + common)})"
-        rows = self.store.db.execute(
-            "SELECT rowid FROM passage_terms(?) ORDER BY bm25(passage_terms, ?) LIMIT ?",
+        rows = self.view.store.db.execute(
+            "SELECT passages.id FROM passage_terms(?) CROSS JOIN passages "
+            f"ON passages.id = passage_terms.rowid WHERE {self.view.allows('page')} "
+            "ORDER BY bm25(passage_terms, ?) LIMIT ?",
             [match, HEADING_WEIGHT, limit],
         )
         return [rowid for (rowid,) in rows]

@@ -1,8 +1,7 @@
 """From a message to the site's answer: its parts, each ranked, quoted and judged."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -15,8 +14,9 @@ from toolrouter.knowledge.findings import Match, findings_of, hit
 from toolrouter.knowledge.index import Index
 from toolrouter.knowledge.lexicon import Lexicon, Query
 from toolrouter.knowledge.meaning import Meaning, Pair
-from toolrouter.knowledge.pages import Findings, Hit, path_of
+from toolrouter.knowledge.pages import Findings, Hit
 from toolrouter.knowledge.ranking import Ranker
+from toolrouter.knowledge.view import View
 from toolrouter.knowledge.words import has_characters
 from toolrouter.language import language_of, primary, simplified
 from toolrouter.store import Store
@@ -44,10 +44,10 @@ class Knowledge(Index):
     """Every method blocks, and may be called from any thread."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
-        super().__init__(store)
+        super().__init__(store, settings)
         self._settings = settings
-        self._known: Lexicon | None = None
-        self._suggested: dict[str, list[str]] = {}  # By language.
+        self._lexicons: dict[bool, Lexicon] = {}  # By whether the visitor is signed in.
+        self._suggested: dict[str, dict[str, int]] = {}  # By language, each with its section.
         self._suggested_at = (-1, 0, 0)
         self.meaning = Meaning(store, settings)
 
@@ -62,7 +62,7 @@ class Knowledge(Index):
 
     def find(self, q: str, asker: Asker = Asker(), budget: int = 225) -> Findings:
         """What the site says to a message. `budget` is what a model may read, in tokens."""
-        with self._snapshot():
+        with self.view(asker.signed_in) as view:
             q, asker = self._settled(q, asker)
             self.meaning.hear(asker.language)
             pair = self.meaning.pair_for(asker.language)
@@ -71,12 +71,12 @@ class Knowledge(Index):
             if likeness < (overview.SAME if found.sure or asker.history else overview.LIKELY):
                 return found
             own = found.sure and found.refs[0].heading.casefold() == q.casefold()
-            return found if own else self._overview(whole, asker) or found
+            return found if own else self._overview(view, whole, asker) or found
 
     def search(self, q: str, asker: Asker = Asker(), k: int = 5) -> list[Hit]:
         """The best passages. Each page's best comes before any page's second."""
-        with self._snapshot():
-            ranker, _, queries = self._prepare(*self._settled(q, asker))
+        with self.view(asker.signed_in) as view:
+            ranker, _, queries = self._prepare(view, *self._settled(q, asker))
             ranked = ranker.rank(queries, k)
         seen: Counter[int] = Counter()
         places = {each: seen.update([each.page]) or seen[each.page] for each in ranked}
@@ -85,35 +85,39 @@ class Knowledge(Index):
     def matches(self, q: str, asker: Asker) -> dict[str, Match | None]:
         """Each question of the message with its answer. A later one may lean on the one before."""
         found, asked = {}, parts.parts(q, asker.language)
-        for before, part in pairwise(["", *asked]):
-            if before and parts.has(part, asker.language, "refers"):
-                asker = replace(asker, history=[{"role": "user", "content": before}])
-            found[part] = self._match(part, asker, 1 / len(asked) ** 0.6)
+        with self.view(asker.signed_in) as view:
+            for before, part in pairwise(["", *asked]):
+                if before and parts.has(part, asker.language, "refers"):
+                    asker = replace(asker, history=[{"role": "user", "content": before}])
+                found[part] = self._match(view, part, asker, 1 / len(asked) ** 0.6)
         return found
 
     def suggestions(self, language: str) -> list[str]:
         """Questions from the site's own headings, each of which has a sure answer."""
-        return self._suggested.get(self._nearest_language(language), [])
+        with self.view(signed_in=False) as view:
+            chosen = self._suggested.get(_nearest_language(view, language), {})
+            # They were chosen earlier, and their page may have been hidden since.
+            sql = f"SELECT 1 FROM sections WHERE id = ? AND {view.allows('page')}"
+            return [q for q in chosen if self._store.db.execute(sql, [chosen[q]]).fetchone()]
 
     def choose_suggestions(self) -> None:
         """It takes several searches a language, so no visitor's request may start it."""
         state = self.version(), len(self.meaning.pairs), self.pending()
         if state != self._suggested_at:
-            chosen = {each: self._suggest(each) for each in self._lexicon().languages}
+            chosen = {each: self._suggest(each) for each in self._languages()}
             self._suggested, self._suggested_at = chosen, state
 
     def language(self, address: str = "") -> str:
         """That of the page at this address, or else of most pages."""
-        lexicon = self._lexicon()
-        own = address and lexicon.language_by_path.get(path_of(address))
-        return own or next(iter(lexicon.languages), "en")
+        with self.view(signed_in=True) as view:
+            return _language(view, address)
 
     def load(self) -> None:
         """Fetch and load the encoders that the pages and the questions so far call for."""
-        self.meaning.load(lambda: self._lexicon().languages, self.version())
+        self.meaning.load(self._languages, self.version())
 
     def lacks_encoders(self) -> bool:
-        return bool(self.meaning.lacking(self._lexicon().languages))
+        return bool(self.meaning.lacking(self._languages()))
 
     def pending(self) -> int:
         """How many passages wait for a vector, and pages to be cut again."""
@@ -125,9 +129,9 @@ class Knowledge(Index):
         steps = [*(pair.vectors.embed_some for pair in self.meaning.pairs.values()), self.cut_again]
         return next(filter(None, (step() for step in steps)), 0)
 
-    def _match(self, q: str, asker: Asker, share: float) -> Match | None:
+    def _match(self, view: View, q: str, asker: Asker, share: float) -> Match | None:
         """`share` is the question's part of its message's time and room."""
-        ranker, pair, queries = self._prepare(q, asker)
+        ranker, pair, queries = self._prepare(view, q, asker)
         if not (ranked := ranker.rank(queries)):
             return None
         judge = "characters" if has_characters(q) else "words"
@@ -147,75 +151,76 @@ class Knowledge(Index):
         leans = refers and min(ranked[0].shares[1] - 0.5, ranked[0].shares[0]) > 0
         return Match(queries[0], ranked, shown, judge, signs, leans)
 
-    def _overview(self, whole: str, asker: Asker) -> Findings | None:
-        pages = self.pages(private=asker.signed_in)
-        here = overview.at(asker.page, pages) if whole == "page" else None
-        chosen = here or overview.home(pages, asker.language)
-        sure = bool(here) or (whole == "site" and chosen is not None)
-        if not chosen:  # The site has no front page, so it may have an introduction.
+    def _overview(self, view: View, whole: str, asker: Asker) -> Findings | None:
+        page = here = view.page_at(asker.page) if whole == "page" else None
+        if not page and (home := overview.home(view.pages(), asker.language)):
+            page = view.page(home.id)
+        sure = bool(here) or (whole == "site" and page is not None)
+        if not page:  # The site has no front page, so it may have an introduction.
             about = self.search(
                 Catalogue().say("site.about", self.language()), replace(asker, history=()), 1
             )
-            chosen = next(
-                (page for hit in about for page in pages if page.page == hit.ref.page), None
-            )
-        if not chosen or not (page := self.page(chosen.page)):
+            page = view.page(about[0].page_id) if about else None
+        if not page:
             return None
         quote = overview.described(page, outline=bool(here))
         sources = {quote.refs[0]: quote.text}
         return Findings(quote.text, quote.refs, quote, sources=sources, strength=1.0, sure=sure)
 
-    def _suggest(self, language: str) -> list[str]:
-        rows = self._store.db.execute(
-            "SELECT DISTINCT coalesce(json_extract(headings, '$[#-1]'), title) AS heading "
-            "FROM sections JOIN pages ON pages.id = sections.page "
-            "WHERE language = ? AND NOT private AND date = '' AND anchor IS NOT NULL "
-            "AND length(heading) BETWEEN 4 AND 70 "
-            "ORDER BY substr(heading, -1) NOT IN ('?', '？'), headings != '[]', length(url) "
-            "LIMIT ?",
-            [language, SUGGESTED * 2],
-        ).fetchall()
-        chosen: list[str] = []
-        for (q,) in rows:
-            if len(chosen) < SUGGESTED and not any(q in each for each in chosen):
-                with self._snapshot():
+    def _suggest(self, language: str) -> dict[str, int]:
+        with self.view(signed_in=False) as view:
+            rows = self._store.db.execute(
+                "SELECT coalesce(json_extract(headings, '$[#-1]'), title) AS heading, "
+                "min(sections.id) FROM sections JOIN pages ON pages.id = sections.page "
+                f"WHERE language = ? AND {view.allows('pages.id')} AND date = '' "
+                "AND anchor IS NOT NULL AND length(heading) BETWEEN 4 AND 70 GROUP BY heading "
+                "ORDER BY substr(heading, -1) NOT IN ('?', '？'), headings != '[]', length(url), 2 "
+                "LIMIT ?",
+                [language, SUGGESTED * 2],
+            ).fetchall()
+        chosen: dict[str, int] = {}
+        for q, section in rows:
+            if len(chosen) < SUGGESTED and not any(q in earlier for earlier in chosen):
+                with self.view(signed_in=False):
                     found = findings_of(self.matches(q, Asker(language=language)), self._store, 0)
-                chosen += [q] * found.sure
+                if found.sure:
+                    chosen[q] = section
         return chosen
 
-    def _nearest_language(self, language: str, address: str = "") -> str:
-        """Of those that the site has: this one, or else that of the visitor's page."""
-        languages = self._lexicon().languages
-        same = [each for each in languages if primary(each) == primary(language)]
-        return language if language in languages else [*same, self.language(address)][0]
+    def _languages(self) -> dict[str, int]:
+        with self.view(signed_in=True) as view:
+            return view.languages
 
     def _settled(self, q: str, asker: Asker) -> tuple[str, Asker]:
         if len(q) > LONGEST:
             q = f"{q[: LONGEST // 2]} {q[-LONGEST // 2 :]}"
         return q, replace(asker, language=asker.language or language_of(q, self.language()))
 
-    def _prepare(self, q: str, asker: Asker) -> tuple[Ranker, Pair | None, list[Query]]:
+    def _prepare(self, view: View, q: str, asker: Asker) -> tuple[Ranker, Pair | None, list[Query]]:
         language, settings = asker.language, self._settings
-        lexicon, pair = self._lexicon(), self.meaning.pair_for(language)
-        wanted = self._nearest_language(language, asker.page)
+        lexicon, pair = self._lexicon(view), self.meaning.pair_for(language)
+        wanted = _nearest_language(view, language, asker.page)
         q = simplified(q) if wanted == "zh" else q  # The encoders take the two scripts differently.
         q = lexicon.corrected(q, language, pair.embedder.knows if pair else lambda _: False)
         turns = parts.turns(lexicon.in_own_words(q, settings.synonyms), asker.history, language)
         vectors = pair.vectors if pair else None
-        ranker = Ranker(self._store, lexicon, vectors, wanted, asker.signed_in, settings.boost)
+        ranker = Ranker(view, lexicon, vectors, wanted, settings.boost)
         return ranker, pair, [lexicon.query(text, weight, language) for text, weight in turns]
 
-    def _lexicon(self) -> Lexicon:
-        lexicon, version = self._known, self.version()
-        if not lexicon or lexicon.version != version:
-            lexicon = self._known = Lexicon(self._store, version)
+    def _lexicon(self, view: View) -> Lexicon:
+        lexicon = self._lexicons.get(view.signed_in)
+        if not lexicon or lexicon.view.version != view.version:
+            lexicon = self._lexicons[view.signed_in] = Lexicon(view)
         return lexicon
 
-    @contextmanager
-    def _snapshot(self) -> Iterator[None]:
-        """Read one state of the index, whatever is written meanwhile."""
-        self._store.db.conn.execute("SAVEPOINT search")
-        try:
-            yield
-        finally:
-            self._store.db.conn.execute("RELEASE search")
+
+def _language(view: View, address: str) -> str:
+    return view.language_at(address) or next(iter(view.languages), "en")
+
+
+def _nearest_language(view: View, language: str, address: str = "") -> str:
+    """Of those that the site has: this one, or else that of the visitor's page."""
+    if language in view.languages:
+        return language
+    related = [other for other in view.languages if primary(other) == primary(language)]
+    return related[0] if related else _language(view, address)

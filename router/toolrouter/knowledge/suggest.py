@@ -13,6 +13,7 @@ from toolrouter.events import Ref
 from toolrouter.knowledge.index import Index
 from toolrouter.knowledge.pages import link_to
 from toolrouter.knowledge.passages import plain
+from toolrouter.knowledge.view import View
 from toolrouter.knowledge.words import (
     SPELLING,
     characters,
@@ -22,7 +23,6 @@ from toolrouter.knowledge.words import (
     words,
 )
 from toolrouter.language import language_of
-from toolrouter.store import Store
 
 SHOWN = 8
 MOST_CHARS, MOST_WORDS = 300, 16
@@ -38,97 +38,102 @@ class Destination(NamedTuple):
     section: int
     own: str
     path: str  # With the page's title and the headings above it.
-    private: bool
+    page: int
 
 
 class Suggester:
     """It blocks, and serves one thread."""
 
-    def __init__(self, store: Store, index: Index) -> None:
-        self._store, self._index = store, index
+    def __init__(self, index: Index) -> None:
+        self._index = index
         self._version, self._kept_until = -1, 0.0
-        self._headings: dict[bool, list[Destination]] = {}  # By whether the visitor is signed in.
+        self._headings: list[Destination] = []  # Of all pages, hidden or not.
         self._spellings: dict[str, list[str]] = {}  # By initial, the commonest first.
 
     def suggest(self, q: str, signed_in: bool) -> tuple[list[Ref], list[str]]:
         """The best sections, and the words to mark in them."""
-        q = q[:MOST_CHARS]
+        with self._index.view(signed_in) as view:
+            return self._suggest(view, q[:MOST_CHARS])
+
+    def _suggest(self, view: View, q: str) -> tuple[list[Ref], list[str]]:
         if not (typed := " ".join(words(q)[:MOST_WORDS])):
             return [], []
-        self._catch_up()
-        headings = self._headings[signed_in]
+        self._catch_up(view)
+        headings = self._headings
+        if view.hides_pages:
+            headings = [heading for heading in headings if heading.page in view]
         found = _named(headings, typed)
         if not found and len(typed) >= UNMISTAKABLE:
             found = _nearly_named(headings, typed)
-        found = found if len(found) == SHOWN else found + self._holding(typed, signed_in)
+        found = found if len(found) == SHOWN else found + self._holding(view, typed)
         if not found:
-            slipped, typed = typed, " ".join(map(self._meant, typed.split()))
-            found = _named(headings, typed) + self._holding(typed, signed_in)
+            slipped, typed = typed, " ".join(self._meant(view, word) for word in typed.split())
+            found = _named(headings, typed) + self._holding(view, typed)
             found = found or _nearly_named(headings, slipped)
         marks = _marks(typed)
-        refs = [self._ref(section, marks, signed_in) for section in [*dict.fromkeys(found)][:SHOWN]]
+        refs = [self._ref(view, section, marks) for section in [*dict.fromkeys(found)][:SHOWN]]
         shown = list({(ref.url, ref.heading): ref for ref in refs if ref}.values())
-        # A corrected word may be from a page that this visitor cannot read.
         seen = " ".join(f"{ref.title} {ref.heading} {ref.snippet}" for ref in shown).casefold()
         return shown, [mark for mark in dict.fromkeys(marks + _marks(q.lower())) if mark in seen]
 
-    def _catch_up(self) -> None:
+    def _catch_up(self, view: View) -> None:
         """While a site is being indexed, spend at most a tenth of the time on reading it again."""
-        began, version = time.monotonic(), self._index.version()
+        began, version = time.monotonic(), view.version
         if version == self._version or began < self._kept_until:
             return
-        rows = self._store.db.execute(
-            "SELECT sections.id, title, headings, private "
+        rows = view.store.db.execute(
+            "SELECT sections.id, title, headings, pages.id "
             "FROM sections JOIN pages ON pages.id = sections.page ORDER BY headings != '[]'"
         )
         every = []
-        for section, title, headings, private in rows:
+        for section, title, headings, page in rows:
             path = [" " + " ".join(words(each)) for each in [title, *orjson.loads(headings)]]
-            every.append(Destination(section, path[-1], "".join(path), private))
+            every.append(Destination(section, path[-1], "".join(path), page))
         every.sort(key=lambda each: len(each.own))  # The less is left to type, the better the fit.
-        self._headings = {True: every, False: [each for each in every if not each.private]}
+        self._headings = every
         self._version, self._spellings = version, {}
         self._kept_until = began + 10 * (time.monotonic() - began)
 
-    def _holding(self, typed: str, signed_in: bool) -> list[int]:
+    def _holding(self, view: View, typed: str) -> list[int]:
         """Sections with a passage that holds every word."""
         language = language_of(typed)
         if not (clauses := [_clause(word, language) for word in content_words(typed, language)]):
             return []
-        rows = self._store.db.execute(
-            "SELECT section FROM (SELECT rowid, bm25(passage_terms, 3, 1) AS score "
-            "FROM passage_terms(?) LIMIT ?) AS found JOIN passages ON passages.id = found.rowid "
-            "JOIN pages ON pages.id = passages.page WHERE private <= ? ORDER BY score",
-            [" AND ".join(clauses), RANKED, signed_in],
+        rows = view.store.db.execute(
+            "SELECT section FROM (SELECT section, bm25(passage_terms, 3, 1) AS score "
+            "FROM passage_terms(?) CROSS JOIN passages ON passages.id = passage_terms.rowid "
+            f"WHERE {view.allows('page')} LIMIT ?) ORDER BY score",
+            [" AND ".join(clauses), RANKED],
         )
         return [section for (section,) in rows]
 
-    def _meant(self, word: str) -> str:
+    def _meant(self, view: View, word: str) -> str:
         """The word, if any of the site's starts so; else the commonest that does but for a slip."""
         if len(word) < FORGIVEN or not word.isalpha() or has_characters(word):
             return word
         if (initial := word[0]) not in self._spellings:
-            rows = self._store.db.execute(
+            rows = view.store.db.execute(
                 "SELECT substr(term, 2) FROM passage_vocabulary "
                 "WHERE term >= ? AND term < ? ORDER BY doc DESC",
                 [SPELLING + initial, SPELLING + chr(ord(initial) + 1)],
             )
             self._spellings[initial] = [spelling for (spelling,) in rows]
         known = self._spellings[initial]
-        if any(each.startswith(word) for each in known):
+        if _is_in_view(view, word):
             return word
-        nearest = next((known[number] for number in _near_starts(word, known)), word)
+        near = (known[number] for number in _near_starts(word, known))
+        nearest = next((spelling for spelling in near if _is_in_view(view, spelling)), word)
         # Only as far as it was typed, so that "refnd" finds "refund" as well as "refunds".
         starts = (nearest[: len(word) + more] for more in (1, 0, -1))
         return min(starts, key=lambda start: OSA.distance(word, start))
 
-    def _ref(self, section: int, marks: list[str], signed_in: bool) -> Ref | None:
-        """Read afresh, since the page may have gone or turned private a moment ago."""
-        row = self._store.db.execute(
+    def _ref(self, view: View, section: int, marks: list[str]) -> Ref | None:
+        """Read afresh, since the headings in memory may be a moment old."""
+        row = view.store.db.execute(
             "SELECT title, url, anchor, pages.page, headings, date, substr(text, 1, 10000) "
             "FROM sections JOIN pages ON pages.id = sections.page "
-            "WHERE sections.id = ? AND private <= ?",
-            [section, signed_in],
+            f"WHERE sections.id = ? AND {view.allows('pages.id')}",
+            [section],
         ).fetchone()
         if not row:
             return None
@@ -136,6 +141,16 @@ class Suggester:
         heading = [title, *orjson.loads(headings)][-1]
         sought = [mark for mark in marks if mark not in heading.casefold()]
         return Ref(title, link_to(url, anchor), _snippet(text, sought), page, heading, date)
+
+
+def _is_in_view(view: View, start: str) -> bool:
+    """Whether a word on a page that the visitor may see starts so."""
+    rows = view.store.db.execute(
+        "SELECT 1 FROM passage_terms(?) CROSS JOIN passages ON passages.id = passage_terms.rowid "
+        f"WHERE {view.allows('page')} LIMIT 1",
+        [f'"{SPELLING}{start}"*'],
+    )
+    return bool(rows.fetchone())
 
 
 def _named(headings: list[Destination], typed: str) -> list[int]:

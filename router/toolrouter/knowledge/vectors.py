@@ -111,16 +111,27 @@ class Vectors:
         scaled = ((cosines - self._floor) / (1 - self._floor)).clip(0)
         return dict(zip(block.hashes.tolist(), scaled.tolist(), strict=True))
 
-    def nearest(self, queries: Floats, weights: Sequence[float], k: int, version: int) -> list[int]:
-        """The hashes of the passages most like the weighted queries together."""
+    def nearest(
+        self,
+        queries: Floats,
+        weights: Sequence[float],
+        k: int,
+        version: int,
+        hidden: Sequence[int] = (),
+    ) -> list[int]:
+        """The hashes of the passages most like the weighted queries, but for the `hidden` ones."""
         blocks = self.refresh(version)
         if not blocks:
             return []
         query = np.asarray(weights, np.float32) @ queries
+        hashes = np.concatenate([block.hashes for block in blocks])
         # Unlike `@`, this stays on one thread, and so stays quick on a busy machine.
         cosines = np.concatenate([np.vecdot(block.matrix, query) for block in blocks])
+        if hidden:
+            visible = np.isin(hashes, hidden, invert=True)
+            hashes, cosines = hashes[visible], cosines[visible]
         best = np.argpartition(cosines, -k)[-k:] if len(cosines) > k else slice(None)
-        return list(np.concatenate([block.hashes for block in blocks])[best].tolist())
+        return list(hashes[best].tolist())
 
     def refresh(self, version: int) -> list[_Block]:
         """Follow what any process has written since the last look."""

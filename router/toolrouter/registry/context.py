@@ -80,7 +80,8 @@ class Context:
 
     def pages(self, limit: int | None = None) -> list[Page]:
         """The site's pages, newest first: `page`, `url`, `title`, `date` and `language`."""
-        return self._knowledge.pages(limit, private=self._asker.signed_in)
+        with self._knowledge.view(self._asker.signed_in) as view:
+            return view.pages(limit)
 
     def search(self, q: str, k: int = 5) -> list[Ref]:
         """The passages that match best."""

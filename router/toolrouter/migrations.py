@@ -1,0 +1,82 @@
+"""Upgrading a database that an earlier release wrote.
+
+To change a table, change its `CREATE TABLE` and append a step to `STEPS`. A feature creates its
+tables when it is first used, so a step must check that the tables it changes exist.
+"""
+
+import sqlite3
+from collections.abc import Callable
+
+import orjson
+
+FORMAT = 3
+
+
+def migrate(db: sqlite3.Connection, version: int) -> None:
+    """Bring a database of this format up to `FORMAT`, all or nothing."""
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        for format_number, step in STEPS:
+            if format_number > version:
+                step(db)
+        db.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def columns(db: sqlite3.Connection, table: str) -> set[str]:
+    """The names of a table's columns. Empty if there is no such table."""
+    return {name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", [table])}
+
+
+def _store_passages_as_text(db: sqlite3.Connection) -> None:
+    """Format 1 kept a passage as a span of its section."""
+    if "start" not in columns(db, "passages"):
+        return
+    for column in ("description TEXT DEFAULT ''", "facts TEXT DEFAULT ''"):
+        db.execute(f"ALTER TABLE pages ADD COLUMN {column}")
+    for column in ("private INTEGER DEFAULT 0", "cut INTEGER DEFAULT 0"):
+        db.execute(f"ALTER TABLE pages ADD COLUMN {column}")
+    db.execute("ALTER TABLE passages RENAME TO spans")
+    db.execute(
+        "CREATE TABLE passages (id INTEGER PRIMARY KEY AUTOINCREMENT, page INTEGER, "
+        "section INTEGER, hash INTEGER, size INTEGER, text TEXT, kind TEXT, unit INTEGER, "
+        "joint TEXT, repeated INTEGER)"
+    )
+    db.execute(
+        "INSERT INTO passages SELECT spans.id, spans.page, section, hash, size, "
+        "substr(text, start + 1, stop - start), 'prose', start, char(10, 10), 0 "
+        "FROM spans JOIN sections ON sections.id = section"
+    )
+    db.execute("DROP TABLE spans")
+
+
+def _add_edition_to_withdrawals(db: sqlite3.Connection) -> None:
+    if columns(db, "page_edits"):
+        db.execute("ALTER TABLE page_edits ADD COLUMN edition INTEGER")
+
+
+def _tie_handovers_to_conversations(db: sqlite3.Connection) -> None:
+    """A handover is deleted with the conversation that its id names, and 0.1.0 named none."""
+    if not columns(db, "handovers") or not columns(db, "conversations"):
+        return
+    for key, body in db.execute(
+        "SELECT id, body FROM handovers WHERE id NOT LIKE '%:%'"
+    ).fetchall():
+        transcript = orjson.loads(body)["conversation"]
+        for session, stored in db.execute("SELECT id, body FROM conversations").fetchall():
+            if _continues(orjson.loads(stored)["turns"], transcript):
+                db.execute("UPDATE handovers SET id = ? WHERE id = ?", [f"{session}:{key}", key])
+                break
+
+
+def _continues(turns: list[object], transcript: list[object]) -> bool:
+    """Whether the turns hold the transcript's last exchange, which is the card with the contact."""
+    last = transcript[-2:]
+    return bool(last) and any(turns[n : n + len(last)] == last for n in range(len(turns)))
+
+
+# In order, each with the format that it belongs to.
+STEPS: list[tuple[int, Callable[[sqlite3.Connection], None]]] = [
+    (2, _store_passages_as_text),
+    (3, _add_edition_to_withdrawals),
+    (3, _tie_handovers_to_conversations),
+]
