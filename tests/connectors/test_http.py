@@ -41,6 +41,9 @@ async def anything(request):
         "circle": RedirectResponse("/api/circle"),
         "echo": JSONResponse(seen[-1]),
         "no": JSONResponse({"ok": False, "message": "Too late."}),
+        "unsuccessful": JSONResponse({"success": False}),
+        "nested": JSONResponse({"order": {"ok": False}}),
+        "unexpected": JSONResponse({"code": 7}),
         "list": JSONResponse({"rows": [{"id": "a/1", "tags": [{"name": "x"}, {"name": "y"}]}, {}]}),
         "empty": Response(status_code=204),
     }
@@ -144,6 +147,7 @@ def test_fields_text_and_refs(tmp_path):
 
 def test_outcome_of_a_write(tmp_path):
     outcomes = {"fine": "done", "empty": "done", "409": "failed", "no": "failed", "shut": "failed"}
+    outcomes |= {"unsuccessful": "failed", "nested": "done", "unexpected": "failed"}
     outcomes |= dict.fromkeys(["500", "html", "moved"], "unknown")
     toml = "".join(
         f"""
@@ -151,7 +155,7 @@ def test_outcome_of_a_write(tmp_path):
         description = "Send."
         method = "POST"
         url = "{f"http://127.0.0.1:{free_port()}" if what == "shut" else "${API}"}/api/{what}"
-        {"expect = { ok = true }" if what == "no" else ""}
+        {"expect = { code = 0 }" if what == "unexpected" else ""}
         """
         for what in outcomes
     )

@@ -161,7 +161,7 @@ class _Caller:
                 self._fail("the reply is not JSON", question)
             data = None
         data = map_strings(data, self.declaration.scrub)
-        if status >= 400 or any(pick(data, k) != v for k, v in self.options.expect.items()):
+        if status >= 400 or self._reports_failure(data):
             raise ToolError(self._reason(status, data) or question.say("api.refused"))
         if not (self.options.writes or holds(data, self.options.each)):
             self._fail(f"the reply has no `{self.options.each}`. Check `each`", question)
@@ -169,6 +169,14 @@ class _Caller:
         if not (result.text or self.options.writes):
             log.warning("%s: the reply has none of `fields`. Check them.", self.declaration.key)
         return result
+
+    def _reports_failure(self, data: Any) -> bool:
+        """Many APIs refuse with status 200. To a tool that only reads, `ok` may be plain data."""
+        expected = self.options.expect
+        if any(pick(data, path) != value for path, value in expected.items()):
+            return True
+        flags = [pick(data, name) for name in ("ok", "success") if name not in expected]
+        return bool(self.options.writes) and any(flag in (False, "false") for flag in flags)
 
     def _reason(self, status: int, data: Any) -> str:
         """The API's own words for a refusal, if the owner lets visitors read that field."""
