@@ -16,7 +16,9 @@ from toolrouter.store import Database
 
 _PAGE = 50
 _COLUMNS = "time id conversation visitor question answer kind seconds helpful comment sources"
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
+# A spreadsheet that splits at another separator ignores our quotation marks, so a cell may also
+# begin after any such separator or line break within the text.
+_FORMULA_START = re.compile(r"""(?:^|(?<=[;|\t\r\n]))(?=(?:[^\S\t\r\n]|")*[=+\-@＝＋－＠])""")
 
 
 async def questions(visit: Visit) -> Response:
@@ -92,7 +94,7 @@ def _row(record: Record) -> list[str]:
         record.comment,
         " ".join(ref["url"] for ref in record.details.get("refs", ())),
     ]
-    return [f"'{cell}" if _FORMULA.match(cell) else cell for cell in cells]
+    return [_FORMULA_START.sub("'", cell) for cell in cells]
 
 
 def _csv(rows: list[list[str]]) -> str:
