@@ -54,11 +54,12 @@ def test_word_without_comments_deletions_or_hidden_text(site, shelf):
     assert (page.title, parts(page)) == ("Terms", [("退款", "", "Five days.")])
 
 
-def word(body, styles=""):
+def word(body, styles="", numbering=""):
     return packed(
         {
             "word/document.xml": f"<w:document {WORD}><w:body>{body}</w:body></w:document>",
             "word/styles.xml": f"<w:styles {WORD}>{styles}</w:styles>",
+            "word/numbering.xml": f"<w:numbering {WORD}>{numbering}</w:numbering>",
         }
     )
 
@@ -88,6 +89,12 @@ def test_words_styles_make_headings_and_hide_text(folder, looks):
     assert parts(read(folder, "a.docx", word(body, STYLES))) == [("Refunds", "", "Five days.")]
 
 
+def test_word_keeps_struck_prices_and_exponents(folder):
+    runs = [("$9", "<w:strike/>"), ("/10", ""), ("3", '<w:vertAlign w:val="superscript"/>')]
+    body = "".join(f"<w:r><w:rPr>{looks}</w:rPr><w:t>{text}</w:t></w:r>" for text, looks in runs)
+    assert parts(read(folder, "a.docx", word(f"<w:p>{body}</w:p>"))) == [("", "", "~~$9~~/10^3")]
+
+
 def test_a_workbook_without_what_is_hidden(folder):
     book = openpyxl.Workbook()
     sheet = book.active
@@ -107,12 +114,13 @@ def test_a_workbook_without_what_is_hidden(folder):
 
 def test_slides_without_notes_or_hidden_ones(folder):
     deck = pptx.Presentation()
-    for title in ("Plans", "Secret"):
+    for title in ("Plans", "", "Secret"):
         slide = deck.slides.add_slide(deck.slide_layouts[1])
         slide.shapes.title.text, slide.placeholders[1].text = title, "Solo\nTeam"
         slide.notes_slide.notes_text_frame.text = "Secret"
     slide.element.set("show", "0")
-    assert parts(read(folder, "a.pptx", saved(deck))) == [("Plans", "", "- Solo\n- Team")]
+    expected = [(title, "", "- Solo\n- Team") for title in ("Plans", "…")]
+    assert parts(read(folder, "a.pptx", saved(deck))) == expected
 
 
 def test_documents_that_cannot_be_opened_are_named(folder, shelf):

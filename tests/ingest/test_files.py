@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 from tests.ingest.sites import pdf
 from tests.support import write_site
+from toolrouter import decode
 from toolrouter.config import Settings
 from toolrouter.ingest import clock
-from toolrouter.ingest.formats import read_document
+from toolrouter.ingest.formats import encoding_warnings, read_document
 from toolrouter.ingest.outcomes import Unreadable
 from toolrouter.ingest.sources import read_source
 
@@ -340,12 +341,50 @@ def test_text_keeps_its_first_line_and_rejoins_wrapped_ones(folder):
         ("a.md", "`<meta charset=gbk>`退款", "utf-8"),
         ("a.txt", "退款需要五天", "utf-16"),
         ("a.txt", "It’s £5 at the café", "cp1252"),
+        ("a.txt", "Tasse 10,90 €, Kanne 24,50 €", "cp1252"),
+        ("a.txt", "Zwrot pieniędzy trwa pięć dni.", "cp1250"),
+        ("a.txt", "Возврат занимает пять дней.", "cp1251"),
+        ("a.txt", "退款需要五天", "utf-8-sig"),
         ("a.txt", "x [\xa0-\xa0]\xa0|\xa0≥", "utf-8"),
     ],
 )
 def test_encodings(folder, name, text, encoding):
     [section] = read(folder, name, text.encode(encoding)).sections
     assert section.text.endswith(" ".join(text.rpartition(">")[2].strip("`").split()))
+
+
+@pytest.mark.parametrize(
+    ("start", "kind", "content_type"),
+    [
+        (b"<meta charset=utf-8>", "html", ""),
+        (b"<meta charset=gbk>", "html", "text/html; charset=utf-8"),
+        (b"\xef\xbb\xbf", "markdown", "text/plain; charset=gbk"),
+        (b"\xef\xbb\xbf", "text", ""),
+    ],
+)
+def test_a_stray_byte_spoils_no_more_where_the_encoding_is_declared(start, kind, content_type):
+    data = start + "Süße 退款 €5".encode() + b"\x92"
+    [section] = read_document(data, kind, "a", content_type).sections
+    assert section.text == "Süße 退款 €5\ufffd"
+    assert encoding_warnings(data, kind, content_type) == []
+
+
+@pytest.mark.parametrize("kind", ["html", "markdown", "table"])
+def test_a_guessed_encoding_is_named_with_the_remedy(kind):
+    text = "名称,价格\n退款需要五个工作日,88元"
+    [warning] = encoding_warnings(text.encode("gbk"), kind)
+    assert "read as gb" in warning.lower()
+    assert "Save it as UTF-8" in warning
+    assert (
+        encoding_warnings(text.encode(), kind)
+        == encoding_warnings(text.encode("utf-16"), kind)
+        == []
+    )
+
+
+@given(st.text(st.characters(exclude_categories=["Cc", "Cs"], exclude_characters="\ufeff")))
+def test_utf_8_is_never_taken_for_anything_else(text):
+    assert decode(text.encode()) == text
 
 
 TABLES = {
@@ -415,6 +454,12 @@ def test_what_is_not_published_is_not_read(folder, shelf):
     assert (report.added, report.failed) == (["v10.md"], [])
 
 
+def gigabyte_of_zeros():
+    packer = zlib.compressobj()
+    first, later = (packer.compress(bytes(10**7)) + packer.flush(zlib.Z_FULL_FLUSH) for _ in "12")
+    return first + later * 99
+
+
 def test_bad_files_are_named_and_the_rest_is_indexed(folder, shelf, tmp_path):
     bad = {
         "large.txt": (b"x" * 1_000_001, "larger than 1 MB"),
@@ -426,7 +471,7 @@ def test_bad_files_are_named_and_the_rest_is_indexed(folder, shelf, tmp_path):
         "locked.pdf": (pdf("x", password="secret"), "encrypted"),
         "cut.pdf": (pdf("x")[:200], "corrupt"),
         "scan.pdf": (pdf(""), "scan"),
-        "bomb.pdf": (pdf("", stream=zlib.compress(bytes(100_000_000), 1)), "unpacks"),
+        "bomb.pdf": (pdf("", stream=gigabyte_of_zeros()), "split it"),
         "prices.csv": (b"soup;4\ntea;2", "no row of column names"),
         "two.csv": (b"question en,question zh,answer\na,b,c", '"question en", "question zh"'),
         "quote.csv": (b'q,a\nWhy?,"So\nHow?,Thus', "quotation marks"),

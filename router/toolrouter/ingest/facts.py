@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from html import unescape
 from typing import Any
 from urllib.parse import unquote
 
@@ -45,14 +46,14 @@ def structured_data(tree: LexborHTMLParser) -> list[Json]:
 
 
 def _objects(value: Any) -> Iterator[Json]:
-    for each in _several(value):
-        if isinstance(each, dict):
-            yield each
+    for item in as_list(value):
+        if isinstance(item, dict):
+            yield item
             for key in _OWN:
-                yield from _objects(each.get(key))
+                yield from _objects(item.get(key))
 
 
-def _several(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
@@ -71,7 +72,7 @@ def _footer(markup: str) -> list[str]:
     remove([*body.css(_NO_FACTS), *filter(_is_navigation, body.css("a[href]"))])
     for link in body.css(_CONTACT):
         _spell_out(link)
-    blocks = [each for each in read_blocks(body) if isinstance(each, Heading) or _is_news(each)]
+    blocks = [block for block in read_blocks(body) if isinstance(block, Heading) or _is_news(block)]
     texts = [
         block if isinstance(block, str) else Label(block.text)
         for block, following in zip(blocks, [*blocks[1:], None], strict=False)
@@ -117,21 +118,21 @@ def _described(thing: Json) -> str:
     lines = [
         f"- {label}: {text}"
         for key, label in _PROPERTIES.items()
-        if (text := "; ".join(filter(None, map(_value, _several(thing.get(key))))))
+        if (text := "; ".join(filter(None, map(as_text, as_list(thing.get(key))))))
     ]
-    name = _value(thing.get("name") or thing.get("contactType"))
+    name = as_text(thing.get("name") or thing.get("contactType"))
     return "\n".join([f"- Name: {name}"] * bool(name) + lines) if lines else ""
 
 
-def _value(value: Any) -> str:
+def as_text(value: Any) -> str:
     if not isinstance(value, dict):
-        return one_line(str(value or "")).removeprefix("mailto:")
+        return one_line(unescape(str(value or ""))).removeprefix("mailto:")
     if "opens" in value:
-        days = ", ".join(_value(day).rpartition("/")[2] for day in _several(value.get("dayOfWeek")))
+        days = ", ".join(as_text(day).rpartition("/")[2] for day in as_list(value.get("dayOfWeek")))
         dates = "–".join(
-            _value(value[key]) for key in ("validFrom", "validThrough") if key in value
+            as_text(value[key]) for key in ("validFrom", "validThrough") if key in value
         )
-        opens, closes = (_value(value.get(key))[:5] for key in ("opens", "closes"))
+        opens, closes = (as_text(value.get(key))[:5] for key in ("opens", "closes"))
         return one_line(f"{days} {dates} {'closed' if opens == closes else f'{opens}–{closes}'}")
-    parts = [_value(value[key]) for key in _ADDRESS if value.get(key)]
-    return ", ".join(parts) or _value(value.get("name"))
+    parts = [as_text(value[key]) for key in _ADDRESS if value.get(key)]
+    return ", ".join(parts) or as_text(value.get("name"))

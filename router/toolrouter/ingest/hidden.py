@@ -1,6 +1,7 @@
 """Elements that a browser does not show, told from those that a click or a script reveals."""
 
 import re
+from collections.abc import Iterator
 
 from selectolax.lexbor import LexborHTMLParser
 from selectolax.lexbor import LexborNode as Node
@@ -8,12 +9,11 @@ from selectolax.lexbor import LexborNode as Node
 from toolrouter.ingest import clock
 from toolrouter.ingest.labels import PANELS
 from toolrouter.ingest.outline import asks, remove
+from toolrouter.ingest.styles import HIDES, StyleLoader, styled_elements
 
-_STYLE = re.compile(r"(?i)(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*(?:hidden|collapse))")
 _CLASSES = ".hidden, .hide, .d-none, .is-hidden"
 _AT_SOME_WIDTH = re.compile(r":(?:block|flex|grid|inline|table)|\bd-(?:sm|md|lg|xx?l)-")
 _LONGEST_NOTICE = 200
-_SIMPLE = re.compile(r"\w*[.#][A-Za-z][\w-]*")
 _PANEL_NAME = re.compile(
     r"(?i)(?<![a-z])(?:tabs?|tabcontent|panel?|collaps\w*|accordion|answer|faq|toggle|more|less|slider?"
     r"|spoiler|expand\w*)(?![a-z])"
@@ -45,42 +45,42 @@ def _fallback(place: Node) -> list[Node]:
     return nodes if node else []
 
 
-def remove_hidden(tree: LexborHTMLParser) -> None:
-    found = tree.css("body [hidden]:not([hidden=until-found])")
-    found += [each for each in tree.css("body [style]") if _STYLE.search(_value(each, "style"))]
-    named = tree.css(f"body :is({_CLASSES})")
-    if selectors := _hiding_selectors(tree):
-        # Other sheets and scripts overrule these so often that only a notice's length is believed.
-        styled = tree.css(f"body :is({', '.join(selectors)})")
-        named += [each for each in styled if len(each.text(strip=True)) < _LONGEST_NOTICE]
-    found += [each for each in named if not _AT_SOME_WIDTH.search(_value(each, "class"))]
-    if found:
-        panels = {panel.mem_id for panel in tree.css(f"{PANELS}, [data-entry], [role=region]")}
-        pointers = (_value(each, name) for each in tree.css(_CONTROLS) for name in _POINTERS)
-        targets = set(re.findall(r"[\w:-]+", " ".join(pointers)))
-        closed = [each for each in found if each.mem_id not in panels and each.id not in targets]
-        remove([each for each in closed if not _may_open(each)])
+def remove_hidden(tree: LexborHTMLParser, load_style: StyleLoader | None = None) -> None:
+    """Remove what is hidden for good, and mark what a style sheet strikes out."""
+    hidden_by_sheet, struck = styled_elements(tree, load_style)
+    for node in struck:
+        node.attrs["style"] = f"{_value(node, 'style')};text-decoration:line-through"
+    hidden = tree.css("body [hidden]:not([hidden=until-found])")
+    hidden += [node for node in tree.css("body [style]") if HIDES.search(_value(node, "style"))]
+    # Scripts overrule a sheet so often that it is believed only for text as short as a notice.
+    by_class = [node for node in hidden_by_sheet if _is_a_notice(node)]
+    by_class += tree.css(f"body :is({_CLASSES})")
+    hidden += [node for node in by_class if not _AT_SOME_WIDTH.search(_value(node, "class"))]
+    if not hidden:
+        return
+    panels = {panel.mem_id for panel in tree.css(f"{PANELS}, [data-entry], [role=region]")}
+    pointers = (_value(control, name) for control in tree.css(_CONTROLS) for name in _POINTERS)
+    targets = set(re.findall(r"[\w:-]+", " ".join(pointers)))
+
+    def opens(node: Node) -> bool:
+        return node.mem_id in panels or node.id in targets or _may_open(node)
+
+    remove([node for node in hidden if not any(map(opens, _with_wrappers(node)))])
 
 
-def _hiding_selectors(tree: LexborHTMLParser) -> list[str]:
-    """Names that the page's own style sheet hides, and that none of its other rules shows."""
-    hides: set[str] = set()
-    shows: set[str] = set()
-    for sheet in tree.css("style:not([media])"):
-        depth = 0
-        for rule in re.sub(r"(?s)/\*.*?(?:\*/|\Z)", "", sheet.text()).split("}"):
-            *openers, declarations = rule.split("{")
-            depth += len(openers)
-            if (
-                openers
-                and re.search("display|visibility", declarations)
-                and not _STYLE.search(declarations)
-            ):
-                shows.update(re.findall(r"[.#][\w-]+", openers[-1]))
-            elif openers and depth == 1 and _STYLE.search(declarations):
-                hides.update(each.strip() for each in openers[-1].split(","))
-            depth = max(depth - 1, 0)
-    return [each for each in hides if _SIMPLE.fullmatch(each) and each not in shows]
+def _is_a_notice(node: Node) -> bool:
+    is_overruled = "display" in _value(node, "style") or node.tag in ("html", "body")
+    return not is_overruled and len(node.text(strip=True)) < _LONGEST_NOTICE
+
+
+def _with_wrappers(node: Node) -> Iterator[Node]:
+    """The element, and those around it that hold nothing else: any may be the panel that opens."""
+    yield node
+    while (parent := node.parent) and not any(
+        child.mem_id != node.mem_id and child.text(strip=True)
+        for child in parent.iter(include_text=True)
+    ):
+        yield (node := parent)
 
 
 def _may_open(node: Node) -> bool:

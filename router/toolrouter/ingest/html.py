@@ -1,6 +1,7 @@
 """An HTML page: its main content, and what it says about itself."""
 
 import re
+from datetime import date, timedelta
 from functools import lru_cache
 
 from selectolax.lexbor import LexborHTMLParser
@@ -11,17 +12,21 @@ from toolrouter.ingest import clock
 from toolrouter.ingest.dates import iso_date
 from toolrouter.ingest.facts import read_facts, structured_data
 from toolrouter.ingest.hidden import remove_hidden, show_streamed
-from toolrouter.ingest.labels import mark_labels
+from toolrouter.ingest.labels import AMOUNT, mark_labels
 from toolrouter.ingest.outcomes import LOGIN, Document
 from toolrouter.ingest.outline import (
     HEADINGS,
     asks,
+    is_title,
     one_line,
     outline,
     parse_tree,
     read_blocks,
     remove,
 )
+from toolrouter.ingest.products import describe_offers, offers_of, remove_false_badges
+from toolrouter.ingest.styles import StyleLoader
+from toolrouter.ingest.visual import reveal_emails
 
 # Where sites and generators put their content, the most exact first.
 _MAIN = (
@@ -36,6 +41,7 @@ _FURNITURE = (
     ":is(.sr-only, .visually-hidden, .screen-reader-text):not(td *), "
     "footer:not(blockquote footer), "
     "div[class*=language-] > span.lang, .line-numbers-wrapper, "
+    "[data-elementor-type=header], [data-elementor-type=footer], [data-elementor-type=popup], "
     "td.linenos, td.gutter, span.linenos, .lnt, .ln, .rouge-gutter"
 )
 _FURNITURE_NAME = re.compile(
@@ -49,7 +55,8 @@ _FURNITURE_WORD = re.compile(
     r"(?i)(?<![a-z])(?:nav|menu|sidebar|footer|breadcrumb|widget|share|social|related|recommend"
     r"|tags|prev|next|pagina)"
 )
-_CONSENT_NAME = re.compile(r"(?i)cookie|consent|gdpr|onetrust")
+_CONSENT_NAME = re.compile(r"(?i)cookie|consent|gdpr|onetrust|cmplz|didomi|iubenda|\bcc-window")
+_CONTROLS = "button, [role=button], [type=button], a[href='#'], a[class*=btn], a[class*=button]"
 _CONSENT_TEXT = re.compile(
     r"(?i)\b(?:accept|agree|got it|(?:we|site|website) uses?)\b|同意|接受|使用"
 )
@@ -61,6 +68,20 @@ _POST = (
     'meta[property="og:type"][content=article], [itemtype$=Article], [itemtype$=BlogPosting], '
     ".hentry, .h-entry, .post, .post-content, .post-body, .article-content, .article-body"
 )
+# A link with one of these attributes changes something on the site, so it is never followed.
+_ACTS = (
+    "[data-method]:not([data-method=get i]), [data-turbo-method]:not([data-turbo-method=get i]), "
+    "[data-confirm], [data-turbo-confirm], [onclick*=confirm i], [onclick*=submit i], "
+    + ", ".join(
+        f"[hx-{verb}], [data-hx-{verb}]" for verb in ("post", "put", "patch", "delete", "confirm")
+    )
+)
+_LINKS = f":is(a, area, link[rel~=alternate i][hreflang])[href]:not([rel~=nofollow i], {_ACTS})"
+# A time in running text is that of an event or a revision.
+_TIMES = (
+    "time[datetime]:not(aside *, nav *, body > footer *, td *, "
+    ":is(p, li):not([class], article *, header *, [class*=meta] *) > *)"
+)
 # Characters of markup. A small page has nothing to trim, and a huge one would take too long.
 _ARTICLE_SIZES = range(3000, 500_000)
 _NOT_SHOWN = "script, style, noscript, template"
@@ -71,17 +92,18 @@ _PLACEHOLDER = re.compile(
 )
 
 
-def read_html(html: str) -> Document:
+def read_html(html: str, load_style: StyleLoader | None = None) -> Document:
     tree = parse_tree(html)
     _show_noscript(tree)
     show_streamed(tree)
+    reveal_emails(tree)
     objects = structured_data(tree)
     document = _metadata(tree, objects)
     if tree.body is None:
         return document
     is_a_post = bool(document.date or tree.css_first(_POST))
     mark_labels(tree.body)
-    remove_hidden(tree)
+    remove_hidden(tree, load_style)
     remove(tree.css(_NOT_SHOWN))
     heading = tree.css_first("h1")
     first = one_line(heading.text()).rstrip("¶# ") if heading else ""
@@ -91,12 +113,17 @@ def read_html(html: str) -> Document:
     remove(teasers)
     main = _main(tree.body)
     remove(_furniture(main))
+    offers = offers_of(objects)
+    remove_false_badges(main, offers)
     blocks = read_blocks(main)
     # On a shop's or a manual's page, what lies around the prose is content too.
     if is_a_post and len(source := main.html or "") in _ARTICLE_SIZES:
         from toolrouter.ingest.article import trim
 
         blocks = trim(blocks, source)
+    if blocks and (offer := describe_offers(offers, document.language)):
+        titles = [index for index, block in enumerate(blocks) if is_title(block)]
+        blocks.insert(titles[0] + 1 if titles else 0, offer)
     title, document.sections = outline(blocks)
     # An h1 outside the content is either the page's title or the site's name.
     outside = first if document.title.startswith(first) else ""
@@ -143,7 +170,7 @@ def _metadata(tree: LexborHTMLParser, objects: list[Json]) -> Document:
         return next(iter(values(selector, attribute)), "")
 
     def stated(key: str) -> list[str]:
-        return list(dict.fromkeys(each[key] for each in objects if isinstance(each.get(key), str)))
+        return list(dict.fromkeys(item[key] for item in objects if isinstance(item.get(key), str)))
 
     title = tree.css_first("head title")
     document = Document(
@@ -152,7 +179,7 @@ def _metadata(tree: LexborHTMLParser, objects: list[Json]) -> Document:
         date=iso_date(
             value(_PUBLISHED, "content")
             or _only(stated("datePublished"))
-            or _only(values("time[datetime]:not(aside *, nav *, body > footer *)", "datetime"))
+            or _only(values(_TIMES, "datetime"))
             or value("article:only-of-type time[datetime]", "datetime")
         ),
         description=one_line(
@@ -164,9 +191,11 @@ def _metadata(tree: LexborHTMLParser, objects: list[Json]) -> Document:
         canonical=value("head link[rel~=canonical i]", "href"),
         twin=value('link[rel~=alternate i][type="text/markdown" i]', "href"),
         base=value("base[href]", "href"),
-        links=values("a[href]:not([rel~=nofollow i]), area[href]", "href"),
+        links=values(_LINKS, "href"),
         scripted=tree.css_first("script") is not None,
     )
+    if document.date > str(date.today() + timedelta(days=1)):  # It may be tomorrow at the site.
+        document.date = ""
     document.links += values("frame[src]", "src")
     refresh = value("meta[http-equiv=refresh i]", "content")
     if target := re.match(r"(?i)\d\s*[;,]\s*url\s*=\s*['\"]?([^'\"]+)", refresh):
@@ -292,9 +321,11 @@ def _is_named_after_its_heading(node: Node) -> bool:
 
 
 def _asks_for_consent(node: Node) -> bool:
-    if node.css_first("h1"):
+    """Something to press shows it in any language. A bakery's cookies have a price."""
+    text = node.text(separator=" ")
+    if node.css_first("h1") or AMOUNT.search(text):
         return False
-    return bool(node.css_first("button") or _CONSENT_TEXT.search(node.text(separator=" ")))
+    return bool(node.css_first(_CONTROLS) or _CONSENT_TEXT.search(text))
 
 
 def _holds_the_title(node: Node) -> bool:

@@ -23,10 +23,8 @@ _TITLES = (
     ".alert-heading, .code-block-caption, .highlight > .filename, [class*=admonitionHeading], "
     "[class*=codeBlockTitle]"
 )
-_PRICE = re.compile(
-    r"(?:~~.*~~ )?(?:\w+ )?(?:[A-Z]{0,2}[$€£¥￥₹] ?\d[\d.,]*|\d[\d.,]* ?[$€£元円])"
-    r"(?: ?/ ?\w+| \w+ \w+| \w+)?"
-)
+AMOUNT = re.compile(r"[A-Z]{0,2}[$€£¥￥₹]\s?\d[\d.,]*|\d[\d.,]{0,20}\s?[$€£元円]")
+_PRICE = re.compile(rf"(?:~~.*~~ )?(?:\w+ )?(?:{AMOUNT.pattern})(?: ?/ ?\w+| \w+ \w+| \w+)?")
 _SHORT = 60  # Characters of a label.
 
 

@@ -1,41 +1,34 @@
 """From a tree of elements to sections of simple Markdown. Most formats end up here."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 from urllib.parse import quote
 
 from selectolax.lexbor import LexborHTMLParser
 from selectolax.lexbor import LexborNode as Node
 
 from toolrouter.ingest import clock
+from toolrouter.ingest.grid import Row, filled, split_header, with_sections
 from toolrouter.ingest.labels import Label, is_prose, with_labels
 from toolrouter.ingest.outcomes import Unreadable
+from toolrouter.ingest.visual import spell_out
 from toolrouter.knowledge.pages import Section
 from toolrouter.language import HAN
 
 HEADINGS = "h1, h2, h3, h4, h5, h6"
 _LEVELS = {f"h{n}": n for n in range(1, 7)}
 ENTRY = 7  # The level of a collapsed entry or a defined term: below every heading.
-_INLINE = re.compile(
-    "a|abbr|b|bd[io]|big|cite|code|data|del|dfn|em|font|i|img|ins|kbd|label|mark|nobr|q|ruby|s"
-    "|samp|small|span|strong|su[bp]|time|tt|u|var|wbr"
+_INLINE = frozenset(
+    "a abbr b bdi bdo big cite code data del dfn em font i img ins kbd label mark nobr q ruby s "  # noqa: SIM905
+    "samp small span strong sub sup time tt u var wbr".split()
 )
 _BLOCKS = {*_LEVELS, "p", "div", "ul", "ol", "dl", "table", "pre", "details"}
 _NOT_TEXT = (
     "script, noscript, style, template, svg, iframe, object, canvas, video, audio, select, textarea"
 )
 _PERMALINKS = ".headerlink, .hash-link, .header-anchor, .viewcode-link, .mw-editsection"
-# Where two elements would run together: 10³ is not 103, and a style sheet parts label and value.
-_JOINTS = (
-    ("sup", re.compile(r"\d[\d−-]"), "^"),
-    (
-        ":is(span, a) + :is(span, a):not(pre *, code *)",
-        re.compile(f"[a-z)）{HAN}][A-Z0-9$€£¥￥]"),
-        " ",
-    ),
-)
 _QUESTION_NAME = re.compile(r"(?i)question|faq|accordion|toggle")
 _LANGUAGE = re.compile(r"(?:^| )(?:language-|lang-|highlight-(?:source-)?)([\w+#-]+)")
 _NO_LANGUAGE = {"default", "none", "text", "txt", "plaintext", "fallback", "rouge"}
@@ -48,6 +41,8 @@ _NEEDS_NO_END = re.compile(
     "|path|circle|rect|line|poly(?:gon|line)|ellipse|use|stop"
 )
 _MOST_TAGS, _DEEPEST = 500_000, 5_000
+# Characters of a merged cell that are repeated down its rows, and across its columns.
+_LONGEST_COPY, _LONGEST_VALUE = 200, 60
 
 
 class Heading(NamedTuple):
@@ -94,7 +89,7 @@ def remove(nodes: list[Node]) -> None:
 
 
 def read_blocks(root: Node) -> list[Block]:
-    _spell_out(root)
+    spell_out(root)
     remove(root.css(f"{_NOT_TEXT}, rt, {_PERMALINKS}"))
     for line_break in root.css("br"):
         line_break.replace_with(_BREAK)
@@ -107,34 +102,13 @@ def read_blocks(root: Node) -> list[Block]:
     return _blocks(root)
 
 
-def _spell_out(root: Node) -> None:
-    """Put into text what the page says by its looks, where the bare text would mislead."""
-    for icon in list(filter(_stands_alone, root.css("td :is(img[alt], [aria-label])"))):
-        icon.insert_before(
-            f"{icon.attributes.get('aria-label') or icon.attributes.get('alt') or ''} "
-        )
-    for struck in root.css("del, s, strike"):  # A price that no longer holds.
-        clock.check()
-        if struck.text(strip=True):
-            struck.insert_before("~~")
-            struck.insert_after("~~")
-    for selector, joint, mark in _JOINTS:
-        for node in root.css(selector):
-            clock.check()
-            if node.prev and joint.fullmatch(node.prev.text()[-1:] + node.text()[:1]):
-                node.insert_before(mark)
-
-
-def _stands_alone(icon: Node) -> bool:
-    """Such as a tick in a table of features. A picture in a labelled link would say it twice."""
-    clock.check()
-    parent = icon.parent
-    return bool(parent and "aria-label" not in parent.attributes and not parent.text(strip=True))
+def is_title(block: Block) -> TypeGuard[Heading]:
+    return isinstance(block, Heading) and block.level == 1
 
 
 def outline(blocks: list[Block], title: str = "") -> tuple[str, list[Section]]:
     """The title, which is the first h1 unless given, and the sections."""
-    first = next((each for each in blocks if isinstance(each, Heading) and each.level == 1), None)
+    first = next(filter(is_title, blocks), None)
     if first and title in ("", first.text):
         title, blocks[blocks.index(first)] = first.text, Heading(1, "")
     return title, list(_sections(blocks))
@@ -152,10 +126,10 @@ def _sections(blocks: list[Block]) -> Iterator[Section]:
         if bare and block.level <= trail[-1].level:
             texts.append(trail[-1].text)  # A heading with nothing below it still says something.
         if texts:
-            anchor = next((each.anchor for each in reversed(trail) if each.anchor), "")
+            anchor = next((heading.anchor for heading in reversed(trail) if heading.anchor), "")
             anchor = re.sub(r'[\s"<>`#]', lambda unsafe: quote(unsafe[0]), anchor)
-            yield Section([each.text for each in trail], anchor, "\n\n".join(texts))
-        trail = [each for each in trail if each.level < block.level]
+            yield Section([heading.text for heading in trail], anchor, "\n\n".join(texts))
+        trail = [heading for heading in trail if heading.level < block.level]
         texts, bare = [], bool(block.text)
         if block.text:
             trail.append(block)
@@ -182,7 +156,7 @@ def _children(parent: Node) -> Iterator[Block]:
     run: list[str] = []
     for node in parent.iter(include_text=True):
         tag = node.tag or "-"
-        if tag == "-text" or (_INLINE.fullmatch(tag) and not _wraps_blocks(node)):
+        if tag == "-text" or (tag in _INLINE and not _wraps_blocks(node)):
             run.append(node.text())
         elif tag[0] != "-":
             if text := tidy("".join(run)):
@@ -196,7 +170,7 @@ def _children(parent: Node) -> Iterator[Block]:
 def _wraps_blocks(node: Node) -> bool:
     # A walk, since a selector would be compiled again for each of a page's thousands of spans.
     clock.check()
-    return "data-label" in node.attrs or any(each.tag in _BLOCKS for each in node.traverse())
+    return "data-label" in node.attrs or any(inner.tag in _BLOCKS for inner in node.traverse())
 
 
 def _element(node: Node, tag: str) -> Iterator[Block]:
@@ -227,7 +201,7 @@ def _element(node: Node, tag: str) -> Iterator[Block]:
     else:
         blocks = _blocks(node)
         yield from blocks
-        if tag == "details" and any(isinstance(each, Heading) for each in blocks):
+        if tag == "details" and any(isinstance(block, Heading) for block in blocks):
             yield Heading(ENTRY + _depth(node) + 1, "")
 
 
@@ -237,26 +211,20 @@ def _opens_an_entry(node: Node, tag: str) -> bool:
     if tag == "button":
         return asks(node) or "aria-expanded" in node.attrs
     is_named = tag in ("div", "p") and _QUESTION_NAME.search(node.attrs.get("class") or "")
-    return bool(is_named) and not any(map(_is_block, node.iter())) and _is_a_question(node)
-
-
-def _is_block(node: Node) -> bool:
-    return not _INLINE.fullmatch(node.tag or "")
-
-
-def _is_a_question(node: Node) -> bool:
+    if not is_named or any(child.tag not in _INLINE for child in node.iter()):
+        return False
     return len(node.text(strip=True)) < 200 and asks(node)
 
 
 def _terms(node: Node) -> Iterator[Block]:
     """Short terms and values, such as opening hours, make one list."""
     blocks = _blocks(node)
-    lines = [each for each in blocks if isinstance(each, str) and "\n" not in each]
+    lines = [block for block in blocks if isinstance(block, str) and "\n" not in block]
     if len(lines) == len(blocks) > 1 and all(map(is_prose, lines)):
         yield "\n".join(f"- {line}" for line in lines)
         return
     yield from blocks
-    if any(isinstance(each, Heading) for each in blocks):
+    if any(isinstance(block, Heading) for block in blocks):
         yield Heading(ENTRY + _depth(node) + 1, "")
 
 
@@ -330,7 +298,7 @@ def _language(pre: Node) -> str:
 
 def _texts(node: Node) -> list[str]:
     """Within a list or a table, a heading can only be a label."""
-    texts = (each if isinstance(each, str) else Label(each.text) for each in _blocks(node))
+    texts = (block if isinstance(block, str) else Label(block.text) for block in _blocks(node))
     return with_labels(filter(None, texts))
 
 
@@ -349,36 +317,47 @@ def _list(node: Node) -> Iterator[str]:
 def _table(node: Node) -> Iterator[str]:
     if caption := node.css_first("caption"):
         yield from _texts(caption)
-    rows: list[list[str]] = []
-    spanning: dict[int, tuple[str, int]] = {}  # By column: a cell's text, and its last row.
-    for number, row in enumerate(node.css("tr")):
-        cells: list[str] = []
-        for cell in row.iter():
-            # A row is often quoted alone, so it repeats the cells that reach into it.
-            while (above := spanning.get(len(cells))) and above[1] >= number:
-                cells.append(above[0])
+    rows = _grid(node)
+    has_header = node.css_first("thead tr > * + *, tr:nth-child(-n+2) > * + th")
+    if rows and len(rows[0]) == 2 and not has_header:
+        yield "\n".join(f"- {': '.join(filled(row))}" for row in _in_sections(rows))
+        return
+    while rows[1:] and len(filled(rows[0])) == 1 < len(rows[0]) and rows[0][0]:
+        yield rows.pop(0)[0]  # A title.
+    if rows:
+        header, body = split_header(rows)
+        lines = [header, ["---"] * len(header), *_in_sections(body)] if body else [header]
+        yield "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def _in_sections(rows: list[Row]) -> Iterator[Row]:
+    """A row is often quoted alone, so it names its section."""
+    for section, (first, *rest) in with_sections(rows):
+        yield [" > ".join(dict.fromkeys(filled([section, first.rstrip(":：")]))), *rest]
+
+
+def _grid(table: Node) -> list[Row]:
+    """Rows of equal width, with a merged cell repeated in every place that it covers."""
+    rows: defaultdict[int, dict[int, str]] = defaultdict(dict)
+    elements = table.css("tr")
+    for number, row in enumerate(elements):
+        column, cells = 0, [cell for cell in row.iter() if cell.is_element_node]
+        for cell in cells:
+            while column in rows[number]:
+                column += 1
             text = " ".join(" ".join(_texts(cell)).replace("```", "").split()).replace("|", "\\|")
-            if height := _span(cell, "rowspan"):
-                spanning[len(cells)] = (text[:200], number + height)
-            cells += [text, *[""] * _span(cell, "colspan")]
-        if any(cells):
-            rows.append(cells)
-    has_header = node.css_first("thead, tr:first-child > th + th, tr:first-child > td + th")
-    if not has_header and rows and all(len(cells) == 2 for cells in rows):
-        yield "\n".join(f"- {label.rstrip(':：')}: {value}" for label, value in rows)
-    elif rows:
-        yield pipe_table(rows)
-
-
-def pipe_table(rows: list[list[str]]) -> str:
-    """The first row is the header."""
-    width = max(map(len, rows))
-    header = rows[0] + [""] * (width - len(rows[0]))
-    lines = [header, ["---"] * width, *rows[1:]] if rows[1:] else rows
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+            width = _span(cell, "colspan") if len(cells) > 1 else 1  # Else a title or a note.
+            for below in range(number, number + _span(cell, "rowspan")):
+                copy = text[:_LONGEST_COPY] if width == 1 or len(text) <= _LONGEST_VALUE else ""
+                rows[below] |= dict.fromkeys(range(column, column + width), copy)
+            rows[number][column] = text
+    columns = sorted({column for row in rows.values() for column, text in row.items() if text})
+    if len(columns) * len(elements) > _MOST_TAGS:
+        raise Unreadable("has a table with too many cells; split it")
+    grid = ([rows[number].get(column, "") for column in columns] for number in range(len(elements)))
+    return [row for row in grid if any(row)]
 
 
 def _span(cell: Node, name: str) -> int:
-    """How many further rows or columns a cell covers."""
     value = cell.attributes.get(name) or ""
-    return int(value) - 1 if re.fullmatch("[1-9][0-9]?", value) else 0
+    return int(value) if re.fullmatch("[1-9][0-9]?", value) else 1

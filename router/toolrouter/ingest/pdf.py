@@ -24,8 +24,8 @@ def read_pdf(data: bytes) -> Document:
     sections, chapter = [], ""
     for index, raw in enumerate(pages):
         chapter = one_line(found["chapters"].get(str(index), chapter))[:300]
-        raw = _LOOKALIKES.sub(lambda each: unicodedata.normalize("NFKC", each[0]), raw)
-        if text := paragraphs(_BROKEN.sub(lambda each: _mended(each[1], each[2], words), raw)):
+        raw = _LOOKALIKES.sub(lambda match: unicodedata.normalize("NFKC", match[0]), raw)
+        if text := paragraphs(_BROKEN.sub(lambda match: _mended(match[1], match[2], words), raw)):
             sections.append(Section([chapter] if chapter else [], f"page={index + 1}", text))
     if not sections:
         raise Unreadable("is a scan with no text; run OCR on it first")
@@ -54,6 +54,8 @@ def _without_running_heads(pages: list[str]) -> list[str]:
     seen: set[str] = set()
     for page, edge in zip(lines, edges, strict=True):
         for number, forms in edge.items():
+            if page[number].startswith("| "):  # A long table repeats its header.
+                continue
             if forms & seen or (forms & running and not any(map(str.isalpha, page[number]))):
                 page[number] = ""
             seen |= forms & running

@@ -8,26 +8,38 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
+from toolrouter.ingest.grid import (
+    TOP_ROWS,
+    Row,
+    filled,
+    find_header,
+    with_sections,
+    without_empty_columns,
+)
+from toolrouter.ingest.markdown import read_fragment
 from toolrouter.ingest.outcomes import Document, Unreadable
 from toolrouter.ingest.outline import one_line
-from toolrouter.ingest.rows import Rows, header_of, read_catalogue
+from toolrouter.ingest.rows import read_catalogue
 from toolrouter.knowledge.pages import Section
 
 _SEPARATORS = ",;\t|"
-_TOP = 40  # Rows among which the header is sought.
 _QUESTION = re.compile(r"(?<![a-z])(?:questions?|q|faqs?|query)(?![a-z])|问题|問題|提问|^问$")
 _ANSWER = re.compile(
     r"(?<![a-z])(?:answers?|a|reply|response)(?![a-z])|答案|回答|回复|解答|答复|^答$"
 )
-_PADDING = re.compile(r'"[ \u00a0]+(?=[,;\t|\n])')
 _TOPIC = re.compile(r"category|topic|section|分类|类别|主题")
+_PADDING = re.compile(r'"[ \u00a0]+(?=[,;\t|\n])')
+_HTML = re.compile(
+    r"(?i)</(?:p|div|span|li|a|b|i|strong|em|h\d|td)>|<br ?/?>|^<p>|&(?:nbsp|amp|#\d+);"
+)
 
 csv.field_size_limit(2**31 - 1)  # A file's own limit is the only one.
 
 
-class _Layout(NamedTuple):
-    header: int  # -1 where there is none.
-    width: int
+class _Faq(NamedTuple):
+    """Where an FAQ has its header row, which is -1 if it has none, and its columns."""
+
+    header: int
     question: int
     answer: int
     topic: int | None = None
@@ -37,7 +49,7 @@ def read_table(text: str) -> Document:
     text = re.sub(r"(?i)\A\"?sep=.\"?\n", "\n", text)  # Excel's hint, which is no row.
     if not text.strip():
         return Document("", [])
-    separator = _separator(text)
+    separator = max(_SEPARATORS, key=lambda separator: _fit(text, separator))
     try:
         # Read strictly, or one unclosed quotation mark would swallow the rows below it.
         rows = list(_rows(_PADDING.sub('"', text), separator, strict=True))
@@ -46,94 +58,104 @@ def read_table(text: str) -> Document:
     return _read_rows(rows)
 
 
-def read_sheets(sheets: dict[str, Rows]) -> Document:
+def _rows(text: str, separator: str, strict: bool = False) -> Iterator[Row]:
+    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _fit(text: str, separator: str) -> tuple[int, ...]:
+    """The best separator shows an FAQ, or else the most rows that are as wide as their header."""
+    rows: list[Row] = []
+    with suppress(csv.Error):
+        rows.extend(islice(_rows(text, separator), TOP_ROWS))
+    top = find_header(rows)
+    even = [] if top is None else [row for row in rows[top:] if len(row) == len(rows[top])]
+    is_faq = (bool(_by_header(rows)), bool(_by_question_marks(rows)))
+    return is_faq[0], any(is_faq), len(even), sum(map(len, even))
+
+
+def read_sheets(sheets: dict[str, list[Row]]) -> Document:
     """A workbook may have a cover or a sheet of notes beside its tables."""
     whole = Document("", [])
     for name, rows in sheets.items():
-        if header_of(rows) is None:
-            text = "\n\n".join(one_line(cell) for row in rows for cell in _filled(row))
+        rows = without_empty_columns(rows)
+        if find_header(rows) is None:
+            text = "\n\n".join(one_line(cell) for row in rows for cell in filled(row))
             sheet = Document("", [Section([], "", text)] if text else [])
         else:
             sheet = _read_rows(rows)
-        for section in sheet.sections if len(sheets) > 1 else ():
-            section.headings.insert(0, name)
+        if len(sheets) > 1:
+            for section in sheet.sections:
+                section.headings.insert(0, name)
         whole.sections += sheet.sections
         whole.lists_people |= sheet.lists_people
     return whole
 
 
-def _read_rows(rows: Rows) -> Document:
-    if (layout := _layout(rows[:_TOP])) is None:
-        names = [cell.strip().lower() for cell in rows[header_of(rows) or 0]]
-        if all(any(map(word.search, names)) for word in (_QUESTION, _ANSWER)):
-            columns = ", ".join(f'"{one_line(name)[:40]}"' for name in names[:20])
-            raise Unreadable(
-                f"has the columns {columns}, and it is unclear which holds the questions and "
-                'which the answers; name one "question" and one "answer"'
-            )
-        return read_catalogue(rows)
-    header = rows[layout.header] if layout.header >= 0 else None
-    numbered = enumerate(rows[layout.header + 1 :], layout.header + 2)
-    entries = (_entry(row, number, layout) for number, row in numbered if row != header)
-    return Document("", list(filter(None, entries)))
-
-
-def _entry(row: list[str], number: int, layout: _Layout) -> Section | None:
-    if any(cell.strip() for cell in row[layout.width :]):
+def _read_rows(rows: list[Row]) -> Document:
+    if faq := _by_header(rows[:TOP_ROWS]) or _by_question_marks(rows[:TOP_ROWS]):
+        return _read_faq(_from_header(rows, max(faq.header, 0)), faq)
+    if (top := find_header(rows)) is None:
+        raise Unreadable("has only one column; part the cells by commas")
+    names = [cell.strip().lower() for cell in rows[top]]
+    if any(map(_QUESTION.search, names)) and any(map(_ANSWER.search, names)):
+        columns = ", ".join(f'"{one_line(name)[:40]}"' for name in names[:20])
         raise Unreadable(
-            f"has more cells in row {number} than in its header; "
-            "put quotation marks around text that holds the separator"
+            f"has the columns {columns}, and it is unclear which holds the questions and "
+            'which the answers; name one "question" and one "answer"'
         )
-    row = row + [""] * layout.width
-    question = one_line(row[layout.question])
-    answer = "\n".join(one_line(line) for line in row[layout.answer].strip().splitlines())
-    topic = "" if layout.topic is None else one_line(row[layout.topic])
-    if not question or not answer:
-        return None
-    return Section([topic, question] if topic else [question], "", answer)
+    return read_catalogue(_from_header(rows, top))
 
 
-def _rows(text: str, separator: str, strict: bool = False) -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+def _from_header(rows: list[Row], top: int) -> list[Row]:
+    """The header and the rows below it, as plain text and equally wide."""
+    width = max(len(rows[top]), 2)
+    table = []
+    for number, row in enumerate(rows[top:], top + 1):
+        if filled(row[width:]):
+            raise Unreadable(
+                f"has more cells in row {number} than in its header; "
+                "put quotation marks around text that holds the separator"
+            )
+        table.append([_plain(cell) for cell in row[:width]] + [""] * (width - len(row)))
+    return table
 
 
-def _separator(text: str) -> str:
-    """The one that shows questions and answers, or else the most rows as wide as their header."""
-    scores = {}
-    for separator in _SEPARATORS:
-        rows: Rows = []
-        with suppress(csv.Error):
-            rows.extend(islice(_rows(text, separator), _TOP))
-        top = header_of(rows)
-        even = (
-            [len(row) for row in rows[top:] if len(row) == len(rows[top])]
-            if top is not None
-            else []
-        )
-        scores[separator] = (bool(_by_header(rows)), bool(_layout(rows)), len(even), sum(even))
-    return max(scores, key=scores.__getitem__)
+def _plain(cell: str) -> str:
+    """Shops and help desks export their descriptions as HTML."""
+    if not _HTML.search(cell):
+        return cell.strip()
+    # WooCommerce writes its line breaks as a backslash and an n.
+    document = read_fragment(cell.replace("\\n", "\n"), "-")
+    texts = [text for section in document.sections for text in (*section.headings, section.text)]
+    return "\n\n".join(dict.fromkeys(texts))
 
 
-def _layout(rows: Rows) -> _Layout | None:
-    return _by_header(rows) or _by_question_marks(rows)
+def _read_faq(rows: list[Row], faq: _Faq) -> Document:
+    body = [row for row in rows if any(row) and (faq.header < 0 or row != rows[0])]
+    sections = []
+    for group, row in with_sections(body, faq.question):
+        question = one_line(row[faq.question])
+        answer = "\n".join(one_line(line) for line in row[faq.answer].splitlines())
+        topic = group if faq.topic is None else one_line(row[faq.topic])
+        if question and answer:
+            sections.append(Section(filled([topic, question]), "", answer))
+    if body and not sections:
+        lacking = "answer" if any(row[faq.question] for row in body) else "question"
+        raise Unreadable(f"has nothing in its {lacking} column; fill it in")
+    return Document("", sections)
 
 
-def _filled(row: list[str]) -> list[str]:
-    return [cell.strip() for cell in row if cell.strip()]
-
-
-def _by_header(rows: Rows) -> _Layout | None:
+def _by_header(rows: list[Row]) -> _Faq | None:
     for number, row in enumerate(rows):
         names = [cell.strip(" *:：\u00a0").lower() for cell in row]
         question, answer = _column(names, _QUESTION), _column(names, _ANSWER)
         if question is not None and answer is not None and question != answer:
             topic = _column(names, _TOPIC)
-            topic = None if topic in (question, answer) else topic
-            return _Layout(number, len(row), question, answer, topic)
+            return _Faq(number, question, answer, None if topic in (question, answer) else topic)
     return None
 
 
-def _column(names: list[str], word: re.Pattern[str]) -> int | None:
+def _column(names: Row, word: re.Pattern[str]) -> int | None:
     """The one column of that name, or else the one whose short name holds the word."""
     exact = [index for index, name in enumerate(names) if word.fullmatch(name)]
     near = [
@@ -145,9 +167,9 @@ def _column(names: list[str], word: re.Pattern[str]) -> int | None:
     return found[0] if len(found) == 1 else None
 
 
-def _by_question_marks(rows: Rows) -> _Layout | None:
+def _by_question_marks(rows: list[Row]) -> _Faq | None:
     """Two columns need no names when just one of them is full of questions."""
-    pairs = [row for row in rows if _filled(row)]
+    pairs = [row for row in rows if filled(row)]
     if not pairs or any(len(row) != 2 for row in pairs):
         return None
     asks = [[cell.rstrip().endswith(("?", "？")) for cell in row] for row in pairs]
@@ -156,4 +178,4 @@ def _by_question_marks(rows: Rows) -> _Layout | None:
         return None
     question = mostly.index(True)
     is_header = not asks[0][question] and all(len(cell) < 20 for cell in pairs[0])
-    return _Layout(rows.index(pairs[0]) if is_header else -1, 2, question, 1 - question)
+    return _Faq(rows.index(pairs[0]) if is_header else -1, question, 1 - question)

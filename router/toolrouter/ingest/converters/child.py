@@ -25,7 +25,7 @@ def main(converter: str, kind: str, seconds: str) -> None:
     sys.modules["numpy"] = None  # type: ignore[assignment]  # Its threads would fill the limit.
     limit(int(seconds))
     try:
-        found = runpy.run_path(converter)[f"read_{kind}"](sys.stdin.buffer.read())
+        found = runpy.run_path(converter)["read"](sys.stdin.buffer.read(), kind)
     except MemoryError:
         found = {"problem": "unpacks to more than can be read; split it"}
     except Exception:

@@ -3,96 +3,61 @@
 import io
 import re
 import zipfile
-from collections.abc import Callable, Iterator
-from datetime import datetime, time
-from functools import wraps
-from html import escape
+from collections.abc import Iterator
+from datetime import datetime, timedelta
 from typing import Any
-
-Found = dict[str, Any]
 
 _MOST_UNPACKED = 200_000_000
 
 
-def _checked(read: Callable[[io.BytesIO], Found]) -> Callable[[bytes], Found]:
-    @wraps(read)
-    def checked(data: bytes) -> Found:
-        if data.startswith(b"\xd0\xcf\x11\xe0"):  # Office wraps what it encrypts in its old format.
-            return {"problem": "is encrypted or in an old format; save a copy without a password"}
-        parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
-        if sum(part.file_size for part in parts) > _MOST_UNPACKED:
-            raise MemoryError
-        return read(io.BytesIO(data))
+def read(data: bytes, kind: str) -> dict[str, Any]:
+    if data.startswith(b"\xd0\xcf\x11\xe0"):  # Office wraps what it encrypts in its old format.
+        return {"problem": "is encrypted or in an old format; save a copy without a password"}
+    package = zipfile.ZipFile(io.BytesIO(data))
+    if sum(part.file_size for part in package.infolist()) > _MOST_UNPACKED:
+        raise MemoryError
+    if kind != "xlsx":
+        from toolrouter.ingest.converters.word import to_html
 
-    return checked
-
-
-@_checked
-def read_docx(file: io.BytesIO) -> Found:
-    from toolrouter.ingest.converters.word import word_html
-
-    return {"html": word_html(file)}
-
-
-@_checked
-def read_xlsx(file: io.BytesIO) -> Found:
+        return {"html": to_html(package)}
     import openpyxl
 
-    sheets = openpyxl.load_workbook(file, data_only=True).worksheets
-    return {"sheets": {s.title: list(_rows(s)) for s in sheets if s.sheet_state == "visible"}}
+    sheets = openpyxl.load_workbook(io.BytesIO(data), data_only=True).worksheets
+    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+    return {"sheets": {sheet.title: list(_rows(sheet)) for sheet in visible}}
 
 
 def _rows(sheet: Any) -> Iterator[list[str]]:
-    spans = [each for each in sheet.column_dimensions.values() if each.hidden]
-    hidden = {column for each in spans for column in range(each.min, each.max + 1)}
+    """The visible rows. A merged cell is repeated in every place that it covers."""
+    groups = [group for group in sheet.column_dimensions.values() if group.hidden]
+    hidden = {column for group in groups for column in range(group.min, group.max + 1)}
+    merged = {place: area.start_cell for area in sheet.merged_cells for place in area.cells}
     for number, row in enumerate(sheet.iter_rows(), 1):
         if not sheet.row_dimensions[number].hidden:
-            yield [_shown(cell) for cell in row if cell.column not in hidden]
+            cells = [cell for cell in row if cell.column not in hidden]
+            cells = [merged.get((number, cell.column), cell) for cell in cells]
+            texts = [_display(cell) for cell in cells]
+            if len({cell for cell in cells if cell.value is not None}) == 1:  # A title or a note.
+                texts = [text if text not in texts[:n] else "" for n, text in enumerate(texts)]
+            yield texts
 
 
-def _shown(cell: Any) -> str:
-    """As its format shows it, since a price of 4.5 says less than $4.50."""
-    value, style = cell.value, cell.number_format.partition(";")[0]
-    if isinstance(value, datetime):
-        return value.isoformat(" ", "minutes").removesuffix(" 00:00")
-    if isinstance(value, time):
-        return value.isoformat("minutes")
-    if isinstance(value, str) and cell.hyperlink and cell.hyperlink.target not in (None, value):
-        return f"[{value}]({cell.hyperlink.target})"
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return "" if value is None else str(value)
-    style = re.sub(r"\[\$([^\]-]*)[^\]]*\]|\[[^\]]*\]|[_*].|[\\\"]", r"\1", style)
-    if not (parts := re.fullmatch(r"([^#0]*)([#,0]+)(?:\.([0#]+))?([^#0]*)", style)):
-        return f"{value:.15g}"
-    before, whole, decimals, after = parts.groups("")
-    digits = "," if "," in whole else f"0{whole.count('0')}"
-    return f"{before}{value * (100 if '%' in after else 1):{digits}.{len(decimals)}f}{after}"
+def _display(cell: Any) -> str:
+    """The value as its number format shows it, since a price of 4.5 says less than $4.50."""
+    from xlfmt import format_value
 
-
-@_checked
-def read_pptx(file: io.BytesIO) -> Found:
-    try:
-        from pptx import Presentation
-    except ImportError:
-        return {"problem": "needs an extra: pip install 'toolrouter[slides]'"}
-
-    parts = []
-    for slide in Presentation(file).slides:
-        if slide.element.get("show") not in ("0", "false"):
-            title = slide.shapes.title
-            parts.append(f"<h2>{escape(title.text) if title else '…'}</h2>")
-            parts += _shapes(shape for shape in slide.shapes if shape != title)
-    return {"html": "".join(parts).replace("\v", "<br>")}
-
-
-def _shapes(shapes: Any) -> Iterator[str]:
-    for shape in shapes:
-        if shape.element.xpath("./*/p:cNvPr[@hidden='1' or @hidden='true']"):
-            continue
-        yield from _shapes(getattr(shape, "shapes", ()))
-        if shape.has_text_frame:
-            lines = [escape(each.text) for each in shape.text_frame.paragraphs]
-            yield f"<ul><li>{'<li>'.join(lines)}</ul>" if lines[1:] else f"<p>{lines[0]}</p>"
-        elif getattr(shape, "has_table", False):
-            rows = ["<td>".join(escape(c.text) for c in row.cells) for row in shape.table.rows]
-            yield f"<table><tr><td>{'<tr><td>'.join(rows)}</table>"
+    # A bare locale tag shows nothing, but the library would print its dollar sign.
+    value, code = cell.value, re.sub(r"\[\$-[^\]]*\]", "", cell.number_format)
+    if value is None:
+        return ""
+    is_huge = isinstance(value, float) and abs(value) >= 1e15
+    if code.lower() in ("general", "@") or is_huge:  # Excel shortens a bar code to 4.00638E+12.
+        text = f"{value:.15g}" if isinstance(value, float) else str(value)
+    elif isinstance(value, datetime) and re.search(r"(?i)d.*y|y.*d", code):
+        # The order of day and month depends on the reader's system, so ISO's is used.
+        text = value.isoformat(" ", "minutes").removesuffix(" 00:00")
+    else:
+        value = value / timedelta(days=1) if isinstance(value, timedelta) else value
+        text = format_value(value, code).strip()
+    target = cell.hyperlink and cell.hyperlink.target
+    return f"[{text}]({target})" if text and target and target != text else text

@@ -12,7 +12,7 @@ _METHODS = ("get", "post", "put", "patch", "delete", "head", "options")
 _DEEPEST = 3
 
 
-def read_openapi(data: bytes) -> Json:
+def read(data: bytes, kind: str) -> Json:
     is_json = data.lstrip().startswith(b"{")
     spec = (
         json.loads(data)

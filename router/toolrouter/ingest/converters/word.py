@@ -1,40 +1,73 @@
-"""A Word file as HTML, with the headings that its readers see and nothing that they do not."""
+"""A Word or PowerPoint file as HTML. anydoc reads it, once what is hidden has been taken out."""
 
 import io
 import re
 import zipfile
+from html import escape
 from typing import Any
 
-import mammoth
+import anydoc
 from lxml import etree
 
-_NAMESPACE = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
-_VALUE = f"{{{_NAMESPACE}}}val"
+_NAMESPACES = {
+    "w": "http://schemas.openxmlformats.org/wordprocessingml/2006/main",
+    "p": "http://schemas.openxmlformats.org/presentationml/2006/main",
+}
+_W = f"{{{_NAMESPACES['w']}}}"
 _ON = "[not(@w:val='0' or @w:val='false')]"
-_UNSEEN = f"//w:r[w:rPr/w:vanish{_ON}] | //w:moveFrom | //w:tr[w:trPr/w:del]"
-_SHORT_AND_BOLD = (
-    f"w:body/w:p[not(w:pPr/w:numPr | w:pPr/w:pStyle | .//w:r[w:t][not(w:rPr/w:b{_ON})])]"
-    "[w:r/w:t and string-length(.) < 80]"
+_HIDDEN = (
+    f"//w:r[w:rPr/w:vanish{_ON}] | //w:moveFrom | //w:tr[w:trPr/w:del] | /p:notes//p:spTree/*"
+    " | /p:sld[@show='0' or @show='false']//p:spTree/*"
+    " | //p:spTree//*[*/p:cNvPr[@hidden='1' or @hidden='true']]"
 )
-_HEADING = f'<w:pPr xmlns:w="{_NAMESPACE}"><w:pStyle w:val="Heading2"/></w:pPr>'
-_STYLE_MAP = "p.Title => h1:fresh\np[style-name='Title'] => h1:fresh\np[style-name^='toc '] => !"
+_HIDDEN_STYLE = f"w:rPr/w:vanish{_ON} or starts-with(w:name/@w:val, 'toc ')"
+_UNTITLED_SLIDE = (
+    "/p:sld//p:spTree[*][not(p:sp[.//p:ph[@type='title' or @type='ctrTitle']][normalize-space()])]"
+)
+_SLIDE_TITLE = (
+    f'<sp xmlns="{_NAMESPACES["p"]}"><nvSpPr><nvPr><ph type="title"/></nvPr></nvSpPr><txBody>'
+    '<p xmlns="http://schemas.openxmlformats.org/drawingml/2006/main"><r><t>…</t></r></p>'
+    "</txBody></sp>"
+)
+_EXPONENTS = "//w:r[w:rPr/w:vertAlign/@w:val='superscript']/w:t[number(.) = number(.)]"
+_ROMAN_DIGITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+_LONGEST_HEADING = 80
 
 
-def word_html(file: io.BytesIO) -> str:
-    with zipfile.ZipFile(file) as old, zipfile.ZipFile(copy := io.BytesIO(), "w") as new:
-        styles = old.read("word/styles.xml") if "word/styles.xml" in old.namelist() else b"<none/>"
-        hidden = _by_style(styles, f"w:rPr/w:vanish{_ON}")
-        levels = _by_style(styles, "w:pPr/w:outlineLvl")
-        for name in old.namelist():
-            data = b"" if "/media/" in name else old.read(name)
-            if re.fullmatch(r"word/\w+\.xml", name):
-                _remove_unseen(root := _parse(data), hidden)
-                _mark_headings(root, levels)
-                data = etree.tostring(root)
-            new.writestr(name, data)
-    return str(
-        mammoth.convert_to_html(copy, style_map=_STYLE_MAP, convert_image=lambda _: []).value
-    )
+def to_html(package: zipfile.ZipFile) -> str:
+    parts = {name: package.read(name) for name in package.namelist() if "/media/" not in name}
+    styles = _parse(parts.get("word/styles.xml", b"<none/>"))
+    with zipfile.ZipFile(cleaned := io.BytesIO(), "w") as copy:
+        for name, data in parts.items():
+            is_content = re.fullmatch(r"(?:word|ppt/(?:notesS|s)lides)/\w+\.xml", name)
+            copy.writestr(name, _prepare(data, styles) if is_content else data)
+    kind: anydoc.Format = "pptx" if "ppt/presentation.xml" in parts else "docx"
+    document = anydoc.to_document(cleaned.getvalue(), kind)
+    # Many writers mark their headings by bold type alone.
+    has_headings = any(block.kind == "heading" for block in document.blocks[1:])
+    body = [
+        f"<h2>{_inline(block.content)}</h2>"
+        if not has_headings and not block.level and _is_bold_line(block)
+        else _html([block])
+        for block in document.blocks
+    ]
+    notes = [_html(note.blocks) for note in document.notes]
+    return "".join([*body, *notes])
+
+
+def _prepare(part: bytes, styles: Any) -> bytes:
+    """Take out what is hidden, and spell out the titles and exponents that anydoc would miss."""
+    root = _parse(part)
+    for element in {*_find(root, _HIDDEN), *_styled(root, styles, _HIDDEN_STYLE)}:
+        element.getparent().remove(element)
+    for title in _styled(root, styles, "w:name/@w:val='Title'", "Title", "Heading1"):
+        for properties in _find(title, "w:pPr"):
+            etree.SubElement(properties, f"{_W}outlineLvl", {f"{_W}val": "0"})
+    for shapes in _find(root, _UNTITLED_SLIDE):  # Or it would continue the slide before.
+        shapes.insert(0, _parse(_SLIDE_TITLE.encode()))
+    for exponent in _find(root, _EXPONENTS):  # 10³ is not 103.
+        exponent.text = f"^{exponent.text}"
+    return bytes(etree.tostring(root))
 
 
 def _parse(data: bytes) -> Any:
@@ -42,37 +75,81 @@ def _parse(data: bytes) -> Any:
 
 
 def _find(node: Any, path: str) -> Any:
-    return node.xpath(path, namespaces={"w": _NAMESPACE})
+    return node.xpath(path, namespaces=_NAMESPACES)
 
 
-def _by_style(styles: bytes, path: str) -> dict[str, str]:
-    """A property's value in each style that has it, or is based on one that does."""
-    values: dict[str, str] = {}
-    bases: dict[str, str] = {}
-    for style in _find(_parse(styles), "w:style"):
-        name = _find(style, "string(@w:styleId)")
-        bases[name] = _find(style, "string(w:basedOn/@w:val)")
-        if found := _find(style, path):
-            values[name] = found[0].get(_VALUE, "")
-    while heirs := [name for name in bases if bases[name] in values and name not in values]:
-        values |= {name: values[bases[name]] for name in heirs}
-    return values
-
-
-def _remove_unseen(root: Any, hidden: dict[str, str]) -> None:
-    """mammoth drops comments and tracked deletions, but shows text that is formatted as hidden."""
+def _styled(root: Any, styles: Any, condition: str, *ids: str) -> list[Any]:
+    """The paragraphs and runs whose style meets an XPath condition, or is based on such a one."""
+    found = set(_find(styles, f"w:style[{condition}]/@w:styleId"))
+    links = _find(styles, "w:style/w:basedOn")
+    bases = {link.getparent().get(f"{_W}styleId"): link.get(f"{_W}val") for link in links}
+    while heirs := {style for style, base in bases.items() if base in found} - found:
+        found |= heirs
     uses = _find(root, "//w:p/w:pPr/w:pStyle | //w:r/w:rPr/w:rStyle")
-    styled = [each.getparent().getparent() for each in uses if each.get(_VALUE) in hidden]
-    for unseen in {*_find(root, _UNSEEN), *styled}:
-        unseen.getparent().remove(unseen)
+    return [use.getparent().getparent() for use in uses if use.get(f"{_W}val") in {*found, *ids}]
 
 
-def _mark_headings(root: Any, levels: dict[str, str]) -> None:
-    """mammoth knows only Word's own heading styles. Many writers use their own, or just bold."""
-    uses = [each for each in _find(root, "//w:p/w:pPr/w:pStyle") if each.get(_VALUE) != "Title"]
-    headings = [each for each in uses if levels.get(each.get(_VALUE)) in tuple("012345")]
-    for use in headings:
-        use.set(_VALUE, f"Heading{int(levels[use.get(_VALUE)]) + 1}")
-    for paragraph in () if headings else _find(root, _SHORT_AND_BOLD):
-        if not _find(paragraph, "string(.)").rstrip().endswith((*".!,。！，",)):
-            paragraph.insert(0, _parse(_HEADING.encode()))
+def _is_bold_line(block: anydoc.Block) -> bool:
+    runs = [run for run in block.content or () if (run.text or "").strip()]
+    text = "".join(run.text or "" for run in runs).rstrip()
+    is_bold = all(run.style and run.style.bold for run in runs)
+    return is_bold and 0 < len(text) < _LONGEST_HEADING and text[-1] not in ".!,。！，"
+
+
+def _html(blocks: list[anydoc.Block]) -> str:
+    parts = []
+    for block in blocks:
+        if block.list:
+            parts.append(_list(block.list))
+        elif block.table:
+            parts.append(_table(block.table))
+        elif block.blocks:
+            parts.append(_html(block.blocks))
+        elif block.text:
+            parts.append(f"<pre>{escape(block.text)}</pre>")
+        else:
+            tag = f"h{min(block.level, 6)}" if block.level else "p"
+            parts.append(f"<{tag}>{_inline(block.content)}</{tag}>")
+    return "".join(parts)
+
+
+def _inline(runs: list[anydoc.Inline] | None) -> str:
+    parts = []
+    for run in runs or ():
+        text = "<br>" if run.kind == "line_break" else escape(run.text or "") + _inline(run.content)
+        if run.style and run.style.bold:
+            text = f"<b>{text}</b>"
+        parts.append(f"<s>{text}</s>" if run.style and run.style.strike else text)
+    return "".join(parts).replace("</b><b>", "").replace("</s><s>", "")
+
+
+def _list(listing: anydoc.List) -> str:
+    """Each item carries the label that Word shows, since the text may refer to it."""
+    markup = ""
+    for number, item in enumerate(listing.items, listing.start):
+        label = item.marker_label or _letters(number, listing.marker)
+        markup += f"<li>{_html(item.blocks).replace('>', f'>{escape(label)} ', 1)}</li>"
+    if listing.marker == "decimal" and not any(item.marker_label for item in listing.items):
+        return f"<ol start={listing.start}>{markup}</ol>"
+    return f"<ul>{markup}</ul>"
+
+
+def _letters(number: int, style: str) -> str:
+    if style.endswith("alpha"):
+        label = chr(ord("a") + (number - 1) % 26)
+    elif style.endswith("roman"):
+        label = "x" * (number // 10) + _ROMAN_DIGITS[number % 10]
+    else:
+        return ""
+    return f"{label.upper() if style.startswith('upper') else label}."
+
+
+def _table(table: anydoc.Table) -> str:
+    markup = ""
+    for row in table.grid:
+        markup += "<tr>"
+        for cell in filter(None, (slot.cell for slot in row)):
+            markup += (
+                f"<td colspan={cell.col_span} rowspan={cell.row_span}>{_html(cell.blocks)}</td>"
+            )
+    return f"<table>{'<thead>' if table.header_rows else ''}{markup}</table>"

@@ -1,0 +1,160 @@
+"""Put into text what a page says by its looks, where the bare text would mislead."""
+
+import base64
+import re
+from contextlib import suppress
+
+from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborNode as Node
+
+from toolrouter.ingest import clock
+from toolrouter.ingest.labels import AMOUNT
+from toolrouter.language import HAN
+
+UNNAMED_ICON = "[icon]"
+_STRUCK = (
+    "del, s, strike, [style*=line-through], .line-through, .text-decoration-line-through, .strike"
+)
+_OLD_PRICE = re.compile(
+    r"(?i)(?:old|was|origin(?:al)?|market)[-_]*price|price[-_]*(?:old|was)|compare[-_]*(?:at|price)"
+)
+_CENTS = re.compile(r"(?i)cents?\b|decimal|fraction")
+_WHOLE_AMOUNT = re.compile(r"(?<![\d.,:])\d+(?:[,.]\d{3})*\Z")
+_ICONS = "i, svg, img, span:empty[class*=icon], span[class*=material-]"
+_TICK = re.compile(r"(?i)(?<![a-z])(?:check(?:mark)?|tick|yes|done|dui(?:hao)?)(?![a-z])")
+_CROSS = re.compile(
+    r"(?i)(?<![a-z])(?:times|close|cross|x-?mark|no(?!-)|cancel|cuo(?:hao)?)(?![a-z])"
+    r"|(?:fa|bi|lucide|icon|feather)-(?:x|minus|dash|ban|remove|(?:circle|square)-x)\b"
+)
+# Where two elements would run together: 10³ is not 103, and a style sheet parts label and value.
+_JOINTS = (
+    ("sup", re.compile(r"\d[\d−-]"), "^"),
+    (
+        ":is(span, a) + :is(span, a):not(pre *, code *)",
+        re.compile(f"[a-z)）{HAN}][A-Z0-9$€£¥￥]"),
+        " ",
+    ),
+)
+
+
+def reveal_emails(root: LexborHTMLParser) -> None:
+    """Decode the addresses that Cloudflare and Joomla hide from robots, as their scripts do."""
+    for node in root.css("[data-cfemail], a[href*='/email-protection#'], joomla-hidden-mail"):
+        with suppress(ValueError):
+            if node.tag == "joomla-hidden-mail":
+                node.replace_with(base64.b64decode(node.attrs.get("text") or "").decode())
+                continue
+            encoded = (
+                node.attrs.get("data-cfemail") or str(node.attrs.get("href")).partition("#")[2]
+            )
+            key, *scrambled = bytes.fromhex(encoded)
+            address = bytes(byte ^ key for byte in scrambled).decode()
+            node.attrs["href"] = f"mailto:{address}"
+            if "data-cfemail" in node.attrs:
+                _set_text(node, address)
+
+
+def spell_out(root: Node) -> None:
+    _name_icons(root)
+    _join_cents(root)
+    _mark_struck(root)
+    for selector, joint, mark in _JOINTS:
+        for node in root.css(selector):
+            clock.check()
+            if node.prev and joint.fullmatch(node.prev.text()[-1:] + node.text()[:1]):
+                node.insert_before(mark)
+
+
+def _name_icons(root: Node) -> None:
+    """Ticks and crosses say which plan has which feature, in a table or in a list."""
+    for cell in root.css(f"td:has({_ICONS}, [aria-label])"):
+        clock.check()
+        if name := _name_of_icon(cell):
+            _set_text(cell, name)
+    for icon in root.css(f":is({_ICONS}):is(li *, td *):not(a *, button *, summary *)"):
+        # Text after a tick reads well without it. After a cross it would say the opposite.
+        if _tick_or_cross(icon) == "✗" and not _text_beside(icon) and _text_beside(icon, "next"):
+            _set_text(icon, "")
+            icon.insert_before("✗ ")
+
+
+def _name_of_icon(cell: Node) -> str:
+    """What a cell says that holds only icons."""
+    icon, text = cell.css_first(_ICONS), cell.text(strip=True)
+    if text and not (icon and text.isidentifier() and text == icon.text(strip=True)):
+        return ""
+    labels = [
+        node.attrs.get("aria-label") or node.attrs.get("alt") or node.attrs.get("title")
+        for node in cell.css("[aria-label], [alt], [title]")
+    ]
+    name = " ".join(dict.fromkeys(filter(None, labels))) or (icon and _tick_or_cross(icon))
+    return name or text or (UNNAMED_ICON if cell.css_first("svg, i[class]") else "")
+
+
+def _set_text(node: Node, text: str) -> None:
+    for child in list(node.iter(include_text=True)):
+        child.remove(recursive=False)
+    node.insert_child(text)
+
+
+def _tick_or_cross(icon: Node) -> str:
+    """Icon sets put the name in a class, an attribute, a file's name or the text."""
+    markup = (icon.html or "")[:600]
+    is_tick, is_cross = _TICK.search(markup), _CROSS.search(markup)
+    return "" if bool(is_tick) == bool(is_cross) else "✓" if is_tick else "✗"
+
+
+def _texts(node: Node) -> list[Node]:
+    """The text nodes within that are not blank."""
+    inner = node.traverse(include_text=True)
+    return [text for text in inner if text.is_text_node and text.text().strip()]
+
+
+def _text_beside(node: Node, side: str = "prev") -> Node | None:
+    """The nearest text before or after the element, within the same cell or list item."""
+    for _ in range(8):
+        if node.tag in ("td", "li") or node.parent is None:
+            break
+        sibling = getattr(node, side)
+        if sibling and (texts := _texts(sibling)):
+            return texts[-1 if side == "prev" else 0]
+        node = sibling or node.parent
+    return None
+
+
+def _join_cents(root: Node) -> None:
+    """Shops raise the cents and leave out the point, so $24⁹⁹ would read as $2499."""
+    for node in root.css(":is(sup, small, span, em, div[class*=cent], div[class*=fraction])"):
+        cents = node.text(deep=False).strip()
+        if len(cents) != 2 or not cents.isdecimal() or not (before := _text_beside(node)):
+            continue
+        clock.check()
+        is_named = _CENTS.search(node.attrs.get("class") or "")
+        text = before.text().rstrip() if is_named else before.text()
+        whole = _WHOLE_AMOUNT.search(text[-20:])
+        around = node.parent and (node.parent.parent or node.parent)
+        if whole and around:
+            digits = re.escape(whole[0] + cents)
+            if re.search(f"[$€£¥￥₹] ?{digits}|{digits} ?[€£元]", around.text(strip=True)):
+                before.replace_with(text + ("," if "." in whole[0] else ".") + cents)
+                _set_text(node, "")
+
+
+def _mark_struck(root: Node) -> None:
+    """A price that no longer holds."""
+    named = root.css("[class*=price i], [class*=compare i]")
+    for node in [*root.css(_STRUCK), *filter(_is_an_old_price, named)]:
+        clock.check()
+        texts, before = _texts(node), _text_beside(node)
+        is_marked = "~~" in node.text() or (before is not None and before.text() == "~~")
+        if texts and not is_marked:
+            texts[0].insert_before("~~")
+            texts[-1].insert_after("~~")
+
+
+def _is_an_old_price(node: Node) -> bool:
+    """Some themes use such a name for the only price, so another has to stand beside it."""
+    if not node.parent or not _OLD_PRICE.search(node.attrs.get("class") or ""):
+        return False
+    own, beside = (set(AMOUNT.findall(part.text())) for part in (node, node.parent))
+    return len(own) == 1 and len(beside) == 2
