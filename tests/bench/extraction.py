@@ -8,6 +8,7 @@ import argparse
 import gzip
 import json
 import re
+import time
 from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import mean
@@ -27,6 +28,12 @@ def extract(data):
     return "\n".join([document.title, *headings, *(each.text for each in document.sections)])
 
 
+EXTRACTORS = {
+    "toolrouter": extract,
+    "trafilatura": lambda data: trafilatura.extract(data, include_comments=False),
+}
+
+
 def words(text):
     return Counter(re.findall(r"\w+", (text or "").lower()))
 
@@ -42,20 +49,26 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--pages", type=int, help="use only the first so many")
     args = parser.parse_args()
-    scores = defaultdict(list)
+    scores, seconds = defaultdict(list), Counter()
     for file in sorted(args.folder.glob("ground-truth/*.json"))[: args.pages]:
         case = json.loads(file.read_bytes())
         if truth := words(case["ground_truth"].get("main_content")):
             data = gzip.decompress((args.folder / "html" / f"{file.stem}.html.gz").read_bytes())
-            alone = trafilatura.extract(data, include_comments=False)
-            row = score(extract(data), truth) + score(alone, truth)
+            row = ()
+            for name, extractor in EXTRACTORS.items():
+                start = time.process_time()
+                text = extractor(data)
+                seconds[name] += time.process_time() - start
+                row += score(text, truth)
             for kind in ("all", case["_internal"]["page_type"]["primary"]):
                 scores[kind].append(row)
     print("kind, pages, then recall and precision of toolrouter and of trafilatura alone")
     for kind, rows in sorted(scores.items()):
-        print(
-            f"{kind:14} {len(rows):4}", *(f"{mean(each):.2f}" for each in zip(*rows, strict=True))
-        )
+        means = (f"{mean(column):.3f}" for column in zip(*rows, strict=True))
+        print(f"{kind:14} {len(rows):4}", *means)
+    print(
+        f"Processor time, against trafilatura: {seconds['toolrouter'] / seconds['trafilatura']:.2f}"
+    )
 
 
 if __name__ == "__main__":

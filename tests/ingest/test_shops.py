@@ -134,9 +134,10 @@ def test_a_cross_in_a_list_of_features():
     markup = (
         "<ul><li><span><i class='fas fa-check'></i></span> Email</li>"
         "<li><span><svg class='lucide lucide-x'></svg></span> Phone</li>"
-        "<li>Red <i class='fa fa-times'></i></li></ul>"
+        "<li>Red <i class='fa fa-times'></i></li><li><i>The Times</i> quoted us</li>"
+        "<li><img src=cross-stitch.jpg>Kits</li></ul>"
     )
-    assert text_of(markup) == "- Email\n- ✗ Phone\n- Red"
+    assert text_of(markup) == "- Email\n- ✗ Phone\n- Red\n- The Times quoted us\n- Kits"
 
 
 def test_obfuscated_addresses(folder):

@@ -16,7 +16,7 @@ from toolrouter.events import Json
 from toolrouter.ingest.labels import Label, with_labels
 from toolrouter.ingest.outline import Heading, one_line, outside, parse_tree, read_blocks, remove
 
-_FOOTER = "footer, [role=contentinfo], #footer, .footer, .site-footer"
+_FOOTER = "footer, [role=contentinfo], #footer, .footer, .site-footer, [data-elementor-type=footer]"
 _FOOTERS = outside(_FOOTER, f"{_FOOTER}, article, blockquote, main")
 _CONTACT = 'a:is([href^="tel:" i], [href^="mailto:" i])'
 _SCHEMES = {"tel": "Phone", "mailto": "Email"}

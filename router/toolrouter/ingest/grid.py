@@ -17,7 +17,7 @@ _LONGEST_UNIT = 6
 
 
 def filled(row: Row) -> Row:
-    return [cell for cell in row if cell.strip()]
+    return list(filter(str.strip, row))
 
 
 def without_empty_columns(rows: list[Row]) -> list[Row]:

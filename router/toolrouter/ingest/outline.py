@@ -40,7 +40,7 @@ _NEEDS_NO_END = re.compile(
     "p|li|d[dt]|t[dhr]|[bh]r|img|input|option|wbr|meta|link|source|col|area"
     "|path|circle|rect|line|poly(?:gon|line)|ellipse|use|stop"
 )
-_MOST_TAGS, _DEEPEST = 500_000, 5_000
+_MOST_TAGS, _DEEPEST, _MOST_CELLS = 500_000, 5_000, 2_000_000
 # Characters of a merged cell that are repeated down its rows, and across its columns.
 _LONGEST_COPY, _LONGEST_VALUE = 200, 60
 
@@ -347,13 +347,13 @@ def _grid(table: Node) -> list[Row]:
                 column += 1
             text = " ".join(" ".join(_texts(cell)).replace("```", "").split()).replace("|", "\\|")
             width = _span(cell, "colspan") if len(cells) > 1 else 1  # Else a title or a note.
-            for below in range(number, number + _span(cell, "rowspan")):
-                copy = text[:_LONGEST_COPY] if width == 1 or len(text) <= _LONGEST_VALUE else ""
+            if (column + width) * len(elements) > _MOST_CELLS:
+                raise Unreadable("has a table with too many cells; split it")
+            copy = text[:_LONGEST_COPY] if width == 1 or len(text) <= _LONGEST_VALUE else ""
+            for below in range(number, min(number + _span(cell, "rowspan"), len(elements))):
                 rows[below] |= dict.fromkeys(range(column, column + width), copy)
             rows[number][column] = text
     columns = sorted({column for row in rows.values() for column, text in row.items() if text})
-    if len(columns) * len(elements) > _MOST_TAGS:
-        raise Unreadable("has a table with too many cells; split it")
     grid = ([rows[number].get(column, "") for column in columns] for number in range(len(elements)))
     return [row for row in grid if any(row)]
 

@@ -24,7 +24,8 @@ _EMAIL = re.compile(r"[\w.+-]{1,64}@[\w-]+\.\w+")
 def read_catalogue(rows: list[Row]) -> Document:
     """The rows begin with the header, and are equally wide."""
     rows = [[one_line(cell) for cell in row] for row in rows if "".join(row).strip("` ")]
-    rows = without_empty_columns(rows)
+    if not (rows := without_empty_columns(rows)):
+        return Document("", [])
     header, body = split_header(rows)
     if body and header == rows[0] and _names_items(body[0]) and not _names_items(header):
         header, body = split_header(body)  # The first row was a title.
@@ -37,7 +38,8 @@ def read_catalogue(rows: list[Row]) -> Document:
         body.pop()  # Sums with no label.
     sections = [_section(header, row, key, group) for group, row in with_sections(body, key)]
     document = Document("", [section for section in sections if section.text])
-    document.lists_people = len(set(_EMAIL.findall(" ".join(map(" ".join, body))))) * 2 > len(body)
+    addresses = _EMAIL.findall(" ".join(cell for row in body for cell in row if "@" in cell))
+    document.lists_people = len(set(addresses)) * 2 > len(body)
     return document
 
 

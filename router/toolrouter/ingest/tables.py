@@ -122,7 +122,7 @@ def _from_header(rows: list[Row], top: int) -> list[Row]:
 
 def _plain(cell: str) -> str:
     """Shops and help desks export their descriptions as HTML."""
-    if not _HTML.search(cell):
+    if ("<" not in cell and "&" not in cell) or not _HTML.search(cell):
         return cell.strip()
     # WooCommerce writes its line breaks as a backslash and an n.
     document = read_fragment(cell.replace("\\n", "\n"), "-")

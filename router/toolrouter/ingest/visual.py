@@ -11,19 +11,20 @@ from toolrouter.ingest import clock
 from toolrouter.ingest.labels import AMOUNT
 from toolrouter.language import HAN
 
-UNNAMED_ICON = "[icon]"
-_STRUCK = (
-    "del, s, strike, [style*=line-through], .line-through, .text-decoration-line-through, .strike"
-)
+_STRUCK = "del, s, strike, [style*=line-through], .line-through, .text-decoration-line-through"
 _OLD_PRICE = re.compile(
     r"(?i)(?:old|was|origin(?:al)?|market)[-_]*price|price[-_]*(?:old|was)|compare[-_]*(?:at|price)"
 )
+_MAY_BE_CENTS = ":is(sup, small, span, em, [class*=cents], [class*=fraction]):not(code *)"
 _CENTS = re.compile(r"(?i)cents?\b|decimal|fraction")
 _WHOLE_AMOUNT = re.compile(r"(?<![\d.,:])\d+(?:[,.]\d{3})*\Z")
-_ICONS = "i, svg, img, span:empty[class*=icon], span[class*=material-]"
+_ICONS = (
+    "svg, i[class]:empty, span[class*=icon]:empty, [class*=material-icons], "
+    "[class*=material-symbols], img:is([src$='.svg'], [src*=icon i], td > :only-child)"
+)
 _TICK = re.compile(r"(?i)(?<![a-z])(?:check(?:mark)?|tick|yes|done|dui(?:hao)?)(?![a-z])")
 _CROSS = re.compile(
-    r"(?i)(?<![a-z])(?:times|close|cross|x-?mark|no(?!-)|cancel|cuo(?:hao)?)(?![a-z])"
+    r"(?i)(?<![a-z])(?:times|close|cross|x-?mark|cancel|cuo(?:hao)?)(?![a-z])|[/_-]no[.\"]"
     r"|(?:fa|bi|lucide|icon|feather)-(?:x|minus|dash|ban|remove|(?:circle|square)-x)\b"
 )
 # Where two elements would run together: 10³ is not 103, and a style sheet parts label and value.
@@ -67,7 +68,7 @@ def spell_out(root: Node) -> None:
 
 def _name_icons(root: Node) -> None:
     """Ticks and crosses say which plan has which feature, in a table or in a list."""
-    for cell in root.css(f"td:has({_ICONS}, [aria-label])"):
+    for cell in root.css(f"td:has({_ICONS}, img[alt], [aria-label])"):
         clock.check()
         if name := _name_of_icon(cell):
             _set_text(cell, name)
@@ -88,7 +89,7 @@ def _name_of_icon(cell: Node) -> str:
         for node in cell.css("[aria-label], [alt], [title]")
     ]
     name = " ".join(dict.fromkeys(filter(None, labels))) or (icon and _tick_or_cross(icon))
-    return name or text or (UNNAMED_ICON if cell.css_first("svg, i[class]") else "")
+    return name or text or ("[icon]" if icon and icon.tag != "img" else "")
 
 
 def _set_text(node: Node, text: str) -> None:
@@ -124,7 +125,7 @@ def _text_beside(node: Node, side: str = "prev") -> Node | None:
 
 def _join_cents(root: Node) -> None:
     """Shops raise the cents and leave out the point, so $24⁹⁹ would read as $2499."""
-    for node in root.css(":is(sup, small, span, em, div[class*=cent], div[class*=fraction])"):
+    for node in root.css(_MAY_BE_CENTS):
         cents = node.text(deep=False).strip()
         if len(cents) != 2 or not cents.isdecimal() or not (before := _text_beside(node)):
             continue

@@ -1,11 +1,15 @@
 """Word, Excel and PowerPoint files, without what their readers would not see."""
 
+import gc
 import io
 import re
 import zipfile
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any
+
+from xlfmt import format_value
 
 _MOST_UNPACKED = 200_000_000
 
@@ -22,6 +26,7 @@ def read(data: bytes, kind: str) -> dict[str, Any]:
         return {"html": to_html(package)}
     import openpyxl
 
+    gc.disable()  # Every cell stays in use, so collecting would only take time.
     sheets = openpyxl.load_workbook(io.BytesIO(data), data_only=True).worksheets
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
     return {"sheets": {sheet.title: list(_rows(sheet)) for sheet in visible}}
@@ -43,21 +48,22 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
 
 
 def _display(cell: Any) -> str:
-    """The value as its number format shows it, since a price of 4.5 says less than $4.50."""
-    from xlfmt import format_value
-
-    # A bare locale tag shows nothing, but the library would print its dollar sign.
-    value, code = cell.value, re.sub(r"\[\$-[^\]]*\]", "", cell.number_format)
-    if value is None:
-        return ""
-    is_huge = isinstance(value, float) and abs(value) >= 1e15
-    if code.lower() in ("general", "@") or is_huge:  # Excel shortens a bar code to 4.00638E+12.
-        text = f"{value:.15g}" if isinstance(value, float) else str(value)
-    elif isinstance(value, datetime) and re.search(r"(?i)d.*y|y.*d", code):
-        # The order of day and month depends on the reader's system, so ISO's is used.
-        text = value.isoformat(" ", "minutes").removesuffix(" 00:00")
-    else:
-        value = value / timedelta(days=1) if isinstance(value, timedelta) else value
-        text = format_value(value, code).strip()
+    text = "" if cell.value is None else _formatted(cell.value, cell.number_format)
     target = cell.hyperlink and cell.hyperlink.target
     return f"[{text}]({target})" if text and target and target != text else text
+
+
+@lru_cache(maxsize=10_000, typed=True)
+def _formatted(value: Any, code: str) -> str:
+    """The value as its number format shows it, since a price of 4.5 says less than $4.50."""
+    is_huge = isinstance(value, float) and abs(value) >= 1e15
+    if code.lower() in ("general", "@") or is_huge:  # Excel shortens a bar code to 4.00638E+12.
+        return f"{value:.15g}" if isinstance(value, float) else str(value)
+    # A bare locale tag shows nothing, but the library would print its dollar sign.
+    code = re.sub(r"\[\$-[^\]]*\]", "", code)
+    if isinstance(value, datetime) and re.search(r"(?i)d.*y|y.*d", code):
+        # The order of day and month depends on the reader's system, so ISO's is used.
+        return value.isoformat(" ", "minutes").removesuffix(" 00:00")
+    if isinstance(value, timedelta):
+        value /= timedelta(days=1)
+    return str(format_value(value, code)).strip()
