@@ -4,7 +4,8 @@ COPY pyproject.toml README.md LICENSE ./
 COPY router router
 COPY tools tools
 COPY web web
-RUN python -m venv /opt/toolrouter && /opt/toolrouter/bin/pip install --no-cache-dir ".[all]"
+# Without `render`, which is of no use in an image that has no Chromium.
+RUN python -m venv /opt/toolrouter && /opt/toolrouter/bin/pip install --no-cache-dir ".[mcp,redis]"
 
 FROM python:3.11-slim
 # The embedded engine links OpenMP. Debian drops old versions, so a pinned one would stop building.

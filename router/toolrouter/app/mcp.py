@@ -161,7 +161,7 @@ def _markdown(section: Section) -> str:
 
 def build_server(service: Service) -> MCPServer:
     server = MCPServer(
-        "toolrouter", instructions=_INSTRUCTIONS, version=version("toolrouter"), log_level=None
+        "toolrouter", instructions=_INSTRUCTIONS, version=version("toolrouter-sse"), log_level=None
     )
     tools = _Tools(service)
     read_only = ToolAnnotations(read_only_hint=True, destructive_hint=False, open_world_hint=False)

@@ -3,7 +3,6 @@
 from copy import copy
 from dataclasses import fields, make_dataclass
 from functools import cache
-from importlib.metadata import version
 from typing import Any, Literal, NamedTuple, get_type_hints
 
 from pydantic import BaseModel, TypeAdapter
@@ -19,6 +18,7 @@ from toolrouter.app.suggest import Typing
 from toolrouter.events import Delta, Done, Error, Json, Meta, Ref, Shown, State, Step
 from toolrouter.model import State as ModelState
 from toolrouter.service import Service
+from toolrouter.version import VERSION
 
 _AT = "#/components/schemas/"
 _REFUSALS = {
@@ -101,7 +101,7 @@ def _description() -> Json:
     schemas = _schemas()
     return {
         "openapi": "3.1.0",
-        "info": {"title": "toolrouter", "version": version("toolrouter")},
+        "info": {"title": "toolrouter", "version": VERSION},
         "paths": {f"/agent/{name}": _path(name, each, schemas) for name, each in _ROUTES.items()},
         "security": [{}, {"visitor": []}],
         "components": {

@@ -6,13 +6,13 @@ import os
 import sqlite3
 import sys
 from importlib import import_module
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
 from toolrouter.cli.options import HELP_ALL
 from toolrouter.errors import SettingsError, ToolrouterError
+from toolrouter.version import VERSION
 
 # Each command's function, in a module of this package. Only the one that runs is imported.
 COMMANDS = {
@@ -34,7 +34,7 @@ COMMANDS = {
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print(f"toolrouter {version('toolrouter')}")
+        print(f"toolrouter {VERSION}")
         raise typer.Exit
 
 
