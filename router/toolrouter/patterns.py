@@ -1,15 +1,21 @@
 """The patterns of `include` and `exclude`."""
 
 import fnmatch
+import glob
+import os
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from pathlib import Path
 from unicodedata import normalize
 from urllib.parse import unquote, urlsplit
+
+from rapidfuzz.distance import OSA
 
 from toolrouter.locations import is_address
 
 _EXTENSION = re.compile(r"(?<=[^/])\.[A-Za-z]\w{1,7}$")
+_MIN_SIMILARITY = 0.8  # One slip in five letters.
 
 
 def paths_of(name: str, *links: str) -> list[str]:
@@ -32,18 +38,61 @@ def matches(patterns: Sequence[str], paths: Iterable[str], ignore_case: bool = F
     return any(map(_compile(tuple(patterns), ignore_case).match, paths))
 
 
+def as_site_path(pattern: str, source: str) -> str:
+    """`site/private`, as a shell completes it, is `/private` within the folder `site`."""
+    typed, wildcards = pattern, ""
+    if "*" in pattern:
+        typed = pattern.partition("*")[0].rpartition("/")[0]
+        wildcards = pattern.removeprefix(typed)
+    path, folder = Path(os.path.expanduser(typed)), Path(os.path.realpath(source))
+    if not typed or not os.path.lexists(path) or os.path.lexists(folder / typed.lstrip("/")):
+        return pattern
+    # A file that is a symbolic link is known by its own name.
+    real = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+    if not real.is_relative_to(folder) or (real == folder and not wildcards):
+        return pattern
+    return "".join(f"/{glob.escape(name)}" for name in real.relative_to(folder).parts) + wildcards
+
+
+def nearly_matches(pattern: str, paths: Iterable[str], source: str) -> bool:
+    """Whether it would match but for a slip, its depth, its host or its file extension."""
+    literal = pattern.strip("*").removeprefix("./")
+    wanted, own_folders = _segments(literal), _segments(source)
+    while len(wanted) > 1 and wanted[0] in own_folders:
+        del wanted[0]
+    if not wanted or re.search(r"[*?\[]|^\.", literal):
+        return False
+    for segments in map(_segments, paths):
+        for start in range(len(segments) - len(wanted) + 1):
+            if all(map(_are_alike, wanted, segments[start:])):
+                return True
+    return False
+
+
+def _segments(path: str) -> list[str]:
+    """In lower case, without the origin or the file extension."""
+    path = _EXTENSION.sub("", re.sub(r"^\w+://[^/]*", "", path.lower()))
+    return [segment for segment in re.split(r"[/\\]", path) if segment.strip(".")]
+
+
+def _are_alike(one: str, other: str) -> bool:
+    if OSA.normalized_similarity(one, other) < _MIN_SIMILARITY:
+        return False
+    return re.findall(r"\d", one) == re.findall(r"\d", other)  # /2024-q1 is no slip for /2024-q2.
+
+
 @lru_cache(maxsize=1024)
 def _compile(patterns: tuple[str, ...], ignore_case: bool) -> re.Pattern[str]:
-    globs = [glob for pattern in patterns for glob in _globs(pattern)]
-    return re.compile("|".join(map(fnmatch.translate, globs)), re.IGNORECASE if ignore_case else 0)
+    forms = [form for pattern in patterns for form in _forms(pattern)]
+    return re.compile("|".join(map(fnmatch.translate, forms)), re.IGNORECASE if ignore_case else 0)
 
 
-def _globs(pattern: str) -> list[str]:
+def _forms(pattern: str) -> list[str]:
     """A pattern covers all that is below it, and with no leading slash it fits at any depth."""
-    glob = normalize("NFC", pattern).removeprefix("./").replace("**/", "*").rstrip("/")
-    if glob.startswith("?"):
-        glob = f"*{glob}"
-    elif not glob.startswith(("/", "*")) and "://" not in glob:
-        glob = f"*/{glob}"
-    glob = glob.replace("?", "[?]")  # Here it starts a query, and is no wildcard.
-    return [glob, f"{glob}/*", f"{glob}[?]*"]
+    form = normalize("NFC", pattern).removeprefix("./").replace("**/", "*").rstrip("/")
+    if form.startswith("?"):
+        form = f"*{form}"
+    elif not form.startswith(("/", "*")) and "://" not in form:
+        form = f"*/{form}"
+    form = form.replace("?", "[?]")  # Here it starts a query, and is no wildcard.
+    return [form, f"{form}/*", f"{form}[?]*"]

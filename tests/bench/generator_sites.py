@@ -134,7 +134,19 @@ VITEPRESS = {
     "guide/todo.md": page("Secret excluded"),
 }
 
+MDBOOK = {
+    "book.toml": '[book]\ntitle = "Kettles"\n[output.html]\nsmart-punctuation = false',
+    "src/README.md": "# Home\n\nAbout kettles.",
+    "src/SUMMARY.md": "[Home](README.md)\n\n- [Care](guide/care.md)\n- [Lids][lids]\n"
+    "- [Jugs](<jugs(2).md>)\n\n[lids]: lids.md\n<!-- - [Old](old.md) -->",
+    "src/guide/care.md": f"# Care\n{BODY}",
+    "src/lids.md": "# Lids\n\nA lid costs $4.",
+    "src/jugs(2).md": "# Jugs\n\nJugs are glass.",
+    "src/old.md": "# Secret\n\nIt is in no chapter.",
+}
+
 SITES = {
+    "mdbook": (MDBOOK, "mdbook build", "book", {"/404.html", "/print.html", "/toc.html"}),
     "hugo": (HUGO, "hugo --quiet", "public", set()),
     "jekyll": (JEKYLL, "jekyll build --quiet", "_site", set()),
     "mkdocs": (MKDOCS, "mkdocs build --quiet", "site", {"/404.html"}),

@@ -1,4 +1,4 @@
-"""A publish hook and a refresh, on a generated site with `lastmod`.
+"""A publish hook, on a generated site.
 
 python -m tests.bench.publishing [PAGES]
 """
@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 
 import httpx
 
-from tests.ingest.sites import Site, html
-from tests.support import chat, command, serve_process, settled
+from tests.ingest.sites import Site, html, sitemap
+from tests.support import chat, serve_process, settled
 
 TOKEN = "the-owners-token-of-some-length"
 BOATS = ["kayak", "canoe", "dinghy", "catamaran", "gondola"]
@@ -21,10 +21,7 @@ def main(count=2000):
     with Site() as site, TemporaryDirectory() as data:
         paths = [f"/p{n}" for n in range(count)]
         site.pages = {path: html(f"Shelf {path[2:]} holds its own books.") for path in paths}
-        entries = (
-            f"<url><loc>{site.url}{p}</loc><lastmod>2024-03-05</lastmod></url>" for p in paths
-        )
-        site.pages["/sitemap.xml"] = f"<urlset>{''.join(entries)}</urlset>"
+        site.pages["/sitemap.xml"] = sitemap(*(site.url + path for path in paths))
         flags = ["--data", data, "--model", "none", "--admin-token", TOKEN, "--quota", "none"]
         with serve_process(f"{site.url}/sitemap.xml", *flags) as (url, _):
             settled(url)
@@ -32,8 +29,6 @@ def main(count=2000):
             seconds = [publish(url, boat) for boat in BOATS]
             print(f"put and answered: median {statistics.median(seconds):.2f} s,", end=" ")
             print(f"slowest {max(seconds):.2f} s, {len(site.log)} requests to the site")
-        command("index", *flags).check_returncode()
-        print(f"unchanged refresh: {len(site.log)} requests for {count} pages")
 
 
 def publish(url, boat):

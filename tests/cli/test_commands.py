@@ -52,10 +52,11 @@ def test_paths_in_a_file_are_relative_to_it(tmp_path):
         ("rounds = 11", "`rounds` in toolrouter.toml.*10"),
         ("port = ", "Cannot read toolrouter.toml"),
         ('origins = ["example.com"]', "origins.*https://"),
+        ("# caf\udce9", "Save it as UTF-8"),
     ],
 )
 def test_a_bad_file_is_named(text, named):
-    Path("toolrouter.toml").write_text(text)
+    Path("toolrouter.toml").write_text(text, errors="surrogateescape")
     with pytest.raises(SettingsError, match=named):
         load()
 

@@ -20,7 +20,7 @@ SITE = {
     "index.html": page(
         "Kiln",
         "<h1>Kiln</h1><p>Welcome in.</p>",
-        f'<meta name=description content="{DESCRIPTION}">',
+        f'<meta name=description content="{DESCRIPTION}"><link rel=alternate href=zh.md>',
     ),
     "terms.html": page(
         "Terms",

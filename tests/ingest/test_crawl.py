@@ -8,6 +8,7 @@ from datetime import date, timedelta
 import pytest
 
 from tests.ingest.sites import Site, html, pdf, redirect, sitemap
+from tests.support import write_site
 from toolrouter.ingest import crawl, listings
 
 
@@ -51,7 +52,7 @@ def test_robots_noindex_and_canonical_links_are_obeyed(site, shelf):
         "/header": (200, {"X-Robots-Tag": "noindex"}, html("header")),
         "/others": (200, {"X-Robots-Tag": "otherbot: noindex"}, html("others")),
         "/end": html("end", "/unfollowed", head="<meta name=robots content=nofollow>"),
-        "/print": canonical("for print", "/real"),
+        "/print": canonical("/real.", "/real"),
         "/stand-in": canonical("stand-in", "/missing"),
         "/staged": canonical("staged", "https://example.invalid/staged"),
         "/old": html("moved", head='<meta http-equiv=refresh content="0; url=/new">'),
@@ -63,6 +64,28 @@ def test_robots_noindex_and_canonical_links_are_obeyed(site, shelf):
         shelf.refresh(site.url)
         assert site.paths(shelf.pages()) == expected.split()
     assert "/x/secret" not in site.asked
+
+
+def test_a_canonical_link_that_every_page_shares_is_not_believed(site, shelf):
+    head = "<link rel=canonical href=/>"
+    texts = {"/a": "Delivery takes two days.", "/?p=2": "Returns are free for a month."}
+    site.pages = {path: html(text, head=head) for path, text in texts.items()}
+    site.pages["/"] = html("We sell kettles and teapots.", *texts, "/?sort=new", head=head)
+    site.pages["/?sort=new"] = html("We sell kettles and teapots. Newest first.", head=head)
+    for _ in range(2):
+        shelf.refresh(site.url)
+        assert site.paths(shelf.pages()) == ["/", "/?p=2", "/a"]
+
+
+def test_a_style_sheet_of_the_site_hides_text(site, shelf, folder):
+    page = html("In stock. <b class=out>Sold out</b>", head="<link rel=stylesheet href=/s.css?v=2>")
+    sheet = ".out { display: none }"
+    site.pages = {"/": page, "/s.css?v=2": (200, {"Content-Type": "text/css"}, sheet)}
+    shelf.refresh_all(site.url, write_site(folder, {"a.html": page, "s.css": sheet}))
+    assert [shelf.text(name) for name in shelf.pages()] == ["In stock."] * 2
+    write_site(folder, {"s.css": ""})
+    shelf.refresh_all()
+    assert shelf.text("a.html") == "In stock. Sold out"
 
 
 LISTINGS = {

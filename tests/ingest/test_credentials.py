@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from tests.ingest.sites import Site, html, redirect
+from tests.ingest.sites import Site, html, redirect, sitemap
 from toolrouter.config import Settings
 from toolrouter.ingest.sources import read_source
 
@@ -56,3 +56,24 @@ def test_a_guest_finds_none_of_its_pages(site, shelf, login):
     for public, found in (([], 0), ([site.url], 1)):
         shelf.refresh(site.url, **login, public_sources=public)
         assert len(shelf.knowledge.search("home")) == found
+
+
+def test_text_read_with_a_login_stays_private_when_the_login_is_dropped(site, shelf, login):
+    shelf.refresh(site.url, **login)
+    site.pages["/"] = 500
+    shelf.refresh(site.url)
+    assert (len(shelf.pages()), shelf.knowledge.search("home")) == (2, [])
+
+
+ACTING = ["/notes/delete?id=7", "/notes/8/archive", "/?action=trash&post=3", "/x?_wpnonce=ab12"]
+ACTING += ["/deleteNote.php?noteId=7", "/orders/5120/cancel", "/list?remove=7", "/user/logout"]
+READING = ["/archive/2024", "/help/cancel", "/help/delete-your-account", "/notes/8", "/?page=2"]
+READING += ["/index.php?action=view&id=7", "/articles/123-add-a-user", "/address?id=7"]
+
+
+def test_a_signed_in_crawl_follows_no_link_that_acts(site, shelf, login):
+    site.pages = {"/": html("home", *ACTING, *READING, "/api/delete")}
+    site.pages["/sitemap.xml"] = sitemap(f"{site.url}/api/delete", f"{site.url}/user/logout")
+    report = shelf.refresh(site.url, **login)
+    assert set(site.asked) == {"/robots.txt", "/sitemap.xml", "/", "/api/delete", *READING}
+    assert site.paths(dict(report.left_out)) == sorted(ACTING)

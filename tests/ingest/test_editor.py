@@ -1,4 +1,4 @@
-"""Content that lives in a database: a publish hook, a file of objects, and `lastmod`."""
+"""Content that lives in a database: a publish hook, and a file of objects."""
 
 import json
 from contextlib import contextmanager
@@ -10,6 +10,7 @@ import pytest
 from tests.cli.running import QUICK, found, run, served
 from tests.ingest.sites import Site, html, redirect
 from tests.support import health, write_site
+from toolrouter.ingest import edits
 
 TOKEN = "the-owners-token-of-some-length"
 KAYAKS = {"url": "/kayaks", "title": "Kayaks", "date": "2024-03-05", "markdown": "Kayaks cost $9."}
@@ -54,6 +55,15 @@ def test_a_page_is_put_survives_and_is_removed(folder, text):
         for was_there in True, False:
             assert owner.delete("/admin/pages?url=/kayaks").json() == {"removed": was_there}
         assert found(owner.url, "kayaks") == []
+
+
+def test_a_coming_event_is_not_the_latest_post(folder):
+    dated = '<meta property="article:published_time" content="{}"><title>{}</title>'
+    pages = {"a.html": ("2999-06-01", "Regatta"), "b.html": ("2024-03-05", "New boat")}
+    write_site(folder, {name: html("Text", head=dated.format(*pages[name])) for name in pages})
+    with hook(sources=[folder]) as owner:
+        ran = owner.post("/debug/tool/run", json={"tool": "latest_posts"}).json()
+    assert ran["text"] == "- New boat (2024-03-05)"
 
 
 def test_the_first_page_that_is_put_ends_the_demo():
@@ -150,28 +160,52 @@ def test_a_file_of_objects_is_a_source(shelf, encoding):
     assert (shelf.refresh().unchanged, shelf.pages()) == (1, ["/kayaks"])
 
 
-def dated(site, dates):
-    entries = [f"<url><lastmod>{dates[p]}</lastmod><loc>{site.url}{p}</loc></url>" for p in dates]
-    site.pages["/sitemap.xml"] = f"<urlset>{''.join(entries)}</urlset>"
-    site.log = []
+def test_a_withdrawn_page_stays_out_through_an_outage_and_an_upgrade(site, monkeypatch):
+    healthy = {"/": html("home", "/a"), "/a": html("canoes")}
+    site.pages = dict(healthy)
+    with hook(sources=[site.url]) as owner:
+        owner.delete("/admin/pages?url=/a")
+        for reply in 404, html("Back soon"), healthy["/a"]:
+            site.pages["/a"] = reply
+            refresh()
+            assert found(owner.url, "canoes") == []
+        monkeypatch.setattr(edits, "EDITION", edits.EDITION + 1)
+        site.pages["/a"] = html("canoes, as a later release extracts it")
+        assert "was removed" in refresh()
+        site.pages["/a"] = html("new canoes")
+        refresh()
+        assert site.paths(found(owner.url, "canoes")) == ["/a"]
 
 
-@pytest.mark.parametrize("start", ["/", "/sitemap.xml"])
-def test_lastmod_spares_pages_but_for_samples(site, shelf, start):
-    dates = {f"/p{n}": "2024-03-05" for n in range(100)}
-    site.pages = {path: html(f"text {path}") for path in dates} | {"/": html("home", *dates)}
-    dated(site, dates)
-    shelf.refresh(site.url + start)
+def test_a_page_that_was_put_obeys_later_settings_and_is_not_lost(folder):
+    with hook(sources=[write_site(folder)]) as owner:
+        put(owner, **KAYAKS)
+        assert "matches nothing" not in run("index", "--exclude", "/kayaks", *QUICK).stdout
+        assert found(owner.url, "kayaks") == []
+        assert put(owner, url="/kayaks/old", markdown="x").json()["reason"] == "is excluded"
+        run("index", "--lift", "/kayaks", *QUICK)
+        assert found(owner.url, "kayaks") == ["/kayaks"]
 
-    dated(site, dates)
-    assert shelf.refresh().unchanged >= 100
-    assert len(site.log) <= 5
-    sampled = {*site.asked} & dates.keys()
 
-    site.pages["/p70"] = html("announced")
-    dated(site, dates | {"/p70": "2024-03-06"})
-    assert site.paths(shelf.refresh().changed) == ["/p70"]
-    assert len({*site.asked} & dates.keys() - sampled) == 3
+def test_two_sites_with_one_path_are_kept_apart(site):
+    with Site() as other:
+        for each, text in (site, "kettles"), (other, "webinars"):
+            each.pages = {"/": html(f"home of {text}", "/pricing"), "/pricing": html(text)}
+        with hook(sources=[site.url, other.url]) as owner:
+            assert "whole address" in put(owner, url="/pricing", markdown="x").json()["err"]
+            put(owner, url=f"{other.url}/pricing", markdown="Seminars")
+            assert found(owner.url, "seminars") == [f"{other.url}/pricing"]
+            put(owner, **KAYAKS)
+            other.pages |= {"/": html("home", "/pricing", "/kayaks"), "/kayaks": html("History")}
+            refresh()
+            assert "$9" in snippets(owner, "kayaks")
 
-    site.pages |= {path: html(f"unannounced {path}") for path in dates}
-    assert len(shelf.refresh().changed) == 100
+
+def test_the_hook_is_told_when_its_page_is_private(site, monkeypatch):
+    monkeypatch.setenv("SITE_COOKIE", "session=a")
+    site.pages = {"/": html("home")}
+    login = {"login_headers": [f"{site.url} Cookie: ${{SITE_COOKIE}}"]}
+    with hook(sources=[site.url], **login, public_sources=[f"{site.url}/help"]) as owner:
+        urls = [f"{site.url}/a", "/b", "/helpdesk", "/help/a", "https://example.com/a"]
+        private = [put(owner, url=url, markdown="x").json().get("private") for url in urls]
+    assert private == [True, True, True, None, None]

@@ -2,9 +2,11 @@
 
 import pytest
 
+from tests.ingest.sites import html
 from tests.ingest.test_files import parts, table
 from tests.support import write_site
 from toolrouter.config import Settings
+from toolrouter.errors import SettingsError
 from toolrouter.ingest.sources import read_source
 
 
@@ -75,24 +77,12 @@ def test_a_page_with_no_heading_has_its_title_in_the_navigation(folder):
 
 
 HUGO = {"hugo.toml": "baseURL = 'https://example.com/k/'\n[languages.en]\n[languages.zh]"}
-DOCUSAURUS = {"docusaurus.config.js": "export default { baseUrl: '/' }"}
 LINKS = [
-    ({}, "02-care/01-lids.md", "sidebar_position: 1", "/care/lids"),
-    ({}, "a.md", "id: filters", "/filters"),
     ({}, "02-care/01-lids.md", "", "/02-care/01-lids"),
-    (DOCUSAURUS, "docs/02-care/care.md", "", "/docs/care/"),
-    (DOCUSAURUS, "blog/2020-03-05-hi.md", "", "/blog/2020/03/05/hi"),
+    ({}, "a.md", "permalink: /n/{{ page.fileSlug }}/", "/a"),
     (HUGO, "content/Care Tips.zh.md", "", "/k/zh/care-tips/"),
-    ({"astro.config.mjs": ""}, "src/content/docs/a/b.mdx", "", "/a/b/"),
     ({".vitepress/config.ts": "({ cleanUrls: true, base: '/d/' })"}, "a.md", "", "/d/a"),
     ({"mkdocs.yml": "site_url: https://example.com/m/"}, "docs/a/b.md", "", "/m/a/b/"),
-    (
-        {"zola.toml": "base_url = 'https://example.com/k'"},
-        "content/2020-03-05-A_b.md",
-        "",
-        "/k/a-b/",
-    ),
-    ({"config.toml": "base_url = '/'"}, "content/a.md", "path: b/c", "/b/c/"),
     ({"book.toml": "", "src/SUMMARY.md": "[A](a/b.md)"}, "src/a/b.md", "", "/a/b.html"),
     ({"index.html": "Hi", "blog/hugo.toml": ""}, "blog/content/a.md", "", "/blog/a/"),
     ({"_config.yml": "permalink: /:year/:title/"}, "_posts/2020-03-05-hi.md", "", "/2020/hi/"),
@@ -102,3 +92,60 @@ LINKS = [
 @pytest.mark.parametrize(("configuration", "name", "matter", "url"), LINKS)
 def test_links_are_those_of_the_built_site(folder, configuration, name, matter, url):
     assert pages(folder, configuration | {name: f"---\n{matter}\n---\nx"})[name].url == url
+
+
+# A configuration, a source file, the built folder, and the link of the built page.
+BUILT = {
+    "Docusaurus": ({"docusaurus.config.ts": "({ baseUrl: '/k/' })"}, "docs/a.md", "build", "/k/b/"),
+    "Astro": ({"astro.config.mjs": "({ outDir: './out' })"}, "src/pages/a.md", "out", "/b/"),
+    "Eleventy": ({"eleventy.config.js": ""}, "internal/a.md", "_site", "/b/"),
+    "Hexo": (
+        {"_config.yml": "url: https://example.com/k"},
+        "source/_posts/a.md",
+        "public",
+        "/k/b/",
+    ),
+    "Zola": ({"config.toml": "base_url = 'https://example.com'"}, "content/a.md", "public", "/b/"),
+    "Pelican": ({"pelicanconf.py": "SITEURL = ''"}, "content/a.md", "output", "/b/"),
+}
+
+
+@pytest.mark.parametrize("name", BUILT)
+def test_other_generators_are_read_from_their_build_alone(folder, shelf, name):
+    configuration, source, output, url = BUILT[name]
+    shelf.refresh(write_site(folder, {source: "Unreleased"}))  # As an earlier release read it.
+    write_site(folder, configuration | {".git/HEAD": "", ".gitignore": output})
+    report = shelf.refresh()
+    assert (report.is_refused, shelf.pages()) == (True, [])
+    assert name in report.problem and f"give {folder / output} as the source" in report.problem
+
+    write_site(folder / output, {"b/index.html": html("Released"), "b.md": "x", "dump.txt": "x"})
+    assert shelf.refresh().ok
+    assert [(page.page, page.url) for page in shelf.knowledge.pages()] == [
+        (f"{output}/b/index.html", url)
+    ]
+    assert [page.url for page in read_source(folder / output, Settings(include=["*.html"]))] == [
+        "/b/"
+    ]
+    with pytest.raises(SettingsError, match=name):
+        list(read_source(folder / source.partition("/")[0], Settings()))
+
+    (folder / output).rename(folder / "_rebuilding")
+    assert (shelf.refresh().ok, len(shelf.pages())) == (False, 1)
+
+
+def test_a_site_within_a_site_is_read_once_it_is_built(folder, shelf):
+    files = {"index.html": html("Hi"), "blog/astro.config.mjs": "", "blog/src/a.html": html("x")}
+    assert "build it" in dict(shelf.refresh(write_site(folder, files)).left_out)["blog/"]
+    assert pages(folder, {"blog/dist/a.html": html("x")})["blog/dist/a.html"].url == "/blog/a.html"
+
+
+def test_a_generators_markdown_is_read_in_a_plain_folder(folder):
+    text = "import Tabs from '@theme/Tabs';\n\n:::tip\nDescale it.\n:::\n"
+    assert parts(pages(folder, {"a.md": text})["a.md"]) == [("", "", "Tip: Descale it.")]
+
+
+def test_a_generators_source_with_a_stray_byte_loses_one_character(folder):
+    write_site(folder, {"mkdocs.yml": "", "docs/a.md": ""})
+    (folder / "docs/a.md").write_bytes("Größere Mengen: 60 €. Ann".encode() + b"\x92s")
+    assert parts(pages(folder, {})["docs/a.md"]) == [("", "", "Größere Mengen: 60 €. Ann\ufffds")]

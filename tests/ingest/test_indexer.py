@@ -145,6 +145,16 @@ def test_a_document_that_is_not_read_is_named(folder):
     assert "more" not in done.stdout.splitlines()[-1]
 
 
+def test_a_guessed_encoding_is_named_at_every_refresh(site, folder):
+    text = "退款需要五个工作日到账，请耐心等候。"
+    (folder / "a.md").write_bytes(text.encode("gbk"))
+    site.pages = {"/": html(text).encode("gbk")}
+    for _ in range(2):
+        lines = command("index", folder, site.url, *WORDS_ONLY).stdout.splitlines()
+        warned = [line.split()[1] for line in lines if line.endswith("Save it as UTF-8.")]
+        assert sorted(warned) == ["a.md:", f"{site.url}/:"]
+
+
 def test_extract_prints_a_file_or_an_address(site, folder):
     write_site(folder, {"a/b.md": "# Refunds\n## Cards\nFive days."})
     done = command("extract", folder / "a/b.md", "--sources", folder)

@@ -5,6 +5,7 @@ from datetime import date, datetime, timedelta, timezone
 
 import pytest
 
+from tests.cli.running import run
 from tests.ingest.sites import html, redirect
 from tests.support import command, write_site
 from toolrouter.config import Settings
@@ -74,7 +75,7 @@ REPOSITORIES = {
         | dict.fromkeys(["soon/a.md", f"_posts/{NEXT_MONTH}-a.md", "_posts/undated.md"], PAGE),
     ),
     "Hugo": (
-        {"content/a.md": PAGE, "content/b/index.md": PAGE, "static/faq.csv": FAQ},
+        {"content/a.md": "[Q](/faq.csv)", "content/b/index.md": PAGE, "static/faq.csv": FAQ},
         {"hugo.toml": "ignoreFiles = ['\\.old\\.md$']", "content/c/index.md": page("draft: true")}
         | {"content/d/_index.md": page("cascade: {draft: true}"), "content/c/faq.csv": FAQ}
         | dict.fromkeys(["README.md", "content/a.old.md", "content/b/part.md"], PAGE)
@@ -100,7 +101,7 @@ REPOSITORIES = {
         {".git/HEAD": "", ".gitignore": "/*\n!/pages", "notes.md": PAGE},
     ),
     "a site that is published from docs as it is": (
-        {"docs/index.html": PAGE, "docs/faq.csv": FAQ},
+        {"docs/index.html": html("Hi", "faq.csv"), "docs/faq.csv": FAQ},
         {".git/HEAD": "", "NOTES.md": PAGE, "src/todo.txt": "x"},
     ),
     "a generator's site within a plain one": (
@@ -118,24 +119,50 @@ REPOSITORIES = {
         {"mkdocs.yml": "", "docs/staff/_config.yml": "exclude: [", "website/hugo.toml": ""}
         | dict.fromkeys(["docs/staff/a.md", "website/content/a.md"], PAGE),
     ),
-    "Zola": (
-        {"content/a.md": page(f"date: {NEXT_MONTH}"), "content/b/a.md": PAGE},
-        {"config.toml": "base_url = '/'\nignored_content = ['*.{old,bak}.md', '**/notes/**']"}
-        | {"content/b/_index.md": page("render: false"), "content/c/_index.md": page("draft: true")}
-        | {"content/d.md": page("in_search_index: false"), "templates/a.html": PAGE}
-        | dict.fromkeys(["content/b/a.old.md", "content/b/notes/a.md", "content/c/a.md"], PAGE),
-    ),
     "mdBook": (
-        {"text/a.md": PAGE, "text/b/c d.md": PAGE},
+        dict.fromkeys(["text/a.md", "text/b/c d.md", "text/r.md", "text/g(x).md"], PAGE),
         {"book.toml": "[book]\nsrc = 'text'\n[output.html.search.chapter]\n'F.md'.enable = false"}
-        | {"text/SUMMARY.md": "[A](./a.md)\n- [C](b/c%20d.md)\n- [F](F.md)\n<!-- [E](e.md) -->"}
+        | {
+            "text/SUMMARY.md": "[A](./a.md)\n- [C](b/c%20d.md)\n- [F](F.md)\n- [R][r]\n"
+            "- [G](<g(x).md>)\n\n[r]: r.md\n<!-- [E](e.md) -->"
+        }
         | dict.fromkeys(
             ["README.md", "text/b/a.md", "text/e.md", "text/F.md", "book/a.html"], PAGE
         ),
     ),
-    "Pelican's HTML": (
-        {"content/a.html": "<meta name=status content=published><p>text"},
-        {"pelicanconf.py": "", "content/b.html": '<meta content="draft" name="Status"><p>text'},
+    "loose files beside an HTML site": (
+        {"index.html": html("Hi", "a/Owner's%20list%20(2).txt", "b.md"), "b.md": "[C](c.csv)"}
+        | {"a/Owner's list (2).txt": "text", "c.csv": FAQ, "other.html": PAGE},
+        {"ftp.txt": "x", "TODO.md": "[N](a/notes.txt)", "a/notes.txt": "x", "a/index.md": PAGE}
+        | {"hidden.html": html("x", "d.csv", head="<meta name=robots content=noindex>")}
+        | {"d.csv": FAQ, "scan.pdf": "x", "plan.docx": "x"},
+    ),
+    "loose files beside Markdown pages, and below a plain folder": (
+        {"notes.txt": "x", "a/index.md": "[N](n.txt)", "a/b.md": PAGE, "a/n.txt": "x"}
+        | {"r/index.rst": ":download:`Prices <p.csv>`", "r/p.csv": FAQ},
+        {"a/ftp.txt": "x", "a/c/faq.csv": FAQ},
+    ),
+    "a site that shows its Markdown by script": (
+        {"index.html": f"{html('Hi')}<script>window.$docsify = {{}}</script>", "care.md": PAGE},
+        {"ftp.txt": "x"},
+    ),
+    "a plain folder of documents": (
+        {"a.txt": "x", "faq.csv": FAQ, "shops.csv": "Branch,Phone\nLeeds,0113 496 0000"}
+        | {"stock.csv": "Name,EAN\nKettle,4006381333931", "a.md": "[Our team](team.csv)"}
+        | {"team.csv": "Name,Email\nAnn,ann@example.com"},
+        {"b.csv": "Name;Tel.\nAnn;0171 2345678", "c.csv": "姓名,住址\n张三,杭州"}
+        | {"d.csv": "from,question,reply\nann@example.com,Where is it?,At 4 Elm Street."}
+        | {"e.csv": "who,reach\nAnn,+44 7700 900123\nBo,+44 7700 900456"}
+        | {"f.txt": "\n".join(f"Member {n}: m{n}@example.com" for n in range(5))},
+    ),
+    "a stray byte in an ignore file": (
+        {"a.md": PAGE},
+        {".gitignore": "# Ann\udc92s\nEntwürfe/", "Entwürfe/a.md": PAGE},
+    ),
+    "a coming event, which most builds publish": (
+        {"a/docs/a.md": page(f"date: {NEXT_MONTH}"), "b/a.md": page(f"date: {NEXT_MONTH}")},
+        {"a/mkdocs.yml": "", "b/_config.yml": "", "b/_posts/2020-01-01-a.md": page("date: 2999")}
+        | {"c/hugo.toml": "", "c/content/a.md": page(f"date: {NEXT_MONTH}")},
     ),
     "an ignored build, which is not the site's only folder": (
         {"pages/a.md": PAGE},
@@ -201,7 +228,10 @@ REPOSITORIES = {
 
 @pytest.mark.parametrize(("public", "others"), **cases(REPOSITORIES))
 def test_only_what_the_build_publishes_is_indexed(folder, shelf, public, others):
-    report = shelf.refresh(write_site(folder, public | others))
+    for name, text in (public | others).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8", errors="surrogateescape")
+    report = shelf.refresh(folder)
     assert (shelf.pages(), report.failed) == (sorted(public), [])
 
 
@@ -258,6 +288,24 @@ def test_no_link_or_include_leads_to_an_ignored_or_hidden_file(folder, shelf, na
     write_site(folder, {"d.md": f'Hi\n\n--8<-- "{name}"\n\n--8<-- "b.md"'})
     assert "is a link to what is hidden" in dict(shelf.refresh(folder).left_out)["b.md"]
     assert text_of(folder).split() == ["Hi"] * 3
+
+
+def test_a_file_with_two_names_is_indexed_once(folder, shelf):
+    write_site(folder, {"guide.md": PAGE, "_part.md": "part", "staff/pay.md": "pay"})
+    links = {"a.md": "guide.md", "b.md": "_part.md", "c.md": "_part.md", "d.md": "staff/pay.md"}
+    for name, target in links.items():
+        (folder / name).symlink_to(target)
+    report = shelf.refresh(folder, exclude=["/staff"])
+    assert shelf.pages() == ["b.md", "guide.md"]
+    assert dict(report.left_out)["a.md"] == "is the same file as guide.md"
+
+
+def test_a_file_goes_with_its_link_and_extract_agrees(folder, shelf):
+    shelf.refresh(write_site(folder, {"index.md": "[Questions](faq.csv)", "faq.csv": FAQ}))
+    assert "Left out" not in run("extract", folder / "faq.csv", "--sources", folder).stdout
+    write_site(folder, {"index.md": "No link."})
+    assert shelf.refresh().removed == ["faq.csv"]
+    assert "linked from no page" in run("extract", folder / "faq.csv", "--sources", folder).stdout
 
 
 def test_a_folder_that_kubernetes_mounts_is_read(folder):

@@ -7,6 +7,7 @@ import pytest
 
 from tests.ingest.sites import html, redirect
 from tests.support import write_site
+from toolrouter.ingest import formats
 
 PATHS = [f"/{letter}" for letter in "abcdefgh"]
 
@@ -118,13 +119,72 @@ def test_a_folder_in_step(folder, shelf):
     assert shelf.knowledge.page("e.md").url == "https://example.com/e"
 
 
-def test_a_folder_that_is_emptied_or_lost_keeps_its_pages(folder, shelf):
+def test_a_folder_that_is_lost_keeps_its_pages(folder, shelf):
     shelf.refresh(write_site(folder, {"a.md": "a"}))
-    (folder / "a.md").unlink()
-    assert "No page" in shelf.refresh().problem
     shutil.rmtree(folder)
-    assert "No such file" in shelf.refresh().problem
-    assert shelf.pages() == ["a.md"]
+    for _ in range(2):
+        assert ("No such file" in shelf.refresh().problem, shelf.pages()) == (True, ["a.md"])
+
+
+@pytest.mark.parametrize("source", ["", "a.md", "a.jsonl"])
+def test_a_sources_only_file_goes_once_two_refreshes_miss_it(folder, shelf, source):
+    file = source or "a.md"
+    shelf.refresh(write_site(folder, {file: '{"url": "/a", "markdown": "text"}'}) / source)
+    (folder / file).unlink()
+    assert (shelf.refresh().ok, len(shelf.pages())) == (False, 1)
+    assert (len(shelf.refresh().removed), shelf.pages()) == (1, [])
+
+
+def test_an_emptied_page_goes_once_the_next_refresh_agrees(site, shelf, indexed):
+    counts = []
+    for reply in html(""), html("old /a"), html(""), 500, html(""), html(""):
+        site.pages["/a"] = reply
+        assert shelf.refresh().ok
+        counts.append(len(shelf.pages()))
+    assert counts == [9, 9, 9, 9, 9, 8]
+
+
+def test_many_emptied_pages_stay_however_often_it_is_seen(site, shelf, indexed):
+    site.pages |= dict.fromkeys(PATHS[:4], html(""))
+    assert ([shelf.refresh().ok for _ in range(3)], len(shelf.pages())) == ([False] * 3, 9)
+
+
+@pytest.mark.parametrize("reply", [html(""), 404])
+def test_a_site_of_one_page_can_lose_it(site, shelf, reply):
+    site.pages = {"/": html("voucher")}
+    shelf.refresh(site.url)
+    site.pages = {"/": reply}
+    assert [shelf.refresh().removed for _ in range(2)] == [[], [f"{site.url}/"]]
+
+
+def test_a_site_that_robots_txt_closes_goes_at_once(site, shelf, indexed):
+    site.pages["/robots.txt"] = "User-agent: *\nDisallow: /"
+    assert shelf.refresh().problem.endswith("to it.")
+    assert (shelf.pages(), site.asked) == ([], ["/robots.txt"])
+
+
+def test_a_new_login_is_noticed_whatever_the_sitemap_says(site, shelf, indexed):
+    entries = (f"<url><loc>{site.url}{p}</loc><lastmod>2024-03-05</lastmod></url>" for p in PATHS)
+    site.pages["/sitemap.xml"] = f"<urlset>{''.join(entries)}</urlset>"
+    shelf.refresh()
+    site.pages["/e"] = 401
+    assert site.paths(shelf.refresh().removed) == ["/e"]
+
+
+@pytest.mark.parametrize("stage", ["reading", "storing"])
+def test_a_file_that_does_not_fit_in_memory_is_named(folder, shelf, monkeypatch, stage):
+    owner, name = (formats, "read_markup") if stage == "reading" else (shelf.knowledge, "update")
+    work = getattr(owner, name)
+
+    def short_of_memory(*args):
+        if "enormous" in repr(args):
+            raise MemoryError
+        return work(*args)
+
+    monkeypatch.setattr(owner, name, short_of_memory)
+    report = shelf.refresh(write_site(folder, {"a.md": "a", "b.md": "enormous", "c.md": "c"}))
+    assert (report.ok, shelf.pages()) == (True, ["a.md", "c.md"])
+    assert report.failed == [("b.md", "does not fit in memory; split it")]
 
 
 def test_sources_are_remembered_with_their_options_and_replaced_at_once(folder, shelf, site):

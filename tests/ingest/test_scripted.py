@@ -109,6 +109,15 @@ def test_a_react_site_reaches_only_what_the_crawler_may(site, shelf):
 
 
 @needs_browser
+def test_a_rendered_page_that_declares_gbk_is_not_garbled(site, shelf):
+    text = "退款需要五个工作日到账，请耐心等候。" * 3
+    page = f"<meta charset=gbk>{SHELL}<script>app.textContent = '{text}'</script>"
+    site.pages = {"/": page.encode("gbk")}
+    shelf.refresh(site.url)
+    assert shelf.text(f"{site.url}/") == text
+
+
+@needs_browser
 def test_a_script_that_misbehaves_is_stopped_and_named(site, shelf, monkeypatch):
     monkeypatch.setattr(browser, "SECONDS", 6)
     download = "a = document.createElement('a'); a.href = 'data:,x'; a.download = 'x'; a.click()"

@@ -12,10 +12,17 @@ from toolrouter.cli.options import Replace, Sources, with_settings
 from toolrouter.cli.terminal import plain
 from toolrouter.config import Settings, load
 from toolrouter.errors import SettingsError
-from toolrouter.ingest.choice import Choice, choose, place_data, read_stored, refuse_to_drop
+from toolrouter.ingest.choice import (
+    Choice,
+    choose,
+    place_data,
+    read_stored,
+    refuse_to_drop,
+)
 from toolrouter.ingest.library import Library
 from toolrouter.ingest.reports import Report
 from toolrouter.knowledge import Knowledge
+from toolrouter.patterns import as_site_path
 from toolrouter.store import Store
 
 _LISTED = 50  # Pages of each kind of change. Every failed one is listed.
@@ -69,7 +76,9 @@ def _choose(settings: Settings, add: bool, replace: bool, lift: list[str]) -> Ch
     for pattern in lift:
         if pattern in settings.exclude + settings.include:
             raise SettingsError(f"Your settings still name `{pattern}`. Remove it there first.")
-        if pattern not in patterns:
+        if {pattern, *(as_site_path(pattern, source) for source in stored.own)}.isdisjoint(
+            patterns
+        ):
             kept = ", ".join(patterns) or "none"
             raise SettingsError(f"No source has the pattern `{pattern}`. Those in force: {kept}.")
     chosen = choose(settings, stored, add, lift)
@@ -113,6 +122,9 @@ def _print_report(report: Report) -> None:
         if more := named[_LISTED_OF_A_KIND:]:
             lines.append(f"  left out and {len(more)} more: {kind}")
     lines += [f"  failed   {page} {reason}" for page, reason in report.failed]
+    lines += [f"  warning  {name}: {warning}" for name, warning in report.warnings[:_LISTED]]
+    if len(report.warnings) > _LISTED:
+        lines.append(f"  warning  and {len(report.warnings) - _LISTED} more")
     print(plain("\n".join(line.replace("\n", "\\n") for line in lines)), flush=True)
     if report.problem:
         print(plain(f"Could not refresh {report.source}. {report.problem}"), file=sys.stderr)

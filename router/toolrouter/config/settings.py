@@ -135,6 +135,8 @@ def _split(variable: str, value: str) -> Any:
 def _file(file: Path) -> dict[str, Any]:
     try:
         values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as exc:
+        raise SettingsError(f"Cannot read {file}: it is not UTF-8. Save it as UTF-8.") from exc
     except (OSError, ValueError) as exc:
         raise SettingsError(
             f"Cannot read {file}: {exc}. Correct it, or name another file with --config."

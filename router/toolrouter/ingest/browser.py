@@ -26,6 +26,7 @@ MEMORY = 2**30  # For any one of the browser's processes.
 _START_SECONDS, _MOST_SECONDS = 60, 300
 _MOST_REQUESTS, _CACHED = 300, 50_000_000
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "microsoft-edge")
+_INSTALL = 'run `pip install ".[render]"` in the clone'
 _ON_A_MAC = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
 _VARIABLES = ("PATH", "PYTHONPATH", "SYSTEMROOT", "LD_LIBRARY_PATH")
 _PASSED_ON = ("content-type", "access-control-allow-origin", "access-control-allow-credentials")
@@ -36,7 +37,7 @@ def _chromium() -> str | None:
 
 
 def what_is_missing() -> str:
-    steps = [] if importlib.util.find_spec("playwright") else ["pip install 'toolrouter[render]'"]
+    steps = [] if importlib.util.find_spec("playwright") else [_INSTALL]
     return " and ".join(steps if _chromium() else [*steps, "install Chromium"])
 
 

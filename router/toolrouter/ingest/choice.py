@@ -23,6 +23,7 @@ from toolrouter.config.data_folder import keep_out_of, lies_in
 from toolrouter.errors import SettingsError
 from toolrouter.events import Json
 from toolrouter.ingest.sources import is_same, settle
+from toolrouter.patterns import as_site_path
 from toolrouter.store import finish_restoring
 from toolrouter.visibility import DEMO
 
@@ -82,21 +83,26 @@ def choose(
     own = stored.own
     named = [settle(source, own) for source in settings.sources]
     afresh = bool(named) and settings.run.whole_list
-    others = {name: own[name] for name in own if not any(is_same(name, each) for each in named)}
+    others = {name: own[name] for name in own if not any(is_same(name, new) for new in named)}
     staying = {name: own[name] for name in others if add or (_ADDED in own[name] and not afresh)}
     # A site that has moved must not publish what it kept back at its old place.
-    inherited = [each for name in others.keys() - staying for each in own[name].get("exclude", ())]
+    replaced = [own[name] for name in others.keys() - staying]
+    new: Json = {_ADDED: True} if add else {}
+    for key in _FILTERS:
+        new[key] = [pattern for options in replaced for pattern in options.get(key, ())]
+    if not all("include" in options for options in replaced):
+        new["include"] = []
     stated = settings.model_dump(include=OPTIONS & settings.model_fields_set)
 
     chosen: Choice = {}
     for source in named or own:
-        new: Json = {"exclude": inherited, _ADDED: True} if add else {"exclude": inherited}
         before = next((own[name] for name in own if is_same(name, source)), new)
         options = {key: before[key] for key in before if key in _FILTERS or not afresh} | stated
         options["exclude"] = [*before.get("exclude", ()), *settings.exclude]
         for key in _FILTERS:
-            if patterns := sorted({*options.pop(key, ())} - {*lift}):
-                options[key] = patterns
+            patterns = {as_site_path(pattern, source) for pattern in options.pop(key, ())}
+            if patterns := patterns - {as_site_path(pattern, source) for pattern in lift}:
+                options[key] = sorted(patterns)
         chosen[source] = options
     return staying | chosen
 
@@ -173,7 +179,7 @@ def place_data(settings: Settings, sources: Iterable[str]) -> None:
 def refuse_to_drop(settings: Settings, stored: Stored, chosen: Choice, command: str) -> None:
     """Arguments that leave out a stored source were more likely meant to add or update."""
     held = stored.own.keys() if is_served(settings.data) else stored.own.keys() & stored.with_pages
-    dropped = sorted(name for name in held if not any(is_same(name, each) for each in chosen))
+    dropped = sorted(name for name in held if not any(is_same(name, kept) for kept in chosen))
     if not dropped or (settings.sources and settings.run.whole_list):
         return
     typed = shlex.join(settings.sources) or "--demo on"

@@ -2,21 +2,32 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from threading import Event
+
+from rapidfuzz.fuzz import ratio
 
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest.addresses import Scope, may_be_a_page, resolve, split
 from toolrouter.ingest.browser import what_is_missing
+from toolrouter.ingest.credentials import SIGNS_OUT
 from toolrouter.ingest.fetch import MOST_REDIRECTS, Fetcher, Reply, SiteUnreachable
 from toolrouter.ingest.frontier import Frontier
-from toolrouter.ingest.lastmod import Lastmod
 from toolrouter.ingest.listings import MOST_BYTES, MOST_ENTRIES, Listing, read_listing
 from toolrouter.ingest.llms import key_of
-from toolrouter.ingest.outcomes import LOGIN, Failed, Gone, Outcome, Skipped, Unchanged, Unreadable
+from toolrouter.ingest.outcomes import (
+    FORBIDDEN,
+    LOGIN,
+    Failed,
+    Gone,
+    Outcome,
+    Skipped,
+    Unchanged,
+    Unreadable,
+)
 from toolrouter.ingest.scripted import Scripted
 from toolrouter.ingest.visit import EXPIRED, PageVisit, as_before, conditions, interpret, is_a_login
 from toolrouter.knowledge.pages import Page
@@ -26,6 +37,7 @@ _MOST_SITEMAPS = 500
 _PATIENCE = 5  # Failures in a row, after which the site itself is doubted.
 _MOST_FAILURES = 50  # In a row, after which a refresh gives up though the start answers.
 _VISITS_A_PAGE = 5  # Redirects, copies and pages not included take requests too.
+_COPY_SIMILARITY = 70  # Percent, between the openings of a page and of its canonical page.
 
 
 def crawl(
@@ -43,12 +55,17 @@ def crawl(
         }
         try:
             start = _arrive(fetcher, source, known)
+            if start.status in (404, 410) and start.address in known:
+                yield Failed(start.address, start.complaint, emptied=True)
+            if start.status >= 400:
+                raise Unreadable(start.complaint)
             listing = read_listing(start)
-        except _Locked as exc:
-            if fetcher.credentials.cover(source):
-                raise ToolrouterError(f"{source} {EXPIRED}.") from exc
-            yield from _locked(fetcher, scripted, known)
-            raise ToolrouterError(f"{source} {LOGIN}. Give one in `login_headers`.") from exc
+        except _Closed:
+            for address in known:  # Other pages may have been closed too.
+                outcome = _read_one(fetcher, scripted, address)
+                if isinstance(outcome, Skipped) and outcome.reason in (LOGIN, FORBIDDEN):
+                    yield outcome
+            raise
         except Unreadable as exc:
             raise ToolrouterError(f"{source} {exc}. Check it in a browser.") from exc
         yield from _Crawl(fetcher, scripted, settings, known, start, listing).run()
@@ -63,17 +80,8 @@ def _readers(settings: Settings, stop: Event) -> Iterator[tuple[Fetcher, Scripte
         yield fetcher, scripted
 
 
-class _Locked(Unreadable):
-    """The start asks for a login."""
-
-
-def _locked(fetcher: Fetcher, scripted: Scripted, known: Mapping[str, Json]) -> Iterator[Outcome]:
-    """Those of the known pages that now ask for a login too."""
-    for address in known:
-        with suppress(Unreadable):
-            outcome = interpret(fetcher.get(address), {}, scripted).outcome
-            if isinstance(outcome, Skipped) and outcome.reason == LOGIN:
-                yield outcome
+class _Closed(ToolrouterError):
+    """The start asks for a login that we lack, or robots.txt forbids it."""
 
 
 def read_address(address: str, settings: Settings) -> Outcome:
@@ -88,14 +96,18 @@ def read_address(address: str, settings: Settings) -> Outcome:
 def read_listed(address: str, settings: Settings) -> Outcome:
     """One page of a source. No redirect is followed, since it could leave the source."""
     with _readers(settings, Event()) as (fetcher, scripted):
-        try:
-            if refusal := fetcher.rules.refusal(address):
-                return Skipped(address, refusal)
-            if not fetcher.allows(address):
-                return Skipped(address, "is forbidden by robots.txt")
-            return interpret(fetcher.get(address), {}, scripted).outcome
-        except Unreadable as exc:
-            return Failed(address, str(exc))
+        return _read_one(fetcher, scripted, address)
+
+
+def _read_one(fetcher: Fetcher, scripted: Scripted, address: str) -> Outcome:
+    if refusal := fetcher.rules.refusal(address):
+        return Skipped(address, refusal)
+    if not fetcher.allows(address):
+        return Skipped(address, FORBIDDEN)
+    try:
+        return interpret(fetcher.get(address), {}, scripted).outcome
+    except Unreadable as exc:
+        return Failed(address, str(exc))
 
 
 def _arrive(fetcher: Fetcher, source: str, known: Mapping[str, Json]) -> Reply:
@@ -105,17 +117,17 @@ def _arrive(fetcher: Fetcher, source: str, known: Mapping[str, Json]) -> Reply:
         raise Unreadable("is not a valid address")
     for _ in range(MOST_REDIRECTS):
         if not fetcher.allows(address):
-            raise ToolrouterError(
+            raise _Closed(
                 f"The site's robots.txt forbids {address}. "
                 "Add the lines `User-agent: toolrouter` and `Allow: /` to it."
             )
         limit = MOST_BYTES if address.endswith((".xml", ".gz")) else 0
         reply = fetcher.get(address, conditions(known.get(address, {})), limit)
         if reply.status == 401 or (reply.target and is_a_login(reply.target) > is_a_login(address)):
-            raise _Locked(LOGIN)
+            if fetcher.credentials.cover(source):
+                raise ToolrouterError(f"{source} {EXPIRED}.")
+            raise _Closed(f"{source} {LOGIN}. Give one in `login_headers`.")
         if not reply.target:
-            if reply.status >= 400:
-                raise Unreadable(reply.complaint)
             return reply
         address = reply.target
     raise Unreadable("redirects without end")
@@ -138,16 +150,16 @@ class _Crawl:
         self._scope = Scope(origin, "/" if listing else folder)
         self._scripted, scripted.folder = scripted, folder
         self._frontier = Frontier(max(100_000, settings.max_pages * _VISITS_A_PAGE))
-        self._lastmod = Lastmod(known)
+        self._listed: dict[str, None] = {}  # The addresses in the site's sitemaps, in order.
         self._visits = self._failures = 0
-        self._kept: set[str] = set()
+        self._kept: dict[str, str] = {}  # Each page, with the opening of its text.
         self._contents: dict[str, str] = {}  # The first page with each text.
         self._copies: list[tuple[Page | Unchanged, str]] = []  # Each with its canonical address.
         self._moves: dict[str, str] = {}
         self._redirects: list[Skipped] = []
         self._logins: set[str] = set()
         self._cut_short = False
-        self._limits: set[str] = set()  # Those that the site's lists went past.
+        self._limits: set[str] = set()  # Those that the site went past.
         # A feed forgets its older posts, and so in effect does a sitemap that cannot be read.
         self._has_gaps = bool(listing and listing.is_feed)
 
@@ -158,11 +170,9 @@ class _Crawl:
         else:
             self._frontier.add([self._start.address])
             yield from self._add_sitemaps()
-        # Samples come first, since they show whether the sitemap can be believed.
-        self._frontier.add(page for page in self._lastmod.samples if page in self._lastmod.listed)
         yield from self._walk()
         if not self._cut_short:
-            self._frontier.add(self._admitted(self._lastmod.listed))
+            self._frontier.add(self._admitted(self._listed))
             yield from self._walk()
         # A notice of maintenance links nowhere, which does not mean that the other pages are gone.
         unreached = sorted(self._known.keys() - self._frontier.seen)
@@ -178,28 +188,35 @@ class _Crawl:
         ):
             raise ToolrouterError(f"The site now leads to one page, {self._start.address}.")
         for copy, canonical in self._copies:
-            is_a_copy = self._moves.get(canonical, canonical) in self._kept or self._is_full()
-            yield Skipped(copy.page, f"is a copy of {canonical}") if is_a_copy else self._keep(copy)
+            # Some templates name the home page as every page's canonical one.
+            original = self._kept.get(self._moves.get(canonical, canonical), "")
+            if (
+                self._is_full()
+                or ratio(original, copy.stamp.get("opening", "")) >= _COPY_SIMILARITY
+            ):
+                yield Skipped(copy.page, f"is a copy of {canonical}")
+            else:
+                yield self._keep(copy)
         yield from self._notices()
 
     def _moved(self) -> Iterator[Skipped]:
         """One page that moved is in order. All of them sent to one notice is an outage."""
         arrivals = Counter(self._moves.values())
-        for each in self._redirects:
-            target = self._moves[each.page]
+        for redirect in self._redirects:
+            target = self._moves[redirect.page]
             if target in self._logins:
-                yield Skipped(each.page, LOGIN)
+                yield Skipped(redirect.page, LOGIN)
             else:
-                yield replace(each, suspicious=arrivals[target] > 1)
+                yield replace(redirect, suspicious=arrivals[target] > 1)
 
     def _notices(self) -> Iterator[Outcome]:
         for address in self._frontier.traps.values():
             reason = "and those like it seem endless; list any that matter in a sitemap"
             yield Failed(address, reason, temporary=False)
-        yield from (Failed(f"The site {self._scope.origin}", each) for each in sorted(self._limits))
         if self._cut_short:
-            reason = f"was read only up to the limit of {self._settings.max_pages} pages"
-            yield Failed(f"The site {self._scope.origin}", f"{reason}; raise `max_pages`")
+            most = self._settings.max_pages
+            self._limits.add(f"was read only up to the limit of {most} pages; raise `max_pages`")
+        yield from (Failed(f"The site {self._scope.origin}", why) for why in sorted(self._limits))
 
     def _add_sitemaps(self) -> Iterator[Outcome]:
         start, host = self._start.address, Scope(self._scope.origin)
@@ -212,7 +229,7 @@ class _Crawl:
         usual = f"{self._scope.origin}{self._scope.folder}sitemap.xml"
         failures = list(self._add_listed(Listing(False, sitemaps=named or [usual])))
         yield from failures if named else ()
-        if not self._lastmod.listed and (listing := self._scripted.listing(self._scope.origin)):
+        if not self._listed and (listing := self._scripted.listing(self._scope.origin)):
             yield from self._add_listed(listing)
 
     def _add_listed(self, listing: Listing) -> Iterator[Outcome]:
@@ -226,8 +243,8 @@ class _Crawl:
                 self._limits.add(f"has a sitemap of over {MOST_ENTRIES:,} addresses; split it")
             for page in listing.pages:
                 address = self._scope.admit(resolve(self._start.address, page))
-                if address and len(self._lastmod.listed) < self._frontier.capacity:
-                    self._lastmod.listed.setdefault(address, listing.lastmod.get(page, ""))
+                if address and len(self._listed) < self._frontier.capacity:
+                    self._listed[address] = None
             stranger = stranger or next(iter(listing.pages + listing.sitemaps), "")
             for name in listing.sitemaps:
                 address = host.admit(resolve(self._start.address, name))
@@ -245,7 +262,7 @@ class _Crawl:
 
     def _sitemap(self, address: str) -> Listing:
         if not self._fetcher.allows(address):
-            raise Unreadable("is forbidden by robots.txt")
+            raise Unreadable(FORBIDDEN)
         had_gaps, self._has_gaps = self._has_gaps, True
         reply = self._fetcher.follow(address, MOST_BYTES)
         listing = read_listing(reply)
@@ -256,9 +273,9 @@ class _Crawl:
         return listing
 
     def _admitted(self, addresses: Iterable[str | None]) -> Iterator[str]:
-        for each in addresses:
-            is_new = each not in self._frontier.seen
-            if is_new and (address := self._scope.admit(each)) and may_be_a_page(address):
+        for link in addresses:
+            is_new = link not in self._frontier.seen
+            if is_new and (address := self._scope.admit(link)) and may_be_a_page(address):
                 yield address
 
     def _is_full(self) -> bool:
@@ -268,12 +285,14 @@ class _Crawl:
     def _walk(self) -> Iterator[Outcome]:
         for address in self._frontier:
             refusal = self._fetcher.rules.refusal(address)
-            if refusal == EXCLUDED and address != self._start.address:
+            is_start = address == self._start.address
+            is_a_page = is_start or (address in self._listed and not SIGNS_OUT.search(address))
+            if refusal == EXCLUDED and not is_start:
                 yield Skipped(address, refusal)
-            elif self._fetcher.credentials.would_end(address):
-                yield Skipped(address, "would end the login")
+            elif not is_a_page and self._fetcher.credentials.may_act(address):
+                yield Skipped(address, "may act when signed in; list it in a sitemap to read it")
             elif not self._fetcher.allows(address):
-                yield Skipped(address, "is forbidden by robots.txt")
+                yield Skipped(address, FORBIDDEN)
             elif self._is_full():
                 self._cut_short = True
                 return
@@ -287,8 +306,6 @@ class _Crawl:
         stamp = self._known.get(address, {})
         self._visits += 1
         is_start = address == self._start.address
-        if not is_start and self._lastmod.spares(address):
-            return as_before(Unchanged(address, stamp), stamp)
         try:
             reply = self._start if is_start else self._fetcher.get(address, conditions(stamp))
         except Unreadable as exc:
@@ -299,9 +316,7 @@ class _Crawl:
                 self._check_site()
             return as_before(Failed(address, str(exc)), stamp)
         self._failures = 0
-        visit = interpret(reply, stamp, self._scripted)
-        self._lastmod.note(visit.outcome)
-        return visit
+        return interpret(reply, stamp, self._scripted)
 
     def _check_site(self) -> None:
         """Go on only if the start still answers, and spare a server in trouble the rest."""
@@ -338,6 +353,6 @@ class _Crawl:
         first = self._contents.setdefault(page.stamp["content"], page.page)
         if first != page.page:
             return Skipped(page.page, f"has the same text as {first}", suspicious=True)
-        self._kept.add(page.page)
+        self._kept[page.page] = page.stamp.get("opening", "")
         page.stamp = page.stamp | {"scope": self._scope.folder}
         return page

@@ -15,14 +15,16 @@ from toolrouter.errors import ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest.addresses import resolve, split
 from toolrouter.ingest.dates import iso_date
-from toolrouter.ingest.formats import read_document
+from toolrouter.ingest.formats import UTF8, read_document
 from toolrouter.ingest.outcomes import (
     EDITION,
+    NO_FILE,
     Failed,
     Outcome,
     Skipped,
     Unchanged,
     Unreadable,
+    Vanished,
     fingerprint,
 )
 from toolrouter.visibility import Rules
@@ -84,7 +86,7 @@ class Entry(BaseModel):
             return Unchanged(self.url, stamp)
         try:
             kind, name = "html" if self.html else "markdown", unquote(self.url)
-            document = read_document(data, kind, name, "text/plain; charset=utf-8")
+            document = read_document(data, kind, name, UTF8)
         except Unreadable as exc:
             return Failed(self.url, str(exc))
         if document.unlisted:
@@ -107,7 +109,10 @@ def describe_error(exc: ValidationError) -> str:
 def read_entries(file: Path, settings: Settings, known: Mapping[str, Json]) -> Iterator[Outcome]:
     """The pages of a `.jsonl` file."""
     try:
-        text = decode(file.read_bytes())
+        text = decode(file.read_bytes(), UTF8)
+    except FileNotFoundError as exc:
+        yield from map(Vanished, known)
+        raise ToolrouterError(NO_FILE) from exc
     except OSError as exc:
         raise ToolrouterError(f"Cannot open the file: {exc.strerror}.") from exc
     rules = Rules.of(settings)

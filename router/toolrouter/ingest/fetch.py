@@ -8,20 +8,19 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from importlib.metadata import version
 from threading import Event
 
 import httpx
 from protego import Protego
 
 from toolrouter.config import Settings
-from toolrouter.decoding import decode
 from toolrouter.errors import ToolrouterError
 from toolrouter.ingest.addresses import is_public, is_same_site, resolve, split
 from toolrouter.ingest.credentials import Credentials
 from toolrouter.ingest.outcomes import Unreadable
-from toolrouter.ingest.published import AGENT
+from toolrouter.ingest.site import AGENT
 from toolrouter.ingest.threads import Stopped, detach
+from toolrouter.version import VERSION
 from toolrouter.visibility import Rules
 
 MOST_REDIRECTS = 8
@@ -63,7 +62,7 @@ class Fetcher:
         self._last = 0.0
         self._robots: dict[str, Protego] = {}
         headers = {
-            "User-Agent": f"{AGENT}/{version('toolrouter')}",
+            "User-Agent": f"{AGENT}/{VERSION}",
             "Accept": "text/html, */*;q=0.8",
             "Accept-Encoding": "gzip",
         }
@@ -138,7 +137,7 @@ class Fetcher:
             is_in_reach = not self.rules.excludes(address)
         else:
             is_in_reach = is_public(address)
-        return is_in_reach and not self.credentials.would_end(address) and self.allows(address)
+        return is_in_reach and not self.credentials.may_act(address) and self.allows(address)
 
     def robots(self, address: str) -> Protego:
         origin = split(address)[0]
@@ -151,7 +150,7 @@ class Fetcher:
                 raise ToolrouterError(
                     f"{origin}/robots.txt {exc}. Check the address, and that the site is up."
                 ) from exc
-            rules = self._robots[origin] = Protego.parse(decode(reply.body))
+            rules = self._robots[origin] = Protego.parse(reply.body.decode("utf-8-sig", "replace"))
             self._delay = max(self._delay, min(rules.crawl_delay(AGENT) or 0, _LONGEST_PAUSE))
         return self._robots[origin]
 

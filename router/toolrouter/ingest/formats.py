@@ -43,6 +43,8 @@ MARKUP = ("markdown", "mdx", "html", "rst", "notebook")  # Kinds that may have f
 UTF8 = "text/plain; charset=utf-8"
 _BINARY = ("pdf", "docx", "xlsx", "pptx")
 _OPENAPI = re.compile(r"""(?m)(?:^|[{,]\s*)["']?(?:openapi|swagger)["']? *: *["']?\d""")
+# Docusaurus reads its .md files as MDX too.
+_THEME_IMPORT = re.compile(r"""\bfrom ["']@(?:theme|site|docusaurus)/""")
 _GARBLED = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f](?:(?<=\x1b)\[[\d;]*m)?")
 _CONTROL_BYTES = bytes([*range(0x09), *range(0x0E, 0x20)])
@@ -151,7 +153,7 @@ def read_markup(
 
             document = read_fragment(rst_html(body), title, "Sphinx")
         else:
-            is_mdx = kind == "mdx" or generator == "Docusaurus"
+            is_mdx = kind == "mdx" or (not generator and bool(_THEME_IMPORT.search(body)))
             document = read_markdown(front_matter.hero(matter) + body, title, is_mdx, generator)
     except RecursionError as exc:
         raise Unreadable("is nested too deeply") from exc

@@ -13,7 +13,7 @@ from frontmatter.default_handlers import JSONHandler, YAMLHandler
 
 from toolrouter.ingest.dates import iso_date
 from toolrouter.ingest.outcomes import Document
-from toolrouter.ingest.outline import one_line, parse_tree
+from toolrouter.ingest.outline import one_line
 
 Matter = dict[str, str]  # Keys are in lower case, and nested ones are joined: `search.exclude`.
 
@@ -60,12 +60,6 @@ def split_fields(text: str) -> tuple[Matter, str]:
     """reStructuredText has them as a field list, before or just below its title."""
     found = _FIELDS.match(text)
     return (by_line(found[2]), found[1] + text[found.end() :]) if found else ({}, text)
-
-
-def from_meta(html: str) -> Matter:
-    """Pelican takes an HTML page's values from its `meta` elements."""
-    tags = (tag.attributes for tag in parse_tree(html).css("meta[name]"))
-    return flatten({tag["name"]: tag.get("content") or tag.get("contents") or "" for tag in tags})
 
 
 def by_line(head: str) -> Matter:

@@ -1,39 +1,29 @@
 """Site generators: how to recognise each, and what its configuration says that it publishes.
 
-A configuration written in code is searched for plain values, and never run.
+A generator is read from its sources only if tests/bench/generators.py compares that with a real
+build. A configuration written in code is searched for plain values, and never run.
 """
 
 import fnmatch
-import io
 import os
 import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice, product
+from html import unescape
+from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import pyromark
 from pathspec import GitIgnoreSpec
 
 from toolrouter.ingest.front_matter import Matter, below, is_off, is_on
 from toolrouter.ingest.published import FolderRules
 from toolrouter.ingest.site import Site, broken, read_config, read_rules, tables
 
-_USUAL_PLACES = (
-    ".",
-    "docs",
-    "doc",
-    "website",
-    "site",
-    "www",
-    "web",
-    "docs/source",
-    "doc/source",
-    "source",
-)
+_USUAL_PLACES = (".", "docs", "doc", "website", "site", "www", "web")
+_SPHINX_PLACES = ("docs/source", "doc/source", "source")
 _WEB_ROOTS = ("docs", "public", "public_html", "htdocs", "www", "site", "website")
-_DOCUSAURUS_KEY = re.compile(rb"---\r?\n(?:\w.*\n)*?(?:sidebar_\w+:|id: [a-z-]+\r?\n)")
 _PARTIALS = ["_*.md", "_*.mdx", "**/_*/**/*.md", "**/_*/**/*.mdx", "!_index*", "!**/_posts/**"]
 _JEKYLL_PERMALINKS = {
     "date": "/:categories/:year/:month/:day/:title.html",
@@ -52,7 +42,7 @@ def _folder(config: Matter, key: str, default: str) -> str:
 
 
 def _anchored(folder: str, globs: Iterable[str]) -> list[str]:
-    return ["/" + f"{folder}/{each.removeprefix('./')}".lstrip("/") for each in globs]
+    return ["/" + f"{folder}/{glob.removeprefix('./')}".lstrip("/") for glob in globs]
 
 
 def _hugo(site: Site, config: Matter) -> None:
@@ -90,12 +80,12 @@ def _jekyll(site: Site, config: Matter) -> None:
     site.root = site.root / _folder(config, "source", ".")
     # Jekyll's patterns match the start of a path, and `*` crosses folders.
     excluded = [
-        each if each[:1] == "*" else f"/{each.removeprefix('./').lstrip('/')}*"
-        for each in _list(config, "exclude")
+        glob if glob[:1] == "*" else f"/{glob.removeprefix('./').lstrip('/')}*"
+        for glob in _list(config, "exclude")
     ]
     site.exclude = ["_*", "!_posts/", "**/_posts/**/[!0-9]*.*", "/vendor/"]
     site.exclude += [f"/{Path(config.get('destination', '_site')).as_posix()}/", *excluded]
-    site.exclude += [f"!{each}" for each in _list(config, "include")]
+    site.exclude += [f"!{glob}" for glob in _list(config, "include")]
     style = config.get("permalink", "date")
     site.inherit("_posts/", {"permalink": _JEKYLL_PERMALINKS.get(style, style)})
     site.url_style = "slash" if _JEKYLL_PERMALINKS.get(style, style).endswith("/") else "html"
@@ -136,28 +126,12 @@ def _mkdocs(site: Site, config: Matter) -> None:
     }
 
 
-def _docusaurus(site: Site, config: Matter) -> None:
-    docs = config.get("routebasepath", "docs").strip("/")
-    site.folders, site.static = {"docs": docs, "blog": "blog", "src/pages": ""}, ("static",)
-    for translated in sorted(site.root.glob("i18n/*/docusaurus-plugin-content-docs/current")):
-        site.folders[site.name_of(translated)] = f"{translated.parts[-3]}/{docs}"
-    site.exclude = ["_*", *_anchored("docs", _list(config, "exclude"))]
-    site.url_style = "slash" if is_on(config, "trailingslash") else "bare"
-    site.base = config.get("baseurl", "")
-
-
 def _vitepress(site: Site, config: Matter) -> None:
     site.root = (site.root / _folder(config, "srcdir", ".")).resolve()
     site.static = ("public",)
     site.exclude = ["/dist/", r"\[*\].md", *_anchored("", _list(config, "srcexclude"))]
     site.url_style = "bare" if is_on(config, "cleanurls") else "html"
     site.base = config.get("base", "")
-
-
-def _astro(site: Site, config: Matter) -> None:
-    site.folders = {"src/content": "", "src/content/docs": "", "src/pages": ""}
-    site.static, site.exclude = ("public",), ["_*"]
-    site.url_style, site.base = "slash", config.get("base", "")
 
 
 def _sphinx(site: Site, config: Matter) -> None:
@@ -167,106 +141,95 @@ def _sphinx(site: Site, config: Matter) -> None:
     site.url_style = "html"
 
 
-def _pelican(site: Site, config: Matter) -> None:
-    site.folders = {_folder(config, "path", "content"): ""}
-    site.exclude = _list(config, "ignore_files")
-    site.inherit("*", {"status": config.get("status", "")})  # From DEFAULT_METADATA.
-    site.url_style = "html"
-
-
-def _hexo(site: Site, config: Matter) -> None:
-    site.folders = {_folder(config, "source_dir", "source"): ""}
-    site.exclude = ["_*", "!_posts/", *_list(config, "exclude"), *_list(config, "ignore")]
-    site.inherit("_posts/", {"permalink": config.get("permalink", ":year/:month/:day/:title/")})
-    site.url_style, site.base = "html", config.get("root", "")
-
-
-def _eleventy(site: Site, config: Matter) -> None:
-    site.folders = {_folder(config, "input", "."): ""}
-    site.exclude = ["_data/", f"/{_folder(config, 'output', '_site')}/"]
-    site.exclude += read_rules(site.root / ".eleventyignore").replace("./", "/").splitlines()
-    site.url_style = "slash"
-
-
-def _zola(site: Site, config: Matter) -> None:
-    site.folders, site.static = {"content": ""}, ("static",)
-    for folder in ("content", "static"):  # In Zola's patterns, `*` crosses folders.
-        for glob in _list(config, f"ignored_{folder}"):
-            choices = re.split(r"[{}]", glob.replace("**/", "*"))
-            forms = product(*(each.split(",") for each in choices))
-            site.exclude_expressions += [
-                fnmatch.translate(f"/{folder}/{''.join(form)}") for form in forms
-            ]
-    site.waived = frozenset(["future"])
-    site.url_style, site.base = "slash", urlsplit(config.get("base_url", "")).path
-
-
 def _mdbook(site: Site, config: Matter) -> None:
     """It builds the chapters that its summary links to, and copies what is not Markdown."""
     site.root = (site.root / _folder(config, "book.src", "src")).resolve()
     summary = re.sub(r"(?s)<!--.*?-->", "", read_rules(site.root / "SUMMARY.md"))
-    chapters = map(unquote, re.findall(r"\]\(<?([^()<>\n]+\.md)", summary))
-    site.exclude = ["*.md", *(f"!{each}" for each in _anchored("", chapters))]
+    chapters = re.findall(r'href="([^"]*)"', pyromark.html(summary))
+    names = "|".join(re.escape(unquote(unescape(name)).removeprefix("./")) for name in chapters)
+    site.exclude_expressions = [rf"^/(?!(?:{names})$).*\.md$"]
     searched = below(config, "output.html.search.chapter")
     unsearched = (key.removesuffix(".enable") for key in searched if is_off(searched, key))
-    site.exclude_expressions = [f"(?i)^/{re.escape(name)}(?:/|$)" for name in unsearched]
+    site.exclude_expressions += [f"(?i)^/{re.escape(name)}(?:/|$)" for name in unsearched]
     site.url_style, site.base = "html", config.get("output.html.site-url", "")
+
+
+@dataclass(frozen=True)
+class _Output:
+    """Where a generator that is not read from its sources builds the site."""
+
+    folder: str
+    folder_key: str  # The key of its configuration that moves the folder.
+    base_key: str  # The one that gives the site's address or path.
+    inputs: tuple[str, ...]  # Patterns of the folders that it builds from.
 
 
 @dataclass(frozen=True)
 class _Generator:
     name: str
     configurations: tuple[str, ...]
-    configure: Callable[[Site, Matter], None]
+    reading: Callable[[Site, Matter], None] | _Output
     beside: str = "*"  # What must lie there too, where the configuration's name is a common one.
     says: str = ""  # Or what the configuration must hold.
 
+    def files(self, folder: Path) -> list[Path]:
+        return [file for name in self.configurations for file in sorted(folder.glob(name))]
+
 
 _DATA = ("toml", "yaml", "yml", "json")
-_HUGO = (*(f"hugo.{each}" for each in _DATA), "config/_default/*.*")
+_HUGO = (*(f"hugo.{suffix}" for suffix in _DATA), "config/_default/*.*")
+_DOCUSAURUS = _Output("build", "", "baseurl", ("*docs", "blog", "src", "i18n"))
+_ZOLA = _Output("public", "output_dir", "base_url", ("content",))
+_HEXO = _Output("public", "public_dir", "url", ("source",))
+_PELICAN = _Output("output", "output_path", "siteurl", ("content",))
+_ELEVENTY = _Output("_site", "output", "pathprefix", ("*",))
 _GENERATORS = (
     _Generator("MkDocs", ("mkdocs.yml", "mkdocs.yaml"), _mkdocs),
-    _Generator("Docusaurus", ("docusaurus.config.*",), _docusaurus),
+    _Generator("Docusaurus", ("docusaurus.config.*",), _DOCUSAURUS),
     _Generator("VitePress", (".vitepress/config.*", ".vitepress/config/index.*"), _vitepress),
-    _Generator("Astro", ("astro.config.*",), _astro),
+    _Generator("Astro", ("astro.config.*",), _Output("dist", "outdir", "base", ("src",))),
     _Generator("mdBook", ("book.toml",), _mdbook),
-    _Generator("Zola", ("zola.toml", "config.toml"), _zola, "content", r"(?m)^\s*base_url\s*="),
+    _Generator("Zola", ("zola.toml", "config.toml"), _ZOLA, "content", r"(?m)^\s*base_url\s*="),
     _Generator("Hugo", _HUGO, _hugo, "hugo.*"),
-    _Generator("Hugo", (*(f"config.{each}" for each in _DATA), _HUGO[-1]), _hugo, "content"),
-    _Generator("Hexo", ("_config.yml",), _hexo, "source/_posts"),
+    _Generator("Hugo", (*(f"config.{suffix}" for suffix in _DATA), _HUGO[-1]), _hugo, "content"),
+    _Generator("Hexo", ("_config.yml",), _HEXO, "source/_posts"),
     _Generator("Jekyll", ("_config.yml", "_config.yaml", "_config.toml"), _jekyll),
     _Generator("Sphinx", ("conf.py",), _sphinx, "index.*"),
-    _Generator("Pelican", ("pelicanconf.py",), _pelican),
-    _Generator("Eleventy", (".eleventy.js", "eleventy.config.*"), _eleventy),
+    _Generator("Pelican", ("pelicanconf.py",), _PELICAN),
+    _Generator("Eleventy", (".eleventy.js", "eleventy.config.*"), _ELEVENTY),
 )
-_SIGNS = re.compile(
-    "|".join(
-        fnmatch.translate(name.partition("/")[0])
-        for generator in _GENERATORS
-        for name in generator.configurations
-    )
-)
+_CONFIGURATIONS = {name.partition("/")[0] for one in _GENERATORS for name in one.configurations}
+_ANY_CONFIGURATION = re.compile("|".join(map(fnmatch.translate, _CONFIGURATIONS)))
 
 
 def find_site(source: Path) -> Site:
     """The generator's site that the folder holds or is part of, or else a plain one."""
-    places = [source] if (source / "index.html").exists() else [source / p for p in _USUAL_PLACES]
+    places = (".",) if (source / "index.html").exists() else (*_USUAL_PLACES, *_SPHINX_PLACES)
     for place in places:
-        if site := site_at(place):
+        if site := site_at(source / place):
             return site
-    for inner, place in islice(zip((source, *source.parents), source.parents, strict=False), 4):
-        if (inner / ".git").exists():
-            break
-        if site := site_at(place):
-            between = [each for each in (source, *source.parents) if place in each.parents]
-            # What the build leaves out, such as its own output, is a plain folder once it is named.
-            if not any(site.leaves_out(each, "/") for each in between):
-                return site
-            break
+    if site := _site_above(source):
+        return site
     if root := _web_root(source):
         return Site(root, exclude=_PARTIALS)
-    generator = "Docusaurus" if _looks_like_docusaurus(source) else ""
-    return Site(source, generator, exclude=_PARTIALS, includes=[source, source / "_includes"])
+    return Site(source, exclude=_PARTIALS, includes=[source, source / "_includes"])
+
+
+def _site_above(source: Path) -> Site | None:
+    """What a build leaves out, such as its own output, is a plain folder once it is named."""
+    between = [source]
+    for folder in islice(source.parents, 4):
+        if (between[-1] / ".git").exists():
+            break
+        if (generator := generator_at(folder)) and (site := site_at(folder)):
+            if not isinstance(generator.reading, _Output):
+                return None if any(site.leaves_out(path, "/") for path in between) else site
+            is_input = any(map(between[-1].match, generator.reading.inputs))
+            is_output = source.is_relative_to(site.root) or site.root.is_relative_to(source)
+            site.unbuilt = generator.name  # Even if it is built, that lies outside the source.
+            return site if is_input and not is_output else None
+        between.append(folder)
+    return None
 
 
 def _web_root(source: Path) -> Path | None:
@@ -274,53 +237,46 @@ def _web_root(source: Path) -> Path | None:
     if (source / ".git").exists() and not any(source.glob("index.*")):
         gate = FolderRules.at(source, Site(source))
         for folder in (source / name for name in _WEB_ROOTS):
-            is_a_site = any(
-                (folder / name).exists() for name in ("index.html", "CNAME", ".nojekyll")
-            )
-            if is_a_site and not gate.refuses(folder, is_folder=True):
+            signs = (folder / name for name in ("index.html", "CNAME", ".nojekyll"))
+            if any(map(Path.exists, signs)) and not gate.refuses(folder, is_folder=True):
                 return folder
     return None
 
 
-def _looks_like_docusaurus(folder: Path) -> bool:
-    """Its `docs` may have been copied without the configuration, and its links are peculiar."""
-    files = islice(chain(folder.glob("*.md*"), folder.glob("*/*.md*")), 30)
-    heads = (_head(file) for file in files)
-    return any(folder.glob("*/_category_.*")) or any(map(_DOCUSAURUS_KEY.match, heads))
-
-
-def _head(file: Path) -> bytes:
-    with suppress(OSError), file.open("rb") if file.is_file() else io.BytesIO() as opened:
-        return opened.read(500)
-    return b""
-
-
 def generator_at(folder: Path) -> _Generator | None:
     names = os.listdir(folder) if folder.is_dir() and os.access(folder, os.R_OK) else ()
-    for generator in _GENERATORS if any(map(_SIGNS.match, names)) else ():
-        files = _configurations(generator, folder)
+    for generator in _GENERATORS if any(map(_ANY_CONFIGURATION.match, names)) else ():
+        files = generator.files(folder)
         fits = files and any(folder.glob(generator.beside))
         if fits and (not generator.says or re.search(generator.says, read_rules(files[0]))):
             return generator
     return None
 
 
-def _configurations(generator: _Generator, folder: Path) -> list[Path]:
-    return [file for name in generator.configurations for file in sorted(folder.glob(name))]
-
-
 def site_at(folder: Path) -> Site | None:
     if not (generator := generator_at(folder)):
         return None
-    site, files = Site(folder, generator.name), _configurations(generator, folder)
+    files = generator.files(folder)
     config = {key: value for file in files for key, value in read_config(file).items()}
+    if isinstance(generator.reading, _Output):
+        return _built_site(folder, generator.name, generator.reading, config)
+    site = Site(folder, generator.name, waived=frozenset(["future"]))  # Most builds ignore dates.
     try:
-        generator.configure(site, config)
+        generator.reading(site, config)
         site.includes = [site.root / "_includes", site.root, folder]
-        site.includes += [site.root / each for each in site.folders]
+        site.includes += [site.root / name for name in site.folders]
         site.includes += [folder / value for key, value in config.items() if "base_path" in key]
         GitIgnoreSpec.from_lines(site.exclude)
         list(map(re.compile, site.exclude_expressions))
     except (ValueError, re.error) as exc:
         raise broken(files[0], exc) from exc
     return site
+
+
+def _built_site(folder: Path, name: str, output: _Output, config: Matter) -> Site:
+    root = Path(os.path.normpath(folder / _folder(config, output.folder_key, output.folder)))
+    if (root / "client").is_dir() and (root / "server").is_dir():  # Astro, with a server.
+        root /= "client"
+    is_there = folder in root.parents and any(root.rglob("*.html"))
+    base = urlsplit(config.get(output.base_key, "")).path
+    return Site(root, base=base, is_built=True, unbuilt="" if is_there else name)

@@ -48,6 +48,7 @@ class Includes:
 
     is_concealed: Callable[[Path], bool]
     bases: list[Path]  # Where a file is sought, after the including file's own folder.
+    content_type: str = ""
     warnings: list[str] = field(default_factory=list)
     _files: int = 0
     _characters: int = 0
@@ -80,7 +81,7 @@ class Includes:
             file = self._find(name.strip(), chain)
             lines = re.sub(r"^:\d+$", r"\g<0>\g<0>", tag.get("lines", ""))  # One number, one line.
             selector = lines + tag.get("part", "") + tag.get("arguments", "")
-            text = _part(to_text(file.read_bytes()), selector)
+            text = _part(to_text(file.read_bytes(), self.content_type), selector)
         except (Unreadable, OSError, ValueError) as exc:
             self.warnings.append(
                 f"It includes {name[:200]}, which {getattr(exc, 'strerror', exc)}."

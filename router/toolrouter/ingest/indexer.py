@@ -109,7 +109,7 @@ class Indexer:
         try:
             reports = await _in_background(lambda: self._library.refresh(recent))
         except Exception as exc:
-            log.error("The refresh failed: %s", exc, exc_info=not isinstance(exc, ToolrouterError))
+            log.error("The refresh failed: %r", exc, exc_info=not isinstance(exc, ToolrouterError))
             ok = False
         else:
             for report in reports:
@@ -174,7 +174,7 @@ class Indexer:
         sources = self._library.sources()
         reports = [report for report in self._library.ledger.reports() if report.source in sources]
         made_good = max((report.finished for report in reports), default=0) >= self._failed_at
-        return self._knowledge.pending(), not (made_good and all(each.ok for each in reports))
+        return self._knowledge.pending(), not (made_good and all(report.ok for report in reports))
 
     def _embed(self) -> None:
         if sys.platform == "linux":  # Elsewhere this would slow the whole process.
@@ -206,5 +206,7 @@ def _log(report: Report) -> None:
         log.warning("Skipped: %r %s.", page, reason)
     if len(report.failed) > _NAMED:
         log.warning("`toolrouter index` names all %d pages that failed.", len(report.failed))
+    for name, warning in report.warnings[:_NAMED]:
+        log.warning("%r: %s", name, warning)
     if report.problem:
         log.error("Could not refresh %s. %s", report.source, report.problem)

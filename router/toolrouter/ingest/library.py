@@ -1,6 +1,7 @@
 """All the sources of one index: which they are, and refreshing them together."""
 
 import logging
+import shlex
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -20,10 +21,12 @@ from toolrouter.ingest.refresh import Refresh
 from toolrouter.ingest.reports import Report, ReportBook
 from toolrouter.ingest.sources import is_same, outcomes
 from toolrouter.ingest.threads import Stopped
+from toolrouter.ingest.typos import check_patterns
 from toolrouter.knowledge import Knowledge
 from toolrouter.locations import is_address, locate
+from toolrouter.patterns import matches, paths_of
 from toolrouter.store import Store
-from toolrouter.visibility import DEMO, PUT
+from toolrouter.visibility import DEMO, PUT, Rules
 
 log = logging.getLogger(__name__)
 _INTERRUPTED = "The refresh was interrupted. The earlier content stays in service."
@@ -58,12 +61,10 @@ class Library:
             if options != before.get(source):
                 self.ledger.remember(source, options)
                 self._altered.add(source)
-            if unstated := {*options.get("exclude", ())} - {*self._settings.exclude}:
-                log.info(
-                    "%s excludes %s. To publish one: toolrouter index --lift PATTERN",
-                    source,
-                    ", ".join(sorted(unstated)),
-                )
+            for key in ("exclude", "include"):
+                if unstated := {*options.get(key, ())} - {*getattr(self._settings, key)}:
+                    advice = "To take one back: toolrouter index --lift PATTERN"
+                    log.info("%s %ss %s. %s", source, key, ", ".join(sorted(unstated)), advice)
         for old in before.keys() - self.chosen.keys():
             # A folder that only has a new name keeps its pages, vectors and withdrawals.
             if new := next((source for source in self.chosen if is_same(old, source)), None):
@@ -148,11 +149,31 @@ class Library:
         for source in self.ledger.unfinished().keys() & set(sources) - {DEMO}:
             log.warning("The last refresh of %s was interrupted. Starting over.", source)
         reports = [self._refresh(source) for source in sources if self._is_due(source, recent)]
+        # A pattern that seemed mistyped in one source may have been meant for a later one.
+        matched = self._matched_patterns()
+        for number, report in enumerate(reports):
+            if matched & report.mistyped.keys():
+                reports[number] = self._refresh(report.source)
+                reports[number].added += report.added
         sources = self.sources()  # Another process may have removed one meanwhile.
         dropped, self._dropped = self._dropped + self._drop_all_but(sources), []
         self.ledger.keep_only(sources)
         self._drop_superseded_puts()
+        for report in reports:
+            rules = self.knowledge.visibility.rules(report.source)
+            unmatched = {*rules.exclude, *rules.include} - matched if report.ok else set()
+            report.warnings += [
+                (text, "This pattern matches nothing.") for text in sorted(unmatched)
+            ]
+            if unmatched:
+                self.ledger.record(report)
         return reports + [report for report in dropped if report.source != DEMO]
+
+    def _matched_patterns(self) -> set[str]:
+        matched = {pattern for report in self.ledger.reports() for pattern in report.matched}
+        put = [path for url in self.knowledge.stamps(PUT) for path in paths_of(url, url)]
+        exclude = self.knowledge.visibility.rules(PUT).exclude
+        return matched | {pattern for pattern in exclude if matches([pattern], put, True)}
 
     def _is_due(self, source: str, recent: float) -> bool:
         if not is_address(source) or source in self._altered or source in self.ledger.unfinished():
@@ -162,14 +183,16 @@ class Library:
 
     def _refresh(self, source: str) -> Report:
         report, settings = Report(source), self.settings_of(source)
+        rules = self.knowledge.visibility.rules(source)
         excluded: list[str] = []
         try:
             self.ledger.begin(source)
             self._altered.discard(source)
-            excluded = self._drop_excluded(source)
+            excluded = self._drop_excluded(source, rules)
             refresh = Refresh(report, self.knowledge)
             found = outcomes(source, settings, refresh.known, self.stop)
             found = self.edits.apply(source, found, refresh.known, settings)
+            found = check_patterns(found, rules, self._matched_patterns(), report)
             refresh.run(self._watch(source, found), self.on_stored)
             self.knowledge.purge()  # Of the earlier words of pages that changed, or were put.
         except ToolrouterError as exc:
@@ -181,6 +204,13 @@ class Library:
             )
         if report.problem and source in self.knowledge.sources():
             report.problem += " The earlier content stays in service."
+        for pattern, page in report.mistyped.items():
+            flag = "--exclude" if pattern in rules.exclude else "--include"
+            report.is_refused = True
+            report.problem = (
+                f"The pattern `{pattern}` matches nothing, and nearly matches {page}. Correct it: "
+                f"toolrouter index {flag} RIGHT_PATTERN --lift {shlex.quote(pattern)}"
+            )
         report.removed = sorted([*report.removed, *excluded])
         report.finished = time.time()
         try:
@@ -199,9 +229,8 @@ class Library:
         if self.stop.is_set():
             raise Stopped
 
-    def _drop_excluded(self, source: str) -> list[str]:
+    def _drop_excluded(self, source: str, rules: Rules) -> list[str]:
         """Nobody sees them already. This erases them, even if the source is out of reach."""
-        rules = self.knowledge.visibility.rules(source)
         rows = self.store.db.execute("SELECT page, url FROM pages WHERE source = ?", [source])
         excluded = [page for page, url in rows if rules.refusal(page, url)]
         self.knowledge.update(source, [], excluded)

@@ -12,7 +12,6 @@ from toolrouter.ingest.site import Site
 
 _INDEXES = {"index", "_index", "readme"}
 _DATED = re.compile(r"(\d{4})-(\d\d)-(\d\d)-")
-_NUMBERED = re.compile(r"(?:^|(?<=/))\d+\s*[-_.]+\s*(?=[^-_.\s\d])")
 _ENDINGS = {"bare": "", "slash": "/", "html": ".html"}
 
 
@@ -20,11 +19,13 @@ def link(file: Path, source: Path, site: Site, matter: Matter, settings: Setting
     """`public_url` is the address of the source, or of the whole site if the source holds it."""
     name = site.name_of(file)
     folder = site.folder_of(name) or ""
-    start, prefix, top = site.base, site.folders.get(folder, ""), site.root / folder
+    prefix, top = site.folders.get(folder, ""), site.root / folder
     if settings.public_url:
-        start = settings.public_url
+        start = f"{settings.public_url.rstrip('/')}/{quote(site.mount)}"
         if source.is_relative_to(top):
             top, prefix = source, ""
+    else:
+        start = site.base if site.base.strip("/") else f"/{quote(site.mount)}"
     path = file.relative_to(top).as_posix()
     style = site.url_style if settings.url_style == "auto" else settings.url_style
     is_copied = folder in site.static or (
@@ -42,46 +43,33 @@ def link(file: Path, source: Path, site: Site, matter: Matter, settings: Setting
 
 def _page_path(file: PurePosixPath, prefix: str, site: Site, matter: Matter, style: str) -> str:
     is_html = kind_of(file.name) == "html"
-    folder, name, slug = str(file).removesuffix(file.name), file.stem, matter.get("slug", "")
+    folder, name = str(file).removesuffix(file.name), file.stem
     if (language := site.variables.get(f"prefix.{name.rpartition('.')[2].lower()}")) is not None:
         prefix, name = language, name.rpartition(".")[0]  # Hugo's `about.zh.md`.
-    if site.generator == "Zola":
-        if "path" in matter:
-            return f"{matter['path']}/"
-        name = name if name == "_index" else re.sub(r"[\W_]+", "-", _DATED.sub("", name))
-    if pattern := first(matter, "permalink", "url") or matter.get("permalinks", "") * (
-        name != "_index"
-    ):
-        path = _filled(pattern, folder, name, matter)
-        if ":" not in path:
+    section_pattern = "" if name == "_index" else matter.get("permalinks", "")
+    if pattern := first(matter, "permalink", "url") or section_pattern:
+        path = _fill_permalink(pattern, folder, name, matter)
+        if not re.search("[:{]", path):  # Or it holds a placeholder that we cannot fill.
             return path.removesuffix("index.html")
-    if (dated := _DATED.match(name)) and ("_posts/" in folder or prefix == "blog"):
-        folder, name = (
-            "{}{}/{}/{}/".format(folder.partition("_posts/")[0], *dated.groups()),
-            name[11:],
-        )
-    is_index = name.lower() in (
-        ("index",) if is_html or site.generator == "VitePress" else _INDEXES
-    )
-    if site.generator == "Docusaurus":
-        is_index |= _NUMBERED.sub("", name) == _NUMBERED.sub("", file.parent.name)
-        folder, name = _NUMBERED.sub("", folder), matter.get("id") or _NUMBERED.sub("", name)
-    if site.generator in ("MkDocs", "VitePress", "Sphinx", "Jekyll", "mdBook"):
-        slug = ""
-    if is_index and slug and folder:
-        folder = folder.removesuffix(f"{file.parent.name}/")  # The slug renames the folder.
-    elif is_index:
-        name = slug = ""
+    if "_posts/" in folder and (dated := _DATED.match(name)):
+        folder = folder.partition("_posts/")[0] + "/".join(dated.groups()) + "/"
+        name = name[dated.end() :]
+    indexes = {"index"} if is_html or site.generator == "VitePress" else _INDEXES
+    slug = matter.get("slug", "") if site.generator in ("", "Hugo") else ""
+    if name.lower() in indexes:
+        if slug and folder:
+            folder = folder.removesuffix(f"{file.parent.name}/")  # The slug renames the folder.
+        else:
+            name = slug = ""
     if slug:
-        is_whole = slug[0] == "/" or site.generator == "Astro"
-        folder, name = "" if is_whole else folder, slug.strip("/")
+        folder, name = "" if slug.startswith("/") else folder, slug.strip("/")
     ending = (file.suffix if is_html else "") if style == "auto" else _ENDINGS[style]
     path = f"{prefix}/{folder}{name and name + ending}"
-    return path.lower().replace(" ", "-") if site.generator in ("Hugo", "Astro", "Zola") else path
+    return path.lower().replace(" ", "-") if site.generator == "Hugo" else path
 
 
-def _filled(pattern: str, folder: str, name: str, matter: Matter) -> str:
-    """A permalink's placeholders, as Jekyll, Hexo and Hugo name them."""
+def _fill_permalink(pattern: str, folder: str, name: str, matter: Matter) -> str:
+    """A permalink's placeholders, as Jekyll and Hugo name them."""
     if name == "index" and "permalinks" in matter:
         name = PurePosixPath(folder).name
     year, month, day = (iso_date(stated_date(matter)) or iso_date(name) or "--").split("-")

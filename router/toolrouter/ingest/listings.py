@@ -3,8 +3,9 @@
 import io
 import re
 from dataclasses import dataclass, field
-from xml.parsers import expat
 from xml.sax import SAXParseException
+
+from lxml import etree
 
 from toolrouter.decoding import decode
 from toolrouter.ingest import llms
@@ -24,7 +25,6 @@ class Listing:
     is_feed: bool
     pages: list[str] = field(default_factory=list)
     sitemaps: list[str] = field(default_factory=list)
-    lastmod: dict[str, str] = field(default_factory=dict)  # By page.
     twins: dict[str, str] = field(default_factory=dict)  # In Markdown, by `llms.key_of`.
     is_cut: bool = False
 
@@ -34,10 +34,8 @@ def read_listing(reply: Reply) -> Listing | None:
     body = unpack(reply.body, MOST_BYTES) if reply.body.startswith(b"\x1f\x8b") else reply.body
     content_type = reply.headers.get("content-type", "")
     if reply.address.endswith(("/llms.txt", "/llms-full.txt")) and "html" not in content_type:
-        return llms_listing(decode(body, content_type), reply.address)
+        return llms_listing(body.decode("utf-8-sig", "replace"), reply.address)
     start = decode(body[:4000], content_type)
-    if "<!ENTITY" in start and "xml" in content_type and "xhtml" not in content_type:
-        raise Unreadable("declares XML entities, which no sitemap or feed needs")
     if "html" not in content_type and _ADDRESSES.fullmatch(start.rpartition("\n")[0] or start):
         lines = decode(body, content_type).split(maxsplit=MOST_ENTRIES)
         return Listing(is_feed=False, pages=lines[:MOST_ENTRIES], is_cut=bool(lines[MOST_ENTRIES:]))
@@ -46,12 +44,10 @@ def read_listing(reply: Reply) -> Listing | None:
         return None
     if root[1] in _FEEDS:
         return _feed(body, reply)
-    listing = Listing(is_feed=False)
     try:
-        _collect(decode(body, content_type).lstrip(), listing)
-    except expat.ExpatError as exc:
-        raise Unreadable(f"is not valid XML ({exc})") from exc
-    return listing
+        return _sitemap(body)
+    except etree.XMLSyntaxError as exc:
+        raise Unreadable(f"is not valid XML ({exc.msg})") from exc
 
 
 def llms_listing(text: str, address: str) -> Listing | None:
@@ -76,36 +72,14 @@ def _feed(body: bytes, reply: Reply) -> Listing:
     return Listing(is_feed=True, pages=list(filter(None, links)))
 
 
-def _collect(xml: str, listing: Listing) -> None:
-    """Streams through the text, since the tree of a full sitemap takes hundreds of megabytes."""
-    path: list[str] = []
-    text: list[str] = []
-    entry: dict[str, str] = {}
-
-    def opened(name: str, attributes: dict[str, str]) -> None:
-        path.append(name.rpartition(":")[2])
-        text.clear()
-        if len(path) > 100:
-            raise Unreadable("is nested too deeply")
-
-    def closed(name: str) -> None:
-        if path[-2:] in (["url", "loc"], ["url", "lastmod"]):
-            entry[path[-1]] = "".join(text).strip()
-        elif path[-1] == "url":
-            listing.lastmod[entry.pop("loc", "")] = entry.pop("lastmod", "")[:40]
-        if path[-2:] == ["url", "loc"]:
-            add(listing.pages, "".join(text))
-        elif path[-2:] == ["sitemap", "loc"]:
-            add(listing.sitemaps, "".join(text))
-        path.pop()
-
-    def add(addresses: list[str], address: str) -> None:
-        listing.is_cut |= len(addresses) == MOST_ENTRIES
-        if address.strip() and len(addresses) < MOST_ENTRIES:
-            addresses.append(address.strip())
-
-    parser = expat.ParserCreate()
-    parser.buffer_text = True
-    parser.StartElementHandler, parser.EndElementHandler = opened, closed
-    parser.CharacterDataHandler = text.append
-    parser.Parse(xml, True)
+def _sitemap(body: bytes) -> Listing:
+    """Streams through it, since the tree of a full sitemap takes hundreds of megabytes."""
+    listing, file = Listing(is_feed=False), io.BytesIO(body.lstrip())
+    for _, entry in etree.iterparse(file, tag=("{*}url", "{*}sitemap"), resolve_entities=False):
+        addresses = listing.pages if entry.tag.endswith("url") else listing.sitemaps
+        if len(addresses) == MOST_ENTRIES:
+            listing.is_cut = True
+            break
+        addresses += filter(None, [entry.findtext("{*}loc", "").strip()])
+        entry.clear()
+    return listing

@@ -70,7 +70,6 @@ def _docutils(text: str) -> str:
 # How a heading's text becomes its anchor, and what comes before the number of a repeated one.
 _SLUGS = {
     "MkDocs": (_python_markdown, "_"),
-    "Pelican": (_python_markdown, "_"),
     "VitePress": (_vitepress, "-"),
     "Sphinx": (_docutils, ""),
 }

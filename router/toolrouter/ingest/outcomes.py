@@ -9,8 +9,11 @@ from toolrouter.events import Json
 from toolrouter.knowledge.pages import Page, Section
 
 # Part of every stamp. Raise it when extraction improves, and every page is read again.
-EDITION = 5
+EDITION = 6
 LOGIN = "asks for a login"
+FORBIDDEN = "is forbidden by robots.txt"
+NO_FILE = "The file no longer exists. Restore it, or remove it from the sources."
+OUT_OF_MEMORY = "does not fit in memory; split it"
 
 
 @dataclass
@@ -51,6 +54,7 @@ class Document:
 class Unchanged:
     page: str
     stamp: Json
+    url: str = ""  # A file's link.
 
 
 @dataclass
@@ -59,6 +63,7 @@ class Failed:
     reason: str
     temporary: bool = True  # Then its earlier content stays, for a time.
     outdated: bool = False  # It has changed, so its earlier content may be wrong.
+    emptied: bool = False  # Its text may have been deleted, which the next refresh will confirm.
 
 
 @dataclass
@@ -68,6 +73,7 @@ class Skipped:
     page: str
     reason: str
     suspicious: bool = False  # A run of these is an outage.
+    url: str = ""  # A file's link.
 
 
 @dataclass

@@ -20,7 +20,6 @@ from toolrouter.ingest.dates import has_come
 from toolrouter.ingest.front_matter import Matter, below, first, is_off, is_on
 from toolrouter.ingest.site import Site, broken, patterns, read_rules
 
-AGENT = "toolrouter"  # The name by which robots.txt addresses us.
 NAME_IT = "name it as a source to take it in"
 _NO_PAGES = GitIgnoreSpec.from_lines(
     [

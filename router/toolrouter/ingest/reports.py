@@ -13,7 +13,7 @@ class Report:
     source: str
     finished: float = 0.0  # Seconds since the epoch.
     problem: str = ""  # Why the refresh failed as a whole.
-    is_refused: bool = False  # Whether the problem is a file of rules that cannot be read.
+    is_refused: bool = False  # Whether the problem lies in the settings or in a file of rules.
     added: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
@@ -21,6 +21,9 @@ class Report:
     failed: list[tuple[str, str]] = field(default_factory=list)  # Each page, with its reason.
     left_out: list[tuple[str, str]] = field(default_factory=list)  # On purpose.
     dead_links: list[str] = field(default_factory=list)
+    warnings: list[tuple[str, str]] = field(default_factory=list)  # Of pages and of patterns.
+    matched: list[str] = field(default_factory=list)  # Patterns that have ever matched a page.
+    mistyped: dict[str, str] = field(default_factory=dict)  # Others, each with its near miss.
 
     @property
     def ok(self) -> bool:
@@ -43,8 +46,8 @@ class ReportBook:
         rows = self._store.db.execute("SELECT report FROM refreshes WHERE report != '' ORDER BY 1")
         reports = [Report(**orjson.loads(report)) for (report,) in rows]
         for report in reports:
-            report.failed = [(page, reason) for page, reason in report.failed]
-            report.left_out = [(page, reason) for page, reason in report.left_out]
+            for pairs in (report.failed, report.left_out, report.warnings):
+                pairs[:] = [(page, reason) for page, reason in pairs]
         return reports
 
     def report_of(self, source: str) -> Report:

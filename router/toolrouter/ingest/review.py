@@ -19,6 +19,7 @@ def warnings_about(page: Page) -> list[str]:
         and len(page.sections) == 1,
         "It shows markup that was not understood.": _MARKUP.search(re.sub(f"(?m){CODE}", "", text)),
         "Some characters could not be read. Save it as UTF-8.": "\ufffd" in text,
+        "A table has icons whose meaning is unknown. Give each an `aria-label`.": "[icon]" in text,
         "Only visitors who are signed in get it.": page.private,
     }
-    return [*page.stamp.get("warnings", ()), *(each for each, holds in checks.items() if holds)]
+    return [*page.stamp.get("warnings", ()), *filter(checks.get, checks)]

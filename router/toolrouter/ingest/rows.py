@@ -18,7 +18,6 @@ _NAME = re.compile(r"(?i)(?:\w+[ _])?(?:name|title)|product|item|model|\w*(?:名
 _LINK = re.compile(r"(?:https?://|/(?!/))[^\s<>]+")
 _HYPERLINK = re.compile(r"(?s)\[(.*)\]\((\S+)\)")  # How a spreadsheet's linked cell arrives.
 _PICTURE = re.compile(r"(?i)\.(?:png|jpe?g|gif|webp|avif|svg)\b")
-_EMAIL = re.compile(r"[\w.+-]{1,64}@[\w-]+\.\w+")
 
 
 def read_catalogue(rows: list[Row]) -> Document:
@@ -37,10 +36,7 @@ def read_catalogue(rows: list[Row]) -> Document:
     if body and not body[-1][0] and all(map(VALUE.fullmatch, filled(body[-1]))):
         body.pop()  # Sums with no label.
     sections = [_section(header, row, key, group) for group, row in with_sections(body, key)]
-    document = Document("", [section for section in sections if section.text])
-    addresses = _EMAIL.findall(" ".join(cell for row in body for cell in row if "@" in cell))
-    document.lists_people = len(set(addresses)) * 2 > len(body)
-    return document
+    return Document("", [section for section in sections if section.text])
 
 
 def _names_items(row: Row) -> bool:

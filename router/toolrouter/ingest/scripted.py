@@ -1,18 +1,19 @@
 """Reading a page that is empty without JavaScript: from its Markdown, or else in a browser."""
 
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache, partial
 
 from toolrouter.config import Settings
 from toolrouter.ingest import llms
-from toolrouter.ingest.addresses import is_same_site, resolve, route, split
+from toolrouter.ingest.addresses import Scope, is_same_site, resolve, route, split
 from toolrouter.ingest.browser import Browser, what_is_missing
 from toolrouter.ingest.fetch import Fetcher, Reply
-from toolrouter.ingest.formats import read_document, to_text
+from toolrouter.ingest.formats import UTF8, read_document, to_text
 from toolrouter.ingest.listings import MOST_BYTES, Listing, llms_listing
 from toolrouter.ingest.outcomes import Document, Unreadable
 
 EMPTY = "is empty without JavaScript"
+_CACHED_SHEETS = 100
 
 
 class Scripted:
@@ -22,7 +23,13 @@ class Scripted:
         self._fetcher, self._is_off = fetcher, settings.render == "off"
         self._browser = Browser(fetcher)
         self.listing = cache(self._read_listing)
+        self._sheets = lru_cache(_CACHED_SHEETS)(self._text_at)
         self._full_texts = cache(self._read_full_texts)
+
+    def style_sheet(self, page: str, href: str) -> str:
+        """The text of one of the site's own style sheets, which may hide parts of the page."""
+        address = Scope(split(page)[0]).admit(resolve(page, href))
+        return self._sheets(address) if address else ""
 
     def close(self) -> None:
         self._browser.close()
@@ -31,7 +38,7 @@ class Scripted:
         """Raises `Unreadable`."""
         address = reply.address
         if "#" not in address and (markdown := self._markdown(address, shell)):
-            document = read_document(markdown.encode(), "markdown", address)
+            document = read_document(markdown.encode(), "markdown", address, UTF8)
             document.links = shell.links + list(map(llms.page_of, document.links))
             document.title, document.facts = document.title or shell.title, shell.facts
             document.name, document.canonical = shell.name, shell.canonical
@@ -41,7 +48,8 @@ class Scripted:
         if missing := what_is_missing():
             raise Unreadable(f"{EMPTY}; to read it, {missing}")
         arrived, html = self._browser.render(reply)
-        document = read_document(html.encode(errors="replace"), "html", address)
+        load_style = partial(self.style_sheet, address)
+        document = read_document(html.encode(errors="replace"), "html", address, UTF8, load_style)
         document.name, document.is_rendered = shell.name, True
         document.redirect = arrived if route(address, arrived) != address else ""
         if not (document.sections or document.redirect or document.unlisted or document.links):
@@ -71,8 +79,9 @@ class Scripted:
     def _text_at(self, address: str) -> str:
         """Nothing if there is none. Such a site may answer every address with its empty page."""
         with suppress(Unreadable):
-            if self._fetcher.allows(address):
+            if self._fetcher.allows(address) and not self._fetcher.credentials.may_act(address):
                 reply = self._fetcher.follow(address, MOST_BYTES)
                 content_type = reply.headers.get("content-type", "")
-                return "" if "html" in content_type else to_text(reply.body, content_type)
+                if "html" not in content_type:
+                    return to_text(reply.body, content_type if "charset" in content_type else UTF8)
         return ""

@@ -10,11 +10,13 @@ from pathlib import Path
 import orjson
 import yaml
 from pathspec import GitIgnoreSpec
+from protego import Protego
 
 from toolrouter.decoding import decode
 from toolrouter.errors import SettingsError
 from toolrouter.ingest.front_matter import Matter, below, first, flatten
 
+AGENT = "toolrouter"  # The name by which robots.txt addresses us.
 _VALUE = re.compile(
     r"""\b(\w+)["']? *[:=]\s*(\[(?:"[^"]*"|'[^']*'|[^\[\]"'])*+\]|"[^"\n]*"|'[^'\n]*'|\w+)"""
 )
@@ -37,6 +39,16 @@ class Site:
     url_style: str = "auto"
     includes: list[Path] = field(default_factory=list)  # Where included files are sought.
     base: str = ""  # The path at which the site is published.
+    mount: str = ""  # Its folder, if it lies within another site.
+    is_built: bool = False  # `root` is a generator's output, and all that is read.
+    unbuilt: str = ""  # The generator's name, if that output is missing.
+
+    @cached_property
+    def robots(self) -> Protego:
+        """One that forbids everything guards a staging copy, and says nothing of the pages."""
+        files = [self.root / folder / "robots.txt" for folder in (*self.static, *self.folders)]
+        rules = Protego.parse("\n".join(map(read_rules, files)))
+        return rules if rules.can_fetch("/", AGENT) else Protego.parse("")
 
     @cached_property
     def _excluded(self) -> GitIgnoreSpec:
@@ -47,25 +59,33 @@ class Site:
 
     def folder_of(self, name: str) -> str | None:
         """The innermost published folder that holds it."""
-        holders = [each for each in (*self.folders, *self.static) if _holds(each, name)]
+        folders = (*self.folders, *self.static)
+        holders = [
+            folder for folder in folders if not folder or f"{name}/".startswith(f"{folder}/")
+        ]
         return max(holders, key=len, default=None)
 
     def leads_to_pages(self, folder: Path) -> bool:
         own = (*self.folders, *self.static)
-        return any((self.root / each).is_relative_to(folder) for each in own)
+        return any((self.root / name).is_relative_to(folder) for name in own)
 
     def leaves_out(self, path: Path, slash: str) -> str:
         name = self.name_of(path) if path.is_relative_to(self.root) else ".."
         if slash and self.leads_to_pages(path):
             return ""
         folder = None if name == ".." else self.folder_of(name)
-        is_matched = any(re.search(each, f"/{name}") for each in self.exclude_expressions)
+        is_matched = any(re.search(regex, f"/{name}") for regex in self.exclude_expressions)
         is_excluded = folder not in self.static and self._excluded.match_file(name + slash)
         if name == ".." and not self.generator:
             return f"lies outside {self.root.name}/, which holds the site"
         if folder is None or is_matched or is_excluded:
             return f"is not published by {self.generator}" if self.generator else "is a partial"
         return ""
+
+    def waived_for(self, path: Path) -> frozenset[str]:
+        """Jekyll holds back the future posts of its collections, and builds any other page."""
+        is_page = self.generator == "Jekyll" and not re.search("(?:^|/)_", self.name_of(path))
+        return self.waived | {"future"} if is_page else self.waived
 
     def inherit(self, pattern: str, matter: Matter, *exceptions: str) -> None:
         self.defaults.append(
@@ -83,14 +103,10 @@ class Site:
         for table in tables(cascade) or [cascade]:
             if target := first(table, "_target.path", "target.path").lstrip("/"):
                 for content in self.folders:
-                    for each in (target, f"{target}.*"):
-                        self.inherit(f"/{content}/{each}", table)
+                    for name in (target, f"{target}.*"):
+                        self.inherit(f"/{content}/{name}", table)
             elif table:
                 self.inherit(names if folder == "." else f"/{folder}/**/{names}", table)
-
-
-def _holds(folder: str, name: str) -> bool:
-    return not folder or f"{name}/".startswith(f"{folder}/")
 
 
 def tables(matter: Matter) -> list[Matter]:
@@ -129,7 +145,7 @@ def _lines(value: object) -> object:
 def _values_in_code(text: str) -> dict[str, str | list[str]]:
     values: dict[str, str | list[str]] = {}
     for key, value in _VALUE.findall(re.sub(r"(?m)(?:^|\s)(?://|#) .*|^\s*(?://|#).*", "", text)):
-        strings = [each[1:-1] for each in re.findall(r""""[^"]*"|'[^']*'""", value)]
+        strings = [quoted[1:-1] for quoted in re.findall(r""""[^"]*"|'[^']*'""", value)]
         if value[0] == "[":
             values[key] = [*values.get(key, []), *strings]
         elif strings or value.lower() in ("true", "false"):
@@ -138,13 +154,13 @@ def _values_in_code(text: str) -> dict[str, str | list[str]]:
 
 
 def read_rules(file: Path) -> str:
-    """The text of a file that says what is public, or nothing if there is none."""
+    """The text of an ignore file or a configuration, in UTF-8 as its tool reads it, or nothing."""
     try:
-        text = decode(file.read_bytes()) if file.is_file() else ""
+        text = decode(file.read_bytes(), "text/plain; charset=utf-8") if file.is_file() else ""
     except OSError as exc:
         raise broken(file, exc.strerror) from exc
     if "\0" in text:
-        raise broken(file, "it is not text")
+        raise broken(file, "it is not text; save it as UTF-8")
     return re.sub("\r\n?", "\n", text)
 
 

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from toolrouter.ingest.grid import (
 from toolrouter.ingest.markdown import read_fragment
 from toolrouter.ingest.outcomes import Document, Unreadable
 from toolrouter.ingest.outline import one_line
+from toolrouter.ingest.people import rows_list_people
 from toolrouter.ingest.rows import read_catalogue
 from toolrouter.knowledge.pages import Section
 
@@ -93,7 +95,8 @@ def read_sheets(sheets: dict[str, list[Row]]) -> Document:
 
 def _read_rows(rows: list[Row]) -> Document:
     if faq := _by_header(rows[:TOP_ROWS]) or _by_question_marks(rows[:TOP_ROWS]):
-        return _read_faq(_from_header(rows, max(faq.header, 0)), faq)
+        table = _from_header(rows, max(faq.header, 0))
+        return replace(_read_faq(table, faq), lists_people=rows_list_people(table))
     if (top := find_header(rows)) is None:
         raise Unreadable("has only one column; part the cells by commas")
     names = [cell.strip().lower() for cell in rows[top]]
@@ -103,7 +106,8 @@ def _read_rows(rows: list[Row]) -> Document:
             f"has the columns {columns}, and it is unclear which holds the questions and "
             'which the answers; name one "question" and one "answer"'
         )
-    return read_catalogue(_from_header(rows, top))
+    table = _from_header(rows, top)
+    return replace(read_catalogue(table), lists_people=rows_list_people(table))
 
 
 def _from_header(rows: list[Row], top: int) -> list[Row]:

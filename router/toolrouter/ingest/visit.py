@@ -4,18 +4,20 @@ import base64
 import re
 import zlib
 from dataclasses import dataclass, field, replace
+from functools import partial
 from urllib.parse import unquote, urlsplit
 
 from toolrouter.events import Json
 from toolrouter.ingest.addresses import is_same_site, resolve, route
 from toolrouter.ingest.fetch import Reply
-from toolrouter.ingest.formats import kind_of, read_document
+from toolrouter.ingest.formats import encoding_warnings, kind_of, read_document
 from toolrouter.ingest.frontier import gist
 from toolrouter.ingest.html import obey
 from toolrouter.ingest.llms import key_of, page_of
 from toolrouter.ingest.outcomes import (
     EDITION,
     LOGIN,
+    OUT_OF_MEMORY,
     Document,
     Failed,
     Gone,
@@ -25,8 +27,8 @@ from toolrouter.ingest.outcomes import (
     Unreadable,
     fingerprint,
 )
-from toolrouter.ingest.published import AGENT
 from toolrouter.ingest.scripted import Scripted
+from toolrouter.ingest.site import AGENT
 from toolrouter.knowledge.pages import Page
 
 EXPIRED = "refuses the login in `login_headers`; renew it"
@@ -108,9 +110,11 @@ def _interpret(reply: Reply, stamp: Json, scripted: Scripted) -> PageVisit:
         kept = {key: value for key, value in stamp.items() if key not in _CONDITIONS}
         return as_before(Unchanged(address, kept | fresh), stamp)
     try:
-        document = _document(reply)
+        document, fresh["warnings"] = _document(reply, scripted)
     except Unreadable as exc:
         return as_before(Failed(address, str(exc), outdated=True), stamp)
+    except MemoryError:
+        return as_before(Failed(address, OUT_OF_MEMORY, outdated=True), stamp)
     _obeying(document, rules)
     if document.scripted and not (document.sections or document.unlisted or document.redirect):
         fresh = {}  # The empty page stays the same while what it shows changes.
@@ -148,7 +152,8 @@ def _validators(reply: Reply) -> dict[str, str]:
     return {name: value for name, value in found.items() if value.isascii()}
 
 
-def _document(reply: Reply) -> Document:
+def _document(reply: Reply, scripted: Scripted) -> tuple[Document, list[str]]:
+    """The reply's content, and warnings about how it was read."""
     content_type = reply.headers.get("content-type", "").lower()
     media = content_type.partition(";")[0].strip()
     name = unquote(urlsplit(reply.address).path).rstrip("/") or reply.address
@@ -157,7 +162,9 @@ def _document(reply: Reply) -> Document:
     kind = (kind_of(name) if is_vague else None) or usual
     if not kind:
         raise Unreadable(f"is not a page but {media[:60]}")
-    return read_document(reply.body, kind, name, content_type)
+    load_style = partial(scripted.style_sheet, reply.address)
+    document = read_document(reply.body, kind, name, content_type, load_style)
+    return document, encoding_warnings(reply.body, kind, content_type)
 
 
 def _visit(address: str, document: Document, stamp: Json, fresh: Json) -> PageVisit:
@@ -173,12 +180,13 @@ def _visit(address: str, document: Document, stamp: Json, fresh: Json) -> PageVi
         # A login form hides the links that led to the pages behind it.
         return as_before(visit.outcome, stamp) if document.unlisted == LOGIN and stamp else visit
     if not document.sections:
-        earlier = as_before(Failed(address, document.why_empty), stamp)
+        earlier = as_before(Failed(address, document.why_empty, emptied=True), stamp)
         return PageVisit(earlier.outcome, links + earlier.links, visit.gist)
     canonical = (
         resolve(base, document.canonical) if document.canonical and "#" not in address else None
     )
     packed = base64.b64encode(zlib.compress(" ".join(links).encode())).decode()
     fresh |= {"links": packed, "gist": visit.gist, "canonical": canonical}
+    fresh["opening"] = " ".join(section.text[:300] for section in document.sections[:5])[:300]
     visit.outcome = document.page(address, address, fresh)
     return visit
