@@ -4,12 +4,17 @@ Each `format-N.sql` is the dump of a run on the tests' small site. Never edit on
 tables needs a step in `migrations.py`, and each released format a dump of its own.
 """
 
+import shutil
 import sqlite3
+import subprocess
+import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import orjson
 import pytest
 
 from tests.ops.parts import ANSWER, REFUNDS
@@ -17,6 +22,7 @@ from tests.support import ask, make_service
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
 from toolrouter.knowledge import Knowledge
+from toolrouter.records.deleting import delete_belongings
 from toolrouter.records.reading import find
 from toolrouter.store import FORMAT, Store
 
@@ -103,3 +109,32 @@ def test_a_newer_format_is_refused_and_left_as_it_is(tmp_path):
     with pytest.raises(ToolrouterError, match=rf"has format {FORMAT + 1}.*Upgrade toolrouter"):
         make_service(tmp_path)
     assert file.read_bytes() == before
+
+
+def test_a_handover_of_format_1_is_deleted_with_its_conversation(tmp_path):
+    with closing(sqlite3.connect(restore(tmp_path, 1))) as db, db:
+        session, body = db.execute("SELECT id, body FROM conversations").fetchone()
+        handover = orjson.dumps({"visitor": None, "conversation": orjson.loads(body)["turns"]})
+        db.execute(
+            "CREATE TABLE handovers (id TEXT PRIMARY KEY, body BLOB, due REAL, tries INTEGER)"
+        )
+        db.execute("INSERT INTO handovers VALUES ('a1', ?, 0, 0)", [handover])
+    store = make_service(tmp_path, **SETTINGS).store
+    delete_belongings(store.db, ["another"])
+    assert store.db["handovers"].count == 1
+    delete_belongings(store.db, [session])
+    assert store.db["handovers"].count == 0
+
+
+def test_a_backup_of_format_1_is_restored_without_the_log_of_a_crash(tmp_path):
+    file = restore(tmp_path, 1, "PRAGMA journal_mode = WAL;")
+    with closing(sqlite3.connect(file)) as live, closing(sqlite3.connect("backup.db")) as backup:
+        live.backup(backup)  # As 0.1.0 made one.
+    crash = (
+        "import os, pathlib; from toolrouter.store import Store; "
+        "Store(pathlib.Path('data')).db.executescript('DELETE FROM records'); os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", crash], check=True)
+    time.sleep(0.05)  # The file system's clock is coarse.
+    shutil.copy("backup.db", file)
+    assert Store(file.parent).db["records"].count == 4

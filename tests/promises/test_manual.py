@@ -1,4 +1,4 @@
-"""A program that follows the manual of 0.1.0 goes on working, bar the changelog's steps."""
+"""A program that follows a release's manual goes on working, bar the changelog's steps."""
 
 import json
 import time
@@ -8,14 +8,24 @@ from pathlib import Path
 import httpx
 import jwt
 import pytest
+from starlette.applications import Starlette
+from starlette.routing import Mount
 from websockets.sync.client import connect
 
 import toolrouter
+import toolrouter.testing
 from tests.cli.running import run
 from tests.support import call as decision
 from tests.support import chat, events_of, model_server, running, settled, write_site
 
-SHOWN = tomllib.loads(Path(__file__).with_name("manual-0.1.0.toml").read_text(encoding="utf-8"))
+TEXTS = {
+    release: Path(__file__).with_name(f"manual-{release}.toml").read_text(encoding="utf-8")
+    for release in ("0.1.0", "0.2.0")
+}
+MANUALS = {release: tomllib.loads(text) for release, text in TEXTS.items()}
+SHOWN, ADDED = MANUALS.values()
+SETTINGS = SHOWN["settings"] | ADDED["settings"]
+COMMANDS = [line for manual in MANUALS.values() for line in manual["commands"].items()]
 TOKEN, SECRET = SHOWN["settings"]["admin_token"], SHOWN["settings"]["identity_secret"]
 OWNER = {"Authorization": f"Bearer {TOKEN}"}
 REFUNDS = "How long do refunds to a card take?"
@@ -67,34 +77,36 @@ def url(settings):
 
 
 def check(event):
-    assert event.keys() >= set(SHOWN["events"][event["type"]])
-    assert all(ref.keys() >= set(SHOWN["ref"]) for ref in event.get("refs", ()))
+    for manual in MANUALS.values():
+        assert event.keys() >= set(manual["events"].get(event["type"], ()))
+        assert all(ref.keys() >= set(manual["ref"]) for ref in event.get("refs", ()))
 
 
 def test_the_names_import():
-    assert [name for name in SHOWN["names"] if not hasattr(toolrouter, name)] == []
+    assert [name for name in SHOWN["names"] + ADDED["names"] if not hasattr(toolrouter, name)] == []
 
 
-@pytest.mark.parametrize("command", SHOWN["commands"])
-def test_a_command_takes_its_flags_and_every_setting(command):
+@pytest.mark.parametrize(("command", "arguments"), COMMANDS)
+def test_a_command_takes_its_flags_and_every_setting(command, arguments):
     flags = [
         part
-        for name, value in SHOWN["settings"].items()
+        for name, value in SETTINGS.items()
         for each in (value if isinstance(value, list) else [value])
         for part in (f"--{name.replace('_', '-')}", each)
     ]
     # Settings are read once the whole line is understood, and this file ends the run there.
-    ended = run(command, *SHOWN["commands"][command].split(), *flags, "--config", "absent.toml")
+    ended = run(command, *arguments.split(), *flags, "--config", "absent.toml")
     assert (ended.returncode, ended.stderr[:23]) == (2, "Cannot read absent.toml")
 
 
 @pytest.mark.parametrize("way", ["file", "environment"])
-def test_every_setting_takes_its_value(way, monkeypatch):
+@pytest.mark.parametrize("release", MANUALS)
+def test_every_setting_takes_its_value(way, release, monkeypatch):
     if way == "file":
-        text = Path(__file__).with_name("manual-0.1.0.toml").read_text(encoding="utf-8")
-        Path("toolrouter.toml").write_text(text.partition("[settings]")[2].replace("tables.", ""))
+        text = TEXTS[release].partition("[settings]")[2]
+        Path("toolrouter.toml").write_text(text.replace("[tables]", "").replace("tables.", ""))
     else:
-        for name, value in SHOWN["settings"].items():
+        for name, value in MANUALS[release]["settings"].items():
             text = ",".join(value) if isinstance(value, list) else str(value)
             monkeypatch.setenv(f"TOOLROUTER_{name.upper()}", text)
     ended = run("extract", write_site(Path("site")) / "plans.md")
@@ -144,7 +156,14 @@ def test_the_other_routes_answer(url):
         blank = client.post("/agent/chat", json={"q": " "})
         assert (blank.status_code, blank.json()["code"]) == (400, "malformed")
         check(blank.json())
-        for path in "/", "/agent/widget.js", "/agent/pulse", "/admin", "/metrics":
+        for path in (
+            "/",
+            "/agent/widget.js",
+            "/agent/pulse",
+            "/agent/openapi.json",
+            "/admin",
+            "/metrics",
+        ):
             assert client.get(path, headers=OWNER).status_code == 200, path
         assert client.get("/metrics").status_code == 401
 
@@ -179,3 +198,56 @@ def test_a_signed_in_visitor_confirms_an_action(settings):
         body = {"session": meta["session"], "id": done["confirm"]["id"], "approve": True}
         events = events_of(httpx.post(f"{url}/agent/confirm", json=body, headers=visitor))
     assert "visitor-1 wishes for: blue teapot." in events[-1]["text"]
+
+
+def test_pages_are_put_and_suggested(url):
+    page = {"url": "/kayaks", "title": "Kayaks", "date": "2024-03-05", "markdown": "A kayak is $9."}
+    with httpx.Client(base_url=url, headers=OWNER) as client:
+        assert client.put("/admin/pages", json=page).json() == {"url": "/kayaks", "indexed": True}
+        assert client.get("/agent/suggest?q=kaya").json().keys() >= {"refs", "marks"}
+        assert "$9" in chat(url, "Summarise this page", page="/kayaks")[-1]["text"]
+        assert client.delete("/admin/pages?url=/kayaks").json() == {"removed": True}
+
+
+def test_a_form_names_its_tool_and_the_card_has_a_state(url):
+    token = jwt.encode({"sub": "visitor-2", "exp": time.time() + 600}, SECRET)
+    with httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}) as client:
+        call = {"tool": "add_wish", "args": {"item": "red mug"}}
+        meta, *_, done = events_of(client.post("/agent/chat", json=call))
+        cards = client.post("/agent/cards", json={"session": meta["session"]})
+    assert (done["kind"], done["confirm"]["id"] in cards.text) == ("confirm", True)
+
+
+@pytest.mark.anyio
+async def test_an_assistant_answers_in_python(tmp_path):
+    def shout(text: toolrouter.Verbatim) -> str:
+        """Put a text in capitals."""
+        return text.upper()
+
+    def find_room(people: int) -> toolrouter.Result:
+        """Find a meeting room for so many people."""
+        return toolrouter.Result("Only the hall fits.", final=True)
+
+    model = toolrouter.testing.ScriptedModel([{"tool": "find_room", "args": {"people": 9}}])
+    settings = {"tools": [find_room, shout], "model": model, "embedder": "none", "data": tmp_path}
+    async with toolrouter.Assistant(**settings) as assistant:
+        events = [event async for event in assistant.ask("Find a meeting room for 9 people")]
+        assert (events[-1].type, events[-1].text) == ("done", "Only the hall fits.")
+        await assistant.put("/kayaks", title="Kayaks", markdown="A kayak costs $9 an hour.")
+        asking = assistant.ask("What does a kayak cost?", visitor=toolrouter.Visitor("ann"))
+        assert [ref.url for ref in [event async for event in asking][-1].refs] == ["/kayaks"]
+        assert await assistant.remove("/kayaks")
+    assert toolrouter.decode("退款需要五个工作日到账。".encode("gbk")) == "退款需要五个工作日到账。"
+
+
+def test_a_mounted_application_knows_its_sites_visitors(tmp_path):
+    def my_account(visitor: toolrouter.Visitor) -> str:
+        """Say which account is signed in."""
+        return f"You are signed in as {visitor.id}."
+
+    settings = {"tools": [my_account], "model": "none", "embedder": "none", "data": tmp_path}
+    helper = toolrouter.create_app(identify=lambda request: toolrouter.Visitor("ann"), **settings)
+    with running(Starlette(routes=[Mount("/help", helper)])) as url:
+        reply = httpx.post(f"{url}/help/agent/chat", json={"tool": "my_account", "args": {}})
+    assert events_of(reply)[-1]["text"] == "You are signed in as ann."
+    assert isinstance(helper.state.assistant, toolrouter.Assistant)
