@@ -1,16 +1,20 @@
 """A database that an earlier release wrote must go on opening.
 
 Each `format-N.sql` is the dump of a run on the tests' small site. Never edit one: a change to the
-tables needs a higher `FORMAT`, a migration that keeps these tests passing, and a dump of its own.
+tables needs a step in `migrations.py`, and each released format a dump of its own.
 """
 
+import shutil
 import sqlite3
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import orjson
 import pytest
 
 from tests.agent.studio import Chat
@@ -22,10 +26,12 @@ from toolrouter.agent.pending import _TABLE
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
 from toolrouter.knowledge import Knowledge
+from toolrouter.records.deleting import delete_belongings
 from toolrouter.records.reading import find
 from toolrouter.store import FORMAT, Store
 
 pytestmark = pytest.mark.anyio
+RELEASED = (1, 2)
 SETTINGS = {"sources": [], "refresh_minutes": 0, "memory": True, "tools": ["reminders"]}
 SETTINGS |= {"record_days": 36_500, "conversation_days": 36_500}
 
@@ -38,7 +44,7 @@ def restore(folder, version, then=""):
     return file
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", RELEASED)
 async def test_a_stored_database_opens_whole(tmp_path, version):
     async def reply(text, **fields):
         return (await ask(service, text, **fields))[-1]["text"]
@@ -113,17 +119,17 @@ def test_an_index_of_format_1_answers_at_each_step_of_being_cut_again(tmp_path):
     assert knowledge.pending() == 0
 
 
-def test_a_change_to_a_table_comes_with_a_new_format(tmp_path):
-    def columns(db):
+@pytest.mark.parametrize("version", RELEASED)
+def test_a_migrated_database_has_the_columns_of_a_new_one(tmp_path, version):
+    def columns(folder):
         sql = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
-        return set(db.execute(sql))
+        return set(make_service(folder, **SETTINGS).store.db.execute(sql))
 
-    with closing(sqlite3.connect(restore(tmp_path, FORMAT))) as stored:
-        kept = columns(stored)
-    fresh = columns(make_service(tmp_path / "fresh", **SETTINGS).store.db)
-    tables = dict(kept).keys() & dict(fresh).keys()  # A new table needs no migration.
+    restore(tmp_path, version)
+    migrated, fresh = columns(tmp_path), columns(tmp_path / "fresh")
+    tables = dict(fresh).keys()  # A feature that is off has none in the new file.
     assert {"pages", "records", "conversations", "pins", "facts"} <= tables
-    assert {(table, column) for table, column in kept ^ fresh if table in tables} == set()
+    assert {(table, column) for table, column in migrated ^ fresh if table in tables} == set()
 
 
 def test_a_new_file_can_be_opened_by_several_at_once(tmp_path):
@@ -139,8 +145,37 @@ def test_a_new_file_can_be_opened_by_several_at_once(tmp_path):
 
 
 def test_a_newer_format_is_refused_and_left_as_it_is(tmp_path):
-    file = restore(tmp_path, FORMAT, f"PRAGMA user_version = {FORMAT + 1};")
+    file = restore(tmp_path, RELEASED[-1], f"PRAGMA user_version = {FORMAT + 1};")
     before = file.read_bytes()
     with pytest.raises(ToolrouterError, match=rf"has format {FORMAT + 1}.*Upgrade toolrouter"):
         make_service(tmp_path)
     assert file.read_bytes() == before
+
+
+def test_a_handover_of_format_1_is_deleted_with_its_conversation(tmp_path):
+    with closing(sqlite3.connect(restore(tmp_path, 1))) as db, db:
+        session, body = db.execute("SELECT id, body FROM conversations").fetchone()
+        handover = orjson.dumps({"visitor": None, "conversation": orjson.loads(body)["turns"]})
+        db.execute(
+            "CREATE TABLE handovers (id TEXT PRIMARY KEY, body BLOB, due REAL, tries INTEGER)"
+        )
+        db.execute("INSERT INTO handovers VALUES ('a1', ?, 0, 0)", [handover])
+    store = make_service(tmp_path, **SETTINGS).store
+    delete_belongings(store.db, ["another"])
+    assert store.db["handovers"].count == 1
+    delete_belongings(store.db, [session])
+    assert store.db["handovers"].count == 0
+
+
+def test_a_backup_of_format_1_is_restored_without_the_log_of_a_crash(tmp_path):
+    file = restore(tmp_path, 1, "PRAGMA journal_mode = WAL;")
+    with closing(sqlite3.connect(file)) as live, closing(sqlite3.connect("backup.db")) as backup:
+        live.backup(backup)  # As 0.1.0 made one.
+    crash = (
+        "import os, pathlib; from toolrouter.store import Store; "
+        "Store(pathlib.Path('data')).db.executescript('DELETE FROM records'); os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", crash], check=True)
+    time.sleep(0.05)  # The file system's clock is coarse.
+    shutil.copy("backup.db", file)
+    assert Store(file.parent).db["records"].count == 4

@@ -6,7 +6,6 @@ import math
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
-from importlib.metadata import version
 from typing import Annotated
 from urllib.parse import urljoin, urlsplit
 
@@ -19,12 +18,13 @@ from starlette.types import Receive, Scope, Send
 from toolrouter.app.callers import caller
 from toolrouter.app.requests import MAX_BODY, Asking, parse, question_from
 from toolrouter.errors import Refusal, SettingsError
-from toolrouter.events import Done, Error, Kind
+from toolrouter.events import Done, Error, Kind, Ref
 from toolrouter.knowledge import Hit, Page, Section
 from toolrouter.knowledge.pages import link_to
 from toolrouter.question import Question
 from toolrouter.quota import parse_quota
 from toolrouter.service import Service
+from toolrouter.version import VERSION
 
 try:
     from mcp.server.mcpserver import Context, MCPServer
@@ -118,7 +118,10 @@ class _Tools:
             raise ToolError(ending.err)
         assert isinstance(ending, Done)
         site = self._site(context)
-        sources = [Text(r.page, r.title, urljoin(site, r.url), r.snippet) for r in ending.refs]
+        sources = []
+        for ref in ending.refs:
+            id = await asyncio.to_thread(self._id_of, ref, asked)
+            sources.append(Text(id, ref.title, urljoin(site, ref.url), ref.snippet))
         sure = ending.sure and ending.kind != "declined"
         return Answer(ending.text, ending.kind, sure, sources, asked.session)
 
@@ -152,18 +155,23 @@ class _Tools:
         return str(request.base_url)
 
     def _page(self, id: str, question: Question) -> Page | None:
-        page = self._knowledge.page(id)
-        return page if page and (question.asker.signed_in or not page.private) else None
+        with self._knowledge.view(question.asker.signed_in) as view:
+            return view.page(id)
+
+    def _id_of(self, ref: Ref, question: Question, full_id: str = "") -> str:
+        with self._knowledge.view(question.asker.signed_in) as view:
+            return view.id_of(ref, full_id)
 
     def _sections(self, question: Question, site: str) -> list[Text]:
         found: dict[tuple[str, str], Text] = {}
         room = _MAX_RESULT
         for hit in self._knowledge.search(question.text, question.asker, 3 * _SECTIONS):
-            if len(found) < _SECTIONS and (page := self._page(hit.ref.page, question)):
+            if len(found) < _SECTIONS and (page := self._page(hit.page_id, question)):
                 text, url = _whole_section(page, hit), urljoin(site, hit.ref.url)
                 if (url, text) not in found:
                     shown = text if _json_length(text) <= room else _excerpt(hit)
-                    found[url, text] = Text(page.page, page.title, url, shown)
+                    id = self._id_of(hit.ref, question, hit.page_id)
+                    found[url, text] = Text(id, page.title, url, shown)
                     room -= _json_length(shown)
         return list(found.values())
 
@@ -200,7 +208,7 @@ def build_server(service: Service) -> MCPServer:
     server = MCPServer(
         "toolrouter",
         instructions=_INSTRUCTIONS,
-        version=version("toolrouter"),
+        version=VERSION,
         log_level=None,
         subscriptions=False,  # The tools never change, and a listener would hold a connection.
     )
