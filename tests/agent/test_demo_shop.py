@@ -76,6 +76,13 @@ async def test_the_order_that_is_meant_gets_its_card(shopper, turns, number):
     assert card_of(await talk(shopper, *turns)) == cancelling(number)
 
 
+async def test_the_other_one_is_a_button_beneath_the_card(shopper):
+    done = await talk(shopper, LOOK, "cancel the other one")
+    assert [choice["args"]["number"] for choice in done["choices"][:2]] == ["1041", "1043"]
+    assert card_of(await shopper.press(done["choices"][1])) == cancelling("1043")
+    assert (await shopper.confirm(done["confirm"]))["outcome"] == "refused"
+
+
 async def test_a_correction_in_chinese_cancels_the_other_order(service, shopper):
     first = await shopper.say("取消帆布包")
     await talk(shopper, "不对，是贴纸", True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from toolrouter.agent import loop
 from toolrouter.agent.button_decider import ButtonDecider, Personal
 from toolrouter.agent.cache import AnswerCache
-from toolrouter.agent.cards import call_choice, other_options
+from toolrouter.agent.cards import call_choice, other_items, other_options
 from toolrouter.agent.confirmations import Confirmations
 from toolrouter.agent.guard import Guard
 from toolrouter.agent.intents import Intents
@@ -121,7 +121,9 @@ class Agent:
         tool = self.tools.named(withdrawn[0].tool, question) if withdrawn else None
         if done.confirm and not question.capable:
             tool = self.tools.offered(question)[done.confirm["tool"]]
-            options = other_options(tool, done.confirm["args"], question)
+            args, lookups = done.confirm["args"], self.tools.lookups(question)
+            options = other_items(tool, args, question, lookups)
+            options += other_options(tool, args, question)
             return replace(done, choices=[*options, *(done.choices or [])] or None)
         if not tool or done.kind in ("confirm", "clarify"):
             return done

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from toolrouter.agent import items
-from toolrouter.agent.identifiers import identifiers_in, is_contact
+from toolrouter.agent.identifiers import holds, identifiers_in, is_contact
 from toolrouter.agent.lookups import Lookups
 from toolrouter.agent.trust import Evidence
 from toolrouter.conversation import ToolCall
@@ -71,6 +71,23 @@ def other_options(tool: Tool, args: Json, question: Question) -> list[Choice]:
                 text = f"{label}: {_scalar(option, question)}"
                 choices.append(Choice(label=text, tool=tool.name, args=args | {name: option}))
     return choices
+
+
+def other_items(tool: Tool, args: Json, question: Question, lookups: Lookups) -> list[Choice]:
+    """Buttons beneath a card whose item code inferred, in case "the other one" was meant."""
+    lists = {result.tool: result.text for result in question.results if result.evidence}
+    for name, value in args.items():
+        lookup = lookups.find(tool, name)
+        is_inferred = not question.call and not holds(question.text, str(value))
+        if is_inferred and lookup and lookup.needs_visitor:
+            listed = items.parse(lists.get(lookup.name, ""), tool, name)
+            others = [item for item in listed if item.id != str(value)]
+            return [
+                Choice(label=item.label, tool=tool.name, args=args | {name: type(value)(item.id)})
+                for item in others
+                if len(others) <= _MAX_OPTIONS and isinstance(value, str | int)
+            ]
+    return []
 
 
 def parameter_label(tool: Tool, name: str, question: Question) -> str:
