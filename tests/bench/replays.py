@@ -92,7 +92,13 @@ async def main():
                         through["reads, and then its whole answer"] += passed and not any(checks)
                     faults = [n.get("fault") or n.get("why") for n in question.trace]
                     if options.show and (not passed or any(faults)):
-                        print(kind, passed, [*filter(None, faults)], repr(turn.get("says"))[:900], "\n")
+                        print(
+                            kind,
+                            passed,
+                            [*filter(None, faults)],
+                            repr(turn.get("says"))[:900],
+                            "\n",
+                        )
     for kind, total in totals.items():
         print(f"Turns with {kind}: {through[kind]} of {total}")
 

@@ -11,6 +11,7 @@ import orjson
 import pytest
 from pydantic_core import PydanticUndefined
 
+from tests.agent.studio import chatting
 from tests.support import ScriptedModel, ask, call, make_service
 from toolrouter.catalogue import Catalogue
 from toolrouter.cli import COMMANDS
@@ -110,6 +111,18 @@ async def test_example_tools_answer(tmp_path, file, question, decision, found):
     async with make_service(tmp_path, ScriptedModel([decision]), tools=[saved(file)]) as service:
         events = await ask(service, question)
     assert found in events[1]["text"]
+
+
+@pytest.mark.anyio
+async def test_example_tools_need_no_model(tmp_path):
+    files = [saved(name) for name in ("hours.py", "rooms.py", "wishes.py")]
+    async with chatting(tmp_path, bundled=files) as chat:
+        assert "19:00" in (await chat.say("When does the library close?"))["text"]
+        assert "The attic fits." in (await chat.say("Is there a room for 4 people?"))["text"]
+        form = (await chat.say("Add the blue teapot to my wish list"))["form"]
+        done = await chat.press({"tool": form["tool"], "args": {"item": "blue teapot"}})
+        assert done["confirm"]["summary"] == "Add blue teapot to your wish list."
+        assert "now holds: blue teapot." in (await chat.confirm(done["confirm"]))["text"]
 
 
 @pytest.mark.anyio

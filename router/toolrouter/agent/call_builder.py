@@ -137,7 +137,9 @@ class CallBuilder:
         if pick.sure:
             values = [_value(tool, name, item) for item in pick.sure]
             # A typed identifier needs its source only for the line on a card.
-            self._show_source(pick, [v for v in values if tool.writes or not holds(request, str(v))])
+            self._show_source(
+                pick, [v for v in values if tool.writes or not holds(request, str(v))]
+            )
             is_unlisted = tool.writes and not pick.sure[0].label
             return (is_unlisted and await self._refusal(tool, name, values[0])) or values
         if name not in tool.missing(args):
