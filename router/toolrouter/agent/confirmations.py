@@ -197,6 +197,7 @@ class Confirmations:
             # The write may have changed the conversation, as forgetting a fact does.
             stored = await self._conversations.load(action.session)
             question.conversation = stored or question.conversation
+            question.history = question.conversation.messages
             state, refs = outcome["state"], [Ref(**ref) for ref in outcome["refs"]]
             step = Step(action.tool, action.args, Result(outcome["text"], refs), state == "done")
             self._tools.show([step], question, trusted=True)
