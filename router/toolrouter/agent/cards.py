@@ -113,7 +113,7 @@ def _details(tool: Tool, args: Json, question: Question) -> dict[str, str]:
             )
         text = value if isinstance(value, str) else orjson.dumps(value).decode()
         is_item = (name, text) in identifiers and not is_contact(name)
-        return (is_item and evidence.line_of(text)) or text
+        return (is_item and evidence.line_of(text, tool.lookups.get(name))) or text
 
     return {name: describe(name, value) for name, value in args.items()}
 

@@ -72,19 +72,24 @@ class Evidence:
         texts = [leaf for _, leaf in leaves(args) if isinstance(leaf, str) and leaf]
         return all(is_date_or_time(text) or self.holds(text) for text in texts)
 
-    def line_of(self, identifier: str) -> str:
-        """The line of the latest result that gave the identifier, or else an empty text."""
-        if not (result := self._source_of(identifier)):
+    def line_of(self, identifier: str, lookup: str | None = None) -> str:
+        """The line of the latest result that gave the identifier, or else an empty text.
+
+        Given the tool that lists such items, only its results count: any result may hold a 2.
+        """
+        if not (result := self._source_of(identifier, lookup)):
             return ""
-        lines = [line for line in lines_of(result.text) if holds(line, identifier)]
+        lines = [ln.removeprefix("- ") for ln in lines_of(result.text) if holds(ln, identifier)]
         # In its own line it stands near the start. Another item's line may mention it later.
         line = min(lines, key=lambda line: fold(line).find(fold(identifier)), default="")
         start = max(0, fold(line).find(fold(identifier)) - _LINE_CHARS // 2)
         shown = line[start : start + _LINE_CHARS] if len(line) > _LINE_CHARS else line
         return shown if shown == line else f"{'…' if start else ''}{shown}…"
 
-    def _source_of(self, identifier: str) -> ToolResult | None:
+    def _source_of(self, identifier: str, lookup: str | None = None) -> ToolResult | None:
         for result in reversed(self.results):
+            if lookup and result.tool != lookup:
+                continue
             if holds(result.text, identifier) and not _is_echo(identifier, result):
                 return result
         return None
