@@ -100,13 +100,18 @@ class ItemPicker:
             ]
         elif len(likeliest) == 1 and not items.contradicts(likeliest[0], said):
             pick.sure = likeliest
+        if tool.sensitive and not tool.writes:
+            # No card will show the choice, so the one item must have every word of the message.
+            has_other_words = any(said - times - items.features(item.label) for item in pick.sure)
+            if has_other_words or len(pick.sure) > 1 or not (said or times):
+                pick.sure = []
         return pick
 
     def _has_other_time(self, tool: Tool, name: str) -> bool:
         """Whether this is the visitor's own item, beside an argument that a day may be meant for."""
         lookup = self._lookups.find(tool, name)
-        return bool(lookup and lookup.needs_visitor) and any(
-            arguments.kind_of(tool, other) in ("date", "time", "date-time")
+        return bool(lookup and (lookup.needs_visitor or lookup.personal)) and any(
+            arguments.kind_of(tool, other) in ("date", "time", "date-time", "message")
             or self._lookups.takes_item(tool, other)
             for other in tool.properties
             if other != name
