@@ -160,6 +160,8 @@ class CallBuilder:
         (step,) = self._toolbox.show(pick.steps[-1:], question, trusted=True)
         if not step.ok:
             return endings.failed(question, step)
+        if tool.personal and step.result.final:  # It says that there are none.
+            return endings.quoted([step])
         # No line could be read as an item: the list is empty, or is worded in some other way.
         return endings.led_by(endings.quoted([step]).text, forms.ask(question, tool, args, name))
 
