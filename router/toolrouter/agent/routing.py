@@ -53,8 +53,9 @@ class Ranking:
         return [
             tool_choice(tool, self.pasted[tool.name].args if tool.pasted else {}, question)
             for tool in self.tools[:MAX_OFFERED]
-            if self.scores[tool.name] >= (MIN_SCORE / 2 if tool.is_owners else MIN_SCORE)
-            or (in_doubt and tool.is_owners)
+            if self.scores[tool.name] >= MIN_SCORE
+            or (tool.is_owners and not tool.personal and self.scores[tool.name] >= MIN_SCORE / 2)
+            or (tool.is_owners and in_doubt)
         ]
 
 
