@@ -111,6 +111,8 @@ class Service:
         await self.ready(patience=60)
         await asyncio.to_thread(self.agent.tools.prepare, Reach.PUBLIC)
         await asyncio.to_thread(self.agent.intents.prepare)
+        if self.agent.personal:
+            await asyncio.to_thread(self.agent.tools.prepare, Reach.PERSONAL)
 
     async def ready(self, patience: float = 10) -> None:
         """Wait for the model and the pages, and some seconds more for the index to be complete."""
