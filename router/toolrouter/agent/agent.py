@@ -11,7 +11,7 @@ from toolrouter.agent.cache import AnswerCache
 from toolrouter.agent.cards import call_choice, other_options
 from toolrouter.agent.confirmations import Confirmations
 from toolrouter.agent.guard import Guard
-from toolrouter.agent.intents import Intents
+from toolrouter.agent.intents import PERSONAL, Intents
 from toolrouter.agent.model_decider import ModelDecider
 from toolrouter.agent.paste_tools import PasteTools
 from toolrouter.agent.slot import ModelSlot
@@ -105,7 +105,7 @@ class Agent:
                     return await loop.run(question, decider, tools, self._guard)
                 except (ModelError, TimeoutError) as exc:
                     await slot.give_up(exc)
-            elif not settings.shortcuts and not question.call and model.state == "ready":
+            elif model.state == "ready" and await self._uses_bare_protocol(question):
                 bare = BareDecider(question, tools, small, model.limits.rounds)
                 return await loop.run(question, bare, tools, self._guard)
             elif model.state != "ready":
@@ -114,6 +114,14 @@ class Agent:
                 question, tools, small, self.intents, self._pastes, self.personal
             )
             return await loop.run(question, buttons, tools, self._guard)
+
+    async def _uses_bare_protocol(self, question: Question) -> bool:
+        """With `shortcuts` off it does, except that code still keeps and forgets facts."""
+        if self.settings.shortcuts or question.call:
+            return False
+        if not (self.settings.memory and question.owner):
+            return True
+        return await asyncio.to_thread(self.intents.classify, question.text, True) not in PERSONAL
 
     def _offering_again(self, question: Question, done: Done) -> Done:
         """The ending with a button for the withdrawn card, until another card replaces it."""
