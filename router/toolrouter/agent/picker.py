@@ -108,7 +108,7 @@ class ItemPicker:
         return pick
 
     def _has_other_time(self, tool: Tool, name: str) -> bool:
-        """Whether this is the visitor's own item, beside an argument that a day may be meant for."""
+        """Whether this is the visitor's own item, and a day may be meant for another argument."""
         lookup = self._lookups.find(tool, name)
         return bool(lookup and (lookup.needs_visitor or lookup.personal)) and any(
             arguments.kind_of(tool, other) in ("date", "time", "date-time", "message")

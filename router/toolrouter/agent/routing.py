@@ -55,7 +55,7 @@ class Ranking:
             for tool in self.tools[:MAX_OFFERED]
             if self.scores[tool.name] >= MIN_SCORE
             or (tool.is_owners and not tool.personal and self.scores[tool.name] >= MIN_SCORE / 2)
-            or (tool.is_owners and in_doubt)
+            or (tool.is_owners and in_doubt and not (tool.personal and tool.writes))
         ]
 
 
