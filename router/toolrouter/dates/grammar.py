@@ -1,19 +1,22 @@
 """The grammar of dates and clock times, in English and Chinese. `times` works out what they mean.
 
-It is written by hand because `dateparser` reads under a third of the cases in our tests rightly,
-and guesses where a person has to be asked.
+`dateparser` is no substitute: it reads under a third of the cases in our tests rightly, and
+guesses where a person has to be asked.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from toolrouter.dates.numbers import with_places
-from toolrouter.knowledge.words import content_terms
+from toolrouter.dates.numbers import in_digits_with_offsets
 from toolrouter.language import simplified
+from toolrouter.text import content_terms
 
-Said = dict[str, Any]
+# `clock`: a `Clock`. `period`: a key of `_PERIODS`. `span`: seconds from now. `early`: seconds
+# before the time. `within`: a range of days, such as "next week". `day`: one of ("in", days),
+# ("weekday", weeks ahead, index), ("date", year, month, day) and ("either", year, 3, 4) for 3/4.
+TimeFields = dict[str, Any]
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -52,63 +55,68 @@ _SPAN = (
 _SPANS = rf"(?:{_SPAN}(?:,? and |,? )?){{1,4}}"
 _HAN_SPAN = r"(半|\d{1,6}(?:\.\d+)?)\s*个?(半)?(秒钟?|分钟?|刻钟|小时|钟头|天|周|星期|礼拜)(半)?"
 _HAN_SPANS = rf"(?:{_HAN_SPAN}\s*){{1,4}}"
-# In "the 5pm train" or "明天的会议", the time describes a thing.
+# In "the 5pm train" or "明天的会议", the time describes a thing. In "a 5pm alarm" it is meant.
 _DESCRIBES_BEFORE = re.compile(r"\b(?:the|an?|my|our|for|about|from|until|good)\s+$")
 _DESCRIBES_AFTER = re.compile(r"['’]s\b|的(?!闹钟|提醒|时候|[早上中下晚])|[茶饭班餐]")
-_SETS = re.compile(rf"{_FOR}$|^\s*(?:reminder|alarm|timer)\b")  # Unless the thing is the alarm.
+_SETS_ALARM = re.compile(rf"{_FOR}$|^\s*(?:reminder|alarm|timer)\b")
+# After a verb, "一点" is "a little" and not one o'clock.
 _A_LITTLE = re.compile(r"(?<=[^我在到成午上晨天晚早日号夜里一二三四五六十\s，,])一点$")
-_NARROW = str.maketrans(
+_TO_ASCII_LOWER = str.maketrans(
     "０１２３４５６７８９：ABCDEFGHIJKLMNOPQRSTUVWXYZ", "0123456789:abcdefghijklmnopqrstuvwxyz"
 )
 
 
-@dataclass(frozen=True)
-class TimeWords:
-    """Some words of a text, and what they say: a `span`, `day`, `clock`, `period` and so on."""
+class Clock(NamedTuple):
+    hour: int
+    minute: int = 0
+    offset: int = 0  # Minutes to add, as for "ten past" and "a quarter to".
+    is_24_hour: bool = False  # As a leading zero shows.
 
+
+@dataclass(frozen=True)
+class TimePhrase:
     start: int
     stop: int
-    says: Said
+    says: TimeFields
 
 
-def _span(match: re.Match[str]) -> Said:
+def _span(match: re.Match[str]) -> TimeFields:
     parts = re.findall(_SPAN if match[0].isascii() else _HAN_SPAN, match[0])
-    seconds = sum(
-        ((_AMOUNTS.get(count) or float(count)) + 0.5 * bool(half or after)) * _SECONDS[unit[0]]
-        for count, half, unit, after in parts
-    )
+    seconds = 0.0
+    for count, half, unit, half_after in parts:
+        amount = (_AMOUNTS.get(count) or float(count)) + (0.5 if half or half_after else 0)
+        seconds += amount * _SECONDS[unit[0]]
     return {"span": -seconds if match[0].endswith(("ago", "前")) else seconds}
 
 
-def _clock(hour: str, minute: str | None = None, shift: int = 0) -> Said:
-    """The hour, the minute, minutes to add, and whether a zero marks the 24-hour clock."""
-    return {"clock": (int(hour), _minutes(minute), shift, hour.startswith("0"))}
+def _clock(hour: str, minute: str | None = None, offset: int = 0) -> TimeFields:
+    return {"clock": Clock(int(hour), _minutes(minute), offset, hour.startswith("0"))}
 
 
 def _minutes(words: str | None) -> int:
     return _MINUTES.get(words or "") or int(words or 0)
 
 
-def _period(word: str | None) -> Said:
+def _period(word: str | None) -> TimeFields:
     names = [name for name, words in _PERIODS.items() if word in words.split("|")]
     return {"period": names[0]} if names else {}
 
 
-def _date(year: str | None, month: str | None, day: str) -> Said:
+def _date(year: str | None, month: str | None, day: str) -> TimeFields:
     index = MONTHS.index(month[:3]) + 1 if month and month.isalpha() else int(month or 0)
     return {"day": ("date", int(year or 0), index, int(day))}
 
 
-def _bare_hour(match: re.Match[str]) -> Said:
-    """Between two words of substance a number counts something, as in "aim at 5 goals"."""
+def _bare_hour(match: re.Match[str]) -> TimeFields:
+    """Between two content words a number is a count, as in "aim at 5 goals"."""
     before = re.search(r"[a-z]+ $", match.string[: match.start()][-30:])
     after = re.match(r" [a-z]+", match.string[match.end() :])
-    counts = before and after and content_terms(before[0]) and content_terms(after[0])
-    return {} if counts else _clock(match[1], match[2])
+    is_count = before and after and content_terms(before[0]) and content_terms(after[0])
+    return {} if is_count else _clock(match[1], match[2])
 
 
-# Tried in this order, and words that one has taken are not offered to the next.
-_READERS: dict[str, Callable[[re.Match[str]], Said]] = {
+# Durations, then days, then times of day. Each pattern hides what it matched from the later ones.
+_PARSERS: dict[str, Callable[[re.Match[str]], TimeFields]] = {
     rf"(?<=me ){_SPANS}(?:before|early|earlier|ahead)\b|"
     rf"(?:提前|(?<=[点半分])前){_HAN_SPANS}(?=提醒|叫我)": lambda m: {
         "early": abs(_span(m)["span"])
@@ -148,7 +156,7 @@ _READERS: dict[str, Callable[[re.Match[str]], Said]] = {
     r"(?:(下下|[上这本下])个?)?(?:周|星期|礼拜)(?:([1-7])|[日天])": lambda m: {
         "day": ("weekday", _WEEKS.get(m[1]), int(m[2] or 7) - 1)
     },
-    # Left unread, any of these would put the reminder on today.
+    # These name no single day. If they were ignored, the time would be taken as today's.
     r"\b(?:of )?next week\b|下个?(?:周|星期|礼拜)(?!末)": lambda m: {"within": "next week"},
     r"\b(?:of )?next month\b|(?<!下)下个?月(?![底初中末])": lambda m: {"within": "next month"},
     r"\b(?:next (?:year|weekend)|(?:this|(?:on|at|over) the) weekend|"
@@ -160,7 +168,8 @@ _READERS: dict[str, Callable[[re.Match[str]], Said]] = {
     rf"{_AT}?\b(?:a )?(half|quarter|\d\d?)(?: minutes)? "
     rf"(past|(?:(?<=quarter )|(?<=at 5 )|(?<=at [12][05] )|(?<=minutes ))to) "
     rf"(\d\d?)\b\s*({_MERIDIEM})?": lambda m: (
-        _clock(m[3], shift=_minutes(m[1]) * (-1 if m[2] == "to" else 1)) | _period(m[4] and m[4][0])
+        _clock(m[3], offset=_minutes(m[1]) * (-1 if m[2] == "to" else 1))
+        | _period(m[4] and m[4][0])
     ),
     rf"{_AT}?(?<![\d:.])(\d\d?)(?:[:. ](\d\d))?\s*(?:o['’]?clock\s*)?({_MERIDIEM})": (
         lambda m: _clock(m[1], m[2]) | _period(m[3][0])
@@ -179,21 +188,23 @@ _READERS: dict[str, Callable[[re.Match[str]], Said]] = {
 }
 
 
-def pieces(text: str, describing: bool = False) -> list[TimeWords]:
-    """The time words of a text, in order. With `describing`, also those of "the 5pm train"."""
-    return sorted(_read(text, describing), key=lambda piece: piece.start)
-
-
-def _read(original: str, describing: bool) -> Iterator[TimeWords]:
-    text, places = with_places(simplified(original).translate(_NARROW))
-    left = text
-    for pattern, reader in _READERS.items():
-        for match in re.finditer(pattern, left, re.A):
+def pieces(text: str, describing: bool = False) -> list[TimePhrase]:
+    """The time phrases of a text, in order. With `describing`, also that of "the 5pm train"."""
+    plain, offsets = in_digits_with_offsets(simplified(text).translate(_TO_ASCII_LOWER))
+    unread, phrases = plain, []
+    for pattern, parse in _PARSERS.items():
+        for match in re.finditer(pattern, unread, re.ASCII):
             start, stop = match.span()
-            left = left[:start] + "\0" * (stop - start) + left[stop:]
-            before, after = text[max(0, start - 16) : start], text[stop : stop + 16]
-            describes = _DESCRIBES_BEFORE.search(before) or _DESCRIBES_AFTER.match(after)
-            wanted = describing or not describes or _SETS.search(before) or _SETS.search(after)
-            little = _A_LITTLE.search(original[max(0, places[start] - 1) : places[stop]])
-            if wanted and not little and (says := reader(match)):
-                yield TimeWords(places[start], places[stop], says)
+            unread = unread[:start] + "\0" * (stop - start) + unread[stop:]
+            if _A_LITTLE.search(text[max(0, offsets[start] - 1) : offsets[stop]]):
+                continue
+            if (describing or not _describes(plain, start, stop)) and (fields := parse(match)):
+                phrases.append(TimePhrase(offsets[start], offsets[stop], fields))
+    return sorted(phrases, key=lambda phrase: phrase.start)
+
+
+def _describes(text: str, start: int, stop: int) -> bool:
+    before, after = text[max(0, start - 16) : start], text[stop : stop + 16]
+    if _SETS_ALARM.search(before) or _SETS_ALARM.search(after):
+        return False
+    return bool(_DESCRIBES_BEFORE.search(before) or _DESCRIBES_AFTER.match(after))

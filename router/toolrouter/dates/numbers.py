@@ -7,22 +7,15 @@ from dataclasses import dataclass
 
 from text_to_num import Token, find_numbers
 
-_SPELT = ("en", "de", "es", "fr", "it", "nl", "pt")
+_LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pt")
 _TOKEN = re.compile(r"[A-Za-z\u00c0-\u024f]+(?:[-'’][A-Za-z]+)*|\S")
 # A weekday's numeral stands alone: "周五三点" holds no 53.
 _NUMERALS = re.compile(
     "(?<=[周期拜])[一二三四五六]|[零〇一二两三四五六七八九十][零〇一二两三四五六七八九十百千万亿]{0,19}"
 )
-_ROUGHLY = re.compile(
-    "(?<![零〇])[一二两三四五六七八九]{2}(?![零〇一二三四五六七八九])"
-)  # "两三个"
-
-
-@dataclass(frozen=True)
-class Number:
-    start: int
-    stop: int
-    digits: str
+# Two digits in a row are an estimate: "两三个" is two or three, and not 23.
+_APPROXIMATE = re.compile("(?<![零〇])[一二两三四五六七八九]{2}(?![零〇一二三四五六七八九])")
+Span = tuple[int, int, str]  # Where a number starts and stops, and its digits.
 
 
 @dataclass
@@ -33,36 +26,32 @@ class _Word(Token):  # type: ignore[misc]
         return self.match[0]
 
 
-def numbers_in(text: str, language: str = "en") -> list[Number]:
-    """Those that are spelt out, each taken whole and in order. Ordinals are left out."""
-    words = [_Word(match) for match in _TOKEN.finditer(text)]
-    spelt = find_numbers(words, language[:2] if language[:2] in _SPELT else "en", threshold=0)
-    found = [
-        Number(words[each.start].match.start(), words[each.end - 1].match.end(), each.text)
-        for each in spelt
-        if not each.is_ordinal
-    ]
-    return sorted([*found, *_numerals(text)], key=lambda number: number.start)
-
-
 def in_digits(text: str, language: str = "en") -> str:
-    return with_places(text, language)[0]
+    return in_digits_with_offsets(text, language)[0]
 
 
-def with_places(text: str, language: str = "en") -> tuple[str, list[int]]:
+def in_digits_with_offsets(text: str, language: str = "en") -> tuple[str, list[int]]:
     """The text with its numbers in digits, and where each position of that lies in the original."""
-    written, places, end = "", list[int](), 0
-    for number in numbers_in(text, language):
-        written += text[end : number.start] + number.digits
-        places += [*range(end, number.start), *[number.start] * len(number.digits)]
-        end = number.stop
-    return written + text[end:], [*places, *range(end, len(text) + 1)]
+    written, offsets, end = "", list[int](), 0
+    for start, stop, digits in sorted([*_spelt_numbers(text, language), *_chinese_numerals(text)]):
+        written += text[end:start] + digits
+        offsets += [*range(end, start), *[start] * len(digits)]
+        end = stop
+    return written + text[end:], [*offsets, *range(end, len(text) + 1)]
 
 
-def _numerals(text: str) -> Iterator[Number]:
+def _spelt_numbers(text: str, language: str) -> Iterator[Span]:
+    words = [_Word(match) for match in _TOKEN.finditer(text)]
+    language = language[:2] if language[:2] in _LANGUAGES else "en"
+    for number in find_numbers(words, language, threshold=0):
+        if not number.is_ordinal:
+            yield words[number.start].match.start(), words[number.end - 1].match.end(), number.text
+
+
+def _chinese_numerals(text: str) -> Iterator[Span]:
     for match in _NUMERALS.finditer(text):
         from cn2an import cn2an  # Slow to import, and needless on an English site.
 
-        if not _ROUGHLY.match(match[0]):
+        if not _APPROXIMATE.match(match[0]):
             with suppress(ValueError, KeyError):
-                yield Number(*match.span(), str(int(cn2an(match[0], "smart"))))
+                yield match.start(), match.end(), str(int(cn2an(match[0], "smart")))

@@ -1,12 +1,13 @@
-"""The moment that plain words mean, in local time, or why there is not exactly one."""
+"""Resolving time phrases to local dates and times."""
 
 import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
+from itertools import product
 from typing import Any
 
-from toolrouter.dates.grammar import Said, TimeWords, pieces
+from toolrouter.dates.grammar import Clock, TimeFields, TimePhrase, pieces
 from toolrouter.dates.numbers import in_digits
 
 _ALTERNATIVE = re.compile(r"\s*(?:or|and|或者?|还是|和|到|至|[-~、])\s*", re.I)
@@ -18,62 +19,51 @@ _REPEATING = re.compile(
     re.I,
 )
 _CLAUSE_END = re.compile(r"[,.;!] |[，。；！]")
-_ASKING = re.compile(r"remind|提醒|叫我", re.I)
+_REMIND = re.compile(r"remind|提醒|叫我", re.I)
 _STATEMENT = re.compile(r"(?:^\W*|\bme )that\b|\b(?:is|are|was|were|will be)\b", re.I)
 _LAST_NUMBER = re.compile(r"(?:^|\b(?:to|it|that) )(\d\d?)(?: instead)?\W*$", re.I)
 _DAY = 86_400
 _WAKING_HOUR = 7
-_PERIOD_HOURS = {
-    "am": range(12),
-    "noon": range(11, 14),
-    "pm": range(12, 18),
-    "night": range(17, 24),
-}
+_PERIOD_HOURS = {"am": (0, 12), "noon": (11, 14), "pm": (12, 18), "night": (17, 24)}
 
 
-class Unclear(Exception):
-    """Carries the name of the catalogue's sentence, in its table `time`, that says why."""
+class UnclearTime(Exception):
+    """Its message is the key, in the catalogue's table `time`, of the sentence that says why."""
 
 
-def understand(text: str, now: datetime) -> tuple[datetime, str]:
+def parse_time(text: str, now: datetime) -> tuple[datetime, str]:
     """The coming moment, and the text without its time words. All times are naive and local.
 
     Each further line of the text corrects or completes the first.
     """
     first, *replies = text.split("\n")
-    said, rest = _gather(first, strict=not replies)
+    fields, rest = _parse_line(first, strict=not replies)
     for reply in replies:
-        newer = _reply(reply)
-        if (span := said.get("span", 0)) > 0 and not span % _DAY:  # An hour leaves the day be.
-            said["day"] = ("in", span // _DAY)
-        stale = {"span"} | ({"day", "clock", "period", "within"} if "span" in newer else set())
-        said = {key: value for key, value in said.items() if key not in stale} | newer
-    return _coming(said, now), rest
+        newer = _parse_reply(reply)
+        span = fields.pop("span", 0)
+        if "span" in newer:
+            fields = {key: value for key, value in fields.items() if key == "early"}
+        elif span > 0 and not span % _DAY:  # After "in two days", "at 7" keeps that day.
+            fields["day"] = ("in", span // _DAY)
+        fields |= newer
+    return _future_moment(fields, now), rest
 
 
-def moved(due: datetime, text: str, now: datetime) -> datetime:
-    """A moment with another day or time. What the words leave unsaid stays as it was."""
-    said = _reply(text)
-    if not said:
-        raise Unclear("when")
-    if "clock" not in said and "period" not in said and "span" not in said:
-        said["clock"] = (due.hour, due.minute, 0, True)
-    elif "clock" in said and "period" not in said and not said["clock"][3]:
-        hours = _hours(said["clock"][0], None, padded=False)
+def reschedule(due: datetime, text: str, now: datetime) -> datetime:
+    """The moment with the last day or time in the text. What that leaves open stays as it was."""
+    fields = _parse_reply(_last_time(text.rpartition("\n")[2]))
+    if not fields:
+        raise UnclearTime("when")
+    clock = fields.get("clock")
+    if not fields.keys() & {"clock", "period", "span"}:
+        fields["clock"] = Clock(due.hour, due.minute, is_24_hour=True)
+    elif clock and "period" not in fields:  # A bare hour is the waking one nearest to the old time.
+        hours = _hours(clock, None)
         hour = min(hours, key=lambda h: (h < _WAKING_HOUR <= due.hour, abs(h - due.hour)))
-        said["clock"] = (hour, *said["clock"][1:3], True)
-    if due.date() > now.date() and not said.keys() & {"day", "span", "within"}:
-        said["day"] = ("date", due.year, due.month, due.day)
-    return _coming(said, now)
-
-
-def split_at_time(text: str) -> tuple[str, str]:
-    """What stands before the last run of time words, and the rest: "move the 3 pm one to", "4"."""
-    starts = [hour.start()] if (hour := re.search(r"(?<!\S)\d\d?(?: instead)?\W*$", text)) else []
-    for piece in reversed(pieces(text)):
-        if not starts or piece.stop >= starts[-1] - 1:
-            starts.append(piece.start)
-    return (text[: min(starts)], text[min(starts) :]) if starts else (text, "")
+        fields["clock"] = clock._replace(hour=hour, is_24_hour=True)
+    if due.date() > now.date() and not fields.keys() & {"day", "span", "within"}:
+        fields["day"] = ("date", due.year, due.month, due.day)
+    return _future_moment(fields, now)
 
 
 def without_times(text: str) -> str:
@@ -89,22 +79,25 @@ def days_in(text: str, today: date) -> list[date]:
     found = []
     for piece in named:
         # In "Monday 11 January" the weekday belongs to the date.
-        if piece.says["day"][0] == "weekday" and any(_adjoin(piece, other) for other in dates):
+        if piece.says["day"][0] == "weekday" and any(
+            _are_adjacent(piece, other) for other in dates
+        ):
             continue
-        with suppress(Unclear, ValueError):
+        with suppress(UnclearTime, ValueError):
             found += _days(piece.says["day"], today)[:1]
     return list(dict.fromkeys(found))
 
 
 def hours_in(text: str) -> list[int]:
     """The hours of the parts of the day that a text names without a time: "in the evening"."""
-    said = [piece.says for piece in pieces(text, describing=True)]
-    if any("clock" in says for says in said):
+    phrases = pieces(text, describing=True)
+    if any("clock" in phrase.says for phrase in phrases):
         return []
-    return [hour for says in said for hour in _PERIOD_HOURS.get(says.get("period", ""), ())]
+    periods = [phrase.says["period"] for phrase in phrases if "period" in phrase.says]
+    return [hour for period in periods for hour in range(*_PERIOD_HOURS[period])]
 
 
-def _adjoin(one: TimeWords, other: TimeWords) -> bool:
+def _are_adjacent(one: TimePhrase, other: TimePhrase) -> bool:
     return min(abs(one.start - other.stop), abs(other.start - one.stop)) <= 2
 
 
@@ -114,129 +107,145 @@ def clock_times_in(text: str) -> list[time]:
     for piece in pieces(text, describing=True):
         period = piece.says.get("period", period)
         if clock := piece.says.get("clock"):
-            hour, minute, shift, padded = clock
-            minutes = [each * 60 + minute + shift for each in _hours(hour, period, padded)]
-            found += [time(*divmod(each % 1440, 60)) for each in minutes if hour <= 24]
+            for hour in _hours(clock, period) if clock.hour <= 24 else ():
+                minutes = (hour * 60 + clock.minute + clock.offset) % (24 * 60)
+                found.append(time(*divmod(minutes, 60)))
             period = None
     return found
 
 
-def spell_day(day: date, say: Callable[..., str]) -> str:
+def format_date(day: date, say: Callable[..., str]) -> str:
     weekday = say("time.weekdays").split(",")[day.weekday()]
     month = say("time.months").split(",")[day.month - 1]
     return say("time.date", weekday=weekday, day=day.day, month=month, year=day.year)
 
 
-def _reply(text: str) -> Said:
+def _last_time(text: str) -> str:
+    """The text from its last run of time words on: "4 pm" of "move the 3 pm one to 4 pm"."""
+    bare_hour = re.search(r"(?<!\S)\d\d?(?: instead)?\W*$", text)
+    starts = [bare_hour.start()] if bare_hour else []
+    for piece in reversed(pieces(text)):
+        if not starts or piece.stop >= starts[-1] - 1:
+            starts.append(piece.start)
+    return text[min(starts) :] if starts else ""
+
+
+def _parse_reply(text: str) -> TimeFields:
     """What an answer to "when?" says. There, a number at the end is an hour."""
-    said = _gather(text, strict=True)[0]
-    if "clock" not in said and (hour := _LAST_NUMBER.search(in_digits(text))):
-        return _gather(f"{hour.string[: hour.start()]} at {hour[1]}", strict=True)[0] | said
-    return said
+    fields = _parse_line(text, strict=True)[0]
+    if "clock" not in fields and (hour := _LAST_NUMBER.search(in_digits(text))):
+        return _parse_line(f"{hour.string[: hour.start()]} at {hour[1]}", strict=True)[0] | fields
+    return fields
 
 
-def _coming(said: Said, now: datetime) -> datetime:
+def _future_moment(fields: TimeFields, now: datetime) -> datetime:
     try:
-        moment = _moment(said, now) - timedelta(seconds=said.get("early", 0))
+        moment = _moment(fields, now) - timedelta(seconds=fields.get("early", 0))
     except (ValueError, OverflowError):
-        raise Unclear("unreal") from None
+        raise UnclearTime("unreal") from None
     if moment <= now:
-        raise Unclear("past")
+        raise UnclearTime("past")
     return moment
 
 
-def _gather(text: str, strict: bool) -> tuple[Said, str]:
-    """The first day, clock and period that a line names. Later ones are part of what to do."""
+def _parse_line(text: str, strict: bool) -> tuple[TimeFields, str]:
+    """The first day, clock and period that a line names, and the line without them.
+
+    With `strict`, a line that does not name exactly one local time is refused.
+    """
     if strict and _REPEATING.search(text):
-        raise Unclear("repeat")
-    said: Said = {}
+        raise UnclearTime("repeat")
+    fields: TimeFields = {}
     rest, end = "", 0
     for piece in pieces(text):
-        between = text[end : piece.start]
-        if said and _ALTERNATIVE.fullmatch(between) and strict:
-            raise Unclear("several")
-        # In "It starts at 4, remind me at 3", the first time is not the reminder's.
-        apart = _CLAUSE_END.search(text, end, piece.start)
-        again = "clock" in said and piece.says.keys() & {"clock", "span"}
-        asking = _ASKING.search(text)
-        if strict and again and apart and asking and asking.start() > apart.start():
-            raise Unclear("several")
-        settled = said.get("span", 0) % _DAY or ("span" in piece.says and "clock" in said)
-        # In "三点提醒我晚上吃药", the evening is when to take it.
-        stray = "clock" in said and between.strip() and not text[piece.start].isascii()
-        stray = stray and "early" not in piece.says
-        # In "at 5 that the meeting is on Friday", the day is part of the message.
-        told = (
-            said.keys() & {"clock", "span"}
-            and "early" not in piece.says
-            and _STATEMENT.search(between)
-        )
-        if said.keys() & piece.says.keys() or settled or stray or told:
+        if strict and fields and _is_second_time(text, end, piece, fields):
+            raise UnclearTime("several")
+        if _is_in_subject(text, end, piece, fields):
             continue
-        if strict and "clock" in piece.says:
-            if _OPEN_CHOICE.match(text, piece.stop) and not _ZONE.match(text, piece.stop):
-                raise Unclear("several")
-            if _ZONE.match(text, piece.stop):
-                raise Unclear("zone")
-        said |= piece.says
-        rest, end = rest + between + " " * text[piece.start : piece.stop].isascii(), piece.stop
-    return said, " ".join((rest + text[end:]).split())
+        if strict and "clock" in piece.says and _ZONE.match(text, piece.stop):
+            raise UnclearTime("zone")
+        if strict and "clock" in piece.says and _OPEN_CHOICE.match(text, piece.stop):
+            raise UnclearTime("several")
+        fields |= piece.says
+        rest += text[end : piece.start] + (" " if text[piece.start : piece.stop].isascii() else "")
+        end = piece.stop
+    return fields, " ".join((rest + text[end:]).split())
 
 
-def _moment(said: Said, now: datetime) -> datetime:
-    if "span" in said:
-        if said["span"] % _DAY:  # Elapsed time, which a change of the clocks does not alter.
-            return datetime.fromtimestamp(now.timestamp() + said["span"])
-        if not said.keys() & {"clock", "period"}:
-            return now + timedelta(seconds=said["span"])
-        said = said | {"day": ("in", said["span"] // _DAY)}
-    if "within" in said:
-        said = said | {"day": _day_within(said["within"], said.get("day"), now.date())}
-    if said.get("period") == "noon":
-        said = {"clock": (12, 0, 0, False)} | said
-    if "clock" not in said:
-        raise Unclear("when")
+def _is_second_time(text: str, end: int, piece: TimePhrase, fields: TimeFields) -> bool:
+    """As in "at 3 or at 4" and "It starts at 4, remind me at 3". The `fields` stop at `end`."""
+    if _ALTERNATIVE.fullmatch(text, end, piece.start):
+        return True
+    is_another = "clock" in fields and bool(piece.says.keys() & {"clock", "span"})
+    clause_end, remind = _CLAUSE_END.search(text, end, piece.start), _REMIND.search(text)
+    return bool(is_another and clause_end and remind and remind.start() > clause_end.start())
 
-    hour, minute, shift, padded = said["clock"]
-    if hour > 24 or minute > 59:
-        raise ValueError
-    hours = _hours(hour, said.get("period"), padded)
+
+def _is_in_subject(text: str, end: int, piece: TimePhrase, fields: TimeFields) -> bool:
+    """Whether a later phrase is part of what to be reminded of. The `fields` stop at `end`."""
+    is_complete = fields.get("span", 0) % _DAY or ("span" in piece.says and "clock" in fields)
+    if is_complete or fields.keys() & piece.says.keys():
+        return True
+    if "early" in piece.says:
+        return False
+    between = text[end : piece.start]
+    if "clock" in fields and between.strip() and not text[piece.start].isascii():
+        return True  # In "三点提醒我晚上吃药", the evening is when to take the medicine.
+    # In "at 5 that the meeting is on Friday", the day is the meeting's.
+    return bool(fields.keys() & {"clock", "span"} and _STATEMENT.search(between))
+
+
+def _moment(fields: TimeFields, now: datetime) -> datetime:
+    if "span" in fields:
+        if fields["span"] % _DAY:  # Elapsed time, which a change of the clocks does not alter.
+            return datetime.fromtimestamp(now.timestamp() + fields["span"])
+        if not fields.keys() & {"clock", "period"}:
+            return now + timedelta(seconds=fields["span"])
+    day = ("in", fields["span"] // _DAY) if "span" in fields else fields.get("day")
+    if "within" in fields:
+        day = _day_within(fields["within"], day, now.date())
+    clock = fields.get("clock", Clock(12) if fields.get("period") == "noon" else None)
+    if not clock:
+        raise UnclearTime("when")
+    if clock.hour > 24 or clock.minute > 59:
+        raise UnclearTime("unreal")
+
+    hours, minutes = _hours(clock, fields.get("period")), clock.minute + clock.offset
     moments = [
-        datetime.combine(day, time()) + timedelta(hours=each, minutes=minute + shift)
-        for day in _days(said.get("day"), now.date())
-        for each in hours
+        datetime.combine(candidate, time()) + timedelta(hours=hour, minutes=minutes)
+        for candidate in _days(day, now.date())
+        for hour in hours
     ]
-    if len(hours) > 1:  # A bare "3" is not the small hours, unless they are about to come.
-        soon = timedelta(hours=3)
-        moments = [m for m in moments if m.hour >= _WAKING_HOUR or now < m <= now + soon]
-    coming = [moment for moment in moments if moment > now]
-    if not coming:
+    if len(hours) > 1:  # A bare "3" is not 3 am, unless that is about to come.
+        soon = now + timedelta(hours=3)
+        moments = [m for m in moments if m.hour >= _WAKING_HOUR or now < m <= soon]
+    if not (future := [moment for moment in moments if moment > now]):
         return moments[-1]
-    if [m.date() for m in coming].count(coming[0].date()) > 1 and (
-        "day" in said and coming[0].date() != now.date()
-    ):
-        raise Unclear("half")
-    if coming[0].timestamp() != coming[0].replace(fold=1).timestamp():
-        raise Unclear("shift")
-    return coming[0]
+    first, *later = future
+    if day and first.date() != now.date() and any(m.date() == first.date() for m in later):
+        raise UnclearTime("half")
+    if first.timestamp() != first.replace(fold=1).timestamp():
+        raise UnclearTime("shift")
+    return first
 
 
-def _day_within(stretch: str, day: tuple[Any, ...] | None, today: date) -> tuple[Any, ...]:
-    match stretch, day:
+def _day_within(days: str, day: tuple[Any, ...] | None, today: date) -> tuple[Any, ...]:
+    match days, day:
         case "next week", ("weekday", None, index):
             return "weekday", 1, index
         case "next month", ("date", 0, 0, number):
             following = today.replace(day=1) + timedelta(31)
             return "date", following.year, following.month, number
         case "next month" | "some days", ("weekday", None, index) if index < 5:
-            raise Unclear("day")
+            raise UnclearTime("day")
     if not day:
-        raise Unclear("day")
+        raise UnclearTime("day")
     return day
 
 
-def _hours(hour: int, period: str | None, padded: bool) -> list[int]:
+def _hours(clock: Clock, period: str | None) -> list[int]:
     """The hours after the day's midnight that the words may mean."""
+    hour = clock.hour
     if hour > 12:
         return [hour]
     if period == "night":  # It runs on past midnight.
@@ -245,7 +254,7 @@ def _hours(hour: int, period: str | None, padded: bool) -> list[int]:
         return [hour if hour > 9 else hour + 12]
     if period:
         return [hour % 12 + (12 if period == "pm" else 0)]
-    return [hour] if padded or hour == 0 else [hour % 12, hour % 12 + 12]
+    return [hour] if clock.is_24_hour or hour == 0 else [hour % 12, hour % 12 + 12]
 
 
 def _days(day: tuple[Any, ...] | None, today: date) -> list[date]:
@@ -260,7 +269,7 @@ def _days(day: tuple[Any, ...] | None, today: date) -> list[date]:
             return [today + timedelta(index - today.weekday() + 7 * weeks)]
         case ("either", year, one, other):
             if one != other and max(one, other) <= 12:
-                raise Unclear("order")
+                raise UnclearTime("order")
             return _days(("date", year, min(one, other), max(one, other)), today)
         case ("date", year, month, number):
             return [_next_date(year, month, number, today)]
@@ -270,9 +279,9 @@ def _days(day: tuple[Any, ...] | None, today: date) -> list[date]:
 def _next_date(year: int, month: int, number: int, today: date) -> date:
     if year:
         return date(year, month, number)
-    for each_year in (today.year, today.year + 1):
-        for each_month in [month] if month else range(1, 13):
-            with suppress(ValueError):
-                if (found := date(each_year, each_month, number)) >= today:
-                    return found
+    months = [month] if month else range(1, 13)
+    for year_and_month in product((today.year, today.year + 1), months):
+        with suppress(ValueError):  # Not every month has the day.
+            if (found := date(*year_and_month, number)) >= today:
+                return found
     raise ValueError

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolrouter.catalogue import Catalogue
-from toolrouter.reading.times import Unclear, moved, understand
+from toolrouter.dates.times import UnclearTime, parse_time, reschedule
 
 NOW = datetime(2026, 3, 4, 10, 15)  # A Wednesday.
 UNDERSTOOD = {
@@ -123,55 +123,56 @@ UNDERSTOOD = {
     "明天八点\n早上": "03-05 08:00",
 }
 REFUSED = {
-    "to look at 3 flats tomorrow": "At what time",
-    "两三分钟后": "At what time",
-    "later": "At what time",
-    "tomorrow": "At what time",
-    "tomorrow morning": "At what time",
-    "三天后下午提醒我交房租": "At what time",
-    "in 2 days in the evening": "At what time",
-    "多喝一点水": "At what time",
-    "at 3 or 4": "more than one",
-    "Monday or Tuesday at 3pm": "more than one",
-    "三点或四点": "more than one",
-    "tomorrow at 8": "am or pm",
-    "明天八点": "am or pm",
-    "on 3/4 at 5pm": "day/month",
-    "next week at 3pm": "which date",
-    "in two months at 3pm": "which date",
-    "in June at 3pm": "which date",
-    "this weekend at 10am": "which date",
-    "下个月上午十点": "which date",
-    "月底下午三点": "which date",
-    "It starts at 4, remind me at 3": "more than one",
-    "明天四点开会，三点提醒我": "more than one",
-    "on Christmas at 9am": "which date",
-    "at 25:00": "no such",
-    "at 3:75": "no such",
-    "on February 30 at 3pm": "no such",
-    "in 999999 weeks": "no such",
-    "yesterday at 3pm": "in the past",
-    "today at 9am": "in the past",
-    "ten minutes ago": "in the past",
-    "2020-01-01 10:00": "in the past",
-    "昨天下午三点": "in the past",
-    "今天早上八点": "in the past",
-    "at 3pm UTC": "no zone",
-    "every day at 8am": "cannot repeat",
-    "每天早上八点": "cannot repeat",
+    "to look at 3 flats tomorrow": "when",
+    "两三分钟后": "when",
+    "later": "when",
+    "tomorrow": "when",
+    "tomorrow morning": "when",
+    "三天后下午提醒我交房租": "when",
+    "in 2 days in the evening": "when",
+    "多喝一点水": "when",
+    "at 3 or 4": "several",
+    "Monday or Tuesday at 3pm": "several",
+    "三点或四点": "several",
+    "tomorrow at 8": "half",
+    "明天八点": "half",
+    "on 3/4 at 5pm": "order",
+    "next week at 3pm": "day",
+    "in two months at 3pm": "day",
+    "in June at 3pm": "day",
+    "this weekend at 10am": "day",
+    "下个月上午十点": "day",
+    "月底下午三点": "day",
+    "It starts at 4, remind me at 3": "several",
+    "明天四点开会，三点提醒我": "several",
+    "on Christmas at 9am": "day",
+    "at 25:00": "unreal",
+    "at 3:75": "unreal",
+    "on February 30 at 3pm": "unreal",
+    "in 999999 weeks": "unreal",
+    "yesterday at 3pm": "past",
+    "today at 9am": "past",
+    "ten minutes ago": "past",
+    "2020-01-01 10:00": "past",
+    "昨天下午三点": "past",
+    "今天早上八点": "past",
+    "at 3pm UTC": "zone",
+    "every day at 8am": "repeat",
+    "每天早上八点": "repeat",
 }
 
 
 @pytest.mark.parametrize(("words", "expected"), UNDERSTOOD.items(), ids=range(len(UNDERSTOOD)))
 def test_plain_words_give_the_moment(words, expected):
-    assert f"{understand(words, NOW)[0]:%m-%d %H:%M}" == expected, words
+    assert f"{parse_time(words, NOW)[0]:%m-%d %H:%M}" == expected, words
 
 
 @pytest.mark.parametrize(("words", "why"), REFUSED.items(), ids=range(len(REFUSED)))
 def test_an_unclear_or_past_time_says_why(words, why):
-    with pytest.raises(Unclear) as unclear:
-        understand(words, NOW)
-    assert why in Catalogue().say(f"time.{unclear.value}", "en")
+    with pytest.raises(UnclearTime) as unclear:
+        parse_time(words, NOW)
+    assert str(unclear.value) == why
+    assert f"time.{why}" in Catalogue().written("en")
 
 
 @pytest.mark.parametrize(
@@ -179,18 +180,20 @@ def test_an_unclear_or_past_time_says_why(words, why):
     [
         ("10am", "03-05 10:00"),
         ("at 8", "03-05 08:00"),
+        ("move the 9 am one to 4 pm", "03-05 16:00"),
+        ("move it\n10", "03-05 10:00"),
         ("on Friday", "03-06 09:00"),
         ("in an hour", "03-04 11:15"),
         ("改到今晚八点", "03-04 20:00"),
     ],
 )
 def test_moving_keeps_what_is_not_said(words, expected):
-    assert f"{moved(datetime(2026, 3, 5, 9), words, NOW):%m-%d %H:%M}" == expected
+    assert f"{reschedule(datetime(2026, 3, 5, 9), words, NOW):%m-%d %H:%M}" == expected
 
 
 @pytest.mark.parametrize(("hour", "expected"), [(16, "05 15"), (1, "04 03"), (23, "05 15")])
 def test_a_bare_hour_is_the_small_hours_only_when_they_are_near(hour, expected):
-    assert f"{understand('at 3', NOW.replace(hour=hour))[0]:%d %H}" == expected
+    assert f"{parse_time('at 3', NOW.replace(hour=hour))[0]:%d %H}" == expected
 
 
 def test_every_hour_reads_in_chinese_numerals():
@@ -199,7 +202,7 @@ def test_every_hour_reads_in_chinese_numerals():
         words = (["", "十", "二十"][hour // 10] + ones[hour % 10]).strip()
         for before in ("", "提醒我", "请"):
             if before + words != "请一":  # That could be "a little".
-                assert understand(f"{before}{words}点", NOW)[0].hour % 12 == hour % 12
+                assert parse_time(f"{before}{words}点", NOW)[0].hour % 12 == hour % 12
 
 
 @pytest.fixture
@@ -213,11 +216,11 @@ def new_york(monkeypatch):
 
 def test_a_change_of_the_clocks(new_york):
     eve = datetime(2026, 3, 7, 23, 0)
-    assert understand("in 5 hours", eve)[0] == datetime(2026, 3, 8, 5, 0)
-    assert understand("tomorrow at 3pm", eve)[0].timestamp() - eve.timestamp() == 15 * 3600
+    assert parse_time("in 5 hours", eve)[0] == datetime(2026, 3, 8, 5, 0)
+    assert parse_time("tomorrow at 3pm", eve)[0].timestamp() - eve.timestamp() == 15 * 3600
     for words in ("tomorrow at 2:30 am", "1 November at 1:30 am"):
-        with pytest.raises(Unclear, match="shift"):
-            understand(words, eve)
+        with pytest.raises(UnclearTime, match="shift"):
+            parse_time(words, eve)
 
 
 WORDS = [word for case in (*UNDERSTOOD, *REFUSED) for word in case.split()]
@@ -225,5 +228,5 @@ WORDS = [word for case in (*UNDERSTOOD, *REFUSED) for word in case.split()]
 
 @given(st.lists(st.sampled_from([*WORDS, *"\0\n٣:/"]), max_size=6), st.sampled_from(["", " "]))
 def test_any_words_give_a_later_moment_or_a_reason(words, between):
-    with suppress(Unclear):
-        assert understand(between.join(words), NOW)[0] > NOW
+    with suppress(UnclearTime):
+        assert parse_time(between.join(words), NOW)[0] > NOW

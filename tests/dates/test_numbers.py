@@ -1,6 +1,6 @@
 import pytest
 
-from toolrouter.reading.numbers import in_digits
+from toolrouter.dates.numbers import in_digits
 
 
 @pytest.mark.parametrize(
