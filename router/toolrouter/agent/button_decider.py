@@ -28,6 +28,7 @@ class Personal(Protocol):
     """The owner's own assistant, as far as this decider needs it."""
 
     async def call_for(self, question: Question, intent: Intent) -> Call | None: ...
+    def may_start(self, tool: Tool, question: Question) -> bool: ...
     async def ending_after(self, question: Question, step: Step) -> Done | None: ...
     async def fallback(self, question: Question) -> Call | None: ...
 
@@ -110,9 +111,11 @@ class ButtonDecider:
             return endings.failed(question, refusals[-1])
         done = await self._model.answer(steps)
         in_doubt = not done.sure or bool(question.withdrew)
-        choices = self._offers(in_doubt, leave_out=[step.tool for step in steps])
+        tried = [step.tool for step in steps]
+        tried += [step.tool for step in question.ran.values() if step.ok and not step.found]
+        choices = self._offers(in_doubt, leave_out=tried)
         if done.kind == "declined" and choices:
-            is_likely = bool(self._offers(in_doubt=False))  # Then the pages were never meant.
+            is_likely = bool(self._offers(False, tried))  # Then the pages were never meant.
             done.text = f"{'' if is_likely else done.text}\n\n{question.say('ask.tool')}".strip()
         return replace(done, choices=choices or None)
 
@@ -185,7 +188,8 @@ class ButtonDecider:
             "route", shortlist=shortlist, scores={n: round(scores[n], 3) for n in shortlist}
         )
 
-        if tool := await self._winner(ranking):
+        tool = await self._winner(ranking)
+        if tool and (not self._personal or self._personal.may_start(tool, question)):
             return await self._start(tool, ranking)
         if self._personal and not ranking.search.found:
             return [await self._personal.fallback(question) or ranking.search.call]
