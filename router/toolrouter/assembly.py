@@ -133,7 +133,9 @@ def _add_personal(service: Service) -> None:
     if "run_command" in settings.tools:
         allowed = settings.allowed_commands
         tools["run_command"] = setup.with_allowed_commands(tools["run_command"], allowed)
-    service.agent.personal = PersonalAssistant(service.agent.tools, service.memory)
+    service.agent.personal = PersonalAssistant(
+        service.agent.tools, service.memory, settings.allowed_commands
+    )
     add_summaries(service)
 
 

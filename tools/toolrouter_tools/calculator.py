@@ -10,7 +10,7 @@ from typing import Any
 from toolrouter import Context, Result, ToolError, tool
 from toolrouter.dates.numbers import in_digits
 
-_DIGITS = 300  # Of any value along the way, so that no expression takes long.
+_MAX_DIGITS = 300  # Of any value along the way, so that no expression takes long.
 _SPELLINGS = {
     r"[$€£¥]|[=?\s]+$": "",
     r"×|乘以?|\btimes\b|(?<=[\d)])\s*x(?=\s*[\d(])": "*",
@@ -22,11 +22,15 @@ _SPELLINGS = {
     r"([\d.]+)\s*%\s*of\b": r"(\1/100)*",
     r"([\d.]+)\s*%(?!\s*[\d(])": r"percent(\1)",
 }
-_ASKING = re.compile(
-    r"\b(?:please|what is|what['’]s|how much is|calculate|compute)\b|请|帮我|计算|算一下|算|等于|是|多少|几",
+# With no model to pick out the expression, it arrives within the question.
+_LEAD_IN = re.compile(
+    r"\b(?:please|what is|what['’]s|how much is|calculate|compute)\b"
+    r"|请|帮我|计算|算一下|算|等于|是|多少|几",
     re.IGNORECASE,
 )
-_RAISED = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
+# A price such as €1.200 is 1200 in some countries and 1.2 in others.
+_AMBIGUOUS = re.compile(r"[$€£¥] ?[1-9]\d{0,2}\.\d{3}(?!\d)|\b[1-9]\d{0,2}\.\d{3} ?€")
+_SUPERSCRIPT = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 
 
 @tool(
@@ -51,16 +55,16 @@ def calculator(expression: str, context: Context) -> Result:
 
     if len(expression) > 500:
         raise ToolError(context.say("calculator.long"))
-    # With no model to pick out the expression, it arrives as the visitor put it.
-    expression = in_digits(_ASKING.sub(" ", expression), context.language).strip(" ?？")
-    text = unicodedata.normalize("NFKC", _RAISED.sub(r"**\g<0>", expression)).lower()
-    if not re.search(r"(?:min|max|round|log)\s*\(", text):  # There a comma parts arguments.
+    if price := _AMBIGUOUS.search(expression):
+        raise ToolError(context.say("calculator.ambiguous", number=price[0]))
+    expression = in_digits(_LEAD_IN.sub(" ", expression), context.language).strip(" ?？")
+    text = unicodedata.normalize("NFKC", _SUPERSCRIPT.sub(r"**\g<0>", expression)).lower()
+    if not re.search(r"(?:min|max|round|log)\s*\(", text):  # There, commas separate arguments.
         text = re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", text)
     for spelling, meaning in _SPELLINGS.items():
         text = re.sub(spelling, meaning, text)
-    evaluator = SimpleEval(
-        _OPERATORS, _FUNCTIONS | {"percent": _Percent.of}, {"pi": math.pi, "e": math.e}
-    )
+    functions = _FUNCTIONS | {"percent": lambda value: _Percent(value / 100)}
+    evaluator = SimpleEval(_OPERATORS, functions, {"pi": math.pi, "e": math.e})
     try:
         tree = ast.parse(text.strip(), mode="eval").body
         if isinstance(tree, ast.Constant) or not all(map(_is_arithmetic, ast.walk(tree))):
@@ -69,7 +73,7 @@ def calculator(expression: str, context: Context) -> Result:
     except ZeroDivisionError as exc:
         raise ToolError(context.say("calculator.zero")) from exc
     except OverflowError as exc:
-        raise ToolError(context.say("calculator.large", digits=_DIGITS)) from exc
+        raise ToolError(context.say("calculator.large", digits=_MAX_DIGITS)) from exc
     except (SyntaxError, InvalidExpression, TypeError, ValueError, RecursionError) as exc:
         raise ToolError(context.say("calculator.unread", functions=", ".join(_FUNCTIONS))) from exc
     shown = value if isinstance(value, int) else f"{value + 0.0:.14g}"
@@ -79,44 +83,38 @@ def calculator(expression: str, context: Context) -> Result:
 def _is_arithmetic(node: ast.AST) -> bool:
     if isinstance(node, ast.Constant):
         return type(node.value) in (int, float)
-    return not isinstance(node, ast.expr) or isinstance(
-        node, ast.BinOp | ast.UnaryOp | ast.Call | ast.Name
-    )
+    is_allowed = isinstance(node, ast.BinOp | ast.UnaryOp | ast.Call | ast.Name)
+    return is_allowed or not isinstance(node, ast.expr)  # Operators are not expressions.
 
 
 class _Percent(float):
     """A share that was written with a percent sign."""
 
-    @classmethod
-    def of(cls, value: float) -> "_Percent":
-        return cls(value / 100)
 
-
-def _addend(total: float, value: float) -> float:
-    """As on a till, a percentage that is added or taken off is one of the total so far."""
-    is_of_total = isinstance(value, _Percent) and not isinstance(total, _Percent)
-    return total * value if is_of_total else value
-
-
-def _keeping_percent(a: float, b: float, result: float) -> float:
-    return _Percent(result) if isinstance(a, _Percent) and isinstance(b, _Percent) else result
+def _add(total: float, value: float, sign: int) -> float:
+    """As on a desk calculator, 200 + 10% is 220: the percentage is one of the total so far."""
+    if not isinstance(value, _Percent):
+        return total + sign * value
+    if isinstance(total, _Percent):
+        return _Percent(total + sign * value)
+    return total + sign * total * value
 
 
 def _bounded(value: float) -> float:
-    if not abs(value) < 10**_DIGITS:
+    if not abs(value) < 10**_MAX_DIGITS:
         raise OverflowError
     return value
 
 
 def _power(base: float, exponent: float) -> float:
-    if base and abs(exponent * math.log10(abs(base))) > _DIGITS:
+    if base and abs(exponent * math.log10(abs(base))) > _MAX_DIGITS:
         raise OverflowError
     return base**exponent if isinstance(exponent, int) else math.pow(base, exponent)
 
 
 _OPERATORS: dict[type, Any] = {
-    ast.Add: lambda a, b: _keeping_percent(a, b, a + _addend(a, b)),
-    ast.Sub: lambda a, b: _keeping_percent(a, b, a - _addend(a, b)),
+    ast.Add: lambda a, b: _add(a, b, 1),
+    ast.Sub: lambda a, b: _add(a, b, -1),
     ast.Mult: lambda a, b: _bounded(a * b),
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
@@ -129,7 +127,7 @@ _FUNCTIONS: dict[str, Any] = {
     "abs": abs,
     "min": min,
     "max": max,
-    "round": lambda value, places=0: round(value, max(places, -_DIGITS)),
+    "round": lambda value, places=0: round(value, max(places, -_MAX_DIGITS)),
     "ln": math.log,
 } | {
     name: getattr(math, name)

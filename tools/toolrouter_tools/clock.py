@@ -6,7 +6,7 @@ from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from toolrouter import Context, Result, ToolError, tool
-from toolrouter.dates.times import spell_day
+from toolrouter.dates.times import format_date
 
 # Everyday names that the time zone database does not use.
 _ALIASES = {
@@ -48,13 +48,13 @@ _OFFSET = re.compile(r"(?:utc|gmt)?\s*([+-])(0?\d|1[0-4])(?::?([0-5]\d))?")
 )
 def current_time(context: Context, zone: str = "") -> Result:
     """Tell the current date and time, here or in a city or time zone."""
-    now = datetime.now().astimezone(_find(zone, context))
+    now = datetime.now().astimezone(_time_zone(zone, context))
     place = getattr(now.tzinfo, "key", None) or now.tzname()
-    date = spell_day(now, context.say)
+    date = format_date(now, context.say)
     return Result(context.say("time.now", clock=f"{now:%H:%M}", date=date, place=place), final=True)
 
 
-def _find(zone: str, context: Context) -> tzinfo | None:
+def _time_zone(zone: str, context: Context) -> tzinfo | None:
     name = re.sub(r"\s*(time ?zone|time|时间)$", "", zone.strip().lower().replace("_", " "))
     if name in ("", "local", "here", "now", "today", "本地"):
         return None
@@ -62,9 +62,9 @@ def _find(zone: str, context: Context) -> tzinfo | None:
         ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
         return timezone(ahead if offset[1] == "+" else -ahead)
     # Small models get the city right and the continent wrong, or add the country.
-    for each in (name, name.rpartition("/")[2], name.partition(",")[0]):
-        if each in _zones():
-            return ZoneInfo(_zones()[each])
+    for candidate in (name, name.rpartition("/")[2], name.partition(",")[0]):
+        if candidate in _zones():
+            return ZoneInfo(_zones()[candidate])
     raise ToolError(context.say("time.no_zone", zone=zone))
 
 

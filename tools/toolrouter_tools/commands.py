@@ -6,13 +6,14 @@ import re
 import shlex
 import signal
 from contextlib import suppress
+from itertools import repeat
 from pathlib import Path
 
 from toolrouter import Context, Result, ToolError, tool
 
 _MAX_BYTES = 4000
 # What a `*` may stand for: no option, and nothing that a shell would have acted on.
-_FREE = r"[^\x00-\x1f;|&<>`$]*"
+_WILDCARD = r"[^\x00-\x1f;|&<>`$]*"
 
 
 @tool(
@@ -23,22 +24,24 @@ _FREE = r"[^\x00-\x1f;|&<>`$]*"
     max_chars=_MAX_BYTES + 500,
     examples=[
         "Run git status",
-        "Execute df -h",
+        "Run the command df -h",
+        "Execute date",
+        "Execute the command uptime",
         "How much disk space is left on this computer?",
-        "Are there uncommitted changes in my repository?",
-        "What does the command uptime print?",
+        "Are there uncommitted changes on this computer?",
         "运行 git status",
         "执行 df -h",
+        "运行 uptime",
+        "执行 date",
         "这台电脑还剩多少磁盘空间？",
-        "仓库里有没有未提交的修改？",
-        "跑一下 uptime 命令",
+        "电脑上有没有未提交的修改？",
     ],
 )
 async def run_command(command: str, context: Context) -> Result:
-    """Run a read-only command on this computer."""
+    """Run a read-only command on this computer. / 在这台电脑上运行只读命令。"""
     say, allowed = context.say, context.setting("allowed_commands")
     folder = os.path.expanduser(next(iter(context.setting("allowed_folders")), "."))  # noqa: ASYNC240
-    words = await asyncio.to_thread(_permitted, command, allowed, folder)
+    words = await asyncio.to_thread(_allowed_words, command, allowed, folder)
     if not words:
         raise ToolError(say("commands.not_allowed", command=command, allowed=", ".join(allowed)))
     seconds = context.setting("command_timeout")
@@ -56,31 +59,29 @@ async def run_command(command: str, context: Context) -> Result:
     if not text:
         return Result(say("commands.silent"), final=True)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    cut = "\n" + say("commands.cut")
-    return Result(f"{fence}\n{text}\n{fence}" + cut * (len(output) > _MAX_BYTES), final=True)
+    note = "\n" + say("commands.cut") if len(output) > _MAX_BYTES else ""
+    return Result(f"{fence}\n{text}\n{fence}{note}", final=True)
 
 
-def _permitted(command: str, allowed: list[str], folder: str) -> list[str]:
+def _allowed_words(command: str, allowed: list[str], folder: str) -> list[str]:
     """The command's arguments if some pattern matches every one of them, or else none."""
-    with suppress(ValueError):
+    with suppress(ValueError):  # A quote is left open.
         words = shlex.split(command)
         for pattern in map(shlex.split, allowed):
-            if len(pattern) == len(words) and all(
-                _fits(word, shape, folder) for word, shape in zip(words, pattern, strict=True)
-            ):
+            if len(pattern) == len(words) and all(map(_matches, words, pattern, repeat(folder))):
                 return words
     return []
 
 
-def _fits(word: str, shape: str, folder: str) -> bool:
-    if "*" not in shape:
-        return word == shape
-    before, _, after = shape.partition("*")
-    if not re.fullmatch(re.escape(before) + _FREE + re.escape(after), word):
+def _matches(word: str, pattern_word: str, folder: str) -> bool:
+    if "*" not in pattern_word:
+        return word == pattern_word
+    before, _, after = pattern_word.partition("*")
+    if not re.fullmatch(re.escape(before) + _WILDCARD + re.escape(after), word):
         return False
     if not before and word.startswith(("-", "+", "@", "~")):
         return False
-    # It may be taken as a path, so it stays below the pattern's folder or the working one.
+    # The program may take it as a path, so it must stay in the pattern's folder or the working one.
     value = word.removeprefix(before) if before.endswith("=") else word
     root = Path(os.path.realpath(Path(folder, "" if value != word else os.path.dirname(before))))
     real = Path(os.path.realpath(Path(folder, value)))

@@ -4,7 +4,7 @@ import math
 import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -12,18 +12,20 @@ from toolrouter import Context, Result, ToolError, tool
 from toolrouter_tools.folders import File, Folders
 from toolrouter_tools.keywords import keywords
 
-_SHOWN = 3500  # Characters of a file, or of matching lines.
-_READ = 900  # Characters of matching lines for a model, which reads slowly.
+_MAX_CHARS = 3500  # Of a file, or of a list of tasks.
+_MAX_CHARS_FOR_MODEL = 900  # Of matching lines, since a small model reads slowly.
 _SEARCH_SECONDS = 8
 _TASK_MARK = re.compile(
     r"\b(?:TODO|FIXME)\b|(?i:\bto-?do\s*[:：])|^\s*[-*+] \[ \]|待办\s*[:：]", re.A
 )
 _TASK_TITLE = re.compile(r"\bto-?dos?\b|\bto do(?: list)?\W*$|\btasks\b|待办", re.I | re.A)
-_TASKS = re.compile(r"\bto[- ]?dos?\b(?: list)?|\btasks\b|待办(?:事项)?", re.I | re.A)
+_ASKS_FOR_TASKS = re.compile(r"\bto[- ]?dos?\b(?: list)?|\btasks\b|待办(?:事项)?", re.I | re.A)
 _DONE = re.compile(r"\s*(?:[-*+] \[[xX]\]|[-*+]? ?~~|[-=]{3,})")
 _HEADING = re.compile(r"#{1,6} |\W*(?:to-?dos?|待办(?:事项)?)\W*$|\w.{0,40}[:：]\s*$", re.I)
+# A long line with no closing punctuation, which the next line continues.
 _WRAPPED = re.compile(r"(?=.{60}|.{25}[\u4e00-\u9fff]).*[^.!?。！？|]$")
 _ITEM = re.compile(r"[-*+|>] |\d+[.)] ")
+Pattern = re.Pattern[str]
 
 
 @dataclass
@@ -32,13 +34,13 @@ class _Line:
     number: int
     heading: str
     text: str
-    under: str = ""  # The heading, where the line alone would not show why it matched.
+    shown_heading: str = ""  # The heading, where the line alone would not show why it matched.
 
 
 @tool(
     personal=True,
     untrusted=True,
-    max_chars=_SHOWN + 500,
+    max_chars=_MAX_CHARS + 500,
     examples=[
         "Read ideas.md",
         "Open the file budget.txt",
@@ -53,7 +55,7 @@ class _Line:
     ],
 )
 def read_file(path: str, context: Context, line: int = 1) -> Result:
-    """Read one of the person's text files from a line on, or list a folder."""
+    """Read one of the user's text files from a line on, or list a folder."""
     folders = Folders(context)
     file = folders.locate(path)
     if file.path.is_dir():
@@ -62,8 +64,8 @@ def read_file(path: str, context: Context, line: int = 1) -> Result:
     text = text.replace("\r\n", "\n").rstrip()
     if not text:
         return Result(context.say("files.no_text", name=file.name), [file.ref("")], final=True)
-    if len(text) > _SHOWN:
-        text = text[:_SHOWN].rpartition("\n")[0] or text[:_SHOWN]
+    if len(text) > _MAX_CHARS:
+        text = text[:_MAX_CHARS].rpartition("\n")[0] or text[:_MAX_CHARS]
         more = max(line, 1) + text.count("\n") + 1
         text += "\n" + context.say("files.goes_on", line=more)
     return Result(text, [file.ref(text)])
@@ -72,7 +74,7 @@ def read_file(path: str, context: Context, line: int = 1) -> Result:
 @tool(
     personal=True,
     untrusted=True,
-    max_chars=_SHOWN + 500,
+    max_chars=_MAX_CHARS + 500,
     timeout=_SEARCH_SECONDS + 7,
     examples=[
         "What are the TODOs in my notes?",
@@ -80,6 +82,8 @@ def read_file(path: str, context: Context, line: int = 1) -> Result:
         "Which of my files mention the budget?",
         "What did I write about the trip?",
         "What files are in my folder?",
+        "Is the policy number in my notes?",
+        "Which TODOs does ideas.md have?",
         "我的笔记里有哪些待办？",
         "在笔记里搜索保修",
         "哪个文件提到了预算？",
@@ -88,57 +92,58 @@ def read_file(path: str, context: Context, line: int = 1) -> Result:
     ],
 )
 def search_files(query: str, context: Context) -> Result:
-    """Search the person's notes and files for words, or for open TODOs."""
+    """Search the user's notes and files for words, or for open TODOs."""
     folders = Folders(context)
-    tasks, words = bool(_TASKS.search(query)), keywords(_TASKS.sub(" ", query))
-    if not words and not tasks:
+    wants_tasks = bool(_ASKS_FOR_TASKS.search(query))
+    words = keywords(_ASKS_FOR_TASKS.sub(" ", query))
+    if not words and not wants_tasks:
         return _listing(folders.walk(), context)
 
-    until = time.monotonic() + _SEARCH_SECONDS
-    lines = _lines(folders, [_TASK_MARK, _TASK_TITLE] if tasks else words, until)
-    found = list(filter(_is_task, lines)) if tasks else _best(lines, words)
-    if tasks and words:  # Other words narrow the list, unless they were only a way of asking.
-        found = _best(iter(found), words) or found
-    final = tasks or not found
-    result = _report(found, context, _SHOWN if final else _READ)
-    if tasks and not found:
-        result.text = context.say("files.no_tasks")
-    if time.monotonic() > until:
+    deadline = time.monotonic() + _SEARCH_SECONDS
+    if wants_tasks:
+        lines = _candidate_lines(folders, [_TASK_MARK, _TASK_TITLE], deadline)
+        tasks = list(filter(_is_task, lines))
+        # Other words narrow the list, unless no task has them.
+        result = _report(_best_lines(tasks, words) or tasks, context, _MAX_CHARS)
+        result.text, result.final = result.text or context.say("files.no_tasks"), True
+    else:
+        found = _best_lines(_candidate_lines(folders, words, deadline), words)
+        result = _report(found, context, _MAX_CHARS_FOR_MODEL)
+        result.final = not found
+    if time.monotonic() > deadline:
         result.text += "\n" + context.say("files.out_of_time")
-    result.final = final
     return result
 
 
-def _lines(folders: Folders, wanted: list[re.Pattern[str]], until: float) -> Iterator[_Line]:
+def _candidate_lines(folders: Folders, patterns: list[Pattern], deadline: float) -> Iterator[_Line]:
     """The lines of each file that holds half of the patterns."""
-    anywhere = [re.compile(each.pattern, each.flags | re.M) for each in wanted]
+    multiline = [re.compile(pattern.pattern, pattern.flags | re.M) for pattern in patterns]
     for file in folders.walk():
-        if time.monotonic() > until:
+        if time.monotonic() > deadline:
             return
         try:
             text = folders.read(file)
         except ToolError:
             continue
-        held = sum(bool(each.search(file.name) or each.search(text)) for each in anywhere)
-        if held * 2 >= len(wanted):
-            yield from _unwrapped(file, text)
+        if len(_found_in(f"{file.name}\n{text}", multiline)) * 2 >= len(patterns):
+            yield from _logical_lines(file, text)
 
 
-def _unwrapped(file: File, text: str) -> list[_Line]:
-    """A file's lines under their headings, with those that an editor has wrapped joined again."""
+def _logical_lines(file: File, text: str) -> list[_Line]:
+    """A file's lines under their headings. Lines that an editor wrapped are joined again."""
     lines: list[_Line] = []
-    heading, goes_on = "", False
+    heading, is_wrapped = "", False
     for number, raw in enumerate(text.splitlines(), 1):
         line = raw.strip()
         if not line or _HEADING.match(raw):
-            heading, goes_on = line[:200].strip("#:： ") or heading, False
+            heading, is_wrapped = line[:200].strip("#:： ") or heading, False
             continue
-        fresh = _ITEM.match(line) or _TASK_MARK.match(line)
-        if goes_on and not fresh and len(lines[-1].text) < 400:
-            lines[-1].text += " " * line[0].isascii() + line
+        starts_item = _ITEM.match(line) or _TASK_MARK.match(line)
+        if is_wrapped and not starts_item and len(lines[-1].text) < 400:
+            lines[-1].text += f" {line}" if line[0].isascii() else line
         else:
             lines.append(_Line(file, number, heading, line))
-        goes_on = bool(_WRAPPED.match(line))
+        is_wrapped = bool(_WRAPPED.match(line))
     return lines
 
 
@@ -147,30 +152,33 @@ def _is_task(line: _Line) -> bool:
     return bool(listed or _TASK_MARK.search(line.text)) and not _DONE.match(line.text)
 
 
-def _best(lines: Iterator[_Line], words: list[re.Pattern[str]]) -> list[_Line]:
+def _found_in(text: str, patterns: list[Pattern]) -> set[Pattern]:
+    return {pattern for pattern in patterns if pattern.search(text)}
+
+
+def _best_lines(lines: Iterable[_Line], words: list[Pattern]) -> list[_Line]:
     """The lines that, with their heading and file name, hold most of the words, rare ones first."""
-    held = []
-    in_file: defaultdict[File, set[re.Pattern[str]]] = defaultdict(set)
+    matches = []
+    in_file: defaultdict[File, set[Pattern]] = defaultdict(set)
     for line in lines:
-        own = {word for word in words if word.search(line.text)}
-        if every := own | {w for w in words if w.search(f"{line.file.name} {line.heading}")}:
-            held.append((line, own, every))
-            in_file[line.file] |= every
-    counts = Counter(word for _, _, every in held for word in every)
-    scored = [
-        (len(every) + sum(0.1 / math.log2(1 + counts[word]) for word in own), line)
-        for line, own, every in held
-        if len(every) * 2 >= len(words)
-        # One word of two is chance, unless it is the subject there or the other is nearby.
-        and (len(words) != 2 or len(in_file[line.file]) == 2 or every != own)
-    ]
+        if in_context := _found_in(f"{line.file.name}\n{line.heading}\n{line.text}", words):
+            matches.append((line, _found_in(line.text, words), in_context))
+            in_file[line.file] |= in_context
+    counts = Counter(word for _, _, in_context in matches for word in in_context)
+    scored = []
+    for line, in_text, in_context in matches:
+        # One word of two is chance, unless it is a title or the file has the other word too.
+        is_chance = len(words) == 2 and len(in_file[line.file]) < 2 and in_context == in_text
+        if len(in_context) * 2 >= len(words) and not is_chance:
+            idf = sum(0.1 / math.log2(1 + counts[word]) for word in in_text)
+            scored.append((len(in_context) + idf, line))
     scored.sort(key=lambda pair: -pair[0])
     best = [line for score, line in scored if score > scored[0][0] - 0.9]
     for line in best[:50]:  # In a long line, show the part that matched.
         start = min((m.start() for word in words if (m := word.search(line.text))), default=0)
         line.text = line.text if start < 250 else "…" + line.text[start - 100 :]
-        if any(word.search(line.heading) and not word.search(line.text) for word in words):
-            line.under = f", {line.heading}"
+        if _found_in(line.heading, words) - _found_in(line.text, words):
+            line.shown_heading = f", {line.heading}"
     return best
 
 
@@ -179,7 +187,7 @@ def _report(lines: list[_Line], context: Context, room: int) -> Result:
     snippets: dict[File, str] = {}
     for line in lines:
         text = re.sub(r"^[-*+] (?:\[ \] )?", "", line.text[:400])
-        row = f"- {text} ({line.file.name}:{line.number}{line.under})"
+        row = f"- {text} ({line.file.name}:{line.number}{line.shown_heading})"
         if sum(map(len, rows)) + len(rows) + len(row) > room:
             rows.append(context.say("files.more", count=len(lines) - len(rows)))
             break
@@ -189,7 +197,8 @@ def _report(lines: list[_Line], context: Context, room: int) -> Result:
 
 
 def _listing(files: Iterator[File], context: Context) -> Result:
-    first = list(islice(files, 61))
-    rows = [f"- {file.name}" for file in first[:60]] + ["…"] * (len(first) > 60)
-    text = "\n".join(rows) or context.say("files.empty")
+    first = list(islice(files, 60))
+    text = "\n".join(f"- {file.name}" for file in first) or context.say("files.empty")
+    if next(files, None):
+        text += "\n…"
     return Result(text, [file.ref("") for file in first[:10]], final=True)

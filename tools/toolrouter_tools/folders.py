@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from toolrouter import Context, Ref, ToolError, decode
+from toolrouter.text import has_characters
+from toolrouter_tools.keywords import keywords
 
 MAX_BYTES = 1024 * 1024
 _BINARY = re.compile(r"\A%PDF-|[\x00-\x06\x0e-\x19]")
@@ -23,9 +25,8 @@ class File:
 
 class Folders:
     def __init__(self, context: Context) -> None:
-        self.roots = [
-            Path(each).expanduser().resolve() for each in context.setting("allowed_folders")
-        ]
+        folders = context.setting("allowed_folders")
+        self.roots = [Path(folder).expanduser().resolve() for folder in folders]
         self._data = Path(context.setting("data")).resolve()
         self._say = context.say
 
@@ -35,23 +36,18 @@ class Folders:
         if ".." in asked.parts or "\0" in name:
             raise self._refusal("outside", name)
         for root in self.roots:
-            named_too = asked.parts[:1] == (root.name,)  # As in "notes/todo.md".
-            for path in [root / asked, root.parent / asked][: 1 + named_too]:
+            starts_with_root = asked.parts[:1] == (root.name,)  # As in "notes/todo.md".
+            for path in [root / asked, root.parent / asked] if starts_with_root else [root / asked]:
                 # Checked before looking, so that nothing is told about what exists outside.
                 file = self._inside(path)
                 if file is None:
                     raise self._refusal("outside", name)
                 if os.path.exists(file.path):
                     return file
-        tail = f"/{asked}".casefold()
-        alike = [
-            file
-            for file in self.walk()
-            if str(file.path).casefold().endswith((tail, tail + file.path.suffix.casefold()))
-        ]
-        if len(alike) == 1:
-            return alike[0]
-        if names := ", ".join(file.name for file in alike[:10]):
+        matches = [file for file in self.walk() if _is_named(file, str(asked).casefold())]
+        if len(matches) == 1:
+            return matches[0]
+        if names := ", ".join(file.name for file in matches[:10]):
             raise ToolError(self._say("files.which", names=names))
         raise self._refusal("absent", name)
 
@@ -82,11 +78,21 @@ class Folders:
         for root in self.roots:
             if real.is_relative_to(root):
                 parts = real.relative_to(root).parts
-                # Hidden files hold keys, and so does the service's own folder.
-                own = real.is_relative_to(self._data) and not root.is_relative_to(self._data)
-                if not own and not any(part.startswith(".") for part in parts):
-                    return File(real, "/".join((root.name,) * (len(self.roots) > 1) + parts))
+                # Hidden files hold keys, and so does the data folder.
+                is_data = real.is_relative_to(self._data) and not root.is_relative_to(self._data)
+                if not is_data and not any(part.startswith(".") for part in parts):
+                    prefix = [root.name] if len(self.roots) > 1 else []
+                    return File(real, "/".join([*prefix, *parts]))
         return None
 
     def _refusal(self, key: str, name: str, why: str | None = None) -> ToolError:
         return ToolError(self._say(f"files.{key}", name=name, why=why))
+
+
+def _is_named(file: File, name: str) -> bool:
+    path = file.path.as_posix().casefold()
+    if path.endswith((f"/{name}", f"/{name}{file.path.suffix.casefold()}")):
+        return True
+    # Chinese puts no space before a name, so it arrives with the word for "open": "打开家.md".
+    lead_in = name.removesuffix(file.path.name.casefold())
+    return lead_in != name and has_characters(lead_in) and not keywords(lead_in)

@@ -9,24 +9,26 @@ from toolrouter.text import content_terms
 
 _WORD = re.compile(r"([\u3400-\u9fff]+)|([^\W_\u3400-\u9fff]+)")
 # With no model to pick out the query, it arrives with the words that say where to look.
-_ASKING = re.compile(
+_LEAD_IN = re.compile(
     r"['’]\w+|\b(?:find|search|look|list|show|says?|mention\w*|write|wrote|all|still|notes?|files?"
-    r"|folders?)\b|搜索|查找|列出|提到|关于|内容|写了|记了|帮我|所有|笔记|文件夹?|[里在有找搜查请还]",
+    r"|folders?)\b"
+    r"|搜索|查找|列出|打开|显示|总结|提到|关于|内容|写了|记了|帮我|所有|笔记|文件夹?"
+    r"|[里在有找搜查请还读]",
     re.ASCII,
 )
-_MOST = 24
+_MAX_KEYWORDS = 24
 
 
 def keywords(request: str) -> list[re.Pattern[str]]:
     """A pattern for each word, in any of its forms, and for each pair of Chinese characters."""
     stemmer = Stemmer.Stemmer("english")
     patterns = []
-    for run, word in _WORD.findall(_ASKING.sub(" ", request.lower())):
-        if run:
-            patterns += content_terms(run)
+    for chinese, word in _WORD.findall(_LEAD_IN.sub(" ", request.lower())):
+        if chinese:
+            patterns += content_terms(chinese)
         elif content_terms(word):
             stem = os.path.commonprefix([word, stemmer.stemWord(word)])  # noqa: RUF071
             ending = "s?(?![a-z0-9])" if len(stem) < 4 and stem == word else ""
             # With the boundary checked second, the search can skip ahead to the first letter.
             patterns.append(f"{stem}(?<![a-z0-9]{stem}){ending}")
-    return [re.compile(pattern, re.I) for pattern in list(dict.fromkeys(patterns))[:_MOST]]
+    return [re.compile(pattern, re.I) for pattern in list(dict.fromkeys(patterns))[:_MAX_KEYWORDS]]

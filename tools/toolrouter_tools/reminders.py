@@ -2,141 +2,132 @@
 
 import re
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from toolrouter import Context, Result, ToolError, tool
-from toolrouter.dates.times import Unclear, moved, spell_day, split_at_time, understand
+from toolrouter.dates.times import UnclearTime, format_date, parse_time, reschedule
 
 Reminder = dict[str, Any]
 Number = Annotated[int, Field(description="reminder / 提醒")]
-# With no model to pick out the subject, it arrives behind the order to remind.
-_ORDER = re.compile(
-    r"^\W*(?:(?:please|can you|could you)\W+)*(?:(?:remind|wake|ping) me(?: up)?|don['’]t let me forget"
+Request = Annotated[str, Field(description="what and when, as in: call Ann 2031-05-06 15:00")]
+NewTime = Annotated[str, Field(description="new time, as in: 2031-05-06 15:00 / 新的时间")]
+# With no model to pick out the subject, it arrives behind words such as "remind me to".
+_LEAD_IN = re.compile(
+    r"^\W*(?:(?:please|can you|could you)\W+)*"
+    r"(?:(?:remind|wake|ping) me(?: up)?|don['’]t let me forget"
     r"|(?:set|add)(?: me)? an? (?:reminder|alarm|timer))(?:[ ,:]*(?:to|that|about|of|for)\b)?"
     r"|^.{0,6}?(?:提醒(?:一下)?我?(?:一下)?|叫我|闹钟)|\bplease\W*$",
     re.IGNORECASE,
 )
+# Without a capable model, these start only on a word that several of their examples share.
+_OPTIONS = {"personal": True, "store": "reminders"}
 
 
 @tool(
-    personal=True,
+    **_OPTIONS,
     sensitive=True,
-    store="reminders",
     examples=[
-        "Remind me to call Mum at 3",
-        "Set a reminder for tomorrow at 9 am to pay the rent",
+        "Remind me to",
+        "Remind me to phone the bank at 3",
+        "Remind me tomorrow at noon to cancel the subscription",
         "In twenty minutes, remind me about the oven",
-        "Don't let me forget the dentist on Friday at 2 pm",
-        "Wake me at half past six",
-        "明天下午三点提醒我开会",
-        "十分钟后提醒我关火",
-        "周五早上九点叫我交房租",
-        "帮我设个晚上八点的提醒",
-        "提醒我今晚十点吃药",
+        "Set a reminder for Friday at 2 pm",
+        "Set an alarm or a timer",
+        "Wake me with an alarm or timer at half past six",
+        "提醒我",
+        "明天下午三点提醒我交报告",
+        "十分钟后叫我一下",
+        "定个闹钟，周五早上九点叫我",
+        "帮我设个晚上八点的闹钟",
     ],
 )
-def set_reminder(
-    request: Annotated[str, Field(description="what and when, as in: call Ann tomorrow at 15:00")],
-    context: Context,
-) -> Result:
-    """Set a reminder for a later time."""
-    with _asking_why(context):
-        moment, rest = understand(request, datetime.now())
+def set_reminder(request: Request, context: Context) -> Result:
+    """Set a reminder. / 设置提醒。"""
+    try:
+        moment, subject = parse_time(request, datetime.now())
+    except UnclearTime as unclear:
+        raise ToolError(context.say(f"time.{unclear}")) from None
     reminder = {
-        "text": _ORDER.sub("", rest.strip()).strip(" ,.:!?，。：！？"),
+        "text": _LEAD_IN.sub("", subject).strip(" ,.:!?，。：！？"),
         "due": round(moment.timestamp(), 3),
         "language": context.language,
     }
-    pending = _pending(context)
-    if not any(reminder.items() <= other.items() for other in pending.values()):
-        number = max((other["number"] for other in pending.values()), default=0) + 1
+    pending = _pending(context).values()
+    is_repeat = any(reminder.items() <= other.items() for other in pending)
+    if not is_repeat:
+        number = max((other["number"] for other in pending), default=0) + 1
         context.store[f"{time.time_ns():x}"] = reminder | {"number": number}
-    return Result(context.say("reminders.set", reminder=_line(reminder, context)), final=True)
+    return Result(context.say("reminders.set", reminder=_describe(reminder, context)), final=True)
 
 
 @tool(
-    personal=True,
-    store="reminders",
+    **_OPTIONS,
     max_chars=8000,
     examples=[
         "What reminders do I have?",
-        "List my reminders",
-        "Show the reminders that are coming up",
+        "Show all my reminders",
         "Did I set a reminder?",
         "When is my next reminder?",
         "我有哪些提醒？",
         "列出我的提醒",
-        "看看还有什么提醒",
-        "我设过提醒吗？",
         "下一个提醒是什么时候？",
     ],
 )
 def list_reminders(context: Context) -> Result:
-    """List the reminders that have not fired yet."""
-    reminders = sorted(_pending(context).values(), key=lambda reminder: reminder["due"])
-    lines = [f"- #{reminder['number']}: {_line(reminder, context)}" for reminder in reminders]
+    """List the reminders. / 列出提醒。"""
+    reminders = _pending(context).values()
+    lines = [f"- #{reminder['number']}: {_describe(reminder, context)}" for reminder in reminders]
     return Result("\n".join(lines) or context.say("reminders.none"), final=True)
 
 
 @tool(
-    personal=True,
+    **_OPTIONS,
     writes=True,
-    store="reminders",
+    lookups={"number": "list_reminders"},
     examples=[
-        "Cancel the reminder about the dentist",
-        "Delete my last reminder",
-        "Remove reminder 2",
-        "I no longer need the rent reminder",
-        "取消开会的提醒",
-        "删除第二个提醒",
-        "把吃药的提醒删掉",
-        "不用提醒我交房租了",
+        "Cancel that",
+        "Cancel the reminder about the rent",
+        "Delete reminder 2",
+        "Get rid of that reminder, forget it",
+        "取消吧",
+        "取消那个提醒",
+        "把提醒删掉，不要了",
     ],
 )
 def cancel_reminder(number: Number, context: Context) -> Result:
     """Cancel a reminder. / 取消提醒。"""
     key, reminder = _find(number, context)
     context.store.pop(key, None)
-    return Result(
-        context.say("reminders.cancelled", reminders=_line(reminder, context)), final=True
-    )
+    text = context.say("reminders.cancelled", reminders=_describe(reminder, context))
+    return Result(text, final=True)
 
 
 @tool(
-    personal=True,
+    **_OPTIONS,
     sensitive=True,
-    store="reminders",
+    lookups={"number": "list_reminders"},
     examples=[
-        "Move the dentist reminder to 4 pm",
+        "Move the rent reminder to 4 pm",
         "Change reminder 2 to tomorrow",
-        "把开会的提醒改到下午四点",
+        "Actually, make it 8 am",
+        "No, make it Friday",
+        "把提醒改到下午四点",
+        "提醒改到明天吧",
     ],
 )
-def move_reminder(
-    number: Number,
-    request: Annotated[str, Field(description="the new time, as in: tomorrow at 15:00")],
-    context: Context,
-) -> Result:
-    """Move a reminder to another time. / 更改提醒的时间。"""
+def move_reminder(number: Number, request: NewTime, context: Context) -> Result:
+    """Move a reminder to another time. / 把提醒改到别的时间。"""
     key, reminder = _find(number, context)
-    with _asking_why(context):
-        when = split_at_time(request.rpartition("\n")[2])[1]
-        moment = moved(datetime.fromtimestamp(reminder["due"]), when, datetime.now())
-    context.store[key] = reminder = reminder | {"due": round(moment.timestamp(), 3)}
-    return Result(context.say("reminders.moved", reminder=_line(reminder, context)), final=True)
-
-
-@contextmanager
-def _asking_why(context: Context) -> Iterator[None]:
     try:
-        yield
-    except Unclear as unclear:
+        moment = reschedule(datetime.fromtimestamp(reminder["due"]), request, datetime.now())
+    except UnclearTime as unclear:
         raise ToolError(context.say(f"time.{unclear}")) from None
+    reminder["due"] = round(moment.timestamp(), 3)
+    context.store[key] = reminder
+    return Result(context.say("reminders.moved", reminder=_describe(reminder, context)), final=True)
 
 
 def _find(number: int, context: Context) -> tuple[str, Reminder]:
@@ -147,8 +138,9 @@ def _find(number: int, context: Context) -> tuple[str, Reminder]:
 
 
 def _pending(context: Context) -> dict[str, Reminder]:
-    """The reminders by key. One may fire while they are read."""
-    pending = {key: found for key in sorted(context.store) if (found := context.store.get(key))}
+    """The reminders by key, the soonest first. One may fire while they are read."""
+    stored = [(key, reminder) for key in context.store if (reminder := context.store.get(key))]
+    pending = dict(sorted(stored, key=lambda pair: pair[1]["due"]))
     for key, reminder in pending.items():
         if "number" not in reminder:  # Formats 1 and 2 stored none.
             reminder["number"] = max(other.get("number", 0) for other in pending.values()) + 1
@@ -156,9 +148,9 @@ def _pending(context: Context) -> dict[str, Reminder]:
     return pending
 
 
-def _line(reminder: Reminder, context: Context) -> str:
+def _describe(reminder: Reminder, context: Context) -> str:
     due, say = datetime.fromtimestamp(reminder["due"]), context.say
-    when = say("time.moment", date=spell_day(due, say), clock=f"{due:%H:%M}")
+    when = say("time.moment", date=format_date(due, say), clock=f"{due:%H:%M}")
     if due < datetime.now():
         when = say("reminders.overdue", when=when)
     return say("reminders.line", when=when, text=reminder["text"]) if reminder["text"] else when

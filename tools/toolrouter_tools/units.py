@@ -2,7 +2,9 @@
 
 import re
 from functools import cache
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from toolrouter import Context, Result, ToolError, tool
 
@@ -46,6 +48,8 @@ _ALIASES = {name: unit for unit, names in _NAMES.items() for name in names.split
 # Pint evaluates what it is given, so only names with small powers get that far.
 _NAME = r"(?:[^\W\d]|[° ])+(?:(?:\^|\*\*)[23])?"
 _UNIT = re.compile(f"{_NAME}(?:/{_NAME})?")
+FromUnit = Annotated[str, Field(description="unit to convert from / 原来的单位")]
+ToUnit = Annotated[str, Field(description="unit to convert to / 要换算成的单位")]
 
 
 @tool(
@@ -63,7 +67,7 @@ _UNIT = re.compile(f"{_NAME}(?:/{_NAME})?")
     ],
     cacheable=True,
 )
-def convert_units(value: float, from_unit: str, to_unit: str, context: Context) -> Result:
+def convert_units(value: float, from_unit: FromUnit, to_unit: ToUnit, context: Context) -> Result:
     """Convert a value from one unit of measure to another."""
     import pint
 

@@ -12,18 +12,19 @@ import typer
 
 from toolrouter.assembly import add_summaries, assemble
 from toolrouter.cli.options import with_settings
-from toolrouter.cli.personal import choose, print_turns, short_id
+from toolrouter.cli.personal import find_conversation, print_turns, short_id
 from toolrouter.cli.terminal import plain, show
 from toolrouter.config import Settings
 from toolrouter.conversations import OWNER
 from toolrouter.errors import Refusal
-from toolrouter.events import Done, Error
+from toolrouter.events import Call, Done, Error
 from toolrouter.ingest.choice import prepare_to_look
 from toolrouter.question import Answerer, Question
 from toolrouter.service import Service
 
 _HELP = "Ctrl-C stops an answer, /new starts another conversation, and Ctrl-D or /quit leaves."
-_YES = ("y", "yes", "是", "好", "确认")
+_YES = ("y", "yes", "是", "是的", "好", "好的", "确认")
+_NO = ("", "n", "no", "不", "不要", "否", "/quit", "/exit")
 
 
 @with_settings
@@ -68,12 +69,12 @@ class Keyboard:
     def line(self, prompt: str) -> asyncio.Future[str | None]:
         """The next line, or None at the end of the input."""
         loop = asyncio.get_running_loop()
-        coming: asyncio.Future[str | None] = loop.create_future()
+        future: asyncio.Future[str | None] = loop.create_future()
         self._prompt = prompt if self.interactive else ""
 
-        def hand_over(text: str | None) -> None:
-            if not coming.done():
-                coming.set_result(text)
+        def deliver(text: str | None) -> None:
+            if not future.done():
+                future.set_result(text)
 
         def read() -> None:
             try:
@@ -83,10 +84,10 @@ class Keyboard:
             except EOFError:
                 text = None
             with suppress(RuntimeError):  # The chat has ended.
-                loop.call_soon_threadsafe(hand_over, text)
+                loop.call_soon_threadsafe(deliver, text)
 
         threading.Thread(target=read, daemon=True).start()
-        return coming
+        return future
 
     def interject(self, text: str) -> None:
         """Print above the line that is being typed, and ring the bell."""
@@ -101,22 +102,25 @@ class Chat:
     def __init__(self, service: Service, keyboard: Keyboard) -> None:
         self._service, self._keyboard = service, keyboard
         self._session = ""
+        self._filled_form: Call | None = None  # What an empty line submits.
         self._answering: asyncio.Task[Done | Error] | None = None
 
     async def run(self, resume: str) -> None:
         service = self._service
         if resume:
-            conversation = choose(await service.conversations.recent(OWNER, limit=-1), resume)
+            conversation = find_conversation(
+                await service.conversations.recent(OWNER, limit=-1), resume
+            )
             self._session = conversation.id
-            print_turns(conversation, most=6)
+            print_turns(conversation, limit=6)
         async with service:
             await service.ready()
             if self._keyboard.interactive:
                 print(f"Model: {service.model.name}. {_HELP}\n")
                 self._catch_interrupts()
             with suppress(asyncio.CancelledError):
-                while (line := await self._listen()) not in (None, "/quit", "/exit"):
-                    await self._obey(line or "")
+                while (line := await self._next_line()) not in (None, "/quit", "/exit"):
+                    await self._handle(line or "")
         if self._session and self._keyboard.interactive:
             print(f"\nTo go on later: toolrouter chat --resume {short_id(self._session)}")
 
@@ -129,7 +133,7 @@ class Chat:
             lambda *_: loop.call_soon_threadsafe((self._answering or chatting).cancel),
         )
 
-    async def _listen(self) -> str | None:
+    async def _next_line(self) -> str | None:
         async def announce(reminder: Done) -> None:
             self._keyboard.interject(plain(reminder.text))
 
@@ -142,30 +146,47 @@ class Chat:
             if line.done():
                 return line.result()
 
-    async def _obey(self, line: str) -> None:
+    async def _handle(self, line: str) -> None:
+        filled_form, self._filled_form = self._filled_form, None
         if line == "/new":
             self._session = ""
             print("This is a new conversation.\n")
         elif line == "/help":
             print(f"{_HELP}\n")
-        elif len(line) > (most := self._service.settings.question_chars):
+        elif len(line) > (limit := self._service.settings.question_chars):
             print(
-                f"The question is over {most:,} characters. Please shorten it.\n", file=sys.stderr
+                f"The question is over {limit:,} characters. Please shorten it.\n", file=sys.stderr
             )
-        elif line:
-            ending = await self._answer(self._question(line))
-            while isinstance(ending, Done) and ending.confirm:
-                ending = await self._confirm(ending.confirm["id"])
+        elif line or filled_form:
+            question = self._question(line)
+            question.call = None if line else filled_form
+            await self._follow_up(await self._answer(question))
 
-    async def _confirm(self, action: str) -> Done | Error | None:
-        reply = await self._keyboard.line("Go ahead? [y/N] ")
-        question, approved = self._question(""), (reply or "").lower() in _YES
+    async def _follow_up(self, ending: Done | Error | None) -> None:
+        """Ask for the verdict on a card, or offer the values of a form that is already filled."""
+        if not isinstance(ending, Done):
+            return
+        if ending.confirm:
+            await self._confirm(ending.confirm["id"])
+        elif ending.form and ending.kind == "clarify":
+            fields = ending.form["fields"]
+            args = {field["name"]: field["value"] for field in fields if "value" in field}
+            if all(field["name"] in args for field in fields if field["required"]):
+                self._filled_form = Call(ending.form["tool"], args, "visitor")
+                print(plain(f"Or press Enter to use: {'; '.join(map(str, args.values()))}\n"))
+
+    async def _confirm(self, action: str) -> None:
+        reply = await self._keyboard.line("Go ahead? [y/N] ") or ""
+        if reply.lower() not in (*_YES, *_NO):  # Any other message withdraws the card.
+            await self._handle(reply)
+            return
+        question, approved = self._question(""), reply.lower() in _YES
         try:
             report = await self._service.agent.confirmations.decide(question, action, approved)
         except Refusal as refusal:
             print(refusal, file=sys.stderr)
-            return None
-        return await self._answer(question, report)
+        else:
+            await self._follow_up(await self._answer(question, report))
 
     def _question(self, text: str) -> Question:
         return Question(text, session=self._session, owner=True, client=OWNER)

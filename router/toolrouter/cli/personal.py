@@ -37,30 +37,31 @@ def conversations(
 
 
 async def _conversations(service: Service, action: str, which: str) -> None:
-    every = await service.conversations.recent(OWNER, limit=-1)
+    owned = await service.conversations.recent(OWNER, limit=-1)
     if action == "list":
-        for each in every:
-            opening = " ".join(each.turns[0].content.split())[:60] if each.turns else ""
-            count = f"{len(each.turns) // 2:4} asked"
-            print(plain(f"{short_id(each.id)}  {_when(each.updated)}  {count}  {opening}"))
-        if not every:
-            print("There are no conversations.")
+        print(plain("\n".join(map(_heading, owned))) or "There are no conversations.")
     elif action == "show":
-        print_turns(choose(every, which))
+        print_turns(find_conversation(owned, which))
     else:
-        doomed = every if which == "all" else [choose(every, which)]
-        for each in doomed:
-            assert service.records
-            await service.records.delete_conversation(each.id)
+        assert service.records
+        selected = owned if which == "all" else [find_conversation(owned, which)]
+        for conversation in selected:
+            await service.records.delete_conversation(conversation.id)
         await service.store.compact()
-        print(f"Deleted {len(doomed)} of {len(every)} conversations of your own.")
-        if which == "all" and (
-            left := await service.store.run(lambda db: db["conversations"].count)
-        ):
+        print(f"Deleted {len(selected)} of {len(owned)} conversations of your own.")
+        left = await service.store.run(lambda db: db["conversations"].count)
+        if which == "all" and left:
             print(
                 f"Visitors' conversations stay ({left}). Delete them in the console, under "
                 "Conversations, or let them expire by `conversation_days` and `record_days`."
             )
+
+
+def _heading(conversation: Conversation) -> str:
+    turns = conversation.turns
+    opening = " ".join(turns[0].content.split())[:60] if turns else ""
+    when = _when(conversation.updated)
+    return f"{short_id(conversation.id)}  {when}  {len(turns) // 2:4} asked  {opening}"
 
 
 @with_settings
@@ -74,31 +75,29 @@ def memory(
     """List or forget what the assistant remembers about you."""
     if action not in ("list", "forget") or (action == "list") == bool(which):
         raise SettingsError("Use `toolrouter memory`, alone or with `forget NUMBER`.")
-    kept = memory_of(service := _stored(settings))
-    facts = kept.facts.all()
+    service = _stored(settings)
+    stored = memory_of(service)
+    facts = stored.facts.all()
     if action == "list":
         lines = [f"{fact.id:4}  {_when(fact.told)}  {fact.text}" for fact in facts]
         print(plain("\n".join(lines)) or "Nothing is remembered.")
         return
-    doomed = (
-        [fact for fact in facts if str(fact.id) == which]
-        if which.isdecimal()
-        else facts
-        if which == "all"
-        else [match.fact for match in kept.facts.find(which) if match.covered == 1]
-    )
-    if not doomed:
+    if (number := which.upper().removeprefix("F")).isdecimal():
+        facts = [fact for fact in facts if fact.id == int(number)]
+    elif which != "all":
+        facts = [match.fact for match in stored.facts.rank(which) if match.coverage == 1]
+    if not facts:
         raise ToolrouterError(f"No fact matches `{which}`. List them with `toolrouter memory`.")
-    _run(service, kept.forget(doomed))
-    print(plain("\n".join(f"Forgot: {fact.text}" for fact in doomed)))
+    _run(service, stored.forget(facts))
+    print(plain("\n".join(f"Forgot: {fact.text}" for fact in facts)))
 
 
 def short_id(session: str) -> str:
     return session[:_SHORT_ID]
 
 
-def choose(every: list[Conversation], which: str) -> Conversation:
-    found = every[:1] if which == "last" else [c for c in every if c.id.startswith(which)]
+def find_conversation(owned: list[Conversation], which: str) -> Conversation:
+    found = owned[:1] if which == "last" else [c for c in owned if c.id.startswith(which)]
     if len(found) != 1:
         raise ToolrouterError(
             f"{'Several conversations match' if found else 'No conversation matches'} `{which}`. "
@@ -107,8 +106,8 @@ def choose(every: list[Conversation], which: str) -> Conversation:
     return found[0]
 
 
-def print_turns(conversation: Conversation, most: int = 0) -> None:
-    for turn in conversation.turns[-most:]:
+def print_turns(conversation: Conversation, limit: int = 0) -> None:
+    for turn in conversation.turns[-limit:]:
         print(plain(f"> {turn.content}" if turn.role == "user" else f"{turn.content}\n"))
 
 

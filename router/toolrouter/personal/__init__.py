@@ -1,1 +1,1 @@
-"""The service as one person's own assistant: memory, summaries, reminders and errands."""
+"""The service as one person's own assistant: memory, reminders and conversation summaries."""

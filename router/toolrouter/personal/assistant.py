@@ -1,50 +1,118 @@
-"""The owner's own assistant without a capable model: memory, and notes in place of pages."""
+"""What the button decider does differently for the owner: memory, notes and commands."""
 
 import asyncio
+import fnmatch
+import re
 from dataclasses import dataclass
 
+from toolrouter.agent.cards import tool_choice
 from toolrouter.agent.intents import Intent
-from toolrouter.agent.toolbox import Toolbox
+from toolrouter.agent.routing import MIN_SCORE
+from toolrouter.agent.toolbox import MAX_QUERY_CHARS, Toolbox
+from toolrouter.dates.grammar import pieces
+from toolrouter.dates.times import without_times
 from toolrouter.events import Call, Done, Step
+from toolrouter.personal.facts import keywords
 from toolrouter.personal.memory import Memory
 from toolrouter.question import Question
+from toolrouter.registry.tool import Tool
+from toolrouter.text import content_terms, normalize
 
 _NOTES = "search_files"
-_ANSWERS_OUTRIGHT = 0.8  # The share of a question's keywords that a fact must hold.
+_CLEAR_TOOL_SCORE = 0.45  # A tool that scores this much is meant, whatever the memory holds.
+_STARTED_BY_INTENT = ("remember", "recall", "forget", "forget_everything")
+_STARTED_BY_CUE = ("list_facts", "run_command")  # And every tool for reminders.
 
 
 @dataclass
 class PersonalAssistant:
     tools: Toolbox
     memory: Memory | None
+    allowed_commands: list[str]
 
     async def call_for(self, question: Question, intent: Intent) -> Call | None:
-        """The call that a message about the owner's memory asks for. It may lack arguments."""
-        if not self.memory:
-            return None
-        if intent is Intent.REMEMBER and not question.is_asking:
-            return Call("remember", {"fact": question.text})
-        if intent is Intent.FORGET:
-            scores = await asyncio.to_thread(self.tools.scores, question.text, question.reach)
-            erasing = [name for name in scores if self.tools.offered(question)[name].writes]
-            return Call(max(erasing, key=scores.__getitem__), {})
-        matches = await asyncio.to_thread(self.memory.related, question.text)
-        if any(match.covered >= _ANSWERS_OUTRIGHT for match in matches):
-            return Call("recall", {"query": question.text})
-        return None
+        """The call that needs no routing, if there is one. It may lack arguments."""
+        last_turn = question.conversation.turns[-1:]
+        searches = [r for turn in last_turn for r in turn.results if r.tool == _NOTES and r.args]
+        if searches and intent is Intent.OTHER and not content_terms(question.text):
+            return Call(_NOTES, searches[-1].args)  # A follow-up such as "Who did it?"
+        return await asyncio.to_thread(self._call_for, question, intent)
+
+    def may_start(self, tool: Tool, question: Question) -> bool:
+        """Whether the best-scoring tool runs without a button. If not, the notes are searched."""
+        if tool.name == "web_search":  # It sends the message out, so its exact phrase is needed.
+            return any(normalize(phrase) in normalize(question.text) for phrase in tool.examples)
+        if tool.name in _STARTED_BY_CUE or tool.store == "reminders":
+            return not _cues(tool).isdisjoint(content_terms(question.text))
+        return not (self.memory and tool.name in _STARTED_BY_INTENT)
 
     async def ending_after(self, question: Question, step: Step) -> Done | None:
-        """The ending of a step that raises a question of its own."""
-        if self.memory and step.tool == "remember":
-            return await asyncio.to_thread(self.memory.ask_about_older, question, step)
-        return None
+        """After a fact is kept, offer to forget what it may contradict, or to set a reminder."""
+        if not self.memory or step.tool != "remember":
+            return None
+        statement = step.args["statement"]
+        choices = await asyncio.to_thread(self.memory.forget_choices, question, statement)
+        text = f"{step.text} {question.say('memory.outdated')}" if choices else step.text
+        if (tool := self.tools.named("set_reminder", question)) and _has_time(statement):
+            choices.append(tool_choice(tool, {"request": statement}, question))
+        return Done(text, "quoted", choices=choices or None)
 
     async def fallback(self, question: Question) -> Call | None:
         """A lookup in the notes or the memory that answers what no page does."""
         for name in (_NOTES, "recall"):
             if self.tools.named(name, question):
-                step = await self.tools.peek(Call(name, {"query": question.text[:1000]}), question)
+                call = Call(name, {"query": question.text[:MAX_QUERY_CHARS]})
+                step = await self.tools.peek(call, question)
                 # A query with no word to look for gets a list of the files, with no snippets.
                 if step.found and (name != _NOTES or any(ref.snippet for ref in step.refs)):
-                    return step.call
+                    return call
         return None
+
+    def _call_for(self, question: Question, intent: Intent) -> Call | None:
+        offered = self.tools.offered(question)
+        if "run_command" in offered and (command := self._typed_command(question)):
+            return Call("run_command", {"command": command})
+        scores = self.tools.scores(question.text, question.reach)
+        allowed = [name for name in scores if self.may_start(offered[name], question)]
+        # The subject of a reminder may resemble any tool, so those for reminders go first.
+        needed = _CLEAR_TOOL_SCORE if intent is Intent.REMEMBER else MIN_SCORE
+        fitting = [n for n in allowed if offered[n].store == "reminders" and scores[n] >= needed]
+        best = max(fitting, key=scores.__getitem__, default="")
+        if best == "set_reminder" and _has_time(question.text):
+            return Call(best, {})
+        if best or not (memory := self.memory):
+            return None
+        if intent is Intent.REMEMBER and not question.is_asking:
+            return Call("remember", {"statement": question.text})
+        if intent is Intent.FORGET:
+            # Any word that the tools' own examples lack may name a fact.
+            usual = keywords(", ".join(offered["forget_everything"].examples))
+            names_a_fact = bool(keywords(question.text) - usual)
+            if not names_a_fact and scores["forget_everything"] > scores["forget"]:
+                return Call("forget_everything", {})
+            question.conversation.focus = [] if names_a_fact else memory.just_shown(question)
+            return Call("forget", {})
+        is_known = any(match.has_every_keyword for match in memory.related(question.text))
+        if is_known and all(scores[name] < _CLEAR_TOOL_SCORE for name in allowed):
+            return Call("recall", {"query": question.text})
+        return None
+
+    def _typed_command(self, question: Question) -> str:
+        """The allowed command that ends the message, after no more than a word such as "run"."""
+        cues = _cues(self.tools.offered(question)["run_command"])
+        text = " ".join(question.text.replace("`", " ").split()).rstrip(".?!。？！")
+        for pattern in self.allowed_commands:
+            match = re.search(fnmatch.translate(pattern), text)
+            if match and cues.issuperset(content_terms(text[: match.start()])):
+                return match[0]
+        return ""
+
+
+def _has_time(text: str) -> bool:
+    return any(phrase.says.keys() & {"clock", "span"} for phrase in pieces(text))
+
+
+def _cues(tool: Tool) -> set[str]:
+    """The terms that ask for a tool. One that only a single example has is that one's subject."""
+    terms = [term for text in tool.examples for term in set(content_terms(without_times(text)))]
+    return {term for term in terms if terms.count(term) > 1}

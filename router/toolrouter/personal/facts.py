@@ -1,4 +1,4 @@
-"""The remembered facts, and finding those that bear on a text."""
+"""The remembered facts, and ranking them against a text."""
 
 import time
 from dataclasses import dataclass
@@ -15,14 +15,16 @@ if TYPE_CHECKING:
     from toolrouter.search.encoders import Embedder, Floats
 
 # `earlier` lists the statements that a fact replaced in formats 1 and 2, which are erased with it.
-# Vectors stay in memory, whatever the columns allow: that leaves less to erase.
+# `embedder` and `vector` stay empty: vectors are kept in memory, which leaves less to erase.
 _TABLE = """
 CREATE TABLE IF NOT EXISTS facts (
     id INTEGER PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL, told REAL NOT NULL,
     earlier TEXT NOT NULL, embedder TEXT, vector BLOB);
 CREATE INDEX IF NOT EXISTS facts_by_age ON facts (told);
 """
-_EMBEDDED = 100  # The most facts whose meaning is compared with one text.
+_MAX_EMBEDDED = 100  # Facts whose meaning is compared with one text.
+# Set with `tests.bench.memory`.
+RELATED_SIMILARITY, ANSWER_SIMILARITY = 0.38, 0.6
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,33 @@ class Fact:
     told: float
     earlier: tuple[str, ...]
 
+    @property
+    def code(self) -> str:
+        """Its identifier in tools. A bare number could be a reminder's, or a count."""
+        return f"F{self.id}"
+
 
 @dataclass(frozen=True)
 class FactMatch:
     fact: Fact
-    covered: float  # The share of the text's keywords that the fact holds.
+    coverage: float  # The share of the text's keywords that the fact holds.
     similarity: float  # 0 without an embedder.
+
+    @property
+    def score(self) -> float:
+        return self.coverage / 2 + self.similarity
+
+    @property
+    def has_every_keyword(self) -> bool:
+        return self.coverage >= 0.8
+
+    @property
+    def is_answer(self) -> bool:
+        return self.has_every_keyword or self.similarity >= ANSWER_SIMILARITY
+
+    @property
+    def is_related(self) -> bool:
+        return self.coverage >= 0.5 or self.similarity >= RELATED_SIMILARITY
 
 
 class Facts:
@@ -46,7 +69,6 @@ class Facts:
     def __init__(self, store: Store) -> None:
         store.define(_TABLE)
         self._store = store
-        self._vectors: dict[tuple[str, int], Floats] = {}  # By embedder and fact.
 
     def all(self) -> list[Fact]:
         """Oldest first."""
@@ -57,41 +79,39 @@ class Facts:
         """Keep a fact. Told again, it only becomes the latest."""
         with self._store.db.conn as connection:
             sql = "DELETE FROM facts WHERE text = ? RETURNING earlier"
-            (earlier,), *_ = [*connection.execute(sql, [text]), ("[]",)]
+            deleted = connection.execute(sql, [text]).fetchall()
             sql = "INSERT INTO facts (text, told, earlier) VALUES (?, ?, ?)"
-            connection.execute(sql, (text, time.time(), earlier))
+            connection.execute(sql, (text, time.time(), deleted[0][0] if deleted else "[]"))
 
     def remove(self, facts: list[Fact]) -> None:
         with self._store.db.conn as connection:
             connection.executemany("DELETE FROM facts WHERE id = ?", [[fact.id] for fact in facts])
 
-    def find(self, text: str, embedder: "Embedder | None" = None) -> list[FactMatch]:
-        """Every fact, the nearest to the text first."""
+    def rank(self, text: str, embedder: "Embedder | None" = None) -> list[FactMatch]:
+        """Every fact, the nearest to the text first. Among equals, the latest comes first."""
         wanted = keywords(text)
-        covered = {
-            fact: len(wanted & keywords(fact.text)) / (len(wanted) or 1) for fact in self.all()
-        }
-        compared = sorted(covered, key=lambda fact: (covered[fact], fact.id))[-_EMBEDDED:]
-        similar = self._similarity(text, compared, embedder) if embedder else {}
-        matches = [FactMatch(fact, covered[fact], similar.get(fact, 0.0)) for fact in covered]
-        return sorted(matches, key=lambda m: (m.covered + m.similarity, m.fact.id), reverse=True)
+        matches = [
+            FactMatch(fact, len(wanted & keywords(fact.text)) / (len(wanted) or 1), 0.0)
+            for fact in reversed(self.all())
+        ]
+        matches.sort(key=lambda match: -match.score)
+        if embedder and matches and embedder.reads(text):
+            vector = _embed(embedder, text)[0]
+            for index, match in enumerate(matches[:_MAX_EMBEDDED]):
+                (similarity,) = embedder.similarity(_embed(embedder, match.fact.text), vector)
+                matches[index] = FactMatch(match.fact, match.coverage, float(similarity))
+        return sorted(matches, key=lambda match: -match.score)
 
-    def _similarity(self, text: str, facts: list[Fact], embedder: "Embedder") -> dict[Fact, float]:
-        import numpy as np
 
-        facts = [fact for fact in facts if embedder.reads(fact.text)]
-        if not facts or not embedder.reads(text):
-            return {}
-        for fact in facts:
-            if (embedder.name, fact.id) not in self._vectors:
-                self._vectors[embedder.name, fact.id] = embedder.embed([fact.text])[0]
-        vectors = np.array([self._vectors[embedder.name, fact.id] for fact in facts])
-        similarity = embedder.similarity(vectors, embedder.embed([text])[0])
-        return {fact: float(value) for fact, value in zip(facts, similarity, strict=True)}
+@lru_cache(maxsize=4096)
+def _embed(embedder: "Embedder", text: str) -> "Floats":
+    return embedder.embed([text])
 
 
 @lru_cache(maxsize=16_384)
 def keywords(text: str) -> frozenset[str]:
     """Content words. Chinese goes by character, since a dropped particle changes the pairs."""
-    found = content_terms(in_digits(text))
-    return frozenset(unit for term in found for unit in (term if has_characters(term) else [term]))
+    found: set[str] = set()
+    for term in content_terms(in_digits(text)):
+        found.update(term if has_characters(term) else [term])
+    return frozenset(found)

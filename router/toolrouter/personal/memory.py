@@ -10,7 +10,7 @@ from pydantic import Field
 from toolrouter.conversation import ToolResult
 from toolrouter.conversations import OWNER, Conversations
 from toolrouter.errors import ToolError
-from toolrouter.events import Choice, Done, Result, Step
+from toolrouter.events import Choice, Result
 from toolrouter.personal.erasing import Eraser
 from toolrouter.personal.facts import Fact, FactMatch, Facts
 from toolrouter.question import Question
@@ -22,18 +22,22 @@ if TYPE_CHECKING:
     from toolrouter.search.encoders import Embedder
 
 MAX_FACT_CHARS = 500
-# A fact bears on a text if it has this share of its keywords, or is this similar to it.
-MIN_COVERED, MIN_SIMILARITY = 0.5, 0.45
 _FACTS_FOR_CAPABLE, _FACTS_FOR_SMALL = 50, 3
-_ORDER_TO_REMEMBER = re.compile(
-    r"(?:please |can you )?(?:remember|note|keep in mind|don['’]t forget)(?: that|[:,])? "
-    r"|(?:请|帮我)?记(?:住|一下|下)[:：，, ]?",
+_MAX_RECALLED, _MAX_OFFERED = 10, 3
+_RECALL_MARGIN = 0.1  # A fact that scores this close to the best is recalled with it.
+_LEAD_IN = re.compile(
+    r"^(?:please |can you )?(?:remember|note|keep in mind|don['’]t forget)(?: that|[:,])? "
+    r"|^(?:请|帮我)?记(?:住|一下|下)[:：，, ]?(?=.)",
     re.IGNORECASE,
 )
+Statement = Annotated[str, Field(description="fact, in the user's own words / 要记住的事")]
+FactId = Annotated[str, Field(description="fact, such as F3 / 记住的事")]
 EraseRecords = Callable[[Callable[[str], bool]], Awaitable[object]]
 
 
 class Memory:
+    """Every plain method blocks."""
+
     def __init__(
         self,
         store: Store,
@@ -46,124 +50,167 @@ class Memory:
         self._erase_records, self._embedder = erase_records, embedder
 
     def for_model(self, question: Question, is_capable: bool) -> list[ToolResult]:
-        """The facts that a model is told with a question. It blocks."""
+        """The facts that a model is told with a question."""
         if is_capable:
-            matches = self.facts.find(question.text[:MAX_FACT_CHARS], self._embedder())
-            facts = [match.fact for match in matches[:_FACTS_FOR_CAPABLE]]
+            matches = self._rank(question.text)[:_FACTS_FOR_CAPABLE]
         else:
-            facts = [match.fact for match in self.related(question.text)[:_FACTS_FOR_SMALL]]
-        lines = _lines(sorted(facts, key=lambda fact: fact.id))
-        text = f"The user has told you these facts, the latest last:\n{lines}"
-        return [ToolResult("list_facts", {}, text, trusted=True, evidence=True)] if facts else []
+            matches = self.related(question.text)[:_FACTS_FOR_SMALL]
+        facts = sorted((match.fact for match in matches), key=lambda fact: fact.id)
+        text = f"The user has told you these facts, the latest last:\n{_listing(facts)}"
+        return [_as_evidence(text)] if facts else []
 
     def related(self, text: str) -> list[FactMatch]:
-        """The facts that bear on a text, the nearest first. It blocks."""
-        matches = self.facts.find(text[:MAX_FACT_CHARS], self._embedder())
-        return [m for m in matches if m.covered >= MIN_COVERED or m.similarity >= MIN_SIMILARITY]
+        """The facts that bear on a text, the nearest first."""
+        return [match for match in self._rank(text) if match.is_related]
 
-    def ask_about_older(self, question: Question, step: Step) -> Done | None:
-        """After a fact is kept, offer to forget those that it may contradict. It blocks."""
-        told = statement(str(step.args["fact"]))
-        older = [match.fact for match in self.related(told) if match.fact.text != told][:3]
-        if not older:
-            return None
-        choices = [
-            Choice(
-                label=question.say("memory.forget", fact=fact.text),
-                tool="forget",
-                args={"fact_id": fact.id},
-            )
-            for fact in older
+    def recall(self, query: str) -> list[FactMatch]:
+        """The facts that answer a query and any that may have replaced them, the latest first."""
+        if not (matches := self.related(query)):
+            return []
+        best = matches[0]
+        alike = {match.fact for match in self.related(best.fact.text)}
+        recalled = [
+            match
+            for match in matches
+            if match.has_every_keyword
+            or match.score > best.score - _RECALL_MARGIN
+            or (match.fact in alike and match.fact.id > best.fact.id)
         ]
-        return Done(f"{step.text} {question.say('memory.outdated')}", "clarify", choices=choices)
+        return sorted(recalled[:_MAX_RECALLED], key=lambda match: -match.fact.id)
+
+    def just_shown(self, question: Question) -> list[str]:
+        """The codes of the facts that the last reply kept or recalled, for "forget that"."""
+        results = [result for turn in question.conversation.turns[-1:] for result in turn.results]
+        shown = " ".join(r.text for r in results if r.tool in ("remember", "recall"))
+        return [fact.code for fact in self.facts.all() if _quoted([fact.text]) in shown]
+
+    def forget_choices(self, question: Question, statement: str) -> list[Choice]:
+        """Buttons to forget the older facts that a statement may contradict."""
+        text = _without_lead_in(statement)
+        others = [match for match in self._rank(text) if match.fact.text != text]
+        # Words alone cannot tell that "I moved to Oslo" bears on "I live in Rome".
+        by_meaning = any(match.similarity for match in others)
+        older = [m.fact for m in others if m.is_related or not by_meaning][:_MAX_OFFERED]
+        question.results.append(_as_evidence(_listing(older)))  # A card quotes its fact from this.
+        choices = []
+        for fact in older:
+            label = question.say("memory.forget", fact=fact.text)
+            choices.append(Choice(label=label, tool="forget", args={"fact_id": fact.code}))
+        return choices
 
     async def forget(self, facts: list[Fact]) -> None:
-        """Delete the facts, and erase them from the owner's conversations and records."""
-        await asyncio.to_thread(self.facts.remove, facts)
+        """Erase the facts from the owner's conversations, cards and records, and delete them."""
         eraser = await asyncio.to_thread(Eraser, facts)
-        for conversation in await self._conversations.recent(OWNER, limit=-1):
-            if await asyncio.to_thread(eraser.erase, conversation):
+        for conversation in reversed(await self._conversations.recent(OWNER, limit=-1)):
+            if await asyncio.to_thread(eraser.erase_conversation, conversation):
                 await self._conversations.save(conversation)
+        await self._store.run(eraser.erase_actions)
         if self._erase_records:
             await self._erase_records(eraser.is_in)
+        # The facts go last, so that forgetting can be repeated if it is interrupted.
+        await asyncio.to_thread(self.facts.remove, facts)
         await self._store.compact()
 
     def tools(self) -> list[Tool]:
-        @tool(personal=True, sensitive=True)
-        def remember(
-            fact: Annotated[str, Field(description="one fact, in the user's own words")],
-            question: Question,
-        ) -> Result:
-            """Remember something about the user for later conversations. / 记住一件事。
+        @tool(personal=True, sensitive=True, examples=_REMEMBER_EXAMPLES)
+        def remember(statement: Statement, question: Question) -> Result:
+            """Remember a fact. / 记住一件事。
 
-            If it makes an older fact untrue, also call `forget` on that one.
+            Call it whenever the user tells you something lasting about themselves. If that makes
+            an older fact untrue, call `forget` on that one in the same reply.
             """
-            if len(fact) > MAX_FACT_CHARS:
+            if len(statement) > MAX_FACT_CHARS:
                 raise ToolError(question.say("memory.long", count=MAX_FACT_CHARS))
-            self.facts.add(statement(fact))
-            return Result(question.say("memory.kept", facts=f"“{statement(fact)}”"), final=True)
+            if not (text := _without_lead_in(statement)):
+                raise ToolError(question.say("memory.blank"))
+            self.facts.add(text)
+            return Result(question.say("memory.kept", facts=_quoted([text])), final=True)
 
-        @tool(personal=True)
+        @tool(personal=True, examples=_RECALL_EXAMPLES)
         def recall(query: str, question: Question) -> Result:
-            """Look up a remembered fact. / 查找记住的事。"""
-            matches = self.related(query)
-            best = max((match.covered + match.similarity for match in matches), default=0)
-            facts = [m.fact for m in matches if m.covered + m.similarity > best - 0.25][:10]
-            # The latest comes first, since it may have overtaken the others.
-            told = ", ".join(f"“{fact.text}”" for fact in sorted(facts, key=lambda f: -f.id))
-            return Result(told and question.say("memory.recalled", facts=told), final=True)
+            """Look up a remembered fact. / 查找记住的事。
 
-        @tool(
-            personal=True,
-            max_chars=8000,
-            examples=[
-                *("What do you remember about me?", "What do you know about me?"),
-                *("List everything I told you", "你记得我什么？", "你都知道我哪些事？"),
-            ],
-        )
+            It is needed only if the facts that you were given lack the answer.
+            """
+            if not (matches := self.recall(query)):
+                return Result("")
+            text = question.say("memory.recalled", facts=_quoted([m.fact.text for m in matches]))
+            if not any(match.is_answer for match in matches):
+                text = f"{question.say('answer.nearest')}\n\n{text}"
+            return Result(text, final=True)
+
+        @tool(personal=True, max_chars=8000, examples=_LIST_EXAMPLES)
         def list_facts(question: Question) -> Result:
             """List the remembered facts. / 列出记住的事。"""
-            lines = _lines(self.facts.all()[::-1])
-            key = "memory.listed" if lines else "memory.empty"
-            return Result(question.say(key, facts=lines), final=True)
+            listing = _listing(self.facts.all()[::-1])
+            key = "memory.listed" if listing else "memory.empty"
+            return Result(question.say(key, facts=listing), final=True)
 
-        @tool(
-            personal=True,
-            writes=True,
-            timeout=120,
-            lookups={"fact_id": "list_facts"},
-            examples=["Forget where I live", "Forget that", "忘掉我的住址", "别再记我的生日了"],
-        )
-        async def forget(
-            fact_id: Annotated[int, Field(description="fact / 记住的事")], question: Question
-        ) -> Result:
-            """Forget one fact. / 忘掉一件事。"""
-            facts = [fact for fact in await asyncio.to_thread(self.facts.all) if fact.id == fact_id]
-            if not facts:
+        erasing = {"personal": True, "writes": True, "timeout": 120}
+
+        @tool(**erasing, lookups={"fact_id": "list_facts"}, examples=_FORGET_EXAMPLES)
+        async def forget(fact_id: FactId, question: Question) -> Result:
+            """Forget a fact. / 忘掉一件事。"""
+            facts = await asyncio.to_thread(self.facts.all)
+            if not (named := [fact for fact in facts if fact.code == fact_id.upper()]):
                 raise ToolError(question.say("memory.unknown"))
-            await self.forget(facts)
+            await self.forget(named)
             # The reply does not repeat the fact, or it would be back in the conversation.
             return Result(question.say("memory.forgot_one"), final=True)
 
-        @tool(
-            personal=True,
-            writes=True,
-            timeout=120,
-            examples=["Forget everything", "Erase all you know about me", "忘掉所有事", "清空记忆"],
-        )
+        @tool(**erasing, examples=_FORGET_ALL_EXAMPLES)
         async def forget_everything(question: Question) -> Result:
             """Forget every fact. / 忘掉所有记住的事。"""
             await self.forget(facts := await asyncio.to_thread(self.facts.all))
-            return Result(question.say("memory.forgot", count=len(facts)), final=True)
+            key = "memory.forgot_one" if len(facts) == 1 else "memory.forgot"
+            return Result(question.say(key, count=len(facts)), final=True)
 
         return list(map(as_tool, (remember, recall, list_facts, forget, forget_everything)))
 
-
-def statement(message: str) -> str:
-    """A fact without the order to remember it."""
-    order = _ORDER_TO_REMEMBER.match(message := " ".join(message.split()))
-    return (message[order.end() if order else 0 :] or message).rstrip(".。!！")
+    def _rank(self, text: str) -> list[FactMatch]:
+        return self.facts.rank(text[:MAX_FACT_CHARS], self._embedder())
 
 
-def _lines(facts: list[Fact]) -> str:
-    return "\n".join(f"- #{fact.id}: {fact.text}" for fact in facts)
+_REMEMBER_EXAMPLES = ("Remember that", "I am", "I have moved", "My car is blue", "记住我是学生")
+_RECALL_EXAMPLES = (
+    "Do you remember my address?",
+    "Remind me what my code is",
+    "Where do I work?",
+    "When is my birthday?",
+    "你记得我的生日吗？",
+    "我在哪里上班？",
+)
+_LIST_EXAMPLES = (
+    "What do you remember about me?",
+    "What do you know about me?",
+    "List all the facts that you remember",
+    "Which facts do you know?",
+    "你记得我什么？",
+    "你记得我的哪些事，知道多少？",
+    "你都知道我什么？",
+)
+_FORGET_EXAMPLES = ("Forget that", "Erase it", "Forget about my job", "忘掉吧", "删掉我的住址")
+_FORGET_ALL_EXAMPLES = (
+    "Forget everything that I told you",
+    "Erase all the facts you know about me",
+    "Clear your memory, delete or wipe all you remember",
+    "全部忘掉，忘记关于我的一切",
+    "清空记忆，删除所有的事情和信息",
+)
+
+
+def _without_lead_in(statement: str) -> str:
+    """With no model to pick out the fact, it arrives behind words such as "remember that"."""
+    return _LEAD_IN.sub("", " ".join(statement.split())).rstrip(".。!！")
+
+
+def _as_evidence(listing: str) -> ToolResult:
+    return ToolResult("list_facts", {}, listing, trusted=True, evidence=True)
+
+
+def _listing(facts: list[Fact]) -> str:
+    return "\n".join(f"- {fact.code}: {fact.text}" for fact in facts)
+
+
+def _quoted(texts: list[str]) -> str:
+    return ", ".join(f"“{text}”" for text in texts)

@@ -12,7 +12,8 @@ from toolrouter.events import Done, Json
 from toolrouter.registry.context import Shelf
 from toolrouter.store import Store
 
-LATE = 60  # Seconds past its time.
+_LATE_SECONDS = 60
+Send = Callable[[Done], Awaitable[None]]
 log = logging.getLogger(__name__)
 
 
@@ -20,39 +21,40 @@ class Reminders:
     def __init__(self, store: Store, catalogue: Catalogue) -> None:
         self._shelf, self._catalogue = Shelf(store, "reminders"), catalogue
 
-    async def deliver(self, send: Callable[[Done], Awaitable[None]]) -> None:
+    async def deliver(self, send: Send) -> None:
         """Send those that are due. Call it often, since a timer would sleep with the laptop."""
         try:
-            due = await asyncio.to_thread(self._due)
-            for key, reminder in due:
+            for key, reminder in await asyncio.to_thread(self._due):
                 # Once claimed it must be sent or put back, even if the caller goes away.
                 await asyncio.shield(self._fire(key, reminder, send))
         except sqlite3.Error as exc:
             log.warning("Reminders could not be read, and will be tried again: %s", exc)
 
     def _due(self) -> list[tuple[str, Json]]:
-        kept = [(key, each) for key in self._shelf if (each := self._shelf.get(key))]
-        return sorted((p for p in kept if p[1]["due"] <= time.time()), key=lambda p: p[1]["due"])
+        due = []
+        for key in self._shelf:
+            reminder = self._shelf.get(key)  # Another process may have fired it meanwhile.
+            if reminder and reminder["due"] <= time.time():
+                due.append((key, reminder))
+        return sorted(due, key=lambda pair: pair[1]["due"])
 
-    async def _fire(
-        self, key: str, reminder: Json, send: Callable[[Done], Awaitable[None]]
-    ) -> None:
+    async def _fire(self, key: str, reminder: Json, send: Send) -> None:
         try:  # The deletion succeeds for one receiver only, in whichever process.
             await asyncio.to_thread(self._shelf.__delitem__, key)
         except KeyError:
             return
         try:
-            await send(_event(key, reminder, self._catalogue))
+            await send(self._event(key, reminder))
         except BaseException:
             await asyncio.to_thread(self._shelf.__setitem__, key, reminder)
             raise
 
-
-def _event(key: str, reminder: Json, catalogue: Catalogue) -> Done:
-    due = datetime.fromtimestamp(reminder["due"]).astimezone()
-    late = time.time() - reminder["due"] > LATE
-    what = reminder["text"] or catalogue.say("reminders.blank", reminder["language"])
-    sentence = "reminders.late" if late else "reminders.due"
-    text = catalogue.say(sentence, reminder["language"], text=what, due=f"{due:%Y-%m-%d %H:%M}")
-    about = {"id": key, "due": due.isoformat(timespec="seconds"), "late": late}
-    return Done(text, "quoted", reminder=about)
+    def _event(self, key: str, reminder: Json) -> Done:
+        say, language = self._catalogue.say, reminder["language"]
+        due = datetime.fromtimestamp(reminder["due"]).astimezone()
+        is_late = time.time() - reminder["due"] > _LATE_SECONDS
+        subject = reminder["text"] or say("reminders.blank", language)
+        sentence = "reminders.late" if is_late else "reminders.due"
+        text = say(sentence, language, text=subject, due=f"{due:%Y-%m-%d %H:%M}")
+        details = {"id": key, "due": due.isoformat(timespec="seconds"), "late": is_late}
+        return Done(text, "quoted", reminder=details)

@@ -1,4 +1,4 @@
-"""Checking the settings of personal use, and what they need at start-up."""
+"""Start-up for personal use: checking its settings, and making the owner's token."""
 
 import os
 import secrets
@@ -11,7 +11,7 @@ from toolrouter.config.groups import PERSONAL_TOOLS
 from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.registry.tool import Tool
 
-_EXAMPLES = {
+_SAMPLES = {
     "allowed_folders": "~/notes",
     "allowed_commands": "'git status'",
     "searxng_url": "http://127.0.0.1:8888",
@@ -20,12 +20,12 @@ _EXAMPLES = {
 
 
 def with_allowed_commands(run_command: Tool, allowed: list[str]) -> Tool:
-    """The tool with its commands in its description, since a model can only choose among those."""
-    description = f"{run_command.description} Allowed: {'; '.join(allowed)}."
-    exact = {"properties": {"command": {"type": "string", "enum": allowed}}}
-    has_patterns = any("*" in command for command in allowed)
-    narrowed = None if has_patterns else run_command.parameters | exact
-    return replace(run_command, description=description, _for_model=narrowed)
+    """The tool with its commands as choices or, if some have a `*`, as a note for a model."""
+    if any("*" in command for command in allowed):
+        return replace(run_command, _notes=f"Allowed, with * for one word: {'; '.join(allowed)}.")
+    command = run_command.spec("command") | {"enum": allowed}
+    parameters = run_command.parameters | {"properties": {"command": command}}
+    return replace(run_command, parameters=parameters)
 
 
 def check_settings(settings: Settings) -> None:
@@ -33,7 +33,7 @@ def check_settings(settings: Settings) -> None:
         if name and tool in settings.tools and not getattr(settings, name):
             raise SettingsError(
                 f"The tool `{tool}` needs the setting `{name}`. Give it, as in "
-                f"--{name.replace('_', '-')} {_EXAMPLES[name]}, or take the tool out of `tools`."
+                f"--{name.replace('_', '-')} {_SAMPLES[name]}, or take the tool out of `tools`."
             )
     for folder in settings.allowed_folders:
         if not folder or not os.path.isdir(os.path.expanduser(folder)):
@@ -45,7 +45,7 @@ def check_settings(settings: Settings) -> None:
             raise SettingsError(
                 f"`{pattern}` in `allowed_commands` is empty or has an open quote. Correct it."
             ) from exc
-        if "*" in program or any(each.count("*") > 1 for each in arguments):
+        if "*" in program or any(argument.count("*") > 1 for argument in arguments):
             raise SettingsError(
                 f"`{pattern}` in `allowed_commands` allows too much. "
                 "Name the program in full, and put at most one `*` in an argument."

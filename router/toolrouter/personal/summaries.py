@@ -1,4 +1,4 @@
-"""Folding the older turns of the owner's conversations into a summary, while the model is idle."""
+"""Summarising the older turns of the owner's conversations, while the model is idle."""
 
 import asyncio
 import logging
@@ -33,40 +33,41 @@ class Summaries:
         self._is_idle = is_idle
         self.pause = 3.0  # Seconds without a question, after which the model counts as idle.
         size = model.limits.context_size
-        self._recent, self._batch, self._room = size // 8, size // 3, size // 8  # In tokens.
-        self._grown: dict[str, None] = {}  # Conversations to look at, in order.
-        self._folding: asyncio.Task[None] | None = None
+        self._recent_tokens = self._summary_tokens = size // 8  # Recent turns stay as they are.
+        self._batch_tokens = size // 3
+        self._pending: dict[str, None] = {}  # Sessions with new turns, as an ordered set.
+        self._task: asyncio.Task[None] | None = None
 
-    def _size(self, text: str) -> int:
+    def _count_tokens(self, text: str) -> int:
         return most_tokens(text, self._model.name)
 
-    def _cut(self, text: str, tokens: int) -> str:
-        return clip(text, count_tokens(text) * tokens // max(self._size(text), tokens))
+    def _clip(self, text: str, tokens: int) -> str:
+        return clip(text, count_tokens(text) * tokens // max(self._count_tokens(text), tokens))
 
     def give_way(self) -> None:
         """Free the model for a question."""
-        if self._folding:
-            self._folding.cancel()
+        if self._task:
+            self._task.cancel()
 
     def question_ended(self, question: Question) -> None:
         self.give_way()
         if question.owner and not self._model.capable:
-            self._grown[question.session] = None
-        if self._grown and self._is_idle():
-            self._folding = asyncio.create_task(self._fold_all())
+            self._pending[question.session] = None
+        if self._pending and self._is_idle():
+            self._task = asyncio.create_task(self._summarize_pending())
 
-    async def _fold_all(self) -> None:
+    async def _summarize_pending(self) -> None:
         await asyncio.sleep(self.pause)
         try:
-            while self._grown and self._model.state == "ready":
-                session = next(iter(self._grown))
-                if not await self._fold(session):
-                    del self._grown[session]
+            while self._pending and self._model.state == "ready":
+                session = next(iter(self._pending))
+                if not await self._summarize_batch(session):
+                    del self._pending[session]
         except (ModelError, TimeoutError, sqlite3.Error) as exc:
-            log.debug("No summary for now: %s", exc)  # The end of the next question tries again.
+            log.debug("No summary for now: %s", exc)  # It is tried again after a question.
 
-    async def _fold(self, session: str) -> bool:
-        """Fold one batch of turns, and say whether there was one."""
+    async def _summarize_batch(self, session: str) -> bool:
+        """Add one batch of turns to the summary, and say whether there was one."""
         conversations = self._conversations
         conversation = await conversations.load(session)
         if not conversation or conversation.person != OWNER:
@@ -78,13 +79,13 @@ class Summaries:
             return False
 
         batch = turns[summary.turns : stop]
-        said = [
-            f"{turn.role.capitalize()}: {self._cut(turn.content, self._batch // 2)}"
+        transcript = [
+            f"{turn.role.capitalize()}: {self._clip(turn.content, self._batch_tokens // 2)}"
             for turn in batch
         ]
         own_words = " ".join(clip(turn.content, 25) for turn in batch if turn.role == "user")
-        lines = [*summary.lines, await self._shorten("\n".join(said), own_words)]
-        if self._size(" ".join(lines)) > self._room:
+        lines = [*summary.lines, await self._shorten("\n".join(transcript), own_words)]
+        if self._count_tokens(" ".join(lines)) > self._summary_tokens:
             older = " ".join(lines[:-1])
             lines = [await self._shorten(older, older), lines[-1]]
 
@@ -98,34 +99,29 @@ class Summaries:
 
     def _batch_end(self, turns: list[Turn], start: int) -> int:
         """Where the next batch of whole exchanges ends. At `start`, too few are old enough."""
-        sizes = [min(self._size(turn.content), self._batch // 2) + 4 for turn in turns[start:]]
+        limit = self._batch_tokens // 2
+        sizes = [min(self._count_tokens(turn.content), limit) + 4 for turn in turns[start:]]
         left, taken, stop = sum(sizes), 0, 0
-        if left < self._recent * 2:
+        if left < self._recent_tokens * 2:
             return start
-        while stop + 4 <= len(sizes) and left > self._recent:
+        while stop + 4 <= len(sizes) and left > self._recent_tokens:
             pair = sizes[stop] + sizes[stop + 1]
-            if stop and taken + pair > self._batch:
+            if stop and taken + pair > self._batch_tokens:
                 break
             left, taken, stop = left - pair, taken + pair, stop + 2
         return start + stop
 
     async def _shorten(self, text: str, fallback: str) -> str:
         """The model's summary, or the start of `fallback` if it would not be true to the text."""
-        model, most = self._model, self._room // 2 - 2
+        model, max_tokens = self._model, self._summary_tokens // 2 - 2
         if not model.languages or language_of(text) in model.languages:
             messages = [{"role": "user", "content": f"{text}\n\n{_INSTRUCTION}"}]
             idle = Question("", owner=True, client=OWNER)
-            async with (
-                asyncio.timeout(_TIMEOUT),
-                self._gate.slot(idle, lambda _: None),
-            ):
-                reply = await model.decide(Prompt("other", messages, min(most, 80)))
+            async with asyncio.timeout(_TIMEOUT), self._gate.slot(idle, lambda _: None):
+                reply = await model.decide(Prompt("other", messages, min(max_tokens, 80)))
             words, known = set(content_terms(reply)), set(content_terms(text))
             invented = words - known
-            if (
-                len(words) >= 3
-                and len(invented) * 2 < len(words)
-                and not any(word.isdigit() for word in invented)
-            ):
-                return self._cut(" ".join(reply.split()), most)
-        return self._cut(fallback, most)
+            is_faithful = len(invented) * 2 < len(words) and not any(map(str.isdigit, invented))
+            if is_faithful and len(words) >= 3:
+                return self._clip(" ".join(reply.split()), max_tokens)
+        return self._clip(fallback, max_tokens)
