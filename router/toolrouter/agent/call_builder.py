@@ -1,19 +1,21 @@
 """Completing a call without a capable model: items are picked, and other values read or asked."""
 
 import asyncio
+import re
 from dataclasses import replace
 
 from toolrouter.agent import arguments, endings, forms
 from toolrouter.agent.cards import tool_choice
 from toolrouter.agent.identifiers import holds
 from toolrouter.agent.intents import Intent
-from toolrouter.agent.items import Item
+from toolrouter.agent.items import Item, features, is_time
 from toolrouter.agent.lookups import is_identifier
 from toolrouter.agent.pastes import unfenced
 from toolrouter.agent.picker import ItemPicker, Pick
 from toolrouter.agent.small_model import SmallModel
 from toolrouter.agent.toolbox import Toolbox
 from toolrouter.conversation import ToolCall
+from toolrouter.dates.grammar import pieces
 from toolrouter.events import Call, Choice, Done, Json, leaves
 from toolrouter.question import Question
 from toolrouter.registry.tool import Tool
@@ -96,8 +98,9 @@ class CallBuilder:
                 return None
             if name not in args:
                 return args | {name: text.strip()}
-            # The tool asked for more, as for the time of a reminder.
-            is_addition = len(text) < _SHORT_REPLY_CHARS and intent is Intent.OTHER
+            # The tool asked for the time of a reminder. More than that is a new request.
+            words = [feature for feature in features(text) if not is_time(feature)]
+            is_addition = len(words) <= 1 and bool(pieces(text) or re.search(r"\d", text))
             return args | {name: f"{args[name]}\n{text}"} if is_addition else None
         values = await asyncio.to_thread(arguments.values_in, text, tool, name)
         if not values and kind == "contact" and "@" in text:
