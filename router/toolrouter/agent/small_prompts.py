@@ -66,12 +66,12 @@ def decision_prompt(
 ) -> Prompt:
     """Ask which of the tools to run, given the results so far. If `is_free`, it may also finish."""
     cap = model.limits.decision_tokens
-    room = _room(question, _DECIDE, model.limits.context_size - cap)
+    room = _room(question, _DECIDE, model, cap)
     asked = "Question: " + clip(question.text.strip(), min(room // 3, _QUESTION_TOKENS))
     catalog = share_tokens([signature(tool) for tool in tools], room // 2)
     room -= count_tokens(asked + "".join(catalog))
     results = share_tokens([_observation(step) for step in question.steps], room * 3 // 4)
-    earlier = _earlier(question, room - count_tokens("".join(results)), is_free)
+    earlier = _earlier(question, model, room - count_tokens("".join(results)), is_free)
     text = _join("Tools:\n" + "\n".join(catalog), earlier, asked, *results)
     messages = [*_DECIDE, {"role": "user", "content": text}]
     if model.native_tools:
@@ -85,14 +85,14 @@ def decision_prompt(
 def writing_prompt(question: Question, results: list[str], model: Model, is_free: bool) -> Prompt:
     """Ask for the answer, from the results."""
     cap = model.limits.answer_tokens
-    room = _room(question, _WRITE, model.limits.context_size - cap)
+    room = _room(question, _WRITE, model, cap)
     asked = "Question: " + clip(question.text, min(room // 3, _QUESTION_TOKENS))
     if question.language != "en":
         written = question.catalogue.written(question.language)
         asked += "\n" + written.get("answer.language", "Answer in the question's language.")
     room -= count_tokens(asked)
     results = share_tokens(results, room * 3 // 4)
-    earlier = _earlier(question, room - count_tokens("".join(results)), is_free)
+    earlier = _earlier(question, model, room - count_tokens("".join(results)), is_free)
     text = _join(earlier, "Sources:\n" + "\n".join(results), asked)
     messages = [*_WRITE, {"role": "user", "content": text}]
     return Prompt("write", messages, cap, large=question.large or len(results) > 1)
@@ -106,15 +106,20 @@ def openings() -> list[Prompt]:
     ]
 
 
-def _room(question: Question, start: list[Message], tokens: int) -> int:
+def _room(question: Question, start: list[Message], model: Model, cap: int) -> int:
     """Tokens left for what varies. A quarter is held back, since tokens are only estimated."""
     fixed = sum(count_tokens(message["content"]) + 6 for message in start)
     text = question.text + "".join(step.text for step in question.steps)
-    density = max(1, most_tokens(text, "") / (1.2 * count_tokens(text) + 1))  # Digits cost more.
-    return max(60, int((tokens - fixed) * 0.75 / density))
+    tokens = model.limits.context_size - cap - fixed
+    return max(60, int(tokens * 0.75 / _density(text, model)))
 
 
-def _earlier(question: Question, room: int, is_free: bool) -> str:
+def _density(text: str, model: Model) -> float:
+    """How many times its estimate a text may cost. Digits and foreign scripts cost more."""
+    return max(1, most_tokens(text, model.name) / (1.2 * count_tokens(text) + 1))
+
+
+def _earlier(question: Question, model: Model, room: int, is_free: bool) -> str:
     """What is known from before, and as many of the latest turns as fit whole."""
     conversation, sees_all = question.conversation, question.read_untrusted
     known = [fact.text for fact in question.facts]
@@ -130,10 +135,10 @@ def _earlier(question: Question, room: int, is_free: bool) -> str:
         f"{turn.role.capitalize()}: {turn.content if sees_all else trusted_version(turn)}"
         for turn in turns[-40:]
     ]
-    recent = share_tokens(lines[-2:], room)
-    room -= count_tokens("".join(recent))
+    recent = share_tokens(lines[-2:], int(room / _density("".join(lines[-2:]), model)))
+    room -= most_tokens("".join(recent), model.name)
     for line in reversed(lines[:-2]):
-        if (room := room - most_tokens(line, "") - 1) < 0:
+        if (room := room - most_tokens(line, model.name) - 1) < 0:
             break
         recent.insert(0, line)
     return "Earlier:\n" + "\n".join(known + recent) if known or recent else ""
