@@ -124,7 +124,8 @@ async def _with_items(
     takers: dict[str, list[tuple[Tool, str]]] = {}
     for tool in tools:
         for name in tool.properties:
-            if lookup := lookups.find(tool, name):
+            # The owner's facts and reminders may hold any word, so sharing one shows nothing.
+            if (lookup := lookups.find(tool, name)) and not lookup.personal:
                 takers.setdefault(lookup.name, []).append((tool, name))
     examined = list(takers.items())[:_MAX_LOOKUPS]
     mentions = await asyncio.gather(
