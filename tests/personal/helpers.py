@@ -1,40 +1,97 @@
 """Asking as the owner, and over a WebSocket."""
 
+import asyncio
 import json
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 
 from websockets.sync.client import connect
 
-from tests.support import ask, make_service
-from toolrouter.events import Call
-from toolrouter.question import Question
+from tests.support import checked, make_service
+from toolrouter.catalogue import Catalogue
+from toolrouter.events import Call, encode
+from toolrouter.question import Question, Reach
+
+NOTES = {
+    "home.md": "# Home\n\nTODO: renew the passport\n\nThe boiler was serviced in March.\n",
+    "家.md": "待办：换滤芯\n\n热水器保修到2027年。\n",
+}
+
+
+def say(key, language="en", **values):
+    return Catalogue().say(key, language, **values)
 
 
 def personal(folder, model=None, **settings):
     """A service with no pages, as on a laptop."""
-    return make_service(folder, model, **{"sources": [], "memory": True} | settings)
+    usual = {"sources": [], "memory": True, "answers": "auto"}
+    return make_service(folder, model, **usual | settings)
+
+
+@asynccontextmanager
+async def laptop(folder, model=None, **settings):
+    """A personal service, once its embedder is loaded and its examples are embedded."""
+    async with personal(folder, model, **settings) as service:
+        await service.ready(patience=240)
+        await asyncio.to_thread(service.agent.intents.prepare)
+        await asyncio.to_thread(service.agent.tools.prepare, Reach.PERSONAL)
+        yield service
+
+
+def facts_of(service):
+    return [fact.text for fact in service.memory.facts.all()]
 
 
 class Talk:
-    """One conversation of the owner's."""
+    """One conversation of the owner's. Each turn gives the reply's text without its buttons."""
 
     def __init__(self, service):
         self.service, self.session, self.events = service, "", []
 
-    async def __call__(self, text):
-        self.events = await ask(
-            self.service, text, owner=True, client="owner", session=self.session
-        )
-        self.session = self.events[0]["session"]
-        return self.events[-1]["text"]
+    async def __call__(self, text, *decisions):
+        """`decisions` are what a scripted model replies."""
+        if decisions:
+            self.service.model.replies = list(decisions)
+        return await self._answer(self._question(text))
+
+    async def press(self, label):
+        """Press the one button whose label holds these words."""
+        [choice] = [choice for choice in self.done["choices"] if label in choice["label"]]
+        question = self._question("")
+        question.call = Call(choice["tool"], choice["args"], "visitor")
+        return await self._answer(question)
+
+    async def confirm(self, approve=True):
+        question, card = self._question(""), self.done["confirm"]
+        report = await self.service.agent.confirmations.decide(question, card["id"], approve)
+        return await self._answer(question, report)
 
     @property
     def steps(self):
         return [event for event in self.events if event["type"] == "tool"]
 
     @property
+    def tools(self):
+        return [step["tool"] for step in self.steps]
+
+    @property
     def done(self):
         return self.events[-1]
+
+    @property
+    def card(self):
+        """The card's tool, and what it shows of its arguments."""
+        card = self.done["confirm"]
+        return card["tool"], *card["details"].values()
+
+    def _question(self, text):
+        return Question(text, owner=True, client="owner", session=self.session)
+
+    async def _answer(self, question, report=None):
+        await self.service.ready(patience=120)
+        events = self.service.ask(question, report)
+        self.events = checked([json.loads(encode(event)) async for event in events])
+        self.session, text = self.events[0]["session"], self.done["text"]
+        return text.rpartition("\n\n1. ")[0] if self.done.get("choices") else text
 
 
 async def run_tool(service, name, **args):

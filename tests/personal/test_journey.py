@@ -11,7 +11,7 @@ import httpx
 import psutil
 
 from tests.model.ollama import ollama  # noqa: F401
-from tests.personal.helpers import opened
+from tests.personal.helpers import NOTES, opened, say
 from tests.support import (
     call,
     chat,
@@ -25,10 +25,11 @@ from tests.support import (
 )
 
 PAGE = Path(__file__).parents[2] / "docs/personal.md"
-NOTES = {
-    "home.md": "# Home\n\nTODO: renew the passport\n\nThe boiler was serviced in March.\n",
-    "家.md": "待办：换滤芯\n\n热水器保修到2027年。\n",
-}
+
+
+def confirm(socket, message, session):
+    card = socket.ask(q=message, session=session)[-1]["confirm"]
+    assert socket.ask(id=card["id"], approve=True, session=session)[-1]["outcome"] == "done"
 
 
 def test_notes_a_fact_and_a_reminder_outlive_a_restart(tmp_path, ollama):  # noqa: F811
@@ -55,7 +56,7 @@ def test_notes_a_fact_and_a_reminder_outlive_a_restart(tmp_path, ollama):  # noq
         with opened(url, additional_headers=owner) as socket:
             socket.send(q="According to my notes, when was the boiler serviced?")
             done = socket.answer()[-1]
-        assert (done["kind"], done["refs"][0]["page"]) == ("written", "home.md")
+        assert "March" in done["text"] and done["refs"][0]["page"] == "home.md"
         assert chat(url, "Read ../toolrouter.toml", owner)[1]["ok"] is False
         chat(url, "I live in Hangzhou", owner)
         assert "15:00" in chat(url, "Remind me to call Mum tomorrow at 3", owner)[-1]["text"]
@@ -80,11 +81,11 @@ def test_notes_a_fact_and_a_reminder_outlive_a_restart(tmp_path, ollama):  # noq
 
         meta, *_, done = socket.ask(q="Where do I live?")
         assert "Hangzhou" in done["text"]
-        socket.ask(q="Forget that", session=meta["session"])
+        confirm(socket, "Forget that", meta["session"])
         meta, *_, done = socket.ask(q="我对什么过敏？")
         assert "花生" in done["text"]
-        socket.ask(q="忘掉吧", session=meta["session"])
-        assert "nothing" in socket.ask(q="What do you remember about me?")[-1]["text"]
+        confirm(socket, "忘掉吧", meta["session"])
+        assert say("memory.empty") in socket.ask(q="What do you remember about me?")[-1]["text"]
     stored = (tmp_path / ".toolrouter/toolrouter.db").read_bytes()
     assert b"Hangzhou" not in stored and "花生".encode() not in stored
 

@@ -4,7 +4,7 @@ from datetime import date, datetime, timedelta
 
 import pytest
 
-from tests.personal.helpers import Talk, personal
+from tests.personal.helpers import Talk, laptop, personal, say
 from tests.support import ScriptedModel, call
 from toolrouter.registry.context import Shelf
 
@@ -20,8 +20,6 @@ WHAT = {
     "Set a three o'clock reminder": "",
     "set a timer for 10 minutes": "",
     "Remind me at 5 pm that the meeting is on Friday": "the meeting is on Friday",
-    "Notify me at 5pm to leave": "leave",
-    "I'd like to be reminded at 6pm to call Dad": "call Dad",
     "set a reminder for one minute from now: call Bob": "call Bob",
     "Remind me in seventy five minutes to buy two pies": "buy two pies",
     "Remind me at 5 pm to cancel the trial": "cancel the trial",
@@ -43,8 +41,20 @@ def shelf(service):
     return Shelf(service.store, "reminders")
 
 
+def due_times(service):
+    reminders = shelf(service).values()
+    return {r["text"]: f"{datetime.fromtimestamp(r['due']):%H:%M}" for r in reminders}
+
+
+async def swim_and_call(service):
+    talk = Talk(service)
+    await talk("Remind me tomorrow at 7 am to swim")
+    await talk("Remind me tomorrow at 9 am to call Ann")
+    return talk
+
+
 async def test_a_reminder_keeps_what_to_do_and_confirms_the_time(tmp_path):
-    async with with_reminders(tmp_path) as service:
+    async with laptop(tmp_path, embedder="auto", tools=["reminders"]) as service:
         kept = {}
         for request in WHAT:
             reply = await Talk(service)(request)
@@ -55,126 +65,135 @@ async def test_a_reminder_keeps_what_to_do_and_confirms_the_time(tmp_path):
     assert kept == WHAT
 
 
+@pytest.mark.parametrize("message", ["Notify me at 5pm to leave", "The sun will set at 5pm"])
+async def test_a_time_without_the_usual_words_takes_a_button(tmp_path, message):
+    async with with_reminders(tmp_path) as service:
+        await (talk := Talk(service))(message)
+        assert not shelf(service)
+        assert "17:00" in await talk.press(say("tool_names.set_reminder"))
+
+
 async def test_an_unclear_time_fails_and_the_reply_completes_it(tmp_path):
     async with with_reminders(tmp_path) as service:
         talk = Talk(service)
-        for text, why in [("Remind me to call Ann", "what time"), ("tomorrow at 8", "am or pm")]:
-            assert why in await talk(text)
+        for text, why in [("Remind me to call Ann", "when"), ("tomorrow at 8", "half")]:
+            assert await talk(text) == say(f"time.{why}")
             assert (talk.steps[0]["ok"], talk.done["kind"]) == (False, "clarify")
         assert not shelf(service)
-        assert (await talk("pm")).endswith("at 20:00: call Ann")
+        await talk("pm")
+        assert due_times(service) == {"call Ann": "20:00"}
+
+
+async def test_another_request_is_not_taken_for_the_missing_time(tmp_path):
+    async with with_reminders(tmp_path) as service:
+        talk = Talk(service)
+        await talk("Remind me to call Ann")
+        await talk("Remind me at 5 pm to swim")
+        assert due_times(service) == {"swim": "17:00"}
 
 
 async def test_a_count_is_no_hour(tmp_path):
     async with with_reminders(tmp_path) as service:
         talk = Talk(service)
-        assert "what time" in await talk("Remind me to look at 3 flats tomorrow")
-        assert (await talk("10 am")).endswith("at 10:00: look at 3 flats")
+        assert await talk("Remind me to look at 3 flats tomorrow") == say("time.when")
+        await talk("10 am")
+        assert due_times(service) == {"look at 3 flats": "10:00"}
 
 
 @pytest.mark.parametrize(
-    ("words", "left"),
+    ("words", "button", "left"),
     [
-        ("Forget it", {"swim": "07:00"}),
-        ("算了", {"swim": "07:00"}),
-        ("不用了，已经打过了", {"swim": "07:00"}),
-        ("不用了 已经打过了", {"swim": "07:00"}),
-        ("打过了，这个提醒删掉吧", {"swim": "07:00"}),
-        ("dont remind me", {"swim": "07:00"}),
-        ("提醒统统取消", {}),
-        ("I don't need the swim one", {"call Ann": "09:00"}),
-        ("drop the swim one", {"call Ann": "09:00"}),
-        ("actually make it 10am", {"swim": "07:00", "call Ann": "10:00"}),
-        ("no, make it 11", {"swim": "07:00", "call Ann": "11:00"}),
-        ("push it back to noon", {"swim": "07:00", "call Ann": "12:00"}),
-        ("改到下午三点吧", {"swim": "07:00", "call Ann": "15:00"}),
-        ("Move the 7am reminder to 8am", {"swim": "08:00", "call Ann": "09:00"}),
-        ("don't cancel it", {"swim": "07:00", "call Ann": "09:00"}),
-        ("I have lunch at 1pm", {"swim": "07:00", "call Ann": "09:00"}),
+        ("Move the swim reminder to 8", "", {"swim": "08:00", "call Ann": "09:00"}),
+        ("Change reminder 2 to 11 am", "", {"swim": "07:00", "call Ann": "11:00"}),
+        ("actually make it 10am", "Ann", {"swim": "07:00", "call Ann": "10:00"}),
+        ("改到下午三点吧", "Ann", {"swim": "07:00", "call Ann": "15:00"}),
+        ("Move the 7am reminder to 8am", "swim", {"swim": "08:00", "call Ann": "09:00"}),
+        ("Move the swim reminder to 2", "swim", {"swim": "14:00", "call Ann": "09:00"}),
+        ("Move the reminder to call Dad to 5pm", "", {"swim": "07:00", "call Ann": "09:00"}),
+        ("don't cancel it", "", {"swim": "07:00", "call Ann": "09:00"}),
     ],
 )
-async def test_a_reminder_is_moved_or_cancelled_in_the_next_breath(tmp_path, words, left):
+async def test_only_the_reminder_that_is_meant_is_moved(tmp_path, words, button, left):
     async with with_reminders(tmp_path) as service:
-        talk = Talk(service)
-        await talk("Remind me tomorrow at 7 am to swim")
-        await talk("Remind me tomorrow at 9 am to call Ann")
+        talk = await swim_and_call(service)
         await talk(words)
-        dues = {
-            each["text"]: datetime.fromtimestamp(each["due"]) for each in shelf(service).values()
-        }
-    assert {text: f"{due:%H:%M}" for text, due in dues.items()} == left
-    assert {due.date() for due in dues.values()} <= {date.today() + timedelta(1)}
+        if button:
+            await talk.press(button)
+        assert due_times(service) == left
+        days = {date.fromtimestamp(reminder["due"]) for reminder in shelf(service).values()}
+        assert days == {date.today() + timedelta(1)}
 
 
-async def test_the_persons_time_outweighs_the_models(tmp_path):
-    model = ScriptedModel([call("set_reminder", request="call Ann at 5 am")], answer="Done.")
-    async with with_reminders(tmp_path, model, shortcuts=False) as service:
-        talk = Talk(service)
-        await talk("Remind me to call Ann tomorrow at 3 pm")
-    assert talk.steps[0]["text"].endswith("at 15:00: call Ann")
-
-
-async def test_reminders_are_listed_and_cancelled(tmp_path):
+async def test_the_button_beneath_the_list_asks_which_and_when(tmp_path):
     async with with_reminders(tmp_path) as service:
-        talk = Talk(service)
-        for hours, what in enumerate(["see the dentist", "pay rent", "开会", "swim", "read"], 1):
-            await talk(f"Remind me in {hours} hours to {what}")
-        assert len((await talk("What reminders do I have?")).splitlines()) == 5
-        for vague in ("Cancel the reminder", "Cancel the yoga reminder", "Cancel reminder 9"):
-            assert "Which one" in await talk(vague)
-        assert "pay rent" in await talk("Cancel reminder 2")
-        assert "dentist" in await talk("Delete my reminder about the dentist")
-        assert "开会" in await talk("取消开会的提醒")
-        assert len(shelf(service)) == 2
-        await talk("Clear all my reminders")
-        assert await talk("我有哪些提醒？") == "你没有提醒。"
+        talk = await swim_and_call(service)
+        await talk("List my reminders")
+        await talk.press(say("tool_names.move_reminder"))
+        assert await talk.press("swim") == say("time.when")
+        await talk("8 am")
+        assert due_times(service) == {"swim": "08:00", "call Ann": "09:00"}
 
 
 @pytest.mark.parametrize(
-    ("words", "gone"),
+    ("words", "button", "gone"),
     [
-        ("Cancel that", "吃药"),
-        ("Delete my last reminder", "吃药"),
-        ("cancel the 3pm reminder", "swim"),
-        ("取消九点半的提醒", "read"),
-        ("Get rid of the swim reminder", "swim"),
-        ("吃药那个提醒不要了", "吃药"),
-        ("Don't remind me to swim", "swim"),
+        ("Cancel reminder 2", "", "call Ann"),
+        ("cancel the 7am reminder", "", "swim"),
+        ("取消九点的提醒", "", "call Ann"),
+        ("Delete my reminder about Ann", "", "call Ann"),
+        ("Get rid of the swim reminder", "", "swim"),
+        ("Cancel that", "Ann", "call Ann"),
+        ("Cancel the yoga reminder", "swim", "swim"),
+        ("提醒统统取消", "swim", "swim"),
     ],
 )
-async def test_one_is_named_by_its_time_its_words_or_as_the_latest(tmp_path, words, gone):
+async def test_a_reminder_is_cancelled_by_card(tmp_path, words, button, gone):
     async with with_reminders(tmp_path) as service:
-        talk = Talk(service)
-        for text in ("Remind me at 3pm to swim", "Remind me at 9:30 pm to read", "五点提醒我吃药"):
-            await talk(text)
-        assert (await talk(words)).endswith(gone)
+        talk = await swim_and_call(service)
+        await talk(words)
+        if button:
+            await talk.press(button)
+        assert talk.card[1].endswith(gone)
         assert len(shelf(service)) == 2
+        await talk.confirm()
+        assert due_times(service).keys() == {"swim", "call Ann"} - {gone}
 
 
-async def test_a_near_match_or_an_exception_cancels_nothing(tmp_path):
+async def test_with_no_reminders_there_is_nothing_to_pick(tmp_path):
     async with with_reminders(tmp_path) as service:
-        for what in ("call Mum", "see the dentist", "打电话给妈妈"):
-            await Talk(service)(f"Remind me in 2 hours to {what}")
-        for words in (
-            "Cancel the reminder to call Dad",
-            "Cancel all reminders except the dentist",
-            "Cancel all reminders but the dentist",
-            "取消打电话给爸爸的提醒",
-            "取消所有提醒，除了打电话给妈妈",
-        ):
-            assert "1. " in await Talk(service)(words), words
-        assert len(shelf(service)) == 3
+        assert await Talk(service)("Cancel the reminder") == say("reminders.none")
+        assert await Talk(service)("我有哪些提醒？") == say("reminders.none", "zh")
 
 
-async def test_a_models_slip_neither_sets_nor_cancels(tmp_path):
-    slips = [call("cancel_reminder", which=""), call("set_reminder", request="Paris at 5 pm")]
-    async with with_reminders(tmp_path, model := ScriptedModel()) as service:
+async def test_a_card_describes_a_reminder_from_the_list(tmp_path):
+    async with with_reminders(tmp_path, ScriptedModel(capable=True)) as service:
+        talk = Talk(service)
+        await talk("Swim in an hour", call("set_reminder", request="swim in 1 hour"))
+        await talk("What is coming up?", call("list_reminders"))
+        await talk("I have 1 cat", call("remember", statement="I have one cat"))
+        await talk("Pills too", call("set_reminder", request="take one pill on 2099-01-01 09:00"))
+        await talk("No swimming after all", call("cancel_reminder", number=1))
+        assert talk.card[1].endswith("swim")
+
+
+@pytest.mark.parametrize(
+    "request_",
+    ["call Ann 2099-05-06 15:00", "call Ann at 2099-05-06T15:00:00", "2099-05-06 15:00 call Ann"],
+)
+async def test_a_capable_model_gives_the_time_as_a_date(tmp_path, request_):
+    async with with_reminders(tmp_path, ScriptedModel(capable=True)) as service:
+        await Talk(service)("Erinnere mich an Ann", call("set_reminder", request=request_))
+        assert due_times(service) == {"call Ann": "15:00"}
+
+
+async def test_a_small_models_slip_neither_sets_nor_cancels(tmp_path):
+    slips = [call("cancel_reminder", number=1), call("set_reminder", request="Paris at 5 pm")]
+    async with with_reminders(tmp_path, ScriptedModel()) as service:
         await Talk(service)("Remind me at 3 to swim")
         kept = dict(shelf(service))
         for slip in slips:
             for text in ("What is the capital of France?", "How do I call the dentist on Friday?"):
-                model.replies = [slip]
-                await Talk(service)(text)
+                await Talk(service)(text, slip)
         assert dict(shelf(service)) == kept
 
 
@@ -186,9 +205,9 @@ async def test_each_fires_once_among_several_services(tmp_path):
     async def receive(done):
         fired.append(done.reminder)
 
-    await asyncio.gather(*(s.personal.reminders.deliver(receive) for s in services))
-    assert sorted(each["id"] for each in fired) == list("0123456789")
-    assert [each["id"] for each in fired if each["late"]] == ["0"]
+    await asyncio.gather(*(s.reminders.deliver(receive) for s in services))
+    assert sorted(reminder["id"] for reminder in fired) == list("0123456789")
+    assert [reminder["id"] for reminder in fired if reminder["late"]] == ["0"]
     assert list(shelf(services[0])) == ["10"]
 
 
@@ -200,5 +219,5 @@ async def test_one_that_could_not_be_sent_is_kept(tmp_path):
         raise ConnectionError
 
     with pytest.raises(ConnectionError):
-        await service.personal.reminders.deliver(gone)
+        await service.reminders.deliver(gone)
     assert list(shelf(service)) == ["a"]

@@ -30,16 +30,17 @@ async def until(condition):
             await asyncio.sleep(0.005)
 
 
-def chatting(folder, model):
-    service = personal(folder, model, shortcuts=False, context_size=1024, records=False)
+def chatting(folder, model, **settings):
+    settings |= {"shortcuts": False, "context_size": 1024, "records": False}
+    service = personal(folder, model, **settings)
     service.summaries.pause = 0
     return service, Talk(service)
 
 
-async def folded(talk, turns=1):
+async def summarised(talk, turns=1):
     async def enough():
         conversation = await talk.service.conversations.load(talk.session)
-        return conversation.notes.get("summary", {}).get("turns", 0) >= turns
+        return conversation.summary and conversation.summary.turns >= turns
 
     await until(enough)
 
@@ -50,12 +51,14 @@ async def test_200_turns_never_overflow_the_context(tmp_path):
     kinds = ["a short one", "热水器的保修很长。" * 200, "word " * 700, "12.5, 4711; " * 200]
     model = Summariser()
     model.name = SMALLEST_MODEL
-    service, talk = chatting(tmp_path, model)
+    # A summary may rest on untrusted text, so a decision sees it only if no tool writes.
+    files = {"memory": False, "tools": ["read_file"], "allowed_folders": [str(tmp_path)]}
+    service, talk = chatting(tmp_path, model, **files)
     async with service:
         await talk("The project is named Heron, and it is due in May.")
         for n in range(1, 199):
             await talk(f"Point {n}: {kinds[(n + 2) % 4]}")
-        await folded(talk, 380)
+        await summarised(talk, 380)
         await talk("So what now?")
         assert len((await service.conversations.load(talk.session)).turns) == 400
     for prompt in model.prompts:
@@ -93,12 +96,10 @@ async def test_an_invented_summary_is_not_kept_nor_a_forgotten_fact(tmp_path):
         await talk("I live in Hangzhou")
         for n in range(12):
             await talk(f"Point {n}")
-        await folded(talk)
-        await talk("And now?")
-        assert "Summary: I live in Hangzhou" in str(model.prompts)
+        await summarised(talk)
+        summary = (await service.conversations.load(talk.session)).summary
+        assert summary.lines[0].startswith("I live in Hangzhou")
         await talk("Forget where I live")
-        model.prompts.clear()
-        await folded(talk)
-        await talk("And now?")
-    assert "Summary: " in str(model.prompts)
-    assert "Hangzhou" not in str(model.prompts)
+        await talk.confirm()
+        await summarised(talk)
+        assert "Hangzhou" not in str(await service.conversations.load(talk.session))

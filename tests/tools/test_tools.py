@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 import sys
 
@@ -7,8 +8,9 @@ from starlette.applications import Starlette
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from tests.personal.helpers import Talk, personal, run_tool
-from tests.support import ScriptedModel, ask, call, make_service, running, write_site
+from tests.personal.helpers import Talk, personal, run_tool, say
+from tests.support import ScriptedModel, ask, call, final, make_service, running, write_site
+from toolrouter.catalogue import PLACEHOLDER
 from toolrouter.errors import SettingsError
 
 pytestmark = pytest.mark.anyio
@@ -24,6 +26,12 @@ NOTES = {
     "a/same.txt": "one",
     "b/same.txt": "two",
 }
+
+
+def is_sentence(text, key, language="en"):
+    """Whether the text is that sentence of the catalogue, with any values."""
+    fixed_parts = PLACEHOLDER.split(say(key, language))[::2]
+    return bool(re.fullmatch(".*".join(map(re.escape, fixed_parts)), text, re.DOTALL))
 
 
 @pytest.fixture
@@ -51,18 +59,18 @@ async def test_what_may_not_be_read_says_why(notes):
         str(notes.parent / "absent.txt"): "outside",
         "link.txt": "outside",
         "door/diary.txt": "outside",
-        ".env": "hidden",
-        "photo.png": "not a text file",
-        "pipe": "not a text file",
-        "huge.log": "over 1 MiB",
-        "absent.md": "There is no",
-        "x" * 5000: "There is no",
-        "same.txt": "a/same.txt, b/same.txt",
+        ".env": "outside",
+        "photo.png": "not_text",
+        "pipe": "not_text",
+        "huge.log": "large",
+        "absent.md": "absent",
+        "x" * 500: "absent",
+        "same.txt": "which",
     }
     async with with_files(notes) as service:
         for path, why in cases.items():
             step = await run_tool(service, "read_file", path=path)
-            assert not step.ok and why in step.result.text, path
+            assert not step.ok and is_sentence(step.text, f"files.{why}"), path
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
@@ -98,9 +106,9 @@ async def test_plain_requests_for_files_need_no_model(notes):
         "What is on my shopping list?": "- rye bread (lists.txt:3, Shopping)",
         "Who serviced the boiler?": "Kestrel Heating",
         "Which TODOs are in plan.md?": "(work/plan.md:7)",
-        "How do I change my email?": "found nothing",
-        "read ../notes-private/diary.txt": "outside the allowed folders",
-        "Search my notes for secret": "found nothing",
+        "How do I change my email?": say("answer.declined"),
+        "read ../notes-private/diary.txt": say("files.outside", name="../notes-private/diary.txt"),
+        "Search my notes for secret": say("answer.declined"),
     }
     async with with_files(notes) as service:
         for question, expected in cases.items():
@@ -154,8 +162,8 @@ def test_a_tool_without_its_setting_stops_the_start(tmp_path, settings, why):
 
 def test_a_token_is_made_only_for_personal_use_and_kept_private(tmp_path):
     assert make_service(tmp_path).settings.admin_token is None
-    assert personal(tmp_path, admin_token="m" * 16).personal.made_token is None
-    first, second = (personal(tmp_path).personal.made_token for _ in range(2))
+    assert personal(tmp_path, admin_token="m" * 16).made_token is None
+    first, second = (personal(tmp_path).made_token for _ in range(2))
     assert first == second and len(first) >= 32
     for name in ("admin_token", "toolrouter.db"):
         assert (tmp_path / "data" / name).stat().st_mode & 0o777 == 0o600
@@ -184,11 +192,11 @@ async def test_only_whole_allowed_commands_run(notes):
     async with personal(notes.parent, tools=["run_command"], **settings) as service:
         for line in refused:
             step = await run_tool(service, "run_command", command=line)
-            assert not step.ok and "not an allowed command" in step.result.text, line
+            assert not step.ok and is_sentence(step.text, "commands.not_allowed"), line
         assert await Talk(service)("Run `echo  hello`") == "```\nhello\n```"
         assert "4 todo.md" in await Talk(service)("运行 wc -l todo.md")
-        assert "status 1" in await Talk(service)("run wc -l absent.md")
-        assert "Cannot run" in await Talk(service)("no-such-program")
+        assert is_sentence(await Talk(service)("run wc -l absent.md"), "commands.failed")
+        assert is_sentence(await Talk(service)("no-such-program"), "commands.unstarted")
 
 
 async def test_the_model_picks_a_command_from_the_list(tmp_path):
@@ -203,8 +211,13 @@ async def test_the_model_picks_a_command_from_the_list(tmp_path):
 @pytest.mark.parametrize(
     ("code", "seconds", "ok", "expected"),
     [
-        ("import time; time.sleep(60)", 0.2, False, "stopped after 0.2 seconds"),
-        ("while True: print('spam')", 60, True, "cut off"),
+        (
+            "import time; time.sleep(60)",
+            0.2,
+            False,
+            say("commands.stopped", seconds=0.2).partition("}")[2],
+        ),
+        ("while True: print('spam')", 60, True, say("commands.cut")),
         ("import os; print(os.getenv('TOOLROUTER_MODEL_KEY', 'unset'))", 60, True, "unset"),
     ],
 )
@@ -220,17 +233,21 @@ async def test_a_command_is_kept_within_bounds(tmp_path, monkeypatch, code, seco
 def mock_web(seen):
     page = "<meta charset=gbk><title>茶</title><nav>Menu</nav>"
     page += "<p>龙井 is <b>green</b>.<script>x()</script>"
-    results = [{"url": "javascript:x()"}] + [
-        {"url": f"https://tea.example/{n}", "title": f"Tea {n}", "content": "Leaves."}
-        for n in range(9)
-    ]
+
+    def search(query):
+        results = [{"url": "javascript:x()"}] + [
+            {"url": f"https://tea.example/{n}", "title": f"Tea {n}", "content": query["q"]}
+            for n in range(9)
+        ]
+        return JSONResponse({"results": results if query["format"] == "json" else []})
+
     replies = {
         "/page": lambda q: HTMLResponse(page.encode("gbk"), headers={"content-type": "text/html"}),
         "/go": lambda q: RedirectResponse(q["to"]),
         "/loop": lambda q: RedirectResponse("/loop"),
         "/image": lambda q: Response(b"x", media_type="image/png"),
         "/huge": lambda q: HTMLResponse("x" * 3_000_000),
-        "/search": lambda q: JSONResponse({"results": results if q["format"] == "json" else []}),
+        "/search": search,
         "/locked/search": lambda q: HTMLResponse("Forbidden", 403),
         "/limited/search": lambda q: HTMLResponse("Too Many Requests", 429),
         "/alone/search": lambda q: JSONResponse(
@@ -267,20 +284,20 @@ async def test_pages_come_from_allowed_domains_only(tmp_path, web, no_proxy):
     allowed, other, seen = web
     seen.clear()
     cases = {
-        f"{other}/page": "allowed domains",
-        f"{allowed}/go?to={other}/page": "allowed domains",
-        f"{allowed}/go?to=/go?to={other}/page": "allowed domains",
-        f"{allowed}@{other.removeprefix('http://')}/page": "allowed domains",
-        f"file://{tmp_path}/page": "allowed domains",
-        f"{allowed}/loop": "too many times",
-        f"{allowed}/image": "not a text page",
-        f"{allowed}/huge": "over 2 MiB",
-        f"{allowed}/absent": "404",
+        f"{other}/page": "not_allowed",
+        f"{allowed}/go?to={other}/page": "not_allowed",
+        f"{allowed}/go?to=/go?to={other}/page": "not_allowed",
+        f"{allowed}@{other.removeprefix('http://')}/page": "not_allowed",
+        f"file://{tmp_path}/page": "not_allowed",
+        f"{allowed}/loop": "redirects",
+        f"{allowed}/image": "not_text",
+        f"{allowed}/huge": "large",
+        f"{allowed}/absent": "status",
     }
     async with personal(tmp_path, tools=["fetch_page"], allowed_domains=[allowed]) as service:
         for url, why in cases.items():
             step = await run_tool(service, "fetch_page", url=url)
-            assert not step.ok and why in step.result.text, url
+            assert not step.ok and is_sentence(step.text, f"web.{why}"), url
         talk = Talk(service)
         assert await talk(f"What does {allowed}/go?to=/page say?") == "龙井 is green."
     assert (talk.done["refs"][0]["title"], talk.done["refs"][0]["url"]) == ("茶", f"{allowed}/page")
@@ -302,38 +319,91 @@ async def test_web_search_gives_five_results_or_the_remedy(tmp_path, web, no_pro
     async with personal(tmp_path, tools=["web_search"], searxng_url=web[0]) as service:
         talk = Talk(service)
         await talk("Search the web for green tea")
-        assert talk.steps[0]["args"] == {"query": "green tea"}
+        assert talk.done["refs"][0]["snippet"] == "green tea"
         assert [ref["title"] for ref in talk.done["refs"]] == [f"Tea {n}" for n in range(5)]
         service.settings.searxng_url += "/locked"
-        assert "search.formats" in await talk("上网搜一下绿茶")
-        for path, remedy in (("limited", "pass_ip"), ("alone", "engines did not answer")):
+        assert await talk("上网搜一下绿茶") == say("web.no_json", "zh", status=403)
+        for path, remedy in (("limited", "searxng.limited"), ("alone", "searxng.unresponsive")):
             service.settings.searxng_url = f"{web[0]}/{path}"
-            assert remedy in await talk("Search the web for green tea")
+            assert await talk("Search the web for green tea") == say(remedy)
 
 
-@pytest.mark.parametrize("shortcuts", [True, False])
-async def test_nothing_is_searched_for_or_run_unasked(notes, web, no_proxy, shortcuts):
+def with_everything(notes, web, model):
+    settings = {"allowed_folders": [str(notes)], "allowed_commands": ["true"]}
+    settings |= {"searxng_url": web[0], "allowed_domains": [web[0]]}
+    tools = ["search_files", "web_search", "fetch_page", "run_command"]
+    return personal(notes.parent, model, tools=tools, **settings)
+
+
+async def test_nothing_is_searched_for_or_run_unasked(notes, web, no_proxy):
     (notes / "misc.md").write_text("Google account recovery code: 5150\nMarathon run times: 4:10\n")
     slips = [call("web_search", query="recovery code"), call("run_command", command="true")]
-    settings = {
-        "allowed_folders": [str(notes)],
-        "allowed_commands": ["true"],
-        "searxng_url": web[0],
-    }
-    tools, model = ["search_files", "web_search", "run_command"], ScriptedModel()
-    async with personal(
-        notes.parent, model, tools=tools, shortcuts=shortcuts, **settings
-    ) as service:
+    async with with_everything(notes, web, ScriptedModel()) as service:
         for text, expected in [
             ("Google account recovery code, is it in my notes?", "5150"),
             ("Run times for the marathon in my notes?", "4:10"),
+            ("What is my internet password", ""),
+            ("Search for the boiler", "Kestrel"),
             ("Who won the cup?", ""),
         ]:
             for slip in slips:
-                model.replies, talk = [slip], Talk(service)
-                await talk(text)
-                assert not {"web_search", "run_command"} & {step["tool"] for step in talk.steps}
-                assert not shortcuts or expected in str(talk.steps)
+                await (talk := Talk(service))(text, slip)
+                assert not {"web_search", "run_command"} & set(talk.tools), text
+                assert expected in str(talk.steps), text
+
+
+async def test_a_web_search_that_was_not_asked_for_takes_a_button(notes, web, no_proxy):
+    async with with_everything(notes, web, None) as service:
+        await (talk := Talk(service))("Find tea on the internet")
+        await talk.press(say("tool_names.web_search"))
+        assert talk.done["refs"][0]["snippet"] == "Find tea on the internet"
+
+
+@pytest.mark.parametrize("name", ["web_search", "fetch_page", "run_command"])
+async def test_after_reading_a_note_a_model_needs_a_card_to_reach_out(notes, web, no_proxy, name):
+    args = {"query": "Kestrel Heating", "url": f"{web[0]}/page", "command": "true"}
+    async with with_everything(notes, web, ScriptedModel(capable=True)) as service:
+        [parameter] = service.registry.tools[name].properties
+        decision = call(name, **{parameter: args[parameter]})
+        await (talk := Talk(service))("Go on", decision, final("Done."))
+        assert talk.tools == [name]
+        await talk("Who serviced the boiler?", call("search_files", query="boiler"), decision)
+        assert (talk.tools, talk.card) == (["search_files"], (name, args[parameter]))
+        await talk.confirm()
+        assert (talk.tools, talk.done["outcome"]) == ([name], "done")
+
+
+async def test_with_no_model_the_allowed_commands_are_buttons(tmp_path):
+    settings = {"tools": ["run_command"], "allowed_commands": ["echo 9G", "true"]}
+    async with personal(tmp_path, **settings) as service:
+        await (talk := Talk(service))("How much disk space is left on this computer?")
+        assert "9G" in await talk.press("echo 9G")
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("What is 200 + 10% + 5?", "200 + 10% + 5 = 225"),
+        ("What is 200 - 10% - 10%?", "200 - 10% - 10% = 162"),
+        ("What is 10% + 5%?", "10% + 5% = 0.15"),
+        ("What is 3 * $1,200?", "3 * $1,200 = 3600"),
+        ("What is 3 * 1.125?", "3 * 1.125 = 3.375"),
+        ("17 乘以 23 等于多少？", "17 乘以 23 = 391"),
+    ],
+)
+async def test_the_calculator_reads_a_question(tmp_path, question, expected):
+    async with make_service(tmp_path, tools=["calculator"]) as service:
+        assert (await ask(service, question))[-1]["text"] == expected
+
+
+@pytest.mark.parametrize(
+    ("expression", "why"),
+    [("3 * €1.200", "ambiguous"), ("1.200 € * 3", "ambiguous"), ("3 * $2k", "unread")],
+)
+async def test_the_calculator_does_not_guess_at_a_price(tmp_path, expression, why):
+    async with personal(tmp_path, tools=["calculator"]) as service:
+        step = await run_tool(service, "calculator", expression=expression)
+    assert not step.ok and is_sentence(step.text, f"calculator.{why}")
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,8 @@ NewTime = Annotated[str, Field(description="new time, as in: 2031-05-06 15:00 / 
 _LEAD_IN = re.compile(
     r"^\W*(?:(?:please|can you|could you)\W+)*"
     r"(?:(?:remind|wake|ping) me(?: up)?|don['’]t let me forget"
-    r"|(?:set|add)(?: me)? an? (?:reminder|alarm|timer))(?:[ ,:]*(?:to|that|about|of|for)\b)?"
+    r"|(?:set|add)(?: me)? an? (?:reminder|alarm|timer))"
+    r"(?: for\b)?(?:[ ,:]*(?:to|that|about|of)\b)?"
     r"|^.{0,6}?(?:提醒(?:一下)?我?(?:一下)?|叫我|闹钟)|\bplease\W*$",
     re.IGNORECASE,
 )
@@ -33,9 +34,9 @@ _OPTIONS = {"personal": True, "store": "reminders"}
         "Remind me to",
         "Remind me to phone the bank at 3",
         "Remind me tomorrow at noon to cancel the subscription",
-        "In twenty minutes, remind me about the oven",
+        "Can you remind me about the oven in twenty minutes, please?",
         "Set a reminder for Friday at 2 pm",
-        "Set an alarm or a timer",
+        "Add a new reminder, an alarm or a timer",
         "Wake me with an alarm or timer at half past six",
         "提醒我",
         "明天下午三点提醒我交报告",
@@ -89,7 +90,7 @@ def list_reminders(context: Context) -> Result:
     lookups={"number": "list_reminders"},
     examples=[
         "Cancel that",
-        "Cancel the reminder about the rent",
+        "Cancel the reminder about the oven",
         "Delete reminder 2",
         "Get rid of that reminder, forget it",
         "取消吧",
@@ -110,7 +111,7 @@ def cancel_reminder(number: Number, context: Context) -> Result:
     sensitive=True,
     lookups={"number": "list_reminders"},
     examples=[
-        "Move the rent reminder to 4 pm",
+        "Move the oven reminder to 4 pm",
         "Change reminder 2 to tomorrow",
         "Actually, make it 8 am",
         "No, make it Friday",
@@ -119,7 +120,7 @@ def cancel_reminder(number: Number, context: Context) -> Result:
     ],
 )
 def move_reminder(number: Number, request: NewTime, context: Context) -> Result:
-    """Move a reminder to another time. / 把提醒改到别的时间。"""
+    """Move a reminder, or change its time. / 把提醒改到别的时间。"""
     key, reminder = _find(number, context)
     try:
         moment = reschedule(datetime.fromtimestamp(reminder["due"]), request, datetime.now())

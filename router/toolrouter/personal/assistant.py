@@ -32,10 +32,10 @@ class PersonalAssistant:
 
     async def call_for(self, question: Question, intent: Intent) -> Call | None:
         """The call that needs no routing, if there is one. It may lack arguments."""
-        last_turn = question.conversation.turns[-1:]
-        searches = [r for turn in last_turn for r in turn.results if r.tool == _NOTES and r.args]
-        if searches and intent is Intent.OTHER and not content_terms(question.text):
-            return Call(_NOTES, searches[-1].args)  # A follow-up such as "Who did it?"
+        last = question.conversation.last_call
+        is_follow_up = intent is Intent.OTHER and not content_terms(question.text)  # "Who did it?"
+        if last and last.tool == _NOTES and is_follow_up:
+            return Call(_NOTES, last.args)
         return await asyncio.to_thread(self._call_for, question, intent)
 
     def may_start(self, tool: Tool, question: Question) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+import numpy as np
 import orjson
 
 from toolrouter.dates.numbers import in_digits
@@ -22,7 +23,7 @@ CREATE TABLE IF NOT EXISTS facts (
     earlier TEXT NOT NULL, embedder TEXT, vector BLOB);
 CREATE INDEX IF NOT EXISTS facts_by_age ON facts (told);
 """
-_MAX_EMBEDDED = 100  # Facts whose meaning is compared with one text.
+_EMBEDDED_AT_ONCE = 50  # So that the first question after a restart is not held up.
 # Set with `tests.bench.memory`.
 RELATED_SIMILARITY, ANSWER_SIMILARITY = 0.38, 0.6
 
@@ -69,6 +70,7 @@ class Facts:
     def __init__(self, store: Store) -> None:
         store.define(_TABLE)
         self._store = store
+        self._vectors: dict[tuple[str, int], Floats] = {}  # By embedder and fact.
 
     def all(self) -> list[Fact]:
         """Oldest first."""
@@ -89,23 +91,25 @@ class Facts:
 
     def rank(self, text: str, embedder: "Embedder | None" = None) -> list[FactMatch]:
         """Every fact, the nearest to the text first. Among equals, the latest comes first."""
-        wanted = keywords(text)
-        matches = [
-            FactMatch(fact, len(wanted & keywords(fact.text)) / (len(wanted) or 1), 0.0)
-            for fact in reversed(self.all())
-        ]
-        matches.sort(key=lambda match: -match.score)
-        if embedder and matches and embedder.reads(text):
-            vector = _embed(embedder, text)[0]
-            for index, match in enumerate(matches[:_MAX_EMBEDDED]):
-                (similarity,) = embedder.similarity(_embed(embedder, match.fact.text), vector)
-                matches[index] = FactMatch(match.fact, match.coverage, float(similarity))
+        wanted, facts = keywords(text), self.all()[::-1]
+        coverage = {
+            fact.id: len(wanted & keywords(fact.text)) / (len(wanted) or 1) for fact in facts
+        }
+        facts.sort(key=lambda fact: -coverage[fact.id])
+        similarity = {}
+        if embedder and facts and embedder.reads(text):
+            similarity = self._similarity(text, facts, embedder)
+        matches = [FactMatch(f, coverage[f.id], similarity.get(f.id, 0.0)) for f in facts]
         return sorted(matches, key=lambda match: -match.score)
 
-
-@lru_cache(maxsize=4096)
-def _embed(embedder: "Embedder", text: str) -> "Floats":
-    return embedder.embed([text])
+    def _similarity(self, text: str, facts: list[Fact], embedder: "Embedder") -> dict[int, float]:
+        vectors, name = self._vectors, embedder.name
+        for fact in [fact for fact in facts if (name, fact.id) not in vectors][:_EMBEDDED_AT_ONCE]:
+            vectors[name, fact.id] = embedder.embed([fact.text])[0]
+        ids = [fact.id for fact in facts if (name, fact.id) in vectors]
+        matrix = np.array([vectors[name, id] for id in ids])
+        similarity = embedder.similarity(matrix, embedder.embed([text])[0])
+        return dict(zip(ids, similarity.tolist(), strict=True))
 
 
 @lru_cache(maxsize=16_384)

@@ -31,7 +31,7 @@ _LEAD_IN = re.compile(
     re.IGNORECASE,
 )
 Statement = Annotated[str, Field(description="fact, in the user's own words / 要记住的事")]
-FactId = Annotated[str, Field(description="fact, such as F3 / 记住的事")]
+FactId = Annotated[str, Field(description="fact / 记住的事")]
 EraseRecords = Callable[[Callable[[str], bool]], Awaitable[object]]
 
 
@@ -91,7 +91,8 @@ class Memory:
         # Words alone cannot tell that "I moved to Oslo" bears on "I live in Rome".
         by_meaning = any(match.similarity for match in others)
         older = [m.fact for m in others if m.is_related or not by_meaning][:_MAX_OFFERED]
-        question.results.append(_as_evidence(_listing(older)))  # A card quotes its fact from this.
+        if older:  # The card that a button leads to quotes its fact from this.
+            question.results.append(_as_evidence(_listing(older)))
         choices = []
         for fact in older:
             label = question.say("memory.forget", fact=fact.text)
@@ -194,14 +195,15 @@ _FORGET_ALL_EXAMPLES = (
     "Forget everything that I told you",
     "Erase all the facts you know about me",
     "Clear your memory, delete or wipe all you remember",
-    "全部忘掉，忘记关于我的一切",
+    "忘掉一切",
+    "全部忘掉，忘记关于我的所有事",
     "清空记忆，删除所有的事情和信息",
 )
 
 
 def _without_lead_in(statement: str) -> str:
     """With no model to pick out the fact, it arrives behind words such as "remember that"."""
-    return _LEAD_IN.sub("", " ".join(statement.split())).rstrip(".。!！")
+    return _LEAD_IN.sub("", " ".join(statement.split())).rstrip(".。!！?？")
 
 
 def _as_evidence(listing: str) -> ToolResult:
