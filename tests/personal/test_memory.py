@@ -111,7 +111,7 @@ async def test_a_statement_about_oneself_is_kept_and_no_other_message(service):
     kept = {}
     for message in (*STATEMENTS, *NOT_STATEMENTS):
         await Talk(service)(message)
-        kept |= {message: fact for fact in facts_of(service)}
+        kept.update((message, fact) for fact in facts_of(service))
         service.memory.facts.remove(service.memory.facts.all())
     assert kept == STATEMENTS
 

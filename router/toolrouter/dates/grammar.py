@@ -128,7 +128,7 @@ _PARSERS: dict[str, Callable[[re.Match[str]], TimeFields]] = {
     rf"(?:\b(?:in|after)\s+|{_FOR}|(?<=timer )){_SPANS}|\b{_SPANS}(?=timer)": _span,
     rf"(?:^|(?<=it )|(?<=that )){_SPANS}$|(?:^|(?<=成)){_HAN_SPANS}$": _span,
     rf"{_HAN_SPANS}(?:[以之]?[后前]|(?=的?(?:计时|闹钟)))|过{_HAN_SPANS}后?": _span,
-    rf"(?:\b(?:on|at)\s+)?(?<!\d)(\d{{4}})[-/.](\d\d?)[-/.](\d\d?)(?!\d)t?": (
+    r"(?:\b(?:on|at)\s+)?(?<!\d)(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)t?": (
         lambda m: _date(*m.groups())
     ),
     rf"{_ON}\b{_MONTH} (?:the )?(\d\d?){_TH}?\b(?![:.]\d|\s*{_MERIDIEM})(?:,? (\d{{4}}))?": (
