@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
@@ -15,17 +15,19 @@ from toolrouter.errors import ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest.addresses import resolve, split
 from toolrouter.ingest.dates import iso_date
-from toolrouter.ingest.formats import read_document
+from toolrouter.ingest.formats import UTF8, read_document
 from toolrouter.ingest.outcomes import (
     EDITION,
+    NO_FILE,
     Failed,
     Outcome,
     Skipped,
     Unchanged,
     Unreadable,
+    Vanished,
     fingerprint,
 )
-from toolrouter.ingest.patterns import is_excluded, is_included
+from toolrouter.visibility import Rules
 
 _CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f]")
 _LONGEST_URL = 2000
@@ -71,10 +73,6 @@ class Entry(BaseModel):
     def has_text(self) -> bool:
         return self.markdown is not None or self.html is not None
 
-    def is_wanted(self, settings: Settings) -> bool:
-        names = unquote(urlsplit(self.url)._replace(scheme="", netloc="").geturl()), self.url
-        return is_included(settings, *names) and not is_excluded(settings, *names)
-
     def read(self, settings: Settings, stamp: Json) -> Outcome:
         if self.markdown and self.html:
             return Failed(self.url, "has both `markdown` and `html`; give one")
@@ -88,7 +86,7 @@ class Entry(BaseModel):
             return Unchanged(self.url, stamp)
         try:
             kind, name = "html" if self.html else "markdown", unquote(self.url)
-            document = read_document(data, kind, name, "text/plain; charset=utf-8")
+            document = read_document(data, kind, name, UTF8)
         except Unreadable as exc:
             return Failed(self.url, str(exc))
         if document.unlisted:
@@ -99,7 +97,7 @@ class Entry(BaseModel):
         return document.page(self.url, self.url, {"hash": digest})
 
 
-def fault(exc: ValidationError) -> str:
+def describe_error(exc: ValidationError) -> str:
     problem = exc.errors()[0]
     if problem["type"] == "extra_forbidden":
         return f"has the unknown field `{problem['loc'][0]}`; use {', '.join(Entry.model_fields)}"
@@ -111,9 +109,13 @@ def fault(exc: ValidationError) -> str:
 def read_entries(file: Path, settings: Settings, known: Mapping[str, Json]) -> Iterator[Outcome]:
     """The pages of a `.jsonl` file."""
     try:
-        text = decode(file.read_bytes())
+        text = decode(file.read_bytes(), UTF8)
+    except FileNotFoundError as exc:
+        yield from map(Vanished, known)
+        raise ToolrouterError(NO_FILE) from exc
     except OSError as exc:
         raise ToolrouterError(f"Cannot open the file: {exc.strerror}.") from exc
+    rules = Rules.of(settings)
     lines: dict[str, int] = {}
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if not line.strip():
@@ -121,11 +123,11 @@ def read_entries(file: Path, settings: Settings, known: Mapping[str, Json]) -> I
         try:
             entry = Entry.model_validate_json(line)
         except ValidationError as exc:
-            yield Failed(f"line {number}", fault(exc))
+            yield Failed(f"line {number}", describe_error(exc))
             continue
         if (first := lines.setdefault(entry.url, number)) != number:
             yield Failed(f"line {number}", f"has the `url` of line {first}; remove one of them")
-        elif entry.is_wanted(settings):
-            yield entry.read(settings, known.get(entry.url, {}))
+        elif reason := rules.refusal(entry.url, entry.url):
+            yield Skipped(entry.url, reason)
         else:
-            yield Skipped(entry.url, "is excluded")
+            yield entry.read(settings, known.get(entry.url, {}))
