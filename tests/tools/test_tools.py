@@ -352,6 +352,12 @@ async def test_nothing_is_searched_for_or_run_unasked(notes, web, no_proxy):
                 assert expected in str(talk.steps), text
 
 
+async def test_a_web_search_about_reminders_sets_none(tmp_path, web, no_proxy):
+    async with personal(tmp_path, tools=["web_search", "reminders"], searxng_url=web[0]) as service:
+        await (talk := Talk(service))("Search the web for an alarm at 5 pm")
+        assert talk.tools == ["web_search"]
+
+
 async def test_a_web_search_that_was_not_asked_for_takes_a_button(notes, web, no_proxy):
     async with with_everything(notes, web, None) as service:
         await (talk := Talk(service))("Find tea on the internet")

@@ -4,6 +4,7 @@ import asyncio
 import fnmatch
 import re
 from dataclasses import dataclass
+from functools import cache
 
 from toolrouter.agent.cards import tool_choice
 from toolrouter.agent.intents import Intent
@@ -43,7 +44,7 @@ class PersonalAssistant:
         if tool.name == "web_search":  # It sends the message out, so its exact phrase is needed.
             return any(normalize(phrase) in normalize(question.text) for phrase in tool.examples)
         if tool.name in _STARTED_BY_CUE or tool.store == "reminders":
-            return not _cues(tool).isdisjoint(content_terms(question.text))
+            return not _cues(*tool.examples).isdisjoint(content_terms(question.text))
         return not (self.memory and tool.name in _STARTED_BY_INTENT)
 
     async def ending_after(self, question: Question, step: Step) -> Done | None:
@@ -73,33 +74,33 @@ class PersonalAssistant:
         if "run_command" in offered and (command := self._typed_command(question)):
             return Call("run_command", {"command": command})
         scores = self.tools.scores(question.text, question.reach)
-        allowed = [name for name in scores if self.may_start(offered[name], question)]
-        # The subject of a reminder may resemble any tool, so those for reminders go first.
-        needed = _CLEAR_TOOL_SCORE if intent is Intent.REMEMBER else MIN_SCORE
-        fitting = [n for n in allowed if offered[n].store == "reminders" and scores[n] >= needed]
-        best = max(fitting, key=scores.__getitem__, default="")
+        startable = {n: scores[n] for n in scores if self.may_start(offered[n], question)}
+        clear = [name for name, score in startable.items() if score >= _CLEAR_TOOL_SCORE]
+        # The subject of a reminder may resemble any tool, so a weak score is enough for these.
+        weak = [n for n in startable if offered[n].store == "reminders" and scores[n] >= MIN_SCORE]
+        candidates = clear if clear or intent is Intent.REMEMBER else weak
+        best = max(candidates, key=scores.__getitem__, default="")
         if best == "set_reminder" and _has_time(question.text):
             return Call(best, {})
-        if best or not (memory := self.memory):
+        if best in weak or not (memory := self.memory):
             return None
         if intent is Intent.REMEMBER and not question.is_asking:
             return Call("remember", {"statement": question.text})
         if intent is Intent.FORGET:
-            # Any word that the tools' own examples lack may name a fact.
-            usual = keywords(", ".join(offered["forget_everything"].examples))
-            names_a_fact = bool(keywords(question.text) - usual)
+            # Any word that the examples of forgetting everything lack may name a fact.
+            generic = keywords(", ".join(offered["forget_everything"].examples))
+            names_a_fact = bool(keywords(question.text) - generic)
             if not names_a_fact and scores["forget_everything"] > scores["forget"]:
                 return Call("forget_everything", {})
             question.conversation.focus = [] if names_a_fact else memory.just_shown(question)
             return Call("forget", {})
-        is_known = any(match.has_every_keyword for match in memory.related(question.text))
-        if is_known and all(scores[name] < _CLEAR_TOOL_SCORE for name in allowed):
+        if not best and any(match.has_every_keyword for match in memory.related(question.text)):
             return Call("recall", {"query": question.text})
         return None
 
     def _typed_command(self, question: Question) -> str:
         """The allowed command that ends the message, after no more than a word such as "run"."""
-        cues = _cues(self.tools.offered(question)["run_command"])
+        cues = _cues(*self.tools.offered(question)["run_command"].examples)
         text = " ".join(question.text.replace("`", " ").split()).rstrip(".?!。？！")
         for pattern in self.allowed_commands:
             match = re.search(fnmatch.translate(pattern), text)
@@ -112,7 +113,8 @@ def _has_time(text: str) -> bool:
     return any(phrase.says.keys() & {"clock", "span"} for phrase in pieces(text))
 
 
-def _cues(tool: Tool) -> set[str]:
-    """The terms that ask for a tool. One that only a single example has is that one's subject."""
-    terms = [term for text in tool.examples for term in set(content_terms(without_times(text)))]
+@cache
+def _cues(*examples: str) -> set[str]:
+    """The terms that several of a tool's examples share. The others are only their subjects."""
+    terms = [term for text in examples for term in set(content_terms(without_times(text)))]
     return {term for term in terms if terms.count(term) > 1}
