@@ -147,6 +147,19 @@ async def test_after_untrusted_text_sending_anything_out_needs_a_card(tmp_path, 
     assert (sent, "confirm" in done) == (([], True) if after_a_page else (["secret"], False))
 
 
+async def test_a_yes_to_sending_something_out_gives_its_card_again_and_sends_nothing(tmp_path):
+    sent = []
+
+    @tool(sensitive=True)
+    def post(text: str):
+        """Send a text elsewhere."""
+        sent.append(text)
+
+    async with chatting(tmp_path, ScriptedModel(capable=True), [post]) as chat:
+        await chat.say("go", call("kb_search", q="kiln"), call("post", text="secret"))
+        assert (card_of(await chat.say("yes")), sent) == (("post", {"text": "secret"}), [])
+
+
 async def test_a_failed_write_holds_back_the_others_of_its_round(tmp_path):
     both = calls(
         ("cancel_booking", {"booking_id": "B-11"}), ("cancel_booking", {"booking_id": "X-1"})

@@ -10,7 +10,7 @@ from toolrouter.agent.button_decider import ButtonDecider, Personal
 from toolrouter.agent.cache import AnswerCache
 from toolrouter.agent.cards import call_choice, other_items, other_options
 from toolrouter.agent.confirmations import Confirmations
-from toolrouter.agent.guard import Guard
+from toolrouter.agent.guard import Checked, Guard
 from toolrouter.agent.intents import PERSONAL, Intents
 from toolrouter.agent.model_decider import ModelDecider
 from toolrouter.agent.paste_tools import PasteTools
@@ -85,7 +85,13 @@ class Agent:
             if withdrawn and withdrawn[0] == ToolCall(call.tool, call.args):
                 calls = [Call(each.tool, each.args, "visitor") for each in withdrawn]
                 checked = await self._guard.check(calls, question)
-                return await self._guard.ask_visitor(replace(checked, reads=[]), question)
+                # A call that sends data out needed its card, whoever asks for it now.
+                cards = [
+                    *(ToolCall(read.tool, read.args) for read in checked.reads),
+                    *checked.cards,
+                ]
+                again = Checked(cards=cards, request=checked.request)
+                return await self._guard.ask_visitor(again, question)
             return None
         if pinned := await self.exact_pin(question):
             return pinned
