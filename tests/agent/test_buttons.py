@@ -253,7 +253,8 @@ async def test_small_talk_does_not_break_a_follow_up(tmp_path):
     pages = {
         "refunds.md": "# Refunds\n\n## By card\n\nRefunds take five days.\n\n"
         "## By voucher\n\nRefunds by voucher are instant.\n",
-        "paying.md": "# Paying\n\n## Voucher\n\nA voucher is sold at the desk. Any voucher lasts.\n",
+        "paying.md": "# Paying\n\n## Voucher\n\nA voucher is sold at the desk. "
+        "Any voucher lasts.\n",
     }
     async with chatting(tmp_path, pages=pages) as chat:
         for message in ("How long do refunds take?", "thanks", "and with a voucher?"):

@@ -65,7 +65,7 @@ def test_shopper_cancels_an_order_with_a_real_model(tmp_path, browser):
             expect(answer).to_contain_text("is shipped", **PATIENT)
             expect(say(page, "Where is order 1042?")).to_contain_text("is packed", **PATIENT)
             line = "Order 1042 (teapot) is packed."
-            expect(say(page, "Cancel it").locator("dd")).to_have_text(line, **PATIENT)
+            expect(say(page, "Cancel it").get_by_role("definition")).to_have_text(line, **PATIENT)
             assert shop.state.cancelled == []
             page.get_by_role("button", name="Confirm").dblclick()
             expect(page.locator(".turn").last).to_contain_text("1042 is cancelled", **PATIENT)
@@ -94,7 +94,7 @@ def test_demo_shop_works_mounted_with_no_model(browser):
         page.get_by_role("button", name="Sign in").click()
         expect(page.locator("tbody")).to_contain_text("1043", **PATIENT)
         expect(say(page, "订单 1043 到哪了？")).to_contain_text("正在打包", **PATIENT)
-        expect(say(page, "取消它").locator("dd")).to_contain_text("贴纸套装", **PATIENT)
+        expect(say(page, "取消它").get_by_role("definition")).to_contain_text("贴纸套装", **PATIENT)
         page.get_by_role("button", name="确认").click()
         expect(page.locator("tr[data-status=cancelled]")).to_contain_text("1043", **PATIENT)
 
@@ -167,7 +167,7 @@ def hosted(replies):
         await (Response("Out of credit", 402) if is_unpaid else app)(scope, receive, send)
 
     with running(billed) as url:
-        settings = {"model_url": f"{url}/v1", "model": "scripted", "model_key": "sk-a-key"}
+        settings = {"model_url": f"{url}/v1", "model_key": "sk-a-key"}
         yield settings | {"answers": "auto"}, app.state.requests
 
 

@@ -13,13 +13,14 @@ from pathlib import Path
 import httpx
 
 from tests.support import chat, serve_process, settled
+from toolrouter.config import Settings
 from toolrouter.knowledge.index import Index
 from toolrouter.store import Store
 
 
 def sampled(data, count, chance):
     """Sections as (heading, address)."""
-    index = Index(Store(data))
+    index = Index(Store(data), Settings(data=data))
     pages = [index.page(page.page) for page in index.pages()]
     every = [
         ([page.title, *each.headings][-1], f"{page.url}#{each.anchor}".removesuffix("#"))

@@ -147,7 +147,8 @@ class ButtonDecider:
             tool = self._tools.get(read.tool)  # "And on Friday?"
             is_repeatable = tool and tool.is_owners and not (tool.writes or tool.sensitive)
             if tool and is_repeatable and not waiting and not await self._wants_another_write(tool):
-                if args := await builder.revised(tool, read.args):
+                args = await builder.revised(tool, read.args)
+                if args:
                     return await builder.complete(tool, args, "")
         if not (last := question.withdrew or waiting) or not (tool := self._tools.get(last.tool)):
             return None
