@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolrouter.events import Call, Result, Step, encode
-from toolrouter.agent.grounding import FactChecker
 from toolrouter.agent.draft import Draft
+from toolrouter.agent.grounding import FactChecker
 from toolrouter.agent.parsing import parse_decision
+from toolrouter.events import Call, Result, Step, encode
 
 # Model-written replies, with model-labelled readings.
 LINES = (Path(__file__).parent / "decisions.jsonl").read_text(encoding="utf-8").splitlines()

@@ -317,7 +317,9 @@ class ButtonDecider:
         done = endings.quoted(steps) if is_quoted else await self._model.answer(steps)
         if any(arguments.is_owners_query(tool, name) for name in steps[-1].args):
             done.form = forms.form_for(tool, steps[-1].args, question)
-        choices = self._offers(in_doubt=tool.is_owners and not tool.personal, leave_out=[tool.name])
+        is_likely = self._ranking and self._ranking.scores[tool.name] >= 2 * routing.MIN_SCORE
+        in_doubt = tool.is_owners and not tool.personal and not is_likely
+        choices = self._offers(in_doubt, leave_out=[tool.name])
         choices = [choice for choice in choices if self._tools[choice["tool"]].is_owners]
         choices += [tool_choice(user, {}, question) for user in users]
         unique = list({choice["tool"]: choice for choice in choices}.values())
