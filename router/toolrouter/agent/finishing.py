@@ -84,4 +84,6 @@ def _focus(question: Question, done: Done, tools: Mapping[str, Tool]) -> list[st
         message = question.conversation.task.request if question.call else question.text
         lines = [item.label for item in rank(listed, features(message, True))[1]]
     asked_for = [id for _, id in identifiers_in(tools[shown[0].tool], shown[0].args)]
+    if tools[shown[0].tool].writes:  # The slot that one booking moved to is not meant for the next.
+        asked_for = asked_for[:1]
     return asked_for + (codes_in(lines[0][:200]) if len(lines) == 1 else [])
