@@ -104,7 +104,8 @@ async def test_an_order_that_was_asked_for_by_name_stays_the_subject(shopper):
 
 @pytest.mark.parametrize("service", ["auto"], indirect=True)  # It has no word of an example.
 async def test_not_needing_it_after_all_leads_to_one_card(shopper):
-    done = await reach(shopper, "cancel_order", "where is the bag", "I don't need it after all")
+    await reach(shopper, "my_orders", "where is the bag")
+    done = await reach(shopper, "cancel_order", "I don't need it after all")
     assert card_of(done) == cancelling("1042")
     assert card_of(await shopper.confirm(done["confirm"])) is None
 
