@@ -65,7 +65,9 @@ def keep(question: Question, done: Done, tools: Mapping[str, Tool]) -> None:
     ]
     conversation.choices = done.choices or []
     conversation.asked_visitor = asks and not done.confirm
-    if steps or done.confirm:
+    # The pages may have answered in a tool's place, and its button needs the same item.
+    is_aside = done.choices and all(step.tool == SEARCH for step in steps)
+    if done.confirm or (steps and not is_aside):
         conversation.focus = _focus(question, done, tools)
     conversation.trim(keep_all_turns=question.owner)
 
