@@ -43,6 +43,7 @@ SHOWN_BY = {
     "a click": ".box .body{display:none}.box.is-open .body{display:block}",
     "a pointer": ".body{display:none}.box:hover .body{display:block}",
     "a wide screen": ".body{display:none}@media (min-width:40em){.body{display:block}}",
+    "an entrance animation": ".body{visibility:hidden}",
     "a later rule": ".body{display:none}.wide{display:block}",
     "every screen": "@media print{.body{display:none}}",
     "a parser's leniency": ".body:-moz-odd(,{display:none}",
@@ -52,6 +53,13 @@ SHOWN_BY = {
 @pytest.mark.parametrize("sheet", **table(SHOWN_BY))
 def test_text_that_a_visitor_can_see_stays(sheet):
     assert text_of(f"<style>{sheet}</style><div class=box><p class='body wide'>Free") == "Free"
+
+
+@pytest.mark.parametrize("name", ["owl-carousel", "price-yearly", "w-dropdown-list"])
+def test_text_that_a_script_shows_stays(name):
+    tag = "nav" if name.startswith("w-") else "div"
+    markup = f"<style>.{name}{{display:none}}</style><p>Hi</p><{tag} class={name}>Free</{tag}>"
+    assert text_of(markup) == "Hi\n\nFree"
 
 
 PRICES = {

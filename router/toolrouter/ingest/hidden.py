@@ -16,7 +16,7 @@ _AT_SOME_WIDTH = re.compile(r":(?:block|flex|grid|inline|table)|\bd-(?:sm|md|lg|
 _LONGEST_NOTICE = 200
 _PANEL_NAME = re.compile(
     r"(?i)(?<![a-z])(?:tabs?|tabcontent|panel?|collaps\w*|accordion|answer|faq|toggle|more|less|slider?"
-    r"|spoiler|expand\w*)(?![a-z])"
+    r"|spoiler|expand\w*|carousel|dropdown-list|monthly|yearly|annual(?:ly)?)(?![a-z])"
 )
 _SET_NAME = re.compile(r"(?i)(?:^| )(?:[\w-]*tabs|tab-?content|slides|slider|carousel)(?: |$)")
 _POINTERS = ("aria-controls", "data-target", "data-bs-target", "data-tab", "href", "onclick")

@@ -36,7 +36,8 @@ _MAIN = (
     "article",
 )
 _FURNITURE = (
-    "nav, dialog, [role=navigation], [role=banner], [role=contentinfo], [role=search], "
+    "nav:not(.w-dropdown-list:not(:has(a))), "  # Webflow keeps a collapsed answer in a `nav`.
+    "dialog, [role=navigation], [role=banner], [role=contentinfo], [role=search], "
     "[role=dialog], [role=alertdialog], [role=menu], [role=complementary], [data-nosnippet], "
     ":is(.sr-only, .visually-hidden, .screen-reader-text):not(td *), "
     "footer:not(blockquote footer), "

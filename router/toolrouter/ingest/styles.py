@@ -14,7 +14,8 @@ from toolrouter.ingest import clock
 StyleLoader = Callable[[str], str]  # From a link's `href` to the sheet, or to nothing.
 
 HIDES = re.compile(r"(?i)(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*(?:hidden|collapse))")
-_RELEVANT = re.compile(r"(?<![\w-])(?:display|visibility)\s*:[^;]*|line-through")
+# Not `visibility`, by which page builders hold text back until it scrolls into view.
+_RELEVANT = re.compile(r"(?<![\w-])display\s*:[^;]*|line-through")
 _NAME = re.compile(r"[.#][\w-]+")
 # A state that a click or a script brings about, as opposed to one that the server wrote.
 _STATE = re.compile(
@@ -86,7 +87,7 @@ def _parse(sheet: str, is_conditional: bool) -> list[Rule]:
     for piece in re.sub(r"(?s)/\*.*?(?:\*/|\Z)", "", sheet).split("}"):
         *opened, declarations = piece.split("{")
         blocks += opened
-        if opened and ("display" in piece or "visibility" in piece or "line-through" in piece):
+        if opened and ("display" in piece or "line-through" in piece):
             is_nested = is_conditional or any("@layer" not in block for block in blocks[:-1])
             rules += _rules(opened[-1].rpartition(";")[2], declarations, is_nested)
         del blocks[-1:]
