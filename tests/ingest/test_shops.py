@@ -95,6 +95,15 @@ OFFERS = {
         product(offers=offer("8.5")) + "<h1>Jug</h1><span>Sold out</span><p>Blue.",
         "Price: 8.50 EUR; Availability: in stock\n\nBlue.",
     ),
+    "a size and another product that are sold out": (
+        product(offers=offer(8)) + "<h1>Jug</h1><p><b>Large:</b> <span>Sold out</span>"
+        "<div><h3>Mug</h3>€3 <span>Sold out</span>",
+        "Price: 8.00 EUR; Availability: in stock\n\nLarge: Sold out\n\n€3 Sold out",
+    ),
+    "one offer for all variants": (
+        product(offers=offer(None, lowPrice=8)) + "<h1>Jug</h1><p>Large, €9: <span>Sold out</span>",
+        "Price: 8.00 EUR; Availability: in stock\n\nLarge, €9: Sold out",
+    ),
     "sold out": (
         product(offers=offer(8, "OutOfStock")) + "<span>Sold out</span>",
         "Price: 8.00 EUR; Availability: out of stock\n\nSold out",

@@ -8,6 +8,7 @@ from selectolax.lexbor import LexborNode as Node
 
 from toolrouter.events import Json
 from toolrouter.ingest.facts import as_list, as_text
+from toolrouter.ingest.labels import AMOUNT
 from toolrouter.ingest.outline import remove
 
 _SOLD_OUT = re.compile(r"(?i)sold out|out of stock|unavailable|已?售[罄完]|缺货|无货")
@@ -37,9 +38,22 @@ def _dicts(value: Any) -> list[Json]:
 
 def remove_false_badges(main: Node, offers: list[Json]) -> None:
     """Shop themes send every badge with every product, and hide those that do not apply."""
-    if offers and all(_availability(offer) == "in stock" for offer in offers):
-        badges = main.css(":is(span, div, p, strong):not(td *, li *)")
-        remove([badge for badge in badges if _SOLD_OUT.fullmatch(badge.text(deep=False).strip())])
+    if {_availability(offer) for offer in offers} != {"in stock"}:
+        return
+    if any("lowPrice" in offer for offer in offers):  # In stock if any one variant is.
+        return
+    candidates = main.css(":is(span, div, p, strong):not(td *, li *)")
+    badges = [node for node in candidates if _SOLD_OUT.fullmatch(node.text(deep=False).strip())]
+    remove(list(filter(_is_about_the_product, badges)))
+
+
+def _is_about_the_product(badge: Node) -> bool:
+    """Whether it stands by the title or the price, and not by a size or another product."""
+    box = badge
+    while box.parent and box.text(strip=True) == badge.text(strip=True):
+        box = box.parent
+    is_price_box = AMOUNT.search(box.text()) and not box.css_first("a[href], h2, h3, h4")
+    return bool(is_price_box or box.css_first("h1"))
 
 
 def describe_offers(offers: list[Json], language: str) -> str:
