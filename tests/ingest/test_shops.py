@@ -70,6 +70,7 @@ PRICES = {
         "<div><span>£</span><span>39</span> <div><span class=x__fractional-part>95</span></div>",
         "£39.95",
     ),
+    "a currency in letters": ("<p>49<sup>99</sup>&nbsp;zł", "49.99 zł"),
     "yuan": ("<p><em>¥</em><em>128</em><em>00</em>", "¥128.00"),
     "an exponent": ("<p>$8 for 10<sup>12</sup> cells", "$8 for 10^12 cells"),
     "a count beside a price": ("<p>$8 <span>12</span> left", "$8 12 left"),
@@ -122,6 +123,7 @@ OFFERS = {
         "Price: 7.00 EUR\n\nA",
     ),
     "Chinese, on request": ("<html lang=zh>" + product(offers=offer(0)) + "壶", "库存: 有货\n\n壶"),
+    "six decimals": (product(offers={"price": "32.500000"}) + "A", "Price: 32.50\n\nA"),
     "a listing": (product(offers=offer(8)) + product(name="Mug", offers=offer(3)) + "All", "All"),
 }
 

@@ -88,7 +88,7 @@ def _prices(offer: Json) -> Iterator[tuple[float, str]]:
     for key in ("price", "lowPrice", "highPrice"):
         # Shops state 0 for what is priced on request, and 1.200 may be more than a thousand.
         amount = as_text(stated.get(key))
-        if re.fullmatch(r"[0-9]+(?:\.[0-9]{1,2})?", amount) and float(amount):
+        if re.fullmatch(r"[0-9]+(?:\.[0-9]{1,2}|\.[0-9]{4,})?", amount) and float(amount):
             yield float(amount), as_text(stated.get("priceCurrency"))
 
 

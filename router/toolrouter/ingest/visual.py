@@ -17,6 +17,7 @@ _OLD_PRICE = re.compile(
 )
 _MAY_BE_CENTS = ":is(sup, small, span, em, [class*=cents], [class*=fraction]):not(code *)"
 _CENTS = re.compile(r"(?i)cents?\b|decimal|fraction")
+_CURRENCY = "(?:[$€£¥￥₹元]|CHF|EUR|USD|kr|zł|Kč|lei)"
 _WHOLE_AMOUNT = re.compile(r"(?<![\d.,:])\d+(?:[,.]\d{3})*\Z")
 _ICONS = (
     "svg, i[class]:empty, span[class*=icon]:empty, [class*=material-icons], "
@@ -136,7 +137,9 @@ def _join_cents(root: Node) -> None:
         around = node.parent and (node.parent.parent or node.parent)
         if whole and around:
             digits = re.escape(whole[0] + cents)
-            if re.search(f"[$€£¥￥₹] ?{digits}|{digits} ?[€£元]", around.text(strip=True)):
+            if re.search(
+                rf"{_CURRENCY}\s?{digits}|{digits}\s?{_CURRENCY}", around.text(strip=True)
+            ):
                 before.replace_with(text + ("," if "." in whole[0] else ".") + cents)
                 _set_text(node, "")
 
