@@ -175,3 +175,29 @@ def test_words_numbering_is_what_word_shows(folder):
     body += item("Unused", 1) + item("Boxed", 2)
     [section] = read(folder, "a.docx", word(body, numbering=numbering)).sections
     assert section.text == "1. Pay\n\nNote.\n\n2. Return\n   - 2.1 Unused\n     - i. Boxed"
+
+
+EXPORTS = {
+    "Shopify": "Handle,Title,Published,Variant Price,Cost per item,Status\n"
+    "jug,Jug,TRUE,9,SECRET,active\nmug,SECRET,FALSE,4,1,active\nmug,,,SECRET,1,\n"
+    "cup,SECRET,TRUE,3,1,archived",
+    "WooCommerce": "ID,Name,Published,Regular price,Download 1 URL\n"
+    "1,Jug,1,9,https://example.com/SECRET.zip\n2,SECRET,-1,4,",
+    "variants with no key": "Name,Price,Visible\nSECRET,4,No\n,SECRET,\nJug,9,Yes",
+    "Chinese": "商品名称,售价,进价,状态\nJug,9,SECRET,上架\nSECRET,4,1,下架",
+    "a help desk": "Status,Question,Answer\nDraft,Why?,SECRET\nLive,Jug,9",
+}
+
+
+@pytest.mark.parametrize("export", **table(EXPORTS))
+def test_an_export_loses_its_costs_and_unpublished_rows(folder, shelf, export):
+    (folder / "export.csv").write_text(export, encoding="utf-8")
+    report = shelf.refresh(folder / "export.csv")
+    [(name, anchor, text)] = parts(shelf.knowledge.page("export.csv"))
+    assert (name, "9" in text, "SECRET" in anchor + text) == ("Jug", True, False)
+    assert "not published" in report.warnings[0][1]
+
+
+def test_a_cost_that_the_visitor_pays_stays(folder):
+    page = read(folder, "a.csv", "Name,Cost,Shipping cost,Status\nJug,9,2,In stock")
+    assert page.sections[0].text.count("- ") == 4

@@ -219,6 +219,7 @@ class _Reader:
             causes = [text.replace("It ", "it ", 1).rstrip(".") for text in includes.warnings[:1]]
             return Failed(name, "; ".join([document.why_empty, *causes]), temporary=False)
         warnings = formats.encoding_warnings(data, kind, content_type) + includes.warnings
+        warnings += document.warnings
         return document.page(name, url, stamp | {"warnings": warnings[:10]})
 
     def _conceals(self, path: Path) -> bool:

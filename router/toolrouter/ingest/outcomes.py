@@ -35,6 +35,7 @@ class Document:
     twin: str = ""  # The address of its Markdown.
     scripted: bool = False
     is_rendered: bool = False
+    warnings: list[str] = field(default_factory=list)
     lists_people: bool = False  # Then it is more likely an export than meant for visitors.
 
     def page(self, page: str, url: str, stamp: Json) -> Page:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
+from toolrouter.ingest.exports import without_unpublished
 from toolrouter.ingest.grid import (
     TOP_ROWS,
     Row,
@@ -89,14 +90,17 @@ def read_sheets(sheets: dict[str, list[Row]]) -> Document:
             for section in sheet.sections:
                 section.headings.insert(0, name)
         whole.sections += sheet.sections
+        whole.warnings += sheet.warnings
         whole.lists_people |= sheet.lists_people
     return whole
 
 
 def _read_rows(rows: list[Row]) -> Document:
     if faq := _by_header(rows[:TOP_ROWS]) or _by_question_marks(rows[:TOP_ROWS]):
-        table = _from_header(rows, max(faq.header, 0))
-        return replace(_read_faq(table, faq), lists_people=rows_list_people(table))
+        table, warnings = without_unpublished(_from_header(rows, max(faq.header, 0)))
+        faq = faq if faq.header < 0 else _by_header(table[:1]) or faq  # Columns may have moved.
+        document = _read_faq(table, faq)
+        return replace(document, warnings=warnings, lists_people=rows_list_people(table))
     if (top := find_header(rows)) is None:
         raise Unreadable("has only one column; part the cells by commas")
     names = [cell.strip().lower() for cell in rows[top]]
@@ -106,8 +110,8 @@ def _read_rows(rows: list[Row]) -> Document:
             f"has the columns {columns}, and it is unclear which holds the questions and "
             'which the answers; name one "question" and one "answer"'
         )
-    table = _from_header(rows, top)
-    return replace(read_catalogue(table), lists_people=rows_list_people(table))
+    table, warnings = without_unpublished(_from_header(rows, top))
+    return replace(read_catalogue(table), warnings=warnings, lists_people=rows_list_people(table))
 
 
 def _from_header(rows: list[Row], top: int) -> list[Row]:

@@ -164,7 +164,7 @@ def _document(reply: Reply, scripted: Scripted) -> tuple[Document, list[str]]:
         raise Unreadable(f"is not a page but {media[:60]}")
     load_style = partial(scripted.style_sheet, reply.address)
     document = read_document(reply.body, kind, name, content_type, load_style)
-    return document, encoding_warnings(reply.body, kind, content_type)
+    return document, encoding_warnings(reply.body, kind, content_type) + document.warnings
 
 
 def _visit(address: str, document: Document, stamp: Json, fresh: Json) -> PageVisit:
