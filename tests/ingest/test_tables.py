@@ -80,6 +80,8 @@ def test_tables_in_a_page(folder, rows, text):
 NAMES = {
     "an item with no price": ("Name,Price\nGift card,\nJug,3\nMug,2", ["Gift card", "Jug", "Mug"]),
     "a labelled total": ("No.,Name,Price\n1,Jug,3\n2,Mug,2\nTotal,,5", ["Jug", "Mug", "Total"]),
+    "variants below their name": ("Name,Size,Price\nJug,S,3\n,L,4\nMug,S,2", ["Jug", "Jug", "Mug"]),
+    "variants that share a key": ("Handle,Title,Price\nj-1,Jug,3\nj-1,,4", ["Jug", "Jug"]),
     "a bare total": ("Name,Stock,Price\nJug,1,3\nMug,1,2\n,2,5", ["Jug", "Mug"]),
     "sections in Chinese": (
         "项目,价格\n成人,\n剪发,38\n儿童,\n剪发,19",

@@ -1,6 +1,7 @@
 """A table of things, such as products or branches, with a section for each row."""
 
 import re
+from itertools import pairwise
 
 from toolrouter.ingest.grid import (
     VALUE,
@@ -35,6 +36,9 @@ def read_catalogue(rows: list[Row]) -> Document:
     key = _name_column(header, body)
     if body and not body[-1][0] and all(map(VALUE.fullmatch, filled(body[-1]))):
         body.pop()  # Sums with no label.
+    for above, row in pairwise(body):  # A variant leaves its product's name blank.
+        if not row[key] and row[0] in ("", above[0]) and len(filled(row)) > 1:
+            row[key] = above[key] if len(filled(above)) > 1 else ""
     sections = [_section(header, row, key, group) for group, row in with_sections(body, key)]
     return Document("", [section for section in sections if section.text])
 
@@ -65,7 +69,7 @@ def _section(header: Row, row: Row, key: int, group: str) -> Section:
         for name, text in zip(header, texts, strict=True)
         if text
     ]
-    # A row with no name, such as a total or a variant, goes by its first cell.
+    # A row with no name, such as a total, goes by its first cell.
     name = texts[key] or "".join(filled(texts)[:1])
     anchor = f"<{links[0]}>" if links else ""  # In brackets, it takes the place of the file's link.
     return Section(filled([group, name[:300]]), anchor, "\n".join(lines))
