@@ -203,3 +203,18 @@ def test_an_export_loses_its_costs_and_unpublished_rows(folder, shelf, export):
 def test_a_cost_that_the_visitor_pays_stays(folder):
     page = read(folder, "a.csv", "Name,Cost,Shipping cost,Status\nJug,9,2,In stock")
     assert page.sections[0].text.count("- ") == 4
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.csv"])
+def test_tables_below_one_another_keep_their_own_headers(folder, name):
+    rows = [["Boat", "Hour", "Day"], ["Skiff", "14", "60"], [], ["Raft", "Free", "Free"]]
+    rows += [
+        ["Punt", "18", "75"],
+        [],
+        ["Moorings"],
+        ["Place", "Metres", "Year"],
+        ["Quay", "8", "900"],
+    ]
+    found = parts(read(folder, name, as_csv(rows) if name == "a.csv" else workbook(rows)))
+    assert [heading for heading, _, _ in found] == ["Skiff", "Raft", "Punt", "Moorings > Quay"]
+    assert found[-1][2] == "- Place: Quay\n- Metres: 8\n- Year: 900"

@@ -38,6 +38,32 @@ def find_header(rows: list[Row]) -> int | None:
     return next((n for n in range(top) if _has_two_headers(rows[n : n + 4])), top)
 
 
+def split_tables(rows: list[Row]) -> list[int]:
+    """The index of the first row of each table, where a sheet has several below one another."""
+    starts, top = [0], find_header(rows)
+    if top is None:
+        return starts
+    header, gap = rows[top], None
+    for number in range(top + 2, len(rows) - 1):
+        row = rows[number]
+        if not (count := len(filled(row))):
+            gap = number
+        elif count > 1:
+            if gap is not None and _is_another_header(row, rows[number + 1], header):
+                starts.append(gap)
+                header = row
+            gap = None
+    return starts
+
+
+def _is_another_header(row: Row, below: Row, header: Row) -> bool:
+    """One word above a number may be a price, such as "Free", unless it named a column before."""
+    if filled(row) == filled(header) or any(map(VALUE.fullmatch, row)):
+        return False
+    names = {name for name, cell in zip(row, below, strict=False) if name and VALUE.fullmatch(cell)}
+    return len(names) > 1 or not names.isdisjoint(header)
+
+
 def split_header(rows: list[Row]) -> tuple[Row, list[Row]]:
     """The columns' names, such as "High season, Weekend", and the rows below them."""
     header, *body = rows

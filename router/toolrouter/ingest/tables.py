@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from toolrouter.ingest.exports import without_unpublished
@@ -15,6 +15,7 @@ from toolrouter.ingest.grid import (
     Row,
     filled,
     find_header,
+    split_tables,
     with_sections,
     without_empty_columns,
 )
@@ -58,7 +59,7 @@ def read_table(text: str) -> Document:
         rows = list(_rows(_PADDING.sub('"', text), separator, strict=True))
     except csv.Error as exc:
         raise Unreadable(f"is not a valid table ({exc}); check its quotation marks") from exc
-    return _read_rows(rows)
+    return _read_tables(rows)
 
 
 def _rows(text: str, separator: str, strict: bool = False) -> Iterator[Row]:
@@ -85,19 +86,32 @@ def read_sheets(sheets: dict[str, list[Row]]) -> Document:
             text = "\n\n".join(one_line(cell) for row in rows for cell in filled(row))
             sheet = Document("", [Section([], "", text)] if text else [])
         else:
-            sheet = _read_rows(rows)
-        if len(sheets) > 1:
-            for section in sheet.sections:
-                section.headings.insert(0, name)
-        whole.sections += sheet.sections
-        whole.warnings += sheet.warnings
-        whole.lists_people |= sheet.lists_people
+            sheet = _read_tables(rows)
+        _append(whole, sheet, name if len(sheets) > 1 else "")
     return whole
 
 
-def _read_rows(rows: list[Row]) -> Document:
+def _read_tables(rows: list[Row]) -> Document:
+    """Of several tables, each stands under the title above its header."""
+    starts, whole = split_tables(rows), Document("", [])
+    for start, end in pairwise([*starts, len(rows)]):
+        table = rows[start:end]
+        titles = [cell for row in table[: find_header(table) or 0] for cell in filled(row)]
+        _append(whole, _read_rows(table, start), titles[-1] if titles and starts[1:] else "")
+    return whole
+
+
+def _append(whole: Document, part: Document, heading: str) -> None:
+    for section in part.sections if heading else ():
+        section.headings.insert(0, one_line(heading))
+    whole.sections += part.sections
+    whole.warnings += part.warnings
+    whole.lists_people |= part.lists_people
+
+
+def _read_rows(rows: list[Row], offset: int) -> Document:
     if faq := _by_header(rows[:TOP_ROWS]) or _by_question_marks(rows[:TOP_ROWS]):
-        table, warnings = without_unpublished(_from_header(rows, max(faq.header, 0)))
+        table, warnings = without_unpublished(_from_header(rows, max(faq.header, 0), offset))
         faq = faq if faq.header < 0 else _by_header(table[:1]) or faq  # Columns may have moved.
         document = _read_faq(table, faq)
         return replace(document, warnings=warnings, lists_people=rows_list_people(table))
@@ -110,15 +124,15 @@ def _read_rows(rows: list[Row]) -> Document:
             f"has the columns {columns}, and it is unclear which holds the questions and "
             'which the answers; name one "question" and one "answer"'
         )
-    table, warnings = without_unpublished(_from_header(rows, top))
+    table, warnings = without_unpublished(_from_header(rows, top, offset))
     return replace(read_catalogue(table), warnings=warnings, lists_people=rows_list_people(table))
 
 
-def _from_header(rows: list[Row], top: int) -> list[Row]:
+def _from_header(rows: list[Row], top: int, offset: int) -> list[Row]:
     """The header and the rows below it, as plain text and equally wide."""
     width = max(len(rows[top]), 2)
     table = []
-    for number, row in enumerate(rows[top:], top + 1):
+    for number, row in enumerate(rows[top:], offset + top + 1):
         if filled(row[width:]):
             raise Unreadable(
                 f"has more cells in row {number} than in its header; "
