@@ -218,3 +218,16 @@ def test_tables_below_one_another_keep_their_own_headers(folder, name):
     found = parts(read(folder, name, as_csv(rows) if name == "a.csv" else workbook(rows)))
     assert [heading for heading, _, _ in found] == ["Skiff", "Raft", "Punt", "Moorings > Quay"]
     assert found[-1][2] == "- Place: Quay\n- Metres: 8\n- Year: 900"
+
+
+def test_years_name_columns_and_a_cover_sheet_needs_none(folder):
+    book = openpyxl.Workbook()
+    book.active.append(["Updated", datetime(2026, 1, 5)])
+    book.active.append(["By", "Front desk"])
+    fees = book.create_sheet("Fees")
+    for row in ["Member", 2025, 2026], ["Adult", 40, 44]:
+        fees.append(row)
+    assert parts(read(folder, "a.xlsx", saved(book))) == [
+        ("Sheet", "", "Updated: 2026-01-05\n\nBy: Front desk"),
+        ("Fees > Adult", "", "- Member: Adult\n- 2025: 40\n- 2026: 44"),
+    ]

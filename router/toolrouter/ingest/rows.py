@@ -16,9 +16,14 @@ from toolrouter.ingest.outline import one_line
 from toolrouter.knowledge.pages import Section
 
 _NAME = re.compile(r"(?i)(?:\w+[ _])?(?:name|title)|product|item|model|\w*(?:名称|品名|标题|商品)")
+_YEAR = re.compile(r"20[0-4]\d(?:[-/–]\d\d(?:\d\d)?)?")  # As a column's name, such as 2025/26.
 _LINK = re.compile(r"(?:https?://|/(?!/))[^\s<>]+")
 _HYPERLINK = re.compile(r"(?s)\[(.*)\]\((\S+)\)")  # How a spreadsheet's linked cell arrives.
 _PICTURE = re.compile(r"(?i)\.(?:png|jpe?g|gif|webp|avif|svg)\b")
+
+
+class NoHeader(Unreadable):
+    """The first row of a table holds values."""
 
 
 def read_catalogue(rows: list[Row]) -> Document:
@@ -29,8 +34,9 @@ def read_catalogue(rows: list[Row]) -> Document:
     header, body = split_header(rows)
     if body and header == rows[0] and _names_items(body[0]) and not _names_items(header):
         header, body = split_header(body)  # The first row was a title.
-    if sum(bool(VALUE.fullmatch(name)) for name in header) * 2 >= len(filled(header)):
-        raise Unreadable("has no row of column names; add one")
+    values = [name for name in header if VALUE.fullmatch(name) and not _YEAR.fullmatch(name)]
+    if len(values) * 2 >= len(filled(header)):
+        raise NoHeader("has no row of column names; add one")
     header_rows = rows[: len(rows) - len(body)]
     body = [row for row in body if row not in header_rows]  # Printed lists repeat them.
     key = _name_column(header, body)

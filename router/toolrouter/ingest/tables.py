@@ -23,7 +23,7 @@ from toolrouter.ingest.markdown import read_fragment
 from toolrouter.ingest.outcomes import Document, Unreadable
 from toolrouter.ingest.outline import one_line
 from toolrouter.ingest.people import rows_list_people
-from toolrouter.ingest.rows import read_catalogue
+from toolrouter.ingest.rows import NoHeader, read_catalogue
 from toolrouter.knowledge.pages import Section
 
 _SEPARATORS = ",;\t|"
@@ -82,13 +82,22 @@ def read_sheets(sheets: dict[str, list[Row]]) -> Document:
     whole = Document("", [])
     for name, rows in sheets.items():
         rows = without_empty_columns(rows)
-        if find_header(rows) is None:
-            text = "\n\n".join(one_line(cell) for row in rows for cell in filled(row))
-            sheet = Document("", [Section([], "", text)] if text else [])
-        else:
-            sheet = _read_tables(rows)
+        try:
+            sheet = _read_notes(rows) if find_header(rows) is None else _read_tables(rows)
+        except NoHeader:
+            if len(sheets) == 1:
+                raise
+            sheet = _read_notes(rows)
         _append(whole, sheet, name if len(sheets) > 1 else "")
     return whole
+
+
+def _read_notes(rows: list[Row]) -> Document:
+    """A sheet with no column names, as a paragraph for each row."""
+    table, warnings = without_unpublished(rows) if rows else ([], [])
+    text = "\n\n".join(filter(None, (one_line(": ".join(filled(row))) for row in table)))
+    sections = [Section([], "", text)] if text else []
+    return Document("", sections, warnings=warnings, lists_people=rows_list_people(table))
 
 
 def _read_tables(rows: list[Row]) -> Document:
