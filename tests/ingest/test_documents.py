@@ -95,6 +95,18 @@ def test_word_keeps_struck_prices_and_exponents(folder):
     assert parts(read(folder, "a.docx", word(f"<w:p>{body}</w:p>"))) == [("", "", "~~$9~~/10^3")]
 
 
+def test_a_footnote_stays_tied_to_its_place(folder):
+    mark = '<w:r><w:footnoteReference w:id="7"/></w:r></w:p>'
+    body = paragraph("Hire is $70.").replace("</w:p>", mark)
+    note = f'<w:footnote w:id="7">{paragraph("Weekdays only.")}</w:footnote>'
+    files = {
+        "word/document.xml": f"<w:document {WORD}><w:body>{body}</w:body></w:document>",
+        "word/footnotes.xml": f"<w:footnotes {WORD}>{note}</w:footnotes>",
+    }
+    [section] = read(folder, "a.docx", packed(files)).sections
+    assert section.text == "Hire is $70.[1]\n\n[1] Weekdays only."
+
+
 def test_a_workbook_without_what_is_hidden(folder):
     book = openpyxl.Workbook()
     sheet = book.active

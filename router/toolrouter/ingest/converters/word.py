@@ -51,8 +51,11 @@ def to_html(package: zipfile.ZipFile) -> str:
         else _html([block])
         for block in document.blocks
     ]
-    notes = [_html(note.blocks) for note in document.notes]
-    return "".join([*body, *notes])
+    markup = "".join(body)
+    for number, note in enumerate(document.notes, 1):
+        markup = markup.replace(f"<!--{note.id}-->", f"[{number}]")
+        markup += _html(note.blocks).replace(">", f">[{number}] ", 1)
+    return markup
 
 
 def _prepare(part: bytes, styles: Any) -> bytes:
@@ -117,6 +120,8 @@ def _inline(runs: list[anydoc.Inline] | None) -> str:
     parts = []
     for run in runs or ():
         text = "<br>" if run.kind == "line_break" else escape(run.text or "") + _inline(run.content)
+        if run.note_id:  # Replaced by the note's number.
+            text = f"<!--{escape(run.note_id)}-->"
         if run.style and run.style.bold:
             text = f"<b>{text}</b>"
         parts.append(f"<s>{text}</s>" if run.style and run.style.strike else text)
