@@ -157,6 +157,14 @@ def test_a_pdf_keeps_its_columns(folder):
     )
 
 
+def test_a_pdf_with_numbers_set_right_below_headings_set_left(folder):
+    cells = [(9, 0, "Room"), (79, 0, "Day"), (149, 0, "Deposit"), (9, 1, "Annexe"), (205, 1, "80")]
+    cells += [(9, 2, "Hall"), (139.5, 2, "40"), (205, 2, "90")]
+    placed = [f"1 0 0 1 {left} {180 - 14 * line} Tm ({text}" for left, line, text in cells]
+    page = read(folder, "a.pdf", pdf(") Tj ".join(["Hire", *placed])))
+    assert page.sections[0].text.endswith("| Annexe | | 80 |\n| Hall | 40 | 90 |")
+
+
 def test_words_numbering_is_what_word_shows(folder):
     def item(text, level):
         numbering = f'<w:numPr><w:ilvl w:val="{level}"/><w:numId w:val="1"/></w:numPr>'

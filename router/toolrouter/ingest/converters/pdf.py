@@ -13,6 +13,8 @@ import pypdfium2 as pdfium
 
 _MOST_CHARACTERS = 20_000_000
 _CELL_GAP = 0.7  # Of the height of a line. A space is narrower.
+_SLACK = 1  # Points by which neighbouring cells may overlap.
+_NUMBER = re.compile(r"\W{0,2}\d[\d., ]*\W?")
 _TALLEST_CELL = 5  # Lines.
 _SMALLEST_TABLE = 3  # Rows, and columns.
 
@@ -26,7 +28,7 @@ class _Cell:
     top: float
 
     def overlaps(self, other: "_Cell") -> bool:
-        return self.left < other.right and other.left < self.right
+        return self.left + _SLACK < other.right and other.left + _SLACK < self.right
 
     def extend(self, other: "_Cell", joint: str = "") -> None:
         self.text += joint + other.text
@@ -109,6 +111,10 @@ def _table(rows: list[list[_Cell]]) -> list[list[str]]:
             places = [place for place, column in enumerate(columns) if column.overlaps(cell)]
             if not places and len(row) == len(columns):  # Aligned otherwise than its heading.
                 places = [index]
+            elif not places and _NUMBER.fullmatch(
+                cell.text
+            ):  # Set right, below a heading set left.
+                places = [n for n, column in enumerate(columns) if column.left < cell.left][-1:]
             if len(places) != 1 or texts[places[0]]:
                 return _without_trailing_text(table)
             texts[places[0]] = " ".join(cell.text.split()).replace("|", "\\|")
