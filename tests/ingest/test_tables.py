@@ -165,6 +165,11 @@ def test_a_pdf_with_numbers_set_right_below_headings_set_left(folder):
     assert page.sections[0].text.endswith("| Annexe | | 80 |\n| Hall | 40 | 90 |")
 
 
+def test_a_footnote_in_a_pdf_is_no_digit_of_the_price(folder):
+    page = read(folder, "a.pdf", pdf("In 2026 hire is $70) Tj /F1 6 Tf 3.5 Ts (1"))
+    assert page.sections[0].text == "In 2026 hire is $70^1"
+
+
 def test_words_numbering_is_what_word_shows(folder):
     def item(text, level):
         numbering = f'<w:numPr><w:ilvl w:val="{level}"/><w:numId w:val="1"/></w:numPr>'

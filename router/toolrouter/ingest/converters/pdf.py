@@ -60,8 +60,18 @@ def _words(page: Any) -> Iterator[_Cell]:
     for word in re.finditer(r"[^\s\x02]+\x02?", "".join(map(chr, codes))):
         left, bottom, _, top = page.get_charbox(word.start(), loose=True)
         right = page.get_charbox(word.end() - 1, loose=True)[2]
-        text = word[0].replace("\x02", "-").encode("utf-16", "surrogatepass")
+        text = _with_superscript(page, word).replace("\x02", "-").encode("utf-16", "surrogatepass")
         yield _Cell(text.decode("utf-16", "replace"), left, bottom, right, top)
+
+
+def _with_superscript(page: Any, word: re.Match[str]) -> str:
+    """Part a raised digit from its number, or $70 with footnote 1 would read as $701."""
+    for digit in re.finditer(r"(?<=\d)\d(?=\d?\W*$)", word[0]):
+        index = word.start() + digit.start()
+        _, baseline, _, top = page.get_charbox(index - 1)
+        if page.get_charbox(index)[1] > baseline + (top - baseline) / 3:
+            return f"{word[0][: digit.start()]}^{word[0][digit.start() :]}"
+    return word[0]
 
 
 def _rows(words: Iterator[_Cell]) -> list[list[_Cell]]:
