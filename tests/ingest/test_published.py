@@ -184,6 +184,15 @@ REPOSITORIES = {
         | {"c d.csv": FAQ, "e f.csv": FAQ},
         {".git/HEAD": "", "faq.csv": FAQ, "exports/faq.csv": FAQ, "old.csv": FAQ},
     ),
+    "a namesake on another site, in a code sample or in an archive's name": (
+        {
+            "index.md": "[A](https://example.org/x/notes.txt) [B](keys.txt.zip)\n"
+            "[C](https://example.com/c.txt) <A HREF = 'd.txt'>D</A>\n```\n[E](e.txt)\n```",
+            "c.txt": "x",
+            "d.txt": "x",
+        },
+        dict.fromkeys(["notes.txt", "keys.txt", "e.txt"], "x"),
+    ),
     "Jekyll, written otherwise": (
         {"a.md": PAGE},
         {"todo.md": PAGE, "soon/a.md": PAGE}
@@ -306,6 +315,13 @@ def test_a_file_goes_with_its_link_and_extract_agrees(folder, shelf):
     write_site(folder, {"index.md": "No link."})
     assert shelf.refresh().removed == ["faq.csv"]
     assert "linked from no page" in run("extract", folder / "faq.csv", "--sources", folder).stdout
+
+
+def test_with_a_public_url_only_links_to_its_host_count(folder, shelf):
+    links = "[A](https://www.example.com/k/a.txt) [B](https://example.org/k/b.txt)"
+    write_site(folder, {"index.md": links, "a.txt": "x", "b.txt": "x"})
+    shelf.refresh(folder, public_url="https://example.com/k")
+    assert shelf.pages() == ["a.txt", "index.md"]
 
 
 def test_a_folder_that_kubernetes_mounts_is_read(folder):

@@ -14,6 +14,7 @@ from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest import formats
 from toolrouter.ingest.dates import iso_date
+from toolrouter.ingest.dialects import FENCE
 from toolrouter.ingest.formats import KINDS, MARKUP, UTF8, kind_of
 from toolrouter.ingest.front_matter import Matter
 from toolrouter.ingest.generators import find_site
@@ -37,15 +38,16 @@ from toolrouter.ingest.published import NAME_IT, FolderRules, withheld
 from toolrouter.ingest.site import AGENT, Site, read_rules
 from toolrouter.ingest.templates import shown_text
 from toolrouter.ingest.walk import File, Walk, name_below
+from toolrouter.locations import locate
 from toolrouter.visibility import EXCLUDED, Rules
 
 # A link to a file in HTML, Markdown or reStructuredText, perhaps by way of a template's tag.
 _LINK = re.compile(
-    r"""(?:(?:href|src|url|data)(?:=|: *)["']?|\]\(<?|\]: +| <|:download:`)"""
+    r"""(?i)(?:(?:href|src|url|data) *[=:] *["']?|\]\(<?|\]: +| <(?!\w+ \w+ *=)|:download:`)"""
     r"""(?:\{\{ *["']|\{% *link +|\{\{[^{}]*\}\})?"""
-    rf"""([^"`<>#?{{}}\[\]\n]{{1,300}}?(?i:{"|".join(map(re.escape, KINDS))}))\b"""
+    rf"""([^"`<>#?{{}}\[\]\n]{{1,300}}?(?:{"|".join(map(re.escape, KINDS))}))\b(?![./-]\w)"""
 )
-_COMMENT = re.compile(r"(?s)<!--.*?(?:-->|\Z)")
+_NO_LINKS = re.compile(rf"(?m)<!--(?s:.*?)(?:-->|\Z)|{FENCE}")  # Comments and code samples.
 
 
 def read_folder(source: Path, settings: Settings, known: Mapping[str, Json]) -> Iterator[Outcome]:
@@ -227,15 +229,33 @@ class _Reader:
 
     def _load_style(self, file: File, stamp: Json, href: str) -> str:
         """A sheet may hide text, so its fingerprint goes into the page's stamp."""
-        path = None if "//" in href else _target(file, href.partition("?")[0])
+        path = None if "//" in href else self._target(file, href.partition("?")[0])
         sheet = self._read_sheet(path) if path and path.suffix == ".css" else ""
         stamp["styles"][href] = fingerprint(sheet.encode())
         return sheet
 
     def _note_links(self, file: File, body: str) -> None:
-        for href in set(_LINK.findall(_COMMENT.sub("", body))) if self._attachments else ():
-            if kind_of(href) != "html" and (target := _target(file, unescape(href))):
+        for href in set(_LINK.findall(_NO_LINKS.sub("", body))) if self._attachments else ():
+            if kind_of(href) != "html" and (target := self._target(file, unescape(href).strip())):
                 self._linked.add(target)
+
+    def _target(self, page: File, href: str) -> Path | None:
+        """The file that a page's link names, if it is one of this site's."""
+        site = page.site
+        roots = [site.root / folder for folder in (*site.folders, *site.static)]
+        if "//" in href:
+            # A whole address may be another site's, so all of its path has to fit.
+            link, home = locate(href), locate(self._settings.public_url or site.base)
+            if home.host not in ("", link.host):
+                return None
+            bases, endings = roots, [link.path.removeprefix(home.path).split("/")]
+        else:
+            # The start of a path may be the folder at which the site is published.
+            parts = unquote(href).split("/")[-20:]
+            bases = [page.path.parent, *roots] if parts[0] else [*roots, page.path.parent]
+            endings = [parts[start:] for start in range(len(parts))]
+        paths = (os.path.normpath(os.path.join(base, *end)) for end in endings for base in bases)
+        return next(map(Path, filter(os.path.isfile, paths)), None)
 
 
 def _run_templates(body: str, matter: Matter, kind: str, site: Site) -> str:
@@ -243,15 +263,3 @@ def _run_templates(body: str, matter: Matter, kind: str, site: Site) -> str:
         return body
     variables = site.variables | {f"page.{key}": value for key, value in matter.items()}
     return shown_text(body, variables, within_code=site.generator == "Jekyll")
-
-
-def _target(page: File, href: str) -> Path | None:
-    """The file that most of the link names, since its start may be the site's address."""
-    site, parts = page.site, unquote(href.strip()).split("/")
-    roots = [site.root / folder for folder in (*site.folders, *site.static)]
-    bases = [page.path.parent, *roots] if parts[0] else [*roots, page.path.parent]
-    for start in range(max(len(parts) - 20, 0), len(parts)):
-        for base in bases:
-            if os.path.isfile(path := os.path.normpath(os.path.join(base, *parts[start:]))):
-                return Path(path)
-    return None
