@@ -193,6 +193,10 @@ REPOSITORIES = {
         },
         dict.fromkeys(["notes.txt", "keys.txt", "e.txt"], "x"),
     ),
+    "index pages and repositories of other systems": (
+        dict.fromkeys(["a/Index.HTML", "b/default.htm", "c/a.html", "d/a.md"], PAGE),
+        dict.fromkeys(["c/Default.aspx", "d/.hg/x", *(f"{name}/ftp.txt" for name in "abcd")], "x"),
+    ),
     "Jekyll, written otherwise": (
         {"a.md": PAGE},
         {"todo.md": PAGE, "soon/a.md": PAGE}

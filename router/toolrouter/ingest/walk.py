@@ -17,7 +17,8 @@ from toolrouter.visibility import EXCLUDED, Rules
 
 # Documents that an owner may well expect to find in the index.
 _NOT_READ = {".doc", ".odt", ".rtf", ".xls", ".ods", ".ppt", ".odp", ".adoc", ".epub"}
-_HTML_INDEXES = {"index.html", "index.htm", "index.xhtml", "index.php"}
+_HTML_INDEX = re.compile(r"(?:index|default)\.(?:[sx]?html?|php|aspx?|jsp)")
+_REPOSITORY_FILES = {".git", ".gitignore", ".hg", ".svn"}
 _OTHER_INDEXES = {"index.md", "index.markdown", "index.mdx", "index.rst", "_index.md"}
 _TRANSLATED_INDEX = re.compile(r"_index\.([\w-]+)\.md")
 # Rules that an index page applies to itself, and not to its folder.
@@ -46,7 +47,7 @@ class Walk:
         with os.scandir(folder) as found:
             entries = sorted(found, key=lambda entry: (entry.is_dir(), entry.name))
         names = {entry.name for entry in entries}
-        page_kinds = _page_kinds(folder, names, gate.site, page_kinds)
+        page_kinds = _page_kinds(folder, set(map(str.lower, names)), gate.site, page_kinds)
         folder_refusal = _read_defaults(folder, names, gate.site)
         is_bundle = gate.site.generator == "Hugo" and "index.md" in names
         for entry in entries:
@@ -108,10 +109,10 @@ def _page_kinds(
         return (*_SITE_PAGES, "notebook") if has_notebooks else _SITE_PAGES
     if site.is_built or above == ("html",):
         return ("html",)
-    if names & _HTML_INDEXES and not names & _OTHER_INDEXES:
+    if any(map(_HTML_INDEX.fullmatch, names)) and not names & _OTHER_INDEXES:
         # Docsify's one HTML page shows the Markdown beside it.
         return _SITE_PAGES if "$docsify" in read_rules(folder / "index.html") else ("html",)
-    return _SITE_PAGES if names & {*_OTHER_INDEXES, ".git", ".gitignore"} else above
+    return _SITE_PAGES if names & (_OTHER_INDEXES | _REPOSITORY_FILES) else above
 
 
 def _read_defaults(folder: Path, names: set[str], site: Site) -> str:
