@@ -76,6 +76,11 @@ def test_a_page_with_no_heading_has_its_title_in_the_navigation(folder):
     assert pages(folder, files)["docs/a.md"].title == "Getting Started"
 
 
+def test_the_navigation_is_a_link(folder):
+    files = {"mkdocs.yml": "nav:\n  - Terms: a.txt", "docs/a.txt": "x", "docs/b.txt": "x"}
+    assert list(pages(folder, files)) == ["docs/a.txt"]
+
+
 HUGO = {"hugo.toml": "baseURL = 'https://example.com/k/'\n[languages.en]\n[languages.zh]"}
 LINKS = [
     ({}, "02-care/01-lids.md", "", "/02-care/01-lids"),

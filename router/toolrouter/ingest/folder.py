@@ -131,6 +131,7 @@ class _Reader:
         self._attachments = {
             file.path: file for file in files if file.needs_link or kind_of(file.name) not in MARKUP
         }
+        self._linked |= {file.path for file in files if file.site.title_of(file.path)}
         yield from (self.read(file) for file in files if file.path not in self._attachments)
         while linked := [path for path in self._attachments if path in self._linked]:
             yield from (self.read(self._attachments.pop(path)) for path in linked)
@@ -194,7 +195,7 @@ class _Reader:
         if not all(rules.can_fetch(url, AGENT) for rules in robots):
             return Skipped(name, f"{FORBIDDEN}; {NAME_IT}", url=url)
 
-        title = site.titles.get(site.name_of(path)) or formats.name_of(name)
+        title = site.title_of(path) or formats.name_of(name)
         is_vouched_for = self._is_named or kind in MARKUP or path in self._linked
         circumstances = EDITION, url, matter, title, includes.warnings, is_vouched_for
         stamp: Json = {"hash": fingerprint(body.encode() or data, *circumstances), "styles": {}}

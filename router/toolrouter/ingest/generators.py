@@ -122,7 +122,7 @@ def _mkdocs(site: Site, config: Matter) -> None:
     site.url_style = "html" if is_off(config, "use_directory_urls") else "slash"
     site.base = urlsplit(config.get("site_url", "")).path
     site.titles = {
-        name: title.strip("\"'") for title, name in re.findall(r"- +(.+?): +(\S+\.md)", navigation)
+        name: title.strip("\"'") for title, name in re.findall(r"- +(.+?): +(\S+\.\w+)", navigation)
     }
 
 

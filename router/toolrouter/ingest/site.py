@@ -57,6 +57,10 @@ class Site:
     def name_of(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 
+    def title_of(self, path: Path) -> str:
+        """The title under which the site's navigation links to this file, if it does."""
+        return self.titles.get(self.name_of(path), "") if self.titles else ""
+
     def folder_of(self, name: str) -> str | None:
         """The innermost published folder that holds it."""
         folders = (*self.folders, *self.static)
