@@ -15,6 +15,7 @@ from rapidfuzz.distance import OSA
 from toolrouter.locations import is_address
 
 _EXTENSION = re.compile(r"(?<=[^/])\.[A-Za-z]\w{1,7}$")
+_HOST = re.compile(r"^[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}(?=/.)")
 _MIN_SIMILARITY = 0.8  # One slip in five letters.
 
 
@@ -27,6 +28,9 @@ def paths_of(name: str, *links: str) -> list[str]:
     for link in filter(None, [name, *links] if is_address(name) else links):
         path = urlsplit(link)._replace(scheme="", netloc="").geturl()
         paths += [path, link, unquote(path), unquote(link)]
+        bare_path, _, query = unquote(path).partition("?")
+        if "&" in query:  # A pattern may name any one parameter.
+            paths += [f"{bare_path}?{parameter}" for parameter in query.split("&")]
     without_extension = [_EXTENSION.sub("", path.partition("?")[0]) for path in paths]
     # macOS may store an accent as a character of its own.
     return [normalize("NFC", path) for path in dict.fromkeys(paths + without_extension)]
@@ -54,13 +58,23 @@ def as_site_path(pattern: str, source: str) -> str:
     return "".join(f"/{glob.escape(name)}" for name in real.relative_to(folder).parts) + wildcards
 
 
-def nearly_matches(pattern: str, paths: Iterable[str], source: str) -> bool:
-    """Whether it would match but for a slip, its depth, its host or its file extension."""
-    literal = pattern.strip("*").removeprefix("./")
+def nearly_matches(pattern: str, paths: Sequence[str], source: str) -> bool:
+    """Whether it would match but for a slip, its depth, its host or its file extension.
+
+    So does a list typed as one pattern, and one with quotes or a regular expression's anchors.
+    """
+    pieces = re.split(r"""[\s,;|{}()^$#'"]+""", pattern)
+    return any(_nearly_matches(piece, paths, source) for piece in {pattern, *pieces})
+
+
+def _nearly_matches(pattern: str, paths: Sequence[str], source: str) -> bool:
+    literal = _HOST.sub("", pattern.strip("*").removeprefix("./"))
     wanted, own_folders = _segments(literal), _segments(source)
     while len(wanted) > 1 and wanted[0] in own_folders:
         del wanted[0]
-    if not wanted or re.search(r"[*?\[]|^\.", literal):
+    if wanted[1:] and wanted[-1] == "index":
+        del wanted[-1]
+    if not wanted or re.search(r"[*?]|^\.", literal):
         return False
     for segments in map(_segments, paths):
         for start in range(len(segments) - len(wanted) + 1):

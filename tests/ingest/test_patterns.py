@@ -53,6 +53,13 @@ def test_a_pattern_may_be_a_path_as_the_shell_completes_it(pattern, left_out):
         ("/internal", "docs/internal/a.html"),
         ("docs\\internal", "docs/internal/a.html"),
         ("/staff.md", "staff.html"),
+        ("example.com/private", "private/pay.html"),
+        ("admin,private", "private/pay.html"),
+        ("/{admin,private}", "private/pay.html"),
+        ("'/private'", "private/pay.html"),
+        ("^/private", "private/pay.html"),
+        ("/private ", "private/pay.html"),
+        ("/private/index.html", "private/pay.html"),
     ],
 )
 def test_a_near_miss_is_an_error_and_its_pages_stay_out(pattern, meant):
@@ -61,6 +68,13 @@ def test_a_near_miss_is_an_error_and_its_pages_stay_out(pattern, meant):
     assert f"`{pattern}` matches nothing, and nearly matches {meant}" in ended.stderr
     corrected = index("--exclude", f"/{meant}", "--lift", pattern)
     assert (corrected.returncode, "0 added" in corrected.stdout) == (0, True)
+
+
+@pytest.mark.parametrize("pattern", ["?id=8", "?lang=de", "/p.php?id=8"])
+def test_a_pattern_may_name_one_parameter_of_several(site, shelf, pattern):
+    paths = ["/p.php?id=8&lang=de", "/p.php?id=80&lang=en"]
+    site.pages = {"/": html("home", *paths)} | {path: html(path) for path in paths}
+    assert site.paths(shelf.refresh(site.url, exclude=[pattern]).added) == ["/", paths[1]]
 
 
 def test_a_near_miss_in_include_is_an_error():
