@@ -77,6 +77,14 @@ def test_a_pattern_may_name_one_parameter_of_several(site, shelf, pattern):
     assert site.paths(shelf.refresh(site.url, exclude=[pattern]).added) == ["/", paths[1]]
 
 
+def test_a_pattern_that_the_shell_expanded_publishes_nothing():
+    write_site(Path("site"), {"private/rota.html": html("Rota")})
+    ended = index("site", "--exclude", "site/private/pay.html", "site/private/rota.html")
+    assert (ended.returncode, ended.stdout, "quotation marks" in ended.stderr) == (2, "", True)
+    assert index("site", "--exclude", "site/private/pay.html").returncode == 0
+    assert "added    rota.html" in index("--add", "site/private/rota.html").stdout
+
+
 def test_a_near_miss_in_include_is_an_error():
     ended = index("site", "--include", "/docs", "--include", "/privat")
     assert (ended.returncode, "nearly matches private/pay.html" in ended.stderr) == (2, True)

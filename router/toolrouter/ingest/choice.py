@@ -19,7 +19,7 @@ import orjson
 from filelock import BaseFileLock, FileLock
 
 from toolrouter.config import Settings
-from toolrouter.config.data_folder import keep_out_of, lies_in
+from toolrouter.config.data_folder import absolute, keep_out_of, lies_in
 from toolrouter.errors import SettingsError
 from toolrouter.events import Json
 from toolrouter.ingest.sources import is_same, settle
@@ -82,6 +82,8 @@ def choose(
         return {DEMO: {}}
     own = stored.own
     named = [settle(source, own) for source in settings.sources]
+    if not settings.run.whole_list:
+        _refuse_spilled_patterns(settings.exclude, named, own)
     afresh = bool(named) and settings.run.whole_list
     others = {name: own[name] for name in own if not any(is_same(name, new) for new in named)}
     staying = {name: own[name] for name in others if add or (_ADDED in own[name] and not afresh)}
@@ -105,6 +107,19 @@ def choose(
                 options[key] = sorted(patterns)
         chosen[source] = options
     return staying | chosen
+
+
+def _refuse_spilled_patterns(exclude: list[str], named: list[str], stored: Choice) -> None:
+    """A shell turns `--exclude staff/*` into one pattern and several more sources."""
+    folders = {absolute(Path(path)).parent for path in exclude if os.path.lexists(path)}
+    for source in named:
+        is_nested = any(Path(other) in Path(source).parents for other in named)
+        if is_nested and Path(source).parent in folders and source not in stored:
+            raise SettingsError(
+                f"{source} is named as a source, beside a path that is excluded. To exclude it, "
+                "give each path its own --exclude, or put a pattern with * in quotation marks. "
+                "To publish it, add it afterwards with `toolrouter index --add`."
+            )
 
 
 def differs(chosen: Choice, stored: Stored) -> bool:
