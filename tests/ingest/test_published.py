@@ -286,6 +286,12 @@ def test_an_exclusion_holds_though_the_site_is_down(site, shelf):
     assert (site.paths(shelf.pages()), site.paths(report.removed)) == (["/"], ["/staff"])
 
 
+def test_a_copy_does_not_stand_in_for_an_excluded_page(site, shelf):
+    copy = html("pay", head="<link rel=canonical href=/staff/pay>")
+    site.pages = {"/": html("home", "/?p=7", "/staff/pay"), "/?p=7": copy, "/staff/pay": copy}
+    assert site.paths(shelf.refresh(site.url, exclude=["/staff"]).added) == ["/"]
+
+
 def test_a_linked_folder_is_named_as_left_out(folder, shelf, tmp_path):
     (folder / "shared").symlink_to(write_site(tmp_path / "shared", {"a.md": PAGE}))
     report = shelf.refresh(write_site(folder, {"a.md": PAGE}))

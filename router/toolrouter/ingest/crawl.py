@@ -188,6 +188,9 @@ class _Crawl:
         ):
             raise ToolrouterError(f"The site now leads to one page, {self._start.address}.")
         for copy, canonical in self._copies:
+            if canonical != self._start.address and self._fetcher.rules.excludes(canonical):
+                yield Skipped(copy.page, f"is a copy of {canonical}")
+                continue
             # Some templates name the home page as every page's canonical one.
             original = self._kept.get(self._moves.get(canonical, canonical), "")
             if (
