@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 _DEFAULT_PORTS = (None, 80, 443)
 # The same page is often served as /guide, /guide.html and /guide/index.html.
 _PAGE_ENDING = re.compile(r"(?i)(?:/(?:index|readme))?(?:\.(?:x?html?|php|aspx?|jsp|mdx?))?$")
+_SERVED_ENDING = re.compile(r"(?:/index)?\.(?:html?|php)$")  # What a server lets a link leave off.
 
 
 class Location(NamedTuple):
@@ -32,7 +33,9 @@ class Location(NamedTuple):
     def may_be(self, other: "Location") -> bool:
         """Whether both name one page, given that a path with no host fits any host."""
         hosts_fit = self.host == other.host or not (self.host and other.host)
-        return hosts_fit and self._replace(host=other.host) == other
+        paths = {_SERVED_ENDING.sub("", place.path, count=1) for place in (self, other)}
+        same_view = (self.query, self.route) == (other.query, other.route)
+        return hosts_fit and len(paths) == 1 and same_view
 
 
 def locate(address: str) -> Location:

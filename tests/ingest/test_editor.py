@@ -91,6 +91,15 @@ def test_a_source_wins_at_its_next_change_or_withdrawal(folder):
         assert (snippets(owner, "kayaks"), snippets(owner, "parcels")) == ("Kayaks cost $20.", "")
 
 
+def test_a_page_is_known_with_or_without_its_file_extension(folder):
+    files = {"a.html": html("canoes"), "b/index.html": html("rafts"), "c.html": html("Oars: $4")}
+    with hook(sources=[write_site(folder, files)]) as owner:
+        for url in "/a", "/b/index.html":
+            assert owner.delete(f"/admin/pages?url={url}").json()["removed"]
+        put(owner, url="/c", markdown="Oars: $5")
+        assert snippets(owner, "canoes rafts oars") == "Oars: $5"
+
+
 def test_a_file_is_read_again_alone(folder):
     with hook(sources=[write_site(folder)]) as owner:
         write_site(folder, {"plans.md": "Teams pay $50.", "new.md": "Canoes.", "b.md": "Rafts."})

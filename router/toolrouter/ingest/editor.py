@@ -75,6 +75,7 @@ class Editor:
         sql = "SELECT source, page, url FROM pages WHERE source != ? ORDER BY id"
         rows = self._library.store.db.execute(sql, [DEMO]).fetchall()
         found = [_Indexed(*row) for row in rows if locate(row[2]).may_be(wanted)]
+        found = [indexed for indexed in found if locate(indexed.url).path == wanted.path] or found
         found = [indexed for indexed in found if locate(indexed.url) == wanted] or found
         found = [indexed for indexed in found if indexed.url == url] or found
         if len({locate(indexed.url).host for indexed in found}) > 1:
