@@ -108,5 +108,9 @@ def _forms(pattern: str) -> list[str]:
         form = f"*{form}"
     elif not form.startswith(("/", "*")) and "://" not in form:
         form = f"*/{form}"
-    form = form.replace("?", "[?]")  # Here it starts a query, and is no wildcard.
-    return [form, f"{form}/*", f"{form}[?]*"]
+    path, mark, query = form.partition("?")
+    # The crawler sorts an address's parameters, and a browser's address bar does not.
+    parameters = sorted(query.split("&"), key=lambda parameter: parameter.partition("=")[0])
+    spellings = {form, path + mark + "&".join(parameters)}
+    # `?` starts a query here, and is no wildcard.
+    return [text.replace("?", "[?]") + below for text in spellings for below in ("", "/*", "[?]*")]

@@ -70,8 +70,8 @@ def test_a_near_miss_is_an_error_and_its_pages_stay_out(pattern, meant):
     assert (corrected.returncode, "0 added" in corrected.stdout) == (0, True)
 
 
-@pytest.mark.parametrize("pattern", ["?id=8", "?lang=de", "/p.php?id=8"])
-def test_a_pattern_may_name_one_parameter_of_several(site, shelf, pattern):
+@pytest.mark.parametrize("pattern", ["?id=8", "?lang=de", "/p.php?id=8", "/p.php?lang=de&id=8"])
+def test_a_pattern_may_name_some_parameters_in_any_order(site, shelf, pattern):
     paths = ["/p.php?id=8&lang=de", "/p.php?id=80&lang=en"]
     site.pages = {"/": html("home", *paths)} | {path: html(path) for path in paths}
     assert site.paths(shelf.refresh(site.url, exclude=[pattern]).added) == ["/", paths[1]]
