@@ -42,8 +42,10 @@ def assemble(
         service.jobs.append(partial(asyncio.to_thread, service.knowledge.load))
     if "ingest" in parts and not service.registry.own_search:
         from toolrouter.ingest.indexer import Indexer
+        from toolrouter.ingest.library import Library
 
-        service.indexer = Indexer(service)
+        library = Library(settings, service.index_store, service.knowledge)
+        service.indexer = Indexer(settings, library, status=service)
         service.openers.append(service.indexer.open)
         service.jobs.append(service.indexer.run)
     else:

@@ -15,7 +15,7 @@ from statistics import mean
 
 import trafilatura
 
-from toolrouter.ingest.formats import read_document
+from toolrouter.ingest.formats.reader import read_document
 from toolrouter.ingest.outcomes import Unreadable
 
 
@@ -25,7 +25,7 @@ def extract(data):
     except Unreadable:
         return ""
     headings = {heading for section in document.sections for heading in section.headings}
-    return "\n".join([document.title, *headings, *(each.text for each in document.sections)])
+    return "\n".join([document.title, *headings, *(section.text for section in document.sections)])
 
 
 EXTRACTORS = {

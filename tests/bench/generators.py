@@ -13,10 +13,10 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from tests.bench.generator_sites import SITES
+from tests.ingest.reading import read_source
 from tests.ingest.sites import Site, sitemap
 from tests.support import write_site
 from toolrouter.config import Settings
-from toolrouter.ingest.sources import read_source
 
 
 def crawl(built):
@@ -30,7 +30,7 @@ def crawl(built):
 
 
 def facts(page):
-    return {(*each.headings, block) for each in page.sections for block in each.text.split("\n\n")}
+    return {(*part.headings, block) for part in page.sections for block in part.text.split("\n\n")}
 
 
 def differences(name, folder):
@@ -63,7 +63,7 @@ def main():
             print(f"{name}: not installed")
             continue
         with tempfile.TemporaryDirectory() as folder:
-            found += [f"{name}: {each}" for each in differences(name, Path(folder).resolve())]
+            found += [f"{name}: {line}" for line in differences(name, Path(folder).resolve())]
     print("\n".join(found) or "No differences.")
     sys.exit(bool(found))
 

@@ -17,7 +17,7 @@ import psutil
 
 from tests.ingest.sites import Site, html, sitemap
 from tests.support import command, serve_process
-from toolrouter.ingest.browser import what_is_missing
+from toolrouter.ingest.crawl.browser import missing_requirements
 
 
 def copy(files, root, folder, times):
@@ -80,9 +80,9 @@ def render(count, data):
         while not wait([indexing], 0.5).done:
             seen.update(children := psutil.Process().children(recursive=True))
             with suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_full_info().pss for each in children))
+                peak = max(peak, sum(child.memory_full_info().pss for child in children))
     time.sleep(1)
-    left = sum(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in seen)
+    left = sum(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in seen)
     print(
         f"browser: {count * 60 / indexing.result():.0f} pages a minute, {peak / 1e6:.0f} MB in all"
     )
@@ -112,7 +112,7 @@ def main():
             print(f"{args.times} times the pages: {many:.1f} s, {many / once:.1f} times as long")
             print(f"  target: at most {args.times} times")
         crawl(len(files), work / "crawled")
-        if not what_is_missing():
+        if not missing_requirements():
             render(min(len(files), 40), work / "rendered")
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.ingest.sites import Shelf, Site
+from tests.ingest.sites import Index, Site
 
 
 @pytest.fixture
@@ -10,8 +10,8 @@ def site():
 
 
 @pytest.fixture
-def shelf(tmp_path):
-    return Shelf(tmp_path / "data")
+def index(tmp_path):
+    return Index(tmp_path / "data")
 
 
 @pytest.fixture

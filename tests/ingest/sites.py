@@ -99,7 +99,7 @@ class Site(ThreadingHTTPServer):
         return sorted(address.removeprefix(self.url) for address in addresses)
 
 
-class Shelf:
+class Index:
     """An index in a folder."""
 
     def __init__(self, data):
@@ -107,7 +107,7 @@ class Shelf:
         self.knowledge = Knowledge(self.store, Settings(data=data, embedder="none"))
 
     def refresh_all(self, *sources, **settings):
-        settings = Settings(data=self.data, sources=[str(each) for each in sources], **settings)
+        settings = Settings(data=self.data, sources=list(map(str, sources)), **settings)
         return Library(settings, self.store, self.knowledge).refresh()
 
     def refresh(self, *sources, **settings):

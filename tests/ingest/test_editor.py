@@ -10,7 +10,7 @@ import pytest
 from tests.cli.running import QUICK, found, run, served
 from tests.ingest.sites import Site, html, redirect
 from tests.support import health, write_site
-from toolrouter.ingest import edits
+from toolrouter.ingest import refresh as refreshing
 
 TOKEN = "the-owners-token-of-some-length"
 KAYAKS = {"url": "/kayaks", "title": "Kayaks", "date": "2024-03-05", "markdown": "Kayaks cost $9."}
@@ -156,17 +156,17 @@ def test_a_bad_page_is_refused_and_a_draft_withdraws_its_page():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_of_objects_is_a_source(shelf, encoding):
+def test_a_file_of_objects_is_a_source(index, encoding):
     tea = {"url": "https://example.com/茶", "title": None, "html": "<h1>茶</h1><p>龙井三十元。</p>"}
     lines = [KAYAKS, tea, KAYAKS, {"markdown": "x"}, KAYAKS | {"url": "/b", "status": "draft"}]
     text = "\r\n\r\n".join(json.dumps(line, ensure_ascii=False) for line in lines) + "\r\n{"
     (file := Path("pages.jsonl")).write_bytes(text.encode(encoding))
-    report = shelf.refresh(file)
-    assert [shelf.text(page) for page in report.added] == ["Kayaks cost $9.", "龙井三十元。"]
+    report = index.refresh(file)
+    assert [index.text(page) for page in report.added] == ["Kayaks cost $9.", "龙井三十元。"]
     assert [line for line, _ in report.failed] == ["line 5", "line 7", "line 9", "line 10"]
 
     file.write_text(json.dumps(KAYAKS))
-    assert (shelf.refresh().unchanged, shelf.pages()) == (1, ["/kayaks"])
+    assert (index.refresh().unchanged, index.pages()) == (1, ["/kayaks"])
 
 
 def test_a_withdrawn_page_stays_out_through_an_outage_and_an_upgrade(site, monkeypatch):
@@ -178,7 +178,7 @@ def test_a_withdrawn_page_stays_out_through_an_outage_and_an_upgrade(site, monke
             site.pages["/a"] = reply
             refresh()
             assert found(owner.url, "canoes") == []
-        monkeypatch.setattr(edits, "EDITION", edits.EDITION + 1)
+        monkeypatch.setattr(refreshing, "EDITION", refreshing.EDITION + 1)
         site.pages["/a"] = html("canoes, as a later release extracts it")
         assert "was removed" in refresh()
         site.pages["/a"] = html("new canoes")
@@ -198,8 +198,8 @@ def test_a_page_that_was_put_obeys_later_settings_and_is_not_lost(folder):
 
 def test_two_sites_with_one_path_are_kept_apart(site):
     with Site() as other:
-        for each, text in (site, "kettles"), (other, "webinars"):
-            each.pages = {"/": html(f"home of {text}", "/pricing"), "/pricing": html(text)}
+        for server, text in (site, "kettles"), (other, "webinars"):
+            server.pages = {"/": html(f"home of {text}", "/pricing"), "/pricing": html(text)}
         with hook(sources=[site.url, other.url]) as owner:
             assert "whole address" in put(owner, url="/pricing", markdown="x").json()["err"]
             put(owner, url=f"{other.url}/pricing", markdown="Seminars")

@@ -12,14 +12,14 @@ from tests.support import command, write_site
 from toolrouter.assembly import assemble
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError
-from toolrouter.ingest import fetch
+from toolrouter.ingest.crawl import fetch
 
 WORDS_ONLY = ("--data", "data", "--embedder", "none")
 
 
 def service_on(*sources, **settings):
     usual = {"data": "data", "embedder": "none", "model": "none", "tools": ["none"]}
-    return assemble(Settings(sources=[str(each) for each in sources], **usual, **settings))
+    return assemble(Settings(sources=list(map(str, sources)), **usual, **settings))
 
 
 async def until(condition):
@@ -42,36 +42,36 @@ def stall(site, path):
 
 
 @pytest.mark.anyio
-async def test_the_demo_serves_until_a_source_comes(folder, shelf):
+async def test_the_demo_serves_until_a_source_comes(folder, index):
     async with service_on(demo=True) as service:
         await until(lambda: not service.indexing)
         assert service.demo
-        assert shelf.knowledge.page("refunds.html").url == "/refunds"
+        assert index.knowledge.page("refunds.html").url == "/refunds"
     for sources in ([write_site(folder, {"a.md": "a"})], []):
         async with service_on(*sources) as service:
             await until(lambda: not service.indexing)
-            assert (service.demo, shelf.pages()) == (False, ["a.md"])
+            assert (service.demo, index.pages()) == (False, ["a.md"])
 
 
 @pytest.mark.anyio
-async def test_the_schedule_follows_changes_and_reports_an_outage(site, shelf):
+async def test_the_schedule_follows_changes_and_reports_an_outage(site, index):
     site.pages = {"/": html("old")}
     async with service_on(site.url, refresh_minutes=0.001) as service:
         await service.searchable.wait()
         site.pages["/"] = 500
         await until(lambda: "refresh" in service.troubles)
         assert "500" in service.indexer.reports()[0].problem
-        assert shelf.text(f"{site.url}/") == "old"
+        assert index.text(f"{site.url}/") == "old"
         site.pages["/"] = html("new")
-        await until(lambda: shelf.text(f"{site.url}/") == "new")
+        await until(lambda: index.text(f"{site.url}/") == "new")
         await until(lambda: "refresh" not in service.troubles)
 
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("minutes", [60, 0])
-async def test_a_site_read_lately_is_read_again_only_on_request(site, shelf, minutes):
+async def test_a_site_read_lately_is_read_again_only_on_request(site, index, minutes):
     site.pages = {"/": html("old")}
-    shelf.refresh(site.url)
+    index.refresh(site.url)
     site.pages, site.log = {"/": html("new")}, []
     async with service_on(refresh_minutes=minutes) as service:
         await until(lambda: not service.indexing)
@@ -83,18 +83,18 @@ async def test_a_site_read_lately_is_read_again_only_on_request(site, shelf, min
 
 
 @pytest.mark.anyio
-async def test_a_site_named_at_launch_is_read_at_launch(site, shelf):
+async def test_a_site_named_at_launch_is_read_at_launch(site, index):
     site.pages = {"/": html("old")}
-    shelf.refresh(site.url)
+    index.refresh(site.url)
     site.pages = {"/": html("new")}
     async with service_on(site.url) as service:
         await until(lambda: not service.indexing)
-    assert shelf.text(f"{site.url}/") == "new"
+    assert index.text(f"{site.url}/") == "new"
 
 
 @pytest.mark.anyio
 async def test_closing_does_not_wait_for_a_crawl(site, monkeypatch):
-    monkeypatch.setattr(fetch, "SECONDS", 600)
+    monkeypatch.setattr(fetch, "TIMEOUT_SECONDS", 600)
     asked, released = stall(site, "/")
     async with asyncio.timeout(120), service_on(site.url) as service:
         await until(asked.is_set)
@@ -111,9 +111,9 @@ def test_a_wrong_source_is_refused_at_once(source, remedy):
         service_on(source)
 
 
-def test_a_killed_refresh_changes_nothing_and_an_outage_exits_1(site, shelf):
+def test_a_killed_refresh_changes_nothing_and_an_outage_exits_1(site, index):
     site.pages = {"/": html("old", "/a"), "/a": html("a")}
-    shelf.refresh(site.url)
+    index.refresh(site.url)
     site.pages["/"] = html("new", "/a", "/b", "/x", "/y")
     site.pages |= dict.fromkeys(["/x", "/y"], redirect("/a"))
     asked, released = stall(site, "/a")
@@ -124,7 +124,7 @@ def test_a_killed_refresh_changes_nothing_and_an_outage_exits_1(site, shelf):
         process.kill()
     released.set()
     assert "interrupted" in reports()[0].problem
-    assert shelf.text(f"{site.url}/") == "old"
+    assert index.text(f"{site.url}/") == "old"
 
     done = command("index", *WORDS_ONLY)
     assert (done.returncode, "interrupted" in done.stderr) == (0, True)

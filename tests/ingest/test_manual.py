@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.ingest.reading import read_source
 from tests.support import write_site
 from toolrouter.config import Settings
-from toolrouter.ingest.sources import read_source
 
 MANUAL = (Path(__file__).parents[2] / "docs/sources.md").read_text(encoding="utf-8")
 LINKS = re.findall(r"(?m)^\| `(\S+)` \|(?: `(.*?)`)? \| `(\w+)` \| `(\S+)` \|$", MANUAL)

@@ -140,7 +140,7 @@ class World:
         if self.client.delete("/admin/pages", **removal).json()["removed"]:
             self.withdrawn.add(secret)
 
-    def break_or_mend_the_site(self):
+    def break_or_fix_the_site(self):
         broken = self.chance.choice([[], [*self.pages], self.chance.sample([*self.pages], 1)])
         self.site.pages = self.pages | dict.fromkeys(broken, self.chance.choice([401, 404, 500]))
 
@@ -203,7 +203,7 @@ def test_each_route_shows_public_pages(world):
 def test_no_route_gives_a_guest_a_private_or_excluded_page(world, seed):
     world.chance.seed(seed)
     steps = [world.change_settings, world.change_settings, world.put, world.put, world.withdraw]
-    steps += [world.break_or_mend_the_site, world.refresh]
+    steps += [world.break_or_fix_the_site, world.refresh]
     history, kept_back = [], set()
     for step in world.chance.choices(steps, k=STEPS):
         step()

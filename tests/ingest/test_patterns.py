@@ -17,7 +17,7 @@ def site_folder():
     write_site(Path("site"), {name: html(f"About {name}") for name in FILES})
 
 
-def index(*args):
+def run_index(*args):
     ended = run("index", *args, *QUICK)
     added = [line.split()[1] for line in ended.stdout.splitlines() if line.startswith("  added")]
     ended.left_out = sorted(set(FILES) - set(added))
@@ -38,9 +38,9 @@ def index(*args):
 )
 def test_a_pattern_may_be_a_path_as_the_shell_completes_it(pattern, left_out):
     pattern = pattern.format(here=Path.cwd())
-    ended = index("site", "--exclude", pattern)
+    ended = run_index("site", "--exclude", pattern)
     assert (ended.returncode, ended.left_out, "warning" in ended.stdout) == (0, [left_out], False)
-    assert f"added    {left_out}" in index("--lift", pattern).stdout
+    assert f"added    {left_out}" in run_index("--lift", pattern).stdout
 
 
 @pytest.mark.parametrize(
@@ -63,56 +63,56 @@ def test_a_pattern_may_be_a_path_as_the_shell_completes_it(pattern, left_out):
     ],
 )
 def test_a_near_miss_is_an_error_and_its_pages_stay_out(pattern, meant):
-    ended = index("site", "--exclude", pattern)
+    ended = run_index("site", "--exclude", pattern)
     assert (ended.returncode, ended.left_out) == (2, [meant])
     assert f"`{pattern}` matches nothing, and nearly matches {meant}" in ended.stderr
-    corrected = index("--exclude", f"/{meant}", "--lift", pattern)
+    corrected = run_index("--exclude", f"/{meant}", "--lift", pattern)
     assert (corrected.returncode, "0 added" in corrected.stdout) == (0, True)
 
 
 @pytest.mark.parametrize("pattern", ["?id=8", "?lang=de", "/p.php?id=8", "/p.php?lang=de&id=8"])
-def test_a_pattern_may_name_some_parameters_in_any_order(site, shelf, pattern):
+def test_a_pattern_may_name_some_parameters_in_any_order(site, index, pattern):
     paths = ["/p.php?id=8&lang=de", "/p.php?id=80&lang=en"]
     site.pages = {"/": html("home", *paths)} | {path: html(path) for path in paths}
-    assert site.paths(shelf.refresh(site.url, exclude=[pattern]).added) == ["/", paths[1]]
+    assert site.paths(index.refresh(site.url, exclude=[pattern]).added) == ["/", paths[1]]
 
 
 def test_a_pattern_that_the_shell_expanded_publishes_nothing():
     write_site(Path("site"), {"private/rota.html": html("Rota")})
-    ended = index("site", "--exclude", "site/private/pay.html", "site/private/rota.html")
+    ended = run_index("site", "--exclude", "site/private/pay.html", "site/private/rota.html")
     assert (ended.returncode, ended.stdout, "quotation marks" in ended.stderr) == (2, "", True)
-    assert index("site", "--exclude", "site/private/pay.html").returncode == 0
-    assert "added    rota.html" in index("--add", "site/private/rota.html").stdout
+    assert run_index("site", "--exclude", "site/private/pay.html").returncode == 0
+    assert "added    rota.html" in run_index("--add", "site/private/rota.html").stdout
 
 
 def test_a_near_miss_in_include_is_an_error():
-    ended = index("site", "--include", "/docs", "--include", "/privat")
+    ended = run_index("site", "--include", "/docs", "--include", "/privat")
     assert (ended.returncode, "nearly matches private/pay.html" in ended.stderr) == (2, True)
 
 
-def test_a_near_miss_on_a_site_is_held_until_the_crawl_ends(site, shelf):
+def test_a_near_miss_on_a_site_is_held_until_the_crawl_ends(site, index):
     site.pages = {"/": html("home", "/drafts/a"), "/drafts/a": html("a", "/b"), "/b": html("b")}
-    assert shelf.refresh(site.url, exclude=["/draft"]).is_refused
-    assert site.paths(shelf.pages()) == ["/", "/b"]
+    assert index.refresh(site.url, exclude=["/draft"]).is_refused
+    assert site.paths(index.pages()) == ["/", "/b"]
     site.pages["/b"] = html("b", "/draft")
-    assert (shelf.refresh().ok, site.paths(shelf.pages())) == (True, ["/", "/b", "/drafts/a"])
+    assert (index.refresh().ok, site.paths(index.pages())) == (True, ["/", "/b", "/drafts/a"])
 
 
 def test_any_other_pattern_that_matches_nothing_is_reported():
-    ended = index("site", "--exclude", "/admin", "--exclude", "*.pdf")
+    ended = run_index("site", "--exclude", "/admin", "--exclude", "*.pdf")
     assert (ended.returncode, ended.left_out) == (0, [])
     assert ended.stdout.count("This pattern matches nothing.") == 2
 
 
-def test_a_pattern_that_matches_in_another_source_or_once_did_is_no_slip():
+def test_a_pattern_that_matches_in_another_source_or_once_did_is_no_typo():
     write_site(Path("other"), {"internal/a.md": "x", "b.md": "x"})
-    assert index("site", "other", "--exclude", "/internal").left_out == []
+    assert run_index("site", "other", "--exclude", "/internal").left_out == []
     shutil.rmtree("other/internal")
-    ended = index()
+    ended = run_index()
     assert (ended.returncode, "nothing" in ended.stdout) == (0, False)
 
 
 def test_a_site_that_moves_keeps_its_include():
-    index("site", "--include", "/docs")
-    moved = index(shutil.copytree("site", "moved"), "--replace")
+    run_index("site", "--include", "/docs")
+    moved = run_index(shutil.copytree("site", "moved"), "--replace")
     assert set(FILES) - set(moved.left_out) == {"docs/internal/a.html"}

@@ -16,7 +16,7 @@ from starlette.routing import Route
 from tests.actions.shop import SECRET, outcome, signed_in
 from tests.cli.test_doctor_and_backup import run
 from tests.console.owner import console, stored, text_of
-from tests.ingest.sites import Shelf
+from tests.ingest.sites import Index
 from tests.ops.parts import REFUNDS, flags, program
 from tests.support import (
     chat,
@@ -180,7 +180,7 @@ def test_a_backup_is_not_put_where_it_could_be_downloaded(tmp_path):
 @pytest.mark.parametrize("change", ["removed", "edited", "its source is removed"])
 def test_withdrawn_words_leave_the_search_index(tmp_path, change):
     site = write_site(tmp_path / "site", {"a.md": "Open daily.", "b.md": "The code is zyxwvq."})
-    shelf = Shelf(tmp_path / "data")
+    shelf = Index(tmp_path / "data")
     shelf.refresh(site)
     if change == "removed":
         (site / "b.md").unlink()

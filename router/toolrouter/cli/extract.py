@@ -12,7 +12,7 @@ from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.ingest.choice import choose, read_stored
 from toolrouter.ingest.outcomes import Failed, Gone, Outcome, Skipped
 from toolrouter.ingest.review import warnings_about
-from toolrouter.ingest.sources import settle, with_audience
+from toolrouter.ingest.sources import normalize_source, with_audience
 from toolrouter.knowledge import Knowledge, Page
 from toolrouter.knowledge.pages import link_to
 from toolrouter.locations import is_address
@@ -51,7 +51,7 @@ def extract(
 
 def _read(page: str, settings: Settings) -> Outcome:
     if is_address(page) and "#/" not in page:  # A route is known only from its crawl.
-        from toolrouter.ingest.crawl import read_address
+        from toolrouter.ingest.crawl.crawler import read_address
 
         sources = read_stored(settings.data).own.items()
         options = next(
@@ -59,7 +59,7 @@ def _read(page: str, settings: Settings) -> Outcome:
         )
         stated = settings.model_dump(include=options.keys() & settings.model_fields_set)
         settings = settings.model_copy(update=options | stated)
-        found = read_address(settle(page), settings)
+        found = read_address(normalize_source(page), settings)
         return with_audience(found, settings) if isinstance(found, Page) else found
     if Path(page).is_dir():
         raise SettingsError(f"{page} is a folder. Name one of its files.")
@@ -73,7 +73,7 @@ def _read(page: str, settings: Settings) -> Outcome:
 
     from toolrouter.ingest.folder import read_file, read_folder
 
-    file = Path(settle(page)).resolve()
+    file = Path(normalize_source(page)).resolve()
     # With no source that holds the file, the current folder is the likeliest one to be.
     for source, options in [*choose(settings, read_stored(settings.data)).items(), (".", {})]:
         if (folder := Path(source).resolve()) in file.parents:

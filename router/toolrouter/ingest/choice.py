@@ -1,4 +1,4 @@
-"""Which sources an index is to have: those that it holds, against those that are named now.
+"""Choosing an index's sources and their options, from those stored and those named now.
 
 Nothing here writes to an index, so a refusal leaves it as it was.
 """
@@ -22,7 +22,7 @@ from toolrouter.config import Settings
 from toolrouter.config.data_folder import absolute, keep_out_of, lies_in
 from toolrouter.errors import SettingsError
 from toolrouter.events import Json
-from toolrouter.ingest.sources import is_same, settle
+from toolrouter.ingest.sources import is_same, normalize_source
 from toolrouter.patterns import as_site_path
 from toolrouter.store import finish_restoring
 from toolrouter.visibility import DEMO
@@ -32,7 +32,7 @@ _FILTERS = ("include", "exclude")  # To forget one would publish pages.
 OPTIONS = {*_FILTERS, "public_url", "url_style", "max_pages", "max_page_mb", "crawl_delay"}
 OPTIONS |= {"render", "login_headers", "public_sources"}
 _ADDED = "added"  # Marks a source of `index --add`, which stays without being named again.
-_ASIDE_SECONDS = 7 * 86_400
+_TRIAL_INDEX_SECONDS = 7 * 86_400
 log = logging.getLogger(__name__)
 
 
@@ -81,25 +81,25 @@ def choose(
     if settings.demo and not settings.sources:
         return {DEMO: {}}
     own = stored.own
-    named = [settle(source, own) for source in settings.sources]
+    named = [normalize_source(source, own) for source in settings.sources]
     if not settings.run.whole_list:
         _refuse_spilled_patterns(settings.exclude, named, own)
-    afresh = bool(named) and settings.run.whole_list
+    resets_options = bool(named) and settings.run.whole_list
     others = {name: own[name] for name in own if not any(is_same(name, new) for new in named)}
-    staying = {name: own[name] for name in others if add or (_ADDED in own[name] and not afresh)}
-    # A site that has moved must not publish what it kept back at its old place.
-    replaced = [own[name] for name in others.keys() - staying]
-    new: Json = {_ADDED: True} if add else {}
-    for key in _FILTERS:
-        new[key] = [pattern for options in replaced for pattern in options.get(key, ())]
-    if not all("include" in options for options in replaced):
-        new["include"] = []
+    staying = {
+        name: own[name] for name in others if add or (_ADDED in own[name] and not resets_options)
+    }
+    new = _inherited_filters([own[name] for name in others.keys() - staying])
+    if add:
+        new[_ADDED] = True
     stated = settings.model_dump(include=OPTIONS & settings.model_fields_set)
 
     chosen: Choice = {}
     for source in named or own:
         before = next((own[name] for name in own if is_same(name, source)), new)
-        options = {key: before[key] for key in before if key in _FILTERS or not afresh} | stated
+        options = {
+            key: before[key] for key in before if key in _FILTERS or not resets_options
+        } | stated
         options["exclude"] = [*before.get("exclude", ()), *settings.exclude]
         for key in _FILTERS:
             patterns = {as_site_path(pattern, source) for pattern in options.pop(key, ())}
@@ -107,6 +107,12 @@ def choose(
                 options[key] = sorted(patterns)
         chosen[source] = options
     return staying | chosen
+
+
+def _inherited_filters(replaced: list[Json]) -> Json:
+    """A site that has moved must not publish what it kept back at its old place."""
+    keys = _FILTERS if all("include" in options for options in replaced) else ("exclude",)
+    return {key: [pattern for old in replaced for pattern in old.get(key, ())] for key in keys}
 
 
 def _refuse_spilled_patterns(exclude: list[str], named: list[str], stored: Choice) -> None:
@@ -140,17 +146,17 @@ def has_tools(settings: Settings) -> bool:
 
 
 def offer_demo(settings: Settings) -> None:
-    """A command that is given no sign of a real site shows the demo."""
-    is_bare = not (
+    """Turn the demo on if nothing in the settings or the index points to a real site."""
+    has_no_site = not (
         settings.sources or settings.origins or settings.is_personal or has_tools(settings)
     )
-    if is_bare and "demo" not in settings.model_fields_set:
+    if has_no_site and "demo" not in settings.model_fields_set:
         stored = read_stored(settings.data)
         settings.demo = not (stored.own or stored.with_pages - {DEMO})
 
 
 def prepare_to_serve(settings: Settings) -> None:
-    """Refuse to change what another process is serving, and give the data its place."""
+    """Refuse to change what another process is serving, and choose the data folder."""
     stored = read_stored(settings.data)
     chosen = choose(settings, stored)
     if differs(chosen, stored) and settings.refresh_minutes and is_served(settings.data):
@@ -163,7 +169,7 @@ def prepare_to_serve(settings: Settings) -> None:
 
 
 def prepare_to_look(settings: Settings) -> None:
-    """For a command that only asks. Other sources than the stored get an index aside."""
+    """Prepare a command that only reads. Sources other than the stored get a trial index."""
     offer_demo(settings)
     stored = read_stored(settings.data)
     chosen = choose(settings, stored)
@@ -179,7 +185,7 @@ def prepare_to_look(settings: Settings) -> None:
     settings.run.aside, settings.run.chosen = settings.data / "aside" / name, chosen
     settings.refresh_minutes = settings.refresh_minutes or 60
     for file in settings.data.glob("aside/*/toolrouter.db"):
-        if file.stat().st_mtime < time.time() - _ASIDE_SECONDS and not is_served(file.parent):
+        if file.stat().st_mtime < time.time() - _TRIAL_INDEX_SECONDS and not is_served(file.parent):
             shutil.rmtree(file.parent, ignore_errors=True)
 
 
@@ -192,25 +198,27 @@ def place_data(settings: Settings, sources: Iterable[str]) -> None:
 
 
 def refuse_to_drop(settings: Settings, stored: Stored, chosen: Choice, command: str) -> None:
-    """Arguments that leave out a stored source were more likely meant to add or update."""
-    held = stored.own.keys() if is_served(settings.data) else stored.own.keys() & stored.with_pages
-    dropped = sorted(name for name in held if not any(is_same(name, kept) for kept in chosen))
+    """Refuse arguments that leave out a stored source: they were likely meant to add one."""
+    indexed = (
+        stored.own.keys() if is_served(settings.data) else stored.own.keys() & stored.with_pages
+    )
+    dropped = sorted(name for name in indexed if not any(is_same(name, kept) for kept in chosen))
     if not dropped or (settings.sources and settings.run.whole_list):
         return
     typed = shlex.join(settings.sources) or "--demo on"
     new = [source for source in chosen if source not in stored.own]
-    ways = {
+    commands = {
         "to go on with what it holds": command,
         "to add to it": f"index {typed} --add",
         "to replace it": f"{command} {typed} --replace",
         "to keep the two apart": f"{command} {typed} --data OTHER_FOLDER",
     }
-    if all(any(source.startswith(name.rstrip("/") + "/") for name in held) for source in new):
-        del ways["to add to it"]  # It is there already, and a refresh updates it.
+    if all(any(source.startswith(name.rstrip("/") + "/") for name in indexed) for source in new):
+        del commands["to add to it"]  # It is there already, and a refresh updates it.
     if not settings.sources:
-        ways.pop("to add to it", None)
-        del ways["to replace it"]
-    lines = [f"  {purpose}: toolrouter {line}" for purpose, line in ways.items()]
+        commands.pop("to add to it", None)
+        del commands["to replace it"]
+    lines = [f"  {purpose}: toolrouter {line}" for purpose, line in commands.items()]
     raise SettingsError(
         f"The index in {settings.data} holds {', '.join(dropped)}, which this would remove. "
         "Nothing was changed. Run one of these:\n" + "\n".join(lines)

@@ -13,11 +13,11 @@ from pydantic import ValidationError
 
 from toolrouter.errors import Refusal, ToolrouterError
 from toolrouter.events import Json
-from toolrouter.ingest.addresses import Scope, split
+from toolrouter.ingest.crawl.urls import Scope, split_origin
 from toolrouter.ingest.entries import Entry, describe_error
 from toolrouter.ingest.library import Library
 from toolrouter.ingest.outcomes import EDITION, Failed, Gone, Outcome, Skipped
-from toolrouter.ingest.sources import outcomes
+from toolrouter.ingest.sources import read_outcomes
 from toolrouter.knowledge import Page
 from toolrouter.knowledge.pages import page_id
 from toolrouter.locations import is_address, locate
@@ -47,7 +47,7 @@ class Editor:
             raise Refusal(502, "unreadable", f"{entry.url} {outcome.reason}. Try again later.")
         if isinstance(outcome, Skipped | Gone | Failed):
             for indexed in at_address:
-                self._take_out(indexed, stays_out=entry.has_text)
+                self._remove_page(indexed, stays_out=entry.has_text)
             return {"url": entry.url, "indexed": False, "reason": outcome.reason}
         assert isinstance(outcome, Page)
 
@@ -55,7 +55,7 @@ class Editor:
         self._knowledge.update(source, [outcome])
         for indexed in at_address:
             if indexed.source == PUT and (source, outcome.page) != (PUT, indexed.page):
-                self._take_out(indexed, stays_out=False)
+                self._remove_page(indexed, stays_out=False)
         if not entry.has_text:
             self._library.edits.keep_reading(source, outcome.page)
         stored = self._knowledge.page(page_id(source, outcome.page))
@@ -66,7 +66,7 @@ class Editor:
         """Whether there was such a page."""
         at_address = self._indexed_at(_parse({"url": url}).url)
         for indexed in at_address:
-            self._take_out(indexed, stays_out=True)
+            self._remove_page(indexed, stays_out=True)
         return bool(at_address)
 
     def _indexed_at(self, url: str) -> list[_Indexed]:
@@ -75,15 +75,16 @@ class Editor:
         sql = "SELECT source, page, url FROM pages WHERE source != ? ORDER BY id"
         rows = self._library.store.db.execute(sql, [DEMO]).fetchall()
         found = [_Indexed(*row) for row in rows if locate(row[2]).may_be(wanted)]
-        found = [indexed for indexed in found if locate(indexed.url).path == wanted.path] or found
-        found = [indexed for indexed in found if locate(indexed.url) == wanted] or found
-        found = [indexed for indexed in found if indexed.url == url] or found
+        same_path = [indexed for indexed in found if locate(indexed.url).path == wanted.path]
+        same_host = [indexed for indexed in same_path if locate(indexed.url) == wanted]
+        same_url = [indexed for indexed in same_host if indexed.url == url]
+        found = same_url or same_host or same_path or found
         if len({locate(indexed.url).host for indexed in found}) > 1:
             urls = " and ".join(indexed.url for indexed in found)
             raise Refusal(400, "malformed", f"{url} could be {urls}. Give the whole address.")
         return found
 
-    def _take_out(self, indexed: _Indexed, stays_out: bool) -> None:
+    def _remove_page(self, indexed: _Indexed, stays_out: bool) -> None:
         if stays_out and indexed.source != PUT:
             stamp = self._knowledge.stamps(indexed.source).get(indexed.page, {})
             content, edition = stamp.get("content"), stamp.get("edition", EDITION)
@@ -92,11 +93,8 @@ class Editor:
 
     def _read_text(self, entry: Entry, old: _Indexed | None) -> Outcome:
         rules = self._knowledge.visibility.rules(old.source if old else PUT)
-        if (
-            reason := rules.refusal(old.page, old.url)
-            if old
-            else rules.refusal(entry.url, entry.url)
-        ):
+        name, url = (old.page, old.url) if old else (entry.url, entry.url)
+        if reason := rules.refusal(name, url):
             return Skipped(entry.url, reason)
         outcome = entry.read(self._library.settings_of(PUT), {})
         if isinstance(outcome, Failed):
@@ -128,21 +126,21 @@ class Editor:
         raise Refusal(400, "no_source", sentence)
 
     def _fetch(self, source: str, url: str, page: str) -> Outcome | None:
-        from toolrouter.ingest.crawl import read_listed
+        from toolrouter.ingest.crawl.crawler import read_page
 
         # The crawl's scope follows from redirects, so its pages' stamps carry it.
         stamps = self._knowledge.stamps(source)
         start = next((name for name in stamps if "scope" in stamps[name]), source)
         folder = stamps.get(start, {}).get("scope", urlsplit(source).path.rpartition("/")[0] + "/")
-        origin = split(start)[0]
+        origin = split_origin(start)[0]
         address = page or Scope(origin, folder).admit(url if is_address(url) else origin + url)
-        return read_listed(address, self._library.settings_of(source)) if address else None
+        return read_page(address, self._library.settings_of(source)) if address else None
 
     def _find_file(self, source: str, url: str, page: str) -> Outcome | None:
         """Walk the whole folder, since only a walk knows which of its files are published."""
         known = self._knowledge.stamps(source)
         known.pop(page, None)
-        for outcome in outcomes(source, self._library.settings_of(source), known, Event()):
+        for outcome in read_outcomes(source, self._library.settings_of(source), known, Event()):
             is_new = isinstance(outcome, Page) and locate(outcome.url).may_be(locate(url))
             if outcome.page == page or (is_new and source != DEMO):
                 return outcome

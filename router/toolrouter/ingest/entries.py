@@ -13,9 +13,9 @@ from toolrouter.config import Settings
 from toolrouter.decoding import decode
 from toolrouter.errors import ToolrouterError
 from toolrouter.events import Json
-from toolrouter.ingest.addresses import resolve, split
-from toolrouter.ingest.dates import iso_date
-from toolrouter.ingest.formats import UTF8, read_document
+from toolrouter.ingest.crawl.urls import resolve, split_origin
+from toolrouter.ingest.formats.dates import iso_date
+from toolrouter.ingest.formats.reader import UTF8, read_document
 from toolrouter.ingest.outcomes import (
     EDITION,
     NO_FILE,
@@ -27,10 +27,11 @@ from toolrouter.ingest.outcomes import (
     Vanished,
     fingerprint,
 )
+from toolrouter.locations import is_address
 from toolrouter.visibility import Rules
 
 _CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f]")
-_LONGEST_URL = 2000
+_MAX_URL_LENGTH = 2000
 _EARLIEST_ZONE = timedelta(hours=14)
 
 
@@ -46,25 +47,24 @@ class Entry(BaseModel):
 
     @field_validator("url")
     @classmethod
-    def _is_a_link(cls, url: str) -> str:
+    def _check_url(cls, url: str) -> str:
         url = url.strip()
         is_path = url.startswith("/") and url[1:2] not in ("/", "\\")
-        is_whole = url.lower().startswith(("http://", "https://"))
-        address = resolve("http://site.invalid/", url) if is_path or is_whole else None
-        if not address or len(url) > _LONGEST_URL or not url.isprintable():
+        address = resolve("http://site.invalid/", url) if is_path or is_address(url) else None
+        if not address or len(url) > _MAX_URL_LENGTH or not url.isprintable():
             raise ValueError("give an address such as https://example.com/a, or a path such as /a")
         if url.partition("#")[2]:  # Dropping it would let /faq#b replace /faq#a unnoticed.
             raise ValueError("what follows # is part of a page; give the whole page, without it")
-        return split(address)[1] if is_path else address
+        return split_origin(address)[1] if is_path else address
 
     @field_validator("title")
     @classmethod
-    def _is_one_line(cls, title: str | None) -> str:
+    def _clean_title(cls, title: str | None) -> str:
         return " ".join(_CONTROL.sub(" ", title or "").split())
 
     @field_validator("date", mode="before")
     @classmethod
-    def _is_a_day(cls, date: object) -> str:
+    def _check_date(cls, date: object) -> str:
         if date and not iso_date(date):
             raise ValueError("write it with the year first, such as 2026-03-05")
         return iso_date(date)
@@ -85,8 +85,8 @@ class Entry(BaseModel):
         if stamp.get("hash") == digest:
             return Unchanged(self.url, stamp)
         try:
-            kind, name = "html" if self.html else "markdown", unquote(self.url)
-            document = read_document(data, kind, name, UTF8)
+            kind = "html" if self.html else "markdown"
+            document = read_document(data, kind, unquote(self.url), UTF8)
         except Unreadable as exc:
             return Failed(self.url, str(exc))
         if document.unlisted:
@@ -94,7 +94,7 @@ class Entry(BaseModel):
         if not document.sections:
             return Failed(self.url, "has no text in `markdown` or `html`", temporary=False)
         document.title, document.date = self.title or document.title, self.date or document.date
-        return document.page(self.url, self.url, {"hash": digest})
+        return document.to_page(self.url, self.url, {"hash": digest})
 
 
 def describe_error(exc: ValidationError) -> str:

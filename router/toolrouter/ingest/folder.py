@@ -12,19 +12,21 @@ from urllib.parse import unquote
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.events import Json
-from toolrouter.ingest import formats
-from toolrouter.ingest.dates import iso_date
-from toolrouter.ingest.dialects import FENCE
-from toolrouter.ingest.formats import KINDS, MARKUP, UTF8, kind_of
-from toolrouter.ingest.front_matter import Matter
-from toolrouter.ingest.generators import find_site
-from toolrouter.ingest.includes import Includes
-from toolrouter.ingest.links import link
+from toolrouter.ingest.formats import reader
+from toolrouter.ingest.formats.dates import iso_date
+from toolrouter.ingest.formats.dialects import FENCE
+from toolrouter.ingest.formats.front_matter import Matter, why_withheld
+from toolrouter.ingest.formats.privacy import lists_people
+from toolrouter.ingest.formats.reader import KINDS, MARKUP, UTF8, kind_of
+from toolrouter.ingest.generators.includes import Includes
+from toolrouter.ingest.generators.links import published_url
+from toolrouter.ingest.generators.site import Site, read_utf8
 from toolrouter.ingest.outcomes import (
     EDITION,
     FORBIDDEN,
     NO_FILE,
     OUT_OF_MEMORY,
+    USER_AGENT,
     Failed,
     Outcome,
     Skipped,
@@ -33,11 +35,7 @@ from toolrouter.ingest.outcomes import (
     Vanished,
     fingerprint,
 )
-from toolrouter.ingest.people import text_lists_people
-from toolrouter.ingest.published import NAME_IT, FolderRules, withheld
-from toolrouter.ingest.site import AGENT, Site, read_rules
-from toolrouter.ingest.templates import shown_text
-from toolrouter.ingest.walk import File, Walk, name_below
+from toolrouter.ingest.walk import HOW_TO_INCLUDE, File, FolderRules, Walk, find_site, name_below
 from toolrouter.locations import locate
 from toolrouter.visibility import EXCLUDED, Rules
 
@@ -53,20 +51,22 @@ _NO_LINKS = re.compile(rf"(?m)<!--(?s:.*?)(?:-->|\Z)|{FENCE}")  # Comments and c
 def read_folder(source: Path, settings: Settings, known: Mapping[str, Json]) -> Iterator[Outcome]:
     if source.is_file():
         site = Site(source.parent)
-        reader = _Reader(source.parent, site, settings, known, is_named=True)
-        yield reader.read(File(source, name_below(source.parent, source), site))
+        file_reader = _FolderReader(source.parent, site, settings, known, is_named=True)
+        yield file_reader.read(File(source, name_below(source.parent, source), site))
     elif kind_of(source.name) and not source.exists():
         yield from map(Vanished, known)
         raise ToolrouterError(NO_FILE)
     else:
-        yield from _Reader(source, find_site(source), settings, known).outcomes(lambda path: True)
+        yield from _FolderReader(source, find_site(source), settings, known).outcomes(
+            lambda path: True
+        )
 
 
 def read_file(file: Path, source: Path, settings: Settings) -> Outcome:
     """One file of a folder, as a refresh would read it."""
 
     def read_among(is_wanted: Callable[[Path], bool]) -> Outcome:
-        for outcome in _Reader(source, find_site(source), settings, {}).outcomes(is_wanted):
+        for outcome in _FolderReader(source, find_site(source), settings, {}).outcomes(is_wanted):
             if file.is_relative_to(source / outcome.page):
                 return outcome
         return Skipped(file.name, "is hidden, or of a kind that is not read")
@@ -77,7 +77,7 @@ def read_file(file: Path, source: Path, settings: Settings) -> Outcome:
     return outcome
 
 
-class _Reader:
+class _FolderReader:
     def __init__(
         self,
         source: Path,
@@ -89,11 +89,11 @@ class _Reader:
         self._source, self._site, self._settings, self._known = source, site, settings, known
         self._is_named, self._rules = is_named, Rules.of(settings)
         self._top = site.root if site.is_built else source
-        self._gate = FolderRules(site) if is_named else FolderRules.at(self._top, site)
+        self._folder_rules = FolderRules(site) if is_named else FolderRules.at(self._top, site)
         self._attachments: dict[Path, File] = {}  # Files that are no pages, until they are read.
         self._linked: set[Path] = set()
         self._names: dict[Path, str] = {}  # Of the files that are published, by their real path.
-        self._read_sheet = cache(read_rules)
+        self._read_sheet = cache(read_utf8)
 
     def outcomes(self, is_wanted: Callable[[Path], bool]) -> Iterator[Outcome]:
         unseen = set(self._known)
@@ -108,7 +108,7 @@ class _Reader:
             )
         try:  # Listed whole before any is read, since a broken rule anywhere stops the source.
             walk = Walk(self._source, self._rules, is_wanted)
-            entries = list(walk.entries(self._top, self._gate))
+            entries = list(walk.entries(self._top, self._folder_rules))
         except OSError as exc:
             raise ToolrouterError(f"Cannot open the folder: {exc.strerror}.") from exc
         for outcome in self._read_all(entries):
@@ -137,7 +137,7 @@ class _Reader:
             yield from (self.read(self._attachments.pop(path)) for path in linked)
         for file in self._attachments.values():
             if file.needs_link and kind_of(file.name):
-                yield Skipped(file.name, f"is linked from no page; {NAME_IT}")
+                yield Skipped(file.name, f"is linked from no page; {HOW_TO_INCLUDE}")
             else:
                 yield self.read(file)
 
@@ -149,8 +149,10 @@ class _Reader:
         if target != path:
             if not target.is_relative_to(self._source):
                 return Failed(name, "is a link that leads out of the folder", temporary=False)
-            if self._conceals(target) or self._rules.excludes(name_below(self._source, target)):
-                return Skipped(name, f"is a link to what is hidden, ignored or excluded; {NAME_IT}")
+            if self._is_concealed(target) or self._rules.excludes(name_below(self._source, target)):
+                return Skipped(
+                    name, f"is a link to what is hidden, ignored or excluded; {HOW_TO_INCLUDE}"
+                )
             if target in self._names:
                 return Skipped(name, f"is the same file as {self._names[target]}")
         try:
@@ -175,58 +177,70 @@ class _Reader:
         path, name, site = file.path, file.name, file.site
         data = path.read_bytes()
         content_type = UTF8 if site.generator and kind in MARKUP else ""
-        own: Matter = {}
+        own_matter: Matter = {}
         body = ""
         if kind in MARKUP:
-            own, body = formats.split_markup(formats.to_text(data, content_type, kind), kind)
-        matter = site.inherited(path) | own
-        dated = {"date": iso_date(path.name)} if "_posts" in path.parts else {}
-        if reason := withheld(dated | matter, site.waived_for(path)):
+            own_matter, body = reader.split_markup(reader.to_text(data, content_type, kind), kind)
+        matter = site.inherited(path) | own_matter
+        post_date = {"date": iso_date(path.name)} if "_posts" in path.parts else {}
+        if reason := why_withheld(post_date | matter, site.waived_for(path)):
             return Skipped(name, reason)
         if kind == "html" and body.lstrip().startswith("{% extends"):
             return Skipped(name, "is a theme's template")
-        includes = Includes(self._conceals, site.includes, content_type)
-        if body and (kind != "html" or own or site.generator):
-            body = _run_templates(includes.resolve(body, (path,)), matter, kind, site)
-        url = link(path, self._source, site, matter, self._settings)
-        if self._rules.excludes(name, url):
-            return Skipped(name, EXCLUDED, url=url)
-        robots = () if self._is_named else (self._site.robots, site.robots)
-        if not all(rules.can_fetch(url, AGENT) for rules in robots):
-            return Skipped(name, f"{FORBIDDEN}; {NAME_IT}", url=url)
+        url = published_url(path, self._source, site, matter, self._settings)
+        if reason := self._url_refusal(file, url):
+            return Skipped(name, reason, url=url)
+        includes = Includes(self._is_concealed, site.includes, content_type)
+        if body and (kind != "html" or own_matter or site.generator):
+            body = includes.resolve(body, (path,))
+            body = body if kind == "rst" else site.render(body, matter)
 
-        title = site.title_of(path) or formats.name_of(name)
-        is_vouched_for = self._is_named or kind in MARKUP or path in self._linked
-        circumstances = EDITION, url, matter, title, includes.warnings, is_vouched_for
-        stamp: Json = {"hash": fingerprint(body.encode() or data, *circumstances), "styles": {}}
-        old = self._known.get(name, {})
-        for href in old.get("styles", ()):
-            self._load_style(file, stamp, href)
-        if all(old.get(key) == value for key, value in stamp.items()):
-            self._note_links(file, body)
-            return Unchanged(name, old, url)
+        title = site.title_of(path) or reader.title_from_name(name)
+        is_meant = self._is_named or kind in MARKUP or path in self._linked
+        context = EDITION, url, matter, title, includes.warnings, is_meant
+        stamp: Json = {"hash": fingerprint(body.encode() or data, *context), "styles": {}}
+        if self._is_unchanged(file, stamp):
+            self._record_links(file, body)
+            return Unchanged(name, self._known[name], url)
 
         if kind in MARKUP:
             load_style = partial(self._load_style, file, stamp)
-            document = formats.read_markup(matter, body, kind, site.generator, load_style)
+            document = reader.read_markup(matter, body, kind, site.generator, load_style)
+            document.warnings = (
+                reader.encoding_warnings(data, kind, content_type) + includes.warnings
+            )
         else:
-            document = formats.read_document(data, kind, name)
+            document = reader.read_document(data, kind, name)
         document.name, document.date = title, document.date or iso_date(path.name)
         if document.unlisted or document.redirect:
             return Skipped(name, document.unlisted or "is a redirect", url=url)
-        text = "" if is_vouched_for else "\n".join(section.text for section in document.sections)
-        if not is_vouched_for and (document.lists_people or text_lists_people(text)):
-            return Skipped(name, f"seems to list people, and is linked from no page; {NAME_IT}")
-        self._note_links(file, body)
+        if not is_meant and lists_people(document):
+            return Skipped(
+                name, f"seems to list people, and is linked from no page; {HOW_TO_INCLUDE}"
+            )
+        self._record_links(file, body)
         if not document.sections:
             causes = [text.replace("It ", "it ", 1).rstrip(".") for text in includes.warnings[:1]]
             return Failed(name, "; ".join([document.why_empty, *causes]), temporary=False)
-        warnings = formats.encoding_warnings(data, kind, content_type) + includes.warnings
-        warnings += document.warnings
-        return document.page(name, url, stamp | {"warnings": warnings[:10]})
+        return document.to_page(name, url, stamp)
 
-    def _conceals(self, path: Path) -> bool:
-        return self._gate.conceals(self._top, path)
+    def _url_refusal(self, file: File, url: str) -> str:
+        if self._rules.excludes(file.name, url):
+            return EXCLUDED
+        sites = () if self._is_named else (self._site, file.site)
+        if not all(site.robots.can_fetch(url, USER_AGENT) for site in sites):
+            return f"{FORBIDDEN}; {HOW_TO_INCLUDE}"
+        return ""
+
+    def _is_unchanged(self, file: File, stamp: Json) -> bool:
+        """Whether the file, and the style sheets that it linked to last time, are as they were."""
+        old = self._known.get(file.name, {})
+        for href in old.get("styles", ()):
+            self._load_style(file, stamp, href)
+        return all(old.get(key) == value for key, value in stamp.items())
+
+    def _is_concealed(self, path: Path) -> bool:
+        return self._folder_rules.is_concealed(self._top, path)
 
     def _load_style(self, file: File, stamp: Json, href: str) -> str:
         """A sheet may hide text, so its fingerprint goes into the page's stamp."""
@@ -235,7 +249,7 @@ class _Reader:
         stamp["styles"][href] = fingerprint(sheet.encode())
         return sheet
 
-    def _note_links(self, file: File, body: str) -> None:
+    def _record_links(self, file: File, body: str) -> None:
         for href in set(_LINK.findall(_NO_LINKS.sub("", body))) if self._attachments else ():
             if kind_of(href) != "html" and (target := self._target(file, unescape(href).strip())):
                 self._linked.add(target)
@@ -257,10 +271,3 @@ class _Reader:
             endings = [parts[start:] for start in range(len(parts))]
         paths = (os.path.normpath(os.path.join(base, *end)) for end in endings for base in bases)
         return next(map(Path, filter(os.path.isfile, paths)), None)
-
-
-def _run_templates(body: str, matter: Matter, kind: str, site: Site) -> str:
-    if kind == "rst":
-        return body
-    variables = site.variables | {f"page.{key}": value for key, value in matter.items()}
-    return shown_text(body, variables, within_code=site.generator == "Jekyll")

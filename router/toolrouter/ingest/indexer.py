@@ -8,15 +8,15 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
+from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest.choice import serving_lock
 from toolrouter.ingest.library import Library
 from toolrouter.ingest.reports import Report
 from toolrouter.ingest.threads import detach
-from toolrouter.service import Service
 from toolrouter.visibility import DEMO
 
 if TYPE_CHECKING:
@@ -24,30 +24,38 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
-_GLANCE = 2  # Seconds between looks at what other processes have done.
-_RETRY = 300  # Most seconds until a failed refresh is tried again.
-_NAMED = 10  # Failed pages in the log.
+_POLL_SECONDS = 2  # Between checks of what other processes have done.
+_RETRY_SECONDS = 300  # At most, until a failed refresh is tried again.
+_MAX_LOGGED = 10  # Failed pages in the log.
+
+
+class Status(Protocol):
+    """Where the indexer reports its state."""
+
+    demo: bool
+    indexing: bool
+    searchable: asyncio.Event
+    troubles: set[str]
 
 
 class Indexer:
-    def __init__(self, service: Service) -> None:
-        self._service, self._knowledge = service, service.knowledge
-        self._library = Library(service.settings, service.index_store, service.knowledge)
+    def __init__(self, settings: Settings, library: Library, status: Status) -> None:
+        self._status, self._library, self._knowledge = status, library, library.knowledge
         self._serving = serving_lock(self._library.folder)
-        self._interval = service.settings.refresh_minutes * 60
+        self._interval = settings.refresh_minutes * 60
         self._asked, self._changed = asyncio.Event(), asyncio.Event()
         self._failed_at = 0.0
         self._places: set[str] = set()
-        service.demo = DEMO in self._library.chosen
-        self.running = bool(self._interval) or service.demo
+        status.demo = DEMO in self._library.chosen
+        self.running = bool(self._interval) or status.demo
         # Whether the first refresh passes over a site that was read lately.
-        self.trusts_recent = not service.settings.sources
-        service.indexing = True
+        self.trusts_recent = not settings.sources
+        status.indexing = True
 
     def refresh_now(self) -> None:
         """Start a refresh and return at once. Call it on the event loop."""
         self._asked.set()
-        self.running = self._service.indexing = True
+        self.running = self._status.indexing = True
 
     def reports(self) -> list[Report]:
         """The last report of each source, whichever process made it. Blocks."""
@@ -56,7 +64,7 @@ class Indexer:
     async def put(self, fields: Json) -> Json:
         """Add, replace or re-read one page. Raises `Refusal`."""
         outcome = await asyncio.to_thread(lambda: self._editor().put(fields))
-        self._service.searchable.set()
+        self._status.searchable.set()
         self._changed.set()
         return outcome
 
@@ -79,12 +87,12 @@ class Indexer:
 
         def stored() -> None:
             if not self._library.stop.is_set():
-                loop.call_soon_threadsafe(self._service.searchable.set)
+                loop.call_soon_threadsafe(self._status.searchable.set)
 
         self._library.on_stored = stored
         try:
             if set(await asyncio.to_thread(self._knowledge.sources)) - {DEMO}:
-                self._service.searchable.set()
+                self._status.searchable.set()
             await asyncio.gather(self._keep_words(), self._keep_vectors())
         finally:
             self._library.stop.set()
@@ -98,12 +106,12 @@ class Indexer:
             self._asked.clear()
             ok = await self._refresh(recent) if self.running else True
             recent = self._interval / 2
-            self._service.searchable.set()
+            self._status.searchable.set()
             self.running = self._asked.is_set()
             self._changed.set()
-            pause = self._interval if ok else min(self._interval, _RETRY)
+            pause = self._interval if ok else min(self._interval, _RETRY_SECONDS)
             await _wait(self._asked, pause or None)
-            self.running = self._service.indexing = True
+            self.running = self._status.indexing = True
 
     async def _refresh(self, recent: float) -> bool:
         try:
@@ -122,7 +130,7 @@ class Indexer:
     async def _keep_vectors(self) -> None:
         while True:
             self._changed.clear()
-            pause = _GLANCE
+            pause = _POLL_SECONDS
             try:
                 await self._load_encoders()
                 await self._catch_up()
@@ -130,9 +138,9 @@ class Indexer:
             except Exception as exc:
                 log.error("Cannot store vectors: %s. Search goes by words meanwhile.", exc)
                 self._set_trouble("vectors", True)
-                pause = _RETRY
+                pause = _RETRY_SECONDS
             if not self._changed.is_set():
-                self._service.indexing = self.running
+                self._status.indexing = self.running
             await _wait(self._changed, pause)
 
     async def _load_encoders(self) -> None:
@@ -140,7 +148,7 @@ class Indexer:
         if self.running and not await asyncio.to_thread(self._knowledge.count):
             return
         if await asyncio.to_thread(self._knowledge.lacks_encoders):
-            self._service.indexing = True
+            self._status.indexing = True
             # Not at low priority: threads that the models start would inherit it.
             await _in_background(self._knowledge.load)
 
@@ -150,11 +158,11 @@ class Indexer:
             self.refresh_now()
         if self.running:
             return  # Words come first.
-        pending, troubled = await asyncio.to_thread(self._glance)
+        pending, troubled = await asyncio.to_thread(self._poll)
         if not self.running:
             self._set_trouble("refresh", troubled)
         if pending:
-            self._service.indexing = True
+            self._status.indexing = True
             await _in_background(self._embed)
 
     def _claim(self) -> None:
@@ -169,12 +177,12 @@ class Indexer:
         before, self._places = self._places, {os.path.realpath(source) for source in present}
         return bool(self._places - before)
 
-    def _glance(self) -> tuple[int, bool]:
+    def _poll(self) -> tuple[int, bool]:
         self._claim()
         sources = self._library.sources()
         reports = [report for report in self._library.ledger.reports() if report.source in sources]
-        made_good = max((report.finished for report in reports), default=0) >= self._failed_at
-        return self._knowledge.pending(), not (made_good and all(report.ok for report in reports))
+        recovered = max((report.finished for report in reports), default=0) >= self._failed_at
+        return self._knowledge.pending(), not (recovered and all(report.ok for report in reports))
 
     def _embed(self) -> None:
         if sys.platform == "linux":  # Elsewhere this would slow the whole process.
@@ -184,7 +192,7 @@ class Indexer:
             pass
 
     def _set_trouble(self, name: str, troubled: bool) -> None:
-        (self._service.troubles.add if troubled else self._service.troubles.discard)(name)
+        (self._status.troubles.add if troubled else self._status.troubles.discard)(name)
 
 
 async def _wait(event: asyncio.Event, seconds: float | None) -> None:
@@ -202,11 +210,11 @@ def _log(report: Report) -> None:
         log.info("%s", report.summary())
     if report.left_out and report.added:
         log.info("%d left out. `toolrouter index` names them, and why.", len(report.left_out))
-    for page, reason in report.failed[:_NAMED]:
+    for page, reason in report.failed[:_MAX_LOGGED]:
         log.warning("Skipped: %r %s.", page, reason)
-    if len(report.failed) > _NAMED:
+    if len(report.failed) > _MAX_LOGGED:
         log.warning("`toolrouter index` names all %d pages that failed.", len(report.failed))
-    for name, warning in report.warnings[:_NAMED]:
+    for name, warning in report.warnings[:_MAX_LOGGED]:
         log.warning("%r: %s", name, warning)
     if report.problem:
         log.error("Could not refresh %s. %s", report.source, report.problem)

@@ -15,13 +15,11 @@ from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest.choice import OPTIONS, Stored, choose, differs, read_stored
-from toolrouter.ingest.edits import Edits
 from toolrouter.ingest.outcomes import Outcome
-from toolrouter.ingest.refresh import Refresh
+from toolrouter.ingest.refresh import Edits, Refresh, check_patterns
 from toolrouter.ingest.reports import Report, ReportBook
-from toolrouter.ingest.sources import is_same, outcomes
+from toolrouter.ingest.sources import is_same, read_outcomes
 from toolrouter.ingest.threads import Stopped
-from toolrouter.ingest.typos import check_patterns
 from toolrouter.knowledge import Knowledge
 from toolrouter.locations import is_address, locate
 from toolrouter.patterns import matches, paths_of
@@ -190,7 +188,7 @@ class Library:
             self._altered.discard(source)
             excluded = self._drop_excluded(source, rules)
             refresh = Refresh(report, self.knowledge)
-            found = outcomes(source, settings, refresh.known, self.stop)
+            found = read_outcomes(source, settings, refresh.known, self.stop)
             found = self.edits.apply(source, found, refresh.known, settings)
             found = check_patterns(found, rules, self._matched_patterns(), report)
             refresh.run(self._watch(source, found), self.on_stored)

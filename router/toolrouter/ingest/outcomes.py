@@ -1,4 +1,4 @@
-"""What reading one page can come to."""
+"""What reading a page gives: a document, and then an outcome for the refresh to act on."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -8,12 +8,16 @@ import orjson
 from toolrouter.events import Json
 from toolrouter.knowledge.pages import Page, Section
 
-# Part of every stamp. Raise it when extraction improves, and every page is read again.
+# The version of the extraction. It is part of each page's stamp, the record by which a refresh
+# tells whether the page changed, so raising it has every page read again.
 EDITION = 6
 LOGIN = "asks for a login"
 FORBIDDEN = "is forbidden by robots.txt"
+NEEDS_JAVASCRIPT = "is empty without JavaScript"
 NO_FILE = "The file no longer exists. Restore it, or remove it from the sources."
 OUT_OF_MEMORY = "does not fit in memory; split it"
+
+USER_AGENT = "toolrouter"  # The name by which robots.txt addresses us.
 
 
 @dataclass
@@ -22,7 +26,7 @@ class Document:
 
     title: str
     sections: list[Section]
-    name: str = ""  # Stands in for a missing title.
+    name: str = ""  # From the file's name. It stands in for a missing title.
     date: str = ""
     language: str = ""
     description: str = ""
@@ -32,23 +36,30 @@ class Document:
     redirect: str = ""
     base: str = ""
     links: list[str] = field(default_factory=list)
-    twin: str = ""  # The address of its Markdown.
-    scripted: bool = False
+    markdown_url: str = ""  # Of its Markdown version.
+    has_scripts: bool = False
     is_rendered: bool = False
     warnings: list[str] = field(default_factory=list)
     lists_people: bool = False  # Then it is more likely an export than meant for visitors.
 
-    def page(self, page: str, url: str, stamp: Json) -> Page:
+    def to_page(self, name: str, url: str, stamp: Json) -> Page:
         about = self.description[:500], self.facts
-        content = fingerprint(orjson.dumps([self.title, self.sections]))
-        facts = fingerprint(orjson.dumps([url, self.date, self.language, *about]))
-        stamp = stamp | {"content": content, "facts": facts}
+        stamp = stamp | {
+            "content": fingerprint(orjson.dumps([self.title, self.sections])),
+            "facts": fingerprint(orjson.dumps([url, self.date, self.language, *about])),
+            "warnings": self.warnings[:10],
+        }
         title = (self.title or self.name)[:300]
-        return Page(page, url, title, self.sections, self.date, self.language, stamp, *about)
+        return Page(name, url, title, self.sections, self.date, self.language, stamp, *about)
+
+    def without_anchors(self) -> "Document":
+        for section in self.sections:
+            section.anchor = ""
+        return self
 
     @property
     def why_empty(self) -> str:
-        return "is empty without JavaScript" if self.scripted else "has no text"
+        return NEEDS_JAVASCRIPT if self.has_scripts else "has no text"
 
 
 @dataclass
@@ -73,7 +84,7 @@ class Skipped:
 
     page: str
     reason: str
-    suspicious: bool = False  # A run of these is an outage.
+    suspicious: bool = False  # Many of these mean an outage.
     url: str = ""  # A file's link.
 
 
@@ -81,7 +92,7 @@ class Skipped:
 class Gone:
     page: str
     reason: str
-    suspicious: bool = False  # Not found, though the site still leads to it.
+    suspicious: bool = False  # The site still links to it, so many of these mean an outage.
 
 
 @dataclass
@@ -98,7 +109,7 @@ class Unreadable(Exception):
     """The message continues a sentence that starts with the page's name."""
 
 
-def fingerprint(data: bytes, *circumstances: object) -> str:
+def fingerprint(data: bytes, *context: object) -> str:
     digest = hashlib.sha256(data)
-    digest.update(repr(circumstances).encode())
+    digest.update(repr(context).encode())
     return digest.hexdigest()[:24]

@@ -13,7 +13,9 @@ class Report:
     source: str
     finished: float = 0.0  # Seconds since the epoch.
     problem: str = ""  # Why the refresh failed as a whole.
-    is_refused: bool = False  # Whether the problem lies in the settings or in a file of rules.
+    is_refused: bool = (
+        False  # Whether the problem lies in the settings or the site's configuration.
+    )
     added: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
@@ -30,25 +32,22 @@ class Report:
         return not self.problem
 
     def summary(self) -> str:
+        dead_links = f" Dead links: {len(self.dead_links)}." if self.dead_links else ""
         return (
             f"{self.source}: {len(self.added)} added, {len(self.changed)} changed, "
             f"{len(self.removed)} removed, {self.unchanged} unchanged, {len(self.failed)} failed."
-        ) + f" Dead links: {len(self.dead_links)}." * bool(self.dead_links)
+        ) + dead_links
 
 
 class ReportBook:
-    """A source with options is one that the owner chose, and is read again with those options."""
+    """The `refreshes` table: each source's options, its last report, and when a refresh began."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
 
     def reports(self) -> list[Report]:
         rows = self._store.db.execute("SELECT report FROM refreshes WHERE report != '' ORDER BY 1")
-        reports = [Report(**orjson.loads(report)) for (report,) in rows]
-        for report in reports:
-            for pairs in (report.failed, report.left_out, report.warnings):
-                pairs[:] = [(page, reason) for page, reason in pairs]
-        return reports
+        return [Report(**orjson.loads(report)) for (report,) in rows]
 
     def report_of(self, source: str) -> Report:
         """Its last report, or an empty one."""

@@ -2,21 +2,21 @@
 
 import re
 
-from toolrouter.ingest.dialects import CODE
+from toolrouter.ingest.formats.dialects import CODE
 from toolrouter.knowledge.pages import Page
 from toolrouter.language import count_tokens
 
-_LITTLE, _LONG = 15, 3000  # Tokens.
+_FEW_TOKENS, _MANY_TOKENS = 15, 3000
 _MARKUP = re.compile(r"\{\{|\{%|^:::|</\w+>", re.M)
 
 
 def warnings_about(page: Page) -> list[str]:
     text = "\n\n".join(section.text for section in page.sections)
     size = count_tokens(text)
+    lacks_headings = size > _MANY_TOKENS and len(page.sections) == 1
     checks = {
-        "It has almost no text.": size < _LITTLE,
-        "It is long and has no headings, so answers cannot link to their place.": size > _LONG
-        and len(page.sections) == 1,
+        "It has almost no text.": size < _FEW_TOKENS,
+        "It is long and has no headings, so answers cannot link to their place.": lacks_headings,
         "It shows markup that was not understood.": _MARKUP.search(re.sub(f"(?m){CODE}", "", text)),
         "Some characters could not be read. Save it as UTF-8.": "\ufffd" in text,
         "A table has icons whose meaning is unknown. Give each an `aria-label`.": "[icon]" in text,

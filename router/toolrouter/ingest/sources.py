@@ -19,12 +19,12 @@ from toolrouter.visibility import DEMO, Rules
 
 
 def is_same(source: str, other: str) -> bool:
-    """Whether two settled names lead to one place now."""
+    """Whether two normalised sources lead to one place now."""
     are_paths = os.path.isabs(source) and os.path.isabs(other)
     return source == other or (are_paths and os.path.realpath(source) == os.path.realpath(other))
 
 
-def settle(source: str, stored: Iterable[str] = ()) -> str:
+def normalize_source(source: str, stored: Iterable[str] = ()) -> str:
     """The name under which a source is stored, wherever the command runs.
 
     A `stored` one may be missing for now, as in the middle of a deploy.
@@ -43,9 +43,11 @@ def settle(source: str, stored: Iterable[str] = ()) -> str:
             )
         return parts._replace(path=parts.path or "/", fragment="").geturl()
     path = Path(source).expanduser()
-    whole = str(absolute(path))
-    if source and (known := next((name for name in stored if is_same(name, whole)), None)):
-        return known if whole == os.path.realpath(whole) else whole  # A link follows deploys.
+    absolute_path = str(absolute(path))
+    if source and (known := next((name for name in stored if is_same(name, absolute_path)), None)):
+        return (
+            known if absolute_path == os.path.realpath(absolute_path) else absolute_path
+        )  # A link follows deploys.
     if not source or not path.exists():
         looks_like_a_site = re.match(r"[\w-]+(\.[\w-]+)*\.(com|org|net|io|cn|dev)(/|$)", source)
         remedy = f"Did you mean https://{source}?" if looks_like_a_site else ""
@@ -54,23 +56,23 @@ def settle(source: str, stored: Iterable[str] = ()) -> str:
             + (remedy or "Give a folder, a file, or an address that starts with https://.")
         )
     if not path.is_dir():
-        from toolrouter.ingest.formats import KINDS, kind_of
+        from toolrouter.ingest.formats.reader import KINDS, kind_of
 
-        if not kind_of(path.name) and not _has_entries(source):
+        if not kind_of(path.name) and not _is_jsonl(source):
             kinds = ", ".join([*KINDS, ".jsonl"])
             raise SettingsError(f"Cannot read {source}. Save it as one of {kinds}.")
-    return whole
+    return absolute_path
 
 
-def outcomes(
+def read_outcomes(
     source: str, settings: Settings, known: Mapping[str, Json], stop: Event
 ) -> Iterator[Outcome]:
-    """What became of each page. Raises `ToolrouterError` when the whole source is out of reach."""
+    """The outcome of each page. Raises `ToolrouterError` when the whole source is out of reach."""
     if is_address(source):
-        from toolrouter.ingest.crawl import crawl
+        from toolrouter.ingest.crawl.crawler import crawl
 
         yield from crawl(source, settings, known, stop)
-    elif _has_entries(source):
+    elif _is_jsonl(source):
         from toolrouter.ingest.entries import read_entries
 
         yield from read_entries(Path(source), settings, known)
@@ -85,15 +87,9 @@ def outcomes(
         yield from read_folder(Path(os.path.realpath(source)), settings, known)
 
 
-def _has_entries(source: str) -> bool:
-    """Only a file that is named: one that lies in a folder may be a log or a private export."""
+def _is_jsonl(source: str) -> bool:
+    """Such a file is read only as a source: within a folder it may be a log or an export."""
     return source.lower().endswith((".jsonl", ".ndjson"))
-
-
-def read_source(source: str, settings: Settings) -> Iterator[Page]:
-    """Every readable page of a source. Nothing is stored."""
-    found = outcomes(settle(str(source)), settings, {}, Event())
-    return (with_audience(page, settings) for page in found if isinstance(page, Page))
 
 
 def with_audience(page: Page, settings: Settings) -> Page:

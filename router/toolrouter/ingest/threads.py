@@ -1,4 +1,4 @@
-"""Work that nobody has to wait for."""
+"""Threads that do not hold up the end of the process."""
 
 import threading
 from collections.abc import Callable
@@ -13,7 +13,7 @@ class Stopped(Exception):
 
 
 def detach(work: Callable[[], T]) -> Future[T]:
-    """Run it in a thread that, unlike an executor's, does not hold up the end of the process."""
+    """Run it in a daemon thread. An executor's threads would be waited for at exit."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 

@@ -1,0 +1,1 @@
+"""Reading a site over HTTP. `crawler.crawl` is the way in."""

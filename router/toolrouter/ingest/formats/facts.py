@@ -1,0 +1,233 @@
+"""Facts from a page's footer and JSON-LD: contact details, hours, and a product's price."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from html import unescape
+from typing import Any
+from urllib.parse import unquote
+
+import orjson
+from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborNode as Node
+
+from toolrouter.events import Json
+from toolrouter.ingest.formats.dom import attribute, one_line, parse_tree, remove, selector_outside
+from toolrouter.ingest.formats.outline import Heading, Label, read_blocks, with_labels
+from toolrouter.ingest.formats.visual import MONEY
+
+_FOOTER = "footer, [role=contentinfo], #footer, .footer, .site-footer, [data-elementor-type=footer]"
+_FOOTERS = selector_outside(_FOOTER, f"{_FOOTER}, article, blockquote, main")
+_CONTACT = 'a:is([href^="tel:" i], [href^="mailto:" i])'
+_SCHEMES = {"tel": "Phone", "mailto": "Email"}
+_NO_FACTS = "form, button, label, [class*=updated i], [class*=last-edit i]"
+_YEAR_OR_VERSION = re.compile(r"\b(?:19|20)\d\d\b|\bv?\d+\.\d(?:\.\d+)?\b")
+_MAX_BLOCK_LENGTH = 2000
+_PROPERTIES = {
+    "telephone": "Phone",
+    "faxNumber": "Fax",
+    "email": "Email",
+    "address": "Address",
+    "openingHours": "Opening hours",
+    "openingHoursSpecification": "Opening hours",
+}
+_ADDRESS = ("streetAddress", "addressLocality", "addressRegion", "postalCode", "addressCountry")
+# Where a site describes itself. An event's venue and a review's author are somebody else.
+_NESTED_KEYS = ("@graph", "publisher", "provider", "mainEntity", "contactPoint", "department")
+
+_SOLD_OUT = re.compile(r"(?i)sold out|out of stock|unavailable|已?售[罄完]|缺货|无货")
+_CHINESE = {"Price": "价格", "Availability": "库存", "in stock": "有货", "out of stock": "缺货"}
+_MAX_VARIANTS = 10
+
+
+def structured_data(tree: LexborHTMLParser) -> list[Json]:
+    """The objects of the page's JSON-LD."""
+    found: list[Json] = []
+    for script in tree.css('script[type="application/ld+json"]'):
+        with suppress(orjson.JSONDecodeError):
+            found += _objects(orjson.loads(script.text()))
+    return found
+
+
+def _objects(value: Any) -> Iterator[Json]:
+    for item in _dicts(value):
+        yield item
+        for key in _NESTED_KEYS:
+            yield from _objects(item.get(key))
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def read_facts(body: Node, objects: list[Json]) -> str:
+    """The business's contact details, address and hours, as Markdown."""
+    markup = [node.html for node in body.css(_FOOTERS)]
+    markup += [f"<p>{link.html}</p>" for link in body.css(f"header:not(article *) {_CONTACT}")]
+    blocks = [*_read_footer("".join(filter(None, markup))), *map(_describe_business, objects)]
+    return "\n\n".join(
+        dict.fromkeys(block for block in blocks if 0 < len(block) < _MAX_BLOCK_LENGTH)
+    )
+
+
+@lru_cache(maxsize=8)  # Every page of a site has the same.
+def _read_footer(markup: str) -> list[str]:
+    body = parse_tree(markup).body
+    if body is None:
+        return []
+    remove([*body.css(_NO_FACTS), *filter(_is_navigation, body.css("a[href]"))])
+    for link in body.css(_CONTACT):
+        _label_contact(link)
+    blocks = [
+        block for block in read_blocks(body) if isinstance(block, Heading) or _is_informative(block)
+    ]
+    texts = [
+        block if isinstance(block, str) else Label(block.text)
+        for block, following in zip(blocks, [*blocks[1:], None], strict=False)
+        if isinstance(block, str) or (block.text and isinstance(following, str))
+    ]
+    has_facts = _has_facts(" ".join(texts))
+    return [re.sub(r"(?: [|·•/])+$", "", text) for text in with_labels(texts)] if has_facts else []
+
+
+def _has_facts(text: str) -> bool:
+    """Whether it has a number or an email address. Otherwise it is a slogan or a credit."""
+    return bool(re.search(r"[\d@]", _YEAR_OR_VERSION.sub("", text)))
+
+
+def _is_informative(text: str) -> bool:
+    return _has_facts(text) if "©" in text else _has_words(text)
+
+
+def _has_words(text: str) -> bool:
+    return any(map(str.isalnum, text))
+
+
+def _is_navigation(link: Node) -> bool:
+    """A link stays where it is a contact, an address that opens a map, or part of a sentence."""
+    if attribute(link, "href").lower().startswith(("tel:", "mailto:")):
+        return False
+    if "map" in attribute(link, "href") and re.search(r"\d", link.text()):
+        return False
+    beside = (node.text() for node in (link.prev, link.next) if node and node.is_text_node)
+    return not any(map(_has_words, beside))
+
+
+def _label_contact(link: Node) -> None:
+    scheme, _, target = unquote(attribute(link, "href")).partition("?")[0].partition(":")
+    shown = one_line(link.text())
+    if not re.search(r"@|\d\d", shown):
+        link.replace_with(f"{shown or _SCHEMES.get(scheme.lower())}: {target} ")
+    elif not (link.prev and link.prev.text().rstrip().endswith((":", "："))):
+        link.insert_before(f" {_SCHEMES.get(scheme.lower())}: ")
+
+
+def _describe_business(item: Json) -> str:
+    lines = [
+        f"- {label}: {text}"
+        for key, label in _PROPERTIES.items()
+        if (text := "; ".join(filter(None, map(_as_text, _as_list(item.get(key))))))
+    ]
+    name = _as_text(item.get("name") or item.get("contactType"))
+    if lines and name:
+        lines.insert(0, f"- Name: {name}")
+    return "\n".join(lines)
+
+
+def _as_text(value: Any) -> str:
+    if not isinstance(value, dict):
+        return one_line(unescape(str(value or ""))).removeprefix("mailto:")
+    if "opens" in value:
+        days = ", ".join(
+            _as_text(day).rpartition("/")[2] for day in _as_list(value.get("dayOfWeek"))
+        )
+        dates = "–".join(
+            _as_text(value[key]) for key in ("validFrom", "validThrough") if key in value
+        )
+        opens, closes = (_as_text(value.get(key))[:5] for key in ("opens", "closes"))
+        return one_line(f"{days} {dates} {'closed' if opens == closes else f'{opens}–{closes}'}")
+    parts = [_as_text(value[key]) for key in _ADDRESS if value.get(key)]
+    return ", ".join(parts) or _as_text(value.get("name"))
+
+
+def product_offers(objects: list[Json]) -> list[Json]:
+    """The offers of the page's one product. A page with several products is a listing."""
+    products = [
+        item
+        for item in objects
+        if "Product" in str(item.get("@type")) and ("offers" in item or "hasVariant" in item)
+    ]
+    if len({_as_text(product.get("name")) for product in products}) != 1:
+        return []
+    return [
+        {"name": variant.get("name")} | offer
+        for variant in _dicts(products[0].get("hasVariant")) or products[:1]
+        for offer in _dicts(variant.get("offers"))
+    ]
+
+
+def _dicts(value: Any) -> list[Json]:
+    return [item for item in _as_list(value) if isinstance(item, dict)]
+
+
+def remove_false_badges(main: Node, offers: list[Json]) -> None:
+    """Remove "Sold out" from a product in stock. Themes send every badge, and hide some."""
+    if {_availability(offer) for offer in offers} != {"in stock"}:
+        return
+    if any("lowPrice" in offer for offer in offers):  # In stock if any one variant is.
+        return
+    candidates = main.css(":is(span, div, p, strong):not(td *, li *)")
+    badges = [node for node in candidates if _SOLD_OUT.fullmatch(node.text(deep=False).strip())]
+    remove(list(filter(_is_about_the_product, badges)))
+
+
+def _is_about_the_product(badge: Node) -> bool:
+    """Whether it stands by the title or the price, and not by a size or another product."""
+    box = badge
+    while box.parent and box.text(strip=True) == badge.text(strip=True):
+        box = box.parent
+    is_price_box = MONEY.search(box.text()) and not box.css_first("a[href], h2, h3, h4")
+    return bool(is_price_box or box.css_first("h1"))
+
+
+def describe_offers(offers: list[Json], language: str) -> str:
+    """A line for each variant where there are a few that differ, or else one line for all."""
+    translations = _CHINESE if language.lower().startswith("zh") else {}
+    variants = {_as_text(offer["name"]): _describe_price([offer], translations) for offer in offers}
+    if len(variants) == len(offers) <= _MAX_VARIANTS and len(set(variants.values())) > 1:
+        return "\n".join(f"- {name} ({facts})" for name, facts in variants.items() if facts)
+    return _describe_price(offers, translations)
+
+
+def _describe_price(offers: list[Json], translations: dict[str, str]) -> str:
+    prices = sorted({price for offer in offers for price in _prices(offer)})
+    states = {_availability(offer) for offer in offers}
+    facts = {}
+    if len({currency for _, currency in prices}) == 1:
+        ends = sorted({prices[0][0], prices[-1][0]})
+        facts["Price"] = f"{'–'.join(f'{amount:.2f}' for amount in ends)} {prices[0][1]}".strip()
+    if len(states) == 1:
+        facts["Availability"] = states.pop()
+    return "; ".join(
+        f"{translations.get(label, label)}: {translations.get(fact, fact)}"
+        for label, fact in facts.items()
+        if fact
+    )
+
+
+def _prices(offer: Json) -> Iterator[tuple[float, str]]:
+    # A specification with a `priceType` is a list price or a former one.
+    current = [part for part in _dicts(offer.get("priceSpecification")) if "priceType" not in part]
+    stated = (current[0] if current else {}) | offer
+    for key in ("price", "lowPrice", "highPrice"):
+        # Shops state 0 for what is priced on request, and 1.200 may be more than a thousand.
+        amount = _as_text(stated.get(key))
+        if re.fullmatch(r"[0-9]+(?:\.[0-9]{1,2}|\.[0-9]{4,})?", amount) and float(amount):
+            yield float(amount), _as_text(stated.get("priceCurrency"))
+
+
+def _availability(offer: Json) -> str:
+    """`https://schema.org/InStock` becomes "in stock"."""
+    name = _as_text(offer.get("availability")).rpartition("/")[2]
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
