@@ -9,7 +9,7 @@ from tests.support import ScriptedModel, ask, call, checked, make_service, tools
 from toolrouter import Visitor, reuse, tool
 from toolrouter.errors import ModelError
 from toolrouter.events import encode
-from toolrouter.knowledge import Page, Section
+from toolrouter.search import Page, Section
 from toolrouter.question import Question
 
 pytestmark = pytest.mark.anyio
@@ -102,7 +102,7 @@ async def test_what_the_owner_was_told_from_a_private_page_is_not_given_to_a_gue
     async with make_service(tmp_path, ScriptedModel(answer=text)) as service:
         await service.ready()
         page = Page("pay", "/pay", "Staff bonuses", [Section([], "", text)], private=True)
-        service.knowledge.update("put", [page])
+        service.search.update("put", [page])
         asked = [
             await ask(service, "When are staff bonuses paid?", owner=is_owner)
             for is_owner in (True, False)

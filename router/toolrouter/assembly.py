@@ -39,7 +39,7 @@ def assemble(
     parts, offered = PARTS.difference(without), service.registry.tools.values()
 
     if service.registry.own_search:  # Tools and pins are still matched by meaning.
-        service.jobs.append(partial(asyncio.to_thread, service.knowledge.load))
+        service.jobs.append(partial(asyncio.to_thread, service.search.load))
     if "ingest" in parts and not service.registry.own_search:
         from toolrouter.ingest.indexer import Indexer
 

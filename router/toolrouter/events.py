@@ -25,6 +25,7 @@ class Ref:
     page: str = ""
     heading: str = ""  # Of its section.
     date: str = ""
+    quote: str = ""  # Of a related section: its own words, as Markdown.
 
 
 class Shown(TypedDict, total=False):
@@ -218,5 +219,8 @@ def encode(event: Event) -> str:
     return orjson.dumps(fields, _ref, orjson.OPT_PASSTHROUGH_DATACLASS).decode()
 
 
+_OPTIONAL = ("date", "quote")  # Of a ref's fields.
+
+
 def _ref(ref: Ref) -> Json:
-    return {name: value for name, value in vars(ref).items() if value or name != "date"}
+    return {name: value for name, value in vars(ref).items() if value or name not in _OPTIONAL}

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from toolrouter.knowledge.words import content_terms, terms
+from toolrouter.text import content_terms, terms
 from toolrouter.language import HAN
 
 _FILE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))

@@ -10,10 +10,10 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from toolrouter.glossary import less
-from toolrouter.knowledge.words import content_terms, has_characters, terms
+from toolrouter.text import content_terms, has_characters, terms
 
 if TYPE_CHECKING:
-    from toolrouter.knowledge.encoders import Embedder, Floats
+    from toolrouter.search.encoders import Embedder, Floats
 
 Features = dict[str, float]
 _OPERATOR = re.compile(

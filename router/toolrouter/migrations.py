@@ -74,9 +74,31 @@ def _continues(turns: list[object], transcript: list[object]) -> bool:
     return bool(last) and any(turns[n : n + len(last)] == last for n in range(len(turns)))
 
 
+def _add_questions_to_passages(db: sqlite3.Connection) -> None:
+    """Pages are searched by their words while they are cut and embedded again."""
+    if columns(db, "pins"):
+        db.execute("ALTER TABLE pins ADD COLUMN private INTEGER NOT NULL DEFAULT 0")
+    for table in ("pin_vectors", "passage_vectors"):
+        db.execute(f"DROP TABLE IF EXISTS {table}")
+    if not columns(db, "passage_terms"):
+        return
+    db.execute("UPDATE pages SET cut = 0")
+    db.execute("DROP TABLE IF EXISTS passage_vocabulary")
+    db.execute("ALTER TABLE passage_terms RENAME TO old_terms")
+    db.execute(
+        "CREATE VIRTUAL TABLE passage_terms USING fts5(headings, text, questions, tokenize = ascii)"
+    )
+    db.execute(
+        "INSERT INTO passage_terms (rowid, headings, text, questions) "
+        "SELECT rowid, headings, text, '' FROM old_terms"
+    )
+    db.execute("DROP TABLE old_terms")
+
+
 # In order, each with the format that it belongs to.
 STEPS: list[tuple[int, Callable[[sqlite3.Connection], None]]] = [
     (2, _store_passages_as_text),
     (3, _add_edition_to_withdrawals),
     (3, _tie_handovers_to_conversations),
+    (3, _add_questions_to_passages),
 ]

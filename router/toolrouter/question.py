@@ -11,7 +11,7 @@ from typing import NotRequired, TypedDict
 
 from toolrouter.catalogue import Catalogue
 from toolrouter.events import Call, Done, Event, Json, Message, State, Step, Visitor
-from toolrouter.knowledge import Asker, Findings
+from toolrouter.search import Asker, Findings
 
 
 class Awaited(TypedDict):

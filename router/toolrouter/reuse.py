@@ -71,7 +71,7 @@ class Reuse:
     async def _key(self, question: Question) -> Hashable:
         service = self._service
         # Search improves when the vectors are complete, so that counts as a change too.
-        pages = await asyncio.to_thread(service.knowledge.version), service.indexing
+        pages = await asyncio.to_thread(service.search.version), service.indexing
         # Letter case stays: megabits are not megabytes.
         words = " ".join(question.text.split())
         asker = (

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from toolrouter import glossary
 from toolrouter.arguments.filling import units
 from toolrouter.arguments.pastes import pastes_for, readings, without_blocks
-from toolrouter.knowledge import Findings
+from toolrouter.search import Findings
 from toolrouter.protocol.parsing import is_json
 from toolrouter.question import Question, Reach
 from toolrouter.reading import Act, Reader, Reading

@@ -16,7 +16,7 @@ from toolrouter.errors import Refusal
 from toolrouter.events import Delta, Done, Error, Event, Meta
 from toolrouter.finish import endings
 from toolrouter.gate import Gate
-from toolrouter.knowledge import Knowledge
+from toolrouter.search import Search
 from toolrouter.language import language_of
 from toolrouter.model import Model
 from toolrouter.protocol.prompts import openings
@@ -64,12 +64,12 @@ class Service:
         self.quota = Quota(settings.quota)
         self.store = Store(settings.data, min(5, settings.deadline / 2))
         self.index_store = Store(settings.run.aside) if settings.run.aside else self.store
-        self.knowledge = Knowledge(self.index_store, settings)
+        self.search = Search(self.index_store, settings)
         self.troubles: set[str] = set()  # Any entry makes the health "degraded".
-        self.registry = Registry(self.knowledge, self.store, settings, self.troubles, model)
+        self.registry = Registry(self.search, self.store, settings, self.troubles, model)
         self.conversations = Conversations(self.store, settings.conversation_days)
         self.gate = Gate(settings.slots, settings.queue)
-        self.reader = Reader(self.knowledge)
+        self.reader = Reader(self.search)
         self.dialogue = Dialogue(self.registry, settings.shortcuts)
         model.configure(settings)
         model.warm_up = openings()
@@ -238,8 +238,8 @@ class Service:
 
     def _language(self, question: Question) -> str:
         """The message's own. One too short to tell has the conversation's, or the page's."""
-        self.catalogue.site_language = self.knowledge.language()
-        language = self.knowledge.language(question.page)
+        self.catalogue.site_language = self.search.language()
+        language = self.search.language(question.page)
         earlier = [turn["content"] for turn in question.history[-8:] if turn["role"] == "user"]
         for text in (*earlier, "" if question.call else question.text):  # Arguments say nothing.
             language = language_of(text, language)

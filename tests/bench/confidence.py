@@ -15,12 +15,12 @@ from pathlib import Path
 import numpy as np
 import orjson
 
-from tests.knowledge.sites import embedded, index
+from tests.search.sites import embedded, index
 from toolrouter.evaluate.scoring import holds
 from toolrouter.evaluate.suite import read_suite
-from toolrouter.knowledge import Asker
-from toolrouter.knowledge.confidence import WEIGHTS
-from toolrouter.knowledge.meaning import Pair
+from toolrouter.search import Asker
+from toolrouter.search.confidence import WEIGHTS
+from toolrouter.search.meaning import Pair
 from toolrouter.language import language_of
 from toolrouter_web import DEMO
 

@@ -51,8 +51,8 @@ def report(what, seconds):
 async def main(count=10_000, embedder="auto"):
     with tempfile.TemporaryDirectory() as folder:
         service = personal(Path(folder), embedder=embedder, reranker="none")
-        service.knowledge.load()
-        memory, encoder = service.personal.memory, service.knowledge.embedder
+        service.search.load()
+        memory, encoder = service.personal.memory, service.search.embedder
         # The wanted facts are the oldest, so that no tie falls their way.
         texts = [*WANTED, *fillers(int(count) - len(WANTED))]
         with service.store.db.conn as connection:

@@ -13,7 +13,7 @@ from pathlib import Path
 from tests.console.questions import NEIGHBOURS, PARAPHRASES, ROWS
 from tests.support import ask, make_service
 from toolrouter.evaluate.suite import read_suite
-from toolrouter.knowledge.meaning import PAIRS
+from toolrouter.search.meaning import PAIRS
 from toolrouter.pins.matching import read
 
 

@@ -15,7 +15,7 @@ from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 
-from toolrouter.knowledge.encoders import Embedder
+from toolrouter.search.encoders import Embedder
 from toolrouter.reading import Act, Reader, reader
 from toolrouter.reading.acts import EXAMPLES
 from toolrouter.reading.fitting import fit

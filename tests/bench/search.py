@@ -20,20 +20,20 @@ from tests.support import chat, health, serve_process, wait_until
 from toolrouter.config import Settings
 from toolrouter.evaluate.suite import read_suite
 from toolrouter.ingest.library import Library
-from toolrouter.knowledge import Asker, Knowledge
+from toolrouter.search import Asker, Search
 from toolrouter.store import Store
 from toolrouter_web import DEMO
 
 
 def opened(data, embedder="auto", reranker="none"):
-    knowledge = Knowledge(Store(data), Settings(data=data, embedder=embedder, reranker=reranker))
+    knowledge = Search(Store(data), Settings(data=data, embedder=embedder, reranker=reranker))
     knowledge.load()
     return knowledge
 
 
 def indexed(suite, data):
     """The suite's pages with their vectors, or the demo site if it has none of its own."""
-    knowledge = Knowledge(Store(data), Settings(data=data, reranker="none"))
+    knowledge = Search(Store(data), Settings(data=data, reranker="none"))
     sources = [str(suite.pages or DEMO)]
     Library(Settings(data=data, sources=sources), Store(data), knowledge).refresh()
     knowledge.load()

@@ -14,12 +14,12 @@ from statistics import fmean
 
 import httpx
 
-from tests.knowledge.sites import embedded, index
+from tests.search.sites import embedded, index
 from toolrouter.engine.process import Options, obtain, serving
 from toolrouter.engine.table import named
 from toolrouter.evaluate.scoring import holds
 from toolrouter.evaluate.suite import read_suite
-from toolrouter.knowledge import Asker
+from toolrouter.search import Asker
 from toolrouter.language import clip
 
 DOUBT = 0.3, 0.8

@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 
 from tests.support import chat, serve_process, settled
-from toolrouter.knowledge.index import Index
+from toolrouter.search.index import Index
 from toolrouter.store import Store
 
 

@@ -150,10 +150,10 @@ async def test_a_kill_in_the_middle_of_indexing_is_made_good_at_the_next_start(t
     assert integrity(tmp_path / "data/toolrouter.db") == "ok"
 
     service = make_service(tmp_path, sources=[str(site)])
-    assert 0 < service.knowledge.count() <= 230
+    assert 0 < service.search.count() <= 230
     async with service:
         await service.ready(patience=100)
-        found = [service.knowledge.search(f"k{n}", k=1)[0].ref.page for n in range(250)]
+        found = [service.search.search(f"k{n}", k=1)[0].ref.page for n in range(250)]
     assert found == list(notes)
 
 

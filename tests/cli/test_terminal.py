@@ -6,7 +6,7 @@ import pytest
 
 from toolrouter.cli.terminal import show
 from toolrouter.events import Delta, Done, Step
-from toolrouter.knowledge import Findings
+from toolrouter.search import Findings
 
 QUOTE = "## 退款\n\n退款需要五天。款项原路退回。\n\nSat: 2*3*4 and 9**9**9\nSun: **shut**"
 

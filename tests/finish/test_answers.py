@@ -181,8 +181,8 @@ async def test_a_small_model_puts_a_foreign_page_in_the_visitors_language(tmp_pa
 async def test_suggested_questions_are_the_sites_own_and_have_sure_answers(tmp_path):
     async with make_service(tmp_path, pages=SITE) as service:
         await service.ready()
-        service.knowledge.choose_suggestions()
-        suggested = service.knowledge.suggestions("en")
+        service.search.choose_suggestions()
+        suggested = service.search.suggestions("en")
         assert suggested[0] == "Do you have a membership?"
         assert all([(await ask(service, q))[-1]["sure"] for q in suggested])
 
@@ -194,7 +194,7 @@ def test_no_request_makes_the_service_choose_suggestions(tmp_path, monkeypatch):
     service = make_service(tmp_path, pages=SITE)
     with serving(service) as url:
         ready = wait_until(lambda: suggested("en"))
-        monkeypatch.setattr(service.knowledge, "matches", None)  # Any search would now fail.
+        monkeypatch.setattr(service.search, "matches", None)  # Any search would now fail.
         assert (suggested("xx"), suggested("en-GB")) == (ready, ready)
         assert "Do you have a membership?" not in suggested("zh")
 

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from toolrouter.config import Settings
 from toolrouter.ingest.library import Library
-from toolrouter.knowledge import Knowledge
+from toolrouter.search import Search
 from toolrouter.store import Store
 
 
@@ -104,7 +104,7 @@ class Shelf:
 
     def __init__(self, data):
         self.data, self.store = data, Store(data)
-        self.knowledge = Knowledge(self.store, Settings(data=data, embedder="none"))
+        self.knowledge = Search(self.store, Settings(data=data, embedder="none"))
 
     def refresh_all(self, *sources, **settings):
         settings = Settings(data=self.data, sources=[str(each) for each in sources], **settings)

@@ -16,7 +16,7 @@ from tests.ops.parts import ANSWER, REFUNDS
 from tests.support import ask, make_service
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
-from toolrouter.knowledge import Knowledge
+from toolrouter.search import Search
 from toolrouter.records.reading import find
 from toolrouter.store import FORMAT, Store
 
@@ -62,7 +62,7 @@ async def test_a_stored_database_opens_whole(tmp_path, version):
 def test_an_index_of_format_1_answers_at_each_step_of_being_cut_again(tmp_path):
     restore(tmp_path, 1)
     settings = Settings(data=tmp_path / "data", embedder="none")
-    knowledge = Knowledge(Store(settings.data), settings)
+    knowledge = Search(Store(settings.data), settings)
     assert knowledge.pending() == knowledge.count() > 1
     while True:
         assert "$40" in knowledge.find("How much does the team plan cost?").text

@@ -130,7 +130,7 @@ def kept(service):
 async def laptop(request, tmp_path):
     """With reminders too, and the reader as good as it gets."""
     service = personal(tmp_path, embedder=request.param, reranker="none", tools=["reminders"])
-    service.knowledge.load()
+    service.search.load()
     service.reader.prepare("hello", "你好")
     async with service:
         yield service
@@ -234,7 +234,7 @@ async def test_facts_are_recalled_after_a_restart(tmp_path, embedder):
     cases = BY_WORDS | (BY_MEANING if embedder == "auto" else {})
     values = set(filter(None, cases.values()))
     service = personal(tmp_path, embedder=embedder, reranker="none")
-    service.knowledge.load()
+    service.search.load()
     async with service:
         answers = {question: await Talk(service)(question) for question in cases}
     recalled = {q: " ".join(v for v in values if v in text) or None for q, text in answers.items()}

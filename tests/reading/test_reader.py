@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from toolrouter.errors import SettingsError
-from toolrouter.knowledge.encoders import Embedder
+from toolrouter.search.encoders import Embedder
 from toolrouter.reading import Act, Reader
 
 CASES = {

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support import PAGES, ScriptedModel, chat, make_service, serving, wait_until
 from tests.widget.stage import SECRET, token
-from toolrouter.knowledge import Page, Section
+from toolrouter.search import Page, Section
 from toolrouter.records.reading import find
 
 MORE = {
@@ -72,7 +72,7 @@ def test_the_section_that_is_meant_comes_first_with_no_model_and_no_record(site)
 
 def test_sections_that_share_a_link_are_each_offered(site):
     sections = [Section([f"Tandem {n}"], "", f"- Seats: {n}\n- Bell: yes") for n in (2, 3)]
-    site.service.knowledge.update("put", [Page("bikes", "/bikes", "Bikes", sections)])
+    site.service.search.update("put", [Page("bikes", "/bikes", "Bikes", sections)])
     refs = wait_until(lambda: suggested(site, "tandem")["refs"])
     assert [ref["snippet"] for ref in refs] == ["Seats: 2 · Bell: yes", "Seats: 3 · Bell: yes"]
 
@@ -85,10 +85,10 @@ def test_the_words_to_mark_are_the_sites_own(site):
 
 def test_a_private_page_is_for_signed_in_visitors_from_the_moment_it_turns(site):
     page = Page("pay", "/pay", "Salaries", [Section([], "", "Bonuses are quarterly.")])
-    site.service.knowledge.update("put", [page])
+    site.service.search.update("put", [page])
     wait_until(lambda: suggested(site, "salar")["refs"])
     page.private = True
-    site.service.knowledge.update("put", [page])
+    site.service.search.update("put", [page])
     signed_in = {"Authorization": f"Bearer {token('a')}"}
     for q in ("salar", "bonus", "quartelry", "salaties"):
         assert suggested(site, q) == {"refs": [], "marks": []}

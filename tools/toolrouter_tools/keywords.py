@@ -6,7 +6,7 @@ import re
 import Stemmer
 
 from toolrouter.glossary import less
-from toolrouter.knowledge.words import content_terms
+from toolrouter.text import content_terms
 
 _WORD = re.compile(r"([\u3400-\u9fff]+)|([^\W_\u3400-\u9fff]+)")
 _MOST = 24

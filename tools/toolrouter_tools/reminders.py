@@ -10,7 +10,7 @@ from pydantic import Field
 
 from toolrouter import Context, Result, ToolError, tool
 from toolrouter.glossary import content_of, has, less
-from toolrouter.knowledge.words import content_terms
+from toolrouter.text import content_terms
 from toolrouter.reading.numbers import in_digits
 from toolrouter.reading.time_words import pieces
 from toolrouter.reading.times import (

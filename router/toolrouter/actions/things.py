@@ -11,7 +11,7 @@ from toolrouter import glossary
 from toolrouter.arguments.filling import BARE, is_contact, is_identifier
 from toolrouter.arguments.identifiers import Mention, key_of, mentions, normal, without_mentions
 from toolrouter.arguments.spellings import respellings
-from toolrouter.knowledge.words import characters, terms
+from toolrouter.text import characters, terms
 from toolrouter.likeness import subject
 from toolrouter.reading import Act
 from toolrouter.registry.tool import Tool

@@ -24,7 +24,7 @@ def routes(service: Service) -> list[BaseRoute]:
     async def count() -> None:
         nonlocal pages
         with suppress(sqlite3.Error):  # The database's watch reports it.
-            pages = await asyncio.wrap_future(aside.submit(service.knowledge.count))
+            pages = await asyncio.wrap_future(aside.submit(service.search.count))
 
     async def search(request: Request) -> Response:
         service.need_index()
@@ -34,7 +34,7 @@ def routes(service: Service) -> list[BaseRoute]:
             await service.quota.spend(question.client, "search")
         await service.resume(question)
         await service.warm(question)
-        find = service.knowledge.search
+        find = service.search.search
         hits = await asyncio.to_thread(find, question.text, question.asker, min(asking.k, 50))
         return json({"refs": [hit.ref for hit in hits]})
 
@@ -42,7 +42,7 @@ def routes(service: Service) -> list[BaseRoute]:
         await service.searchable.wait()
         while True:
             with suppress(sqlite3.Error):
-                await asyncio.to_thread(service.knowledge.choose_suggestions)
+                await asyncio.to_thread(service.search.choose_suggestions)
             await asyncio.sleep(1)
             await service.ready(patience=600)
 
@@ -50,7 +50,7 @@ def routes(service: Service) -> list[BaseRoute]:
 
     async def meta(request: Request) -> Response:
         language = request.query_params.get("language", "")
-        suggestions = await asyncio.to_thread(service.knowledge.suggestions, language)
+        suggestions = await asyncio.to_thread(service.search.suggestions, language)
         tools = service.registry.offered(caller(request, settings).reach).values()
         limits = settings.model_dump(include={"quota", "deadline", "slots", "queue"})
         for name in ("rounds", "decision_tokens", "answer_tokens"):

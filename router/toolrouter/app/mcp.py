@@ -17,8 +17,8 @@ from toolrouter.app.callers import caller
 from toolrouter.app.requests import MAX_BODY, Asking, parse, question_from
 from toolrouter.errors import Refusal, SettingsError
 from toolrouter.events import Done, Error, Kind
-from toolrouter.knowledge import Hit, Page, Section
-from toolrouter.knowledge.pages import link_to
+from toolrouter.search import Hit, Page, Section
+from toolrouter.search.pages import link_to
 from toolrouter.question import Question
 from toolrouter.service import Service
 
@@ -69,7 +69,7 @@ class _Tools:
     """Each docstring is what the client's model is told."""
 
     def __init__(self, service: Service) -> None:
-        self._service, self._knowledge = service, service.knowledge
+        self._service, self._knowledge = service, service.search
 
     async def search(self, query: str, context: Context) -> Results:
         """Find the sections of the site that bear on a question or some words, best first."""

@@ -16,7 +16,7 @@ from toolrouter.app.responses import json
 from toolrouter.service import Service
 
 if TYPE_CHECKING:
-    from toolrouter.knowledge.suggest import Suggester
+    from toolrouter.search.suggest import Suggester
 
 
 class Typing(BaseModel):
@@ -28,9 +28,9 @@ def routes(service: Service) -> list[BaseRoute]:
 
     @cache
     def suggester() -> "Suggester":
-        from toolrouter.knowledge.suggest import Suggester
+        from toolrouter.search.suggest import Suggester
 
-        return Suggester(service.knowledge)
+        return Suggester(service.search)
 
     async def suggest(request: Request) -> Response:
         service.need_index()

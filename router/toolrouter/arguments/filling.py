@@ -9,7 +9,7 @@ from toolrouter.arguments.identifiers import holds, keys_in, mentions
 from toolrouter.arguments.spellings import contact_in, respellings
 from toolrouter.errors import ToolError
 from toolrouter.events import Json
-from toolrouter.knowledge.words import content_terms, terms
+from toolrouter.text import content_terms, terms
 from toolrouter.language import HAN
 from toolrouter.registry.schema import check
 from toolrouter.registry.tool import Tool

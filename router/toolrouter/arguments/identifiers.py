@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from toolrouter.knowledge.words import content_terms, terms
+from toolrouter.text import content_terms, terms
 from toolrouter.language import HAN
 
 _CHARACTER = f"[^\\W_{HAN}]"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from toolrouter.glossary import has
-from toolrouter.knowledge.words import content_terms
+from toolrouter.text import content_terms
 from toolrouter.registry.tool import Tool
 
 _BARE = r"[!#-&(-_a-~]"  # ASCII, but for spaces and quotation marks.

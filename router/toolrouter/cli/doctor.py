@@ -113,14 +113,14 @@ def _index(service: Service) -> Iterator[Finding]:
     (verdict,) = service.store.db.execute("PRAGMA quick_check(1)").fetchone()
     if verdict != "ok":
         yield Finding("FAIL", "Index", "The database is damaged. Restore a backup.")
-    elif pages := service.knowledge.count():
+    elif pages := service.search.count():
         yield Finding("ok", "Index", f"{pages:,} pages.")
     else:
         yield Finding("warn", "Index", "No pages. Run `toolrouter index SOURCE`, or check `data`.")
 
 
 def _search(service: Service) -> list[Finding]:
-    knowledge = service.knowledge
+    knowledge = service.search
     try:
         knowledge.load()
     except ToolrouterError as error:

@@ -13,8 +13,8 @@ from toolrouter.ingest.choice import choose, read_stored
 from toolrouter.ingest.outcomes import Failed, Gone, Outcome, Skipped
 from toolrouter.ingest.review import warnings_about
 from toolrouter.ingest.sources import settle, with_audience
-from toolrouter.knowledge import Knowledge, Page
-from toolrouter.knowledge.pages import link_to
+from toolrouter.search import Search, Page
+from toolrouter.search.pages import link_to
 from toolrouter.locations import is_address
 from toolrouter.store import Store
 
@@ -64,7 +64,7 @@ def _read(page: str, settings: Settings) -> Outcome:
     if Path(page).is_dir():
         raise SettingsError(f"{page} is a folder. Name one of its files.")
     if not Path(page).exists() and settings.data.exists():
-        stored = Knowledge(Store(settings.data), settings).page(page)
+        stored = Search(Store(settings.data), settings).page(page)
         if stored:
             return stored
 

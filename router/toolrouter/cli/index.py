@@ -15,7 +15,7 @@ from toolrouter.errors import SettingsError
 from toolrouter.ingest.choice import Choice, choose, place_data, read_stored, refuse_to_drop
 from toolrouter.ingest.library import Library
 from toolrouter.ingest.reports import Report
-from toolrouter.knowledge import Knowledge
+from toolrouter.search import Search
 from toolrouter.store import Store
 
 _LISTED = 50  # Pages of each kind of change. Every failed one is listed.
@@ -38,7 +38,7 @@ def index(
     settings.run.chosen = chosen = _choose(settings, add, replace, lift or [])
     place_data(settings, chosen)
     store = Store(settings.data)
-    knowledge = Knowledge(store, settings)
+    knowledge = Search(store, settings)
     library = Library(settings, store, knowledge)
     with _Meter("Pages read") as meter:
         library.on_page = lambda source, outcome: meter.add(1)

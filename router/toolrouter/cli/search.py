@@ -12,7 +12,7 @@ from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.ingest.choice import prepare_to_look, read_stored
 from toolrouter.ingest.library import Library
-from toolrouter.knowledge import Findings, Hit, Knowledge
+from toolrouter.search import Findings, Hit, Search
 from toolrouter.store import Store
 
 
@@ -36,7 +36,7 @@ def search(
         print(plain("\n\n".join([*map(_entry, range(1, k + 1), hits), _verdict(findings)])))
 
 
-def _knowledge(settings: Settings) -> Knowledge:
+def _knowledge(settings: Settings) -> Search:
     if not settings.sources and not settings.demo and not read_stored(settings.data).with_pages:
         raise ToolrouterError(
             f"{settings.data} holds no pages. Run `toolrouter index SOURCE` first, "
@@ -46,7 +46,7 @@ def _knowledge(settings: Settings) -> Knowledge:
     store = Store(settings.data)
     if settings.run.aside:
         store = Store(settings.run.aside)
-    knowledge = Knowledge(store, settings)
+    knowledge = Search(store, settings)
     if is_new := bool(settings.run.aside or not knowledge.count()):
         for report in Library(settings, store, knowledge).refresh(recent=1800):
             if report.problem:

@@ -53,7 +53,7 @@ async def pins(visit: Visit) -> Response:
         served=await service.store.run(served),
         misses=misses[:_MISSES],
         matches=await visit.pins.matches(trial, language_of(trial)) if trial else [],
-        by_meaning=bool(service.knowledge.embedder),
+        by_meaning=bool(service.search.embedder),
     )
 
 

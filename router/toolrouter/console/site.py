@@ -15,7 +15,7 @@ _PAGE = 100
 
 
 async def sources(visit: Visit) -> Response:
-    knowledge, indexer = visit.service.knowledge, visit.service.need_index()
+    knowledge, indexer = visit.service.search, visit.service.need_index()
     start = visit.number("start") or 0
 
     def gather() -> Json:
@@ -37,7 +37,7 @@ async def page(visit: Visit) -> Response:
     from toolrouter.ingest.review import warnings_about
 
     def gather() -> Json:
-        if not (found := visit.service.knowledge.page(visit.given.get("name", ""))):
+        if not (found := visit.service.search.page(visit.given.get("name", ""))):
             raise Refusal(404, "not_found", "That page is not in the index. Look under Sources.")
         read = asdict(found) | {"stamp": None}
         facts: Json = visit.records.conceal({"read": read, "warnings": warnings_about(found)})

@@ -14,7 +14,7 @@ from toolrouter.evaluate.scoring import Outcome
 from toolrouter.evaluate.suite import Case, Suite
 from toolrouter.events import Delta, Done, Result, Step
 from toolrouter.ingest.choice import prepare_to_look
-from toolrouter.knowledge import Asker
+from toolrouter.search import Asker
 from toolrouter.language import language_of
 from toolrouter.model import Model
 from toolrouter.question import Answerer, Question
@@ -43,9 +43,9 @@ async def prepared(
         tools = [each.as_tool() for each in suite.tools or ()]
         async with assemble(settings.model_copy(update=changes), model, tools, without) as service:
             for case in suite.cases:  # Score the site as it is once such visitors have come.
-                service.knowledge.meaning.hear(language_of(case.q))
+                service.search.meaning.hear(language_of(case.q))
             if "ingest" in without:
-                await asyncio.to_thread(service.knowledge.load)
+                await asyncio.to_thread(service.search.load)
             await service.ready(patience=float("inf"))
             if service.model.state == "down":
                 raise ToolrouterError("The model is down. Start it, or score with --model none.")
@@ -64,7 +64,7 @@ async def attempt(service: Service, case: Case, question: Question | None = None
         if case.tools is not None:
             registry.tools = usual
     if case.pages:
-        hits = await asyncio.to_thread(service.knowledge.search, case.q, Asker(case.history), 3)
+        hits = await asyncio.to_thread(service.search.search, case.q, Asker(case.history), 3)
         outcome.found = [hit.ref.page for hit in hits]
     return outcome
 

@@ -13,7 +13,7 @@ from toolrouter.finish import endings
 from toolrouter.finish.checks import Evidence
 from toolrouter.finish.draft import Draft
 from toolrouter.finish.sentences import Checked
-from toolrouter.knowledge import Findings
+from toolrouter.search import Findings
 from toolrouter.language import language_of, primary
 from toolrouter.model import Model, Prompt
 from toolrouter.protocol.prompts import composing_prompt, writing_prompt

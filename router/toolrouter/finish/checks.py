@@ -6,9 +6,9 @@ from decimal import Decimal
 
 from toolrouter import glossary
 from toolrouter.arguments.identifiers import decimals
-from toolrouter.knowledge import layout
-from toolrouter.knowledge.parts import has
-from toolrouter.knowledge.words import content_terms, fold, has_characters
+from toolrouter.search import layout
+from toolrouter.search.parts import has
+from toolrouter.text import content_terms, fold, has_characters
 from toolrouter.language import function_words, language_of, primary
 from toolrouter.reading.numbers import in_digits
 

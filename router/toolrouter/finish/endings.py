@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from toolrouter.events import Done, Ref, Step
 from toolrouter.finish.checks import Evidence, is_grounded
-from toolrouter.knowledge import Findings
-from toolrouter.knowledge.findings import RELATED
-from toolrouter.knowledge.words import content_terms
+from toolrouter.search import Findings
+from toolrouter.search.findings import RELATED
+from toolrouter.text import content_terms
 from toolrouter.protocol.parsing import is_json
 from toolrouter.question import Question
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from toolrouter.events import Ref
 from toolrouter.finish.checks import CITATION, Evidence
-from toolrouter.knowledge import layout
+from toolrouter.search import layout
 
 _CITED = re.compile(r"(?:\s*\[\d{1,2}\])+(?!\()|\s*\[\d{0,2}\Z")
 _LISTED = re.compile(r"【(\d{1,2})】|\[(\d{1,2}(?:[,，] ?\d{1,2})+)\]")  # Other ways to cite.

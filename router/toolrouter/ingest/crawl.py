@@ -19,7 +19,7 @@ from toolrouter.ingest.llms import key_of
 from toolrouter.ingest.outcomes import LOGIN, Failed, Gone, Outcome, Skipped, Unchanged, Unreadable
 from toolrouter.ingest.scripted import Scripted
 from toolrouter.ingest.visit import EXPIRED, PageVisit, as_before, conditions, interpret, is_a_login
-from toolrouter.knowledge.pages import Page
+from toolrouter.search.pages import Page
 from toolrouter.visibility import EXCLUDED
 
 _MOST_SITEMAPS = 500

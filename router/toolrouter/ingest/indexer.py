@@ -31,8 +31,8 @@ _NAMED = 10  # Failed pages in the log.
 
 class Indexer:
     def __init__(self, service: Service) -> None:
-        self._service, self._knowledge = service, service.knowledge
-        self._library = Library(service.settings, service.index_store, service.knowledge)
+        self._service, self._knowledge = service, service.search
+        self._library = Library(service.settings, service.index_store, service.search)
         self._serving = serving_lock(self._library.folder)
         self._interval = service.settings.refresh_minutes * 60
         self._asked, self._changed = asyncio.Event(), asyncio.Event()

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 
 from toolrouter.events import Json
 from toolrouter.ingest.outcomes import EDITION, Outcome, Unchanged
-from toolrouter.knowledge.pages import Page
+from toolrouter.search.pages import Page
 
 _ROUNDS = 40  # Refreshes within which every page is fetched, whatever the sitemap says.
 

@@ -20,7 +20,7 @@ from toolrouter.ingest.refresh import Refresh
 from toolrouter.ingest.reports import Report, ReportBook
 from toolrouter.ingest.sources import is_same, outcomes
 from toolrouter.ingest.threads import Stopped
-from toolrouter.knowledge import Knowledge
+from toolrouter.search import Search
 from toolrouter.locations import is_address, locate
 from toolrouter.store import Store
 from toolrouter.visibility import DEMO, PUT
@@ -32,7 +32,7 @@ _INTERRUPTED = "The refresh was interrupted. The earlier content stays in servic
 class Library:
     """Every method blocks. The stored list of sources is the one that all processes go by."""
 
-    def __init__(self, settings: Settings, store: Store, knowledge: Knowledge) -> None:
+    def __init__(self, settings: Settings, store: Store, knowledge: Search) -> None:
         self._settings, self.store, self.knowledge = settings, store, knowledge
         self.ledger, self.edits = ReportBook(store), Edits(store)
         chosen = settings.run.chosen

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import orjson
 
 from toolrouter.events import Json
-from toolrouter.knowledge.pages import Page, Section
+from toolrouter.search.pages import Page, Section
 
 # Part of every stamp. Raise it when extraction improves, and every page is read again.
 EDITION = 5

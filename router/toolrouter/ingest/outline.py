@@ -12,7 +12,7 @@ from selectolax.lexbor import LexborNode as Node
 from toolrouter.ingest import clock
 from toolrouter.ingest.labels import Label, is_prose, with_labels
 from toolrouter.ingest.outcomes import Unreadable
-from toolrouter.knowledge.pages import Section
+from toolrouter.search.pages import Section
 from toolrouter.language import HAN
 
 HEADINGS = "h1, h2, h3, h4, h5, h6"

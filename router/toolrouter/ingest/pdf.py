@@ -8,7 +8,7 @@ from toolrouter.ingest.conversion import convert
 from toolrouter.ingest.outcomes import Document, Unreadable
 from toolrouter.ingest.outline import one_line
 from toolrouter.ingest.text import paragraphs
-from toolrouter.knowledge.pages import Section
+from toolrouter.search.pages import Section
 
 # Ligatures, and the radicals that some fonts give for the Chinese characters they look like.
 _LOOKALIKES = re.compile("[\ufb00-\ufb06\u2e80-\u2fdf]")

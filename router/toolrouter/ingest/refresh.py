@@ -8,7 +8,7 @@ from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest.outcomes import Failed, Gone, Outcome, Skipped, Unchanged, Vanished
 from toolrouter.ingest.reports import Report
-from toolrouter.knowledge import Knowledge, Page
+from toolrouter.search import Search, Page
 
 _BATCH_PAGES, _BATCH_SECONDS = 200, 1.0
 _MANY_MISSING = 6
@@ -20,7 +20,7 @@ class Refresh:
     """A first reading is stored in batches, so that search works early. Any other is stored at
     its end, all or nothing, but for what was withdrawn: that goes whatever else happens."""
 
-    def __init__(self, report: Report, knowledge: Knowledge) -> None:
+    def __init__(self, report: Report, knowledge: Search) -> None:
         self._report, self._knowledge = report, knowledge
         self.known = knowledge.stamps(report.source)
         self._fresh: list[Page] = []

@@ -3,7 +3,7 @@
 import re
 
 from toolrouter.ingest.dialects import CODE
-from toolrouter.knowledge.pages import Page
+from toolrouter.search.pages import Page
 from toolrouter.language import count_tokens
 
 _LITTLE, _LONG = 15, 3000  # Tokens.

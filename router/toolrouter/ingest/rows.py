@@ -5,7 +5,7 @@ from collections import Counter
 
 from toolrouter.ingest.outcomes import Document, Unreadable
 from toolrouter.ingest.outline import one_line
-from toolrouter.knowledge.pages import Section
+from toolrouter.search.pages import Section
 
 Rows = list[list[str]]
 

@@ -13,7 +13,7 @@ from toolrouter.config.data_folder import absolute
 from toolrouter.errors import SettingsError
 from toolrouter.events import Json
 from toolrouter.ingest.outcomes import Outcome
-from toolrouter.knowledge.pages import Page
+from toolrouter.search.pages import Page
 from toolrouter.locations import is_address
 from toolrouter.visibility import DEMO, Rules
 

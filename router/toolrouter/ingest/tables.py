@@ -11,7 +11,7 @@ from typing import NamedTuple
 from toolrouter.ingest.outcomes import Document, Unreadable
 from toolrouter.ingest.outline import one_line
 from toolrouter.ingest.rows import Rows, header_of, read_catalogue
-from toolrouter.knowledge.pages import Section
+from toolrouter.search.pages import Section
 
 _SEPARATORS = ",;\t|"
 _TOP = 40  # Rows among which the header is sought.

@@ -4,7 +4,7 @@ import re
 
 from toolrouter.ingest.outcomes import Document
 from toolrouter.ingest.outline import one_line
-from toolrouter.knowledge.pages import Section
+from toolrouter.search.pages import Section
 from toolrouter.language import count_tokens
 
 _BULLET = re.compile(r"^[*•·▪●+-]\s+")

@@ -27,7 +27,7 @@ from toolrouter.ingest.outcomes import (
 )
 from toolrouter.ingest.published import AGENT
 from toolrouter.ingest.scripted import Scripted
-from toolrouter.knowledge.pages import Page
+from toolrouter.search.pages import Page
 
 EXPIRED = "refuses the login in `login_headers`; renew it"
 _OFFICE = "application/vnd.openxmlformats-officedocument"

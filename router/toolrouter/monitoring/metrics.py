@@ -71,7 +71,7 @@ class Metrics(Collector):
             ("turn_seconds", "For how long a question lately held its slot.", gate.turn),
             ("model_read_speed", "Prompt tokens a second.", model.speed.read),
             ("model_write_speed", "Written tokens a second.", model.speed.write),
-            ("pages", "Pages in the index.", service.knowledge.count()),
+            ("pages", "Pages in the index.", service.search.count()),
             ("indexing", "1 while the index is being updated.", service.indexing),
         ):
             yield GaugeMetricFamily(f"toolrouter_{name}", about, value)

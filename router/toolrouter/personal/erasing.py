@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from toolrouter.conversations import OWNER, Conversations
 from toolrouter.events import Json, Message
 from toolrouter.glossary import has
-from toolrouter.knowledge.words import terms
+from toolrouter.text import terms
 from toolrouter.personal.facts import Fact
 from toolrouter.personal.meaning import meaning
 from toolrouter.personal.summaries import SUMMARY

@@ -15,7 +15,7 @@ from toolrouter.personal.meaning import Sense, meaning
 from toolrouter.store import Store
 
 if TYPE_CHECKING:
-    from toolrouter.knowledge.encoders import Embedder, Floats
+    from toolrouter.search.encoders import Embedder, Floats
 
 # `earlier` lists the statements that a fact replaced, so that forgetting it erases those too.
 # The stored format has `embedder` and `vector`, but vectors stay in memory: less to erase.

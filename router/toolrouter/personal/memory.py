@@ -69,7 +69,7 @@ class Memory:
 
     def recall(self, text: str) -> tuple[list[Fact], list[Fact]]:
         """The facts that answer a question outright, and those that bear on it."""
-        matches = self.facts.find(less(text, "recalling"), self._service.knowledge.embedder)
+        matches = self.facts.find(less(text, "recalling"), self._service.search.embedder)
         if not has(text, "self"):  # "Where is Oslo?" is not answered by "I live in Oslo".
             matches = [m for m in matches if m.covered >= RELATED[0] and not m.fact.meaning.is_own]
         sure, related = _reaching(matches, SURE), _reaching(matches, RELATED)
@@ -154,7 +154,7 @@ class Memory:
         elif not words:
             doomed = every if everything else last
         elif not (doomed := await asyncio.to_thread(self.named, words)):
-            near = await asyncio.to_thread(self.facts.find, words, self._service.knowledge.embedder)
+            near = await asyncio.to_thread(self.facts.find, words, self._service.search.embedder)
             doomed, plain = [match.fact for match in _reaching(near, (0.5, 0.6))[:1]], False
             if not doomed and erasing:
                 words = _leftover(less(order, "polite"))

@@ -8,7 +8,7 @@ import zlib
 from toolrouter.conversations import OWNER
 from toolrouter.errors import ModelError
 from toolrouter.events import Json, Message
-from toolrouter.knowledge.words import content_terms
+from toolrouter.text import content_terms
 from toolrouter.language import clip, count_tokens, language_of
 from toolrouter.model import Prompt
 from toolrouter.model.families import most_tokens

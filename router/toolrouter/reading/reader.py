@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toolrouter import glossary
-from toolrouter.knowledge import Knowledge
-from toolrouter.knowledge.words import has_characters
+from toolrouter.search import Search
+from toolrouter.text import has_characters
 from toolrouter.reading.acts import EXAMPLES, Act, Examples, Reading, examples_in
 
 if TYPE_CHECKING:
-    from toolrouter.knowledge.encoders import Embedder
+    from toolrouter.search.encoders import Embedder
     from toolrouter.reading.fitting import Fit, Floats
 
 OPENING = 200  # Characters. What a message does shows in them, and a paste costs no more.
@@ -32,7 +32,7 @@ class Reader:
     Scripts with and without spaces share no words, so each has a fit of its own, made when needed.
     """
 
-    def __init__(self, knowledge: Knowledge, folder: Path = EXAMPLES) -> None:
+    def __init__(self, knowledge: Search, folder: Path = EXAMPLES) -> None:
         self._knowledge, self._folder = knowledge, folder
         examples_in(folder)  # A broken file stops start-up, and no question.
         self._by_meaning: dict[tuple[str, bool], Fit] = {}

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from toolrouter.knowledge.words import content_terms
+from toolrouter.text import content_terms
 from toolrouter.language import simplified
 from toolrouter.reading.numbers import with_places
 

@@ -10,7 +10,7 @@ import orjson
 
 from toolrouter.config import Settings
 from toolrouter.events import Delta, Done, Error, Json, Step
-from toolrouter.knowledge import Findings
+from toolrouter.search import Findings
 from toolrouter.protocol.prompts import openings
 from toolrouter.question import Question
 from toolrouter.store import Database

@@ -11,7 +11,7 @@ from toolrouter.records.tables import WAITING
 from toolrouter.store import Database
 
 if TYPE_CHECKING:
-    from toolrouter.knowledge.encoders import Embedder, Floats
+    from toolrouter.search.encoders import Embedder, Floats
 
 _BY_WORDS, _BY_MEANING = 0.6, 0.7
 _REMEMBERED = 4000  # The most frequent gaps, with which a new question is compared.

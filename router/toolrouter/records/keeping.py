@@ -217,7 +217,7 @@ class Records:
 
     async def group(self, seconds: float = 0.1) -> bool:
         """Sort waiting questions into gaps for about so long, and say whether there were any."""
-        embedder = self._service.knowledge.embedder
+        embedder = self._service.search.embedder
         async with self._grouping:
             return await self._store.run(self._grouper.group_some, embedder, seconds)
 
@@ -225,7 +225,7 @@ class Records:
         service, began = self._service, time.monotonic()
         while True:
             # Just after launch the embedder is still loading, and words alone would group worse.
-            loading = service.settings.embedder != "none" and not service.knowledge.embedder
+            loading = service.settings.embedder != "none" and not service.search.embedder
             try:
                 busy = not (loading and time.monotonic() < began + 60) and await self.group()
             except sqlite3.Error as exc:

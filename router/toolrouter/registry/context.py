@@ -8,7 +8,7 @@ import orjson
 
 from toolrouter.config import Settings
 from toolrouter.events import Ref
-from toolrouter.knowledge import Knowledge, Page
+from toolrouter.search import Search, Page
 from toolrouter.question import Question
 from toolrouter.store import Store
 
@@ -69,7 +69,7 @@ class Context:
     """Its pages and store are on disk, so use it from a plain `def`, which runs in a thread."""
 
     def __init__(
-        self, question: Question, knowledge: Knowledge, store: Shelf, settings: Settings
+        self, question: Question, knowledge: Search, store: Shelf, settings: Settings
     ) -> None:
         self.question = question.text
         self.language = question.language

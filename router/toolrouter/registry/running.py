@@ -20,7 +20,7 @@ from toolrouter import glossary
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolError
 from toolrouter.events import Call, Fault, Ref, Result, Step, Visitor
-from toolrouter.knowledge import Findings, Knowledge
+from toolrouter.search import Findings, Search
 from toolrouter.likeness import Matcher
 from toolrouter.model import Model
 from toolrouter.question import Question, Reach
@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 class Registry:
     def __init__(
         self,
-        knowledge: Knowledge,
+        knowledge: Search,
         store: Store,
         settings: Settings,
         troubles: set[str],

@@ -17,7 +17,7 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file
 
 FUSED = "com.microsoft"  # The domain of onnxruntime's own operators.
-MAX_POSITIONS = 512
+MAX_POSITIONS = 256  # As `encoders.MAX_TOKENS`.
 
 
 class Graph:
@@ -87,10 +87,6 @@ class Bert(Graph):
         x = self.add_and_norm(x, self.lookup("position_ids", positions), "embeddings")
         for number in range(self.config["num_hidden_layers"]):
             x = self.layer(x, f"encoder.layer.{number}")
-        if "classifier.weight" in self.weights:
-            first_token = self.node("Gather", x, np.array(0), axis=1)
-            pooled = self.node("Tanh", self.linear(first_token, "pooler.dense"))
-            return self.linear(pooled, "classifier")
         return x
 
     def layer(self, x: str, name: str) -> str:
@@ -194,9 +190,7 @@ def convert(folder: Path) -> ModelProto:
         raise SystemExit("only BERT, XLM-R and ModernBERT are converted; others need an ONNX file")
     weights = {}
     for name, array in load_file(folder / "model.safetensors").items():
-        name = re.sub(r"^(?:bert|roberta|model)\.", "", name)
-        # XLM-R's head is BERT's under other names.
-        weights[name.replace("classifier.dense", "pooler.dense").replace(".out_proj", "")] = array
+        weights[re.sub(r"^(?:bert|roberta|model)\.", "", name)] = array
     return FAMILIES[config["model_type"]](config, weights).model()
 
 

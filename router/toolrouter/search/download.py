@@ -1,4 +1,4 @@
-"""An encoder's files: found in a folder or a cache, or downloaded, and converted to ONNX."""
+"""An embedder's files: found in a folder or a cache, or downloaded, and converted to ONNX."""
 
 import hashlib
 import logging
@@ -26,7 +26,6 @@ CONVERTIBLE = ("bert", "xlm-roberta", "modernbert")
 POOLING = "1_Pooling/config.json"
 MODULES = "modules.json"
 PROMPTS = "config_sentence_transformers.json"
-SENTENCEPIECE = "sentencepiece.bpe.model"
 TOKENIZER = "tokenizer.json"
 LARGE_FILE = 5_000_000  # Bytes from which a download is worth a line in the log.
 log = logging.getLogger(__name__)
@@ -99,7 +98,7 @@ def _weights_by_preference(folder: Path) -> list[str]:
 def _download_model(repository: str, folder: Path) -> None:
     if not _download(repository, "config.json", folder):
         raise ToolrouterError("it is neither a folder nor a model on the hub")
-    for name in (POOLING, MODULES, PROMPTS, SENTENCEPIECE):
+    for name in (POOLING, MODULES, PROMPTS):
         _download(repository, name, folder)
     for name in _weights_by_preference(folder):
         if _download(repository, name, folder):

@@ -1,20 +1,23 @@
-"""The search's small models, run by onnxruntime on one thread for each text."""
+"""The embedder, run by onnxruntime on one thread for each text."""
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
+from tokenizers import Tokenizer, Truncation
 
 from toolrouter.errors import ToolrouterError
 from toolrouter.language import language_of
 from toolrouter.search import download
 from toolrouter.search.native import native_call, release_freed_memory
-from toolrouter.search.tokenizer import MAX_TOKENS, load_tokenizer
 
 Floats = NDArray[np.float32]
+MAX_TOKENS = 256
 # E5 models are trained with a prefix on each text, which their files do not state.
 _E5 = re.compile(r"(?<![a-z0-9])e5-(small|base|large)", re.IGNORECASE)
 _UNRELATED_TEXTS = (
@@ -26,26 +29,41 @@ _UNRELATED_TEXTS = (
 )
 
 
-class Encoder:
+class Encoding(NamedTuple):
+    vector: Floats  # Of the whole text, with length one.
+    tokens: Floats  # A row for each token, in its context. Stored, only the signs are left.
+
+
+class Embedder:
+    """Gives texts that mean the same vectors that point the same way."""
+
     def __init__(self, name: str) -> None:
         """Load a folder or a hub repository."""
         self.name = name
-        self._folder = download.model_folder(name)
-        graph = download.onnx_file(self._folder)
+        folder = download.model_folder(name)
+        for module in download.read_json(folder / download.MODULES):
+            if not module["type"].endswith(("Transformer", "Pooling", "Normalize")):
+                raise ToolrouterError(f"its layer {module['type']} is not supported")
+        self._pooling = _pooling_mode(download.read_json(folder / download.POOLING))
+        self._prefixes = _prefixes(name, download.read_json(folder / download.PROMPTS))
+        graph = download.onnx_file(folder)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # The site and the language model share these cores.
         options.enable_cpu_mem_arena = False
         with native_call():
             # The tokenizer comes first, so that its peak of memory is over before the graph's.
-            self._tokenizer = load_tokenizer(self._folder)
+            self._tokenizer = _load_tokenizer(folder / download.TOKENIZER)
             release_freed_memory()
             self._session = onnxruntime.InferenceSession(
                 graph, options, providers=["CPUExecutionProvider"]
             )
             release_freed_memory()
             self._inputs = [value.name for value in self._session.get_inputs()]
-            # An English vocabulary spells these three words letter by letter, or byte by byte.
-            self.multilingual = self._tokenizer.count("问题 вопрос información") <= 6
+        # An English vocabulary spells these three words letter by letter, or byte by byte.
+        self.multilingual = self._count_tokens("问题 вопрос información") <= 6
+        # The tools and the search read the same message, and a follow-up reads the one before.
+        self._recent = lru_cache(maxsize=32)(self._encode)
+        self.size = len(self.encode("size").vector)
 
     def reads(self, text: str) -> bool:
         """Whether the model knows the language of this text."""
@@ -53,47 +71,17 @@ class Encoder:
 
     def knows(self, word: str) -> bool:
         """Whether the word is in the vocabulary, as a common word is and a typo is not."""
-        return self._tokenizer.count(f" {word}") == 1
+        return self._count_tokens(f" {word}") == 1
 
-    @native_call()
-    def _run(self, *texts: str) -> Floats:
-        # One text at a time: padding costs more than batches save, and quantised results
-        # would depend on the rest of the batch.
-        clean = [text[: MAX_TOKENS * 16].encode(errors="replace").decode() for text in texts]
-        ids, types = self._tokenizer.encode(clean)
-        values = {
-            "input_ids": ids,
-            "token_type_ids": types,
-            "attention_mask": [1] * len(ids),
-            "position_ids": range(len(ids)),
-        }
-        feed = {name: np.array([values[name]], np.int64) for name in self._inputs}
-        return np.asarray(self._session.run(None, feed)[0][0], np.float32)
-
-
-class Embedder(Encoder):
-    """Gives texts that mean the same vectors that point the same way."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-        for module in download.read_json(self._folder / download.MODULES):
-            if not module["type"].endswith(("Transformer", "Pooling", "Normalize")):
-                raise ToolrouterError(f"its layer {module['type']} is not supported")
-        self._pooling = _pooling_mode(download.read_json(self._folder / download.POOLING))
-        self._prefixes = self._read_prefixes()
-        self.size: int = self._run("size").shape[1]
+    def encode(self, text: str, role: str = "query") -> Encoding:
+        """Only what is searched through has the role `passage`."""
+        text = self._prefixes[role] + text[: MAX_TOKENS * 16]
+        return self._recent(text) if role == "query" else self._encode(text)
 
     def embed(self, texts: Sequence[str], role: str = "query") -> Floats:
-        """One unit vector a row. Only what is searched through has the role `passage`."""
-        rows = np.empty((len(texts), self.size), np.float32)
-        for row, text in zip(rows, texts, strict=True):
-            states = self._run(self._prefixes[role] + text)
-            if self._pooling == "mean":
-                pooled = states.mean(axis=0)
-            else:
-                pooled = states[0 if self._pooling == "cls" else -1]
-            row[:] = pooled / np.linalg.norm(pooled)
-        return rows
+        """One unit vector a row."""
+        vectors = [self.encode(text, role).vector for text in texts]
+        return np.array(vectors, np.float32).reshape(len(texts), self.size)
 
     def similarity(self, vectors: Floats, vector: Floats) -> Floats:
         """For each row of `vectors`: 1 if it means the same as `vector`, about 0 if unrelated.
@@ -104,6 +92,17 @@ class Embedder(Encoder):
         cosines = np.vecdot(vectors, vector)
         return np.asarray((cosines - self._unrelated) / (1 - self._unrelated), np.float32)
 
+    def compare(self, question: Encoding, stored: Sequence[Encoding]) -> tuple[list[float], float]:
+        """The question's similarity to each stored text, and that of its tokens to all of theirs.
+
+        The latter is ColBERT's late interaction. It sees a detail that a whole text's vector blurs.
+        """
+        vectors = np.array([encoding.vector for encoding in stored])
+        signs = np.concatenate([encoding.tokens for encoding in stored])
+        best = np.vecdot(signs[:, None], question.tokens).max(axis=0)
+        tokens = best.sum() / np.abs(question.tokens).sum()
+        return self.similarity(vectors, question.vector).tolist(), max(float(tokens), 0.0)
+
     @cached_property
     def _unrelated(self) -> float:
         """The mean cosine of texts that have nothing in common."""
@@ -111,25 +110,46 @@ class Embedder(Encoder):
         pairs = np.triu_indices(len(vectors), 1)
         return max(0.0, float((vectors @ vectors.T)[pairs].mean()))
 
-    def _read_prefixes(self) -> dict[str, str]:
-        if _E5.search(self.name):
-            return {"query": "query: ", "passage": "passage: "}
-        prompts = download.read_json(self._folder / download.PROMPTS).get("prompts") or {}
-        passage = prompts.get("document") or prompts.get("passage") or ""
-        return {"query": prompts.get("query") or "", "passage": passage}
+    @native_call()
+    def _count_tokens(self, text: str) -> int:
+        return len(self._tokenizer.encode(text, add_special_tokens=False).ids)
+
+    @native_call()
+    def _encode(self, text: str) -> Encoding:
+        # One text at a time: padding costs more than batches save, and quantised results
+        # would depend on the rest of the batch.
+        ids = self._tokenizer.encode(text.encode(errors="replace").decode()).ids
+        values = {
+            "input_ids": ids,
+            "token_type_ids": [0] * len(ids),
+            "attention_mask": [1] * len(ids),
+            "position_ids": range(len(ids)),
+        }
+        feed = {name: np.array([values[name]], np.int64) for name in self._inputs}
+        states = np.asarray(self._session.run(None, feed)[0][0], np.float32)
+        pooled = {"mean": states.mean(axis=0), "cls": states[0], "lasttoken": states[-1]}
+        tokens = states[1:-1] if len(states) > 2 else states  # Less the marks of start and end.
+        return Encoding(_unit(pooled[self._pooling]), _unit(tokens))
 
 
-class Reranker(Encoder):
-    """Reads a question and a text together, which is slower and surer than comparing vectors."""
+def _unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32)
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-        if self._run("one", "score").shape != (1,):
-            raise ToolrouterError("it is not a cross-encoder with one score")
 
-    def score(self, query: str, texts: Sequence[str]) -> list[float]:
-        """The log-odds that each text answers the query."""
-        return [float(self._run(query, text)[0]) for text in texts]
+def _load_tokenizer(file: Path) -> Any:
+    tokenizer = Tokenizer.from_file(str(file))
+    tokenizer.padding = None
+    tokenizer.truncation = Truncation(MAX_TOKENS)
+    return tokenizer.compile()
+
+
+def _prefixes(name: str, config: dict[str, Any]) -> dict[str, str]:
+    """What the model was trained to find before a query, and before a passage."""
+    if _E5.search(name):
+        return {"query": "query: ", "passage": "passage: "}
+    prompts = config.get("prompts") or {}
+    passage = prompts.get("document") or prompts.get("passage") or ""
+    return {"query": prompts.get("query") or "", "passage": passage}
 
 
 def _pooling_mode(config: dict[str, object]) -> str:

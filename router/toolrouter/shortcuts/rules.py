@@ -158,7 +158,7 @@ class Shortcuts:
         self, question: Question, said: Said, ranked: list[str], tools: dict[str, Tool]
     ) -> list[str]:
         """When nothing fits: the tools that had little chance to."""
-        embedder = self._service.knowledge.embedder
+        embedder = self._service.search.embedder
         floor = FAINT - MARGIN / 3 if embedder and embedder.reads(said.request) else _TRACE
 
         def may_fit(tool: Tool) -> bool:
@@ -197,4 +197,4 @@ class Shortcuts:
         return model.state == "ready" and model.capable
 
     async def _has_pages(self) -> bool:
-        return bool(await asyncio.to_thread(self._service.knowledge.count))
+        return bool(await asyncio.to_thread(self._service.search.count))

@@ -3,8 +3,8 @@
 import re
 
 from toolrouter import glossary
-from toolrouter.knowledge.layout import as_read, sentences
-from toolrouter.knowledge.words import content_terms, terms
+from toolrouter.search.layout import as_read, sentences
+from toolrouter.text import content_terms, terms
 from toolrouter.reading.numbers import in_digits
 
 # Several of something: "3 seats", "three months", "三个月".

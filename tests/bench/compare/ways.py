@@ -12,7 +12,7 @@ import httpx
 
 from toolrouter.evaluate.asking import attempt
 from toolrouter.evaluate.scoring import Outcome
-from toolrouter.knowledge import Asker
+from toolrouter.search import Asker
 from toolrouter.service import Service
 
 INSTRUCTIONS = (
@@ -31,7 +31,7 @@ class Bench:
     service: Service
 
     def passages(self, q, history=()):
-        hits = self.service.knowledge.search(q, Asker(history), k=3)
+        hits = self.service.search.search(q, Asker(history), k=3)
         return "\n\n".join(f"{hit.ref.title}: {hit.ref.heading}\n{hit.text}" for hit in hits)
 
 

@@ -1,1 +1,0 @@
-"""Pinned answers: the owner's own words, served with no model."""

@@ -1,0 +1,115 @@
+"""The owner's corrections: a question, and the section that answers it.
+
+A correction remembers its section's headings and its passage's text. Whenever the page is read
+again it is linked to what has become of them, so it always leads to the current text.
+"""
+
+import sqlite3
+from dataclasses import dataclass
+
+import orjson
+
+from toolrouter.errors import Refusal
+from toolrouter.search import passages
+from toolrouter.search.pins import check_question, wording_of
+from toolrouter.search.tables import CHANGED, hash_of
+from toolrouter.search.view import View
+
+MIN_TEXT_SIMILARITY = 70  # Of 100. A section under new headings is known by its text.
+_IS_LINKED = "EXISTS (SELECT 1 FROM passage_questions WHERE correction = corrections.id)"
+
+
+@dataclass
+class Correction:
+    id: int
+    question: str
+    title: str  # Of the page.
+    headings: list[str]
+    passage: str
+    is_gone: bool  # Its section was deleted, or its page is no longer shown.
+
+
+def add(db: sqlite3.Connection, question: str, passage: int) -> None:
+    """Lead the question to the passage with this id, in place of any earlier correction's."""
+    question = " ".join(question.split())
+    check_question(question)
+    place = db.execute(
+        "SELECT source, pages.page, title, headings, passages.text FROM passages "
+        "JOIN sections ON sections.id = section JOIN pages ON pages.id = passages.page "
+        "WHERE passages.id = ?",
+        [passage],
+    ).fetchone()
+    if not place:
+        raise Refusal(409, "unknown", "That page has just changed. Choose the section again.")
+    wording = wording_of(question)
+    if earlier := db.execute("SELECT id FROM corrections WHERE wording = ?", [wording]).fetchone():
+        delete(db, earlier[0])
+    sql = "INSERT INTO corrections VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, '[]')"
+    db.execute(sql, [question, wording, *place])
+    db.execute(CHANGED)
+    link(db)
+
+
+def delete(db: sqlite3.Connection, correction: int) -> None:
+    links = db.execute(
+        "SELECT passage, passage_questions.hash, language FROM passage_questions "
+        "JOIN passages ON passages.id = passage JOIN pages ON pages.id = passages.page "
+        "WHERE correction = ?",
+        [correction],
+    ).fetchall()
+    db.execute("DELETE FROM passage_questions WHERE correction = ?", [correction])
+    db.execute("DELETE FROM corrections WHERE id = ?", [correction])
+    for passage, digest, language in links:
+        passages.index_questions(db, passage, language)
+        passages.drop_unused(db, [digest])
+    db.execute(CHANGED)
+
+
+def listed(view: View) -> list[Correction]:
+    """Those whose section is gone, then the others, the latest first."""
+    rows = view.store.db.execute(
+        f"SELECT corrections.id, question, corrections.title, headings, passage, "
+        f"NOT ({_IS_LINKED} AND ifnull({view.allows('pages.id')}, 0)) AS gone "
+        "FROM corrections LEFT JOIN pages USING (source, page) ORDER BY gone DESC, 1 DESC"
+    )
+    return [
+        Correction(key, question, title, orjson.loads(headings), passage, bool(gone))
+        for key, question, title, headings, passage, gone in rows
+    ]
+
+
+def link(db: sqlite3.Connection) -> None:
+    """Give each correction that has no passage, as after a change of its page, the right one."""
+    unlinked = db.execute(
+        "SELECT corrections.id, question, headings, passage, outline, pages.id, pages.title, "
+        f"language FROM corrections JOIN pages USING (source, page) WHERE NOT {_IS_LINKED}"
+    ).fetchall()
+    for key, question, headings, text, outline, page, title, language in unlinked:
+        candidates = db.execute(
+            "SELECT passages.id, headings, passages.text FROM passages "
+            "JOIN sections ON sections.id = section WHERE passages.page = ?",
+            [page],
+        ).fetchall()
+        if found := _successor(candidates, headings, text, set(orjson.loads(outline))):
+            passage, headings, text = found
+            passages.add_questions(db, passage, [question], language, True, key)
+            outline = orjson.dumps(list({hash_of(row[1]) for row in candidates})).decode()
+            db.execute(
+                "UPDATE corrections SET title = ?, headings = ?, passage = ?, outline = ? "
+                "WHERE id = ?",
+                [title, headings, text, outline, key],
+            )
+
+
+def _successor(
+    candidates: list[tuple[int, str, str]], headings: str, text: str, old_outline: set[int]
+) -> tuple[int, str, str] | None:
+    """The passage under the same headings that is most like the text, or one under new ones."""
+    from rapidfuzz import fuzz
+
+    fitting = [row for row in candidates if row[1] == headings]
+    if not fitting:
+        # A section that the page already had is another one, however alike they read.
+        renamed = (row for row in candidates if hash_of(row[1]) not in old_outline)
+        fitting = [row for row in renamed if fuzz.ratio(row[2], text) >= MIN_TEXT_SIMILARITY]
+    return max(fitting, key=lambda row: fuzz.ratio(row[2], text), default=None)

@@ -1,0 +1,171 @@
+"""The part of a section to show: whole passages around the best one, under their heading."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, takewhile
+from typing import NamedTuple
+
+import orjson
+
+from toolrouter.events import Ref
+from toolrouter.language import clip, width
+from toolrouter.search.layout import Piece, plain
+from toolrouter.search.lexicon import coverage
+from toolrouter.search.passages import Passage, indexed_terms
+from toolrouter.search.ranking import Match
+from toolrouter.search.view import View
+from toolrouter.text import split_sentences
+
+SHORT, LONG = 560, 1400  # Characters of an excerpt: for a fact, and for a procedure.
+RIVAL = 0.95  # A row or an item that scores this share of the best one's score answers as well.
+REACH = 30  # Passages on each side of the best one that are read.
+SNIPPET_TOKENS = 75
+
+
+class Part(NamedTuple):
+    """A passage, with only what showing it takes."""
+
+    id: int
+    section: int
+    headings: list[str]
+    piece: Piece
+
+    @property
+    def unit(self) -> tuple[int, int]:
+        return self.section, self.piece.unit
+
+
+@dataclass
+class Excerpt:
+    best: Passage
+    parts: list[Part]  # Those of its section and subsections, as far as `REACH` goes.
+    taken: list[Part]
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether its section has more."""
+        return any(p.section == self.best.section and p not in self.taken for p in self.parts)
+
+    def add(self, parts: Sequence[Part], room: int) -> bool:
+        """Take these parts too, if they fit."""
+        taken = sorted({part.id: part for part in (*self.taken, *parts)}.values())
+        if fits := len(self._join(taken)) <= room:
+            self.taken = taken
+        return fits
+
+    def body(self) -> str:
+        return self._join(self.taken)
+
+    def text(self) -> str:
+        return f"## {label(self.best)}\n\n{self.body()}"
+
+    def _join(self, taken: list[Part]) -> str:
+        blocks = []
+        for section, group in groupby(taken, lambda part: part.section):
+            last, *rest = group
+            piece = last.piece
+            if section != self.best.section and last.headings != self.best.headings:
+                blocks.append(f"### {last.headings[-1]}")
+            for part in rest:
+                is_row = (
+                    part.piece.kind == "table" and part.piece.repeated and part.unit == last.unit
+                )
+                if part.id == last.id + 1 or is_row:
+                    piece = piece.plus(part.piece)
+                else:  # A text with a part left out must not pass for the whole.
+                    piece = piece.plus(Piece(f"…\n\n{part.piece.text}"))
+                last = part
+            blocks.append(piece.text)
+        return "\n\n".join(blocks)
+
+
+def answer(view: View, ranked: Sequence[Match], long: int = LONG) -> Excerpt:
+    """What is shown at first: a procedure whole, and otherwise about a paragraph."""
+    best = ranked[0].passage
+    room = long if best.piece.kind == "steps" else SHORT
+    found = _start(view, best)
+    room -= len(label(best))
+    has_unit = found.add(_unit_of(found.taken[0], found), room)
+    rivals = [m.passage.id for m in ranked[1:] if m.score >= RIVAL * ranked[0].score]
+    for part in (part for key in rivals for part in found.parts if part.id == key):
+        found.add([part], room)
+    if has_unit or best.piece.kind != "table":  # The rows next to one are about other things.
+        _grow(found, room)
+    return found
+
+
+def section(view: View, best: Passage, room: int, shown: Sequence[int] = ()) -> Excerpt:
+    """As much of the passage's section as fits. What was `shown` is left out of a long one."""
+    found = _start(view, best)
+    if not found.add(found.parts, room):
+        found.parts = [part for part in found.parts if part.id not in shown]
+        _grow(found, room)
+    return found
+
+
+def label(passage: Passage) -> str:
+    """Its heading, after the one above unless that adds nothing: "Pro" alone says little."""
+    titles = {title.casefold(): title for title in [passage.ref.title, *passage.headings]}
+    *_, above, own = ["", *titles.values()]
+    text = f"{above} › {own}" if above and width(above + own) < 70 else clip(own, 60)
+    return f"{text} ({passage.ref.date[:10]})" if passage.ref.date else text
+
+
+def lines_of(passage: Passage) -> list[str]:
+    """A passage's sentences, or its rows, items or lines of code."""
+    piece = passage.piece
+    body = piece.text[piece.repeated :]
+    lines = split_sentences(body) if piece.kind == "prose" else body.split("\n")
+    if piece.text.startswith("|") and not piece.repeated:
+        lines = lines[2:]  # The header and its rule.
+    return [line.strip() for line in lines if plain(line)]
+
+
+def best_line(passage: Passage, idf: dict[str, float]) -> str:
+    """The one line that holds most of the question, or nothing if none stands out."""
+    # What the heading says is true of every line below it.
+    sought = {term: w for term, w in idf.items() if f" {term} " not in passage.heading_terms}
+    shares = {}
+    for line in lines_of(passage):
+        if not line.endswith((":", "：")):
+            shares[line] = coverage(sought, f" {' '.join(indexed_terms(line, passage.language))} ")
+    best = max(shares, key=shares.__getitem__, default="")
+    if not shares.get(best) or list(shares.values()).count(shares[best]) > 1:
+        return ""
+    return re.sub(r"^(?:[-*]|\d+[.)]) ", "", best)
+
+
+def ref_to(passage: Passage, line: str = "") -> Ref:
+    return replace(passage.ref, snippet=clip(plain(line or passage.piece.text), SNIPPET_TOKENS))
+
+
+def _start(view: View, best: Passage) -> Excerpt:
+    rows = view.store.db.execute(
+        "SELECT passages.id, section, headings, passages.text, kind, unit, joint, repeated "
+        "FROM passages JOIN sections ON sections.id = section WHERE passages.id BETWEEN ? AND ? "
+        "AND +passages.page = ? AND (section = ?4 OR section > ?4 AND anchor IS NOT NULL AND ?5) "
+        "ORDER BY passages.id",
+        [best.id - REACH, best.id + REACH, best.page, best.section, bool(best.headings)],
+    )
+    near = (Part(row[0], row[1], orjson.loads(row[2]), Piece(*row[3:])) for row in rows)
+    depth = len(best.headings)
+    parts = list(takewhile(lambda part: part.headings[:depth] == best.headings, near))
+    if best.pin:
+        parts = [part for part in parts if part.id == best.id]
+    return Excerpt(best, parts, [part for part in parts if part.id == best.id])
+
+
+def _unit_of(part: Part, found: Excerpt) -> list[Part]:
+    return [other for other in found.parts if other.unit == part.unit]
+
+
+def _grow(found: Excerpt, room: int) -> None:
+    """Add the best passage's neighbours on both sides in turn, and leave no gap."""
+    start = next(n for n, part in enumerate(found.parts) if part.id == found.best.id)
+    sides = [iter(found.parts[start + 1 :]), reversed(found.parts[:start])]
+    while sides:
+        side = sides.pop(0)
+        part = next(side, None)
+        if part and found.add([part], room):
+            sides.append(side)

@@ -1,0 +1,214 @@
+"""The answer to a message: the quote, the sections to offer next, and what a model reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, zip_longest
+
+from toolrouter.events import Ref, Result, Shown
+from toolrouter.language import clip, count_tokens, primary
+from toolrouter.search import confidence, excerpts
+from toolrouter.search.excerpts import Excerpt
+from toolrouter.search.layout import as_read
+from toolrouter.search.lexicon import coverage
+from toolrouter.search.pages import Hit
+from toolrouter.search.passages import Passage, indexed_terms
+from toolrouter.search.ranking import Match, Query
+from toolrouter.search.view import View
+from toolrouter.text import split_sentences
+
+RELATED, RELATED_CHARS = 3, 1500
+MIN_RELATED = 0.6  # The share of the best score below which a section is not offered.
+TRACED = 5  # Passages that the owner's trace shows.
+MAX_SECTIONS, SECTION_CHARS = 12, 4000  # For a capable model.
+SENTENCE_PASSAGES = 3  # Those from which a small model's sentences are chosen.
+
+
+@dataclass
+class Findings(Result):
+    """`text` is the quote, and is empty when the message is off the site's subject.
+
+    Nothing here blocks.
+    """
+
+    marks: list[str] = field(default_factory=list)  # The words of the quote that answer.
+    more: Ref | None = None  # The quoted section, if that goes on.
+    strength: float = 0.0  # The probability that the message is on the site's subject.
+    confidence: float = 0.0  # The probability that the quote answers it.
+    unanswered: list[str] = field(default_factory=list)  # Its questions that are off the subject.
+    related: list[Ref] = field(default_factory=list)
+    pin: int | None = None  # The id of the pin that is quoted.
+    hits: list[Hit] = field(default_factory=list)
+    whole_sections: list[tuple[Ref, str]] = field(default_factory=list)  # The best first.
+    # Each with its place in its passage, the best first.
+    ranked_sentences: list[tuple[Ref, int, str]] = field(default_factory=list)
+
+    @property
+    def sure(self) -> bool:
+        return self.confidence >= 0.5
+
+    @property
+    def pinned(self) -> bool:
+        return self.pin is not None
+
+    def shown(self) -> Shown:
+        return {"quote": self.text, "marks": self.marks, "sure": self.sure}
+
+    def sections(self, max_chars: int) -> dict[Ref, str]:
+        """Whole sections within this size, the best first, however weak the match."""
+        chosen: dict[Ref, str] = {}
+        for ref, text in self.whole_sections:
+            if len(text) <= max_chars:
+                chosen[ref] = text
+                max_chars -= len(text)
+            elif not chosen:  # The quote is the part of the best section that matters most.
+                chosen[ref] = (self.text or text)[:max_chars]
+                max_chars -= len(chosen[ref])
+        return chosen
+
+    def sentences(self, max_tokens: int) -> dict[Ref, str]:
+        """The sentences that are likeliest to answer, in the page's order below their heading."""
+        chosen: dict[Ref, dict[int, str]] = {}
+        for ref, place, sentence in self.ranked_sentences:
+            if count_tokens(sentence) > max_tokens and chosen:
+                break
+            chosen.setdefault(ref, {})[place] = clip(sentence, max_tokens)
+            max_tokens -= count_tokens(sentence)
+        texts = {}
+        for ref, by_place in chosen.items():
+            texts[ref] = f"{ref.heading}\n" + " ".join(by_place[n] for n in sorted(by_place))
+        return texts
+
+
+@dataclass
+class Answer:
+    """The site's answer to one question of a message."""
+
+    query: Query
+    ranked: list[Match]
+    features: confidence.Features
+
+    @property
+    def strength(self) -> float:
+        best = self.ranked[0]
+        terms = best.passage.heading_terms + best.passage.text_terms
+        chance = confidence.probability(confidence.ON_SUBJECT[best.is_embedded], self.features)
+        # A keyword or a code that the site uses is never declined, whatever the weights say.
+        has_every_word = coverage(self.query.idf, terms) > 0.999
+        return max(chance, self.confidence, 0.5 if has_every_word else 0.0)
+
+    @property
+    def confidence(self) -> float:
+        best = self.ranked[0]
+        chance = confidence.probability(confidence.ANSWERS[best.is_embedded], self.features)
+        return max(chance, 0.5 * best.scores.owner)
+
+
+def gather(view: View, answers: dict[str, Answer | None]) -> Findings:
+    """Put together the answers to a message's questions."""
+    made = [answer for answer in answers.values() if answer]
+    if not made:
+        return Findings("")
+    kept = [answer for answer in made if answer.strength >= 0.5]
+    found = Findings("", strength=max(answer.strength for answer in made))
+    ranked = _in_turns(kept or made)
+    found.hits = [hit(match) for _, match in ranked[:TRACED] if not match.passage.pin]
+    found.whole_sections = _whole_sections(view, [match.passage for _, match in ranked])
+    if not kept:
+        return found
+
+    shown = _excerpts(view, kept)
+    found.text = "\n\n".join(excerpt.text() for excerpt in shown)
+    found.refs = [excerpts.ref_to(excerpt.best) for excerpt in shown if not excerpt.best.pin]
+    found.more = next((excerpts.ref_to(e.best) for e in shown if e.is_cut), None)
+    found.pin = next((excerpt.best.pin for excerpt in shown if excerpt.best.pin), None)
+    found.confidence = min(answer.confidence for answer in kept)
+    found.unanswered = [question for question, answer in answers.items() if answer not in kept]
+    for answer in kept:
+        line = excerpts.best_line(answer.ranked[0].passage, answer.query.idf)
+        if line and line in found.text and not found.text.endswith(f"\n\n{line}"):
+            found.marks.append(line)
+    found.related = _related(view, ranked, shown)
+    found.ranked_sentences = _rank_sentences(ranked)
+    return found
+
+
+def hit(match: Match) -> Hit:
+    passage = match.passage
+    ref = excerpts.ref_to(passage)
+    return Hit(ref, passage.piece.text, match.score, passage.page_id, passage.id)
+
+
+def _in_turns(answers: list[Answer]) -> list[tuple[Answer, Match]]:
+    """Each question's best match, then each one's second, and so on."""
+    columns = [[(answer, match) for match in answer.ranked] for answer in answers]
+    return [pair for pair in chain.from_iterable(zip_longest(*columns)) if pair]
+
+
+def _excerpts(view: View, answers: list[Answer]) -> list[Excerpt]:
+    shown: dict[int, Excerpt] = {}  # Two questions that one section answers show it once.
+    for answer in answers:
+        best = answer.ranked[0]
+        if best.passage.pin:  # Under the wording that matched, so that the visitor can judge it.
+            best.passage.headings = [best.question]
+        excerpt = excerpts.answer(view, answer.ranked, excerpts.LONG // len(answers))
+        if earlier := shown.get(best.passage.section):
+            earlier.add(excerpt.taken, excerpts.LONG)
+        else:
+            shown[best.passage.section] = excerpt
+    return list(shown.values())
+
+
+def _related(view: View, ranked: list[tuple[Answer, Match]], shown: list[Excerpt]) -> list[Ref]:
+    """The next sections, or the rest of one that was quoted in part."""
+    seen = [part.id for excerpt in shown for part in excerpt.taken]
+    texts = [excerpt.body() for excerpt in shown]
+    languages = {primary(excerpt.best.language) for excerpt in shown}
+    related = []
+    for answer, match in ranked:
+        passage = match.passage
+        is_translation = "" not in languages and primary(passage.language) not in {*languages, ""}
+        is_weak = match.score < MIN_RELATED * answer.ranked[0].score
+        is_seen = passage.id in seen or any(passage.piece.text in text for text in texts)
+        if is_translation or is_weak or is_seen or len(passage.piece.text) > RELATED_CHARS:
+            continue
+        excerpt = excerpts.section(view, passage, RELATED_CHARS, seen)
+        ref = excerpts.ref_to(passage, excerpts.best_line(passage, answer.query.idf))
+        related.append(replace(ref, quote=excerpt.body()))
+        seen += [part.id for part in excerpt.taken]
+        texts.append(excerpt.body())
+        if len(related) == RELATED:
+            break
+    return related
+
+
+def _whole_sections(view: View, passages: Sequence[Passage]) -> list[tuple[Ref, str]]:
+    sections = []
+    seen: list[int] = []
+    for passage in passages:
+        if passage.id in seen or passage.pin:  # No model may reword a pin.
+            continue
+        excerpt = excerpts.section(view, passage, SECTION_CHARS, seen)
+        sections.append((excerpts.ref_to(passage), excerpt.text()))
+        seen += [part.id for part in excerpt.taken]
+        if len(sections) == MAX_SECTIONS:
+            break
+    return sections
+
+
+def _rank_sentences(ranked: list[tuple[Answer, Match]]) -> list[tuple[Ref, int, str]]:
+    """A sentence scores by its passage's score, and by its share of the question's words."""
+    scored = []
+    for answer, match in ranked[:SENTENCE_PASSAGES]:
+        passage = match.passage
+        if passage.pin:
+            continue
+        ref = excerpts.ref_to(passage)
+        text = as_read(passage.piece.text)
+        is_one_unit = passage.piece.kind in ("steps", "code")
+        lead = match.score / answer.ranked[0].score
+        for place, sentence in enumerate([text] if is_one_unit else split_sentences(text)):
+            terms = f" {' '.join(indexed_terms(sentence, passage.language))} "
+            score = lead + 0.3 * coverage(answer.query.idf, terms)
+            scored.append((score, ref, place, sentence.strip()))
+    scored.sort(key=lambda row: -row[0])
+    return [row[1:] for row in scored]

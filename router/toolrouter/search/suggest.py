@@ -1,0 +1,209 @@
+"""Search as you type: sections by the starts of words, with no model."""
+
+import re
+import time
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import NamedTuple
+
+import orjson
+from rapidfuzz.distance import OSA
+
+from toolrouter.events import Ref
+from toolrouter.language import language_of
+from toolrouter.search.index import Index
+from toolrouter.search.layout import plain
+from toolrouter.search.lexicon import read_spellings
+from toolrouter.search.pages import link_to
+from toolrouter.search.passages import SPELLING
+from toolrouter.search.view import View
+from toolrouter.text import (
+    characters,
+    content_words,
+    has_characters,
+    stems,
+    words,
+)
+
+SHOWN = 8
+MOST_CHARS, MOST_WORDS = 300, 16
+RANKED = 400  # Passages. Words that more of them hold say too little to be worth the time.
+SNIPPET, LEAD_IN = 140, 24
+# In characters. A shorter word is one slip from too many others, and a longer start from none.
+FORGIVEN, UNMISTAKABLE = 4, 8
+
+
+class Destination(NamedTuple):
+    """Its texts are folded, with a space before each word."""
+
+    section: int
+    own: str
+    path: str  # With the page's title and the headings above it.
+    page: int
+
+
+class Suggester:
+    """It blocks, and serves one thread."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._version, self._kept_until = -1, 0.0
+        self._headings: list[Destination] = []  # Of all pages, hidden or not.
+        self._spellings: dict[str, list[str]] = {}  # By initial, the commonest first.
+
+    def suggest(self, q: str, signed_in: bool) -> tuple[list[Ref], list[str]]:
+        """The best sections, and the words to mark in them."""
+        with self._index.view(signed_in) as view:
+            return self._suggest(view, q[:MOST_CHARS])
+
+    def _suggest(self, view: View, q: str) -> tuple[list[Ref], list[str]]:
+        if not (typed := " ".join(words(q)[:MOST_WORDS])):
+            return [], []
+        self._catch_up(view)
+        headings = self._headings
+        if view.hides_pages:
+            headings = [heading for heading in headings if heading.page in view]
+        found = _named(headings, typed)
+        if not found and len(typed) >= UNMISTAKABLE:
+            found = _nearly_named(headings, typed)
+        found = found if len(found) == SHOWN else found + self._holding(view, typed)
+        if not found:
+            slipped, typed = typed, " ".join(self._meant(view, word) for word in typed.split())
+            found = _named(headings, typed) + self._holding(view, typed)
+            found = found or _nearly_named(headings, slipped)
+        marks = _marks(typed)
+        refs = [self._ref(view, section, marks) for section in [*dict.fromkeys(found)][:SHOWN]]
+        shown = list({(ref.url, ref.heading): ref for ref in refs if ref}.values())
+        seen = " ".join(f"{ref.title} {ref.heading} {ref.snippet}" for ref in shown).casefold()
+        return shown, [mark for mark in dict.fromkeys(marks + _marks(q.lower())) if mark in seen]
+
+    def _catch_up(self, view: View) -> None:
+        """While a site is being indexed, spend at most a tenth of the time on reading it again."""
+        began, version = time.monotonic(), view.version
+        if version == self._version or began < self._kept_until:
+            return
+        rows = view.store.db.execute(
+            "SELECT sections.id, title, headings, pages.id "
+            "FROM sections JOIN pages ON pages.id = sections.page ORDER BY headings != '[]'"
+        )
+        every = []
+        for section, title, headings, page in rows:
+            path = [" " + " ".join(words(each)) for each in [title, *orjson.loads(headings)]]
+            every.append(Destination(section, path[-1], "".join(path), page))
+        every.sort(key=lambda each: len(each.own))  # The less is left to type, the better the fit.
+        self._headings = every
+        self._version, self._spellings = version, {}
+        self._kept_until = began + 10 * (time.monotonic() - began)
+
+    def _holding(self, view: View, typed: str) -> list[int]:
+        """Sections with a passage that holds every word."""
+        language = language_of(typed)
+        if not (clauses := [_clause(word, language) for word in content_words(typed, language)]):
+            return []
+        rows = view.store.db.execute(
+            "SELECT section FROM (SELECT section, bm25(passage_terms, 3, 1) AS score "
+            "FROM passage_terms(?) CROSS JOIN passages ON passages.id = passage_terms.rowid "
+            f"WHERE {view.allows('page')} LIMIT ?) ORDER BY score",
+            [" AND ".join(clauses), RANKED],
+        )
+        return [section for (section,) in rows]
+
+    def _meant(self, view: View, word: str) -> str:
+        """The word, if any of the site's starts so; else the commonest that does but for a slip."""
+        if len(word) < FORGIVEN or not word.isalpha() or has_characters(word):
+            return word
+        if (initial := word[0]) not in self._spellings:
+            self._spellings[initial] = read_spellings(view, initial)
+        known = self._spellings[initial]
+        if _is_in_view(view, word):
+            return word
+        near = (known[number] for number in _near_starts(word, known))
+        nearest = next((spelling for spelling in near if _is_in_view(view, spelling)), word)
+        # Only as far as it was typed, so that "refnd" finds "refund" as well as "refunds".
+        starts = (nearest[: len(word) + more] for more in (1, 0, -1))
+        return min(starts, key=lambda start: OSA.distance(word, start))
+
+    def _ref(self, view: View, section: int, marks: list[str]) -> Ref | None:
+        """Read afresh, since the headings in memory may be a moment old."""
+        row = view.store.db.execute(
+            "SELECT title, url, anchor, pages.page, headings, date, substr(text, 1, 10000) "
+            "FROM sections JOIN pages ON pages.id = sections.page "
+            f"WHERE sections.id = ? AND {view.allows('pages.id')}",
+            [section],
+        ).fetchone()
+        if not row:
+            return None
+        title, url, anchor, page, headings, date, text = row
+        heading = [title, *orjson.loads(headings)][-1]
+        sought = [mark for mark in marks if mark not in heading.casefold()]
+        return Ref(title, link_to(url, anchor), _snippet(text, sought), page, heading, date)
+
+
+def _is_in_view(view: View, start: str) -> bool:
+    """Whether a word on a page that the visitor may see starts so."""
+    rows = view.store.db.execute(
+        "SELECT 1 FROM passage_terms(?) CROSS JOIN passages ON passages.id = passage_terms.rowid "
+        f"WHERE {view.allows('page')} LIMIT 1",
+        [f'"{SPELLING}{start}"*'],
+    )
+    return bool(rows.fetchone())
+
+
+def _named(headings: list[Destination], typed: str) -> list[int]:
+    """Headings that start so, then those with every word, then those below such a one."""
+    starts = [word if has_characters(word) else f" {word}" for word in typed.split()]
+    for start in starts:
+        headings = [each for each in headings if start in each.path]
+    ranked = chain(
+        (each for each in headings if each.own.startswith(f" {typed}")),
+        (each for each in headings if all(start in each.own for start in starts)),
+        headings,
+    )
+    best = dict.fromkeys(each.section for each in islice(ranked, 3 * SHOWN))
+    return list(best)[:SHOWN]
+
+
+def _nearly_named(headings: list[Destination], typed: str) -> list[int]:
+    if len(typed) < FORGIVEN:
+        return []
+    near = _near_starts(f" {typed}", [each.own for each in headings])
+    return [headings[number].section for number in islice(near, SHOWN)]
+
+
+def _near_starts(typed: str, texts: list[str]) -> Iterator[int]:
+    """The places, in order, of the texts that start with what was typed but for one slip."""
+    # One slip leaves one half whole, which rules out most texts cheaply.
+    head, tail = typed[: len(typed) // 2], typed[len(typed) // 2 + 1 :]
+    lengths = (len(typed) - 1, len(typed), len(typed) + 1)
+    for number, text in enumerate(texts):
+        if (tail in text or text.startswith(head)) and any(
+            OSA.distance(typed, text[:length], score_cutoff=1) <= 1 for length in lengths
+        ):
+            yield number
+
+
+def _clause(word: str, language: str) -> str:
+    """For FTS5. A folded word holds only letters and digits, so it can be no operator."""
+    terms = [f'"{term}"' for term in stems([word], language)]
+    if has_characters(word):  # Words may stand in another order, so one pair is enough.
+        each = " ".join(f'"{character}"' for character in characters(word))
+        return f"({each}) AND ({' OR '.join(terms)})"
+    whole = " ".join(terms)
+    return f'("{SPELLING}{word}"* OR ({whole}))' if len(word) > 2 else f"({whole})"
+
+
+def _marks(typed: str) -> list[str]:
+    """Its words as the index folds them, and as they were written, with their accents."""
+    language = language_of(typed)
+    said = content_words(typed, language) or words(typed)
+    pairs = stems([word for word in said if has_characters(word)], language)
+    return [*said, *pairs, *(word for word in re.findall(r"\w+", typed) if not word.isascii())]
+
+
+def _snippet(text: str, sought: list[str]) -> str:
+    """Its start, or the place of the first of these words."""
+    folded = text.lower()
+    at = next((folded.find(word) for word in sought if word in folded), 0)
+    start = 0 if at < 2 * LEAD_IN else max(text.rfind(" ", 0, at - LEAD_IN // 2), at - LEAD_IN)
+    line = plain(re.sub(r"(?m)^ *- ", "· ", text[start : start + 3 * SNIPPET])).replace("`", "")
+    return "…" * bool(start) + line[:SNIPPET].strip("·| ")

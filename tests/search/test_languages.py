@@ -1,0 +1,99 @@
+"""Words and meaning in other languages than English."""
+
+import pytest
+
+from tests.search.sites import embedded, index, pages_for
+from tests.support import PAGES
+from toolrouter.search import meaning
+from toolrouter.language import language_of
+
+ENGLISH = {name: text for name, text in PAGES.items() if not name.startswith("zh/")}
+SITE = {
+    "zh.md": "# 运费\n\n订单满一百元免运费，否则收取十元。",
+    "tw.md": "# 營業時間\n\n我們每週一至週五營業，國定假日休息。",
+    "de.md": "# Lieferung\n\nDie Lieferungen kommen in der Regel mit der Post zu den Häusern.",
+    "fr.md": "# Visites\n\nLes châteaux sont ouverts et les guides parlent avec les enfants.",
+    "ru.md": "# Возврат\n\nДеньги за билеты мы возвращаем в течение недели, и это бесплатно.",
+    "ja.md": "# 駐車場\n\n駐車場はビルの地下にあります。",
+    "ko.md": "# 배송\n\n배송비는 삼천 원입니다.",
+    "th.md": "# การจัดส่ง\n\nค่าจัดส่งห้าสิบบาททุกคำสั่งซื้อ",
+    "hi.md": "# पुस्तकालय\n\nपुस्तकालय हर दिन खुला रहता है।",
+}
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    return index(tmp_path_factory.mktemp("languages"), SITE)
+
+
+@pytest.mark.parametrize(
+    ("q", "page"),
+    [
+        ("運費是多少？", "zh.md"),
+        ("营业时间", "tw.md"),
+        ("Haus", "de.md"),
+        ("ｃｈａｔｅａｕ", "fr.md"),
+        ("билет", "ru.md"),
+        ("駐車場はどこですか", "ja.md"),
+        ("배송비가 얼마예요", "ko.md"),
+        ("ค่าจัดส่งเท่าไหร่", "th.md"),
+        ("पुस्तकालय", "hi.md"),
+    ],
+)
+def test_words_are_found_in_any_form_and_script(site, q, page):
+    assert pages_for(site, q)[0] == page
+
+
+@pytest.mark.parametrize(
+    ("text", "default", "language"),
+    [
+        ("Where is my parcel?", "de", "en"),
+        ("Wo ist mein Paket?", "en", "de"),
+        ("¿Dónde está mi paquete?", "en", "es"),
+        ("Gdzie jest moja paczka, którą zamówiłem?", "en", "pl"),
+        ("Где моя посылка?", "en", "ru"),
+        ("我的 parcel 在哪里", "en", "zh"),
+        ("我的包裹到哪裡了", "en", "zh-Hant"),
+        ("荷物はどこですか", "zh", "ja"),
+        ("Is the café open?", "en", "en"),
+        ("What does 运费 mean on my invoice from last week?", "en", "en"),
+        ("cancel whatever hasn't shipped yet", "en", "en"),
+        ("non refundable deposit", "en", "en"),
+        ("Hoeveel kost verzending?", "en", "nl"),
+        ("Paket Status", "de", "de"),
+        ("nginx gzip", "zh", "zh"),
+        ("1042 👍", "ja", "ja"),
+    ],
+)
+def test_the_language_of_a_message(text, default, language):
+    assert language_of(text, default) == language
+
+
+def test_the_multilingual_pair_comes_when_a_visitor_needs_it_and_stays(tmp_path):
+    site = embedded(index(tmp_path, ENGLISH, embedder="auto"))
+    assert "five working days" in site.find("When will I get my money back?").text
+    assert (list(site.meaning.pairs), site.lacks_encoders()) == (["english"], False)
+
+    german = "Wie lange dauert eine Rückerstattung auf die Karte?"
+    site.find(german)
+    assert site.lacks_encoders()
+    embedded(site)
+    for q in (german, "银行卡退款要多久？"):
+        assert "five working days" in site.find(q).text
+    assert not site.find("Wer hat die Weltmeisterschaft im Fußball gewonnen?").text
+    assert "multilingual" in embedded(index(tmp_path, ENGLISH, embedder="auto")).meaning.pairs
+
+
+def test_a_chinese_paraphrase_is_answered_from_the_chinese_page(tmp_path):
+    site = embedded(index(tmp_path, PAGES, embedder="auto"))
+    assert site.find("钱几天能退回来？").refs[0].page == "zh/refunds.md"
+    assert site.find("How long do refunds take?").refs[0].page == "refunds.md"
+
+
+def test_an_encoder_that_cannot_be_had_is_tried_once_and_named(tmp_path, monkeypatch):
+    monkeypatch.setitem(meaning.PAIRS, "multilingual", (str(tmp_path), str(tmp_path)))
+    site = index(tmp_path, {"zh.md": SITE["zh.md"]}, embedder="auto")
+    site.load()
+    assert "十元" in site.find("运费").text
+    assert "often missed" in site.meaning.problems[0]
+    assert not site.lacks_encoders()
