@@ -20,7 +20,6 @@ PARTS = frozenset(
         "personal",
         "actions",
         "cluster",
-        "pins",
         "reuse",
     }
 )
@@ -38,8 +37,8 @@ def assemble(
         service.registry.add(tool)
     parts, offered = PARTS.difference(without), service.registry.tools.values()
 
-    if service.registry.own_search:  # Tools and pins are still matched by meaning.
-        service.jobs.append(partial(asyncio.to_thread, service.search.load))
+    service.openers.append(partial(asyncio.to_thread, service.search.reload_pins))
+    service.jobs.append(partial(service.search.follow_pins, embed=service.registry.own_search))
     if "ingest" in parts and not service.registry.own_search:
         from toolrouter.ingest.indexer import Indexer
 
@@ -83,10 +82,13 @@ def assemble(
         from toolrouter.cluster import sharing
 
         sharing.install(service)
-    if "pins" in parts:
-        from toolrouter.pins.board import Pins
+    if settings.questions and service.indexer:
+        from toolrouter.search.writer import QuestionWriter
 
-        service.pins = Pins(service)
+        writer = QuestionWriter(service.search, service.model, settings)
+        writer.is_busy = lambda: service.indexing or (settings.slots == 1 and bool(service.under_way))
+        service.question_writer = writer
+        service.jobs.append(writer.run)
     if "reuse" in parts and settings.shortcuts:
         from toolrouter.reuse import Reuse
 

@@ -15,6 +15,7 @@ from toolrouter.question import Question
 from toolrouter.reading import Act
 from toolrouter.registry import SEARCH
 from toolrouter.said import CLEAR, Said, read
+from toolrouter.search import Findings
 from toolrouter.slot import ModelSlot, in_time
 
 if TYPE_CHECKING:
@@ -33,18 +34,38 @@ async def answer(question: Question, service: "Service") -> Done:
     async with ModelSlot(service.model, service.gate, question) as slot:
         if ending := await run(question, said, service, slot):
             return ending
-        if service.pins and (near := await service.pins.near(question, said)):
-            return near
+        if pinned := await _reworded_pin(question, service):
+            return pinned
         if service.actions and service.actions.are_concerned(question, said):
             await slot.release()  # What the model does not word, it cannot falsely report.
         done = await finish(question, slot, service.settings)
     return await instead_of_nothing(question, done, service) if done.kind == "declined" else done
 
 
+async def _reworded_pin(question: Question, service: "Service") -> Done | None:
+    if {step.tool for step in question.steps} != {SEARCH}:
+        return None
+    found = question.steps[0].result
+    if service.registry.own_search:
+        pin = await service.search.find_pin(question.text, question.asker)
+        found = pin if pin and (pin.sure or not question.steps[0].found) else found
+    if isinstance(found, Findings) and found.pinned:
+        question.note("pin", pin=found.pin)
+        return Done(found.text, "quoted", found.refs, sure=found.sure, related=found.related)
+    return None
+
+
 def rules(service: "Service") -> tuple[list[Rule], list[Rule]]:
     """Who may decide a round, in order: before any tool has run, and after."""
     dialogue, actions, personal = service.dialogue, service.actions, service.personal
-    pins, reuse, shortcuts = service.pins, service.reuse, service.shortcuts
+    reuse, shortcuts = service.reuse, service.shortcuts
+
+    async def pinned(question: Question, said: Said) -> Done | None:
+        answer = service.search.exact_pin(question.text.strip(), question.asker)
+        if not answer or (said.act is Act.REQUEST and said.touches_a_write):
+            return None
+        return Done(answer, "pinned")
+
     first: list[Rule | None] = [
         dialogue.named_call,
         actions.reply_to_card if actions else None,
@@ -55,7 +76,7 @@ def rules(service: "Service") -> tuple[list[Rule], list[Rule]]:
         personal.plain_errand if personal and shortcuts else None,
         actions.after_a_deed if actions else None,
         actions.plain_request if actions and shortcuts else None,  # Before any pin about it.
-        pins.pinned if pins else None,
+        pinned,
         dialogue.wants_a_person,
         actions.own_things if actions and shortcuts else None,
         personal.own_notes if personal and shortcuts else None,

@@ -89,7 +89,7 @@ class Question:
     @property
     def asker(self) -> Asker:
         signed_in = bool(self.visitor or self.owner or self.owners_program)
-        return Asker(self.history, self.language, self.page, signed_in)
+        return Asker(self.history, self.language, self.page, signed_in, self.client)
 
     @property
     def reach(self) -> Reach:

@@ -34,9 +34,9 @@ if TYPE_CHECKING:
     from toolrouter.monitoring.monitor import Monitor
     from toolrouter.personal.assistant import Personal
     from toolrouter.personal.summaries import Summaries
-    from toolrouter.pins.board import Pins
     from toolrouter.records.keeping import Records
     from toolrouter.reuse import Reuse
+    from toolrouter.search.writer import QuestionWriter
     from toolrouter.shortcuts.rules import Shortcuts
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class Service:
     personal: "Personal | None" = None
     summaries: "Summaries | None" = None
     actions: "Actions | None" = None
-    pins: "Pins | None" = None
+    question_writer: "QuestionWriter | None" = None
     reuse: "Reuse | None" = None
     shortcuts: "Shortcuts | None" = None
 
@@ -64,7 +64,7 @@ class Service:
         self.quota = Quota(settings.quota)
         self.store = Store(settings.data, min(5, settings.deadline / 2))
         self.index_store = Store(settings.run.aside) if settings.run.aside else self.store
-        self.search = Search(self.index_store, settings)
+        self.search = Search(self.index_store, settings, self.store)
         self.troubles: set[str] = set()  # Any entry makes the health "degraded".
         self.registry = Registry(self.search, self.store, settings, self.troubles, model)
         self.conversations = Conversations(self.store, settings.conversation_days)

@@ -4,6 +4,7 @@ import asyncio
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -34,8 +35,8 @@ def routes(service: Service) -> list[BaseRoute]:
             await service.quota.spend(question.client, "search")
         await service.resume(question)
         await service.warm(question)
-        find = service.search.search
-        hits = await asyncio.to_thread(find, question.text, question.asker, min(asking.k, 50))
+        work = partial(service.search.search, question.text, question.asker, min(asking.k, 50))
+        hits = await service.search.queue.run(question.client, work)
         return json({"refs": [hit.ref for hit in hits]})
 
     async def keep_suggestions() -> None:

@@ -136,8 +136,9 @@ def _search(knowledge: Search) -> list[Finding]:
     except ToolrouterError as error:
         return [Finding("FAIL", "Search", str(error))]
     way = "meaning and words" if knowledge.embedder else "words alone"
-    problems = [Finding("warn", "Search", text) for text in knowledge.meaning.problems]
-    return problems or [Finding("ok", "Search", f"By {way}.")]
+    if knowledge.loader.problem:
+        return [Finding("warn", "Search", knowledge.loader.problem)]
+    return [Finding("ok", "Search", f"By {way}.")]
 
 
 def _tools(tools: dict[str, Tool], settings: Settings) -> Iterator[Finding]:

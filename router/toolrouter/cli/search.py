@@ -27,7 +27,7 @@ def search(
     if not question.strip():
         raise SettingsError('The question is blank. Ask one: toolrouter search "refunds"')
     knowledge = _knowledge(settings)
-    hits, findings = knowledge.search(question, k=k), knowledge.find(question)
+    hits, findings = knowledge.search(question, k=k), knowledge.answer(question)
     if as_json:
         refs = [hit.ref for hit in hits]
         facts = {"refs": refs, "text": findings.text, "strength": findings.strength}
@@ -43,14 +43,14 @@ def _knowledge(settings: Settings) -> Search:
             "or set `data` to the folder that has the index."
         )
     prepare_to_look(settings)
-    store = Store(settings.data)
-    if settings.run.aside:
-        store = Store(settings.run.aside)
-    knowledge = Search(store, settings)
+    pin_store = Store(settings.data)
+    store = Store(settings.run.aside) if settings.run.aside else pin_store
+    knowledge = Search(store, settings, pin_store)
     if is_new := bool(settings.run.aside or not knowledge.count()):
         for report in Library(settings, store, knowledge).refresh(recent=1800):
             if report.problem:
                 raise ToolrouterError(plain(f"Cannot read {report.source}. {report.problem}"))
+    knowledge.reload_pins()
     knowledge.load()
     while is_new and knowledge.embed_some():
         pass

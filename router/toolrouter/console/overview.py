@@ -43,7 +43,7 @@ async def overview(visit: Visit) -> Response:
         outages=await store.run(outages.recent),
         model=visit.records.conceal({k: getattr(model, k) for k in ("name", "state", "problem")}),
         downloaded=model.downloaded,
-        encoder_problems=visit.records.conceal(visit.service.search.meaning.problems),
+        embedder_problem=visit.records.conceal(visit.service.search.loader.problem),
         troubles=sorted(visit.service.troubles),
     )
 

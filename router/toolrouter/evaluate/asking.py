@@ -42,8 +42,6 @@ async def prepared(
         without |= {"ingest"} if own_tools and not suite.pages else set()
         tools = [each.as_tool() for each in suite.tools or ()]
         async with assemble(settings.model_copy(update=changes), model, tools, without) as service:
-            for case in suite.cases:  # Score the site as it is once such visitors have come.
-                service.search.meaning.hear(language_of(case.q))
             if "ingest" in without:
                 await asyncio.to_thread(service.search.load)
             await service.ready(patience=float("inf"))

@@ -74,7 +74,7 @@ async def _checked(
     question: Question, found: list[Step], slot: ModelSlot, settings: Settings, way: Way
 ) -> Done:
     """The model's sentences as far as they pass, then the quote unless they stand alone."""
-    sources = [source for step in found for source in _sources(step)]
+    sources = [source for step in found for source in _sources(step, question.budget)]
     texts, refs = [text for _, text in sources], [ref for ref, _ in sources if ref]
     given = [*(ref.url for ref in refs), *question.background]
     given += [str(step.args) for step in found if not isinstance(step.result, Findings)]
@@ -134,9 +134,9 @@ async def _write(
     return shown
 
 
-def _sources(step: Step) -> list[tuple[Ref | None, str]]:
+def _sources(step: Step, budget: int) -> list[tuple[Ref | None, str]]:
     if isinstance(step.result, Findings):
-        return list(step.result.sources.items())
+        return list(step.result.sections(4 * budget).items())
     return [(step.refs[0] if step.refs else None, step.text)]
 
 

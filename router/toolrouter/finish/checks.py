@@ -7,8 +7,8 @@ from decimal import Decimal
 from toolrouter import glossary
 from toolrouter.arguments.identifiers import decimals
 from toolrouter.search import layout
-from toolrouter.search.parts import has
-from toolrouter.text import content_terms, fold, has_characters
+from toolrouter.search.message import has_function_word as has
+from toolrouter.text import content_terms, has_characters, normalize, split_sentences
 from toolrouter.language import function_words, language_of, primary
 from toolrouter.reading.numbers import in_digits
 
@@ -48,9 +48,9 @@ class Evidence:
         self._source_language = language_of(whole, language)
         self._translated = primary(self._source_language) != primary(language)
         self._given = [whole, in_digits(whole, self._source_language), *links]
-        self._folded = " ".join(fold(" ".join([whole, *links, q])).split())
+        self._folded = " ".join(normalize(" ".join([whole, *links, q])).split())
         self._code = " ".join(whole.split())
-        lines = [each for text in texts for each in layout.sentences(layout.as_read(text))]
+        lines = [each for text in texts for each in split_sentences(layout.as_read(text))]
         self._lines = [(line, set(content_terms(line, language))) for line in lines]
         self._amounts = [amount for text in texts for amount in self._amounts_in(text)]
         self._terms = set(content_terms(whole, language))
@@ -107,7 +107,7 @@ class Evidence:
     def _amounts_in(self, text: str) -> Iterator[tuple[set[str], set[Decimal]]]:
         """The numbers of each clause or row, with its terms and those of its heading."""
         heading = ""
-        for each in layout.sentences(_NUMBERING.sub("", layout.as_read(text))):
+        for each in split_sentences(_NUMBERING.sub("", layout.as_read(text))):
             heading = each if each.startswith("#") else heading
             for clause in _AMOUNT.findall(in_digits(each, self._source_language)):
                 yield set(content_terms(f"{heading} {clause}", self._language)), decimals(clause)
@@ -119,7 +119,7 @@ class Evidence:
             names += _LATIN.findall(text)
         elif not self._translated and not text.lstrip().startswith("#"):
             names += _NAME.findall(text)
-        unknown = any(fold(name).strip("`") not in self._folded for name in names)
+        unknown = any(normalize(name).strip("`") not in self._folded for name in names)
         return unknown or bool(known and signs - known)
 
     def _misplaces_a_number(self, text: str) -> bool:
@@ -160,7 +160,7 @@ class Evidence:
         verdict = _VERDICT.match(text)
         claim = _CONTRACTED.sub(" not", text[verdict.end() if verdict else 0 :])
         for word in function_words(self._language, "seems"):
-            claim = fold(claim).replace(word, " ")
+            claim = normalize(claim).replace(word, " ")
         return has(claim, self._language, "denies")
 
 

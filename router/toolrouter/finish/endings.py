@@ -23,11 +23,11 @@ def unworded(question: Question, doubted: bool = False) -> Done:
     alone = len(searches) == sum(step.found for step in question.steps)
     if searches and alone and (doubted or not any(each.sure for each in searches)):
         done = replace(led_by(question.say("answer.nearest"), done), sure=False)
+    if searches and alone:
         done.related = searches[0].related
     for found in searches:
-        notes = [f"[{question.say('answer.more')}]({found.more.url})"] if found.more else []
         # Beside a tool's result, the part that the pages lack may be the one that it answered.
-        notes += [question.say("answer.partly", part=part) for part in found.unanswered * alone]
+        notes = [question.say("answer.partly", part=part) for part in found.unanswered * alone]
         done.text = "\n\n".join([done.text, *notes])
     return done
 
@@ -78,7 +78,7 @@ def _searches(question: Question) -> list[Findings]:
 def _used(answer: str, step: Step) -> list[Ref]:
     """The refs, best first, that each account for words of the answer that no other does."""
     words = set(content_terms(answer))
-    read = step.result.sources if isinstance(step.result, Findings) else {}
+    read = step.result.sections(24_000) if isinstance(step.result, Findings) else {}
     offered = {r: set(content_terms(read.get(r) or f"{r.title} {r.snippet}")) for r in step.refs}
     used: list[Ref] = []
     while offered:

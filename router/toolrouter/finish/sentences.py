@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from toolrouter.events import Ref
 from toolrouter.finish.checks import CITATION, Evidence
-from toolrouter.search import layout
+from toolrouter.text import split_sentences
 
 _CITED = re.compile(r"(?:\s*\[\d{1,2}\])+(?!\()|\s*\[\d{0,2}\Z")
 _LISTED = re.compile(r"【(\d{1,2})】|\[(\d{1,2}(?:[,，] ?\d{1,2})+)\]")  # Other ways to cite.
@@ -51,7 +51,7 @@ class Checked:
     def _next(self, ended: bool) -> str:
         """A whole sentence with its citations, or a whole block of code."""
         end = 0
-        for sentence in layout.sentences(self._unread):
+        for sentence in split_sentences(self._unread):
             end += len(sentence)
             if self._unread.count("```", 0, end) % 2 == 0:
                 break

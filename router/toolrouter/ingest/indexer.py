@@ -126,7 +126,7 @@ class Indexer:
             try:
                 await self._load_encoders()
                 await self._catch_up()
-                self._set_trouble("vectors", bool(self._knowledge.meaning.problems))
+                self._set_trouble("vectors", bool(self._knowledge.loader.problem))
             except Exception as exc:
                 log.error("Cannot store vectors: %s. Search goes by words meanwhile.", exc)
                 self._set_trouble("vectors", True)
@@ -139,7 +139,7 @@ class Indexer:
         """The pages say which are needed, so a first reading is waited for."""
         if self.running and not await asyncio.to_thread(self._knowledge.count):
             return
-        if await asyncio.to_thread(self._knowledge.lacks_encoders):
+        if self._knowledge.loader.is_due():
             self._service.indexing = True
             # Not at low priority: threads that the models start would inherit it.
             await _in_background(self._knowledge.load)

@@ -32,7 +32,6 @@ from toolrouter.store import Store
 
 SEARCH, HANDOVER = "kb_search", "handover"
 _LONGEST_EXACT = 256_000  # Characters of what a tool makes of a paste.
-_CROWD = 6  # Searches under way, from which the next does without the reranker.
 _QUOTED = re.compile(r'`.*?`|".*?"|“.*?”')  # What an example pastes says nothing of its tool.
 log = logging.getLogger(__name__)
 
@@ -51,7 +50,7 @@ class Registry:
         # Threads of their own, so that tools which hang cannot starve the search.
         self._threads = ThreadPoolExecutor(32, thread_name_prefix="tool")
         self.tools: dict[str, Tool] = {}
-        self.own_search, self._troubles, self._searching = False, troubles, 0
+        self.own_search, self._troubles = False, troubles
         store.define(TABLE)
         self._matchers: dict[Reach, tuple[list[Tool], Matcher]] = {}
         query = {"properties": {"q": {"type": "string"}}, "required": ["q"]}
@@ -99,16 +98,10 @@ class Registry:
             step = question.peeked[call.key] = await self.run(call, question)
             text = step.result.text if step.found else ""
             question.searched[q] = Findings(
-                text, step.result.refs, strength=0.5 * step.found, sure=step.found
+                text, step.result.refs, strength=0.5 * step.found, confidence=0.5 * step.found
             )
         elif q not in question.searched:
-            asker = replace(question.asker, hurried=self._searching >= _CROWD)
-            self._searching += 1
-            try:
-                found = await asyncio.to_thread(self._knowledge.find, q, asker, question.budget)
-            finally:
-                self._searching -= 1
-            question.searched[q] = found
+            question.searched[q] = await self._knowledge.find(q, question.asker)
         return question.searched[q]
 
     def check(self, call: Call, reach: Reach) -> Call:

@@ -1,11 +1,15 @@
 """From a message to the site's answer: its questions, each ranked, quoted and judged."""
 
+import asyncio
+import logging
+import sqlite3
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from toolrouter.config import Settings
+from toolrouter.errors import ToolrouterError
 from toolrouter.events import Message, Ref
 from toolrouter.language import clip, language_of, primary, simplified
 from toolrouter.search import confidence, excerpts, findings, message, overview
@@ -29,6 +33,7 @@ MAX_MESSAGE_CHARS = 1000  # Of a longer message, the start and the end are searc
 SUGGESTED = 3
 # The weight of the question read together with the one before, against the question alone.
 CONTEXT_WEIGHT, REFERRING_CONTEXT_WEIGHT = 0.3, 0.6
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -155,6 +160,21 @@ class Search(Index):
         if self.pins.all:
             with self.view(signed_in=False) as view:
                 self._guests_get_pins = view.shows_public_pins
+
+    async def follow_pins(self, embed: bool) -> None:
+        """Keep reloading the pins. With `embed`, do the work of an indexer for them too."""
+        while True:
+            try:
+                await asyncio.to_thread(self.reload_pins)
+                if embed and self.loader.is_due():
+                    await asyncio.to_thread(self.load)
+                if embed and await asyncio.to_thread(self.embed_some):
+                    continue
+            except sqlite3.Error as exc:
+                log.debug("The pins could not be read again: %s", exc)
+            except ToolrouterError as exc:
+                log.error("%s", exc)
+            await asyncio.sleep(1)
 
     def load(self) -> None:
         """Fetch and load the embedder. Until then, words alone are searched."""

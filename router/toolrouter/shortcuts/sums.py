@@ -3,7 +3,8 @@
 import re
 
 from toolrouter import glossary
-from toolrouter.search.layout import as_read, sentences
+from toolrouter.search.layout import as_read
+from toolrouter.text import split_sentences as sentences
 from toolrouter.text import content_terms, terms
 from toolrouter.reading.numbers import in_digits
 
