@@ -86,7 +86,9 @@ def assemble(
         from toolrouter.search.writer import QuestionWriter
 
         writer = QuestionWriter(service.search, service.model, settings)
-        writer.is_busy = lambda: service.indexing or (settings.slots == 1 and bool(service.under_way))
+        writer.is_busy = lambda: (
+            service.indexing or (settings.slots == 1 and bool(service.under_way))
+        )
         service.question_writer = writer
         service.jobs.append(writer.run)
     if "reuse" in parts and settings.shortcuts:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from toolrouter.text import content_terms, terms
 from toolrouter.language import HAN
+from toolrouter.text import content_terms, terms
 
 _FILE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 WORDS: dict[str, list[str]] = _FILE["words"]

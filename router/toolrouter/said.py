@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from toolrouter import glossary
 from toolrouter.arguments.filling import units
 from toolrouter.arguments.pastes import pastes_for, readings, without_blocks
-from toolrouter.search import Findings
 from toolrouter.protocol.parsing import is_json
 from toolrouter.question import Question, Reach
 from toolrouter.reading import Act, Reader, Reading
 from toolrouter.registry import HANDOVER, Registry
 from toolrouter.registry.tool import Tool
+from toolrouter.search import Findings
 
 # On the scale of `Said.scores`. A search that finds something counts between LIKELY and SURE.
 FAINT, LIKELY, CLEAR, SURE = 0.26, 0.38, 0.5, 0.58

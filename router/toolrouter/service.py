@@ -16,7 +16,6 @@ from toolrouter.errors import Refusal
 from toolrouter.events import Delta, Done, Error, Event, Meta
 from toolrouter.finish import endings
 from toolrouter.gate import Gate
-from toolrouter.search import Search
 from toolrouter.language import language_of
 from toolrouter.model import Model
 from toolrouter.protocol.prompts import openings
@@ -24,6 +23,7 @@ from toolrouter.question import Answerer, Question, Reach
 from toolrouter.quota import Quota
 from toolrouter.reading import Reader
 from toolrouter.registry import Registry
+from toolrouter.search import Search
 from toolrouter.store import Store
 
 if TYPE_CHECKING:

@@ -1,159 +1,137 @@
-"""Fit the weights in knowledge/confidence.json, and report on suites and languages held out.
+"""Fit the weights of `sure` and of the decline: `python -m tests.bench.confidence SUITE...`
 
-python -m tests.bench.confidence SUITE... [--write]
-
-Each suite is a site. It is asked its own questions, and questions borrowed from the others, which
-stand for other subjects. A case with `"kind": "absent"` is a gap on the site's own subject.
+It prints the weights for search/confidence.py, and the figures on each suite while that was left
+out of the fit. For questions on other subjects, each site is asked those of the other sites, and
+some that belong to none. With `--questions FOLDER`, a suite that has a file there counts once more,
+with those written questions.
 """
 
 import argparse
-import random
 import tempfile
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-import orjson
 
-from tests.search.sites import embedded, index
+from tests.bench.sites import indexed
 from toolrouter.evaluate.scoring import holds
 from toolrouter.evaluate.suite import read_suite
-from toolrouter.search import Asker
-from toolrouter.search.confidence import WEIGHTS
-from toolrouter.search.meaning import Pair
 from toolrouter.language import language_of
-from toolrouter_web import DEMO
+from toolrouter.search import Asker, excerpts
+from toolrouter.search.confidence import Features
 
-OWN, BORROWED, SMALL = 80, 24, 4
-# What it costs to decline a question that the site is about, against keeping one that it is not.
-# A reranked "nearest" is often of use, where a Chinese character or two in common is often chance.
-DECLINING = {"english": 4, "multilingual": 4, "embedder": 3, "words": 3, "characters": 2.5}
-# The sign that each weight must have, so that no quirk of one suite turns a sign's sense around.
-AGAINST, EITHER = {"unknown", "missing", "flowing"}, {"always", "joined", "length", "small"}
-
-
-def rows_of(name, suite, strangers, cut):
-    """For each question and each way of judging: its signs, and what is true.
-
-    With `cut` the site keeps only a few pages, so the questions on the others become gaps.
-    """
-    chance, share = random.Random(name), 3 if cut else 1
-    with tempfile.TemporaryDirectory() as scratch:
-        sources = [str(suite.pages or DEMO)]
-        site = index(Path(scratch), sources=sources, embedder="auto")
-        own, gone = suite.cases, set()
-        if cut:
-            kept = [*dict.fromkeys(case.pages[0] for case in own if case.pages)][:SMALL]
-            gone = {page.page for page in site.pages()} - {*kept}
-            site.update(site.sources()[0], [], gone)
-            lost = [case for case in own if gone.issuperset(case.pages)]
-            own = [case for case in own if case not in lost][: OWN // 4] + lost[: OWN // 6]
-        for case in own:
-            site.meaning.hear(language_of(case.q))
-        full = embedded(site).meaning.pairs
-        plain = {key: Pair(pair.embedder, pair.vectors, None) for key, pair in full.items()}
-        spoken = {language_of(case.q) for case in own[:20]}
-        strangers = [case for case in strangers if language_of(case.q) in spoken]
-        borrowed = chance.sample(strangers, min(BORROWED, len(strangers)))
-        for case in own[:OWN] + borrowed[: BORROWED // share]:
-            foreign = any(case is each for each in borrowed)
-            asker = Asker(() if foreign else case.history, language_of(case.q))
-            for pairs in (full, plain, {}):
-                site.meaning.pairs = pairs
-                matches = list(site.matches(case.q, asker).values())
-                if len(matches) == 1 and (match := matches[0]):
-                    lost = bool(case.pages) and gone.issuperset(case.pages)
-                    truth = truths(case, match, name, lost)
-                    truth = {"subject": False, "answer": None} if foreign else truth
-                    yield match.judge, (name, asker.language), match.signs, truth
+# The share of answerable questions that the decline may take: as a rule, where the site lacks
+# their language, and with no embedder.
+DECLINED, DECLINED_ABROAD, DECLINED_BY_WORDS = 0.012, 0.04, 0.1
+IS_FOREIGN = Features._fields.index("is_foreign")
+SURE_GAPS = 0.12  # The share of gaps that may be given as sure.
+MAX_CASES, OTHER_QUESTIONS = 100, 30
+USEFUL, WRONG, GAP, ELSEWHERE = range(4)
+SMALL_SUITES = Path(__file__).parents[1] / "search" / "suites"
 
 
-def truths(case, match, suite, lost):
-    """None where a case does not say."""
-    if case.decline:
-        gap = case.kind == "absent" or "gaps" in suite
-        return {"subject": None if gap else False, "answer": False if gap else None}
-    text = "\n".join(each.text() for each in match.shown)
-    told = case.holds or case.answers
-    right = holds(case, text) if told else match.shown[0].best.ref.page in case.pages
-    # What a search has missed, or cannot read, tells nothing of what a match looks like.
-    found = right or (match.judge != "words" and not lost and case.kind != "overview")
-    return {"subject": found or None, "answer": right if told else None}
+def samples(search, suite, others):
+    """The features of each question's best match, and what that match was."""
+    rows = []
+    with search.view(signed_in=False) as view:
+        lexicon = search.lexicon(view)
+        for case in [*suite.cases, *others]:
+            asker = Asker(case.history, language_of(case.q, view.language()))
+            answers = list(search.answers(lexicon, case.q, asker).values())
+            if len(answers) > 1 or not answers[0]:
+                continue
+            best = answers[0].ranked[0].passage
+            if case not in suite.cases or (case.decline and not case.kind):
+                label = ELSEWHERE
+            elif case.decline:
+                label = GAP
+            elif case.holds or case.answers:
+                label = USEFUL if holds(case, excerpts.answer(view, best).text()) else WRONG
+            else:
+                label = USEFUL if best.ref.page in case.pages else WRONG
+            rows.append([*answers[0].features, label])
+    return np.array(rows)
 
 
-def fit(rows, of):
-    judge = rows[0][0]
-    rows = [row for row in rows if row[3][of] is not None]
-    names = sorted({name for row in rows for name in row[2]})
-    x = np.array([[row[2].get(name, 0) for name in names] for row in rows])
-    y = np.array([row[3][of] for row in rows], float)
-    # Each class weighs the same before costs, or the commoner would win every doubt.
-    miss = DECLINING[judge] if of == "subject" else 1
-    cost = np.where(y, miss / y.mean(), 1 / (1 - y.mean())) / 2
-    sense = np.array([0 if n in EITHER else -1 if n in AGAINST else 1 for n in names])
-    free = np.ones(len(names), bool)
-    while True:
-        weights = np.zeros(len(names))
-        ridge = np.diag([1e-3 if name == "always" else 1.0 for name in names])[free][:, free]
-        for _ in range(25):
-            p, z = 1 / (1 + np.exp(-x @ weights)), x[:, free]
-            slope = z.T @ (cost * (p - y)) + ridge @ weights[free]
-            weights[free] -= np.linalg.solve((z.T * (cost * p * (1 - p))) @ z + ridge, slope)
-        if (weights * sense).min() >= 0:
-            return {name: round(w, 2) for name, w in zip(names, weights.tolist(), strict=True) if w}
-        free[(weights * sense).argmin()] = False
+def regression(features, is_positive):
+    """Logistic regression by Newton's method, with a slight ridge on standardised features."""
+    ridge = np.diag(2 * features.var(axis=0) + 1e-6)
+    weights = np.zeros(features.shape[1])
+    for _ in range(25):
+        chance = 1 / (1 + np.exp(-features @ weights))
+        hessian = (features.T * chance * (1 - chance)) @ features + ridge
+        weights += np.linalg.solve(hessian, features.T @ (is_positive - chance) - ridge @ weights)
+    return weights
 
 
-def report(rows, group):
-    for held in sorted({row[1][group] for row in rows}):
-        test = [row for row in rows if row[1][group] == held]
-        train = [row for row in rows if row[1][group] != held]
-        if len(test) < 20 or len(train) < 100:
-            continue
-        line = f"  without {held:20}"
-        for of, names in (("subject", ("kept", "declined")), ("answer", ("sure", "owned up"))):
-            weights = fit(train, of)
-            for truth, label in zip((True, False), names, strict=True):
-                odds = [
-                    sum(signs.get(name, 0) * w for name, w in weights.items())
-                    for _, _, signs, known in test
-                    if known[of] == truth
-                ]
-                share = np.mean([(each >= 0) == truth for each in odds]) if odds else np.nan
-                line += f" {label} {share:.2f} of {len(odds):<4}"
-        print(line)
+def fit(rows):
+    """Both sets of weights, each shifted so that its threshold lies at a probability of 0.5."""
+    features, labels = rows[:, :-1], rows[:, -1]
+    on_subject = regression(features, labels != ELSEWHERE)
+    is_foreign = features[:, IS_FOREIGN] > 0
+    share = DECLINED if features[:, Features._fields.index("meaning")].any() else DECLINED_BY_WORDS
+    on_subject[0] -= np.quantile(features[(labels <= WRONG) & ~is_foreign] @ on_subject, share)
+    if len(abroad := features[(labels <= WRONG) & is_foreign]):
+        on_subject[IS_FOREIGN] -= np.quantile(abroad @ on_subject, DECLINED_ABROAD)
+    answers = regression(features, labels == USEFUL)
+    answers[0] -= np.quantile(features[labels == GAP] @ answers, 1 - SURE_GAPS)
+    return on_subject, answers
+
+
+def report(name, labels, declined, sure):
+    shares = {
+        "declined": declined[labels <= WRONG],
+        "other subjects declined": declined[labels == ELSEWHERE],
+        "useful when sure": (labels == USEFUL)[sure & (labels != ELSEWHERE)],
+        "sure when useful": sure[labels == USEFUL],
+        "gaps not sure": ~sure[labels == GAP],
+    }
+    print(name, ", ".join(f"{key} {v.mean():.3f}" for key, v in shares.items() if len(v)))
+
+
+def fit_and_report(by_suite):
+    results = []
+    for name, rows in by_suite.items():
+        others = [other for key, other in by_suite.items() if key[0] != name[0]]
+        on_subject, answers = fit(np.concatenate(others))
+        results.append((rows[:, -1], rows[:, :-1] @ on_subject < 0, rows[:, :-1] @ answers >= 0))
+        report(" ".join(name), *results[-1])
+    report("all", *map(np.concatenate, zip(*results, strict=True)))
+    weights = fit(np.concatenate(list(by_suite.values())))
+    for name, values in zip(("ON_SUBJECT", "ANSWERS"), weights, strict=True):
+        print(name, tuple(values.round(2).tolist()))
+
+
+def other_subjects(folder, suites):
+    """For a suite of visitors' questions: some of the other such suites', and those of no site."""
+    if not suites[folder].cases[0].kind:
+        return []
+    others = [case for key in suites if key != folder for case in suites[key].cases]
+    visitors = [case for case in others if case.kind and not case.history]
+    general = [case for small in SMALL_SUITES.glob("demo-*") for case in read_suite(small).cases]
+    step = max(len(visitors) // OTHER_QUESTIONS, 1)
+    return visitors[::step] + [case for case in general if case.decline]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="+", type=Path)
-    parser.add_argument("--write", action="store_true", help="Replace the product's weights.")
+    parser.add_argument("suites", type=Path, nargs="+")
+    parser.add_argument("--questions", type=Path)
+    parser.add_argument("--embedder", default="auto")
     args = parser.parse_args()
-    suites = {folder.name: read_suite(folder) for folder in args.suites}
-    by_judge = defaultdict(list)
-    for name, suite in suites.items():
-        family = name.partition("-")[0] if name.startswith(("wiki", "demo")) else name
-        others = [each for key, each in suites.items() if not key.startswith(family)]
-        # A question of three words, or one that leans on its conversation, may fit any site.
-        strangers = [c for each in others for c in each.cases if not c.history and len(c.q) > 9]
-        strangers = [case for case in strangers if case.kind != "overview"]
-        for cut in (False, True)[: 2 if suite.pages and not name.startswith("five") else 1]:
-            for row in rows_of(name, suite, strangers, cut):
-                by_judge[row[0]].append(row)
-    conclude(by_judge, args.write)
-
-
-def conclude(by_judge, write):
-    for judge, rows in by_judge.items():
-        print(judge)
-        report(rows, 0)
-        report(rows, 1)
-    if write:
-        weights = {
-            judge: {of: fit(rows, of) for of in ("subject", "answer")}
-            for judge, rows in by_judge.items()
-        }
-        WEIGHTS.write_bytes(orjson.dumps(weights, option=orjson.OPT_INDENT_2) + b"\n")
+    suites = {folder: read_suite(folder) for folder in (*args.suites, *SMALL_SUITES.iterdir())}
+    by_suite = {}
+    for folder, suite in suites.items():
+        suite.cases = suite.cases[:MAX_CASES]
+        variants = {"": None}
+        if args.questions and (file := args.questions / f"{folder.name}.jsonl").exists():
+            variants["with questions"] = file
+        for variant, file in variants.items():
+            with tempfile.TemporaryDirectory() as data:
+                search = indexed(suite, Path(data), file, embedder=args.embedder)
+                by_suite[folder.name, variant] = samples(
+                    search, suite, other_subjects(folder, suites)
+                )
+    fit_and_report(by_suite)
 
 
 if __name__ == "__main__":

@@ -11,11 +11,11 @@ from toolrouter import glossary
 from toolrouter.arguments.filling import BARE, is_contact, is_identifier
 from toolrouter.arguments.identifiers import Mention, key_of, mentions, normal, without_mentions
 from toolrouter.arguments.spellings import respellings
-from toolrouter.text import characters, terms
 from toolrouter.likeness import subject
 from toolrouter.reading import Act
 from toolrouter.registry.tool import Tool
 from toolrouter.said import Said
+from toolrouter.text import characters, terms
 
 Stance = Literal["take", "keep", "doubt", ""]
 MOST = 50

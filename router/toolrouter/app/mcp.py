@@ -20,10 +20,10 @@ from toolrouter.app.callers import caller
 from toolrouter.app.requests import MAX_BODY, Asking, parse, question_from
 from toolrouter.errors import Refusal, SettingsError
 from toolrouter.events import Done, Error, Kind
-from toolrouter.search import Hit, Page, Section
-from toolrouter.search.pages import link_to
 from toolrouter.question import Question
 from toolrouter.quota import parse_quota
+from toolrouter.search import Hit, Page, Section
+from toolrouter.search.pages import link_to
 from toolrouter.service import Service
 
 try:

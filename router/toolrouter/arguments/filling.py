@@ -9,10 +9,10 @@ from toolrouter.arguments.identifiers import holds, keys_in, mentions
 from toolrouter.arguments.spellings import contact_in, respellings
 from toolrouter.errors import ToolError
 from toolrouter.events import Json
-from toolrouter.text import content_terms, terms
 from toolrouter.language import HAN
 from toolrouter.registry.schema import check
 from toolrouter.registry.tool import Tool
+from toolrouter.text import content_terms, terms
 
 if TYPE_CHECKING:
     from toolrouter.said import Said

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from toolrouter.text import content_terms, terms
 from toolrouter.language import HAN
+from toolrouter.text import content_terms, terms
 
 _CHARACTER = f"[^\\W_{HAN}]"
 _TOKEN = re.compile(

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from toolrouter.glossary import has
-from toolrouter.text import content_terms
 from toolrouter.registry.tool import Tool
+from toolrouter.text import content_terms
 
 _BARE = r"[!#-&(-_a-~]"  # ASCII, but for spaces and quotation marks.
 _MARKS = {

@@ -10,11 +10,11 @@ from toolrouter.arguments import filling
 from toolrouter.arguments.identifiers import NUMBER, decimals, holds, keys_in, leaves, normal
 from toolrouter.arguments.spellings import is_phone, phones, respellings
 from toolrouter.events import Call, Json
-from toolrouter.text import content_terms
 from toolrouter.question import Question
 from toolrouter.registry import SEARCH
 from toolrouter.registry.schema import coerce
 from toolrouter.registry.tool import Tool
+from toolrouter.text import content_terms
 
 if TYPE_CHECKING:
     from toolrouter.said import Said

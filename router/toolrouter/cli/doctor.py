@@ -22,11 +22,11 @@ from toolrouter.engine.selftest import DECIDE, SCHEMA
 from toolrouter.errors import ModelError, ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest.reports import ReportBook
-from toolrouter.search import Search
 from toolrouter.machine import cores, free_memory
 from toolrouter.model import Model, Prompt, Speed, ToolsUnsupported
 from toolrouter.model.families import ModelInfo, judge_capability
 from toolrouter.registry.tool import Tool
+from toolrouter.search import Search
 from toolrouter.store import Store
 
 MB = 2**20

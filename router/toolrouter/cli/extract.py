@@ -13,9 +13,9 @@ from toolrouter.ingest.choice import choose, read_stored
 from toolrouter.ingest.outcomes import Failed, Gone, Outcome, Skipped
 from toolrouter.ingest.review import warnings_about
 from toolrouter.ingest.sources import settle, with_audience
-from toolrouter.search import Search, Page
-from toolrouter.search.pages import link_to
 from toolrouter.locations import is_address
+from toolrouter.search import Page, Search
+from toolrouter.search.pages import link_to
 from toolrouter.store import Store
 
 

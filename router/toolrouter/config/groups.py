@@ -128,8 +128,8 @@ class Search(Group):
     embedder: str = "auto"
     """`auto`, `none` (words only), a folder or a hub repository."""
 
-    reranker: str = "auto"
-    """Picks the best passage: `auto`, `none`, a folder or a hub repository."""
+    reranker: str = "none"
+    """Reorders close passages: `none`, `auto` (an English one), a folder or a hub repository."""
 
     synonyms: list[list[str]] = Field(default_factory=list)
     """Groups of words that mean the same."""

@@ -14,11 +14,10 @@ from toolrouter.evaluate.scoring import Outcome
 from toolrouter.evaluate.suite import Case, Suite
 from toolrouter.events import Delta, Done, Result, Step
 from toolrouter.ingest.choice import prepare_to_look
-from toolrouter.search import Asker
-from toolrouter.language import language_of
 from toolrouter.model import Model
 from toolrouter.question import Answerer, Question
 from toolrouter.registry import SEARCH
+from toolrouter.search import Asker
 from toolrouter.service import Service
 
 

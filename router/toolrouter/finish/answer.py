@@ -13,11 +13,11 @@ from toolrouter.finish import endings
 from toolrouter.finish.checks import Evidence
 from toolrouter.finish.draft import Draft
 from toolrouter.finish.sentences import Checked
-from toolrouter.search import Findings
 from toolrouter.language import language_of, primary
 from toolrouter.model import Model, Prompt
 from toolrouter.protocol.prompts import composing_prompt, writing_prompt
 from toolrouter.question import Question
+from toolrouter.search import Findings
 from toolrouter.slot import ModelSlot, in_time
 
 Way = Literal["quoted", "streamed", "composed", "reworded", "translated"]

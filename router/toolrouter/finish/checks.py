@@ -6,11 +6,11 @@ from decimal import Decimal
 
 from toolrouter import glossary
 from toolrouter.arguments.identifiers import decimals
+from toolrouter.language import function_words, language_of, primary
+from toolrouter.reading.numbers import in_digits
 from toolrouter.search import layout
 from toolrouter.search.message import has_function_word as has
 from toolrouter.text import content_terms, has_characters, normalize, split_sentences
-from toolrouter.language import function_words, language_of, primary
-from toolrouter.reading.numbers import in_digits
 
 CITATION = re.compile(r"(?<![ \t])[ \t]*\[(\d{1,2})\](?!\()")
 RESTATES = 0.6  # The share of a sentence's terms that one source sentence holds, if it restates it.

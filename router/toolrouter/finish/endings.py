@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from toolrouter.events import Done, Ref, Step
 from toolrouter.finish.checks import Evidence, is_grounded
+from toolrouter.protocol.parsing import is_json
+from toolrouter.question import Question
 from toolrouter.search import Findings
 from toolrouter.search.findings import RELATED
 from toolrouter.text import content_terms
-from toolrouter.protocol.parsing import is_json
-from toolrouter.question import Question
 
 
 def declined(question: Question) -> Done:

@@ -4,8 +4,8 @@ from collections.abc import Container, Iterable, Iterator
 
 from toolrouter.config import Settings
 from toolrouter.ingest.outcomes import EDITION, Gone, Outcome, Skipped, Unchanged
-from toolrouter.search import Page
 from toolrouter.locations import is_address
+from toolrouter.search import Page
 from toolrouter.store import Store
 
 

@@ -20,8 +20,8 @@ from toolrouter.ingest.refresh import Refresh
 from toolrouter.ingest.reports import Report, ReportBook
 from toolrouter.ingest.sources import is_same, outcomes
 from toolrouter.ingest.threads import Stopped
-from toolrouter.search import Search
 from toolrouter.locations import is_address, locate
+from toolrouter.search import Search
 from toolrouter.store import Store
 from toolrouter.visibility import DEMO, PUT
 

@@ -12,8 +12,8 @@ from selectolax.lexbor import LexborNode as Node
 from toolrouter.ingest import clock
 from toolrouter.ingest.labels import Label, is_prose, with_labels
 from toolrouter.ingest.outcomes import Unreadable
-from toolrouter.search.pages import Section
 from toolrouter.language import HAN
+from toolrouter.search.pages import Section
 
 HEADINGS = "h1, h2, h3, h4, h5, h6"
 _LEVELS = {f"h{n}": n for n in range(1, 7)}

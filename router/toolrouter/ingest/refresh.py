@@ -8,7 +8,7 @@ from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest.outcomes import Failed, Gone, Outcome, Skipped, Unchanged, Vanished
 from toolrouter.ingest.reports import Report
-from toolrouter.search import Search, Page
+from toolrouter.search import Page, Search
 
 _BATCH_PAGES, _BATCH_SECONDS = 200, 1.0
 _MANY_MISSING = 6

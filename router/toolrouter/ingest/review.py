@@ -3,8 +3,8 @@
 import re
 
 from toolrouter.ingest.dialects import CODE
-from toolrouter.search.pages import Page
 from toolrouter.language import count_tokens
+from toolrouter.search.pages import Page
 
 _LITTLE, _LONG = 15, 3000  # Tokens.
 _MARKUP = re.compile(r"\{\{|\{%|^:::|</\w+>", re.M)

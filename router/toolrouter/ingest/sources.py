@@ -13,8 +13,8 @@ from toolrouter.config.data_folder import absolute
 from toolrouter.errors import SettingsError
 from toolrouter.events import Json
 from toolrouter.ingest.outcomes import Outcome
-from toolrouter.search.pages import Page
 from toolrouter.locations import is_address
+from toolrouter.search.pages import Page
 from toolrouter.visibility import DEMO, Rules
 
 

@@ -4,8 +4,8 @@ import re
 
 from toolrouter.ingest.outcomes import Document
 from toolrouter.ingest.outline import one_line
-from toolrouter.search.pages import Section
 from toolrouter.language import count_tokens
+from toolrouter.search.pages import Section
 
 _BULLET = re.compile(r"^[*•·▪●+-]\s+")
 _ITEM = re.compile(r"- |\d+[.)、]|\|")

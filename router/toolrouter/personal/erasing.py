@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from toolrouter.conversations import OWNER, Conversations
 from toolrouter.events import Json, Message
 from toolrouter.glossary import has
-from toolrouter.text import terms
 from toolrouter.personal.facts import Fact
 from toolrouter.personal.meaning import meaning
 from toolrouter.personal.summaries import SUMMARY
 from toolrouter.reading.numbers import in_digits
 from toolrouter.service import Service
+from toolrouter.text import terms
 
 ERASED = "[forgotten]"
 _SENTENCE = re.compile(r"[^\n.!?。！？]+[.!?。！？”]*")

@@ -8,12 +8,12 @@ import zlib
 from toolrouter.conversations import OWNER
 from toolrouter.errors import ModelError
 from toolrouter.events import Json, Message
-from toolrouter.text import content_terms
 from toolrouter.language import clip, count_tokens, language_of
 from toolrouter.model import Prompt
 from toolrouter.model.families import most_tokens
 from toolrouter.question import Question
 from toolrouter.service import Service
+from toolrouter.text import content_terms
 
 SUMMARY = "summary"  # In a conversation's notes: its `lines`, the `turns` they cover, a `mark`.
 _INSTRUCTION = (

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toolrouter import glossary
+from toolrouter.reading.acts import EXAMPLES, Act, Examples, Reading, examples_in
 from toolrouter.search import Search
 from toolrouter.text import has_characters
-from toolrouter.reading.acts import EXAMPLES, Act, Examples, Reading, examples_in
 
 if TYPE_CHECKING:
-    from toolrouter.search.encoders import Embedder
     from toolrouter.reading.fitting import Fit, Floats
+    from toolrouter.search.encoders import Embedder
 
 OPENING = 200  # Characters. What a message does shows in them, and a paste costs no more.
 LEAST = 0.3  # A message with no higher score is taken to ask.

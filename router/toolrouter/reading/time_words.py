@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from toolrouter.text import content_terms
 from toolrouter.language import simplified
 from toolrouter.reading.numbers import with_places
+from toolrouter.text import content_terms
 
 Said = dict[str, Any]
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")

@@ -10,9 +10,9 @@ import orjson
 
 from toolrouter.config import Settings
 from toolrouter.events import Delta, Done, Error, Json, Step
-from toolrouter.search import Findings
 from toolrouter.protocol.prompts import openings
 from toolrouter.question import Question
+from toolrouter.search import Findings
 from toolrouter.store import Database
 
 _HITS, _HIT_CHARS, _TURNS, _TURN_CHARS = 5, 500, 6, 1000

@@ -8,8 +8,8 @@ import orjson
 
 from toolrouter.config import Settings
 from toolrouter.events import Ref
-from toolrouter.search import Search, Page
 from toolrouter.question import Question
+from toolrouter.search import Page, Search
 from toolrouter.store import Store
 
 TABLE = """

@@ -20,7 +20,6 @@ from toolrouter import glossary
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolError
 from toolrouter.events import Call, Fault, Ref, Result, Step, Visitor
-from toolrouter.search import Findings, Search
 from toolrouter.likeness import Matcher
 from toolrouter.model import Model
 from toolrouter.question import Question, Reach
@@ -28,6 +27,7 @@ from toolrouter.registry.context import TABLE, Context, Shelf
 from toolrouter.registry.cutting import fit
 from toolrouter.registry.schema import BadCall, check
 from toolrouter.registry.tool import Tool
+from toolrouter.search import Findings, Search
 from toolrouter.store import Store
 
 SEARCH, HANDOVER = "kb_search", "handover"

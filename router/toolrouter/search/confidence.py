@@ -9,7 +9,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from toolrouter.search.lexicon import Lexicon, coverage
-from toolrouter.search.ranking import Match, Query
+from toolrouter.search.ranking import WEIGHTS, Match, Query
+from toolrouter.text import characters, has_characters
+
+RIVALS = 4
 
 
 class Features(NamedTuple):
@@ -17,29 +20,50 @@ class Features(NamedTuple):
     meaning: float
     tokens: float
     words: float
-    lead: float  # Of the best passage over the best of any other section, as a share of its score.
-    known: float  # The share of the question that stands anywhere on the site.
-    length: float  # The logarithm of the number of its terms.
-    size: float  # The logarithm of the number of passages. The more, the likelier a chance match.
+    coverage: float  # The share of the question's words that the best passage holds.
+    lead: float  # Of the best passage over the next few, as a share of its score.
+    unknown: float  # The question's words that the site never uses.
+    is_foreign: float  # The site has no page in the question's language.
+    length: float  # The question's terms.
+    has_characters: float  # It is in Chinese or the like, where short terms match by chance.
+    questions: float  # The passage's. The more there are, the likelier one matches by chance.
+    size: float  # The site's passages, for the same reason.
 
 
 # By whether the best passage was compared by its meaning, or by its words alone.
-ON_SUBJECT = {True: Features(1, 0, 0, 0, 0, 0, 0, 0), False: Features(1, 0, 0, 0, 0, 0, 0, 0)}
-ANSWERS = {True: Features(1, 0, 0, 0, 0, 0, 0, 0), False: Features(1, 0, 0, 0, 0, 0, 0, 0)}
+ON_SUBJECT = {
+    True: Features(-4.34, 9.56, 8.91, -2.16, 2.12, 2.21, -0.85, -1.92, 1.09, -0.63, -1.48, -0.52),
+    False: Features(0.1, 0.0, 0.0, 8.33, 0.88, 0.21, -1.26, 0.0, 2.38, -0.67, 0.0, -0.7),
+}
+ANSWERS = {
+    True: Features(-6.33, 5.27, 4.82, -1.06, 1.82, 9.67, -0.29, -0.36, 0.64, -0.18, -1.12, -0.45),
+    False: Features(-2.06, 0.0, 0.0, 6.73, 0.77, 2.94, -0.66, 0.0, 1.71, -0.32, 0.0, -0.73),
+}
 
 
-def features_of(query: Query, ranked: Sequence[Match], lexicon: Lexicon) -> Features:
+def features_of(query: Query, ranked: Sequence[Match], lexicon: Lexicon, language: str) -> Features:
+    """The counts among them are logarithms."""
     best = ranked[0]
-    rivals = (match.score for match in ranked if match.passage.section != best.passage.section)
-    known_terms = " ".join(term for term in query.idf if lexicon.count(term))
+    # The owner's say puts a passage first, but is no evidence that it answers.
+    score = best.score - WEIGHTS.owner * best.scores.owner
+    rivals = [match.score for match in ranked if match.passage.section != best.passage.section]
+    next_few = sum(rivals[:RIVALS]) / RIVALS
+    # Many pairs of characters are the ends of two words, so only single ones tell.
+    singles = [term for term in query.idf if len(characters(term)) < 2]
+    unknown = [term for term in singles if not lexicon.count(term)]
+    is_foreign = best.is_embedded and not lexicon.has_language(language)
     return Features(
         constant=1.0,
         meaning=best.scores.meaning,
         tokens=best.scores.tokens,
         words=best.scores.words,
-        lead=min(1 - next(rivals, 0.0) / best.score, 0.3),
-        known=coverage(query.idf, f" {known_terms} "),
-        length=math.log(len(query.idf) or 1),
+        coverage=coverage(query.idf, best.passage.heading_terms + best.passage.text_terms),
+        lead=min(max(1 - next_few / max(score, 1e-6), 0), 0.35 if best.is_embedded else 1),
+        unknown=0.0 if is_foreign else math.log1p(len(unknown)),
+        is_foreign=float(is_foreign),
+        length=math.log(len(singles) or 1),
+        has_characters=float(has_characters(query.text)),
+        questions=math.log1p(min(len(best.passage.questions), 4)) if best.is_embedded else 0.0,
         size=math.log(min(max(lexicon.size, 20), 2000)),
     )
 

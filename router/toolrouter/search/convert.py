@@ -87,6 +87,10 @@ class Bert(Graph):
         x = self.add_and_norm(x, self.lookup("position_ids", positions), "embeddings")
         for number in range(self.config["num_hidden_layers"]):
             x = self.layer(x, f"encoder.layer.{number}")
+        if "classifier.weight" in self.weights:  # A reranker.
+            first_token = self.node("Gather", x, np.array(0), axis=1)
+            pooled = self.node("Tanh", self.linear(first_token, "pooler.dense"))
+            return self.linear(pooled, "classifier")
         return x
 
     def layer(self, x: str, name: str) -> str:
@@ -190,7 +194,9 @@ def convert(folder: Path) -> ModelProto:
         raise SystemExit("only BERT, XLM-R and ModernBERT are converted; others need an ONNX file")
     weights = {}
     for name, array in load_file(folder / "model.safetensors").items():
-        weights[re.sub(r"^(?:bert|roberta|model)\.", "", name)] = array
+        name = re.sub(r"^(?:bert|roberta|model)\.", "", name)
+        # XLM-R's head is BERT's under other names.
+        weights[name.replace("classifier.dense", "pooler.dense").replace(".out_proj", "")] = array
     return FAMILIES[config["model_type"]](config, weights).model()
 
 

@@ -1,4 +1,4 @@
-"""The embedder, run by onnxruntime on one thread for each text."""
+"""The search's small models, run by onnxruntime on one thread for each text."""
 
 import re
 from collections.abc import Sequence
@@ -34,25 +34,18 @@ class Encoding(NamedTuple):
     tokens: Floats  # A row for each token, in its context. Stored, only the signs are left.
 
 
-class Embedder:
-    """Gives texts that mean the same vectors that point the same way."""
-
+class Encoder:
     def __init__(self, name: str) -> None:
         """Load a folder or a hub repository."""
         self.name = name
-        folder = download.model_folder(name)
-        for module in download.read_json(folder / download.MODULES):
-            if not module["type"].endswith(("Transformer", "Pooling", "Normalize")):
-                raise ToolrouterError(f"its layer {module['type']} is not supported")
-        self._pooling = _pooling_mode(download.read_json(folder / download.POOLING))
-        self._prefixes = _prefixes(name, download.read_json(folder / download.PROMPTS))
-        graph = download.onnx_file(folder)
+        self._folder = download.model_folder(name)
+        graph = download.onnx_file(self._folder)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # The site and the language model share these cores.
         options.enable_cpu_mem_arena = False
         with native_call():
             # The tokenizer comes first, so that its peak of memory is over before the graph's.
-            self._tokenizer = _load_tokenizer(folder / download.TOKENIZER)
+            self._tokenizer = _load_tokenizer(self._folder / download.TOKENIZER)
             release_freed_memory()
             self._session = onnxruntime.InferenceSession(
                 graph, options, providers=["CPUExecutionProvider"]
@@ -61,13 +54,43 @@ class Embedder:
             self._inputs = [value.name for value in self._session.get_inputs()]
         # An English vocabulary spells these three words letter by letter, or byte by byte.
         self.multilingual = self._count_tokens("问题 вопрос información") <= 6
-        # The tools and the search read the same message, and a follow-up reads the one before.
-        self._recent = lru_cache(maxsize=32)(self._encode)
-        self.size = len(self.encode("size").vector)
 
     def reads(self, text: str) -> bool:
         """Whether the model knows the language of this text."""
         return self.multilingual or language_of(text) == "en"
+
+    @native_call()
+    def _count_tokens(self, text: str) -> int:
+        return len(self._tokenizer.encode(text, add_special_tokens=False).ids)
+
+    @native_call()
+    def _run(self, *texts: str) -> Floats:
+        # One text or pair at a time: padding costs more than batches save, and quantised results
+        # would depend on the rest of the batch.
+        clean = [text[: MAX_TOKENS * 16].encode(errors="replace").decode() for text in texts]
+        tokens = self._tokenizer.encode(clean if len(clean) > 1 else clean[0])
+        values = {
+            "input_ids": tokens.ids,
+            "token_type_ids": tokens.type_ids,
+            "attention_mask": [1] * len(tokens.ids),
+            "position_ids": range(len(tokens.ids)),
+        }
+        feed = {name: np.array([values[name]], np.int64) for name in self._inputs}
+        return np.asarray(self._session.run(None, feed)[0][0], np.float32)
+
+
+class Embedder(Encoder):
+    """Gives texts that mean the same vectors that point the same way."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        for module in download.read_json(self._folder / download.MODULES):
+            if not module["type"].endswith(("Transformer", "Pooling", "Normalize")):
+                raise ToolrouterError(f"its layer {module['type']} is not supported")
+        self._pooling = _pooling_mode(download.read_json(self._folder / download.POOLING))
+        self._prefixes = _prefixes(name, download.read_json(self._folder / download.PROMPTS))
+        self._recent = lru_cache(maxsize=32)(self._encode)  # Tools and search read one message.
+        self.size = len(self.encode("size").vector)
 
     def knows(self, word: str) -> bool:
         """Whether the word is in the vocabulary, as a common word is and a typo is not."""
@@ -75,7 +98,7 @@ class Embedder:
 
     def encode(self, text: str, role: str = "query") -> Encoding:
         """Only what is searched through has the role `passage`."""
-        text = self._prefixes[role] + text[: MAX_TOKENS * 16]
+        text = self._prefixes[role] + text
         return self._recent(text) if role == "query" else self._encode(text)
 
     def embed(self, texts: Sequence[str], role: str = "query") -> Floats:
@@ -99,9 +122,9 @@ class Embedder:
         """
         vectors = np.array([encoding.vector for encoding in stored])
         signs = np.concatenate([encoding.tokens for encoding in stored])
-        best = np.vecdot(signs[:, None], question.tokens).max(axis=0)
-        tokens = best.sum() / np.abs(question.tokens).sum()
-        return self.similarity(vectors, question.vector).tolist(), max(float(tokens), 0.0)
+        nearest = np.vecdot(signs[:, None], question.tokens).max(axis=0)
+        tokens = (nearest / np.abs(question.tokens).sum(axis=1)).clip(0).mean()
+        return self.similarity(vectors, question.vector).tolist(), float(tokens)
 
     @cached_property
     def _unrelated(self) -> float:
@@ -110,26 +133,24 @@ class Embedder:
         pairs = np.triu_indices(len(vectors), 1)
         return max(0.0, float((vectors @ vectors.T)[pairs].mean()))
 
-    @native_call()
-    def _count_tokens(self, text: str) -> int:
-        return len(self._tokenizer.encode(text, add_special_tokens=False).ids)
-
-    @native_call()
     def _encode(self, text: str) -> Encoding:
-        # One text at a time: padding costs more than batches save, and quantised results
-        # would depend on the rest of the batch.
-        ids = self._tokenizer.encode(text.encode(errors="replace").decode()).ids
-        values = {
-            "input_ids": ids,
-            "token_type_ids": [0] * len(ids),
-            "attention_mask": [1] * len(ids),
-            "position_ids": range(len(ids)),
-        }
-        feed = {name: np.array([values[name]], np.int64) for name in self._inputs}
-        states = np.asarray(self._session.run(None, feed)[0][0], np.float32)
+        states = self._run(text)
         pooled = {"mean": states.mean(axis=0), "cls": states[0], "lasttoken": states[-1]}
         tokens = states[1:-1] if len(states) > 2 else states  # Less the marks of start and end.
         return Encoding(_unit(pooled[self._pooling]), _unit(tokens))
+
+
+class Reranker(Encoder):
+    """Reads a question and a text together, which is slower and surer than comparing vectors."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        if self._run("one", "score").shape != (1,):
+            raise ToolrouterError("it is not a cross-encoder with one score")
+
+    def score(self, question: str, text: str) -> float:
+        """The log-odds that the text answers the question."""
+        return float(self._run(question, text)[0])
 
 
 def _unit(vectors: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """The part of a section to show: whole passages around the best one, under their heading."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, takewhile
 from typing import NamedTuple
@@ -13,12 +13,10 @@ from toolrouter.language import clip, width
 from toolrouter.search.layout import Piece, plain
 from toolrouter.search.lexicon import coverage
 from toolrouter.search.passages import Passage, indexed_terms
-from toolrouter.search.ranking import Match
 from toolrouter.search.view import View
 from toolrouter.text import split_sentences
 
-SHORT, LONG = 560, 1400  # Characters of an excerpt: for a fact, and for a procedure.
-RIVAL = 0.95  # A row or an item that scores this share of the best one's score answers as well.
+SHORT, LONG = 560, 1400  # Characters of an excerpt: as a rule, and for one long unit.
 REACH = 30  # Passages on each side of the best one that are read.
 SNIPPET_TOKENS = 75
 
@@ -68,39 +66,43 @@ class Excerpt:
             if section != self.best.section and last.headings != self.best.headings:
                 blocks.append(f"### {last.headings[-1]}")
             for part in rest:
-                is_row = (
-                    part.piece.kind == "table" and part.piece.repeated and part.unit == last.unit
-                )
-                if part.id == last.id + 1 or is_row:
+                if part.id == last.id + 1 or (
+                    part.piece.kind == "table" and part.unit == last.unit
+                ):
                     piece = piece.plus(part.piece)
-                else:  # A text with a part left out must not pass for the whole.
+                else:
                     piece = piece.plus(Piece(f"…\n\n{part.piece.text}"))
                 last = part
             blocks.append(piece.text)
+        # A list, a procedure or code with an end left out must not pass for the whole.
+        if self._continues(taken[0], -1):
+            blocks.insert(0, "…")
+        if self._continues(taken[-1], 1):
+            blocks.append("…")
         return "\n\n".join(blocks)
 
+    def _continues(self, part: Part, step: int) -> bool:
+        if part.piece.kind in ("prose", "table"):
+            return False
+        return any(other.id == part.id + step and other.unit == part.unit for other in self.parts)
 
-def answer(view: View, ranked: Sequence[Match], long: int = LONG) -> Excerpt:
-    """What is shown at first: a procedure whole, and otherwise about a paragraph."""
-    best = ranked[0].passage
-    room = long if best.piece.kind == "steps" else SHORT
+
+def answer(view: View, best: Passage, long: int = LONG) -> Excerpt:
+    """What is shown at first: a paragraph or a procedure whole, and what fits around it."""
     found = _start(view, best)
-    room -= len(label(best))
-    has_unit = found.add(_unit_of(found.taken[0], found), room)
-    rivals = [m.passage.id for m in ranked[1:] if m.score >= RIVAL * ranked[0].score]
-    for part in (part for key in rivals for part in found.parts if part.id == key):
-        found.add([part], room)
-    if has_unit or best.piece.kind != "table":  # The rows next to one are about other things.
-        _grow(found, room)
+    kind, heading = best.piece.kind, len(label(best))
+    unit = [part for part in found.parts if part.unit == found.taken[0].unit]
+    has_unit = found.add(unit, (long if kind in ("prose", "steps") else SHORT) - heading)
+    if has_unit or kind != "table":  # The rows next to one are about other things.
+        _grow(found, (long if kind == "steps" else SHORT) - heading)
     return found
 
 
-def section(view: View, best: Passage, room: int, shown: Sequence[int] = ()) -> Excerpt:
+def section(view: View, best: Passage, room: int, shown: Collection[int] = ()) -> Excerpt:
     """As much of the passage's section as fits. What was `shown` is left out of a long one."""
     found = _start(view, best)
     if not found.add(found.parts, room):
-        found.parts = [part for part in found.parts if part.id not in shown]
-        _grow(found, room)
+        _grow(found, room, shown)
     return found
 
 
@@ -156,16 +158,12 @@ def _start(view: View, best: Passage) -> Excerpt:
     return Excerpt(best, parts, [part for part in parts if part.id == best.id])
 
 
-def _unit_of(part: Part, found: Excerpt) -> list[Part]:
-    return [other for other in found.parts if other.unit == part.unit]
-
-
-def _grow(found: Excerpt, room: int) -> None:
+def _grow(found: Excerpt, room: int, shown: Collection[int] = ()) -> None:
     """Add the best passage's neighbours on both sides in turn, and leave no gap."""
     start = next(n for n, part in enumerate(found.parts) if part.id == found.best.id)
     sides = [iter(found.parts[start + 1 :]), reversed(found.parts[:start])]
     while sides:
         side = sides.pop(0)
         part = next(side, None)
-        if part and found.add([part], room):
+        if part and part.id not in shown and found.add([part], room):
             sides.append(side)

@@ -18,6 +18,7 @@ from toolrouter.text import split_sentences
 
 RELATED, RELATED_CHARS = 3, 1500
 MIN_RELATED = 0.6  # The share of the best score below which a section is not offered.
+SURE_WORDING = 0.88  # The similarity to one of the owner's questions that makes an answer sure.
 TRACED = 5  # Passages that the owner's trace shows.
 MAX_SECTIONS, SECTION_CHARS = 12, 4000  # For a capable model.
 SENTENCE_PASSAGES = 3  # Those from which a small model's sentences are chosen.
@@ -90,17 +91,22 @@ class Answer:
     @property
     def strength(self) -> float:
         best = self.ranked[0]
-        terms = best.passage.heading_terms + best.passage.text_terms
         chance = confidence.probability(confidence.ON_SUBJECT[best.is_embedded], self.features)
         # A keyword or a code that the site uses is never declined, whatever the weights say.
-        has_every_word = coverage(self.query.idf, terms) > 0.999
-        return max(chance, self.confidence, 0.5 if has_every_word else 0.0)
+        has_every_word = self.features.coverage > 0.999
+        return max(chance, self.confidence, 0.5 * has_every_word, 0.5 * best.scores.owner)
 
     @property
     def confidence(self) -> float:
         best = self.ranked[0]
         chance = confidence.probability(confidence.ANSWERS[best.is_embedded], self.features)
-        return max(chance, 0.5 * best.scores.owner)
+        if not best.is_embedded and self.features.coverage < 0.5:  # A word or two match by chance.
+            chance = min(chance, 0.49)
+        if not (best.question and best.question.by_owner):
+            return chance
+        # A pin answers its own question only, where a page's section may answer others too.
+        by_wording = min(0.5 + 3 * (best.nearness - SURE_WORDING), 0.99)
+        return max(by_wording, 0.3 * best.scores.owner, 0.0 if best.passage.pin else chance)
 
 
 def gather(view: View, answers: dict[str, Answer | None]) -> Findings:
@@ -148,9 +154,11 @@ def _excerpts(view: View, answers: list[Answer]) -> list[Excerpt]:
     shown: dict[int, Excerpt] = {}  # Two questions that one section answers show it once.
     for answer in answers:
         best = answer.ranked[0]
-        if best.passage.pin:  # Under the wording that matched, so that the visitor can judge it.
-            best.passage.headings = [best.question]
-        excerpt = excerpts.answer(view, answer.ranked, excerpts.LONG // len(answers))
+        if (
+            best.passage.pin and best.question
+        ):  # Under the wording that matched, so that the visitor can judge it.
+            best.passage.headings = [best.question.text]
+        excerpt = excerpts.answer(view, best.passage, excerpts.LONG // len(answers))
         if earlier := shown.get(best.passage.section):
             earlier.add(excerpt.taken, excerpts.LONG)
         else:

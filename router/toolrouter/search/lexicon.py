@@ -27,6 +27,9 @@ class Lexicon:
         self.count = lru_cache(maxsize=20_000)(self._count_passages)
         self._spellings = lru_cache(maxsize=64)(partial(read_spellings, view))
 
+    def has_language(self, language: str) -> bool:
+        return primary(language) in self._languages
+
     def weigh(self, text: str, language: str) -> dict[str, float]:
         """The rarest terms of a question, each with its inverse document frequency."""
         asked = (content_words(text, language) or words(text))[: MAX_TERMS * 8]
@@ -44,7 +47,7 @@ class Lexicon:
 
     def correct_typos(self, text: str, language: str, is_word: Callable[[str], bool]) -> str:
         """With each word that neither the site nor `is_word` knows as the nearest of the site's."""
-        if primary(language) not in self._languages:
+        if not self.has_language(language):
             return text
         unknown = []
         for word in dict.fromkeys(content_words(text, language)):

@@ -1,4 +1,4 @@
-"""Which embedder a site gets. Only its pages, its settings and the machine have a say."""
+"""Which encoders a site gets. Only its pages, its settings and the machine have a say."""
 
 import logging
 import math
@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
 from toolrouter.machine import free_memory
 from toolrouter.search.download import DownloadError
@@ -15,48 +16,55 @@ from toolrouter.search.native import native_call
 from toolrouter.store import Store
 
 if TYPE_CHECKING:
-    from toolrouter.search.encoders import Embedder
+    from toolrouter.search.encoders import Embedder, Reranker
     from toolrouter.search.vectors import Vectors
 
 MULTILINGUAL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 ENGLISH = "Xenova/all-MiniLM-L6-v2"
+RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 NEEDED_MB = {MULTILINGUAL: 650, ENGLISH: 120}  # At their peak, conversion included.
 RETRY_SECONDS = 300  # After a download that failed.
 log = logging.getLogger(__name__)
 
 
-class EmbedderLoader:
-    def __init__(self, store: Store, setting: str) -> None:
-        self._store, self._setting = store, setting
+class EncoderLoader:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings = store, settings
         self._lock = threading.Lock()
-        self._next_try = math.inf if setting == "none" else 0.0
+        self._next_try = math.inf if settings.embedder == "none" else 0.0
         self.vectors: Vectors | None = None
-        self.problem = ""  # Why there is no embedder, and what the owner can do.
+        self.reranker: Reranker | None = None
+        self.problem = ""  # What could not be loaded, and what the owner can do.
 
     def is_due(self) -> bool:
         return time.monotonic() >= self._next_try
 
     def load(self, languages: Mapping[str, int]) -> None:
-        """Load the embedder for a site with so many pages in each language.
+        """Load the encoders for a site with so many pages in each language.
 
-        It raises only if the owner has named the embedder.
+        It raises only for an encoder that the owner has named.
         """
         with self._lock:
             if not self.is_due():
                 return
-            name = self._setting
+            setting, name = "embedder", self._settings.embedder
             try:
-                if name == "auto":
-                    name = _choose(languages)
                 with native_call():
+                    from toolrouter.search.encoders import Reranker
                     from toolrouter.search.vectors import Vectors
-                self.vectors, self.problem = Vectors(self._store, load_embedder(name)), ""
-                self._next_try = math.inf
+                if not self.vectors:
+                    name = _choose(languages) if name == "auto" else name
+                    self.vectors = Vectors(self._store, load_embedder(name))
+                setting, name = "reranker", self._settings.reranker
+                if name != "none":
+                    name = RERANKER if name == "auto" else name
+                    self.reranker = Reranker(name)
+                self._next_try, self.problem = math.inf, ""
             except Exception as exc:  # The hub, onnxruntime and tokenizers share no narrower class.
                 can_retry = isinstance(exc, DownloadError)
                 self._next_try = time.monotonic() + RETRY_SECONDS if can_retry else math.inf
-                self.problem = _describe(name, exc)
-                if self._setting != "auto":
+                self.problem = _describe(setting, name, exc)
+                if getattr(self._settings, setting) != "auto":
                     raise ToolrouterError(self.problem) from exc
                 log.warning("%s", self.problem)
 
@@ -84,19 +92,16 @@ def _choose(languages: Mapping[str, int]) -> str:
     return ENGLISH
 
 
-def _describe(name: str, error: Exception) -> str:
+def _describe(setting: str, name: str, error: Exception) -> str:
     cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+    problem = f"Cannot load the {setting}{'' if name == 'auto' else ' ' + name}: {cause}. "
+    if setting == "embedder":
+        problem += "The search goes by words meanwhile, and often misses other wordings. "
     if isinstance(error, DownloadError):
-        remedy = (
+        return problem + (
             "It is tried again every five minutes. With no network, copy its repository to this "
-            "machine and set `embedder` to that folder"
+            f"machine and set `{setting}` to that folder, or to `none`."
         )
-    elif isinstance(error, MemoryError):
-        remedy = "Free some memory and restart"
-    else:
-        remedy = "Set `embedder` to another folder or hub repository"
-    what = "an embedder" if name == "auto" else f"the embedder {name}"
-    return (
-        f"Cannot load {what}: {cause}. The search goes by words meanwhile, and often misses a "
-        f"question in other words or another language. {remedy}, or set `embedder = none`."
-    )
+    if isinstance(error, MemoryError):
+        return problem + f"Free some memory and restart, or set `{setting}` to `none`."
+    return problem + f"Set `{setting}` to another folder or hub repository, or to `none`."

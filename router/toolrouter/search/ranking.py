@@ -11,10 +11,10 @@ import orjson
 from toolrouter.language import primary
 from toolrouter.search import passages
 from toolrouter.search.lexicon import Lexicon, coverage
-from toolrouter.search.passages import Passage
+from toolrouter.search.passages import Passage, Question
 
 if TYPE_CHECKING:
-    from toolrouter.search.encoders import Encoding
+    from toolrouter.search.encoders import Encoding, Reranker
     from toolrouter.search.vectors import Vectors
 
 
@@ -26,11 +26,15 @@ class Scores(NamedTuple):
 
 
 # tests/bench/visitors.py measures the first three, and tests/bench/corrections.py the last.
-WEIGHTS = Scores(meaning=0.25, tokens=0.55, words=0.2, owner=0.3)
-REWORDING = (0.55, 0.8)  # The similarities between which `owner` rises from 0 to 1.
+WEIGHTS = Scores(meaning=0.25, tokens=0.55, words=0.2, owner=0.15)
+REWORDING = (0.3, 0.6)  # The similarities between which `owner` rises from 0 to 1.
+SAME_QUESTION = 0.75  # The similarity from which other words are taken to ask the same.
 # The sum is multiplied by these, and by the owner's `boost`.
 OTHER_LANGUAGE = 0.85  # So that a page comes before its translations.
 DATED = 0.97  # A post may be out of date, where an undated page is kept true.
+
+# A reranker, if the owner has set one, reorders the few passages that score nearly as the best.
+RERANKED, CLOSE_SHARE, RERANKER_WEIGHT = 4, 0.9, 0.008
 
 CANDIDATES = 20  # By words, and as many by meaning.
 MAX_POSTINGS = 2000  # How many passages SQLite may score for one shortlist.
@@ -49,11 +53,14 @@ class Query:
 
 @dataclass(eq=False)
 class Match:
+    """A passage, and how it fits the query that weighs most."""
+
     passage: Passage
-    score: float
-    scores: Scores  # For the query that weighs most.
-    is_embedded: bool  # Whether `meaning` and `tokens` were measured.
-    question: str  # The passage's question that is nearest to the visitor's, if it has any.
+    scores: Scores
+    is_embedded: bool  # Whether `meaning` and `tokens` could be measured.
+    question: Question | None  # The passage's nearest question.
+    nearness: float  # To that question.
+    score: float = 0.0  # Over all the queries.
 
 
 @dataclass
@@ -79,8 +86,12 @@ class Ranker:
             match = own[0]
             total = sum(query.weight * one.score for query, one in zip(queries, own, strict=True))
             match.score = total * self._standing(match.passage)
-            if match.score > 0:
-                matches.append(match)
+            matches.append(match)
+        best_of_pages = max((match.score for match in matches if not match.passage.pin), default=0)
+        for match in matches:
+            if match.passage.pin and self._swaps_a_word(queries[0], match):
+                match.score = min(match.score, 0.99 * best_of_pages)  # It is only offered.
+        matches = [match for match in matches if match.score > 0]
         matches.sort(key=lambda match: (-match.score, match.passage.ref.url, match.passage.id))
         distinct: dict[int, Match] = {}  # Manuals repeat a passage on many pages.
         for match in matches:
@@ -103,21 +114,33 @@ class Ranker:
         return matches
 
     def _match(self, query: Query, passage: Passage, encodings: "dict[int, Encoding]") -> Match:
-        meaning = tokens = 0.0
-        if is_embedded := bool(self.vectors and query.encoding and passage.hash in encodings):
-            assert self.vectors and query.encoding
-            questions = [question for question in passage.questions if question.hash in encodings]
+        questions = passage.questions
+        is_embedded, meaning, tokens = False, 0.0, 0.0
+        if self.vectors and query.encoding and passage.hash in encodings:
+            questions = [question for question in questions if question.hash in encodings]
             stored = [encodings[passage.hash], *(encodings[q.hash] for q in questions)]
             similarities, tokens = self.vectors.embedder.compare(query.encoding, stored)
-            meaning = max(0.0, *similarities)
+            is_embedded, meaning = True, max(0.0, *similarities)
             nearness = dict(zip(questions, similarities[1:], strict=True))
         else:
-            nearness = {q: self._shared_words(query, q.text) for q in passage.questions}
-        nearest = max(nearness, key=nearness.__getitem__, default=None)
+            nearness = {q: self._shared_words(query, q.text) for q in questions if q.by_owner}
         rewording = max((value for q, value in nearness.items() if q.by_owner), default=0.0)
         owner = min(max((rewording - REWORDING[0]) / (REWORDING[1] - REWORDING[0]), 0), 1)
         scores = Scores(meaning, tokens, self._bm25(query, passage), owner)
-        return Match(passage, 0.0, scores, is_embedded, nearest.text if nearest else "")
+        nearest = max(nearness, key=nearness.__getitem__, default=None)
+        return Match(passage, scores, is_embedded, nearest, nearness[nearest] if nearest else 0.0)
+
+    def _swaps_a_word(self, query: Query, match: Match) -> bool:
+        """Whether the question keeps some of a pin's words, and has a new one for another.
+
+        An embedder finds "red wine" as near to "white wine" as it finds a true rewording.
+        """
+        if not match.question or match.nearness >= SAME_QUESTION:
+            return False
+        pinned = set(self.lexicon.weigh(match.question.text, self.language))
+        pinned = {term for term in pinned if len(term) > 1}  # One character is shared by chance.
+        has_new = any(f" {t} " not in match.passage.text_terms for t in query.idf if len(t) > 1)
+        return has_new and bool(pinned & query.idf.keys()) and bool(pinned - query.idf.keys())
 
     def _bm25(self, query: Query, passage: Passage) -> float:
         length = passage.size / self.lexicon.mean_length
@@ -188,3 +211,17 @@ class Ranker:
             [match, HEADING_WEIGHT, count],
         )
         return [key for (key,) in rows]
+
+
+def rerank(ranked: list[Match], question: str, reranker: "Reranker") -> list[Match]:
+    """It is not asked where the lead is clear, or where the owner has a say."""
+    close = [match for match in ranked[:RERANKED] if match.score >= CLOSE_SHARE * ranked[0].score]
+    if len(close) < 2 or any(match.scores.owner for match in close) or not reranker.reads(question):
+        return ranked
+
+    def combined(match: Match) -> float:
+        passage, ref = match.passage, match.passage.ref
+        text = passages.with_headings(ref.title, ref.url, passage.headings, passage.piece.text)
+        return match.score + RERANKER_WEIGHT * reranker.score(question, text)
+
+    return sorted(close, key=combined, reverse=True) + ranked[len(close) :]

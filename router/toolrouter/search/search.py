@@ -18,10 +18,10 @@ from toolrouter.search.findings import Answer, Findings
 from toolrouter.search.index import Index
 from toolrouter.search.layout import plain
 from toolrouter.search.lexicon import Lexicon
-from toolrouter.search.loader import EmbedderLoader
+from toolrouter.search.loader import EncoderLoader
 from toolrouter.search.pages import Hit, Page
 from toolrouter.search.pins import Pins
-from toolrouter.search.ranking import Query, Ranker
+from toolrouter.search.ranking import Query, Ranker, rerank
 from toolrouter.search.view import View
 from toolrouter.store import Store
 from toolrouter.text import content_words, words
@@ -54,7 +54,7 @@ class Search(Index):
         super().__init__(store, settings)
         self._settings = settings
         self.pins = Pins(pin_store or store, store)
-        self.loader = EmbedderLoader(store, settings.embedder)
+        self.loader = EncoderLoader(store, settings)
         self.queue = FairQueue()
         self._guests_get_pins = False
         self._lexicons: dict[tuple[bool, bool], Lexicon] = {}
@@ -95,7 +95,7 @@ class Search(Index):
             page = view.page_at(asker.page) if self._asks_for_summary(query, asker) else None
             if page and not only_pins:
                 return _summarise(page)
-            lexicon = self._lexicon(view, only_pins)
+            lexicon = self.lexicon(view, only_pins)
             return findings.gather(lexicon.view, self.answers(lexicon, query, asker))
 
     def answers(self, lexicon: Lexicon, query: str, asker: Asker) -> dict[str, Answer | None]:
@@ -107,7 +107,9 @@ class Search(Index):
             answers[question] = None
             queries = self._queries(lexicon, question, asker)
             if queries and (ranked := self._ranker(lexicon, asker).rank(queries)):
-                features = confidence.features_of(queries[0], ranked, lexicon)
+                if self.loader.reranker:
+                    ranked = rerank(ranked, queries[0].text, self.loader.reranker)
+                features = confidence.features_of(queries[0], ranked, lexicon, asker.language)
                 answers[question] = Answer(queries[0], ranked, features)
         return answers
 
@@ -115,7 +117,7 @@ class Search(Index):
         """The pages' best passages. Each page's best comes before any page's second."""
         with self.view(asker.signed_in) as view:
             query, asker = _settle(view, query, asker)
-            lexicon = self._lexicon(view)
+            lexicon = self.lexicon(view)
             queries = self._queries(lexicon, query, asker)
             ranked = self._ranker(lexicon, asker).rank(queries, k) if queries else []
         seen: Counter[int] = Counter()
@@ -225,7 +227,7 @@ class Search(Index):
         language = _nearest_language(lexicon.view, asker.language, asker.page)
         return Ranker(lexicon, self.loader.vectors, language, self._settings.boost)
 
-    def _lexicon(self, view: View, only_pins: bool = False) -> Lexicon:
+    def lexicon(self, view: View, only_pins: bool = False) -> Lexicon:
         lexicon = self._lexicons.get((view.signed_in, only_pins))
         if not lexicon or lexicon.view.version != view.version:
             lexicon = Lexicon(view.of_pins() if only_pins else view)

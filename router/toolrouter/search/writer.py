@@ -154,7 +154,9 @@ class QuestionWriter:
             batch = []
             for passage in passages.read(view.store.db.conn, [key for (key,) in rows]):
                 heading = " › ".join([passage.ref.title, *passage.headings])
-                batch.append(Unwritten(passage.id, passage.hash, f"{heading}\n{passage.piece.text}"))
+                batch.append(
+                    Unwritten(passage.id, passage.hash, f"{heading}\n{passage.piece.text}")
+                )
             return batch
 
     def _store(self, written: dict[int, list[str]], tokens: int) -> None:

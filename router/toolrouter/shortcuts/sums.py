@@ -3,10 +3,10 @@
 import re
 
 from toolrouter import glossary
-from toolrouter.search.layout import as_read
-from toolrouter.text import split_sentences as sentences
-from toolrouter.text import content_terms, terms
 from toolrouter.reading.numbers import in_digits
+from toolrouter.search.layout import as_read
+from toolrouter.text import content_terms, terms
+from toolrouter.text import split_sentences as sentences
 
 # Several of something: "3 seats", "three months", "三个月".
 _COUNT = re.compile(
