@@ -36,7 +36,7 @@ def samples(search, suite, others):
         lexicon = search.lexicon(view)
         for case in [*suite.cases, *others]:
             asker = Asker(case.history, language_of(case.q, view.language()))
-            answers = list(search.answers(lexicon, case.q, asker).values())
+            answers = search.answers(lexicon, case.q, asker)
             if len(answers) > 1 or not answers[0]:
                 continue
             best = answers[0].ranked[0].passage

@@ -14,6 +14,7 @@ import httpx
 import orjson
 import typer
 
+from toolrouter.agent.parsing import is_json
 from toolrouter.assembly import PARTS, assemble, choose_model
 from toolrouter.cli.options import with_settings
 from toolrouter.cli.terminal import plain

@@ -8,11 +8,11 @@ from typing import Any
 
 import orjson
 
+from toolrouter.agent.small_prompts import openings
 from toolrouter.config import Settings
 from toolrouter.events import Delta, Done, Error, Json, Step
-from toolrouter.protocol.prompts import openings
-from toolrouter.question import Question
 from toolrouter.search import Findings
+from toolrouter.question import Question
 from toolrouter.store import Database
 
 _HITS, _HIT_CHARS, _TURNS, _TURN_CHARS = 5, 500, 6, 1000

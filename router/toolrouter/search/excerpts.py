@@ -45,6 +45,11 @@ class Excerpt:
         """Whether its section has more."""
         return any(p.section == self.best.section and p not in self.taken for p in self.parts)
 
+    @property
+    def stops_short(self) -> bool:
+        """Whether it shows only a part of a list, a procedure or code."""
+        return self._continues(self.taken[0], -1) or self._continues(self.taken[-1], 1)
+
     def add(self, parts: Sequence[Part], room: int) -> bool:
         """Take these parts too, if they fit."""
         taken = sorted({part.id: part for part in (*self.taken, *parts)}.values())

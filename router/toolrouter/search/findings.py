@@ -31,13 +31,15 @@ class Findings(Result):
     Nothing here blocks.
     """
 
+    quote: Result | None = None  # Set where `text` has become what a model reads.
+    sources: dict[Ref, str] = field(default_factory=dict)  # `text`, by where it comes from.
     marks: list[str] = field(default_factory=list)  # The words of the quote that answer.
     more: Ref | None = None  # The quoted section, if that goes on.
     strength: float = 0.0  # The probability that the message is on the site's subject.
     confidence: float = 0.0  # The probability that the quote answers it.
-    unanswered: list[str] = field(default_factory=list)  # Its questions that are off the subject.
     related: list[Ref] = field(default_factory=list)
     pin: int | None = None  # The id of the pin that is quoted.
+    is_rewording: bool = False  # Of a question that the owner gave the pin or the section.
     hits: list[Hit] = field(default_factory=list)
     whole_sections: list[tuple[Ref, str]] = field(default_factory=list)  # The best first.
     # Each with its place in its passage, the best first.
@@ -51,8 +53,17 @@ class Findings(Result):
     def pinned(self) -> bool:
         return self.pin is not None
 
+    def quoted(self) -> Result:
+        return self.quote or self
+
     def shown(self) -> Shown:
-        return {"quote": self.text, "marks": self.marks, "sure": self.sure}
+        return {"quote": self.quoted().text, "marks": self.marks, "sure": self.sure}
+
+    def with_sources(self, sources: dict[Ref, str]) -> "Findings":
+        """A copy whose text is these sources, for a model. The visitor's quote stays as it is."""
+        text, refs = "\n\n".join(sources.values()), list(dict.fromkeys([*self.refs, *sources]))
+        quote = Result(self.text, self.refs)
+        return replace(self, text=text, refs=refs, quote=quote, sources=sources)
 
     def sections(self, max_chars: int) -> dict[Ref, str]:
         """Whole sections within this size, the best first, however weak the match."""
@@ -109,9 +120,9 @@ class Answer:
         return max(by_wording, 0.3 * best.scores.owner, 0.0 if best.passage.pin else chance)
 
 
-def gather(view: View, answers: dict[str, Answer | None]) -> Findings:
+def gather(view: View, answers: Sequence[Answer | None]) -> Findings:
     """Put together the answers to a message's questions."""
-    made = [answer for answer in answers.values() if answer]
+    made = [answer for answer in answers if answer]
     if not made:
         return Findings("")
     kept = [answer for answer in made if answer.strength >= 0.5]
@@ -124,11 +135,13 @@ def gather(view: View, answers: dict[str, Answer | None]) -> Findings:
 
     shown = _excerpts(view, kept)
     found.text = "\n\n".join(excerpt.text() for excerpt in shown)
-    found.refs = [excerpts.ref_to(excerpt.best) for excerpt in shown if not excerpt.best.pin]
+    found.sources = {excerpts.ref_to(e.best): e.text() for e in shown if not e.best.pin}
+    found.refs = list(found.sources)
     found.more = next((excerpts.ref_to(e.best) for e in shown if e.is_cut), None)
     found.pin = next((excerpt.best.pin for excerpt in shown if excerpt.best.pin), None)
-    found.confidence = min(answer.confidence for answer in kept)
-    found.unanswered = [question for question, answer in answers.items() if answer not in kept]
+    found.final = found.pinned  # No model may reword a pin.
+    found.is_rewording = kept[0].ranked[0].scores.owner == 1
+    found.confidence = min(answer.confidence if answer else 0.0 for answer in answers)
     for answer in kept:
         line = excerpts.best_line(answer.ranked[0].passage, answer.query.idf)
         if line and line in found.text and not found.text.endswith(f"\n\n{line}"):
@@ -172,7 +185,14 @@ def _related(view: View, ranked: list[tuple[Answer, Match]], shown: list[Excerpt
     texts = [excerpt.body() for excerpt in shown]
     languages = {primary(excerpt.best.language) for excerpt in shown}
     related = []
+    for excerpt in shown:
+        if excerpt.stops_short:
+            rest = excerpts.section(view, excerpt.best, RELATED_CHARS)
+            related.append(replace(excerpts.ref_to(excerpt.best), quote=rest.body()))
+            seen += [part.id for part in rest.taken]
     for answer, match in ranked:
+        if len(related) >= RELATED:
+            break
         passage = match.passage
         is_translation = "" not in languages and primary(passage.language) not in {*languages, ""}
         is_weak = match.score < MIN_RELATED * answer.ranked[0].score
@@ -184,8 +204,6 @@ def _related(view: View, ranked: list[tuple[Answer, Match]], shown: list[Excerpt
         related.append(replace(ref, quote=excerpt.body()))
         seen += [part.id for part in excerpt.taken]
         texts.append(excerpt.body())
-        if len(related) == RELATED:
-            break
     return related
 
 
@@ -193,7 +211,7 @@ def _whole_sections(view: View, passages: Sequence[Passage]) -> list[tuple[Ref, 
     sections = []
     seen: list[int] = []
     for passage in passages:
-        if passage.id in seen or passage.pin:  # No model may reword a pin.
+        if passage.id in seen or passage.pin:
             continue
         excerpt = excerpts.section(view, passage, SECTION_CHARS, seen)
         sections.append((excerpts.ref_to(passage), excerpt.text()))

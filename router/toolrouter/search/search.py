@@ -20,7 +20,7 @@ from toolrouter.search.layout import plain
 from toolrouter.search.lexicon import Lexicon
 from toolrouter.search.loader import EncoderLoader
 from toolrouter.search.pages import Hit, Page
-from toolrouter.search.pins import Pins
+from toolrouter.search.pins import Pin, Pins
 from toolrouter.search.ranking import Query, Ranker, rerank
 from toolrouter.search.view import View
 from toolrouter.store import Store
@@ -48,7 +48,7 @@ class Asker:
 
 
 class Search(Index):
-    """Every method blocks, but for the coroutines, `exact_pin` and `embedder`."""
+    """Every method blocks, but for the coroutines, `exact_pin`, `pin_for` and `embedder`."""
 
     def __init__(self, store: Store, settings: Settings, pin_store: Store | None = None) -> None:
         super().__init__(store, settings)
@@ -78,6 +78,10 @@ class Search(Index):
 
     def exact_pin(self, text: str, asker: Asker = Asker()) -> str | None:
         """The answer that is pinned for this very question."""
+        pin = self.pin_for(text, asker)
+        return pin.answer if pin else None
+
+    def pin_for(self, text: str, asker: Asker) -> Pin | None:
         pin = self.pins.exact(text)
         if not pin or not (asker.signed_in or (self._guests_get_pins and not pin.private)):
             return None
@@ -86,7 +90,7 @@ class Search(Index):
         is_short = len(content_words(text, language)) <= 2
         if asker.history and is_short and message.refers_back(text, language):
             return None
-        return pin.answer
+        return pin
 
     def answer(self, query: str, asker: Asker = Asker(), only_pins: bool = False) -> Findings:
         """`find`, at once and in this thread."""
@@ -98,19 +102,20 @@ class Search(Index):
             lexicon = self.lexicon(view, only_pins)
             return findings.gather(lexicon.view, self.answers(lexicon, query, asker))
 
-    def answers(self, lexicon: Lexicon, query: str, asker: Asker) -> dict[str, Answer | None]:
-        """Each question of the message with its answer. One may refer to the one before."""
-        answers: dict[str, Answer | None] = {}
+    def answers(self, lexicon: Lexicon, query: str, asker: Asker) -> list[Answer | None]:
+        """The answer to each question of the message. One may refer to the one before."""
+        answers: list[Answer | None] = []
         for question in message.split_questions(query, asker.language):
-            if answers:
-                asker = replace(asker, history=[{"role": "user", "content": [*answers][-1]}])
-            answers[question] = None
             queries = self._queries(lexicon, question, asker)
-            if queries and (ranked := self._ranker(lexicon, asker).rank(queries)):
-                if self.loader.reranker:
-                    ranked = rerank(ranked, queries[0].text, self.loader.reranker)
+            ranked = self._ranker(lexicon, asker).rank(queries) if queries else []
+            if ranked and self.loader.reranker:
+                ranked = rerank(ranked, queries[0].text, self.loader.reranker)
+            if ranked:
                 features = confidence.features_of(queries[0], ranked, lexicon, asker.language)
-                answers[question] = Answer(queries[0], ranked, features)
+                answers.append(Answer(queries[0], ranked, features))
+            else:
+                answers.append(None)
+            asker = replace(asker, history=[{"role": "user", "content": question}])
         return answers
 
     def search(self, query: str, asker: Asker = Asker(), k: int = 5) -> list[Hit]:
@@ -264,6 +269,7 @@ def _summarise(page: Page) -> Findings:
     snippet = clip(plain(summary), excerpts.SNIPPET_TOKENS)
     ref = Ref(page.title, page.url, snippet, page.page, page.title, page.date)
     found = Findings(f"## {page.title}\n\n{summary}", [ref], strength=1.0, confidence=1.0)
+    found.sources = {ref: found.text}
     blocks = [f"## {[page.title, *part.headings][-1]}\n\n{part.text}" for part in page.sections]
     found.whole_sections = [(ref, "\n\n".join(blocks)[: 2 * findings.SECTION_CHARS])]
     found.ranked_sentences = [(ref, 0, summary)]

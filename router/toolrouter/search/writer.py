@@ -55,12 +55,14 @@ class Unwritten(NamedTuple):
 
 
 class QuestionWriter:
-    def __init__(self, index: Index, model: Model, settings: Settings) -> None:
-        self._index, self._model = index, model
+    def __init__(
+        self, index: Index, model: Model, settings: Settings, is_busy: Callable[[], bool] = bool
+    ) -> None:
+        """`is_busy` says that a visitor needs the model, which takes one call at a time."""
+        self._index, self._model, self._is_busy = index, model, is_busy
         self._daily_tokens = settings.daily_tokens
         # Only one process writes, so that no passage is paid for twice.
         self._lock = FileLock(index.store.path.with_name("questions.lock"), 0, thread_local=False)
-        self.is_busy: Callable[[], bool] = lambda: False  # The model is needed for something else.
         self.problem = ""  # Why the last pass left passages without questions.
 
     async def run(self) -> None:
@@ -70,7 +72,7 @@ class QuestionWriter:
             await asyncio.sleep(PAUSE)
             try:
                 version = await asyncio.to_thread(self._index.content_version)
-                if version == done_version or self.is_busy():
+                if version == done_version:
                     continue
                 await self.write_all()
             except sqlite3.Error as exc:
@@ -119,11 +121,11 @@ class QuestionWriter:
     async def _ask(self, prompt: Prompt) -> str:
         """The model's reply. A call gives way to other work, and is then made again."""
         while True:
-            while self.is_busy():  # noqa: ASYNC110
+            while self._is_busy():  # noqa: ASYNC110
                 await asyncio.sleep(0.5)
             call = asyncio.ensure_future(asyncio.wait_for(self._model.decide(prompt), CALL_SECONDS))
             try:
-                while not call.done() and not self.is_busy():
+                while not call.done() and not self._is_busy():
                     await asyncio.wait([call], timeout=0.05)
                 if call.done():
                     return call.result()

@@ -1,0 +1,139 @@
+"""How a call is put to the visitor: as a card, or as a button."""
+
+import logging
+import re
+from typing import Any
+
+import orjson
+
+from toolrouter.agent import items
+from toolrouter.agent.identifiers import identifiers_in, is_contact
+from toolrouter.agent.lookups import Lookups
+from toolrouter.agent.trust import Evidence
+from toolrouter.conversation import ToolCall
+from toolrouter.events import Card, Choice, Done, Json
+from toolrouter.language import language_of, primary
+from toolrouter.question import Question
+from toolrouter.registry.tool import Tool
+
+_LABEL_CHARS = 40
+_MAX_OPTIONS = 4
+log = logging.getLogger(__name__)
+
+
+def card_for(
+    tool: Tool, args: Json, question: Question, lookups: Lookups, id: str, expires: float
+) -> Done:
+    """The ending that shows a card. Its text says the same, for a client that shows only text."""
+    card = Card(
+        id=id,
+        tool=tool.name,
+        args=args,
+        description=in_language(tool.description, question.language),
+        labels={name: parameter_label(tool, name, question.language) for name in args},
+        details=_details(tool, args, question, lookups),
+        summary=_summary(tool, args, question.language),
+        expires=int(expires),
+    )
+    lines = [f"- {card['labels'][name]}: {_one_line(card['details'][name])}" for name in args]
+    asked = question.say("action.confirm", action=_one_line(card["summary"]).rstrip(".。"))
+    return Done("\n".join([asked, *lines]), "confirm", confirm=card)
+
+
+def tool_choice(tool: Tool, args: Json, question: Question) -> Choice:
+    """A button that starts a tool."""
+    label = in_language(tool.description, question.language)
+    if not tool.is_owners or tool.personal:
+        label = question.catalogue.written(question.language).get(f"tool_names.{tool.name}", label)
+    # The rest of a description is often advice for a model.
+    label = re.split(r"(?<=[a-z]{2})\. |。", label)[0]
+    return Choice(label=label.rstrip(".。"), tool=tool.name, args=args)
+
+
+def call_choice(tool: Tool, call: ToolCall, question: Question, lookups: Lookups) -> Choice:
+    """A button for a whole call, which names its arguments."""
+    label = _summary(tool, call.args, question.language).rstrip(".。")
+    if call.args and not tool.summary:
+        values = "; ".join(
+            value.rstrip(".。") for value in _details(tool, call.args, question, lookups).values()
+        )
+        label = question.say("action.with_values", deed=label, values=values)
+    return Choice(label=_one_line(label), tool=tool.name, args=call.args)
+
+
+def other_options(tool: Tool, args: Json, question: Question) -> list[Choice]:
+    """Buttons beneath a card, for each choice that was left at its default."""
+    choices = []
+    for name in tool.properties:
+        spec, label = tool.spec(name), parameter_label(tool, name, question.language)
+        if "default" in spec and args.get(name, spec["default"]) == spec["default"]:
+            every = (True, False) if spec.get("type") == "boolean" else spec.get("enum", ())
+            for option in [option for option in every if option != spec["default"]][:_MAX_OPTIONS]:
+                text = f"{label}: {_scalar(option, question)}"
+                choices.append(Choice(label=text, tool=tool.name, args=args | {name: option}))
+    return choices
+
+
+def parameter_label(tool: Tool, name: str, language: str) -> str:
+    """What to call a parameter: its description if that is a short phrase, or else its name."""
+    described = in_language(tool.spec(name).get("description", ""), language).rstrip(".。")
+    # A description may go on to tell the model which tool lists the values.
+    phrase = re.split(r"[,，(（;；]", described)[0].strip()
+    is_plain = 0 < len(phrase) <= _LABEL_CHARS and "_" not in phrase
+    label = phrase if is_plain else name.replace("_", " ")
+    return re.sub(r"^(?:the|your|an?) ", "", label, flags=re.IGNORECASE)
+
+
+def in_language(description: str, language: str) -> str:
+    """The visitor's half of a description such as "order number / 订单号"."""
+    halves = description.split(" / ")
+    by_language = {language_of(half): half for half in halves}
+    if len(halves) == 1 or len(by_language) < len(halves):
+        return description
+    return by_language.get(primary(language), halves[0])
+
+
+def _summary(tool: Tool, args: Json, language: str) -> str:
+    try:
+        summary = tool.summarize(args, language)
+    except Exception:
+        log.exception("The `summary` of %s failed, so its description is shown.", tool.name)
+        summary = ""
+    return summary or in_language(tool.description, language)
+
+
+def _details(tool: Tool, args: Json, question: Question, lookups: Lookups) -> dict[str, str]:
+    """Each argument as text. An identifier is the line of the result that it came from."""
+    evidence = Evidence.of(question)
+    identifiers = set(identifiers_in(tool, args))
+
+    def listed_line(name: str, id: str) -> str:
+        """Its line in the list that the parameter is paired with, which even a 2 has."""
+        lookup = lookups.find(tool, name)
+        results = [result for result in evidence.results if lookup and result.tool == lookup.name]
+        listed = [item for result in results[-3:] for item in items.parse(result.text, tool, name)]
+        return next((item.label for item in reversed(listed) if item.id == id), "")
+
+    def describe(name: str, value: Any) -> str:
+        if isinstance(value, list):
+            return "; ".join(describe(name, item) for item in value) or "[]"
+        if isinstance(value, dict):
+            return (
+                ", ".join(f"{key}: {describe(name, item)}" for key, item in value.items()) or "{}"
+            )
+        text = _scalar(value, question)
+        is_item = (name, text) in identifiers and not is_contact(name)
+        return listed_line(name, text) or (is_item and evidence.line_of(text)) or text
+
+    return {name: describe(name, value) for name, value in args.items()}
+
+
+def _scalar(value: Any, question: Question) -> str:
+    if isinstance(value, bool):
+        return question.say("widget.yes" if value else "widget.no")
+    return value if isinstance(value, str) else orjson.dumps(value).decode()
+
+
+def _one_line(text: str) -> str:
+    """A line break in a value could pass for another argument."""
+    return " ".join(text.split())
