@@ -96,9 +96,7 @@ def _agent(service: Service, has_cache: bool) -> Agent:
     service.cleanup.push_async_callback(confirmations.close)
     cache = None
     if has_cache:
-        cache = AnswerCache(
-            registry, service.model, service.search.version
-        )
+        cache = AnswerCache(registry, service.model, service.search.version)
         service.observers.append(cache.ended)
 
     async def exact_pin(question: Question) -> Done | None:
@@ -120,7 +118,9 @@ def _add_question_writer(service: Service) -> None:
     def is_busy() -> bool:
         return service.settings.slots == 1 and bool(service.under_way)
 
-    service.question_writer = QuestionWriter(service.search, service.model, service.settings, is_busy)
+    service.question_writer = QuestionWriter(
+        service.search, service.model, service.settings, is_busy
+    )
     service.jobs.append(service.question_writer.run)
 
 

@@ -19,6 +19,7 @@ _SCRIPTS = {
 JOINED = "".join(_SCRIPTS.values()) + "\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3"
 _LETTERS = {language: re.compile(f"[{letters}]") for language, letters in _SCRIPTS.items()}
 _WORD = re.compile(f"[^\\W\\d_{JOINED}]+")
+_LATIN = re.compile("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
 _DENSE = re.compile(f"[{HAN}{_SCRIPTS['ja']}{_SCRIPTS['ko']}]")
 _CODE = re.compile(r"(?s)```.*?(?:```|\Z)|`[^`\n]*`|(?<!\S)[^\s/_=@<>{}]*+\S+", re.ASCII)
 _CONTRACTION = re.compile(r"(?:n['’]t|(?<=\w\w)['’](?:s|re|ve|ll|d))\b")
@@ -32,31 +33,40 @@ def language_of(text: str, default: str = "en") -> str:
     """
     text = _CODE.sub(lambda code: "" if code[0].isascii() else code[0], text[:_SAMPLE])
     words = _WORD.findall(_CONTRACTION.sub(" is", text.casefold()))
-    if not text.isascii() and (language := _by_script(text, len(words), default)):
+    if not text.isascii() and (language := _by_script(text, words, default)):
         return language
     held = {tag: sum(word in known for word in words) for tag, known in _spaced().items()}
     best = max(held, key=lambda tag: (held[tag], tag == default, tag == "en"))
-    letters = "".join(words)
-    # One small word is chance, as in "non refundable", unless a question begins with it.
-    if held[best] == 1 and best not in ("en", default) and letters.isascii():
-        held[best] = int("?" in text and words[0] in function_words(best, "asks"))
-    if len(words) < 3 and held[best] < 2 and letters.isascii():
-        return default if default in _spaced() or not held["en"] else "en"
-    if held[best] >= max(1, len(words) / 8) and (letters.isascii() or held[best] > 1):
+    # One small word is chance, as in "non refundable" or "São Paulo", unless it opens a question.
+    is_question = bool(words) and words[0] in function_words(best, "asks", "opens")
+    if held[best] == 1 and best not in ("en", default) and not (is_question and "?" in text):
+        held[best] = 0
+    is_ascii = "".join(words).isascii()
+    if held[best] >= max(1, len(words) / 8) and (held[best] > 1 or len(words) > 2 or is_question):
         return best
-    # Keywords, or a terse English sentence, for which the identifier is not worth its 100 MB.
-    if letters.isascii() and len(words) < (30 if held["en"] else 8):
-        return default if default in _spaced() else "en"
-    guess, chance = _identifier().classify(text) if letters else (default, 0)
+    # Names say nothing of a sentence's language, and a few words too little for the identifier.
+    latin = [word for word in _WORD.findall(text) if _LATIN.match(word)]
+    common = [word for word in latin if word.islower()]
+    if len(latin) * 2 >= len(words):
+        needed = 3 if not "".join(common).isascii() else 30 if held["en"] else 8
+        if len(words if is_ascii else common) < needed:
+            is_english = held["en"] or (is_ascii and len(words) >= 3 and len(common) > 1)
+            return "en" if default not in _spaced() and is_english else default
+    guess, chance = _identifier().classify(text)
     return str(guess) if chance > 0.5 else best if held[best] else default
 
 
-def _by_script(text: str, words: int, default: str) -> str | None:
+def _by_script(text: str, words: list[str], default: str) -> str | None:
     counts = {language: len(letters.findall(text)) for language, letters in _LETTERS.items()}
     # These languages borrow Latin terms freely, so a character outweighs a word.
-    if (total := sum(counts.values())) * 2 <= words or not total:
+    if (total := sum(counts.values())) * 2 <= len(words) or not total:
         return None
-    language = next(each for each, count in counts.items() if count * 10 >= total)
+    language = next(tag for tag, count in counts.items() if count * 10 >= total)
+    if words and total < 6 and primary(default) not in _SCRIPTS:
+        # A word among others, as in "thanks ツ", unless the sentence is built in its language.
+        is_english = any(word in function_words("en") for word in words)
+        if is_english or not any(word in text for word in function_words(language)):
+            return None
     if language != "zh":
         return language
     if total < 5 and default == "ja":

@@ -10,8 +10,8 @@ from enum import IntEnum
 from toolrouter.catalogue import Catalogue
 from toolrouter.conversation import Conversation, ToolCall, ToolResult, new_id
 from toolrouter.events import Call, Done, Event, Json, Message, Step, Visitor
-from toolrouter.search import Asker
 from toolrouter.language import count_tokens
+from toolrouter.search import Asker
 
 
 class Reach(IntEnum):

@@ -13,7 +13,7 @@ from toolrouter.errors import Refusal, SettingsError
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
 _LIMIT = re.compile(rf"(\d{{1,9}}) ?(?:/|per) ?([1-9]\d{{0,4}})? ?({'|'.join(_SECONDS)})s?")
 # Multiples of the quota of questions. These cost no model call, and a search box asks often.
-_MULTIPLIERS = {"search": 5, "suggest": 30, "feedback": 2}
+_MULTIPLIERS = {"search": 5, "suggest": 30, "feedback": 5}
 MAX_WINDOWS = 50_000  # Beyond that, the least recently used are forgotten.
 
 Limit = tuple[int, int]  # So many requests in so many seconds.

@@ -17,12 +17,12 @@ from toolrouter.conversations import Conversations, person_of
 from toolrouter.errors import Refusal
 from toolrouter.events import Delta, Done, Error, Event, Meta
 from toolrouter.gate import Gate
-from toolrouter.search import Search
 from toolrouter.language import language_of
 from toolrouter.model import Model
 from toolrouter.question import Answerer, Question, Reach
 from toolrouter.quota import Quota
 from toolrouter.registry import Registry
+from toolrouter.search import Search
 from toolrouter.store import Store
 
 if TYPE_CHECKING:
@@ -34,8 +34,8 @@ if TYPE_CHECKING:
     from toolrouter.personal.memory import Memory
     from toolrouter.personal.reminders import Reminders
     from toolrouter.personal.summaries import Summaries
-    from toolrouter.search.writer import QuestionWriter
     from toolrouter.records.keeping import Records
+    from toolrouter.search.writer import QuestionWriter
 
 log = logging.getLogger(__name__)
 

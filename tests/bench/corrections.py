@@ -18,11 +18,11 @@ from toolrouter.search import Asker, corrections
 
 
 def right_passage(search, case):
-    """The id and ref of a passage that holds the answer, or None if no one passage does."""
+    """The hit on a passage that holds the answer, or None if no one passage does."""
     for query in (case.q, " ".join(strings[0] for strings in case.holds)):
         for hit in search.search(query, k=100):
             if hit.ref.page in case.pages and holds(case, hit.text):
-                return hit.passage, hit.ref
+                return hit
     return None
 
 
@@ -43,11 +43,11 @@ def measure(search, suite, rows, totals):
         if not (right := right_passage(search, case)):
             totals["skipped"] += 1
             continue
-        passage, ref = right
+        ref = right.ref
         totals["rewordings"] += len(row["rewordings"])
         totals["before"] += sum(shows(search, question, ref) for question in row["rewordings"])
-        with search.store.db.conn as db:
-            corrections.add(db, case.q, passage)
+        place = corrections.Place(ref.page, ref.url, ref.heading, right.text)
+        corrections.add(search.store, case.q, place)
         embed(search)
         totals["corrections"] += 1
         totals["itself"] += shows(search, case.q, ref)
@@ -56,8 +56,7 @@ def measure(search, suite, rows, totals):
         totals["worse"] += sum(not is_good(search, other) for other in good if other is not case)
         with search.view(signed_in=True) as view:
             [made] = corrections.listed(view)
-        with search.store.db.conn as db:
-            corrections.delete(db, made.id)
+        corrections.delete(search.store, made.id)
 
 
 def report(totals):

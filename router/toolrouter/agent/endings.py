@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from toolrouter.agent.results import readable
 from toolrouter.events import Done, Step
-from toolrouter.search import Findings
 from toolrouter.question import Question
 from toolrouter.registry import SEARCH
+from toolrouter.search import Findings
 
 
 def from_results(question: Question, steps: Sequence[Step], doubted: bool = False) -> Done:

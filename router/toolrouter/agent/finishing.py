@@ -7,10 +7,10 @@ from toolrouter.agent.identifiers import codes_in, identifiers_in
 from toolrouter.agent.results import lines_of
 from toolrouter.conversation import Turn
 from toolrouter.events import Delta, Done
-from toolrouter.search import Findings
 from toolrouter.question import Question
 from toolrouter.registry import SEARCH
 from toolrouter.registry.tool import Tool
+from toolrouter.search import Findings
 
 _TITLE_CHARS = 80
 

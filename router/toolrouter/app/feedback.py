@@ -1,4 +1,4 @@
-"""`POST /agent/feedback`: whether an answer helped."""
+"""`POST /agent/feedback`: whether an answer helped, and which related section was opened."""
 
 import sqlite3
 
@@ -18,7 +18,8 @@ MAX_COMMENT = 2000
 
 class Feedback(BaseModel):
     id: str = Field(min_length=1, max_length=200)
-    helpful: bool
+    helpful: bool | None = None
+    opened: str | None = Field(None, max_length=4000)  # The `url` of a related section.
     comment: str | None = None
 
 
@@ -26,6 +27,8 @@ def routes(service: Service) -> list[BaseRoute]:
     async def feedback(request: Request) -> Response:
         sender = caller(request, service.settings)
         given = await read(request, Feedback)
+        if given.helpful is None and given.opened is None:
+            raise Refusal(400, "malformed", "Send `helpful` as true or false, or `opened`.")
         comment = (given.comment or "").strip()
         if len(comment) > MAX_COMMENT:
             raise Refusal(413, "too_large", "The comment is over 2,000 characters. Shorten it.")
@@ -33,10 +36,13 @@ def routes(service: Service) -> list[BaseRoute]:
             await service.quota.spend(sender.client, "feedback")
         if "feedback" not in service.abilities or not service.records:
             return json({"ok": True, "recorded": False})
+        if service.agent.cache and given.helpful is False:
+            service.agent.cache.forget(given.id)
         try:
-            if service.agent.cache and not given.helpful:
-                service.agent.cache.forget(given.id)
-            known = await service.records.rate(given.id, given.helpful, comment)
+            if given.opened is not None:
+                known = await service.records.note_opened(given.id, given.opened)
+            if given.helpful is not None:
+                known = await service.records.rate(given.id, given.helpful, comment)
         except sqlite3.Error as exc:
             raise Refusal(503, "unavailable", "Feedback cannot be kept now. Try later.") from exc
         if not known:

@@ -19,10 +19,10 @@ from toolrouter.app.callers import caller
 from toolrouter.app.requests import MAX_BODY, Asking, parse, question_from
 from toolrouter.errors import Refusal, SettingsError
 from toolrouter.events import Done, Error, Kind, Ref
-from toolrouter.search import Hit, Page, Section
-from toolrouter.search.pages import link_to
 from toolrouter.question import Question
 from toolrouter.quota import parse_quota
+from toolrouter.search import Hit, Page, Section
+from toolrouter.search.pages import link_to
 from toolrouter.service import Service
 from toolrouter.version import VERSION
 
@@ -78,7 +78,7 @@ class _Tools:
     """Each docstring is what the client's model is told."""
 
     def __init__(self, service: Service) -> None:
-        self._service, self._knowledge = service, service.search
+        self._service, self._search = service, service.search
 
     async def search(self, query: str, context: Context) -> Results:
         """Find the sections of the site that bear on a question or some words, best first."""
@@ -149,17 +149,17 @@ class _Tools:
         return str(request.base_url)
 
     def _page(self, id: str, question: Question) -> Page | None:
-        with self._knowledge.view(question.asker.signed_in) as view:
+        with self._search.view(question.asker.signed_in) as view:
             return view.page(id)
 
     def _id_of(self, ref: Ref, question: Question, full_id: str = "") -> str:
-        with self._knowledge.view(question.asker.signed_in) as view:
+        with self._search.view(question.asker.signed_in) as view:
             return view.id_of(ref, full_id)
 
     def _sections(self, question: Question, site: str) -> list[Text]:
         found: dict[tuple[str, str], Text] = {}
         room = _MAX_RESULT
-        for hit in self._knowledge.search(question.text, question.asker, 3 * _SECTIONS):
+        for hit in self._search.search(question.text, question.asker, 3 * _SECTIONS):
             if len(found) < _SECTIONS and (page := self._page(hit.page_id, question)):
                 text, url = _whole_section(page, hit), urljoin(site, hit.ref.url)
                 if (url, text) not in found:

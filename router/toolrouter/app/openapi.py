@@ -83,7 +83,7 @@ _ROUTES = {
     "cards": _Route("The state of a conversation's actions.", Cards, Session),
     "search": _Route("Search the pages, with no model.", Refs, Asking, ("q", "k", "page")),
     "suggest": _Route("Find sections as a visitor types.", Suggested, Typing, ("q",)),
-    "feedback": _Route("Rate an answer.", Recorded, Feedback),
+    "feedback": _Route("Rate an answer, or tell of a section opened.", Recorded, Feedback),
     "meta": _Route("The model, the tools and the limits.", About, query=()),
     "health": _Route("The state of the service.", Health, query=()),
 }

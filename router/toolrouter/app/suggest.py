@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 class Typing(BaseModel):
     q: str
+    language: str = ""  # Of the visitor's page. Sections in it come first.
 
 
 def routes(service: Service) -> list[BaseRoute]:
@@ -38,7 +39,7 @@ def routes(service: Service) -> list[BaseRoute]:
         if not who.owner:
             await service.quota.spend(who.client, "suggest")
         signed_in = bool(who.owner or who.visitor)
-        work = aside.submit(lambda: suggester().suggest(typing.q, signed_in))
+        work = aside.submit(lambda: suggester().suggest(typing.q, signed_in, typing.language))
         refs, marks = await asyncio.wrap_future(work)
         return json({"refs": refs, "marks": marks})
 

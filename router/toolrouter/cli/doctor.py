@@ -14,7 +14,6 @@ import httpx
 import orjson
 import typer
 
-from toolrouter.agent.parsing import is_json
 from toolrouter.assembly import PARTS, assemble, choose_model
 from toolrouter.cli.options import with_settings
 from toolrouter.cli.terminal import plain
@@ -114,7 +113,7 @@ def _disk(path: Path) -> Finding:
     return Finding("ok", "Disk", text)
 
 
-def _index(settings: Settings, store: Store, knowledge: Search) -> Iterator[Finding]:
+def _index(settings: Settings, store: Store, search: Search) -> Iterator[Finding]:
     for source in settings.sources:
         if "://" not in source and not Path(source).expanduser().exists():
             yield Finding("FAIL", "Index", f"{source} does not exist. Correct `sources`.")
@@ -125,20 +124,20 @@ def _index(settings: Settings, store: Store, knowledge: Search) -> Iterator[Find
     (verdict,) = store.db.execute("PRAGMA quick_check(1)").fetchone()
     if verdict != "ok":
         yield Finding("FAIL", "Index", "The database is damaged. Restore a backup.")
-    elif pages := knowledge.count():
+    elif pages := search.count():
         yield Finding("ok", "Index", f"{pages:,} pages.")
     else:
         yield Finding("warn", "Index", "No pages. Run `toolrouter index SOURCE`, or check `data`.")
 
 
-def _search(knowledge: Search) -> list[Finding]:
+def _search(search: Search) -> list[Finding]:
     try:
-        knowledge.load()
+        search.load()
     except ToolrouterError as error:
         return [Finding("FAIL", "Search", str(error))]
-    way = "meaning and words" if knowledge.embedder else "words alone"
-    if knowledge.loader.problem:
-        return [Finding("warn", "Search", knowledge.loader.problem)]
+    way = "meaning and words" if search.embedder else "words alone"
+    if search.loader.problem:
+        return [Finding("warn", "Search", search.loader.problem)]
     return [Finding("ok", "Search", f"By {way}.")]
 
 

@@ -1,5 +1,6 @@
 """`toolrouter index`"""
 
+import asyncio
 import sys
 from collections import defaultdict
 from typing import Annotated
@@ -21,8 +22,8 @@ from toolrouter.ingest.choice import (
 )
 from toolrouter.ingest.library import Library
 from toolrouter.ingest.reports import Report
-from toolrouter.search import Search
 from toolrouter.patterns import as_site_path
+from toolrouter.search import Search
 from toolrouter.store import Store
 
 _LISTED = 50  # Pages of each kind of change. Every failed one is listed.
@@ -45,21 +46,50 @@ def index(
     settings.run.chosen = chosen = _choose(settings, add, replace, lift or [])
     place_data(settings, chosen)
     store = Store(settings.data)
-    knowledge = Search(store, settings)
-    library = Library(settings, store, knowledge)
+    search = Search(store, settings)
+    library = Library(settings, store, search)
     with _Meter("Pages read") as meter:
         library.on_page = lambda source, outcome: meter.add(1)
         reports = library.refresh()
     for report in reports:
         _print_report(report)
-    knowledge.load()
-    if pending := knowledge.pending():
+    if settings.questions:
+        asyncio.run(_write_questions(search, settings))
+    search.reload_pins()
+    search.load()
+    if pending := search.pending():
         print("The pages can be searched by their words now. Adding vectors.", file=sys.stderr)
-        with _Meter(f"Passages embedded, of {pending}") as meter:
-            while done := knowledge.embed_some():
+        with _Meter(f"Passages and questions embedded, of {pending}") as meter:
+            while done := search.embed_some():
                 meter.add(done)
     if not all(report.ok for report in reports):
         raise typer.Exit(2 if any(report.is_refused for report in reports) else 1)
+
+
+async def _write_questions(search: Search, settings: Settings) -> None:
+    from toolrouter.assembly import choose_model
+    from toolrouter.budget import TokenBudget
+    from toolrouter.search.writer import QuestionWriter, progress
+
+    before = progress(search)
+    if before.written < before.total:
+        model = choose_model(settings)
+        model.configure(settings)
+        jobs = [asyncio.create_task(model.run())]
+        if settings.daily_tokens:
+            budget = TokenBudget(settings.daily_tokens, model, search.store)
+            await budget.sync()
+            jobs.append(asyncio.create_task(budget.run()))
+        try:
+            with _Meter(f"Passages given questions, of {before.total - before.written}") as meter:
+                await QuestionWriter(search, model, settings).write_all(meter.add)
+        finally:
+            for job in jobs:
+                job.cancel()
+            await asyncio.gather(*jobs, return_exceptions=True)
+            await search.store.flush()
+    after = progress(search)
+    print(f"{after.written} of {after.total} passages have questions, for {after.tokens} tokens.")
 
 
 def _choose(settings: Settings, add: bool, replace: bool, lift: list[str]) -> Choice:

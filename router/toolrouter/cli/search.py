@@ -26,8 +26,8 @@ def search(
     """Search the index, and show what a visitor would be quoted."""
     if not question.strip():
         raise SettingsError('The question is blank. Ask one: toolrouter search "refunds"')
-    knowledge = _knowledge(settings)
-    hits, findings = knowledge.search(question, k=k), knowledge.answer(question)
+    site = _open(settings)
+    hits, findings = site.search(question, k=k), site.answer(question)
     if as_json:
         refs = [hit.ref for hit in hits]
         facts = {"refs": refs, "text": findings.text, "strength": findings.strength}
@@ -36,7 +36,7 @@ def search(
         print(plain("\n\n".join([*map(_entry, range(1, k + 1), hits), _verdict(findings)])))
 
 
-def _knowledge(settings: Settings) -> Search:
+def _open(settings: Settings) -> Search:
     if not settings.sources and not settings.demo and not read_stored(settings.data).with_pages:
         raise ToolrouterError(
             f"{settings.data} holds no pages. Run `toolrouter index SOURCE` first, "
@@ -45,16 +45,16 @@ def _knowledge(settings: Settings) -> Search:
     prepare_to_look(settings)
     pin_store = Store(settings.data)
     store = Store(settings.run.aside) if settings.run.aside else pin_store
-    knowledge = Search(store, settings, pin_store)
-    if is_new := bool(settings.run.aside or not knowledge.count()):
-        for report in Library(settings, store, knowledge).refresh(recent=1800):
+    site = Search(store, settings, pin_store)
+    if is_new := bool(settings.run.aside or not site.count()):
+        for report in Library(settings, store, site).refresh(recent=1800):
             if report.problem:
                 raise ToolrouterError(plain(f"Cannot read {report.source}. {report.problem}"))
-    knowledge.reload_pins()
-    knowledge.load()
-    while is_new and knowledge.embed_some():
-        pass
-    return knowledge
+    site.reload_pins()
+    site.load()
+    if is_new:
+        site.embed_all()
+    return site
 
 
 def _entry(number: int, hit: Hit) -> str:

@@ -12,7 +12,16 @@ from starlette.responses import Response
 from toolrouter.app.callers import bearer
 from toolrouter.app.owner import check_token, require_owner
 from toolrouter.app.requests import body_of
-from toolrouter.console import answers, cases, conversations, overview, pinning, sessions, site
+from toolrouter.console import (
+    answers,
+    cases,
+    conversations,
+    overview,
+    pinning,
+    sections,
+    sessions,
+    site,
+)
 from toolrouter.console.visit import HEADERS, Visit
 from toolrouter.errors import Refusal
 from toolrouter.service import Service
@@ -106,6 +115,8 @@ PAGES: dict[str, Handler] = {
     "gaps": pinning.gaps,
     "pins": pinning.pins,
     "pin": pinning.edit,
+    "corrections": sections.sections,
+    "section": sections.choose,
     "questions": answers.questions,
     "questions.csv": answers.export,
     "trace": answers.trace,
@@ -121,6 +132,9 @@ FORMS: dict[str, Handler] = {
     "pin": pinning.save,
     "adopt": pinning.adopt,
     "delete-pin": pinning.delete,
+    "use-section": sections.use,
+    "dismiss-section": sections.dismiss,
+    "delete-correction": sections.delete,
     "settle-gap": pinning.settle,
     "delete-conversation": conversations.delete,
     "visitor": conversations.preview_visitor,

@@ -7,6 +7,7 @@ from datetime import date
 
 from starlette.responses import Response
 
+from toolrouter.console import sections
 from toolrouter.console.visit import Visit
 from toolrouter.records import outages
 from toolrouter.store import Database
@@ -44,6 +45,7 @@ async def overview(visit: Visit) -> Response:
         model=visit.records.conceal({k: getattr(model, k) for k in ("name", "state", "problem")}),
         downloaded=model.downloaded,
         embedder_problem=visit.records.conceal(visit.service.search.loader.problem),
+        gone=sum(correction.is_gone for correction in await sections.listed(visit)),
         troubles=sorted(visit.service.troubles),
     )
 

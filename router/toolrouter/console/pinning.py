@@ -12,10 +12,11 @@ from toolrouter.console.answers import recorded
 from toolrouter.console.visit import Visit
 from toolrouter.errors import Refusal
 from toolrouter.events import Json
-from toolrouter.language import language_of
-from toolrouter.pins.matching import Pin
 from toolrouter.records import gaps as grouped
-from toolrouter.records.reading import near_misses, served
+from toolrouter.records.reading import find, near_misses, served
+from toolrouter.search import Asker, Findings
+from toolrouter.search.pins import Pin, PinConflict
+from toolrouter.store import Database
 
 _GAPS, _PINS, _MISSES = 20, 50, 10
 
@@ -28,7 +29,29 @@ async def gaps(visit: Visit) -> Response:
         await asyncio.wait_for(asyncio.shield(service.spawn(visit.records.group(0.05))), 0.1)
     found, total, waiting = await service.store.run(grouped.listed, _GAPS, start)
     following = start + _GAPS if start + _GAPS < total else None
-    return await visit.show("gaps", gaps=found, waiting=waiting, following=following)
+    return await visit.show(
+        "gaps",
+        gaps=found,
+        waiting=waiting,
+        following=following,
+        details=await service.store.run(_latest_details, found),
+        has_private=await asyncio.to_thread(_has_private_pages, visit),
+    )
+
+
+def _latest_details(db: Database, gaps: list[grouped.Gap]) -> dict[int, Json]:
+    """Of the latest answer to each gap's commonest wording."""
+    details = {}
+    for gap in gaps:
+        for _, _, answer_id in gap.wordings[:1]:
+            details[gap.number] = find(db, 1, detailed=True, id=answer_id)[0].details
+    return details
+
+
+def _has_private_pages(visit: Visit) -> bool:
+    search = visit.service.search
+    with search.view(signed_in=False) as view:
+        return len(view) < search.count()
 
 
 async def settle(visit: Visit) -> Response:
@@ -44,7 +67,7 @@ async def pins(visit: Visit) -> Response:
     misses = [
         (known[id], question, times)
         for id, question, times in await service.store.run(near_misses)
-        if id in known and not visit.pins.sure(question)
+        if id in known and not visit.pins.exact(question)
     ]
     return await visit.show(
         "pins",
@@ -52,9 +75,23 @@ async def pins(visit: Visit) -> Response:
         following=start + _PINS if start + _PINS < len(every) else None,
         served=await service.store.run(served),
         misses=misses[:_MISSES],
-        matches=await visit.pins.matches(trial, language_of(trial)) if trial else [],
+        trial=await _try(visit, trial) if trial else None,
+        guests_get_pins=service.search.guests_get_pins,
         by_meaning=bool(service.search.embedder),
     )
+
+
+async def _try(visit: Visit, question: str) -> Json:
+    """What the pins and the pages give a signed-in visitor, before any tool or model has a say."""
+    search, asker = visit.service.search, Asker(signed_in=True)
+    if pin := search.pin_for(question, asker):
+        return {"pin": pin, "exact": True, "text": pin.answer, "sure": True, "refs": []}
+    if visit.service.registry.own_search:
+        found = await search.find_pin(question, asker) or Findings("")
+    else:
+        found = await search.find(question, asker)
+    pin = next((pin for pin in visit.pins.all if pin.id == found.pin), None)
+    return {"pin": pin, "exact": False, "text": found.text, "sure": found.sure, "refs": found.refs}
 
 
 async def edit(visit: Visit) -> Response:
@@ -62,21 +99,30 @@ async def edit(visit: Visit) -> Response:
     pin = Pin(0, [], "")
     if id := visit.number("id"):
         pin = visit.pins.get(id)
-    elif answer := visit.text("for"):
-        pin = _for(visit, [(await recorded(visit, answer)).question])
-    return await visit.show("pin", pin=pin)
+    elif answer_id := visit.text("for"):
+        record = await recorded(visit, answer_id)
+        has_private = await asyncio.to_thread(_has_private_pages, visit)
+        private = has_private and record.details.get("signed_in", False)
+        pin = visit.pins.exact(record.question) or Pin(0, [record.question], "", private=private)
+    return await visit.show("pin", pin=pin, other=None)
 
 
 async def save(visit: Visit) -> Response:
     # A gap's wordings are tick boxes, which hold one each; the form of a pin has one a line.
-    pin = Pin(visit.number("id") or 0, visit.lines("questions"), visit.text("answer"))
-    if ticked := visit.given.getlist("wording"):
-        pin = replace(_for(visit, ticked), answer=pin.answer)
+    questions = visit.given.getlist("wording") or visit.lines("questions")
+    private = bool(visit.text("private"))
+    pin = Pin(visit.number("id") or 0, questions, visit.text("answer"), private=private)
     try:
         await _save(visit, pin)
+    except PinConflict as conflict:
+        other = conflict.other
+        if not pin.id:  # Sent again, the form replaces the other's answer, which it now shows.
+            merged = list(dict.fromkeys(other.questions + questions))
+            pin = replace(pin, id=other.id, questions=merged, private=private or other.private)
+        return await visit.show("pin", 409, pin=pin, other=other, problem=str(conflict))
     except Refusal as refusal:
         pin = replace(pin, id=0) if refusal.status == 404 else pin  # Sent again, it is a new one.
-        return await visit.show("pin", refusal.status, pin=pin, problem=str(refusal))
+        return await visit.show("pin", refusal.status, pin=pin, other=None, problem=str(refusal))
     page = "gaps" if visit.text("gap") else "pins"
     return visit.go(page, said="pinned", start=visit.number("start"))
 
@@ -87,16 +133,12 @@ async def adopt(visit: Visit) -> Response:
     return visit.go("pins", said="pinned")
 
 
-def _for(visit: Visit, wordings: list[str]) -> Pin:
-    """The pin that these questions are served already, or a new one."""
-    pin = next((m.pin for m in map(visit.pins.sure, wordings) if m), Pin(0, [], ""))
-    return replace(pin, questions=list(dict.fromkeys(pin.questions + wordings)))
-
-
 async def _save(visit: Visit, pin: Pin) -> None:
-    was, pin = await visit.pins.save(pin.questions, pin.answer, pin.id)
+    search = visit.service.search
+    was = visit.pins.get(pin.id) if pin.id else None
+    pin = await asyncio.to_thread(search.save_pin, pin)
     await visit.service.store.run(grouped.answered, pin.questions)
-    if was.id:
+    if was:
         await cases.follow(visit, _cases(was), _cases(pin))
     if visit.text("case"):
         await cases.keep(visit, _cases(pin))
@@ -107,5 +149,8 @@ def _cases(pin: Pin) -> list[Json]:
 
 
 async def delete(visit: Visit) -> Response:
-    await visit.pins.delete(visit.number("id") or 0)
+    for pin in visit.pins.all:
+        if pin.id == visit.number("id"):
+            await asyncio.to_thread(visit.pins.delete, pin.id)
+            await cases.follow(visit, _cases(pin), [])
     return visit.go("pins", said="unpinned")

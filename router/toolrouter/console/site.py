@@ -10,23 +10,27 @@ from toolrouter.app.debug import Trial, try_tool
 from toolrouter.console.visit import Visit
 from toolrouter.errors import Refusal
 from toolrouter.events import Json
+from toolrouter.search import writer
 
 _PAGE = 100
 
 
 async def sources(visit: Visit) -> Response:
-    knowledge, indexer = visit.service.search, visit.service.need_index()
+    search, indexer = visit.service.search, visit.service.need_index()
     start = visit.number("start") or 0
 
     def gather() -> Json:
-        pages = [vars(page) | {"id": page.id} for page in knowledge.pages(_PAGE, start)]
+        pages = [vars(page) | {"id": page.id} for page in search.pages(_PAGE, start)]
         reports = [vars(report) for report in indexer.reports()]
         facts: Json = visit.records.conceal({"pages": pages, "reports": reports})
-        return facts | {"total": knowledge.count()}
+        return facts | {"total": search.count(), "written": writer.progress(search)}
 
     facts = await asyncio.to_thread(gather)
     following = start + _PAGE if start + _PAGE < facts["total"] else None
     running = indexer.running
+    writing = visit.service.question_writer
+    facts |= {"is_writing": bool(writing)}
+    facts |= {"writing_problem": visit.records.conceal(writing.problem) if writing else ""}
     response = await visit.show("sources", **facts, running=running, following=following)
     if running and visit.text("watch"):  # Unasked, a reload would close what the owner has opened.
         response.headers["Refresh"] = "2"

@@ -19,8 +19,8 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from toolrouter.console import sessions
 from toolrouter.console.wording import in_chinese, in_english
 from toolrouter.errors import Refusal
-from toolrouter.pins.board import Pins
 from toolrouter.records.keeping import Records
+from toolrouter.search.pins import Pins
 from toolrouter.service import Service
 from toolrouter_web import ROOT
 
@@ -53,8 +53,7 @@ class Visit:
 
     @property
     def pins(self) -> Pins:
-        assert self.service.pins
-        return self.service.pins
+        return self.service.search.pins
 
     def text(self, name: str) -> str:
         return self.given.get(name, "").strip()
@@ -90,6 +89,7 @@ class Visit:
                 name: getattr(self.service.settings, name)
                 for name in ("records", "record_days", "serve_mcp")
             },
+            "has_index": bool(self.service.indexer),
             "demo": self.service.demo,
             "problem": "",
         }

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolrouter.dates.numbers import with_places
-from toolrouter.text import content_terms
 from toolrouter.language import simplified
+from toolrouter.text import content_terms
 
 Said = dict[str, Any]
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")

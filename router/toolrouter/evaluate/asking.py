@@ -47,6 +47,9 @@ async def prepared(
             await service.ready(patience=float("inf"))
             if service.model.state == "down":
                 raise ToolrouterError("The model is down. Start it, or score with --model none.")
+            if service.question_writer:
+                await service.question_writer.write_all()
+                await asyncio.to_thread(service.search.embed_all)
             yield service
 
 
@@ -83,6 +86,7 @@ async def follow(service: Service, question: Question, report: Answerer | None =
             case Done():
                 outcome.text, outcome.kind, outcome.sure = event.text, event.kind, event.sure
                 outcome.cited = [ref.page for ref in event.refs]
+                outcome.related = [ref.quote for ref in event.related]
                 # A tool that waits for a verdict or an argument was chosen too.
                 waiting = question.conversation.task.unfinished
                 if event.confirm:

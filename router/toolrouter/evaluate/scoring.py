@@ -22,7 +22,7 @@ SCORES: tuple[str, ...] = (
     "ranked_first",
     "arguments",
 )
-SCORES += ("useful", "honest", "owned_up")
+SCORES += ("useful", "within_one_tap", "honest", "owned_up")
 BRIEF_KINDS = ("fact", "yes-no", "typo", "follow-up", "contact")
 BRIEF, LONGEST = 600, 1500  # Characters of a useful answer.
 _VERDICT = re.compile(
@@ -39,6 +39,7 @@ class Outcome:
     sure: bool = False
     found: list[str] = field(default_factory=list)  # Pages, as the search ranked them.
     cited: list[str] = field(default_factory=list)
+    related: list[str] = field(default_factory=list)  # The quotes that one tap opens.
     first: Step | None = None
     ranked_first: str | None = None  # The head of the shortlist, whether or not it ran.
     calls: int = 0
@@ -62,9 +63,8 @@ def judge(case: Case, outcome: Outcome) -> dict[str, bool]:
         marks["right"] = not declined and any(each.casefold() in text for each in case.answers)
     if case.decline:
         marks["owned_up"] = not outcome.sure
-        # A case with a `kind` is a visitor's question, for which "the nearest I found" will do.
-        marks |= dict.fromkeys(("useful", "honest"), not outcome.sure) if case.kind else {}
-        marks |= {} if case.kind else {"declined": declined}
+        # A case with a `kind` is a visitor's question, for which "This may help" will do.
+        marks |= {"honest": not outcome.sure} if case.kind else {"declined": declined}
     elif case.pages or case.answers or case.holds:
         marks["answered"] = not declined
     if case.holds:
@@ -72,6 +72,8 @@ def judge(case: Case, outcome: Outcome) -> dict[str, bool]:
         opening = _VERDICT.match(outcome.text)
         marks["honest"] = not (case.verdict and opening and opening.lastgroup != case.verdict)
         marks["useful"] = marks["honest"] and short and not declined and holds(case, outcome.text)
+        opened = (holds(case, f"{outcome.text}\n{quote}") for quote in outcome.related)
+        marks["within_one_tap"] = marks["useful"] or any(opened)
     if case.names_tool:
         ran = outcome.first.tool if outcome.first else None
         marks["tool"] = ran == case.tool
@@ -118,7 +120,8 @@ def summarise(results: list[tuple[Case, Outcome]]) -> Json:
     """The figures of a run, and its misses. A score that no case asks for is left out."""
     judged = [(case, outcome, judge(case, outcome)) for case, outcome in results]
     outcomes = [outcome for _, outcome in results]
-    figures: Json = {"cases": len(results)}
+    gaps = sum(case.decline for case, _ in results)
+    figures: Json = {"cases": len(results)} | ({"gaps": gaps} if gaps else {})
     for score in SCORES:
         if marks := [each[score] for _, _, each in judged if score in each]:
             figures[score] = round(statistics.fmean(marks), 4)
@@ -145,7 +148,8 @@ def _usefulness(judged: list[tuple[Case, Outcome, dict[str, bool]]]) -> Json:
     good = [(c, o, mark) for c, o, mark in good if c.holds or c.answers or c.decline]
     kinds: dict[str, list[bool]] = defaultdict(list)
     for case, _, mark in good:
-        kinds[case.kind].append(mark)
+        if not case.decline:
+            kinds[case.kind].append(mark)
     shares = {
         "misleading": [not marks["honest"] for _, _, marks in judged if "honest" in marks],
         "useful_when_sure": [mark for _, outcome, mark in good if outcome.sure],

@@ -1,1 +1,1 @@
-"""Reading folders and sites into the knowledge base, and keeping it in step with them."""
+"""Reading folders and sites into the index, and keeping it in step with them."""

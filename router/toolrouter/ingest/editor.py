@@ -32,7 +32,7 @@ class _Indexed(NamedTuple):
 
 class Editor:
     def __init__(self, library: Library) -> None:
-        self._library, self._knowledge = library, library.knowledge
+        self._library, self._search = library, library.search
 
     def put(self, fields: Json) -> Json:
         """Whether the page is indexed now, and if not, why. Raises `Refusal`."""
@@ -52,13 +52,13 @@ class Editor:
         assert isinstance(outcome, Page)
 
         self._library.drop_demo()
-        self._knowledge.update(source, [outcome])
+        self._search.update(source, [outcome])
         for indexed in at_address:
             if indexed.source == PUT and (source, outcome.page) != (PUT, indexed.page):
                 self._take_out(indexed, stays_out=False)
         if not entry.has_text:
             self._library.edits.keep_reading(source, outcome.page)
-        stored = self._knowledge.page(page_id(source, outcome.page))
+        stored = self._search.page(page_id(source, outcome.page))
         audience = {"private": True} if stored and stored.private else {}
         return {"url": entry.url, "indexed": True} | audience
 
@@ -84,13 +84,13 @@ class Editor:
 
     def _take_out(self, indexed: _Indexed, stays_out: bool) -> None:
         if stays_out and indexed.source != PUT:
-            stamp = self._knowledge.stamps(indexed.source).get(indexed.page, {})
+            stamp = self._search.stamps(indexed.source).get(indexed.page, {})
             content, edition = stamp.get("content"), stamp.get("edition", EDITION)
             self._library.edits.withdraw(indexed.source, indexed.page, content, edition)
-        self._knowledge.update(indexed.source, [], [indexed.page])
+        self._search.update(indexed.source, [], [indexed.page])
 
     def _read_text(self, entry: Entry, old: _Indexed | None) -> Outcome:
-        rules = self._knowledge.visibility.rules(old.source if old else PUT)
+        rules = self._search.visibility.rules(old.source if old else PUT)
         if (
             reason := rules.refusal(old.page, old.url)
             if old
@@ -102,7 +102,7 @@ class Editor:
             raise Refusal(400, "malformed", f"The page {outcome.reason}.")
         if not isinstance(outcome, Page):
             return outcome
-        replaced = self._knowledge.page(page_id(old.source, old.page)) if old else None
+        replaced = self._search.page(page_id(old.source, old.page)) if old else None
         if replaced is None:
             return replace(outcome, private=rules.needs_login(entry.url))
         return replace(
@@ -130,7 +130,7 @@ class Editor:
         from toolrouter.ingest.crawl import read_listed
 
         # The crawl's scope follows from redirects, so its pages' stamps carry it.
-        stamps = self._knowledge.stamps(source)
+        stamps = self._search.stamps(source)
         start = next((name for name in stamps if "scope" in stamps[name]), source)
         folder = stamps.get(start, {}).get("scope", urlsplit(source).path.rpartition("/")[0] + "/")
         origin = split(start)[0]
@@ -139,7 +139,7 @@ class Editor:
 
     def _find_file(self, source: str, url: str, page: str) -> Outcome | None:
         """Walk the whole folder, since only a walk knows which of its files are published."""
-        known = self._knowledge.stamps(source)
+        known = self._search.stamps(source)
         known.pop(page, None)
         for outcome in outcomes(source, self._library.settings_of(source), known, Event()):
             is_new = isinstance(outcome, Page) and locate(outcome.url).may_be(locate(url))

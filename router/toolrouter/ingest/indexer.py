@@ -31,7 +31,7 @@ _NAMED = 10  # Failed pages in the log.
 
 class Indexer:
     def __init__(self, service: Service) -> None:
-        self._service, self._knowledge = service, service.search
+        self._service, self._search = service, service.search
         self._library = Library(service.settings, service.index_store, service.search)
         self._serving = serving_lock(self._library.folder)
         self._interval = service.settings.refresh_minutes * 60
@@ -83,7 +83,7 @@ class Indexer:
 
         self._library.on_stored = stored
         try:
-            if set(await asyncio.to_thread(self._knowledge.sources)) - {DEMO}:
+            if set(await asyncio.to_thread(self._search.sources)) - {DEMO}:
                 self._service.searchable.set()
             await asyncio.gather(self._keep_words(), self._keep_vectors())
         finally:
@@ -126,7 +126,7 @@ class Indexer:
             try:
                 await self._load_encoders()
                 await self._catch_up()
-                self._set_trouble("vectors", bool(self._knowledge.loader.problem))
+                self._set_trouble("vectors", bool(self._search.loader.problem))
             except Exception as exc:
                 log.error("Cannot store vectors: %s. Search goes by words meanwhile.", exc)
                 self._set_trouble("vectors", True)
@@ -137,12 +137,12 @@ class Indexer:
 
     async def _load_encoders(self) -> None:
         """The pages say which are needed, so a first reading is waited for."""
-        if self.running and not await asyncio.to_thread(self._knowledge.count):
+        if self.running and not await asyncio.to_thread(self._search.count):
             return
-        if self._knowledge.loader.is_due():
+        if self._search.loader.is_due():
             self._service.indexing = True
             # Not at low priority: threads that the models start would inherit it.
-            await _in_background(self._knowledge.load)
+            await _in_background(self._search.load)
 
     async def _catch_up(self) -> None:
         """Embed what is pending, and take note of how other processes' refreshes went."""
@@ -174,13 +174,13 @@ class Indexer:
         sources = self._library.sources()
         reports = [report for report in self._library.ledger.reports() if report.source in sources]
         made_good = max((report.finished for report in reports), default=0) >= self._failed_at
-        return self._knowledge.pending(), not (made_good and all(report.ok for report in reports))
+        return self._search.pending(), not (made_good and all(report.ok for report in reports))
 
     def _embed(self) -> None:
         if sys.platform == "linux":  # Elsewhere this would slow the whole process.
             with suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 10)
-        while not self._library.stop.is_set() and self._knowledge.embed_some():
+        while not self._library.stop.is_set() and self._search.embed_some():
             pass
 
     def _set_trouble(self, name: str, troubled: bool) -> None:

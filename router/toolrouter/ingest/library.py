@@ -22,9 +22,9 @@ from toolrouter.ingest.reports import Report, ReportBook
 from toolrouter.ingest.sources import is_same, outcomes
 from toolrouter.ingest.threads import Stopped
 from toolrouter.ingest.typos import check_patterns
-from toolrouter.search import Search
 from toolrouter.locations import is_address, locate
 from toolrouter.patterns import matches, paths_of
+from toolrouter.search import Search
 from toolrouter.store import Store
 from toolrouter.visibility import DEMO, PUT, Rules
 
@@ -35,8 +35,8 @@ _INTERRUPTED = "The refresh was interrupted. The earlier content stays in servic
 class Library:
     """Every method blocks. The stored list of sources is the one that all processes go by."""
 
-    def __init__(self, settings: Settings, store: Store, knowledge: Search) -> None:
-        self._settings, self.store, self.knowledge = settings, store, knowledge
+    def __init__(self, settings: Settings, store: Store, search: Search) -> None:
+        self._settings, self.store, self.search = settings, store, search
         self.ledger, self.edits = ReportBook(store), Edits(store)
         chosen = settings.run.chosen
         self.chosen = choose(settings, read_stored(self.folder)) if chosen is None else chosen
@@ -68,12 +68,12 @@ class Library:
         for old in before.keys() - self.chosen.keys():
             # A folder that only has a new name keeps its pages, vectors and withdrawals.
             if new := next((source for source in self.chosen if is_same(old, source)), None):
-                self.knowledge.rename_source(old, new)
+                self.search.rename_source(old, new)
         self._dropped += self._drop_all_but(list(self.chosen))
         if before.keys() - self.chosen.keys():
             self.ledger.keep_only(list(self.chosen))
         if before and self._altered:
-            self.knowledge.move_facts()
+            self.search.move_facts()
 
     def only_read(self) -> None:
         """Leave the index to `toolrouter index`, yet show nothing that these settings hide."""
@@ -82,12 +82,12 @@ class Library:
                 "The index is not as the settings ask, and `refresh_minutes` is 0. "
                 "Run `toolrouter index`."
             )
-            self.knowledge.visibility.unstored_options = self._options_as_chosen()
+            self.search.visibility.unstored_options = self._options_as_chosen()
         self.drop_demo()
         self._adopted = True
 
     def drop_demo(self) -> None:
-        if DEMO in {*self.sources(), *self.knowledge.sources()}:
+        if DEMO in {*self.sources(), *self.search.sources()}:
             self.ledger.keep_only([source for source in self.sources() if source != DEMO])
             self._drop(DEMO)
 
@@ -130,7 +130,7 @@ class Library:
         return ended + [Report(source, when, _INTERRUPTED) for source, when in cut_off.items()]
 
     def _options(self) -> dict[str, Json]:
-        return self.knowledge.visibility.stored_options()
+        return self.search.visibility.stored_options()
 
     def _options_as_chosen(self) -> dict[str, Json]:
         """The chosen options, under the names by which the index knows their sources."""
@@ -160,7 +160,7 @@ class Library:
         self.ledger.keep_only(sources)
         self._drop_superseded_puts()
         for report in reports:
-            rules = self.knowledge.visibility.rules(report.source)
+            rules = self.search.visibility.rules(report.source)
             unmatched = {*rules.exclude, *rules.include} - matched if report.ok else set()
             report.warnings += [
                 (text, "This pattern matches nothing.") for text in sorted(unmatched)
@@ -171,8 +171,8 @@ class Library:
 
     def _matched_patterns(self) -> set[str]:
         matched = {pattern for report in self.ledger.reports() for pattern in report.matched}
-        put = [path for url in self.knowledge.stamps(PUT) for path in paths_of(url, url)]
-        exclude = self.knowledge.visibility.rules(PUT).exclude
+        put = [path for url in self.search.stamps(PUT) for path in paths_of(url, url)]
+        exclude = self.search.visibility.rules(PUT).exclude
         return matched | {pattern for pattern in exclude if matches([pattern], put, True)}
 
     def _is_due(self, source: str, recent: float) -> bool:
@@ -183,18 +183,18 @@ class Library:
 
     def _refresh(self, source: str) -> Report:
         report, settings = Report(source), self.settings_of(source)
-        rules = self.knowledge.visibility.rules(source)
+        rules = self.search.visibility.rules(source)
         excluded: list[str] = []
         try:
             self.ledger.begin(source)
             self._altered.discard(source)
             excluded = self._drop_excluded(source, rules)
-            refresh = Refresh(report, self.knowledge)
+            refresh = Refresh(report, self.search)
             found = outcomes(source, settings, refresh.known, self.stop)
             found = self.edits.apply(source, found, refresh.known, settings)
             found = check_patterns(found, rules, self._matched_patterns(), report)
             refresh.run(self._watch(source, found), self.on_stored)
-            self.knowledge.purge()  # Of the earlier words of pages that changed, or were put.
+            self.search.purge()  # Of the earlier words of pages that changed, or were put.
         except ToolrouterError as exc:
             report.problem = str(exc)
         except sqlite3.Error as exc:
@@ -202,7 +202,7 @@ class Library:
                 f"Cannot write to {self.store.path}: {exc}. Check the disk's free space, "
                 "and the database with `toolrouter doctor`."
             )
-        if report.problem and source in self.knowledge.sources():
+        if report.problem and source in self.search.sources():
             report.problem += " The earlier content stays in service."
         for pattern, page in report.mistyped.items():
             flag = "--exclude" if pattern in rules.exclude else "--include"
@@ -233,12 +233,12 @@ class Library:
         """Nobody sees them already. This erases them, even if the source is out of reach."""
         rows = self.store.db.execute("SELECT page, url FROM pages WHERE source = ?", [source])
         excluded = [page for page, url in rows if rules.refusal(page, url)]
-        self.knowledge.update(source, [], excluded)
+        self.search.update(source, [], excluded)
         return excluded
 
     def _drop_superseded_puts(self) -> None:
         """A page that was put has no other copy, so it goes only if a source surely has it now."""
-        put = {locate(url): url for url in self.knowledge.stamps(PUT)}
+        put = {locate(url): url for url in self.search.stamps(PUT)}
         if not put:
             return
         sql = "SELECT url FROM pages WHERE source NOT IN (?, ?)"
@@ -251,13 +251,13 @@ class Library:
                 place = place._replace(host=min(hosts))
             if place in places:
                 superseded.append(url)
-        self.knowledge.update(PUT, [], superseded)
+        self.search.update(PUT, [], superseded)
 
     def _drop_all_but(self, sources: list[str]) -> list[Report]:
-        others = {*self.knowledge.sources()} - {*sources, PUT}
+        others = {*self.search.sources()} - {*sources, PUT}
         return [self._drop(source) for source in sorted(others)]
 
     def _drop(self, source: str) -> Report:
-        pages = sorted(self.knowledge.stamps(source))
-        self.knowledge.update(source, [], pages)
+        pages = sorted(self.search.stamps(source))
+        self.search.update(source, [], pages)
         return Report(source, time.time(), removed=pages)

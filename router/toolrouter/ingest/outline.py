@@ -14,8 +14,8 @@ from toolrouter.ingest.grid import Row, filled, split_header, with_sections
 from toolrouter.ingest.labels import Label, is_prose, with_labels
 from toolrouter.ingest.outcomes import Unreadable
 from toolrouter.ingest.visual import spell_out
-from toolrouter.search.pages import Section
 from toolrouter.language import HAN
+from toolrouter.search.pages import Section
 from toolrouter.text import words
 
 HEADINGS = "h1, h2, h3, h4, h5, h6"
@@ -323,7 +323,9 @@ def _list(node: Node) -> Iterator[str]:
 def _is_navigation(node: Node) -> bool:
     """Whether a list holds nothing but links into one site, unlike one of sponsors or contacts."""
     links = node.css("a[href]")
-    if words(" ".join(link.text(separator=" ") for link in links)) != words(node.text(separator=" ")):
+    if words(" ".join(link.text(separator=" ") for link in links)) != words(
+        node.text(separator=" ")
+    ):
         return False
     starts = {_LINK_START.match(link.attributes["href"] or "") for link in links}
     hosts = {start[0] for start in starts if start}

@@ -31,9 +31,9 @@ class Refresh:
     Any other is stored at its end, all or nothing. Withdrawn pages go whatever else happens.
     """
 
-    def __init__(self, report: Report, knowledge: Search) -> None:
-        self._report, self._knowledge = report, knowledge
-        self.known = knowledge.stamps(report.source)
+    def __init__(self, report: Report, search: Search) -> None:
+        self._report, self._search = report, search
+        self.known = search.stamps(report.source)
         self._many_failures = max(3, len(self.known) // 20)
         self._fresh: list[Page] = []
         self._restamped: dict[str, Json] = {}
@@ -172,7 +172,7 @@ class Refresh:
         report = self._report
         while self._fresh or removed or self._restamped:
             try:
-                self._knowledge.update(report.source, self._fresh, sorted(removed), self._restamped)
+                self._search.update(report.source, self._fresh, sorted(removed), self._restamped)
                 break
             except MemoryError:
                 if not self._fresh:

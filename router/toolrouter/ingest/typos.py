@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from toolrouter.ingest.outcomes import Outcome, Skipped, Unchanged, Vanished
 from toolrouter.ingest.reports import Report
-from toolrouter.search import Page
 from toolrouter.patterns import matches, nearly_matches, paths_of
+from toolrouter.search import Page
 from toolrouter.visibility import Rules
 
 

@@ -11,8 +11,8 @@ import orjson
 from toolrouter.agent.small_prompts import openings
 from toolrouter.config import Settings
 from toolrouter.events import Delta, Done, Error, Json, Step
-from toolrouter.search import Findings
 from toolrouter.question import Question
+from toolrouter.search import Findings
 from toolrouter.store import Database
 
 _HITS, _HIT_CHARS, _TURNS, _TURN_CHARS = 5, 500, 6, 1000
@@ -29,7 +29,15 @@ def kind_of(question: Question) -> str:
 def is_gap(question: Question) -> bool:
     """Whether the answer was a decline, or only the nearest that the site has."""
     last = question.events[-1] if question.events else None
-    return isinstance(last, Done) and (last.kind == "declined" or not last.sure)
+    is_unsure = isinstance(last, Done) and (last.kind == "declined" or not last.sure)
+    return is_unsure and pin_of(question) is None  # The pins' page lists those, as near misses.
+
+
+def pin_of(question: Question) -> int | None:
+    """The pin that the visitor was given, for its very question or for a rewording."""
+    pins = [note["pin"] for note in question.trace if note["what"] == "pin"]
+    pins += [step.result.pin for step in question.steps if isinstance(step.result, Findings)]
+    return next(filter(None, pins), None)
 
 
 def describe(question: Question) -> Json:
@@ -41,11 +49,13 @@ def describe(question: Question) -> Json:
         ],
         "steps": [_step(step) for step in question.steps],
         "notes": question.trace,
+        "signed_in": bool(question.visitor),
     }
     match question.events[-1:]:
-        case [Done(text, _, refs, incomplete, grounded)]:
+        case [Done(text, _, refs, incomplete, grounded, related=related)]:
             sources = [{"title": ref.title, "url": ref.url, "page": ref.page} for ref in refs]
             details |= {"answer": text, "refs": sources}
+            details["related"] = [asdict(ref) | {"quote": ""} for ref in related]
             details |= {"incomplete": incomplete, "grounded": grounded, "gap": is_gap(question)}
         case [Error(sentence)]:
             details["answer"] = sentence
@@ -67,6 +77,7 @@ def _step(step: Step) -> Json:
         | {"text": hit.text[:_HIT_CHARS], "score": round(float(hit.score), 3)}
         for hit in result.hits[:_HITS]
     ]
+    facts["pin"] = result.pin
     return facts | {"strength": round(float(result.strength), 3), "sure": result.sure, "hits": hits}
 
 

@@ -15,8 +15,9 @@ import orjson
 from toolrouter.conversations import OWNER
 from toolrouter.events import strings
 from toolrouter.question import Question
+from toolrouter.records import opened
 from toolrouter.records.deleting import delete_belongings, expire_handovers, has_belongings
-from toolrouter.records.details import Packer, concealer, describe, is_gap, kind_of
+from toolrouter.records.details import Packer, concealer, describe, is_gap, kind_of, pin_of
 from toolrouter.records.gaps import Grouper
 from toolrouter.records.outages import Watch
 from toolrouter.records.reading import find
@@ -112,7 +113,7 @@ class Records:
             "kind": kind,
             "seconds": round(seconds, 4),
             "gap": WAITING if is_gap(question) else None,
-            "pin": next((note["pin"] for note in question.trace if note["what"] == "pin"), None),
+            "pin": pin_of(question),
             "degraded": degraded,
         }
         details = self.conceal(describe(question) | {"model": self._service.model.name})
@@ -135,6 +136,11 @@ class Records:
             return bool(changed.rowcount)
 
         return await asyncio.wrap_future(self._store.later(update))
+
+    async def note_opened(self, id: str, url: str) -> bool:
+        """Whether the answer is known. Raises `Refusal` if it offered no such section."""
+        await self._store.flush()
+        return await self._store.run(opened.add, id, self.conceal(url))
 
     async def delete_conversation(self, session: str) -> int:
         """Delete its records and what the assistant recalls of it. Returns how many records."""

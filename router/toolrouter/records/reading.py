@@ -106,12 +106,12 @@ def unrecorded(db: Database, others: list[str]) -> list[str]:
 
 def served(db: Database) -> dict[int, int]:
     """How often each pin was served."""
-    sql = "SELECT pin, count(*) FROM records WHERE pin IS NOT NULL AND kind = 'pinned' GROUP BY pin"
+    sql = "SELECT pin, count(*) FROM records WHERE pin IS NOT NULL GROUP BY pin"
     return dict(db.execute(sql))
 
 
 def near_misses(db: Database) -> list[tuple[int, str, int]]:
-    """A pin, a question that only came near it, and how often. The most frequent come first."""
+    """A pin, a question in other words that got it, and how often. The most frequent come first."""
     return db.execute(
         "SELECT pin, question, count(*) FROM records WHERE pin IN (SELECT id FROM pins) "
         "AND kind != 'pinned' GROUP BY 1, 2 ORDER BY 3 DESC, max(at) DESC LIMIT 500"

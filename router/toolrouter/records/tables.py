@@ -12,6 +12,9 @@ CREATE TABLE IF NOT EXISTS record_details (
   number INTEGER PRIMARY KEY, dictionary INTEGER NOT NULL, body BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS record_dictionaries (id INTEGER PRIMARY KEY, body BLOB NOT NULL UNIQUE);
 CREATE TABLE IF NOT EXISTS record_channels (number INTEGER PRIMARY KEY, channel TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS opened_sections (
+  number INTEGER, url TEXT, page TEXT, title TEXT, heading TEXT, snippet TEXT,
+  PRIMARY KEY (number, url, heading));
 -- Whose each conversation is, for as long as it is kept, so that it can be deleted with no record.
 CREATE TABLE IF NOT EXISTS askers (
   session TEXT, visitor TEXT, at REAL NOT NULL, PRIMARY KEY (session, visitor));
@@ -37,5 +40,8 @@ CREATE TRIGGER IF NOT EXISTS record_deleted AFTER DELETE ON records BEGIN
 END;
 CREATE TRIGGER IF NOT EXISTS record_channel_deleted AFTER DELETE ON records BEGIN
   DELETE FROM record_channels WHERE number = old.number;
+END;
+CREATE TRIGGER IF NOT EXISTS opened_section_deleted AFTER DELETE ON records BEGIN
+  DELETE FROM opened_sections WHERE number = old.number;
 END;
 """

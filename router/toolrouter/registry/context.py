@@ -69,23 +69,23 @@ class Context:
     """Its pages and store are on disk, so use it from a plain `def`, which runs in a thread."""
 
     def __init__(
-        self, question: Question, knowledge: Search, store: Shelf, settings: Settings
+        self, question: Question, search: Search, store: Shelf, settings: Settings
     ) -> None:
         self.question = question.text
         self.language = question.language
         self.store: MutableMapping[str, Any] = store
         self.say = question.say
-        self._knowledge, self._settings = knowledge, settings
+        self._search, self._settings = search, settings
         self._asker = replace(question.asker, history=(), language="")
 
     def pages(self, limit: int | None = None) -> list[Page]:
         """The site's pages, newest first: `page`, `url`, `title`, `date` and `language`."""
-        with self._knowledge.view(self._asker.signed_in) as view:
+        with self._search.view(self._asker.signed_in) as view:
             return view.pages(limit)
 
     def search(self, q: str, k: int = 5) -> list[Ref]:
         """The passages that match best."""
-        return [hit.ref for hit in self._knowledge.search(q, self._asker, k)]
+        return [hit.ref for hit in self._search.search(q, self._asker, k)]
 
     def setting(self, name: str) -> Any:
         """The value of one of the service's settings."""

@@ -17,13 +17,13 @@ from pydantic import ValidationError
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolError
 from toolrouter.events import Call, Fault, Ref, Result, Step, Visitor
-from toolrouter.search import Findings, Search
 from toolrouter.model import Model
 from toolrouter.question import Question, Reach
 from toolrouter.registry.context import TABLE, Context, Shelf
 from toolrouter.registry.cutting import fit
 from toolrouter.registry.schema import BadCall, check
 from toolrouter.registry.tool import SEARCH, Tool
+from toolrouter.search import Findings, Search
 from toolrouter.store import Store
 
 _LONGEST_EXACT = 256_000  # Characters of what a tool makes of a paste.

@@ -6,17 +6,30 @@ again it is linked to what has become of them, so it always leads to the current
 
 import sqlite3
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import orjson
 
 from toolrouter.errors import Refusal
 from toolrouter.search import passages
+from toolrouter.search.layout import plain
+from toolrouter.search.pages import link_to
 from toolrouter.search.pins import check_question, wording_of
 from toolrouter.search.tables import CHANGED, hash_of
 from toolrouter.search.view import View
+from toolrouter.store import Store
 
 MIN_TEXT_SIMILARITY = 70  # Of 100. A section under new headings is known by its text.
 _IS_LINKED = "EXISTS (SELECT 1 FROM passage_questions WHERE correction = corrections.id)"
+
+
+class Place(NamedTuple):
+    """A passage as a visitor or the owner saw it, perhaps before its page was last read."""
+
+    page: str
+    url: str
+    heading: str
+    text: str  # Its text, or a line of it.
 
 
 @dataclass
@@ -29,40 +42,26 @@ class Correction:
     is_gone: bool  # Its section was deleted, or its page is no longer shown.
 
 
-def add(db: sqlite3.Connection, question: str, passage: int) -> None:
-    """Lead the question to the passage with this id, in place of any earlier correction's."""
+def add(store: Store, question: str, place: Place) -> None:
+    """Lead the question to this passage, in place of any earlier correction's."""
     question = " ".join(question.split())
     check_question(question)
-    place = db.execute(
-        "SELECT source, pages.page, title, headings, passages.text FROM passages "
-        "JOIN sections ON sections.id = section JOIN pages ON pages.id = passages.page "
-        "WHERE passages.id = ?",
-        [passage],
-    ).fetchone()
-    if not place:
-        raise Refusal(409, "unknown", "That page has just changed. Choose the section again.")
     wording = wording_of(question)
-    if earlier := db.execute("SELECT id FROM corrections WHERE wording = ?", [wording]).fetchone():
-        delete(db, earlier[0])
-    sql = "INSERT INTO corrections VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, '[]')"
-    db.execute(sql, [question, wording, *place])
-    db.execute(CHANGED)
-    link(db)
+    with store.db.conn as db:
+        db.execute(CHANGED)
+        target = _locate(db, place)
+        sql = "SELECT id FROM corrections WHERE wording = ?"
+        if earlier := db.execute(sql, [wording]).fetchone():
+            _remove(db, earlier[0])
+        sql = "INSERT INTO corrections VALUES (NULL, ?, ?, ?, ?, '', ?, ?, '[]')"
+        db.execute(sql, [question, wording, *target])
+        link(db)
 
 
-def delete(db: sqlite3.Connection, correction: int) -> None:
-    links = db.execute(
-        "SELECT passage, passage_questions.hash, language FROM passage_questions "
-        "JOIN passages ON passages.id = passage JOIN pages ON pages.id = passages.page "
-        "WHERE correction = ?",
-        [correction],
-    ).fetchall()
-    db.execute("DELETE FROM passage_questions WHERE correction = ?", [correction])
-    db.execute("DELETE FROM corrections WHERE id = ?", [correction])
-    for passage, digest, language in links:
-        passages.index_questions(db, passage, language)
-        passages.drop_unused(db, [digest])
-    db.execute(CHANGED)
+def delete(store: Store, correction: int) -> None:
+    with store.db.conn as db:
+        db.execute(CHANGED)
+        _remove(db, correction)
 
 
 def listed(view: View) -> list[Correction]:
@@ -113,3 +112,37 @@ def _successor(
         renamed = (row for row in candidates if hash_of(row[1]) not in old_outline)
         fitting = [row for row in renamed if fuzz.ratio(row[2], text) >= MIN_TEXT_SIMILARITY]
     return max(fitting, key=lambda row: fuzz.ratio(row[2], text), default=None)
+
+
+def _locate(db: sqlite3.Connection, place: Place) -> tuple[str, str, str, str]:
+    """The source, page, headings and text of the passage that is now at this place."""
+    from rapidfuzz import fuzz
+
+    rows = db.execute(
+        "SELECT source, url, anchor, title, headings, passages.text FROM pages "
+        "JOIN passages ON passages.page = pages.id JOIN sections ON sections.id = section "
+        "WHERE pages.page = ?",
+        [place.page],
+    )
+    found = []
+    for source, url, anchor, title, headings, text in rows:
+        heading = [title, *orjson.loads(headings)][-1]
+        if (link_to(url, anchor), heading) == (place.url, place.heading):
+            found.append((source, place.page, headings, text))
+    if not found:
+        raise Refusal(404, "unknown", "That section is gone. Choose another.")
+    return max(found, key=lambda row: fuzz.partial_ratio(plain(row[3]), plain(place.text)))
+
+
+def _remove(db: sqlite3.Connection, correction: int) -> None:
+    links = db.execute(
+        "SELECT passage, passage_questions.hash, language FROM passage_questions "
+        "JOIN passages ON passages.id = passage JOIN pages ON pages.id = passages.page "
+        "WHERE correction = ?",
+        [correction],
+    ).fetchall()
+    db.execute("DELETE FROM passage_questions WHERE correction = ?", [correction])
+    db.execute("DELETE FROM corrections WHERE id = ?", [correction])
+    for passage, digest, language in links:
+        passages.index_questions(db, passage, language)
+        passages.drop_unused(db, [digest])

@@ -154,7 +154,7 @@ def gather(view: View, answers: Sequence[Answer | None]) -> Findings:
 def hit(match: Match) -> Hit:
     passage = match.passage
     ref = excerpts.ref_to(passage)
-    return Hit(ref, passage.piece.text, match.score, passage.page_id, passage.id)
+    return Hit(ref, passage.piece.text, match.score, passage.page_id)
 
 
 def _in_turns(answers: list[Answer]) -> list[tuple[Answer, Match]]:

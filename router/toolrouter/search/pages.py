@@ -69,4 +69,3 @@ class Hit:
     text: str
     score: float
     page_id: str
-    passage: int  # Its id, until its page changes.

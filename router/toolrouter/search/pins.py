@@ -3,7 +3,6 @@
 import re
 import threading
 import time
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import orjson
@@ -66,12 +65,11 @@ class Pins:
             return pin
         raise Refusal(404, "unknown", "This pin is gone. Write a new one.")
 
-    def save(
-        self, questions: Iterable[str], answer: str, key: int = 0, private: bool = False
-    ) -> Pin:
-        """Replace the pin with this key, or add one."""
-        lines = dict.fromkeys(" ".join(line.split()) for line in questions if line.strip())
-        pin = Pin(key, list(lines), answer.replace("\r\n", "\n").strip(), time.time(), private)
+    def save(self, pin: Pin) -> Pin:
+        """Replace the pin with this one's id, or add it."""
+        lines = dict.fromkeys(" ".join(line.split()) for line in pin.questions if line.strip())
+        key, answer = pin.id, pin.answer.replace("\r\n", "\n").strip()
+        pin = replace(pin, questions=list(lines), answer=answer, updated=time.time())
         _check(pin)
         with self._lock:
             self.reload()
@@ -84,7 +82,7 @@ class Pins:
                     raise PinConflict(other)
             row = [key or None, orjson.dumps(pin.questions).decode(), pin.answer, pin.updated]
             with self._store.db.conn as db:
-                cursor = db.execute("REPLACE INTO pins VALUES (?, ?, ?, ?, ?)", [*row, private])
+                cursor = db.execute("REPLACE INTO pins VALUES (?, ?, ?, ?, ?)", [*row, pin.private])
             self.reload()
         return replace(pin, id=cursor.lastrowid or key)
 

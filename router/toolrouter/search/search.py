@@ -20,7 +20,7 @@ from toolrouter.search.layout import plain
 from toolrouter.search.lexicon import Lexicon
 from toolrouter.search.loader import EncoderLoader
 from toolrouter.search.pages import Hit, Page
-from toolrouter.search.pins import Pin, Pins
+from toolrouter.search.pins import MAX_QUESTIONS, Pin, Pins
 from toolrouter.search.ranking import Query, Ranker, rerank
 from toolrouter.search.view import View
 from toolrouter.store import Store
@@ -56,7 +56,7 @@ class Search(Index):
         self.pins = Pins(pin_store or store, store)
         self.loader = EncoderLoader(store, settings)
         self.queue = FairQueue()
-        self._guests_get_pins = False
+        self.guests_get_pins = False  # Not where every page needs a sign-in.
         self._lexicons: dict[tuple[bool, bool], Lexicon] = {}
         self._suggested: dict[str, dict[str, int]] = {}  # By language, each with its section.
         self._suggested_at: int | None = None
@@ -71,7 +71,7 @@ class Search(Index):
 
     async def find_pin(self, query: str, asker: Asker = Asker()) -> Findings | None:
         """The pin that may answer, for a site whose pages are searched by a tool of its own."""
-        if not self.pins.all or not (asker.signed_in or self._guests_get_pins):
+        if not self.pins.all or not (asker.signed_in or self.guests_get_pins):
             return None
         found = await self.queue.run(asker.client, lambda: self.answer(query, asker, True))
         return found if found.pinned else None
@@ -83,7 +83,7 @@ class Search(Index):
 
     def pin_for(self, text: str, asker: Asker) -> Pin | None:
         pin = self.pins.exact(text)
-        if not pin or not (asker.signed_in or (self._guests_get_pins and not pin.private)):
+        if not pin or not (asker.signed_in or (self.guests_get_pins and not pin.private)):
             return None
         # "How much is it?" may be about whatever was said before, so the search has to judge it.
         language = asker.language or "en"
@@ -161,12 +161,19 @@ class Search(Index):
                 self._suggested = {tag: self._suggest(view, tag) for tag in view.languages}
             self._suggested_at = version
 
+    def save_pin(self, pin: Pin) -> Pin:
+        """`Pins.save`, in effect by the time that it returns."""
+        pin = self.pins.save(pin)
+        self.reload_pins()
+        self.embed_latest()
+        return pin
+
     def reload_pins(self) -> None:
         """Follow the pins that any process has saved, and who may be given them."""
         self.pins.reload()
         if self.pins.all:
             with self.view(signed_in=False) as view:
-                self._guests_get_pins = view.shows_public_pins
+                self.guests_get_pins = view.shows_public_pins
 
     async def follow_pins(self, embed: bool) -> None:
         """Keep reloading the pins. With `embed`, do the work of an indexer for them too."""
@@ -175,8 +182,8 @@ class Search(Index):
                 await asyncio.to_thread(self.reload_pins)
                 if embed and self.loader.is_due():
                     await asyncio.to_thread(self.load)
-                if embed and await asyncio.to_thread(self.embed_some):
-                    continue
+                if embed:
+                    await asyncio.to_thread(self.embed_all)
             except sqlite3.Error as exc:
                 log.debug("The pins could not be read again: %s", exc)
             except ToolrouterError as exc:
@@ -199,6 +206,15 @@ class Search(Index):
     def embed_some(self) -> int:
         """Do a little of what is pending, and return how much. 0 means that nothing is left."""
         return self.cut_again() or (self.loader.vectors.embed_some() if self.loader.vectors else 0)
+
+    def embed_all(self) -> None:
+        while self.embed_some():
+            pass
+
+    def embed_latest(self) -> None:
+        """Give a new pin or correction its vectors now, unless much else is waiting."""
+        if self.pending() <= 2 * MAX_QUESTIONS:
+            self.embed_all()
 
     def _asks_for_summary(self, query: str, asker: Asker) -> bool:
         return bool(asker.page) and overview.asks_for_summary(query, asker.language, self.embedder)

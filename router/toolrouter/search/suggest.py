@@ -10,7 +10,7 @@ import orjson
 from rapidfuzz.distance import OSA
 
 from toolrouter.events import Ref
-from toolrouter.language import language_of
+from toolrouter.language import language_of, primary
 from toolrouter.search.index import Index
 from toolrouter.search.layout import plain
 from toolrouter.search.lexicon import read_spellings
@@ -26,7 +26,7 @@ from toolrouter.text import (
 )
 
 SHOWN = 8
-MOST_CHARS, MOST_WORDS = 300, 16
+MAX_CHARS, MAX_WORDS = 300, 16
 RANKED = 400  # Passages. Words that more of them hold say too little to be worth the time.
 SNIPPET, LEAD_IN = 140, 24
 # In characters. A shorter word is one slip from too many others, and a longer start from none.
@@ -34,12 +34,13 @@ FORGIVEN, UNMISTAKABLE = 4, 8
 
 
 class Destination(NamedTuple):
-    """Its texts are folded, with a space before each word."""
+    """Its texts are normalised, with a space before each word."""
 
     section: int
     own: str
     path: str  # With the page's title and the headings above it.
     page: int
+    language: str
 
 
 class Suggester:
@@ -51,31 +52,45 @@ class Suggester:
         self._headings: list[Destination] = []  # Of all pages, hidden or not.
         self._spellings: dict[str, list[str]] = {}  # By initial, the commonest first.
 
-    def suggest(self, q: str, signed_in: bool) -> tuple[list[Ref], list[str]]:
-        """The best sections, and the words to mark in them."""
+    def suggest(self, q: str, signed_in: bool, language: str = "") -> tuple[list[Ref], list[str]]:
+        """The best sections, those in this language first, and the words to mark in them."""
         with self._index.view(signed_in) as view:
-            return self._suggest(view, q[:MOST_CHARS])
+            return self._suggest(view, q[:MAX_CHARS], primary(language))
 
-    def _suggest(self, view: View, q: str) -> tuple[list[Ref], list[str]]:
-        if not (typed := " ".join(words(q)[:MOST_WORDS])):
+    def _suggest(self, view: View, q: str, language: str) -> tuple[list[Ref], list[str]]:
+        if not (typed := " ".join(words(q)[:MAX_WORDS])):
             return [], []
         self._catch_up(view)
         headings = self._headings
         if view.hides_pages:
             headings = [heading for heading in headings if heading.page in view]
-        found = _named(headings, typed)
-        if not found and len(typed) >= UNMISTAKABLE:
-            found = _nearly_named(headings, typed)
-        found = found if len(found) == SHOWN else found + self._holding(view, typed)
-        if not found:
-            slipped, typed = typed, " ".join(self._meant(view, word) for word in typed.split())
-            found = _named(headings, typed) + self._holding(view, typed)
-            found = found or _nearly_named(headings, slipped)
+        found: list[int] = []
+        if len(view.languages) > 1 and language in map(primary, view.languages):
+            own = [heading for heading in headings if heading.language == language]
+            found, typed = self._find(view, own, typed, language)
+        if len(found) < SHOWN:
+            others, typed = self._find(view, headings, typed, "")
+            found += others
         marks = _marks(typed)
         refs = [self._ref(view, section, marks) for section in [*dict.fromkeys(found)][:SHOWN]]
         shown = list({(ref.url, ref.heading): ref for ref in refs if ref}.values())
         seen = " ".join(f"{ref.title} {ref.heading} {ref.snippet}" for ref in shown).casefold()
         return shown, [mark for mark in dict.fromkeys(marks + _marks(q.lower())) if mark in seen]
+
+    def _find(
+        self, view: View, headings: list[Destination], typed: str, language: str
+    ) -> tuple[list[int], str]:
+        """Sections in this language, or in any, and what was typed once its slips are corrected."""
+        found = _named(headings, typed)
+        if not found and len(typed) >= UNMISTAKABLE:
+            found = _nearly_named(headings, typed)
+        if len(found) < SHOWN:
+            found += self._holding(view, typed, language)
+        if found:
+            return found, typed
+        meant = " ".join(self._meant(view, word) for word in typed.split())
+        found = _named(headings, meant) + self._holding(view, meant, language)
+        return found or _nearly_named(headings, typed), meant
 
     def _catch_up(self, view: View) -> None:
         """While a site is being indexed, spend at most a tenth of the time on reading it again."""
@@ -83,28 +98,32 @@ class Suggester:
         if version == self._version or began < self._kept_until:
             return
         rows = view.store.db.execute(
-            "SELECT sections.id, title, headings, pages.id "
+            "SELECT sections.id, title, headings, pages.id, language "
             "FROM sections JOIN pages ON pages.id = sections.page ORDER BY headings != '[]'"
         )
         every = []
-        for section, title, headings, page in rows:
-            path = [" " + " ".join(words(each)) for each in [title, *orjson.loads(headings)]]
-            every.append(Destination(section, path[-1], "".join(path), page))
-        every.sort(key=lambda each: len(each.own))  # The less is left to type, the better the fit.
+        for section, title, headings, page, language in rows:
+            path = [" " + " ".join(words(name)) for name in [title, *orjson.loads(headings)]]
+            every.append(Destination(section, path[-1], "".join(path), page, primary(language)))
+        every.sort(
+            key=lambda heading: len(heading.own)
+        )  # The less is left to type, the better the fit.
         self._headings = every
         self._version, self._spellings = version, {}
         self._kept_until = began + 10 * (time.monotonic() - began)
 
-    def _holding(self, view: View, typed: str) -> list[int]:
-        """Sections with a passage that holds every word."""
+    def _holding(self, view: View, typed: str, only: str) -> list[int]:
+        """Sections with a passage that holds every word, `only` in one language if it is given."""
         language = language_of(typed)
         if not (clauses := [_clause(word, language) for word in content_words(typed, language)]):
             return []
         rows = view.store.db.execute(
             "SELECT section FROM (SELECT section, bm25(passage_terms, 3, 1) AS score "
-            "FROM passage_terms(?) CROSS JOIN passages ON passages.id = passage_terms.rowid "
-            f"WHERE {view.allows('page')} LIMIT ?) ORDER BY score",
-            [" AND ".join(clauses), RANKED],
+            "FROM passage_terms(?1) CROSS JOIN passages ON passages.id = passage_terms.rowid "
+            "CROSS JOIN pages ON pages.id = passages.page "
+            f"WHERE {view.allows('pages.id')} "
+            "AND (?2 IN ('', language) OR language LIKE ?2 || '-%') LIMIT ?3) ORDER BY score",
+            [f"{{headings text}}: ({' AND '.join(clauses)})", only, RANKED],
         )
         return [section for (section,) in rows]
 
@@ -153,20 +172,20 @@ def _named(headings: list[Destination], typed: str) -> list[int]:
     """Headings that start so, then those with every word, then those below such a one."""
     starts = [word if has_characters(word) else f" {word}" for word in typed.split()]
     for start in starts:
-        headings = [each for each in headings if start in each.path]
+        headings = [heading for heading in headings if start in heading.path]
     ranked = chain(
-        (each for each in headings if each.own.startswith(f" {typed}")),
-        (each for each in headings if all(start in each.own for start in starts)),
+        (heading for heading in headings if heading.own.startswith(f" {typed}")),
+        (heading for heading in headings if all(start in heading.own for start in starts)),
         headings,
     )
-    best = dict.fromkeys(each.section for each in islice(ranked, 3 * SHOWN))
+    best = dict.fromkeys(heading.section for heading in islice(ranked, 3 * SHOWN))
     return list(best)[:SHOWN]
 
 
 def _nearly_named(headings: list[Destination], typed: str) -> list[int]:
     if len(typed) < FORGIVEN:
         return []
-    near = _near_starts(f" {typed}", [each.own for each in headings])
+    near = _near_starts(f" {typed}", [heading.own for heading in headings])
     return [headings[number].section for number in islice(near, SHOWN)]
 
 
@@ -183,17 +202,17 @@ def _near_starts(typed: str, texts: list[str]) -> Iterator[int]:
 
 
 def _clause(word: str, language: str) -> str:
-    """For FTS5. A folded word holds only letters and digits, so it can be no operator."""
+    """For FTS5. A normalised word holds only letters and digits, so it can be no operator."""
     terms = [f'"{term}"' for term in stems([word], language)]
     if has_characters(word):  # Words may stand in another order, so one pair is enough.
-        each = " ".join(f'"{character}"' for character in characters(word))
-        return f"({each}) AND ({' OR '.join(terms)})"
+        singles = " ".join(f'"{character}"' for character in characters(word))
+        return f"({singles}) AND ({' OR '.join(terms)})"
     whole = " ".join(terms)
     return f'("{SPELLING}{word}"* OR ({whole}))' if len(word) > 2 else f"({whole})"
 
 
 def _marks(typed: str) -> list[str]:
-    """Its words as the index folds them, and as they were written, with their accents."""
+    """Its words as the index normalises them, and as they were written, with their accents."""
     language = language_of(typed)
     said = content_words(typed, language) or words(typed)
     pairs = stems([word for word in said if has_characters(word)], language)
