@@ -32,26 +32,28 @@ def language_of(text: str, default: str = "en") -> str:
     It blocks for half a second the first time that function words do not settle it.
     """
     text = _CODE.sub(lambda code: "" if code[0].isascii() else code[0], text[:_SAMPLE])
-    words = _WORD.findall(_CONTRACTION.sub(" is", text.casefold()))
+    written = _WORD.findall(_CONTRACTION.sub(" is", text))
+    words = [word.casefold() for word in written]
     if not text.isascii() and (language := _by_script(text, words, default)):
         return language
+    is_latin = 2 * sum(bool(_LATIN.match(word)) for word in words) >= len(words)
+    if is_latin and len(words) < 5 and all(map(str.istitle, written)) and "?" not in text:
+        return default  # A name, such as "São Paulo".
+    if any(map(str.islower, written)):  # Nor do the names in a sentence tell its language.
+        words = words[:1] + [word.casefold() for word in written[1:] if not word.istitle()]
+
     held = {tag: sum(word in known for word in words) for tag, known in _spaced().items()}
     best = max(held, key=lambda tag: (held[tag], tag == default, tag == "en"))
-    # One small word is chance, as in "non refundable" or "São Paulo", unless it opens a question.
-    is_question = bool(words) and words[0] in function_words(best, "asks", "opens")
-    if held[best] == 1 and best not in ("en", default) and not (is_question and "?" in text):
-        held[best] = 0
-    is_ascii = "".join(words).isascii()
-    if held[best] >= max(1, len(words) / 8) and (held[best] > 1 or len(words) > 2 or is_question):
+    # One small word is chance, as in "non refundable", unless a question begins with it.
+    if held[best] == 1 and best not in ("en", default):
+        held[best] = int("?" in text and words[0] in function_words(best, "asks", "opens"))
+    if held[best] >= max(1, len(words) / 8):
         return best
-    # Names say nothing of a sentence's language, and a few words too little for the identifier.
-    latin = [word for word in _WORD.findall(text) if _LATIN.match(word)]
-    common = [word for word in latin if word.islower()]
-    if len(latin) * 2 >= len(words):
-        needed = 3 if not "".join(common).isascii() else 30 if held["en"] else 8
-        if len(words if is_ascii else common) < needed:
-            is_english = held["en"] or (is_ascii and len(words) >= 3 and len(common) > 1)
-            return "en" if default not in _spaced() and is_english else default
+    # Keywords, or a terse English sentence, for which the identifier is not worth its 100 MB.
+    latin_letters = "".join(word for word in words if _LATIN.match(word))
+    needed = 3 if not latin_letters.isascii() else 30 if held["en"] else 8
+    if is_latin and len(written) < needed:
+        return "en" if default not in _spaced() and len(words) >= 3 else default
     guess, chance = _identifier().classify(text)
     return str(guess) if chance > 0.5 else best if held[best] else default
 

@@ -68,7 +68,7 @@ def fit(rows):
     features, labels = rows[:, :-1], rows[:, -1]
     on_subject = regression(features, labels != ELSEWHERE)
     is_foreign = features[:, IS_FOREIGN] > 0
-    share = DECLINED if features[:, Features._fields.index("meaning")].any() else DECLINED_BY_WORDS
+    share = DECLINED if features[:, Features._fields.index("tokens")].any() else DECLINED_BY_WORDS
     on_subject[0] -= np.quantile(features[(labels <= WRONG) & ~is_foreign] @ on_subject, share)
     if len(abroad := features[(labels <= WRONG) & is_foreign]):
         on_subject[IS_FOREIGN] -= np.quantile(abroad @ on_subject, DECLINED_ABROAD)

@@ -11,7 +11,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from tests.bench.sites import embed, indexed
+from tests.bench.sites import indexed
 from toolrouter.evaluate.scoring import holds
 from toolrouter.evaluate.suite import read_suite
 from toolrouter.search import Asker, corrections
@@ -48,7 +48,7 @@ def measure(search, suite, rows, totals):
         totals["before"] += sum(shows(search, question, ref) for question in row["rewordings"])
         place = corrections.Place(ref.page, ref.url, ref.heading, right.text)
         corrections.add(search.store, case.q, place)
-        embed(search)
+        search.embed_all()
         totals["corrections"] += 1
         totals["itself"] += shows(search, case.q, ref)
         totals["after"] += sum(shows(search, question, ref) for question in row["rewordings"])

@@ -49,10 +49,5 @@ def indexed(suite, data, questions=None, **settings):
     if questions:
         asyncio.run(QuestionWriter(search, RecordedWriter(questions), settings).write_all())
     search.load()
-    embed(search)
+    search.embed_all()
     return search
-
-
-def embed(search):
-    while search.embed_some():
-        pass

@@ -35,7 +35,7 @@ def found_in(folder):
     with tempfile.TemporaryDirectory() as scratch:
         site = embedded(index(Path(scratch), sources=[str(suite.pages)], embedder="auto"))
         cases = [case for case in suite.cases if case.kind != "other-language"]
-        return [(case, site.find(case.q, Asker(case.history, "en"))) for case in cases]
+        return [(case, site.answer(case.q, Asker(case.history, "en"))) for case in cases]
 
 
 async def reply(client, task, case, found):

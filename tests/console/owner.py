@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import httpx
 
-from tests.support import make_service, serving
+from tests.support import make_service, serving, wait_until
 
 TOKEN = "the-owner's token"
 
@@ -39,3 +39,20 @@ def pin(owner, question, answer, **more):
     owner.post(
         "/admin/pin", data={"questions": question, "answer": answer, **more}
     ).raise_for_status()
+
+
+def gaps(owner):
+    """The questions that are on the list."""
+    owner.get("/admin/gaps")
+    rows = owner.service.store.db.execute("SELECT question FROM records WHERE gap IS NOT NULL")
+    return [question for (question,) in rows]
+
+
+def form(owner, page, action):
+    """The hidden and ticked fields of a page's first form for this action."""
+    pattern = rf'(?s)action="\./{action}".*?</form>'
+    found = wait_until(lambda: re.search(pattern, owner.get(f"/admin/{page}").text))
+    fields = {}
+    for name, value in re.findall(r'name="(\w+)" value="([^"]*)"', found[0]):
+        fields.setdefault(name, []).append(html.unescape(value))
+    return fields

@@ -171,4 +171,4 @@ def test_a_form_on_another_site_changes_nothing(page, tmp_path):
             page.goto(elsewhere)
             page.get_by_role("button").click()
             expect(page.get_by_role("alert")).to_contain_text("another site")
-        assert owner.service.pins.all == []
+        assert owner.service.search.pins.all == []

@@ -71,8 +71,8 @@ def test_an_index_of_format_1_answers_at_each_step_of_being_cut_again(tmp_path):
     knowledge = Search(Store(settings.data), settings)
     assert knowledge.pending() == knowledge.count() > 1
     while True:
-        assert "$40" in knowledge.find("How much does the team plan cost?").text
-        assert "五个工作日" in knowledge.find("银行卡退款要多久？").text
+        assert "$40" in knowledge.answer("How much does the team plan cost?").text
+        assert "五个工作日" in knowledge.answer("银行卡退款要多久？").text
         if not knowledge.embed_some():
             break
     assert knowledge.pending() == 0

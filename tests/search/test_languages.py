@@ -4,8 +4,8 @@ import pytest
 
 from tests.search.sites import embedded, index, pages_for
 from tests.support import PAGES
-from toolrouter.search import meaning
 from toolrouter.language import language_of
+from toolrouter.search.suggest import Suggester
 
 ENGLISH = {name: text for name, text in PAGES.items() if not name.startswith("zh/")}
 SITE = {
@@ -62,6 +62,19 @@ def test_words_are_found_in_any_form_and_script(site, q, page):
         ("Hoeveel kost verzending?", "en", "nl"),
         ("Paket Status", "de", "de"),
         ("nginx gzip", "zh", "zh"),
+        ("São Paulo", "en", "en"),
+        ("são paulo", "en", "en"),
+        ("shipping to São José dos Campos", "en", "en"),
+        ("Los Angeles", "de", "de"),
+        ("thanks ツ", "en", "en"),
+        ("what is 寿司", "en", "en"),
+        ("ship to Москва", "en", "en"),
+        ("crème brûlée", "en", "en"),
+        ("The Beatles", "zh", "zh"),
+        ("Pulse 是什么？", "en", "zh"),
+        ("退款", "en", "zh"),
+        ("Условия доставки заказов почтой", "en", "ru"),
+        ("refund policy details", "zh", "en"),
         ("1042 👍", "ja", "ja"),
     ],
 )
@@ -69,31 +82,27 @@ def test_the_language_of_a_message(text, default, language):
     assert language_of(text, default) == language
 
 
-def test_the_multilingual_pair_comes_when_a_visitor_needs_it_and_stays(tmp_path):
+def test_one_embedder_reads_every_language(tmp_path):
     site = embedded(index(tmp_path, ENGLISH, embedder="auto"))
-    assert "five working days" in site.find("When will I get my money back?").text
-    assert (list(site.meaning.pairs), site.lacks_encoders()) == (["english"], False)
-
     german = "Wie lange dauert eine Rückerstattung auf die Karte?"
-    site.find(german)
-    assert site.lacks_encoders()
-    embedded(site)
-    for q in (german, "银行卡退款要多久？"):
-        assert "five working days" in site.find(q).text
-    assert not site.find("Wer hat die Weltmeisterschaft im Fußball gewonnen?").text
-    assert "multilingual" in embedded(index(tmp_path, ENGLISH, embedder="auto")).meaning.pairs
+    for q in ("When will I get my money back?", german, "银行卡退款要多久？"):
+        assert "five working days" in site.answer(q).text
+    assert not site.answer("Wer hat die Weltmeisterschaft im Fußball gewonnen?").text
+    assert not site.loader.is_due()
+
+
+def test_suggestions_in_the_pages_language_come_first(tmp_path):
+    pages = {
+        "en.md": "# Upkeep of the database\n\nRun a vacuum once a week, when it is quiet.",
+        "zh.md": "# Vacuum\n\n每周在空闲的时候整理一次数据库。",
+    }
+    suggester = Suggester(index(tmp_path, pages))
+    for typed in ("vacuum", "vacum"):
+        for language, order in (("en", ["en.md", "zh.md"]), ("zh-Hant", ["zh.md", "en.md"])):
+            assert [ref.page for ref in suggester.suggest(typed, False, language)[0]] == order
 
 
 def test_a_chinese_paraphrase_is_answered_from_the_chinese_page(tmp_path):
     site = embedded(index(tmp_path, PAGES, embedder="auto"))
-    assert site.find("钱几天能退回来？").refs[0].page == "zh/refunds.md"
-    assert site.find("How long do refunds take?").refs[0].page == "refunds.md"
-
-
-def test_an_encoder_that_cannot_be_had_is_tried_once_and_named(tmp_path, monkeypatch):
-    monkeypatch.setitem(meaning.PAIRS, "multilingual", (str(tmp_path), str(tmp_path)))
-    site = index(tmp_path, {"zh.md": SITE["zh.md"]}, embedder="auto")
-    site.load()
-    assert "十元" in site.find("运费").text
-    assert "often missed" in site.meaning.problems[0]
-    assert not site.lacks_encoders()
+    assert site.answer("钱几天能退回来？").refs[0].page == "zh/refunds.md"
+    assert site.answer("How long do refunds take?").refs[0].page == "refunds.md"

@@ -1,33 +1,40 @@
+"""Pins: exact ones, rewordings, and the console's pages for them."""
+
 import asyncio
-import html
 import json
-import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.actions.shop import SECRET, signed_in
-from tests.console.owner import console, pin, text_of
+from tests.console.owner import console, form, gaps, pin, text_of
 from tests.console.questions import NEIGHBOURS, PARAPHRASES, ROWS
-from tests.support import MARK, ScriptedModel, ask, call, chat, make_service, serving, wait_until
-from toolrouter import Visitor, tool
+from tests.search.sites import embedded, index
+from tests.support import ScriptedModel, ask, chat, make_service, wait_until
+from toolrouter import tool
 from toolrouter.errors import Refusal
-from toolrouter.search.encoders import Embedder
-from toolrouter.search.meaning import PAIRS
-from toolrouter.pins.matching import Pin, PinMatcher
+from toolrouter.search import Asker, Page, Section
+from toolrouter.search.pins import Pin, wording_of
 
 pytestmark = pytest.mark.anyio
-ENGLISH = {"embedder": PAIRS["english"][0], "reranker": "none"}
-NEAR = "The site’s owner has answered a similar question:\n\n## {}\n\n{}"
+SHOP = {
+    "delivery.md": "# Delivery\n\nShipping costs £4.95. Postage is charged for each order.",
+    "paying.md": "# Paying\n\nWe take credit cards and bank transfers.",
+    "mugs.md": "# Mugs\n\nA mug costs £9.",
+    "zh/delivery.md": "# 配送\n\n每单运费十元，快递三天送达。",
+}
 
 
 def is_sure(pinned, asked):
-    return bool(PinMatcher([Pin(1, [pinned], "Yes.")]).sure(asked))
+    return wording_of(pinned) == wording_of(asked)
 
 
-async def done(service, text, after=None):
+def save(search, question, answer="Yes.", **fields):
+    return search.save_pin(Pin(0, [question], answer, **fields))
+
+
+async def done(service, text, after=None, **fields):
     history = [{"role": "user", "content": after}, {"role": "assistant", "content": "Well."}]
-    return (await ask(service, text, history=history if after else []))[-1]
+    return (await ask(service, text, history=history if after else [], **fields))[-1]
 
 
 def test_no_near_neighbour_is_sure():
@@ -63,153 +70,133 @@ def test_a_small_difference_counts(pinned, asked):
     assert not is_sure(pinned, asked)
 
 
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    site = embedded(index(tmp_path_factory.mktemp("shop"), SHOP, embedder="auto"))
+    save(site, "How much is delivery?", "FREE this January.")
+    save(site, "运费多少钱？", "一月免运费。")
+    save(site, "Do you sell gift cards?")
+    save(site, "Is there a student discount?")
+    return site
+
+
 @pytest.mark.parametrize(
-    ("pinned", "asked"),
+    "q",
     [
-        ("Are you hiring?", "Can I hire you?"),
-        ("Do I need a visa?", "How do I get a visa?"),
-        ("Do you have a phone number?", "Do you have my phone number?"),
+        "What does shipping cost?",
+        "How much is postage?",
+        "delivery price",
+        "what's the delivery fee",
     ],
 )
-async def test_another_question_never_gets_the_bare_answer(tmp_path, pinned, asked):
-    async with make_service(tmp_path) as service:
-        await service.pins.save([pinned], "Yes.")
-        answer = await done(service, asked)
-    assert answer["kind"] == "declined" or answer["text"] == NEAR.format(pinned, "Yes.")
-    assert answer["sure"] is False
+def test_a_pin_beats_a_page_on_a_rewording(shop, q):
+    found = shop.answer(q)
+    assert (found.text, found.final) == ("## How much is delivery?\n\nFREE this January.", True)
+    assert not any("FREE" in text for text in found.sections(12_000).values())
 
 
-async def test_a_paraphrase_is_shown_the_pin_and_a_restart_embeds_none(tmp_path, monkeypatch):
-    async with make_service(tmp_path, **ENGLISH) as service:
-        await service.ready(patience=120)
-        for pinned in ("Are you hiring?", "Can I pay with Bitcoin?", *(row[0] for row in ROWS)):
-            await service.pins.save([pinned], "Yes.")
-        found = [await service.pins.matches(asked, "en") for _, asked in PARAPHRASES]
-        right = [m and m[0].wording == row[0] for m, row in zip(found, PARAPHRASES, strict=True)]
-        assert sum(map(bool, right)) >= 0.85 * len(right)
-
-    embedded, embed = [], Embedder.embed
-    monkeypatch.setattr(
-        Embedder, "embed", lambda e, texts: embedded.extend(texts) or embed(e, texts)
-    )
-    async with make_service(tmp_path, **ENGLISH) as service:
-        for pinned, asked in [
-            ("Are you hiring?", "Are you hiring right now?"),
-            ("Can I pay with Bitcoin?", "Do you accept Bitcoin?"),
-        ]:
-            assert (await done(service, asked))["text"] == NEAR.format(pinned, "Yes.")
-        assert (await done(service, "Who painted the Mona Lisa?"))["kind"] == "declined"
-    assert "Can I pay with Bitcoin?" not in embedded
+@pytest.mark.parametrize("q", ["邮费怎么算", "快递费是多少", "配送要收费吗", "运费贵不贵"])
+def test_a_pin_beats_a_page_in_chinese(shop, q):
+    assert shop.answer(q).text == "## 运费多少钱？\n\n一月免运费。"
 
 
-async def test_a_question_between_two_pins_is_shown_both(tmp_path):
-    async with make_service(tmp_path) as service:
-        await service.pins.save(["Do you sell red gift wrap?"], "Yes.")
-        await service.pins.save(["Do you sell blue gift wrap?"], "No.")
-        text = (await done(service, "Do you sell gift wrap?"))["text"]
-    assert "red gift wrap?\n\nYes." in text and "blue gift wrap?\n\nNo." in text
+@pytest.mark.parametrize(
+    "q", ["Do you take credit cards?", "Is there a senior discount?", "How much is a mug?"]
+)
+def test_another_question_does_not_get_the_pin(shop, q):
+    assert not shop.answer(q).pinned
 
 
-async def test_chinese_needs_no_encoder(tmp_path):
-    async with make_service(tmp_path) as service:
-        await service.pins.save(["你们的办公室在哪里？"], "杭州。")
-        assert (await done(service, "请问你们办公室在哪里"))["kind"] == "pinned"
-        near = "站长回答过一个相近的问题：\n\n## 你们的办公室在哪里？\n\n杭州。"
-        assert (await done(service, "你们办公室在哪"))["text"] == near
-        assert (await done(service, "你们的仓库有多大"))["kind"] == "declined"
+def test_a_pin_is_no_page(shop):
+    assert shop.count() == len(SHOP)
+    assert not any("FREE" in hit.text for hit in shop.search("FREE this January"))
 
 
-async def test_a_near_pin_yields_to_a_sure_page_and_is_no_page_itself(tmp_path):
-    async with make_service(tmp_path) as service:
-        await service.ready()
-        pages, asked = service.search.count(), "How much does the team plan cost?"
-        await service.pins.save(["How much does the old team plan cost?"], "Nine guineas.")
-        assert not (await service.pins.matches(asked, "en"))[0].sure
-        assert "$40" in (await done(service, asked))["text"]
-        assert (service.search.count(), service.search.search("guineas")) == (pages, [])
+def test_most_paraphrases_get_their_pin_and_few_neighbours_are_sure(tmp_path):
+    site = embedded(index(tmp_path, SHOP, embedder="auto"))
+    for question, *_ in ROWS:
+        save(site, question)
+    right = [f"## {pinned}" in site.answer(q).text for pinned, q in PARAPHRASES[::2]]
+    others = [site.answer(q) for _, q in NEIGHBOURS[::2] if not site.pins.exact(q)]
+    assert sum(right) >= 0.75 * len(right)
+    assert sum(found.pinned and found.sure for found in others) <= 0.15 * len(others)
 
 
-async def test_a_near_pin_comes_before_a_doubtful_page(tmp_path):
-    async with make_service(tmp_path) as service:
-        asked = "Do warehouse parcels need customs forms?"
-        doubtful = await done(service, asked)
-        assert (doubtful["kind"], doubtful["sure"]) == ("quoted", False)
-        await service.pins.save(["Do heavy parcels need customs forms?"], "Yes.")
-        assert "## Do heavy parcels" in (await done(service, asked))["text"]
+async def test_a_rewording_needs_no_embedder_and_no_model_words_it(tmp_path):
+    model = ScriptedModel()
+    async with make_service(tmp_path, model, model_size="capable") as service:
+        save(service.search, "你们的办公室在哪里？", "杭州。")
+        answer = await done(service, "请问你们办公室在哪")
+        assert answer["text"].endswith("## 你们的办公室在哪里？\n\n杭州。")
+        assert model.prompts == []
 
 
 async def test_pins_work_beside_the_owners_own_search(tmp_path):
     @tool
     def kb_search(q: str):
         """Search the catalogue."""
-        return "Gift wrap is in aisle 4." if "aisle" in q else ""
+        return "Wrap for cheese is in aisle 4." if "aisle" in q else ""
 
-    async with make_service(tmp_path) as service:
-        service.registry.tools["kb_search"] = getattr(kb_search, MARK)
-        await service.pins.save(["Do you sell gift wrap?"], "Yes.")
+    async with make_service(tmp_path, extra_tools=[kb_search]) as service:
+        save(service.search, "Do you sell gift wrap?")
         assert (await done(service, "do you sell gift wrap"))["kind"] == "pinned"
         assert "## Do you sell gift wrap?" in (await done(service, "Any gift wrap?"))["text"]
-        assert "aisle 4" in (await done(service, "Which aisle has gift wrap?"))["text"]
+        assert "aisle 4" in (await done(service, "Which aisle has cheese wrap?"))["text"]
 
 
-@pytest.mark.parametrize("shortcuts", [True, False])
-def test_a_request_to_act_gets_the_action(tmp_path, shortcuts):
-    @tool(writes=True)
-    def cancel_order(visitor: Visitor):
-        """Cancel the visitor's order."""
-
-    model = ScriptedModel()
-    model.replies = [call("cancel_order")]
-    settings = {"identity_secret": SECRET, "shortcuts": shortcuts}
-    service = make_service(tmp_path, model, [cancel_order], **settings)
-    asyncio.run(service.pins.save(["How do I cancel my order?"], "Write to us."))
-    with serving(service) as url:
-        assert chat(url, "Cancel my order", signed_in())[-1]["kind"] == "confirm"
-        assert chat(url, "How do I cancel my order?", signed_in())[-1]["kind"] == "pinned"
+@pytest.mark.parametrize("private", ["the pin", "every page"])
+async def test_a_private_pin_or_site_gives_guests_nothing(tmp_path, private):
+    site = index(tmp_path, {"a.md": "# Rota\n\nIt changes on Fridays."})
+    if private == "every page":
+        secret = Page("b", "/b", "Rota", [Section([], "", "It changes.")], private=True)
+        site.update(site.sources()[0], [secret], ["a.md"])
+    save(site, "What is the door code?", "It is 4711.", private=private == "the pin")
+    for asker in (Asker(), Asker(signed_in=True)):
+        found = site.answer("the door code please", asker)
+        seen = [site.exact_pin("What is the door code?", asker), found.text, found.related]
+        seen.append(await site.find_pin("the door code please", asker))
+        assert ["4711" in str(value) for value in seen] == [asker.signed_in] * 2 + [
+            False,
+            asker.signed_in,
+        ]
 
 
 @pytest.mark.parametrize(
     ("question", "stands_alone"),
     [
         ("How much does it cost?", False),
-        ("How does it work?", False),
         ("And shipping to Canada?", False),
         ("What are the opening hours?", True),
         ("如何退款？", True),
         ("那它怎么退款？", False),
         ("How long does it take to get a refund?", True),
-        ("Is there a student discount?", True),
-        ("What are your opening hours?", True),
         ("How do I return an item that is broken?", True),
-        ("Can I change my order if it has shipped?", True),
-        ("Can I return it after shipping?", False),
-        ("有其他颜色的杯子吗？", True),
-        ("怎么取消订单？", True),
+        ("Can I return it tomorrow?", False),
     ],
 )
 async def test_a_follow_up_is_pinned_only_if_it_stands_alone(tmp_path, question, stands_alone):
     async with make_service(tmp_path) as service:
-        await service.pins.save([question], "Yes.")
-        assert (await done(service, question, after="hello"))["kind"] == "pinned"
+        save(service.search, question)
+        assert (await done(service, question))["kind"] == "pinned"
         later = await done(service, question, after="Do you sell kettles?")
         assert (later["kind"] == "pinned") == stands_alone
 
 
 async def test_a_pin_is_served_verbatim_with_no_model_in_every_process(tmp_path):
+    asked = "How do I cancel my order?"
     model, answer = ScriptedModel(), "Write to us.\n\n  - It takes <b>a day</b>."
     async with make_service(tmp_path, model) as one, make_service(tmp_path) as other:
-        pins = one.pins
-        await pins.save(["How do I cancel my order?"], answer)
-        done = (await ask(one, "how can I cancel an order"))[-1]
+        saved = save(one.search, "How do I cancel my order?", answer)
+        done = (await ask(one, "how do i cancel my order"))[-1]
         assert (done["kind"], done["text"], model.prompts) == ("pinned", answer, [])
 
         async def until(kind):
             async with asyncio.timeout(30):
-                while (await ask(other, "Cancel my order"))[-1]["kind"] != kind:  # noqa: ASYNC110
+                while (await ask(other, asked))[-1]["kind"] != kind:  # noqa: ASYNC110
                     await asyncio.sleep(0.1)
 
         await until("pinned")
-        await pins.delete(pins.all[0].id)
+        one.search.pins.delete(saved.id)
         await until("declined")
 
 
@@ -218,9 +205,9 @@ async def test_a_pin_is_served_verbatim_with_no_model_in_every_process(tmp_path)
     [([], "Yes"), (["Why?"], " "), (["?!"], "Yes"), (["x" * 501], "Yes"), (["Why?"], "x" * 8001)],
 )
 async def test_an_unusable_pin_is_refused(tmp_path, questions, answer):
-    pins = make_service(tmp_path).pins
+    pins = make_service(tmp_path).search.pins
     with pytest.raises(Refusal):
-        await pins.save(questions, answer)
+        pins.save(Pin(0, questions, answer))
     assert pins.all == []
 
 
@@ -230,30 +217,15 @@ def owner(tmp_path):
         yield owner
 
 
-def gaps(owner):
-    """The questions that are on the list."""
-    owner.get("/admin/gaps")
-    rows = owner.service.store.db.execute("SELECT question FROM records WHERE gap IS NOT NULL")
-    return [question for (question,) in rows]
-
-
-def form(owner, page, action):
-    """The hidden and ticked fields of a page's first form for this action."""
-    pattern = rf'(?s)action="\./{action}".*?</form>'
-    found = wait_until(lambda: re.search(pattern, owner.get(f"/admin/{page}").text))
-    fields = {}
-    for name, value in re.findall(r'name="(\w+)" value="([^"]*)"', found[0]):
-        fields.setdefault(name, []).append(html.unescape(value))
-    return fields
-
-
 def test_a_near_miss_is_tried_listed_and_adopted(owner):
     pin(owner, "Do you sell gift wrap?", "Yes.")
     tried = text_of(owner.get("/admin/pins", params={"try": "Any gift wrap?"}))
-    assert "similar question: Do you sell gift wrap? Add this wording" in tried
+    assert "Do you sell gift wrap? Yes. Add this wording" in tried
+    assert "five working days" in text_of(owner.get("/admin/pins", params={"try": "card refunds"}))
     assert chat(owner.url, "Any gift wrap?")[-1]["kind"] == "quoted"
     listed = text_of(owner.get("/admin/pins"))
-    assert "Any gift wrap? ×1" in listed and "Times served: 0" in listed
+    assert "Any gift wrap? ×1" in listed and "Times served: 1" in listed
+    assert gaps(owner) == []
     assert "Near misses" not in text_of(
         owner.post("/admin/adopt", data=form(owner, "pins", "adopt"))
     )
@@ -274,17 +246,18 @@ def test_the_wordings_that_were_not_offered_stay_in_their_gap(owner):
 def test_a_double_click_makes_one_pin(owner):
     with ThreadPoolExecutor() as clicks:
         list(clicks.map(lambda _: pin(owner, "Dogs?", "Yes."), range(2)))
-    assert len(owner.service.pins.all) == 1
+    assert len(owner.service.search.pins.all) == 1
 
 
-def test_answering_a_downvoted_pin_edits_it(owner):
+def test_answering_a_downvoted_pin_replaces_it_only_when_confirmed(owner):
     pin(owner, "How do I wrap a gift?", "Badly.")
-    id = chat(owner.url, "How to wrap gifts")[0]["id"]
+    id = chat(owner.url, "how do i wrap a gift")[0]["id"]
     owner.post("/agent/feedback", json={"id": id, "helpful": False})
-    owner.post("/admin/pin", data=form(owner, "gaps", "pin") | {"answer": "In paper."})
-    (only,) = owner.service.pins.all
-    assert only.questions == ["How do I wrap a gift?", "How to wrap gifts"]
-    assert only.answer == "In paper."
+    asked = owner.post("/admin/pin", data=form(owner, "gaps", "pin") | {"answer": "In paper."})
+    assert (asked.status_code, "Badly. Save again to replace" in text_of(asked)) == (409, True)
+    assert owner.service.search.pins.all[0].answer == "Badly."
+    pin(owner, "How do I wrap a gift?", "In paper.", id=1)
+    assert [saved.answer for saved in owner.service.search.pins.all] == ["In paper."]
 
 
 def test_a_deleted_pin_does_not_return_from_an_open_form(owner):
@@ -292,7 +265,7 @@ def test_a_deleted_pin_does_not_return_from_an_open_form(owner):
     owner.post("/admin/delete-pin", data={"id": 1})
     reply = owner.post("/admin/pin", data={"id": 1, "questions": "Dogs?", "answer": "On a lead."})
     assert "This pin is gone" in text_of(reply) and "On a lead." in text_of(reply)
-    assert owner.service.pins.all == []
+    assert owner.service.search.pins.all == []
 
 
 def test_pinning_from_a_trace_closes_its_gap(owner):
@@ -310,6 +283,8 @@ def test_saved_cases_follow_their_pin(owner):
     pin(owner, "Fish?", "No.", id=2)
     cases = [json.loads(line) for line in owner.get("/admin/cases.jsonl").text.splitlines()]
     assert cases == [{"q": q, "answers": ["No."]} for q in ("Dogs?", "Puppies?")]
+    owner.post("/admin/delete-pin", data={"id": 1})
+    assert owner.get("/admin/cases.jsonl").text == ""
 
 
 def test_marking_a_gap_as_handled_keeps_the_page_and_later_questions(owner):

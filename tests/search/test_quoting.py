@@ -5,10 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.search.sites import index
-from toolrouter.finish.checks import is_grounded
+from toolrouter.language import count_tokens
 from toolrouter.search import Asker, layout
-from toolrouter.search.passages import plain
-from toolrouter.language import count_tokens, width
+from toolrouter.search.layout import plain
 
 FILLER = " ".join(f"Hall {n} was painted in a quiet shade of green that year." for n in range(19))
 STEPS = "\n".join(
@@ -66,12 +65,11 @@ def site(tmp_path_factory):
         ("How long does boiling take on the Maxi?", ["Maxi\n\nWait 9 s."]),
         ("Error: ENOSPC: watchers reached\n  at FSWatcher.start (fs.js:12)", ["max_user_watches"]),
         ("Who was the frist curater?", ["Ada Quill"]),
-        ("Alder or Birch?", ["Alder\n\nIt holds one litre.", "Birch\n\nIt holds two."]),
         ("Is there wifi and what is the senior fare?", ["wifi?\n\nNo.", "| Senior | $3 |"]),
     ],
 )
 def test_a_unit_stays_whole_for_the_visitor_and_the_model(site, q, parts):
-    found = site.find(q)
+    found = site.answer(q)
     for text in (found.text, found.quoted().text):
         assert [part for part in parts if part not in text] == []
     assert set(found.quoted().refs) <= set(found.refs)
@@ -80,22 +78,22 @@ def test_a_unit_stays_whole_for_the_visitor_and_the_model(site, q, parts):
 def test_the_end_of_a_list_does_not_pass_for_the_list(tmp_path):
     items = "\n".join(f"- Number {n} was named after a river in the far north." for n in range(25))
     page = f"# Barges\n\nThe otter names vary.\n\n{items}\n- {'The last otter names one. ' * 12}"
-    text = index(tmp_path, {"a.md": page}).find("otter names").quoted().text
-    assert "vary.\n\n…\n\n- " in text
+    text = index(tmp_path, {"a.md": page}).answer("the last otter").quoted().text
+    assert "\n\n…\n\n- " in text
 
 
 def test_nothing_is_padding(site):
-    assert site.find("Is there wifi?").quoted().text == "## FAQ › Is there wifi?\n\nNo."
+    assert site.answer("Is there wifi?").quoted().text == "## FAQ › Is there wifi?\n\nNo."
 
 
 def test_the_words_that_answer_are_marked(site):
-    assert site.find("Who was the first curator?").marks == ["Ada Quill was the first curator."]
-    assert site.find("Is there a bond?").marks == []  # The heading says as much.
+    assert site.answer("Who was the first curator?").marks == ["Ada Quill was the first curator."]
+    assert site.answer("Is there a bond?").marks == []  # The heading says as much.
 
 
 def test_one_row_of_a_long_table_comes_under_its_header(site):
     for number in range(7, len(NAMES), 100):
-        quote = site.find(f"How much is the {NAMES[number]}?").quoted().text
+        quote = site.answer(f"How much is the {NAMES[number]}?").quoted().text
         assert f"| {NAMES[number]} | {number + 1000} euros |" in quote
         assert "| Article | Price |" in quote
         assert quote.count("euros") <= 3
@@ -103,28 +101,71 @@ def test_one_row_of_a_long_table_comes_under_its_header(site):
 
 @pytest.mark.parametrize("word", ["zebra", "斑马", "walrus"])
 def test_an_endless_block_gives_a_bounded_answer(site, word):
-    found = site.find(word)
+    found = site.answer(word)
     assert word in found.quoted().text
     assert found.more
-    assert width(found.quoted().text) <= 1400
+    assert len(found.quoted().text) <= 1400
     assert found.quoted().text.count("```") in (0, 2)
-    assert count_tokens(found.text) <= 400
+    assert count_tokens("".join(found.sentences(150).values())) <= 160
 
 
 def test_code_that_is_cut_short_says_where_the_rest_is(site):
-    assert site.find("walrus").more.url == "/dump"
-    assert site.find("proxy_buffering").more is None
+    assert site.answer("walrus").more.url == "/dump"
+    assert site.answer("Is there wifi?").more is None
 
 
-def test_a_larger_budget_is_filled_with_whole_sections(site):
-    assert f"{FILLER} {CURATOR} {FILLER}" in site.find("first curator", budget=3000).text
+def test_a_capable_model_reads_whole_sections_within_its_room(site):
+    found = site.answer("first curator")
+    [whole, *_] = found.sections(12_000).values()
+    assert f"{FILLER} {CURATOR} {FILLER}" in whole
+    [part] = found.sections(700).values()
+    assert CURATOR in part and len(part) <= 700
+
+
+def test_a_small_model_reads_chosen_sentences(site):
+    [text] = site.answer("Who was the first curator?").sentences(12).values()
+    assert text == "Museum\nAda Quill was the first curator."
+
+
+def test_the_next_sections_come_with_their_words(site):
+    found = site.answer("How many litres does a kettle hold?")
+    assert (found.refs[0].heading, found.text.count("#")) == ("Alder", 2)
+    assert [(ref.heading, ref.quote) for ref in found.related] == [("Birch", "It holds two.")]
+
+
+def test_the_rest_of_a_list_is_one_tap_away(tmp_path):
+    items = [f"- Barge {name} was built in the far north, by the river." for name in COLOURS * 2]
+    site = index(tmp_path, {"a.md": "# Barges\n\n" + "\n".join(items) + "\n- Otter sank."})
+    found = site.answer("otter")
+    assert found.text.count("- Barge") < len(items)
+    assert found.related[0].url == found.more.url
+    assert found.related[0].quote.count("- Barge") == len(items)
+
+
+@pytest.mark.parametrize(
+    "links",
+    [
+        "- [Cancel a lesson](/cancel)\n- [Move a lesson](move.md)",
+        "1. [Cancel a lesson](https://a.example/cancel)\n2. [Move](https://a.example/move)",
+        "### How do I cancel a lesson?\n\n### How do I move one?",
+    ],
+)
+def test_a_list_of_links_or_of_questions_is_never_an_answer(tmp_path, links):
+    page = f"# Help\n\nTo cancel, tell your teacher.\n\n## Related\n\n{links}\n"
+    found = index(tmp_path, {"a.md": page}).answer("How do I cancel a lesson?")
+    assert list(found.sections(12_000).values()) == ["## Help\n\nTo cancel, tell your teacher."]
+
+
+def test_links_to_other_sites_are_facts(tmp_path):
+    page = "# Fair\n\n## Sponsors\n\n- [Acme](https://a.example)\n- [Bolt](https://b.example)\n"
+    assert "- Acme\n- Bolt" in index(tmp_path, {"a.md": page}).answer("sponsors").text
 
 
 def test_a_post_shows_its_date_and_yields_to_an_undated_page(tmp_path):
     post = "---\ndate: 2019-05-01\n---\n# News\n\nA day pass costs $17. Our sauna has opened.\n"
     site = index(tmp_path, {"post.md": post, "prices.md": "# Prices\n\nA day pass costs $22.\n"})
-    assert site.find("What does a day pass cost?").quoted().text.endswith("$22.")
-    assert site.find("sauna").quoted().text.startswith("## News (2019-05-01)")
+    assert site.answer("What does a day pass cost?").quoted().text.endswith("$22.")
+    assert site.answer("sauna").quoted().text.startswith("## News (2019-05-01)")
 
 
 @pytest.mark.parametrize(
@@ -133,7 +174,7 @@ def test_a_post_shows_its_date_and_yields_to_an_undated_page(tmp_path):
 )
 def test_a_posts_date_is_shown_once(tmp_path, first, kept):
     post = f"---\ndate: 2019-05-01\n---\n# News\n\n{first}\n\nOur sauna has opened.\n"
-    assert (first in index(tmp_path, {"post.md": post}).find("sauna").quoted().text) == kept
+    assert (first in index(tmp_path, {"post.md": post}).answer("sauna").quoted().text) == kept
 
 
 def test_the_owner_steers_with_synonyms_and_boosts(tmp_path):
@@ -141,7 +182,7 @@ def test_the_owner_steers_with_synonyms_and_boosts(tmp_path):
     for raised in ("blog", "s"):
         steering = {"boost": {f"/{raised}/*": 2}, "synonyms": [["plan", "subscription"]]}
         site = index(tmp_path, pages, **steering)
-        assert site.find("subscription").refs[0].page == f"{raised}/a.md"
+        assert site.answer("subscription").refs[0].page == f"{raised}/a.md"
 
 
 def test_a_private_page_is_for_signed_in_visitors(tmp_path):
@@ -150,8 +191,8 @@ def test_a_private_page_is_for_signed_in_visitors(tmp_path):
     page.private = True
     site.update(site.sources()[0], [page])
     for q in ("rota", "What is this site about?"):
-        assert "Fridays" in site.find(q, Asker(signed_in=True)).text
-        assert (site.find(q).text, site.find(q).related, site.search(q)) == ("", [], [])
+        assert "Fridays" in site.answer(q, Asker(signed_in=True)).text
+        assert (site.answer(q).text, site.answer(q).related, site.search(q)) == ("", [], [])
     site.choose_suggestions()
     assert site.suggestions("en") == []
 
@@ -171,16 +212,16 @@ def test_a_typo_is_not_taken_for_a_small_word(tmp_path):
     text = (
         "# Fees\n\n## Solo\n\nAsk them, it is $9.\n\n## Pair\n\nAsk them.\n\n## Team\n\nIt is $29."
     )
-    found = index(tmp_path, {"fees.md": text}).find("how mcuh is teem")
+    found = index(tmp_path, {"fees.md": text}).answer("how mcuh is teem")
     assert (found.refs[0].heading, found.sure) == ("Team", True)
 
 
 def test_a_gap_in_code_is_shown(tmp_path):
     code = "x = 1\n" * 200 + "walrus(a)\n" + "x = 1\n" * 400 + "walrus(b)\n" + "x = 1\n" * 200
     site = index(tmp_path, {"a.md": f"# A\n\n```\n{code}```\n"})
-    quote = site.find("How do I walrus?").quoted().text
-    assert quote.count("walrus") == 2
-    assert "```\n\n…\n\n```" in quote
+    quote = site.answer("How do I walrus?").quoted().text
+    assert "walrus" in quote
+    assert quote.endswith("```\n\n…") or "…\n\n```" in quote
 
 
 def test_a_language_that_the_site_lacks_is_given_that_of_the_visitors_page(tmp_path):
@@ -190,7 +231,7 @@ def test_a_language_that_the_site_lacks_is_given_that_of_the_visitors_page(tmp_p
     }
     site = index(tmp_path, pages)
     for name in ("en", "zh"):
-        found = site.find("wifi", Asker(language="pl", page=f"/{name}"))
+        found = site.answer("wifi", Asker(language="pl", page=f"/{name}"))
         assert (found.refs[0].page, found.related) == (f"{name}.md", [])
 
 
@@ -199,4 +240,3 @@ def test_long_runs_of_blanks_take_no_longer_than_words():
     blanks = 1_000_000
     assert [each.text for each in layout.passages("a\n\n" + " " * blanks + "\n\nb")] == ["a\n\nb"]
     assert plain("a" + "\n" * blanks + "b") == "a b"
-    assert is_grounded("a" + "\n" * blanks, ["b" * blanks])

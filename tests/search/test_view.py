@@ -21,16 +21,16 @@ def test_private_pages_do_not_change_a_guests_results(tmp_path, embedder):
     def results():
         questions = ["Can I get a refund in cash?", "refnud", "custmer", "cash"]
         hits = [site.search(q) for q in questions]
-        found = [(site.find(q).text, site.find(q).sure) for q in questions]
+        found = [(site.answer(q).text, site.answer(q).sure) for q in questions]
         return hits, found, [Suggester(site).suggest(q, signed_in=False) for q in questions]
 
-    site = index(tmp_path, PUBLIC, embedder=embedder, reranker="none")
+    site = index(tmp_path, PUBLIC, embedder=embedder)
     before = embedder == "auto" and embedded(site), results()
     text = "Customer {} asked: can I get a refund in cash? They got the refund in cash."
     tickets = [page(f"/t/{n}", text.format(n), "Cash refund", private=True) for n in range(500)]
     site.update("put", tickets)
     assert (embedder == "auto" and embedded(site), results()) == before
-    assert "to your card" in site.find("Can I get a refund in cash?").text
+    assert "to your card" in site.answer("Can I get a refund in cash?").text
     assert site.search("refund in cash", Asker(signed_in=True))[0].ref.title == "Cash refund"
 
 

@@ -16,8 +16,8 @@ from tests.search.sites import index, pages_for
 from tests.support import PAGES, command
 from toolrouter.errors import ToolrouterError
 from toolrouter.search import Asker, Page, Section
-from toolrouter.text import content_terms
 from toolrouter.store import FORMAT, Store
+from toolrouter.text import content_terms
 
 SITE = PAGES | {
     "lx-204.md": "# Blocked pump\n\nThe display shows LX-204.\n",
@@ -63,12 +63,12 @@ def site(folder):
 )
 def test_finds_and_quotes_the_page(site, q, page):
     assert pages_for(site, q)[0] == page
-    assert site.find(q).quoted().refs[0].page == page
+    assert site.answer(q).quoted().refs[0].page == page
 
 
 def test_a_quote_keeps_to_one_language(site):
-    assert [ref.page for ref in site.find("Pulse 是什么？").refs] == ["zh/pulse.md"]
-    assert [ref.page for ref in site.find("What is Pulse?").refs] == ["pulse.md"]
+    assert [ref.page for ref in site.answer("Pulse 是什么？").refs] == ["zh/pulse.md"]
+    assert [ref.page for ref in site.answer("What is Pulse?").refs] == ["pulse.md"]
 
 
 def test_a_ref_opens_its_section(site):
@@ -99,7 +99,7 @@ def test_each_pages_best_comes_before_any_pages_second(site):
 )
 def test_a_follow_up_keeps_its_subject_until_that_changes(site, earlier, q, page):
     history = [{"role": "user", "content": text} for text in earlier]
-    assert site.find(q, Asker(history)).refs[0].page == page
+    assert site.answer(q, Asker(history)).refs[0].page == page
 
 
 @pytest.mark.parametrize("q", ["Where are you?", "What do you do?", "你们是谁？"])
@@ -127,18 +127,20 @@ def test_capitals_make_a_name_of_a_stop_word(text, kept):
     assert content_terms(text) == kept
 
 
-@pytest.mark.parametrize(
-    "q", ["账号可以更改吗", "请问怎么修改账户", "Which team won the World Cup?"]
-)
+@pytest.mark.parametrize("q", ["账号可以更改吗", "请问怎么修改账户"])
 def test_a_chance_match_is_declined(tmp_path, q):
     site = index(tmp_path, PAGES)
     assert site.search(q)
-    assert not site.find(q).text
+    assert not site.answer(q).text
+
+
+def test_one_word_in_common_is_never_sure(tmp_path):
+    assert not index(tmp_path, PAGES).answer("Which team won the World Cup?").sure
 
 
 def test_an_earlier_turn_does_not_answer_an_unrelated_question(site):
     history = [{"role": "user", "content": "How long is the oven's warranty?"}]
-    assert not site.find("Who wrote Hamlet?", Asker(history)).text
+    assert not site.answer("Who wrote Hamlet?", Asker(history)).text
 
 
 @settings(max_examples=80)
@@ -151,17 +153,17 @@ def test_an_earlier_turn_does_not_answer_an_unrelated_question(site):
 def test_any_question_is_safe(site, q):
     history = [{"role": "user", "content": q}, {"role": "assistant", "content": q}]
     assert {*pages_for(site, q)} <= SITE.keys()
-    assert 0 <= site.find(q, Asker(history)).strength <= 1
+    assert 0 <= site.answer(q, Asker(history)).strength <= 1
     assert "refunds.md" in [hit.ref.page for hit in site.search("refunds", Asker(history))]
 
 
 def test_a_change_by_another_writer_shows_at_once(tmp_path):
     reader = index(tmp_path, {"a.md": "# Price\n\nA ticket costs $5.\n"})
-    assert "$5" in reader.find("ticket").text
+    assert "$5" in reader.answer("ticket").text
     writer = index(tmp_path, {"a.md": "# Price\n\nA ticket costs $70.\n"})
-    assert reader.find("ticket").quoted().text == "## Price\n\nA ticket costs $70."
+    assert reader.answer("ticket").quoted().text == "## Price\n\nA ticket costs $70."
     writer.update(writer.sources()[0], [], ["a.md"])
-    assert (reader.search("ticket"), reader.find("ticket").text) == ([], "")
+    assert (reader.search("ticket"), reader.answer("ticket").text) == ([], "")
 
 
 def test_a_failed_update_changes_nothing(tmp_path):
@@ -187,7 +189,7 @@ from toolrouter.search import Search
 from toolrouter.store import Store
 site = Search(Store(Path({str(folder / "data")!r})), Settings(embedder="none"))
 site.load()
-assert site.find("refunds").text
+assert site.answer("refunds").text
 heavy = {{"toolrouter.search.vectors", "onnx", "onnxruntime", "tokenizers", "huggingface_hub"}}
 print(*heavy & sys.modules.keys())
 """

@@ -6,6 +6,7 @@ import math
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 from urllib.parse import urljoin, urlsplit
 
@@ -84,7 +85,9 @@ class _Tools:
         """Find the sections of the site that bear on a question or some words, best first."""
         async with self._asking(context, query, "search") as question:
             await self._service.warm(question)
-            found = await asyncio.to_thread(self._sections, question, self._site(context))
+            found = await self._search.queue.run(
+                question.client, partial(self._sections, question, self._site(context))
+            )
         return Results(found, self._service.indexing)
 
     async def fetch(

@@ -54,7 +54,7 @@ def features_of(query: Query, ranked: Sequence[Match], lexicon: Lexicon, languag
     is_foreign = best.is_embedded and not lexicon.has_language(language)
     return Features(
         constant=1.0,
-        meaning=best.scores.meaning,
+        meaning=best.scores.meaning if best.is_embedded else 0.0,
         tokens=best.scores.tokens,
         words=best.scores.words,
         coverage=coverage(query.idf, best.passage.heading_terms + best.passage.text_terms),

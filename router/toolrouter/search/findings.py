@@ -98,6 +98,7 @@ class Answer:
     query: Query
     ranked: list[Match]
     features: confidence.Features
+    swaps_a_word: bool  # Of the best passage's nearest question.
 
     @property
     def strength(self) -> float:
@@ -111,7 +112,9 @@ class Answer:
     def confidence(self) -> float:
         best = self.ranked[0]
         chance = confidence.probability(confidence.ANSWERS[best.is_embedded], self.features)
-        if not best.is_embedded and self.features.coverage < 0.5:  # A word or two match by chance.
+        is_chance = not best.is_embedded and self.features.coverage < 0.5
+        # An FAQ's entry reads much like the same question about something that the site lacks.
+        if is_chance or (self.swaps_a_word and self.features.unknown):
             chance = min(chance, 0.49)
         if not (best.question and best.question.by_owner):
             return chance

@@ -157,7 +157,10 @@ class Index:
         deleted_hashes += passages.delete_sections(db, "anchor IS NULL")
         audiences = self.visibility.pages()
         public = [key for key, (_, audience) in audiences.items() if audience == Audience.EVERYONE]
-        overview.insert_site_sections(self.store, public)
+        private = [
+            key for key, (_, audience) in audiences.items() if audience == Audience.SIGNED_IN
+        ]
+        overview.insert_site_sections(self.store, public or private)
         corrections.link(db)
         passages.drop_unused(db, deleted_hashes)
 

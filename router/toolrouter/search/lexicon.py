@@ -25,6 +25,7 @@ class Lexicon:
         self.mean_length = length or 1
         self._languages = [*dict.fromkeys(map(primary, view.languages))][:6] or ["en"]
         self.count = lru_cache(maxsize=20_000)(self._count_passages)
+        self.weigh_stored = lru_cache(maxsize=5000)(self.weigh)  # For the passages' questions.
         self._spellings = lru_cache(maxsize=64)(partial(read_spellings, view))
 
     def has_language(self, language: str) -> bool:

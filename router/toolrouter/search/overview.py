@@ -22,13 +22,13 @@ if TYPE_CHECKING:
 MIN_SUMMARY_SIMILARITY = 0.8  # To one of the ways to ask for a summary of the visitor's page.
 
 
-def insert_site_sections(store: Store, public: list[int]) -> None:
+def insert_site_sections(store: Store, keys: list[int]) -> None:
     """Index each language's description and contact details, from the pages with these keys."""
     rows = store.db.execute(
         "SELECT id, url, title, language, description, facts FROM pages "
         "WHERE id IN (SELECT value FROM json_each(?)) "
         "ORDER BY length(replace(url, 'index.', '')), url",
-        [orjson.dumps(public).decode()],
+        [orjson.dumps(keys).decode()],
     )
     by_language: dict[str, dict[int, Page]] = defaultdict(dict)
     for key, url, title, language, description, facts in rows:

@@ -28,9 +28,11 @@ class Scores(NamedTuple):
 # tests/bench/visitors.py measures the first three, and tests/bench/corrections.py the last.
 WEIGHTS = Scores(meaning=0.25, tokens=0.55, words=0.2, owner=0.15)
 REWORDING = (0.3, 0.6)  # The similarities between which `owner` rises from 0 to 1.
+PIN_NEARNESS = 0.5  # The least similarity at which a pin may come first.
 SAME_QUESTION = 0.75  # The similarity from which other words are taken to ask the same.
 # The sum is multiplied by these, and by the owner's `boost`.
 OTHER_LANGUAGE = 0.85  # So that a page comes before its translations.
+OTHER_LANGUAGE_BY_WORDS = 0.5  # Without an embedder, scores lie further apart.
 DATED = 0.97  # A post may be out of date, where an undated page is kept true.
 
 # A reranker, if the owner has set one, reorders the few passages that score nearly as the best.
@@ -85,11 +87,11 @@ class Ranker:
         for own in zip(*by_query, strict=True):
             match = own[0]
             total = sum(query.weight * one.score for query, one in zip(queries, own, strict=True))
-            match.score = total * self._standing(match.passage)
+            match.score = total * self._standing(match)
             matches.append(match)
         best_of_pages = max((match.score for match in matches if not match.passage.pin), default=0)
         for match in matches:
-            if match.passage.pin and self._swaps_a_word(queries[0], match):
+            if match.passage.pin and not self._may_lead(queries[0], match):
                 match.score = min(match.score, 0.99 * best_of_pages)  # It is only offered.
         matches = [match for match in matches if match.score > 0]
         matches.sort(key=lambda match: (-match.score, match.passage.ref.url, match.passage.id))
@@ -103,13 +105,15 @@ class Ranker:
     ) -> list[Match]:
         matches = [self._match(query, passage, encodings) for passage in candidates]
         # A passage that still waits for its vector is taken to mean what its words suggest.
-        best_meaning = max((match.scores.meaning for match in matches), default=0)
-        best_tokens = max((match.scores.tokens for match in matches), default=0)
+        measured = [match.scores for match in matches if match.is_embedded]
         for match in matches:
             scores, passage = match.scores, match.passage
-            if not match.is_embedded:
+            if measured and not match.is_embedded:
                 share = coverage(query.idf, passage.heading_terms + passage.text_terms)
-                scores = scores._replace(meaning=best_meaning * share, tokens=best_tokens * share)
+                scores = scores._replace(
+                    meaning=share * max(other.meaning for other in measured),
+                    tokens=share * max(other.tokens for other in measured),
+                )
             match.score = sum(weight * score for weight, score in zip(WEIGHTS, scores, strict=True))
         return matches
 
@@ -123,24 +127,31 @@ class Ranker:
             is_embedded, meaning = True, max(0.0, *similarities)
             nearness = dict(zip(questions, similarities[1:], strict=True))
         else:
-            nearness = {q: self._shared_words(query, q.text) for q in questions if q.by_owner}
+            nearness = {q: self._shared_words(query, q.text) for q in questions}
+            meaning = max(nearness.values(), default=0.0) ** 2
         rewording = max((value for q, value in nearness.items() if q.by_owner), default=0.0)
         owner = min(max((rewording - REWORDING[0]) / (REWORDING[1] - REWORDING[0]), 0), 1)
         scores = Scores(meaning, tokens, self._bm25(query, passage), owner)
         nearest = max(nearness, key=nearness.__getitem__, default=None)
         return Match(passage, scores, is_embedded, nearest, nearness[nearest] if nearest else 0.0)
 
-    def _swaps_a_word(self, query: Query, match: Match) -> bool:
-        """Whether the question keeps some of a pin's words, and has a new one for another.
+    def _may_lead(self, query: Query, pin: Match) -> bool:
+        """A pin is shown as it is, so it must fit more closely than a page."""
+        has_every_word = coverage(query.idf, pin.passage.text_terms) > 0.999
+        is_near = pin.nearness >= PIN_NEARNESS and not self.swaps_a_word(query, pin)
+        return is_near or has_every_word
+
+    def swaps_a_word(self, query: Query, match: Match) -> bool:
+        """Whether the question keeps some words of the passage's nearest one and swaps another.
 
         An embedder finds "red wine" as near to "white wine" as it finds a true rewording.
         """
         if not match.question or match.nearness >= SAME_QUESTION:
             return False
-        pinned = set(self.lexicon.weigh(match.question.text, self.language))
-        pinned = {term for term in pinned if len(term) > 1}  # One character is shared by chance.
+        own = set(self.lexicon.weigh_stored(match.question.text, self.language))
+        own = {term for term in own if len(term) > 1}  # One character is shared by chance.
         has_new = any(f" {t} " not in match.passage.text_terms for t in query.idf if len(t) > 1)
-        return has_new and bool(pinned & query.idf.keys()) and bool(pinned - query.idf.keys())
+        return has_new and bool(own & query.idf.keys()) and bool(own - query.idf.keys())
 
     def _bm25(self, query: Query, passage: Passage) -> float:
         length = passage.size / self.lexicon.mean_length
@@ -154,16 +165,17 @@ class Ranker:
 
     def _shared_words(self, query: Query, question: str) -> float:
         """What stands in for the similarity of two questions where there is no embedder."""
-        other = self.lexicon.weigh(question, self.language)
+        other = self.lexicon.weigh_stored(question, self.language)
         shared = sum(idf for term, idf in query.idf.items() if term in other)
         return 2 * shared / (sum(query.idf.values()) + sum(other.values()) or 1)
 
-    def _standing(self, passage: Passage) -> float:
+    def _standing(self, match: Match) -> float:
+        passage = match.passage
         standing = DATED if passage.ref.date else 1.0
         if passage.pin:
             return standing
         if primary(passage.language or "en") != primary(self.language):
-            standing *= OTHER_LANGUAGE
+            standing *= OTHER_LANGUAGE if match.is_embedded else OTHER_LANGUAGE_BY_WORDS
         paths = urlsplit(passage.ref.url).path, "/" + passage.ref.page
         for pattern, weight in self.boost.items():
             if any(fnmatch(path, pattern) for path in paths):

@@ -105,14 +105,16 @@ class Search(Index):
     def answers(self, lexicon: Lexicon, query: str, asker: Asker) -> list[Answer | None]:
         """The answer to each question of the message. One may refer to the one before."""
         answers: list[Answer | None] = []
+        ranker = self._ranker(lexicon, asker)
         for question in message.split_questions(query, asker.language):
             queries = self._queries(lexicon, question, asker)
-            ranked = self._ranker(lexicon, asker).rank(queries) if queries else []
+            ranked = ranker.rank(queries) if queries else []
             if ranked and self.loader.reranker:
                 ranked = rerank(ranked, queries[0].text, self.loader.reranker)
             if ranked:
                 features = confidence.features_of(queries[0], ranked, lexicon, asker.language)
-                answers.append(Answer(queries[0], ranked, features))
+                swaps_a_word = ranker.swaps_a_word(queries[0], ranked[0])
+                answers.append(Answer(queries[0], ranked, features, swaps_a_word))
             else:
                 answers.append(None)
             asker = replace(asker, history=[{"role": "user", "content": question}])
