@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 
 import pytest
+from toolrouter.protocol.prompts import _in_their_language
 
 from tests.support import ask, make_service, write_site
 from toolrouter.catalogue import PLACEHOLDER, Catalogue
 from toolrouter.errors import SettingsError
-from toolrouter.protocol.prompts import _in_their_language
 from toolrouter.question import Question
 from toolrouter_web import LANGUAGES
 

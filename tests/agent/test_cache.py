@@ -10,8 +10,8 @@ from toolrouter import Visitor, tool
 from toolrouter.agent import cache
 from toolrouter.errors import ModelError
 from toolrouter.events import encode
-from toolrouter.search import Page, Section
 from toolrouter.question import Question
+from toolrouter.search import Page, Section
 
 pytestmark = pytest.mark.anyio
 TICKS = itertools.count()

@@ -10,11 +10,12 @@ import tempfile
 import time
 from pathlib import Path
 
+from toolrouter.pins.matching import read
+from toolrouter.search.meaning import PAIRS
+
 from tests.console.questions import NEIGHBOURS, PARAPHRASES, ROWS
 from tests.support import ask, make_service
 from toolrouter.evaluate.suite import read_suite
-from toolrouter.search.meaning import PAIRS
-from toolrouter.pins.matching import read
 
 
 async def on_suite(service, suite):

@@ -19,8 +19,8 @@ from toolrouter.engine.process import Options, obtain, serving
 from toolrouter.engine.table import named
 from toolrouter.evaluate.scoring import holds
 from toolrouter.evaluate.suite import read_suite
-from toolrouter.search import Asker
 from toolrouter.language import clip
+from toolrouter.search import Asker
 
 DOUBT = 0.3, 0.8
 ASKING = {

@@ -1,10 +1,10 @@
 """Which of a capable model's sentences reach the visitor."""
 
 import pytest
-
-from toolrouter.events import Ref
 from toolrouter.finish.checks import Evidence
 from toolrouter.finish.sentences import Checked
+
+from toolrouter.events import Ref
 
 REFS = [Ref("Rooms", "/rooms"), Ref("Terms", "/terms")]
 CODE = "```sh\ninn cancel --all\n```"

@@ -21,9 +21,9 @@ from tests.ops.parts import ANSWER, REFUNDS
 from tests.support import ask, make_service
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
-from toolrouter.search import Search
 from toolrouter.records.deleting import delete_belongings
 from toolrouter.records.reading import find
+from toolrouter.search import Search
 from toolrouter.store import FORMAT, Store
 
 pytestmark = pytest.mark.anyio

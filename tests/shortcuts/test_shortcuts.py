@@ -1,11 +1,11 @@
 """What code decides in the model's place, and what it leaves to the model."""
 
 import pytest
+from toolrouter.shortcuts.sums import evident_sum
 
 from tests.support import PAGES, ScriptedModel, ask, call, final, make_service, tools_of
 from toolrouter import Tool
 from toolrouter.language import count_tokens
-from toolrouter.shortcuts.sums import evident_sum
 
 pytestmark = pytest.mark.anyio
 BUNDLED = ["calculator", "current_time", "convert_units", "latest_posts"]

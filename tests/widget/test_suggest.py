@@ -5,8 +5,8 @@ import pytest
 
 from tests.support import PAGES, ScriptedModel, chat, make_service, serving, wait_until
 from tests.widget.stage import SECRET, token
-from toolrouter.search import Page, Section
 from toolrouter.records.reading import find
+from toolrouter.search import Page, Section
 
 MORE = {
     "ops.md": "# Operations\n\n## Backup retention periods\n\nSnapshots of the café stay a week."

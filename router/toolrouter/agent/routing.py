@@ -53,8 +53,9 @@ class Ranking:
         return [
             tool_choice(tool, self.pasted[tool.name].args if tool.pasted else {}, question)
             for tool in self.tools[:MAX_OFFERED]
-            if self.scores[tool.name] >= (MIN_SCORE / 2 if tool.is_owners else MIN_SCORE)
-            or (in_doubt and tool.is_owners)
+            if self.scores[tool.name] >= MIN_SCORE
+            or (tool.is_owners and not tool.personal and self.scores[tool.name] >= MIN_SCORE / 2)
+            or (tool.is_owners and in_doubt and not (tool.personal and tool.writes))
         ]
 
 
@@ -123,7 +124,8 @@ async def _with_items(
     takers: dict[str, list[tuple[Tool, str]]] = {}
     for tool in tools:
         for name in tool.properties:
-            if lookup := lookups.find(tool, name):
+            # The owner's facts and reminders may hold any word, so sharing one shows nothing.
+            if (lookup := lookups.find(tool, name)) and not lookup.personal:
                 takers.setdefault(lookup.name, []).append((tool, name))
     examined = list(takers.items())[:_MAX_LOOKUPS]
     mentions = await asyncio.gather(
