@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +77,7 @@ def _by_script(text: str, words: list[str], default: str) -> str | None:
     return "zh-Hant" if traditional or (total < 5 and default == "zh-Hant") else "zh"
 
 
+@lru_cache(maxsize=256)
 def primary(tag: str) -> str:
     """`pt` of `pt-BR`."""
     return re.split("[-_]", tag)[0].lower()

@@ -22,6 +22,7 @@ SURE_WORDING = 0.88  # The similarity to one of the owner's questions that makes
 TRACED = 5  # Passages that the owner's trace shows.
 MAX_SECTIONS, SECTION_CHARS = 12, 4000  # For a capable model.
 SENTENCE_PASSAGES = 3  # Those from which a small model's sentences are chosen.
+SENTENCE_WORDS_WEIGHT = 0.3
 
 
 @dataclass
@@ -42,8 +43,10 @@ class Findings(Result):
     is_rewording: bool = False  # Of a question that the owner gave the pin or the section.
     hits: list[Hit] = field(default_factory=list)
     whole_sections: list[tuple[Ref, str]] = field(default_factory=list)  # The best first.
-    # Each with its place in its passage, the best first.
-    ranked_sentences: list[tuple[Ref, int, str]] = field(default_factory=list)
+    # The best passages: each with its score as a share of the first's, and the question's terms.
+    passages: list[tuple[Passage, float, dict[str, float]]] = field(
+        default_factory=list, compare=False, repr=False
+    )
 
     @property
     def sure(self) -> bool:
@@ -80,7 +83,7 @@ class Findings(Result):
     def sentences(self, max_tokens: int) -> dict[Ref, str]:
         """The sentences that are likeliest to answer, in the page's order below their heading."""
         chosen: dict[Ref, dict[int, str]] = {}
-        for ref, place, sentence in self.ranked_sentences:
+        for ref, place, sentence in self._ranked_sentences():
             if count_tokens(sentence) > max_tokens and chosen:
                 break
             chosen.setdefault(ref, {})[place] = clip(sentence, max_tokens)
@@ -88,7 +91,20 @@ class Findings(Result):
         texts = {}
         for ref, by_place in chosen.items():
             texts[ref] = f"{ref.heading}\n" + " ".join(by_place[n] for n in sorted(by_place))
-        return texts
+        return texts or self.sources
+
+    def _ranked_sentences(self) -> list[tuple[Ref, int, str]]:
+        """Each with its place in its passage, by the passage's score and the question's words."""
+        scored = []
+        for passage, share, idf in self.passages:
+            text = as_read(passage.piece.text)
+            is_one_unit = passage.piece.kind in ("steps", "code")
+            for place, sentence in enumerate([text] if is_one_unit else split_sentences(text)):
+                terms = f" {' '.join(indexed_terms(sentence, passage.language))} "
+                score = share + SENTENCE_WORDS_WEIGHT * coverage(idf, terms)
+                scored.append((score, excerpts.ref_to(passage), place, sentence.strip()))
+        scored.sort(key=lambda row: -row[0])
+        return [row[1:] for row in scored]
 
 
 @dataclass
@@ -114,7 +130,8 @@ class Answer:
         chance = confidence.probability(confidence.ANSWERS[best.is_embedded], self.features)
         is_chance = not best.is_embedded and self.features.coverage < 0.5
         # An FAQ's entry reads much like the same question about something that the site lacks.
-        if is_chance or (self.swaps_a_word and self.features.unknown):
+        is_entry = best.question and best.question.text == best.passage.ref.heading
+        if is_chance or (is_entry and self.swaps_a_word and self.features.unknown):
             chance = min(chance, 0.49)
         if not (best.question and best.question.by_owner):
             return chance
@@ -150,7 +167,10 @@ def gather(view: View, answers: Sequence[Answer | None]) -> Findings:
         if line and line in found.text and not found.text.endswith(f"\n\n{line}"):
             found.marks.append(line)
     found.related = _related(view, ranked, shown)
-    found.ranked_sentences = _rank_sentences(ranked)
+    for answer, match in ranked[:SENTENCE_PASSAGES]:
+        if not match.passage.pin:
+            share = match.score / answer.ranked[0].score
+            found.passages.append((match.passage, share, answer.query.idf))
     return found
 
 
@@ -222,22 +242,3 @@ def _whole_sections(view: View, passages: Sequence[Passage]) -> list[tuple[Ref, 
         if len(sections) == MAX_SECTIONS:
             break
     return sections
-
-
-def _rank_sentences(ranked: list[tuple[Answer, Match]]) -> list[tuple[Ref, int, str]]:
-    """A sentence scores by its passage's score, and by its share of the question's words."""
-    scored = []
-    for answer, match in ranked[:SENTENCE_PASSAGES]:
-        passage = match.passage
-        if passage.pin:
-            continue
-        ref = excerpts.ref_to(passage)
-        text = as_read(passage.piece.text)
-        is_one_unit = passage.piece.kind in ("steps", "code")
-        lead = match.score / answer.ranked[0].score
-        for place, sentence in enumerate([text] if is_one_unit else split_sentences(text)):
-            terms = f" {' '.join(indexed_terms(sentence, passage.language))} "
-            score = lead + 0.3 * coverage(answer.query.idf, terms)
-            scored.append((score, ref, place, sentence.strip()))
-    scored.sort(key=lambda row: -row[0])
-    return [row[1:] for row in scored]

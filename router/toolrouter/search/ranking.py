@@ -38,7 +38,7 @@ DATED = 0.97  # A post may be out of date, where an undated page is kept true.
 # A reranker, if the owner has set one, reorders the few passages that score nearly as the best.
 RERANKED, CLOSE_SHARE, RERANKER_WEIGHT = 4, 0.9, 0.008
 
-CANDIDATES = 20  # By words, and as many by meaning.
+CANDIDATES = 15  # By words, and as many by meaning.
 MAX_POSTINGS = 2000  # How many passages SQLite may score for one shortlist.
 BM25_K1, BM25_B, HEADING_WEIGHT = 1.2, 0.5, 1.5
 

@@ -290,7 +290,6 @@ def _summarise(page: Page) -> Findings:
     found.sources = {ref: found.text}
     blocks = [f"## {[page.title, *part.headings][-1]}\n\n{part.text}" for part in page.sections]
     found.whole_sections = [(ref, "\n\n".join(blocks)[: 2 * findings.SECTION_CHARS])]
-    found.ranked_sentences = [(ref, 0, summary)]
     return found
 
 
