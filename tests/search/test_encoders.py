@@ -19,6 +19,7 @@ from toolrouter.errors import ToolrouterError
 from toolrouter.search import loader
 from toolrouter.search.download import MODULES, POOLING, PROMPTS, model_folder
 from toolrouter.search.encoders import Embedder
+from toolrouter.search.tokenizer import HubTokenizer, load_tokenizer
 
 SMALL = loader.ENGLISH
 WEIGHTS = "onnx/model_quantized.onnx"
@@ -79,6 +80,14 @@ def test_the_converted_embedder_gives_the_checkpoints_similarities():
     first, *others = embedder.embed(["how do I get my money back", "退款需要多久", "Anhang", long])
     assert np.allclose(np.array(others) @ first, [0.851, 0.718, 0.82], atol=0.01)
     assert embedder.multilingual and not loader.load_embedder(SMALL).multilingual
+
+
+def test_both_tokenizers_give_the_same_ids():
+    file = model_folder(loader.MULTILINGUAL) / "tokenizer.json"
+    light, reference = load_tokenizer(file), HubTokenizer(file)
+    assert not isinstance(light, HubTokenizer)
+    for text in (*PAGES.values(), "Größe: 1234 µm\n\n\tx_y = don't 🙂 किताब", "word " * 999, ""):
+        assert light.encode([text]) == reference.encode([text])
 
 
 class Hub:

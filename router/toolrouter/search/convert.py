@@ -17,7 +17,7 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file
 
 FUSED = "com.microsoft"  # The domain of onnxruntime's own operators.
-MAX_POSITIONS = 256  # As `encoders.MAX_TOKENS`.
+MAX_POSITIONS = 256  # As `tokenizer.MAX_TOKENS`.
 
 
 class Graph:

@@ -3,21 +3,19 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
-from tokenizers import Tokenizer, Truncation
 
 from toolrouter.errors import ToolrouterError
 from toolrouter.language import language_of
 from toolrouter.search import download
 from toolrouter.search.native import native_call, release_freed_memory
+from toolrouter.search.tokenizer import MAX_TOKENS, load_tokenizer
 
 Floats = NDArray[np.float32]
-MAX_TOKENS = 256
 # E5 models are trained with a prefix on each text, which their files do not state.
 _E5 = re.compile(r"(?<![a-z0-9])e5-(small|base|large)", re.IGNORECASE)
 _UNRELATED_TEXTS = (
@@ -45,7 +43,7 @@ class Encoder:
         options.enable_cpu_mem_arena = False
         with native_call():
             # The tokenizer comes first, so that its peak of memory is over before the graph's.
-            self._tokenizer = _load_tokenizer(self._folder / download.TOKENIZER)
+            self._tokenizer = load_tokenizer(self._folder / download.TOKENIZER)
             release_freed_memory()
             self._session = onnxruntime.InferenceSession(
                 graph, options, providers=["CPUExecutionProvider"]
@@ -53,27 +51,23 @@ class Encoder:
             release_freed_memory()
             self._inputs = [value.name for value in self._session.get_inputs()]
         # An English vocabulary spells these three words letter by letter, or byte by byte.
-        self.multilingual = self._count_tokens("问题 вопрос información") <= 6
+        self.multilingual = self._tokenizer.count("问题 вопрос información") <= 6
 
     def reads(self, text: str) -> bool:
         """Whether the model knows the language of this text."""
         return self.multilingual or language_of(text) == "en"
 
     @native_call()
-    def _count_tokens(self, text: str) -> int:
-        return len(self._tokenizer.encode(text, add_special_tokens=False).ids)
-
-    @native_call()
     def _run(self, *texts: str) -> Floats:
         # One text or pair at a time: padding costs more than batches save, and quantised results
         # would depend on the rest of the batch.
         clean = [text[: MAX_TOKENS * 16].encode(errors="replace").decode() for text in texts]
-        tokens = self._tokenizer.encode(clean if len(clean) > 1 else clean[0])
+        ids, types = self._tokenizer.encode(clean)
         values = {
-            "input_ids": tokens.ids,
-            "token_type_ids": tokens.type_ids,
-            "attention_mask": [1] * len(tokens.ids),
-            "position_ids": range(len(tokens.ids)),
+            "input_ids": ids,
+            "token_type_ids": types,
+            "attention_mask": [1] * len(ids),
+            "position_ids": range(len(ids)),
         }
         feed = {name: np.array([values[name]], np.int64) for name in self._inputs}
         return np.asarray(self._session.run(None, feed)[0][0], np.float32)
@@ -92,9 +86,10 @@ class Embedder(Encoder):
         self._recent = lru_cache(maxsize=32)(self._encode)  # Tools and search read one message.
         self.size = len(self.encode("size").vector)
 
+    @native_call()
     def knows(self, word: str) -> bool:
         """Whether the word is in the vocabulary, as a common word is and a typo is not."""
-        return self._count_tokens(f" {word}") == 1
+        return self._tokenizer.count(f" {word}") == 1
 
     def encode(self, text: str, role: str = "query") -> Encoding:
         """Only what is searched through has the role `passage`."""
@@ -155,13 +150,6 @@ class Reranker(Encoder):
 
 def _unit(vectors: Floats) -> Floats:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32)
-
-
-def _load_tokenizer(file: Path) -> Any:
-    tokenizer = Tokenizer.from_file(str(file))
-    tokenizer.padding = None
-    tokenizer.truncation = Truncation(MAX_TOKENS)
-    return tokenizer.compile()
 
 
 def _prefixes(name: str, config: dict[str, Any]) -> dict[str, str]:
