@@ -65,17 +65,22 @@ async def test_a_stored_database_opens_whole(tmp_path, version):
         assert len(find(service.store.db)) == 4 + 5
 
 
-def test_an_index_of_format_1_answers_at_each_step_of_being_cut_again(tmp_path):
-    restore(tmp_path, 1)
-    settings = Settings(data=tmp_path / "data", embedder="none")
-    knowledge = Search(Store(settings.data), settings)
-    assert knowledge.pending() == knowledge.count() > 1
+@pytest.mark.parametrize("version", RELEASED)
+def test_an_earlier_index_answers_at_each_step_of_being_embedded_again(tmp_path, version):
+    restore(tmp_path, version)
+    settings = Settings(data=tmp_path / "data")
+    search = Search(Store(settings.data), settings)
+    assert search.pending() == search.count() > 1
+    search.reload_pins()
+    search.load()
     while True:
-        assert "$40" in knowledge.answer("How much does the team plan cost?").text
-        assert "五个工作日" in knowledge.answer("银行卡退款要多久？").text
-        if not knowledge.embed_some():
+        assert "$40" in search.answer("How much does the team plan cost?").text
+        assert "五个工作日" in search.answer("银行卡退款要多久？").text
+        assert "from $10" in search.answer("gift cards?").text
+        if not search.embed_some():
             break
-    assert knowledge.pending() == 0
+    assert search.pending() == 0
+    assert search.answer("When is a package sent?").refs[0].page == "shipping.md"
 
 
 @pytest.mark.parametrize("version", RELEASED)

@@ -184,8 +184,9 @@ class Search(Index):
                 await asyncio.to_thread(self.reload_pins)
                 if embed and self.loader.is_due():
                     await asyncio.to_thread(self.load)
-                if embed:
-                    await asyncio.to_thread(self.embed_all)
+                embedded = await asyncio.to_thread(self.embed_some) if embed else 0
+                if embedded:
+                    continue
             except sqlite3.Error as exc:
                 log.debug("The pins could not be read again: %s", exc)
             except ToolrouterError as exc:
