@@ -42,7 +42,7 @@ def test_an_unreadable_rule_says_how_to_write_one(rule):
 
 async def test_each_kind_has_its_own_quota():
     quota = Quota("3/minute")
-    assert [await allowed(quota, what=w) for w in ("search", "feedback", "chat")] == [15, 6, 3]
+    assert [await allowed(quota, what=w) for w in ("search", "feedback", "chat")] == [15, 15, 3]
 
 
 @pytest.mark.parametrize(

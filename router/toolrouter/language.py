@@ -45,7 +45,7 @@ def language_of(text: str, default: str = "en") -> str:
     held = {tag: sum(word in known for word in words) for tag, known in _spaced().items()}
     best = max(held, key=lambda tag: (held[tag], tag == default, tag == "en"))
     # One small word is chance, as in "non refundable", unless a question begins with it.
-    if held[best] == 1 and best not in ("en", default):
+    if len(_spaced()[best].intersection(words)) == 1 and best not in ("en", default):
         held[best] = int("?" in text and words[0] in function_words(best, "asks", "opens"))
     if held[best] >= max(1, len(words) / 8):
         return best
@@ -67,7 +67,7 @@ def _by_script(text: str, words: list[str], default: str) -> str | None:
     if words and total < 6 and primary(default) not in _SCRIPTS:
         # A word among others, as in "thanks ツ", unless the sentence is built in its language.
         is_english = any(word in function_words("en") for word in words)
-        if is_english or not any(word in text for word in function_words(language)):
+        if is_english or not any(word in text for word in (*function_words(language), "？")):
             return None
     if language != "zh":
         return language

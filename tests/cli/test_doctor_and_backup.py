@@ -158,6 +158,7 @@ def test_a_slow_model_is_no_fault_where_pages_are_quoted(tmp_path, answers, verd
 def test_an_encoder_that_cannot_be_fetched_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "empty"))
     done = command("doctor", *flags(tmp_path, embedder="auto"))
-    assert "warn Search Cannot load the embedder Xenova/" in " ".join(done.stdout.split())
+    assert "warn Search Cannot load the embedder ibm-granite/" in " ".join(done.stdout.split())
     assert done.returncode == 0

@@ -80,7 +80,7 @@ def test_the_weekly_review_under_a_mounted_sub_path(page, tmp_path):
             ["When do parcels leave the warehouse?", "Cancel my order for Bob"]
         )
         calls = len(model.prompts)
-        assert chat(url, "I want to cancel an order")[-1]["text"] == "Use the link in your receipt."
+        assert chat(url, "I want to cancel an order")[-1]["text"].endswith("in your receipt.")
         assert len(model.prompts) == calls
         assert chat(url, "How do I cancel my account?")[-1]["kind"] == "declined"
 

@@ -75,6 +75,7 @@ def test_words_are_found_in_any_form_and_script(site, q, page):
         ("退款", "en", "zh"),
         ("Условия доставки заказов почтой", "en", "ru"),
         ("refund policy details", "zh", "en"),
+        ("wait 4 s, then 9 s", "en", "en"),
         ("1042 👍", "ja", "ja"),
     ],
 )

@@ -41,7 +41,6 @@ class Case(BaseModel, extra="allow"):
     holds: list[list[str]] = []
     verdict: Literal["yes", "no"] | None = None
     kind: str = ""
-    answer: str = ""  # For whoever reads the suite. It is not scored.
     decline: bool = False
     tool: str | None = None
     tools: list[Declared] | None = None

@@ -18,7 +18,7 @@ from toolrouter.text import split_sentences
 
 RELATED, RELATED_CHARS = 3, 1500
 MIN_RELATED = 0.6  # The share of the best score below which a section is not offered.
-SURE_WORDING = 0.88  # The similarity to one of the owner's questions that makes an answer sure.
+SURE_WORDING = 0.88  # The similarity to a passage's question that makes its answer sure.
 TRACED = 5  # Passages that the owner's trace shows.
 MAX_SECTIONS, SECTION_CHARS = 12, 4000  # For a capable model.
 SENTENCE_PASSAGES = 3  # Those from which a small model's sentences are chosen.
@@ -114,7 +114,6 @@ class Answer:
     query: Query
     ranked: list[Match]
     features: confidence.Features
-    swaps_a_word: bool  # Of the best passage's nearest question.
 
     @property
     def strength(self) -> float:
@@ -131,7 +130,7 @@ class Answer:
         is_chance = not best.is_embedded and self.features.coverage < 0.5
         # An FAQ's entry reads much like the same question about something that the site lacks.
         is_entry = best.question and best.question.text == best.passage.ref.heading
-        if is_chance or (is_entry and self.swaps_a_word and self.features.unknown):
+        if is_chance or (is_entry and self.features.unknown and best.nearness < SURE_WORDING):
             chance = min(chance, 0.49)
         if not (best.question and best.question.by_owner):
             return chance
@@ -161,7 +160,7 @@ def gather(view: View, answers: Sequence[Answer | None]) -> Findings:
     found.pin = next((excerpt.best.pin for excerpt in shown if excerpt.best.pin), None)
     found.final = found.pinned  # No model may reword a pin.
     found.is_rewording = kept[0].ranked[0].scores.owner == 1
-    found.confidence = min(answer.confidence if answer else 0.0 for answer in answers)
+    found.confidence = min(answer.confidence for answer in kept)
     for answer in kept:
         line = excerpts.best_line(answer.ranked[0].passage, answer.query.idf)
         if line and line in found.text and not found.text.endswith(f"\n\n{line}"):

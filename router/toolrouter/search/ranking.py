@@ -138,11 +138,11 @@ class Ranker:
     def _may_lead(self, query: Query, pin: Match) -> bool:
         """A pin is shown as it is, so it must fit more closely than a page."""
         has_every_word = coverage(query.idf, pin.passage.text_terms) > 0.999
-        is_near = pin.nearness >= PIN_NEARNESS and not self.swaps_a_word(query, pin)
+        is_near = pin.nearness >= PIN_NEARNESS and not self._swaps_a_word(query, pin)
         return is_near or has_every_word
 
-    def swaps_a_word(self, query: Query, match: Match) -> bool:
-        """Whether the question keeps some words of the passage's nearest one and swaps another.
+    def _swaps_a_word(self, query: Query, match: Match) -> bool:
+        """Whether the question keeps some words of the pin's nearest one and swaps another.
 
         An embedder finds "red wine" as near to "white wine" as it finds a true rewording.
         """

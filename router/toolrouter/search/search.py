@@ -113,8 +113,7 @@ class Search(Index):
                 ranked = rerank(ranked, queries[0].text, self.loader.reranker)
             if ranked:
                 features = confidence.features_of(queries[0], ranked, lexicon, asker.language)
-                swaps_a_word = ranker.swaps_a_word(queries[0], ranked[0])
-                answers.append(Answer(queries[0], ranked, features, swaps_a_word))
+                answers.append(Answer(queries[0], ranked, features))
             else:
                 answers.append(None)
             asker = replace(asker, history=[{"role": "user", "content": question}])

@@ -39,7 +39,7 @@ class Vectors:
         self._embedded_up_to = dict.fromkeys(_SOURCES, 0)  # An id of each table. Ids only grow.
         self._loaded_up_to = 0  # A vector's id.
         self._version = -1
-        self._hashes = np.empty(0, np.int64)
+        self._ids = self._hashes = np.empty(0, np.int64)
         self._signs = _signs(np.empty((0, embedder.size), np.float32))
         self._lock = threading.Lock()
 
@@ -104,10 +104,13 @@ class Vectors:
         """Follow what any process has written since the last look."""
         db, name = self._store.db, self.embedder.name
         with self._lock:
-            if version != self._version and len(self._hashes):
-                stored = db.execute("SELECT hash FROM passage_vectors WHERE embedder = ?", [name])
-                alive = np.isin(self._hashes, [digest for (digest,) in stored])
-                self._hashes, self._signs = self._hashes[alive], self._signs[:, alive]
+            if version != self._version and len(self._ids):
+                rows = db.execute("SELECT id FROM passage_vectors WHERE embedder = ?", [name])
+                stored = [key for (key,) in rows]
+                # Another thread may have read a later state of the index than this one sees.
+                alive = np.isin(self._ids, stored) | (self._ids > max(stored, default=0))
+                self._ids, self._hashes = self._ids[alive], self._hashes[alive]
+                self._signs = self._signs[:, alive]
             self._version = version
             while rows := db.execute(
                 "SELECT hash, vector, id FROM passage_vectors "
@@ -116,7 +119,8 @@ class Vectors:
             ).fetchall():
                 self._loaded_up_to = rows[-1][2]
                 rows = [row for row in rows if row[1]]
-                self._hashes = np.append(self._hashes, np.array([r[0] for r in rows], np.int64))
+                self._ids = np.append(self._ids, np.array([row[2] for row in rows], np.int64))
+                self._hashes = np.append(self._hashes, np.array([row[0] for row in rows], np.int64))
                 self._signs = np.append(self._signs, _signs(self._matrix(rows)), axis=1)
             return self._hashes, self._signs
 
