@@ -105,8 +105,8 @@ class Vectors:
         db, name = self._store.db, self.embedder.name
         with self._lock:
             if version != self._version and len(self._ids):
-                rows = db.execute("SELECT id FROM passage_vectors WHERE embedder = ?", [name])
-                stored = [key for (key,) in rows]
+                sql = "SELECT id FROM passage_vectors WHERE embedder = ?"
+                stored = [key for (key,) in db.execute(sql, [name])]
                 # Another thread may have read a later state of the index than this one sees.
                 alive = np.isin(self._ids, stored) | (self._ids > max(stored, default=0))
                 self._ids, self._hashes = self._ids[alive], self._hashes[alive]
