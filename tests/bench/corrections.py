@@ -1,8 +1,8 @@
 """What one correction does: `python -m tests.bench.corrections SUITES REWORDINGS`
 
-Each line of REWORDINGS has a `suite` in the folder SUITES, the `q` of one of its cases, and
-`rewordings` of that question. The case is corrected as an owner would, to the best-ranked passage
-that holds its answer. Then the rewordings are asked, and the suite's other cases.
+Each line of REWORDINGS has a `suite` in the folder SUITES, a `q` with its `pages` and `holds`, and
+`rewordings` of it. The question is corrected as an owner would, to the best-ranked passage that
+holds its answer. Then the rewordings are asked, and the suite's other cases.
 """
 
 import argparse
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tests.bench.sites import indexed
 from toolrouter.evaluate.scoring import holds
-from toolrouter.evaluate.suite import read_suite
+from toolrouter.evaluate.suite import Case, read_suite
 from toolrouter.search import Asker, corrections
 
 
@@ -39,7 +39,7 @@ def shows(search, question, ref):
 def measure(search, suite, rows, totals):
     good = [case for case in suite.cases if is_good(search, case)]
     for row in rows:
-        case = next(case for case in suite.cases if case.q == row["q"])
+        case = Case(q=row["q"], pages=row["pages"], holds=row["holds"])
         if not (right := right_passage(search, case)):
             totals["skipped"] += 1
             continue
@@ -52,8 +52,8 @@ def measure(search, suite, rows, totals):
         totals["corrections"] += 1
         totals["itself"] += shows(search, case.q, ref)
         totals["after"] += sum(shows(search, question, ref) for question in row["rewordings"])
-        totals["others"] += len(suite.cases) - 1
-        totals["worse"] += sum(not is_good(search, other) for other in good if other is not case)
+        totals["others"] += sum(other.q != case.q for other in suite.cases)
+        totals["worse"] += sum(not is_good(search, other) for other in good if other.q != case.q)
         with search.view(signed_in=True) as view:
             [made] = corrections.listed(view)
         corrections.delete(search.store, made.id)
