@@ -31,7 +31,6 @@ PARTS = frozenset(
         "records",
         "personal",
         "cluster",
-        "pins",
         "reuse",
     }
 )
@@ -49,18 +48,18 @@ def assemble(
         service.registry.add(tool)
     parts, offered = PARTS.difference(without), service.registry.tools.values()
 
-    if service.registry.own_search:  # Tools and pins are still matched by meaning.
-        service.jobs.append(partial(asyncio.to_thread, service.knowledge.load))
+    service.jobs.append(partial(service.search.follow_pins, embed=service.registry.own_search))
     if "ingest" in parts and not service.registry.own_search:
         from toolrouter.ingest.indexer import Indexer
         from toolrouter.ingest.library import Library
 
-        library = Library(settings, service.index_store, service.knowledge)
+        library = Library(settings, service.index_store, service.search)
         service.indexer = Indexer(settings, library, status=service)
         service.openers.append(service.indexer.open)
         service.jobs.append(service.indexer.run)
     else:
         service.searchable.set()
+    service.openers.append(partial(asyncio.to_thread, service.search.reload_pins))
     if "connectors" in parts and (service.demo or settings.has_connectors):
         from toolrouter.connectors import installing
 
@@ -83,10 +82,8 @@ def assemble(
         from toolrouter.cluster import sharing
 
         sharing.install(service)
-    if "pins" in parts:
-        from toolrouter.pins.board import Pins
-
-        service.pins = Pins(service)
+    if settings.questions and service.indexer:
+        _add_question_writer(service)
     service.agent = _agent(service, has_cache="reuse" in parts and settings.shortcuts)
     if "personal" in parts and (settings.is_personal or any(tool.personal for tool in offered)):
         _add_personal(service)
@@ -95,25 +92,38 @@ def assemble(
 
 def _agent(service: Service, has_cache: bool) -> Agent:
     settings, registry = service.settings, service.registry
-    tools = Toolbox(registry, lambda: service.knowledge.embedder)
+    tools = Toolbox(registry, lambda: service.search.embedder)
     confirmations = Confirmations(service.claims, registry, tools, service.conversations, settings)
     service.jobs.append(StoredClaims(service.store).expire)
     service.cleanup.push_async_callback(confirmations.close)
     cache = None
     if has_cache:
-        # The search improves when the vectors are complete, so that counts as a change too.
-        cache = AnswerCache(
-            registry, service.model, lambda: (service.knowledge.version(), service.indexing)
-        )
+        cache = AnswerCache(registry, service.model, service.search.version)
         service.observers.append(cache.ended)
 
     async def exact_pin(question: Question) -> Done | None:
-        return await service.pins.pinned(question) if service.pins else None
+        pin = service.search.pin_for(question.text.strip(), question.asker)
+        if not pin:
+            return None
+        question.note("pin", pin=pin.id)
+        return Done(pin.answer, "pinned")
 
-    intents = Intents(lambda: service.knowledge.embedder)
+    intents = Intents(lambda: service.search.embedder)
     return Agent(
         settings, service.model, service.gate, tools, intents, confirmations, exact_pin, cache
     )
+
+
+def _add_question_writer(service: Service) -> None:
+    from toolrouter.search.writer import QuestionWriter
+
+    def is_busy() -> bool:
+        return service.settings.slots == 1 and bool(service.under_way)
+
+    service.question_writer = QuestionWriter(
+        service.search, service.model, service.settings, is_busy
+    )
+    service.jobs.append(service.question_writer.run)
 
 
 def _add_personal(service: Service) -> None:
@@ -146,7 +156,7 @@ def memory_of(service: Service) -> "Memory":
 
     erase_records = service.records.erase if service.records else None
     return Memory(
-        service.store, service.conversations, erase_records, lambda: service.knowledge.embedder
+        service.store, service.conversations, erase_records, lambda: service.search.embedder
     )
 
 

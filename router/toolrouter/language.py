@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ _SCRIPTS = {
 JOINED = "".join(_SCRIPTS.values()) + "\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3"
 _LETTERS = {language: re.compile(f"[{letters}]") for language, letters in _SCRIPTS.items()}
 _WORD = re.compile(f"[^\\W\\d_{JOINED}]+")
+_LATIN = re.compile("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
 _DENSE = re.compile(f"[{HAN}{_SCRIPTS['ja']}{_SCRIPTS['ko']}]")
 _CODE = re.compile(r"(?s)```.*?(?:```|\Z)|`[^`\n]*`|(?<!\S)[^\s/_=@<>{}]*+\S+", re.ASCII)
 _CONTRACTION = re.compile(r"(?:n['’]t|(?<=\w\w)['’](?:s|re|ve|ll|d))\b")
@@ -31,32 +32,43 @@ def language_of(text: str, default: str = "en") -> str:
     It blocks for half a second the first time that function words do not settle it.
     """
     text = _CODE.sub(lambda code: "" if code[0].isascii() else code[0], text[:_SAMPLE])
-    words = _WORD.findall(_CONTRACTION.sub(" is", text.casefold()))
-    if not text.isascii() and (language := _by_script(text, len(words), default)):
+    written = _WORD.findall(_CONTRACTION.sub(" is", text))
+    words = [word.casefold() for word in written]
+    if not text.isascii() and (language := _by_script(text, words, default)):
         return language
+    is_latin = 2 * sum(bool(_LATIN.match(word)) for word in words) >= len(words)
+    if is_latin and len(words) < 5 and all(map(str.istitle, written)) and "?" not in text:
+        return default  # A name, such as "São Paulo".
+    if any(map(str.islower, written)):  # Nor do the names in a sentence tell its language.
+        words = words[:1] + [word.casefold() for word in written[1:] if not word.istitle()]
+
     held = {tag: sum(word in known for word in words) for tag, known in _spaced().items()}
     best = max(held, key=lambda tag: (held[tag], tag == default, tag == "en"))
-    letters = "".join(words)
     # One small word is chance, as in "non refundable", unless a question begins with it.
-    if held[best] == 1 and best not in ("en", default) and letters.isascii():
-        held[best] = int("?" in text and words[0] in function_words(best, "asks"))
-    if len(words) < 3 and held[best] < 2 and letters.isascii():
-        return default if default in _spaced() or not held["en"] else "en"
-    if held[best] >= max(1, len(words) / 8) and (letters.isascii() or held[best] > 1):
+    if len(_spaced()[best].intersection(words)) == 1 and best not in ("en", default):
+        held[best] = int("?" in text and words[0] in function_words(best, "asks", "opens"))
+    if held[best] >= max(1, len(words) / 8):
         return best
     # Keywords, or a terse English sentence, for which the identifier is not worth its 100 MB.
-    if letters.isascii() and len(words) < (30 if held["en"] else 8):
-        return default if default in _spaced() else "en"
-    guess, chance = _identifier().classify(text) if letters else (default, 0)
+    latin_letters = "".join(word for word in words if _LATIN.match(word))
+    needed = 3 if not latin_letters.isascii() else 30 if held["en"] else 8
+    if is_latin and len(written) < needed:
+        return "en" if default not in _spaced() and len(words) >= 3 else default
+    guess, chance = _identifier().classify(text)
     return str(guess) if chance > 0.5 else best if held[best] else default
 
 
-def _by_script(text: str, words: int, default: str) -> str | None:
+def _by_script(text: str, words: list[str], default: str) -> str | None:
     counts = {language: len(letters.findall(text)) for language, letters in _LETTERS.items()}
     # These languages borrow Latin terms freely, so a character outweighs a word.
-    if (total := sum(counts.values())) * 2 <= words or not total:
+    if (total := sum(counts.values())) * 2 <= len(words) or not total:
         return None
-    language = next(each for each, count in counts.items() if count * 10 >= total)
+    language = next(tag for tag, count in counts.items() if count * 10 >= total)
+    if words and total < 6 and primary(default) not in _SCRIPTS:
+        # A word among others, as in "thanks ツ", unless the sentence is built in its language.
+        is_english = any(word in function_words("en") for word in words)
+        if is_english or not any(word in text for word in (*function_words(language), "？")):
+            return None
     if language != "zh":
         return language
     if total < 5 and default == "ja":
@@ -65,6 +77,7 @@ def _by_script(text: str, words: int, default: str) -> str | None:
     return "zh-Hant" if traditional or (total < 5 and default == "zh-Hant") else "zh"
 
 
+@lru_cache(maxsize=256)
 def primary(tag: str) -> str:
     """`pt` of `pt-BR`."""
     return re.split("[-_]", tag)[0].lower()

@@ -10,8 +10,8 @@ from enum import IntEnum
 from toolrouter.catalogue import Catalogue
 from toolrouter.conversation import Conversation, ToolCall, ToolResult, new_id
 from toolrouter.events import Call, Done, Event, Json, Message, Step, Visitor
-from toolrouter.knowledge import Asker
 from toolrouter.language import count_tokens
+from toolrouter.search import Asker
 
 
 class Reach(IntEnum):
@@ -59,7 +59,7 @@ class Question:
         signed_in = bool(self.visitor or self.owner or self.owners_program)
         turns = [turn for turn in self.conversation.turns if not turn.is_small_talk]
         history = [{"role": turn.role, "content": turn.content} for turn in turns]
-        return Asker(history, self.language, self.page, signed_in)
+        return Asker(history, self.language, self.page, signed_in, self.client)
 
     @property
     def reach(self) -> Reach:

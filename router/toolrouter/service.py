@@ -17,12 +17,12 @@ from toolrouter.conversations import Conversations, person_of
 from toolrouter.errors import Refusal
 from toolrouter.events import Delta, Done, Error, Event, Meta
 from toolrouter.gate import Gate
-from toolrouter.knowledge import Knowledge
 from toolrouter.language import language_of
 from toolrouter.model import Model
 from toolrouter.question import Answerer, Question, Reach
 from toolrouter.quota import Quota
 from toolrouter.registry import Registry
+from toolrouter.search import Search
 from toolrouter.store import Store
 
 if TYPE_CHECKING:
@@ -34,8 +34,8 @@ if TYPE_CHECKING:
     from toolrouter.personal.memory import Memory
     from toolrouter.personal.reminders import Reminders
     from toolrouter.personal.summaries import Summaries
-    from toolrouter.pins.board import Pins
     from toolrouter.records.keeping import Records
+    from toolrouter.search.writer import QuestionWriter
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class Service:
     memory: "Memory | None" = None
     reminders: "Reminders | None" = None
     summaries: "Summaries | None" = None
-    pins: "Pins | None" = None
+    question_writer: "QuestionWriter | None" = None
     made_token: str | None = None  # The `admin_token`, if personal use needed one to be made.
     agent: "Agent"
 
@@ -61,9 +61,9 @@ class Service:
         self.quota = Quota(settings.quota)
         self.store = Store(settings.data, min(5, settings.deadline / 2))
         self.index_store = Store(settings.run.aside) if settings.run.aside else self.store
-        self.knowledge = Knowledge(self.index_store, settings)
+        self.search = Search(self.index_store, settings, self.store)
         self.troubles: set[str] = set()  # Any entry makes the health "degraded".
-        self.registry = Registry(self.knowledge, self.store, settings, self.troubles, model)
+        self.registry = Registry(self.search, self.store, settings, self.troubles, model)
         self.conversations = Conversations(self.store, settings.conversation_days)
         self.gate = Gate(settings.slots, settings.queue)
         self.claims: Claims = StoredClaims(self.store)
@@ -221,8 +221,8 @@ class Service:
 
     def _language(self, question: Question) -> str:
         """The message's own. One too short to tell has the conversation's, or the page's."""
-        self.catalogue.site_language = self.knowledge.language()
-        language = self.knowledge.language(question.page)
+        self.catalogue.site_language = self.search.language()
+        language = self.search.language(question.page)
         earlier = [turn["content"] for turn in question.history[-8:] if turn["role"] == "user"]
         for text in (*earlier, "" if question.call else question.text):  # Arguments say nothing.
             language = language_of(text, language)

@@ -10,8 +10,8 @@ from toolrouter import Visitor, tool
 from toolrouter.agent import cache
 from toolrouter.errors import ModelError
 from toolrouter.events import encode
-from toolrouter.knowledge import Page, Section
 from toolrouter.question import Question
+from toolrouter.search import Page, Section
 
 pytestmark = pytest.mark.anyio
 TICKS = itertools.count()
@@ -103,7 +103,7 @@ async def test_what_the_owner_was_told_from_a_private_page_is_not_given_to_a_gue
     async with make_service(tmp_path, ScriptedModel(answer=text)) as service:
         await service.ready()
         page = Page("pay", "/pay", "Staff bonuses", [Section([], "", text)], private=True)
-        service.knowledge.update("put", [page])
+        service.search.update("put", [page])
         asked = [
             await ask(service, "When are staff bonuses paid?", owner=is_owner)
             for is_owner in (True, False)

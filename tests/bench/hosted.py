@@ -142,7 +142,8 @@ async def compare(title, tasks, tools, options):
     for way, measured in rows.items():
         calls, tokens, seconds = zip(*measured, strict=True)
         print(
-            f"| {title} | {way} | {fmean(calls):.2f} | {fmean(tokens):.0f} | {median(seconds):.2f} s |"
+            f"| {title} | {way} | {fmean(calls):.2f} | {fmean(tokens):.0f} "
+            f"| {median(seconds):.2f} s |"
         )
 
 

@@ -14,13 +14,13 @@ from statistics import fmean
 
 import httpx
 
-from tests.knowledge.sites import embedded, index
+from tests.search.sites import embedded, index
 from toolrouter.engine.process import Options, obtain, serving
 from toolrouter.engine.table import named
 from toolrouter.evaluate.scoring import holds
 from toolrouter.evaluate.suite import read_suite
-from toolrouter.knowledge import Asker
 from toolrouter.language import clip
+from toolrouter.search import Asker
 
 DOUBT = 0.3, 0.8
 ASKING = {
@@ -35,7 +35,7 @@ def found_in(folder):
     with tempfile.TemporaryDirectory() as scratch:
         site = embedded(index(Path(scratch), sources=[str(suite.pages)], embedder="auto"))
         cases = [case for case in suite.cases if case.kind != "other-language"]
-        return [(case, site.find(case.q, Asker(case.history, "en"))) for case in cases]
+        return [(case, site.answer(case.q, Asker(case.history, "en"))) for case in cases]
 
 
 async def reply(client, task, case, found):

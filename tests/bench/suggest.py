@@ -14,7 +14,7 @@ import httpx
 
 from tests.support import chat, serve_process, settled
 from toolrouter.config import Settings
-from toolrouter.knowledge.index import Index
+from toolrouter.search.index import Index
 from toolrouter.store import Store
 
 

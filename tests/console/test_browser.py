@@ -80,7 +80,7 @@ def test_the_weekly_review_under_a_mounted_sub_path(page, tmp_path):
             ["When do parcels leave the warehouse?", "Cancel my order for Bob"]
         )
         calls = len(model.prompts)
-        assert chat(url, "I want to cancel an order")[-1]["text"] == "Use the link in your receipt."
+        assert chat(url, "I want to cancel an order")[-1]["text"].endswith("in your receipt.")
         assert len(model.prompts) == calls
         assert chat(url, "How do I cancel my account?")[-1]["kind"] == "declined"
 
@@ -171,4 +171,4 @@ def test_a_form_on_another_site_changes_nothing(page, tmp_path):
             page.goto(elsewhere)
             page.get_by_role("button").click()
             expect(page.get_by_role("alert")).to_contain_text("another site")
-        assert owner.service.pins.all == []
+        assert owner.service.search.pins.all == []

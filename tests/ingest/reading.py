@@ -4,7 +4,7 @@ from threading import Event
 
 from toolrouter.config import Settings
 from toolrouter.ingest.sources import normalize_source, read_outcomes, with_audience
-from toolrouter.knowledge import Page
+from toolrouter.search import Page
 
 
 def read_source(source, settings):

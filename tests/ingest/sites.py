@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from toolrouter.config import Settings
 from toolrouter.ingest.library import Library
-from toolrouter.knowledge import Knowledge
+from toolrouter.search import Search
 from toolrouter.store import Store
 
 
@@ -104,18 +104,18 @@ class Index:
 
     def __init__(self, data):
         self.data, self.store = data, Store(data)
-        self.knowledge = Knowledge(self.store, Settings(data=data, embedder="none"))
+        self.search = Search(self.store, Settings(data=data, embedder="none"))
 
     def refresh_all(self, *sources, **settings):
         settings = Settings(data=self.data, sources=list(map(str, sources)), **settings)
-        return Library(settings, self.store, self.knowledge).refresh()
+        return Library(settings, self.store, self.search).refresh()
 
     def refresh(self, *sources, **settings):
         [report] = self.refresh_all(*sources, **settings)
         return report
 
     def pages(self):
-        return sorted(page.page for page in self.knowledge.pages())
+        return sorted(page.page for page in self.search.pages())
 
     def text(self, page):
-        return "\n".join(section.text for section in self.knowledge.page(page).sections)
+        return "\n".join(section.text for section in self.search.page(page).sections)

@@ -25,9 +25,9 @@ from toolrouter import Visitor, tool
 from toolrouter.agent.pending import _TABLE
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
-from toolrouter.knowledge import Knowledge
 from toolrouter.records.deleting import delete_belongings
 from toolrouter.records.reading import find
+from toolrouter.search import Search
 from toolrouter.store import FORMAT, Store
 
 pytestmark = pytest.mark.anyio
@@ -106,17 +106,22 @@ def test_a_stored_record_still_has_its_trace(tmp_path, version):
     assert [each.question in trace for each, trace in zip(records, traces, strict=True)] == [1] * 4
 
 
-def test_an_index_of_format_1_answers_at_each_step_of_being_cut_again(tmp_path):
-    restore(tmp_path, 1)
-    settings = Settings(data=tmp_path / "data", embedder="none")
-    knowledge = Knowledge(Store(settings.data), settings)
-    assert knowledge.pending() == knowledge.count() > 1
+@pytest.mark.parametrize("version", RELEASED)
+def test_an_earlier_index_answers_at_each_step_of_being_embedded_again(tmp_path, version):
+    restore(tmp_path, version)
+    settings = Settings(data=tmp_path / "data")
+    search = Search(Store(settings.data), settings)
+    assert search.pending() == search.count() > 1
+    search.reload_pins()
+    search.load()
     while True:
-        assert "$40" in knowledge.find("How much does the team plan cost?").text
-        assert "五个工作日" in knowledge.find("银行卡退款要多久？").text
-        if not knowledge.embed_some():
+        assert "$40" in search.answer("How much does the team plan cost?").text
+        assert "五个工作日" in search.answer("银行卡退款要多久？").text
+        assert "from $10" in search.answer("gift cards?").text
+        if not search.embed_some():
             break
-    assert knowledge.pending() == 0
+    assert search.pending() == 0
+    assert search.answer("When is a package sent?").refs[0].page == "shipping.md"
 
 
 @pytest.mark.parametrize("version", RELEASED)

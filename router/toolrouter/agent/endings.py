@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from toolrouter.agent.results import readable
 from toolrouter.events import Done, Step
-from toolrouter.knowledge import Findings
 from toolrouter.question import Question
 from toolrouter.registry import SEARCH
+from toolrouter.search import Findings
 
 
 def from_results(question: Question, steps: Sequence[Step], doubted: bool = False) -> Done:
     """The results word for word, or a decline. With `doubted`, pages are only offered."""
-    found = [step for step in steps if step.found]
+    found = [step for step in steps if step.found and step.result.quoted().text]
     if not found:
         if any(step.tool == SEARCH and step.fault == "broke" for step in steps):
             return Done(question.say("tool.broke"), "quoted", sure=False)
@@ -25,13 +25,12 @@ def from_results(question: Question, steps: Sequence[Step], doubted: bool = Fals
         done = replace(led_by(question.say("answer.nearest"), done), sure=False)
     for findings in searches:
         done.related = done.related or findings.related
-        if findings.more:
-            done.text += f"\n\n[{question.say('answer.more')}]({findings.more.url})"
     return done
 
 
 def quoted(steps: Sequence[Step]) -> Done:
     results = [step.result.quoted() for step in steps if step.found]
+    results = [result for result in results if result.text]  # A model may read what is not quoted.
     texts = [result.text if result.final else readable(result.text) for result in results]
     refs = [ref for result in results for ref in result.refs]
     return Done("\n\n".join(dict.fromkeys(texts)), "quoted", list(dict.fromkeys(refs)))

@@ -8,10 +8,10 @@ from toolrouter.agent.items import Item, features, rank
 from toolrouter.agent.results import lines_of
 from toolrouter.conversation import Turn
 from toolrouter.events import Delta, Done
-from toolrouter.knowledge import Findings
 from toolrouter.question import Question
 from toolrouter.registry import SEARCH
 from toolrouter.registry.tool import Tool
+from toolrouter.search import Findings
 
 _TITLE_CHARS = 80
 _SHORT_LIST = 20  # Lines that can be read without holding up the event loop.

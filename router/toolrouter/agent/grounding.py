@@ -34,7 +34,8 @@ _MONTH = re.compile(rf"\b(?:{'|'.join(MONTHS)})")
 _MAX_OPERANDS = 12
 _MONTH_ENDS = (0, 28, 30, 31, -28, -30, -31)  # A span of days may cross one.
 _DATE = re.compile(
-    rf"\d{{4}}-\d\d-(\d\d)|\d月(\d\d?)|(\d\d?)\S{{0,2}} {_MONTH.pattern}|{_MONTH.pattern}\S* (\d\d?)\b"
+    rf"\d{{4}}-\d\d-(\d\d)|\d月(\d\d?)|(\d\d?)\S{{0,2}} {_MONTH.pattern}"
+    rf"|{_MONTH.pattern}\S* (\d\d?)\b"
 )
 _PERIODS = (7.0, 12.0, 52.0, 365.0)  # What turns a price for one period into that for another.
 
@@ -71,9 +72,9 @@ class FactChecker:
         for minutes in times:
             if not self._is_known_time(minutes):
                 return f"time {min(minutes) // 60}:{min(minutes) % 60:02}"
-        if unknown := re.search(rf"({_CODE.pattern})!", without_times):
-            if not quantities_in(unknown[1]):  # "EUR12" is an amount.
-                return f"code {unknown[1]}"
+        unknown = re.search(rf"({_CODE.pattern})!", without_times)
+        if unknown and not quantities_in(unknown[1]):  # "EUR12" is an amount.
+            return f"code {unknown[1]}"
         # A number in words counts only with a unit: "one" is as often a pronoun.
         in_words = _IN_DIGITS.sub(" ", without_times)
         spelled = quantities_in(split_clock_times(in_digits(in_words, language))[1])
@@ -82,7 +83,7 @@ class FactChecker:
         return self._unsupported(list(dict.fromkeys(claims)))
 
     def _without_dates(self, text: str) -> tuple[str, str]:
-        """The text without its dates, and what is wrong with any. No sum of numbers gives a date."""
+        """The text without its dates, and what is wrong with one. A date is never a sum."""
         for piece in reversed(pieces(text, describing=True)):
             kind, *parts = piece.says.get("day", ("",))
             if kind != "date":

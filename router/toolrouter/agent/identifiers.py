@@ -86,9 +86,9 @@ def holds(text: str, identifier: str) -> bool:
     text, wanted = fold(text), fold(identifier).strip().removeprefix("#")
     if not wanted:
         return False
-    if PHONE.fullmatch(wanted) and len(digits := _digits(wanted)) >= 7:  # Spacing varies.
-        if digits in map(_digits, PHONE.findall(text)):
-            return True
+    is_phone = PHONE.fullmatch(wanted) and len(_digits(wanted)) >= 7
+    if is_phone and _digits(wanted) in map(_digits, PHONE.findall(text)):  # Spacing varies.
+        return True
     if wanted not in text:
         return False
     before_dot = r"\d" if wanted.isdigit() else _ALNUM  # "No.1042" holds 1042.

@@ -80,7 +80,8 @@ class ModelDecider:
         """Whether the owner has made this step's text the answer, with `final` or `ToolError`."""
         tool = self._offered.get(step.tool)
         is_answer = step.fault == "refused" or (step.found and step.result.final)
-        return is_answer and bool(tool and not tool._builtin)
+        is_pin = step.tool == SEARCH and step.result.final
+        return is_answer and bool(tool and (is_pin or not tool._builtin))
 
     def _may_go_on(self, steps: list[Step]) -> bool:
         """Whether a model could add anything to results that are already worded for visitors."""

@@ -75,7 +75,8 @@ _UNIT = "|".join(row[1].pattern for row in sorted(_SPELLINGS, key=lambda row: -l
 _NUMBER = r"\d+(?:[.,]\d+)*"
 _QUANTITY = re.compile(
     rf"(?:(?P<sign>[$€£¥₹]|\b(?:usd|eur|gbp|cny|rmb|chf)) ?|(?<![a-z\d]))(?P<number>{_NUMBER})"
-    r"(?: ?(?P<times>(?:k|thousand|million|billion|(?(sign)(?:m|bn)|(?!)))\b|千(?![克米瓦])|万|亿))?"
+    r"(?: ?(?P<times>(?:k|thousand|million|billion|(?(sign)(?:m|bn)|(?!)))\b"
+    r"|千(?![克米瓦])|万|亿))?"
     # One word may stand between, as in "5 business days".
     rf"(?:[ -]?(?:个(?!月))?(?P<unit>{_UNIT})|[ -](?P<word>[a-z]{{4,}}) (?P<later>{_UNIT}))?"
 )
@@ -89,7 +90,8 @@ _ONE = re.compile(
     rf"(?:(?P<half>\bhalf an? |半个?)|\b(?:an?|per|each|every) |每个?)(?P<unit>{_UNIT})"
 )
 _CLOCK = re.compile(
-    r"(?<![\d:.])(\d\d?)(?:[:.](\d\d) ?([ap])\.?m\b| ?([ap])\.?m\b|(?::| ?h ?)(\d\d)(?::\d\d)?(?!\d| ?m)"
+    r"(?<![\d:.])(\d\d?)(?:[:.](\d\d) ?([ap])\.?m\b| ?([ap])\.?m\b"
+    r"|(?::| ?h ?)(\d\d)(?::\d\d)?(?!\d| ?m)"
     r"|(?:\.(\d\d))? ?uhr\b|[点时時](?!间|間)(?:(\d\d?)分?|(半))?)"
 )
 
@@ -134,10 +136,10 @@ def quantities_in(text: str) -> list[Quantity]:
         if found and not units and _RANGE.fullmatch(text, match.end(), after):
             found.append(Quantity(values, found[-1].units, found[-1].per))  # "5 to 10 days"
             continue
-        if found and _COMPOUND.fullmatch(text, match.end(), after):
-            if total := _compound(Quantity(values, units), found[-1]):
-                found[-1] = total
-                continue
+        is_compound = found and _COMPOUND.fullmatch(text, match.end(), after)
+        if is_compound and (total := _compound(Quantity(values, units), found[-1])):
+            found[-1] = total
+            continue
         per = _PER_AFTER.match(text, match.end()) or _PER_BEFORE.search(
             text[max(0, match.start() - 14) : match.start()]
         )

@@ -1,4 +1,4 @@
-"""A small model's two prompts. Each starts with the same bytes every time, for the server's cache."""
+"""A small model's two prompts. Each has a fixed start, which the server caches."""
 
 from collections.abc import Sequence
 

@@ -1,9 +1,10 @@
 """The sections behind a search, as sources for a model and for the visitor."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from toolrouter.events import Ref, Step
-from toolrouter.knowledge import Findings
+from toolrouter.search import Findings
 from toolrouter.text import content_terms
 
 MAX_RELATED = 3
@@ -19,10 +20,15 @@ def related(steps: Sequence[Step], cited: Sequence[Ref], with_best: bool = False
     refs: list[Ref] = []
     for step in steps:
         if isinstance(step.result, Findings) and step.found:
-            refs += step.result.quoted().refs[:1] if with_best else []
+            quote = step.result.quoted()
+            if with_best and quote.refs:
+                refs.append(replace(quote.refs[0], quote=quote.text))
             refs += step.result.related
-    urls = {ref.url for ref in cited}
-    return list({ref.url: ref for ref in refs if ref.url not in urls}.values())[:MAX_RELATED]
+    by_place: dict[tuple[str, str], Ref] = {}  # Sections without an anchor share their address.
+    for ref in refs:
+        if not any((ref.url, ref.heading) == (other.url, other.heading) for other in cited):
+            by_place.setdefault((ref.url, ref.heading), ref)
+    return list(by_place.values())[:MAX_RELATED]
 
 
 def used_by(answer: str, steps: Sequence[Step]) -> list[Ref]:

@@ -18,7 +18,7 @@ from toolrouter.registry import SEARCH, Registry
 from toolrouter.registry.tool import Tool
 
 if TYPE_CHECKING:
-    from toolrouter.knowledge.encoders import Embedder
+    from toolrouter.search.encoders import Embedder
 
 MAX_QUERY_CHARS = 1000
 _QUOTED = re.compile(r'`.*?`|".*?"|“.*?”')

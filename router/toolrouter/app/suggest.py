@@ -16,11 +16,12 @@ from toolrouter.app.responses import json
 from toolrouter.service import Service
 
 if TYPE_CHECKING:
-    from toolrouter.knowledge.suggest import Suggester
+    from toolrouter.search.suggest import Suggester
 
 
 class Typing(BaseModel):
     q: str
+    language: str = ""  # Of the visitor's page. Sections in it come first.
 
 
 def routes(service: Service) -> list[BaseRoute]:
@@ -28,9 +29,9 @@ def routes(service: Service) -> list[BaseRoute]:
 
     @cache
     def suggester() -> "Suggester":
-        from toolrouter.knowledge.suggest import Suggester
+        from toolrouter.search.suggest import Suggester
 
-        return Suggester(service.knowledge)
+        return Suggester(service.search)
 
     async def suggest(request: Request) -> Response:
         service.need_index()
@@ -38,7 +39,7 @@ def routes(service: Service) -> list[BaseRoute]:
         if not who.owner:
             await service.quota.spend(who.client, "suggest")
         signed_in = bool(who.owner or who.visitor)
-        work = aside.submit(lambda: suggester().suggest(typing.q, signed_in))
+        work = aside.submit(lambda: suggester().suggest(typing.q, signed_in, typing.language))
         refs, marks = await asyncio.wrap_future(work)
         return json({"refs": refs, "marks": marks})
 

@@ -14,7 +14,6 @@ import httpx
 import orjson
 import typer
 
-from toolrouter.agent.parsing import is_json
 from toolrouter.assembly import PARTS, assemble, choose_model
 from toolrouter.cli.options import with_settings
 from toolrouter.cli.terminal import plain
@@ -23,11 +22,11 @@ from toolrouter.engine.selftest import DECIDE, SCHEMA
 from toolrouter.errors import ModelError, ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest.reports import ReportBook
-from toolrouter.knowledge import Knowledge
 from toolrouter.machine import cores, free_memory
 from toolrouter.model import Model, Prompt, Speed, ToolsUnsupported
 from toolrouter.model.families import ModelInfo, judge_capability
 from toolrouter.registry.tool import Tool
+from toolrouter.search import Search
 from toolrouter.store import Store
 
 MB = 2**20
@@ -72,11 +71,11 @@ async def _examine(settings: Settings, address: str | None) -> AsyncIterator[Fin
     yield _disk(service.store.path)
     async with service:
         tools = service.registry.tools
-        for found in _index(settings, service.store, service.knowledge):
+        for found in _index(settings, service.store, service.search):
             yield found
         for found in (*_tools(tools, settings), *_redis(service.troubles, settings)):
             yield found
-        for found in () if address else await asyncio.to_thread(_search, service.knowledge):
+        for found in () if address else await asyncio.to_thread(_search, service.search):
             yield found
     capable = False
     if not address or settings.has_model_server:
@@ -114,7 +113,7 @@ def _disk(path: Path) -> Finding:
     return Finding("ok", "Disk", text)
 
 
-def _index(settings: Settings, store: Store, knowledge: Knowledge) -> Iterator[Finding]:
+def _index(settings: Settings, store: Store, search: Search) -> Iterator[Finding]:
     for source in settings.sources:
         if "://" not in source and not Path(source).expanduser().exists():
             yield Finding("FAIL", "Index", f"{source} does not exist. Correct `sources`.")
@@ -125,20 +124,21 @@ def _index(settings: Settings, store: Store, knowledge: Knowledge) -> Iterator[F
     (verdict,) = store.db.execute("PRAGMA quick_check(1)").fetchone()
     if verdict != "ok":
         yield Finding("FAIL", "Index", "The database is damaged. Restore a backup.")
-    elif pages := knowledge.count():
+    elif pages := search.count():
         yield Finding("ok", "Index", f"{pages:,} pages.")
     else:
         yield Finding("warn", "Index", "No pages. Run `toolrouter index SOURCE`, or check `data`.")
 
 
-def _search(knowledge: Knowledge) -> list[Finding]:
+def _search(search: Search) -> list[Finding]:
     try:
-        knowledge.load()
+        search.load()
     except ToolrouterError as error:
         return [Finding("FAIL", "Search", str(error))]
-    way = "meaning and words" if knowledge.embedder else "words alone"
-    problems = [Finding("warn", "Search", text) for text in knowledge.meaning.problems]
-    return problems or [Finding("ok", "Search", f"By {way}.")]
+    way = "meaning and words" if search.embedder else "words alone"
+    if search.loader.problem:
+        return [Finding("warn", "Search", search.loader.problem)]
+    return [Finding("ok", "Search", f"By {way}.")]
 
 
 def _tools(tools: dict[str, Tool], settings: Settings) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """Tools from the operations of an OpenAPI 3.0 or 3.1 document."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -7,9 +8,7 @@ from urllib.parse import unquote, urljoin
 
 import httpx
 import orjson
-from ruamel.yaml import YAML
-from ruamel.yaml.constructor import SafeConstructor
-from ruamel.yaml.error import YAMLError
+import yaml
 
 from toolrouter.config import suggest
 from toolrouter.config.actions import OpenApi, Operation
@@ -64,8 +63,8 @@ class _Document:
             root: Any = None
             with suppress(orjson.JSONDecodeError):
                 root = orjson.loads(data)
-            root = root or _read_yaml(data)
-        except (OSError, ValueError, httpx.HTTPError, YAMLError) as exc:
+            root = root or yaml.load(data, _Yaml12Loader)
+        except (OSError, ValueError, httpx.HTTPError, yaml.YAMLError) as exc:
             why = " ".join(str(exc).split("\nFor more")[0].split())
             message = f"Cannot read {self.label}: {why}. Correct it, or name a saved copy."
             raise self._declaration.error("spec", message) from None
@@ -234,14 +233,19 @@ def _style(parameter: Json, place: str) -> Style:
     return Style(name, parameter.get("explode", name == "form"))
 
 
-def _read_yaml(data: bytes) -> Any:
+class _Yaml12Loader(yaml.SafeLoader):
     """YAML 1.2, in which `10:30`, `NO` and a date are text."""
 
-    class AsJson(SafeConstructor):
-        pass
+    yaml_implicit_resolvers = {}  # noqa: RUF012
 
-    for tag in ("timestamp", "value"):
-        AsJson.add_constructor(f"tag:yaml.org,2002:{tag}", AsJson.construct_yaml_str)
-    reader = YAML(typ="safe")
-    reader.Constructor, reader.allow_duplicate_keys = AsJson, True
-    return reader.load(data)
+
+for _tag, _pattern in {
+    "null": "~|null|Null|NULL|",
+    "bool": "true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(?:0|[1-9]\d*)",
+    "float": r"[-+]?(?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?",
+    "merge": "<<",
+}.items():
+    _Yaml12Loader.add_implicit_resolver(
+        f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None
+    )

@@ -7,6 +7,7 @@ from datetime import date
 
 from starlette.responses import Response
 
+from toolrouter.console import sections
 from toolrouter.console.visit import Visit
 from toolrouter.records import outages
 from toolrouter.store import Database
@@ -43,7 +44,8 @@ async def overview(visit: Visit) -> Response:
         outages=await store.run(outages.recent),
         model=visit.records.conceal({k: getattr(model, k) for k in ("name", "state", "problem")}),
         downloaded=model.downloaded,
-        encoder_problems=visit.records.conceal(visit.service.knowledge.meaning.problems),
+        embedder_problem=visit.records.conceal(visit.service.search.loader.problem),
+        gone=sum(correction.is_gone for correction in await sections.listed(visit)),
         troubles=sorted(visit.service.troubles),
     )
 

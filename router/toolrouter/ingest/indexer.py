@@ -40,7 +40,7 @@ class Status(Protocol):
 
 class Indexer:
     def __init__(self, settings: Settings, library: Library, status: Status) -> None:
-        self._status, self._library, self._knowledge = status, library, library.knowledge
+        self._status, self._library, self._search = status, library, library.search
         self._serving = serving_lock(self._library.folder)
         self._interval = settings.refresh_minutes * 60
         self._asked, self._changed = asyncio.Event(), asyncio.Event()
@@ -91,7 +91,7 @@ class Indexer:
 
         self._library.on_stored = stored
         try:
-            if set(await asyncio.to_thread(self._knowledge.sources)) - {DEMO}:
+            if set(await asyncio.to_thread(self._search.sources)) - {DEMO}:
                 self._status.searchable.set()
             await asyncio.gather(self._keep_words(), self._keep_vectors())
         finally:
@@ -134,7 +134,7 @@ class Indexer:
             try:
                 await self._load_encoders()
                 await self._catch_up()
-                self._set_trouble("vectors", bool(self._knowledge.meaning.problems))
+                self._set_trouble("vectors", bool(self._search.loader.problem))
             except Exception as exc:
                 log.error("Cannot store vectors: %s. Search goes by words meanwhile.", exc)
                 self._set_trouble("vectors", True)
@@ -145,12 +145,12 @@ class Indexer:
 
     async def _load_encoders(self) -> None:
         """The pages say which are needed, so a first reading is waited for."""
-        if self.running and not await asyncio.to_thread(self._knowledge.count):
+        if self.running and not await asyncio.to_thread(self._search.count):
             return
-        if await asyncio.to_thread(self._knowledge.lacks_encoders):
+        if self._search.loader.is_due():
             self._status.indexing = True
             # Not at low priority: threads that the models start would inherit it.
-            await _in_background(self._knowledge.load)
+            await _in_background(self._search.load)
 
     async def _catch_up(self) -> None:
         """Embed what is pending, and take note of how other processes' refreshes went."""
@@ -182,13 +182,13 @@ class Indexer:
         sources = self._library.sources()
         reports = [report for report in self._library.ledger.reports() if report.source in sources]
         recovered = max((report.finished for report in reports), default=0) >= self._failed_at
-        return self._knowledge.pending(), not (recovered and all(report.ok for report in reports))
+        return self._search.pending(), not (recovered and all(report.ok for report in reports))
 
     def _embed(self) -> None:
         if sys.platform == "linux":  # Elsewhere this would slow the whole process.
             with suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 10)
-        while not self._library.stop.is_set() and self._knowledge.embed_some():
+        while not self._library.stop.is_set() and self._search.embed_some():
             pass
 
     def _set_trouble(self, name: str, troubled: bool) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import orjson
 
 from toolrouter.events import Json
-from toolrouter.knowledge.pages import Page, Section
+from toolrouter.search.pages import Page, Section
 
 # The version of the extraction. It is part of each page's stamp, the record by which a refresh
 # tells whether the page changed, so raising it has every page read again.

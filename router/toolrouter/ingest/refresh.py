@@ -18,9 +18,9 @@ from toolrouter.ingest.outcomes import (
     Vanished,
 )
 from toolrouter.ingest.reports import Report
-from toolrouter.knowledge import Knowledge, Page
 from toolrouter.locations import is_address
 from toolrouter.patterns import matches, nearly_matches, paths_of
+from toolrouter.search import Page, Search
 from toolrouter.store import Store
 from toolrouter.visibility import Rules
 
@@ -38,9 +38,9 @@ class Refresh:
     end, all or nothing. Pages that are no longer public are removed whatever else happens.
     """
 
-    def __init__(self, report: Report, knowledge: Knowledge) -> None:
-        self._report, self._knowledge = report, knowledge
-        self.known = knowledge.stamps(report.source)
+    def __init__(self, report: Report, search: Search) -> None:
+        self._report, self._search = report, search
+        self.known = search.stamps(report.source)
         self._many_failures = max(3, len(self.known) // 20)
         self._to_store: list[Page] = []
         self._new_stamps: dict[str, Json] = {}
@@ -179,7 +179,7 @@ class Refresh:
         report = self._report
         while self._to_store or removed or self._new_stamps:
             try:
-                self._knowledge.update(
+                self._search.update(
                     report.source, self._to_store, sorted(removed), self._new_stamps
                 )
                 break

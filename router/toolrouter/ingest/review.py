@@ -3,8 +3,8 @@
 import re
 
 from toolrouter.ingest.formats.dialects import CODE
-from toolrouter.knowledge.pages import Page
 from toolrouter.language import count_tokens
+from toolrouter.search.pages import Page
 
 _FEW_TOKENS, _MANY_TOKENS = 15, 3000
 _MARKUP = re.compile(r"\{\{|\{%|^:::|</\w+>", re.M)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from toolrouter.likeness import bare, likeness, subject
 from toolrouter.records.tables import WAITING
 from toolrouter.store import Database
+from toolrouter.text import characters, content_terms
 
 if TYPE_CHECKING:
-    from toolrouter.knowledge.encoders import Embedder, Floats
+    from toolrouter.search.encoders import Embedder, Floats
 
 _BY_WORDS, _BY_MEANING = 0.6, 0.7
 _REMEMBERED = 4000  # The most frequent gaps, with which a new question is compared.
@@ -114,7 +114,7 @@ class Grouper:
         if overlap < 1 and embedder and embedder.reads(text):
             vector = embedder.embed([text])[0]
             if self._matrix is not None:
-                scores = likeness(embedder, self._matrix[: len(self._embedded)], vector)
+                scores = embedder.similarity(self._matrix[: len(self._embedded)], vector).tolist()
                 score, nearest = max(zip(scores, self._embedded, strict=True))
                 if score >= _BY_MEANING:
                     return nearest, None
@@ -163,4 +163,6 @@ class Grouper:
 
 
 def _words(text: str) -> set[str]:
-    return set(subject(bare(text)) or [text.casefold().strip()])
+    """Chinese goes by character, because a dropped particle would change the pairs around it."""
+    words = {part for term in content_terms(text) for part in characters(term) or [term]}
+    return words or {text.casefold().strip()}

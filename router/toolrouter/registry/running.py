@@ -17,31 +17,32 @@ from pydantic import ValidationError
 from toolrouter.config import Settings, suggest
 from toolrouter.errors import SettingsError, ToolError
 from toolrouter.events import Call, Fault, Ref, Result, Step, Visitor
-from toolrouter.knowledge import Findings, Knowledge
 from toolrouter.model import Model
 from toolrouter.question import Question, Reach
 from toolrouter.registry.context import TABLE, Context, Shelf
 from toolrouter.registry.cutting import fit
 from toolrouter.registry.schema import BadCall, check
 from toolrouter.registry.tool import SEARCH, Tool
+from toolrouter.search import Findings, Search
 from toolrouter.store import Store
 
 _LONGEST_EXACT = 256_000  # Characters of what a tool makes of a paste.
 _LISTED_TOOLS = 40
+_SECTION_CHARS, _SENTENCE_TOKENS = 12_000, 150  # What a capable model reads, and a small one.
 log = logging.getLogger(__name__)
 
 
 class Registry:
     def __init__(
         self,
-        knowledge: Knowledge,
+        search: Search,
         store: Store,
         settings: Settings,
         troubles: set[str],
         model: Model,
     ) -> None:
         self._model = model
-        self._knowledge, self._store, self._settings = knowledge, store, settings
+        self._site, self._store, self._settings = search, store, settings
         # Threads of their own, so that tools which hang cannot starve the search.
         self._threads = ThreadPoolExecutor(32, thread_name_prefix="tool")
         self.tools: dict[str, Tool] = {}
@@ -93,8 +94,25 @@ class Registry:
         return tools.get(name) or tools.get(name.lower())
 
     async def _search(self, q: str, question: Question) -> Findings:
-        budget = 3000 if question.capable else 225
-        return await asyncio.to_thread(self._knowledge.find, q, question.asker, budget)
+        """The step's text is what the model reads, if one is going to word the answer."""
+        found = await self._site.find(q, question.asker)
+        if found.pinned:
+            return found
+        if question.capable:
+            return found.with_sources(found.sections(_SECTION_CHARS))
+        always_writes = self._settings.answers == "written" or not self._settings.shortcuts
+        if always_writes and self._model.state == "ready":
+            return found.with_sources(found.sentences(_SENTENCE_TOKENS))
+        return found
+
+    async def _search_with_pins(self, tool: Tool, call: Call, question: Question) -> Any:
+        """The owner's own search, unless a pin answers a rewording or that search finds nothing."""
+        pin = await self._site.find_pin(str(call.args["q"]), question.asker)
+        if pin and pin.is_rewording:
+            return pin
+        value = await self._invoke(tool, call, question)
+        has_found = value.text if isinstance(value, Result) else value
+        return pin if pin and not has_found else value
 
     def check(self, call: Call, reach: Reach) -> Call:
         """The call with its arguments in their declared types, or a `BadCall` naming the cause."""
@@ -137,7 +155,10 @@ class Registry:
             is_free = tool.writes or (tool.name == SEARCH and not self.own_search)
             left = math.inf if is_free else max(question.seconds_left - 0.2, 0.1)
             async with asyncio.timeout(min(tool.timeout, left)):
-                value = await self._invoke(tool, call, question)
+                if tool.name == SEARCH and self.own_search:
+                    value = await self._search_with_pins(tool, call, question)
+                else:
+                    value = await self._invoke(tool, call, question)
             limit = _LONGEST_EXACT if tool.pasted else tool.max_chars or question.result_chars
             return Step(call.tool, call.args, _result(value, limit, question))
         except ToolError as exc:
@@ -156,7 +177,7 @@ class Registry:
         args = tool.typed(call.args)
         shelf = Shelf(self._store, tool.store or tool.name, question)
         in_effect = self._settings.model_copy(update=vars(self._model.limits))
-        context = Context(question, self._knowledge, shelf, in_effect)
+        context = Context(question, self._site, shelf, in_effect)
         given: dict[type, object] = {
             Visitor: question.visitor,
             Context: context,

@@ -17,7 +17,7 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file
 
 FUSED = "com.microsoft"  # The domain of onnxruntime's own operators.
-MAX_POSITIONS = 512
+MAX_POSITIONS = 256  # As `tokenizer.MAX_TOKENS`.
 
 
 class Graph:
@@ -87,7 +87,7 @@ class Bert(Graph):
         x = self.add_and_norm(x, self.lookup("position_ids", positions), "embeddings")
         for number in range(self.config["num_hidden_layers"]):
             x = self.layer(x, f"encoder.layer.{number}")
-        if "classifier.weight" in self.weights:
+        if "classifier.weight" in self.weights:  # A reranker.
             first_token = self.node("Gather", x, np.array(0), axis=1)
             pooled = self.node("Tanh", self.linear(first_token, "pooler.dense"))
             return self.linear(pooled, "classifier")

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -26,6 +27,11 @@ _UNRELATED_TEXTS = (
 )
 
 
+class Encoding(NamedTuple):
+    vector: Floats  # Of the whole text, with length one.
+    tokens: Floats  # A row for each token, in its context. Stored, only the signs are left.
+
+
 class Encoder:
     def __init__(self, name: str) -> None:
         """Load a folder or a hub repository."""
@@ -37,27 +43,23 @@ class Encoder:
         options.enable_cpu_mem_arena = False
         with native_call():
             # The tokenizer comes first, so that its peak of memory is over before the graph's.
-            self._tokenizer = load_tokenizer(self._folder)
+            self._tokenizer = load_tokenizer(self._folder / download.TOKENIZER)
             release_freed_memory()
             self._session = onnxruntime.InferenceSession(
                 graph, options, providers=["CPUExecutionProvider"]
             )
             release_freed_memory()
             self._inputs = [value.name for value in self._session.get_inputs()]
-            # An English vocabulary spells these three words letter by letter, or byte by byte.
-            self.multilingual = self._tokenizer.count("问题 вопрос información") <= 6
+        # An English vocabulary spells these three words letter by letter, or byte by byte.
+        self.multilingual = self._tokenizer.count("问题 вопрос información") <= 6
 
     def reads(self, text: str) -> bool:
         """Whether the model knows the language of this text."""
         return self.multilingual or language_of(text) == "en"
 
-    def knows(self, word: str) -> bool:
-        """Whether the word is in the vocabulary, as a common word is and a typo is not."""
-        return self._tokenizer.count(f" {word}") == 1
-
     @native_call()
     def _run(self, *texts: str) -> Floats:
-        # One text at a time: padding costs more than batches save, and quantised results
+        # One text or pair at a time: padding costs more than batches save, and quantised results
         # would depend on the rest of the batch.
         clean = [text[: MAX_TOKENS * 16].encode(errors="replace").decode() for text in texts]
         ids, types = self._tokenizer.encode(clean)
@@ -80,20 +82,24 @@ class Embedder(Encoder):
             if not module["type"].endswith(("Transformer", "Pooling", "Normalize")):
                 raise ToolrouterError(f"its layer {module['type']} is not supported")
         self._pooling = _pooling_mode(download.read_json(self._folder / download.POOLING))
-        self._prefixes = self._read_prefixes()
-        self.size: int = self._run("size").shape[1]
+        self._prefixes = _prefixes(name, download.read_json(self._folder / download.PROMPTS))
+        self._recent = lru_cache(maxsize=32)(self._encode)  # Tools and search read one message.
+        self.size = len(self.encode("size").vector)
+
+    @native_call()
+    def knows(self, word: str) -> bool:
+        """Whether the word is in the vocabulary, as a common word is and a typo is not."""
+        return self._tokenizer.count(f" {word}") == 1
+
+    def encode(self, text: str, role: str = "query") -> Encoding:
+        """Only what is searched through has the role `passage`."""
+        text = self._prefixes[role] + text
+        return self._recent(text) if role == "query" else self._encode(text)
 
     def embed(self, texts: Sequence[str], role: str = "query") -> Floats:
-        """One unit vector a row. Only what is searched through has the role `passage`."""
-        rows = np.empty((len(texts), self.size), np.float32)
-        for row, text in zip(rows, texts, strict=True):
-            states = self._run(self._prefixes[role] + text)
-            if self._pooling == "mean":
-                pooled = states.mean(axis=0)
-            else:
-                pooled = states[0 if self._pooling == "cls" else -1]
-            row[:] = pooled / np.linalg.norm(pooled)
-        return rows
+        """One unit vector a row."""
+        vectors = [self.encode(text, role).vector for text in texts]
+        return np.array(vectors, np.float32).reshape(len(texts), self.size)
 
     def similarity(self, vectors: Floats, vector: Floats) -> Floats:
         """For each row of `vectors`: 1 if it means the same as `vector`, about 0 if unrelated.
@@ -104,6 +110,17 @@ class Embedder(Encoder):
         cosines = np.vecdot(vectors, vector)
         return np.asarray((cosines - self._unrelated) / (1 - self._unrelated), np.float32)
 
+    def compare(self, question: Encoding, stored: Sequence[Encoding]) -> tuple[list[float], float]:
+        """The question's similarity to each stored text, and that of its tokens to all of theirs.
+
+        The latter is ColBERT's late interaction. It sees a detail that a whole text's vector blurs.
+        """
+        vectors = np.array([encoding.vector for encoding in stored])
+        signs = np.concatenate([encoding.tokens for encoding in stored])
+        nearest = np.vecdot(signs[:, None], question.tokens).max(axis=0)
+        tokens = (nearest / np.abs(question.tokens).sum(axis=1)).clip(0).mean()
+        return self.similarity(vectors, question.vector).tolist(), float(tokens)
+
     @cached_property
     def _unrelated(self) -> float:
         """The mean cosine of texts that have nothing in common."""
@@ -111,12 +128,11 @@ class Embedder(Encoder):
         pairs = np.triu_indices(len(vectors), 1)
         return max(0.0, float((vectors @ vectors.T)[pairs].mean()))
 
-    def _read_prefixes(self) -> dict[str, str]:
-        if _E5.search(self.name):
-            return {"query": "query: ", "passage": "passage: "}
-        prompts = download.read_json(self._folder / download.PROMPTS).get("prompts") or {}
-        passage = prompts.get("document") or prompts.get("passage") or ""
-        return {"query": prompts.get("query") or "", "passage": passage}
+    def _encode(self, text: str) -> Encoding:
+        states = self._run(text)
+        pooled = {"mean": states.mean(axis=0), "cls": states[0], "lasttoken": states[-1]}
+        tokens = states[1:-1] if len(states) > 2 else states  # Less the marks of start and end.
+        return Encoding(_unit(pooled[self._pooling]), _unit(tokens))
 
 
 class Reranker(Encoder):
@@ -127,9 +143,22 @@ class Reranker(Encoder):
         if self._run("one", "score").shape != (1,):
             raise ToolrouterError("it is not a cross-encoder with one score")
 
-    def score(self, query: str, texts: Sequence[str]) -> list[float]:
-        """The log-odds that each text answers the query."""
-        return [float(self._run(query, text)[0]) for text in texts]
+    def score(self, question: str, text: str) -> float:
+        """The log-odds that the text answers the question."""
+        return float(self._run(question, text)[0])
+
+
+def _unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32)
+
+
+def _prefixes(name: str, config: dict[str, Any]) -> dict[str, str]:
+    """What the model was trained to find before a query, and before a passage."""
+    if _E5.search(name):
+        return {"query": "query: ", "passage": "passage: "}
+    prompts = config.get("prompts") or {}
+    passage = prompts.get("document") or prompts.get("passage") or ""
+    return {"query": prompts.get("query") or "", "passage": passage}
 
 
 def _pooling_mode(config: dict[str, object]) -> str:

@@ -1,17 +1,20 @@
 """Text as an encoder's token ids."""
 
 from pathlib import Path
+from typing import Any
 
-from toolrouter.search.download import SENTENCEPIECE, TOKENIZER
+from toolrouter.search.download import read_json
 
 MAX_TOKENS = 256
 
 
 class HubTokenizer:
-    def __init__(self, folder: Path) -> None:
+    """Reads any tokenizer.json."""
+
+    def __init__(self, file: Path) -> None:
         from tokenizers import Tokenizer, Truncation
 
-        tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+        tokenizer = Tokenizer.from_file(str(file))
         tokenizer.padding = None
         tokenizer.truncation = Truncation(MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
@@ -25,29 +28,40 @@ class HubTokenizer:
         return tokens.ids, tokens.type_ids
 
 
-class SentencePieceTokenizer:
-    """XLM-R's vocabulary, in an eighth of the memory that its tokenizer.json takes."""
+class TiktokenTokenizer:
+    """Reads a vocabulary that came from tiktoken, as Granite's did, in a quarter of the memory."""
 
-    START, END, UNKNOWN = 0, 2, 3  # Every other id is SentencePiece's plus one.
+    def __init__(self, config: dict[str, Any]) -> None:
+        import tiktoken
 
-    def __init__(self, folder: Path) -> None:
-        from sentencepiece import SentencePieceProcessor
-
-        self._processor = SentencePieceProcessor(model_proto=(folder / SENTENCEPIECE).read_bytes())
+        # The file spells each byte as a printable character.
+        printable = [*range(33, 127), *range(161, 173), *range(174, 256)]
+        others = [byte for byte in range(256) if byte not in printable]
+        to_bytes = {256 + number: byte for number, byte in enumerate(others)}
+        vocabulary = config.pop("model")["vocab"]
+        ranks = {key.translate(to_bytes).encode("latin-1"): id for key, id in vocabulary.items()}
+        pattern = config["pre_tokenizer"]["pretokenizers"][0]["pattern"]["Regex"]
+        self._encoding = tiktoken.Encoding(
+            "embedder", pat_str=pattern, mergeable_ranks=ranks, special_tokens={}
+        )
+        template = config["post_processor"]
+        self._start, self._end = (
+            template["special_tokens"][template["single"][place]["SpecialToken"]["id"]]["ids"][0]
+            for place in (0, -1)
+        )
 
     def count(self, text: str) -> int:
-        return len(self._processor.encode(text))
+        return len(self._encoding.encode_ordinary(text))
 
     def encode(self, texts: list[str]) -> tuple[list[int], list[int]]:
-        ids = [self.START]
-        for number, text in enumerate(texts):
-            own = [piece + 1 if piece else self.UNKNOWN for piece in self._processor.encode(text)]
-            room = (MAX_TOKENS - len(ids) - 2) // (len(texts) - number)
-            ids += [self.END] * number + own[:room] + [self.END]
+        [text] = texts
+        ids = [self._start, *self._encoding.encode_ordinary(text)[: MAX_TOKENS - 2], self._end]
         return ids, [0] * len(ids)
 
 
-def load_tokenizer(folder: Path) -> HubTokenizer | SentencePieceTokenizer:
-    if (folder / SENTENCEPIECE).exists():
-        return SentencePieceTokenizer(folder)
-    return HubTokenizer(folder)
+def load_tokenizer(file: Path) -> HubTokenizer | TiktokenTokenizer:
+    if read_json(file.with_name("config.json")).get("architectures") == ["ModernBertModel"]:
+        config = read_json(file)
+        if config["model"].get("ignore_merges") and not config["normalizer"]:
+            return TiktokenTokenizer(config)
+    return HubTokenizer(file)

@@ -35,7 +35,7 @@ from toolrouter.ingest.outcomes import (
     Unchanged,
     Unreadable,
 )
-from toolrouter.knowledge.pages import Page
+from toolrouter.search.pages import Page
 from toolrouter.visibility import EXCLUDED
 
 _MAX_SITEMAPS = 500

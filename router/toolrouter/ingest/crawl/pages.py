@@ -36,7 +36,7 @@ from toolrouter.ingest.outcomes import (
     Unreadable,
     fingerprint,
 )
-from toolrouter.knowledge.pages import Page
+from toolrouter.search.pages import Page
 
 # Each validator of a response, with the header that sends it back in a conditional request.
 _VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}

@@ -22,7 +22,8 @@ from toolrouter.ingest.formats.dom import (
 from toolrouter.ingest.formats.grid import Row, filled, split_header, with_sections
 from toolrouter.ingest.formats.visual import MONEY, spell_out
 from toolrouter.ingest.outcomes import Unreadable
-from toolrouter.knowledge.pages import Section
+from toolrouter.search.pages import Section
+from toolrouter.text import words
 
 _LEVELS = {f"h{n}": n for n in range(1, 7)}
 ENTRY = 7  # The level of a collapsed entry or a defined term: below every heading.
@@ -38,6 +39,7 @@ _PERMALINKS = ".headerlink, .hash-link, .header-anchor, .viewcode-link, .mw-edit
 _QUESTION_NAME = re.compile(r"(?i)question|faq|accordion|toggle")
 _LANGUAGE = re.compile(r"(?:^| )(?:language-|lang-|highlight-(?:source-)?)([\w+#-]+)")
 _NO_LANGUAGE = {"default", "none", "text", "txt", "plaintext", "fallback", "rouge"}
+_LINK_START = re.compile(r"(?:\w+:)?//[^/?#]*|\w+:")  # Its host, or a scheme such as `tel:`.
 _MAX_CELLS = 2_000_000
 # Characters of a merged cell that are repeated down its rows, and across its columns.
 _MAX_ROWSPAN_COPY, _MAX_COLSPAN_COPY = 200, 60
@@ -52,6 +54,10 @@ class Heading(NamedTuple):
     level: int
     text: str  # Empty where an entry ends, and the enclosing section resumes.
     anchor: str = ""
+
+
+class LinkList(str):
+    """A list of links to other pages. A section that holds nothing else answers no question."""
 
 
 Block = str | Heading
@@ -95,10 +101,9 @@ def _sections(blocks: list[Block]) -> Iterator[Section]:
             follows_heading = False
             continue
         if follows_heading and block.level <= open_headings[-1].level:
-            texts.append(
-                open_headings[-1].text
-            )  # A heading with nothing below it still says something.
-        if texts:
+            # A heading with nothing below it still says something.
+            texts.append(open_headings[-1].text)
+        if not all(isinstance(text, LinkList) for text in texts):
             anchor = next(
                 (heading.anchor for heading in reversed(open_headings) if heading.anchor), ""
             )
@@ -270,7 +275,19 @@ def _list(node: Node) -> Iterator[str]:
         if text := "\n".join(_texts(item)):
             items.append(marker + text.replace("\n", "\n" + " " * len(marker)))
     if items:
-        yield "\n".join(items)
+        yield LinkList("\n".join(items)) if _is_navigation(node) else "\n".join(items)
+
+
+def _is_navigation(node: Node) -> bool:
+    """Whether a list holds nothing but links into one site, unlike one of sponsors or contacts."""
+    links = node.css("a[href]")
+    if words(" ".join(link.text(separator=" ") for link in links)) != words(
+        node.text(separator=" ")
+    ):
+        return False
+    starts = {_LINK_START.match(link.attributes["href"] or "") for link in links}
+    hosts = {start[0] for start in starts if start}
+    return bool(links) and len(hosts) <= 1 and all("//" in host for host in hosts)
 
 
 def _table(node: Node) -> Iterator[str]:

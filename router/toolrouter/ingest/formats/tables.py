@@ -24,7 +24,7 @@ from toolrouter.ingest.formats.grid import (
 from toolrouter.ingest.formats.markdown import read_fragment
 from toolrouter.ingest.formats.privacy import rows_list_people, without_unpublished
 from toolrouter.ingest.outcomes import Document, Unreadable
-from toolrouter.knowledge.pages import Section
+from toolrouter.search.pages import Section
 
 _SEPARATORS = ",;\t|"
 _QUESTION = re.compile(r"(?<![a-z])(?:questions?|q|faqs?|query)(?![a-z])|问题|問題|提问|^问$")
