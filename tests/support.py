@@ -18,14 +18,14 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse, StreamingResponse
 from starlette.routing import Route
 
-from toolrouter.app import build_app
 from toolrouter.assembly import assemble
 from toolrouter.config import load
 from toolrouter.events import encode
 from toolrouter.question import Question
-from toolrouter.registry.tool import MARK
+from toolrouter.server import build_app
 from toolrouter.testing import ScriptedModel as ScriptedModel
 from toolrouter.testing import pieces
+from toolrouter.tools.tool import MARK
 
 # A loaded machine can miss the five seconds that httpx allows a request by default.
 vars(DEFAULT_TIMEOUT_CONFIG).update(vars(httpx.Timeout(120)))

@@ -9,10 +9,10 @@ from toolrouter.events import Ref, Result, Visitor
 if TYPE_CHECKING:
     from starlette.applications import Starlette
 
-    from toolrouter.app.logins import Identify
     from toolrouter.assistant import Assistant
-    from toolrouter.registry.context import Context
-    from toolrouter.registry.tool import Tool, Verbatim, tool
+    from toolrouter.server.identify import Identify
+    from toolrouter.tools.context import Context
+    from toolrouter.tools.tool import Tool, Verbatim, tool
 
 __all__ = [
     "Assistant",
@@ -35,8 +35,8 @@ def create_app(*, identify: "Identify | None" = None, **settings: Any) -> "Starl
     `identify` gets each request, and returns the `Visitor` that the site has signed in, or None.
     The application's `state.assistant` is an `Assistant` on the same pages.
     """
-    from toolrouter.app import build_app
     from toolrouter.assistant import Assistant, build_service
+    from toolrouter.server import build_app
 
     service = build_service(settings, serves=True)
     app = build_app(service, identify)
@@ -49,7 +49,7 @@ def __getattr__(name: str) -> Any:
     if name in ("Context", "Tool", "Verbatim", "tool"):
         from importlib import import_module
 
-        return getattr(import_module("toolrouter.registry.tool"), name)
+        return getattr(import_module("toolrouter.tools.tool"), name)
     if name == "Assistant":
         from toolrouter.assistant import Assistant
 

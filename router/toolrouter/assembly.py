@@ -13,11 +13,11 @@ from toolrouter.agent.pending import StoredClaims
 from toolrouter.agent.toolbox import Toolbox
 from toolrouter.config import Settings
 from toolrouter.events import Done
-from toolrouter.model import Model
+from toolrouter.models import Model
 from toolrouter.question import Question
-from toolrouter.registry.loading import load_tools
-from toolrouter.registry.tool import Tool
 from toolrouter.service import Service
+from toolrouter.tools.loading import load_tools
+from toolrouter.tools.tool import Tool
 
 if TYPE_CHECKING:
     from toolrouter.personal.memory import Memory
@@ -61,19 +61,19 @@ def assemble(
         service.searchable.set()
     service.openers.append(partial(asyncio.to_thread, service.search.reload_pins))
     if "connectors" in parts and (service.demo or settings.has_connectors):
-        from toolrouter.connectors import installing
+        from toolrouter.tools.connectors import installing
 
         service.shop = installing.install(service)
     if "monitoring" in parts:
-        from toolrouter.monitoring import monitor
+        from toolrouter.admin.monitoring import monitor
 
         service.monitor = monitor.install(service)
     if "records" in parts:
-        from toolrouter.records import keeping
+        from toolrouter.admin.records import keeping
 
         service.records = keeping.install(service)
     if settings.daily_tokens:
-        from toolrouter.budget import TokenBudget
+        from toolrouter.models.budget import TokenBudget
 
         service.allowance = TokenBudget(settings.daily_tokens, service.model, service.store)
         service.openers.append(service.allowance.sync)
@@ -175,9 +175,9 @@ def choose_model(settings: Settings) -> Model:
     if settings.model == "none":
         return Model()
     if settings.has_model_server:
-        from toolrouter.model.client import connect
+        from toolrouter.models.client import connect
 
         return connect(settings)
-    from toolrouter.engine.embedded import Embedded
+    from toolrouter.models.engine.embedded import Embedded
 
     return Embedded(settings)

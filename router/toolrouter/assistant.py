@@ -12,10 +12,10 @@ from toolrouter.errors import SettingsError
 from toolrouter.events import Event, Json, Message, Visitor
 from toolrouter.ingest.choice import prepare_to_look, prepare_to_serve, read_stored
 from toolrouter.ingest.indexer import Indexer
-from toolrouter.model import Model
+from toolrouter.models import Model
 from toolrouter.question import Question
-from toolrouter.registry.loading import as_tool
 from toolrouter.service import Service
+from toolrouter.tools.loading import as_tool
 
 
 def build_service(given: dict[str, Any], serves: bool) -> Service:

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field
 from enum import IntEnum
 
-from toolrouter.catalogue import Catalogue
 from toolrouter.conversation import Conversation, ToolCall, ToolResult, new_id
 from toolrouter.events import Call, Done, Event, Json, Message, Step, Visitor
-from toolrouter.language import count_tokens
+from toolrouter.language.catalogue import Catalogue
+from toolrouter.language.detection import count_tokens
 from toolrouter.search import Asker
 
 

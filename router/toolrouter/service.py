@@ -10,32 +10,32 @@ from typing import TYPE_CHECKING, Any
 from toolrouter.agent import endings, finishing
 from toolrouter.agent.pending import Claims, StoredClaims
 from toolrouter.agent.small_prompts import openings
-from toolrouter.catalogue import Catalogue
 from toolrouter.config import Settings
 from toolrouter.conversation import Conversation
-from toolrouter.conversations import Conversations, person_of
 from toolrouter.errors import Refusal
 from toolrouter.events import Delta, Done, Error, Event, Meta
-from toolrouter.gate import Gate
-from toolrouter.language import language_of
-from toolrouter.model import Model
+from toolrouter.language.catalogue import Catalogue
+from toolrouter.language.detection import language_of
+from toolrouter.models import Model
+from toolrouter.models.queue import Gate
 from toolrouter.question import Answerer, Question, Reach
 from toolrouter.quota import Quota
-from toolrouter.registry import Registry
 from toolrouter.search import Search
-from toolrouter.store import Store
+from toolrouter.storage.conversations import Conversations, person_of
+from toolrouter.storage.store import Store
+from toolrouter.tools import Registry
 
 if TYPE_CHECKING:
+    from toolrouter.admin.monitoring.monitor import Monitor
+    from toolrouter.admin.records.keeping import Records
     from toolrouter.agent.agent import Agent
-    from toolrouter.budget import TokenBudget
-    from toolrouter.connectors.shop import Shop
     from toolrouter.ingest.indexer import Indexer
-    from toolrouter.monitoring.monitor import Monitor
+    from toolrouter.models.budget import TokenBudget
     from toolrouter.personal.memory import Memory
     from toolrouter.personal.reminders import Reminders
     from toolrouter.personal.summaries import Summaries
-    from toolrouter.records.keeping import Records
     from toolrouter.search.writer import QuestionWriter
+    from toolrouter.tools.connectors.shop import Shop
 
 log = logging.getLogger(__name__)
 

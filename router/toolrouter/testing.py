@@ -6,8 +6,8 @@ from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
 from contextlib import aclosing, contextmanager
 
 from toolrouter.events import Json
-from toolrouter.model import Model, Prompt, ToolCalls
-from toolrouter.model.interface import CAPABLE_LIMITS, SMALL_LIMITS
+from toolrouter.models import Model, Prompt, ToolCalls
+from toolrouter.models.interface import CAPABLE_LIMITS, SMALL_LIMITS
 
 __all__ = ["ScriptedModel"]
 

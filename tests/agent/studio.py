@@ -7,8 +7,8 @@ from typing import Literal
 
 from tests.support import checked, make_service
 from toolrouter import ToolError, Visitor, tool
-from toolrouter.catalogue import Catalogue
 from toolrouter.events import Call, encode
+from toolrouter.language.catalogue import Catalogue
 from toolrouter.question import Question
 
 MEMBER = Visitor("member")

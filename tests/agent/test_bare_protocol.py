@@ -7,7 +7,7 @@ import pytest
 from tests.support import ScriptedModel, ask, call, final, make_service, tools_of
 from toolrouter import Ref, Result, tool
 from toolrouter.errors import ModelError
-from toolrouter.language import count_tokens
+from toolrouter.language.detection import count_tokens
 
 pytestmark = pytest.mark.anyio
 

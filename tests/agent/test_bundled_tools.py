@@ -5,7 +5,7 @@ import pytest
 from tests.agent.studio import chatting, say
 from tests.support import PAGES, ScriptedModel, call, final
 from toolrouter import Tool
-from toolrouter.language import count_tokens
+from toolrouter.language.detection import count_tokens
 
 pytestmark = pytest.mark.anyio
 BUNDLED = ["calculator", "current_time", "convert_units", "latest_posts"]

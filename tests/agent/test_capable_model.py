@@ -10,7 +10,7 @@ from tests.agent.studio import PLANTED, Studio, calls, card_of, chatting, day, p
 from tests.support import ScriptedModel, ask, call, final, make_service, model_server, running
 from toolrouter import Result, Tool, ToolError, Verbatim, tool
 from toolrouter.errors import ModelError
-from toolrouter.model import ToolCalls
+from toolrouter.models import ToolCalls
 
 pytestmark = pytest.mark.anyio
 LIST = call("my_bookings")

@@ -10,7 +10,6 @@ import httpx
 import pytest
 from websockets.sync.client import connect
 
-from tests.connectors.shop import SECRET, decide, outcome, signed_in
 from tests.support import (
     ScriptedModel,
     call,
@@ -22,6 +21,7 @@ from tests.support import (
     wait_until,
     write_site,
 )
+from tests.tools.connectors.shop import SECRET, decide, outcome, signed_in
 from toolrouter import ToolError, Visitor, tool
 
 ANN = signed_in()

@@ -14,7 +14,6 @@ from starlette.routing import Mount, Route
 
 from tests.agent.studio import PAGES, Studio, calls, card_of, day
 from tests.agent.studio import say as sentence
-from tests.connectors.shop import KEY, SECRET, declared, outcome, shop_api, signed_in, token
 from tests.support import (
     SMALLEST_MODEL,
     call,
@@ -29,6 +28,7 @@ from tests.support import (
     wait_until,
     write_site,
 )
+from tests.tools.connectors.shop import KEY, SECRET, declared, outcome, shop_api, signed_in, token
 from toolrouter import create_app
 
 DOC = (Path(__file__).parents[2] / "docs" / "actions.md").read_text(encoding="utf-8")

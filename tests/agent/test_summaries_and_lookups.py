@@ -8,9 +8,9 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from tests.agent.studio import Chat, card_of, chatting
-from tests.connectors import mcp_server
-from tests.connectors.shop import KEY, declared, shop_api
 from tests.support import ScriptedModel, call, running
+from tests.tools.connectors import mcp_server
+from tests.tools.connectors.shop import KEY, declared, shop_api
 from toolrouter import Tool, Visitor, tool
 from toolrouter.errors import SettingsError
 

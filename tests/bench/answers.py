@@ -21,7 +21,7 @@ import psutil
 
 from tests.bench.sites import indexed
 from tests.support import free_port, health, wait_until
-from toolrouter.evaluate.suite import read_suite
+from toolrouter.cli.evaluation.suite import read_suite
 
 BURST, FLOOD, IDLE_SECONDS = 30, 100, 20
 ABROAD = (

@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from tests.bench.sites import indexed
-from toolrouter.evaluate.scoring import holds
-from toolrouter.evaluate.suite import read_suite
-from toolrouter.language import language_of
+from toolrouter.cli.evaluation.scoring import holds
+from toolrouter.cli.evaluation.suite import read_suite
+from toolrouter.language.detection import language_of
 from toolrouter.search import Asker, excerpts
 from toolrouter.search.confidence import Features
 

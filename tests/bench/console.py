@@ -13,9 +13,9 @@ from pathlib import Path
 import httpx
 
 from tests.support import ScriptedModel, call, make_service, serving
+from toolrouter.admin.records.gaps import listed
 from toolrouter.events import Done
 from toolrouter.question import Question, new_id
-from toolrouter.records.gaps import listed
 
 TOKEN = "the-benchmarks-token"
 ASKED = "How long do refunds to a card take?"

@@ -25,8 +25,8 @@ from toolrouter.assembly import assemble
 from toolrouter.config import load
 from toolrouter.events import Call
 from toolrouter.question import Question
-from toolrouter.registry.loading import load_tools
 from toolrouter.testing import ScriptedModel
+from toolrouter.tools.loading import load_tools
 
 MAX_PRESSES = 6
 

@@ -12,8 +12,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from tests.bench.sites import indexed
-from toolrouter.evaluate.scoring import holds
-from toolrouter.evaluate.suite import Case, read_suite
+from toolrouter.cli.evaluation.scoring import holds
+from toolrouter.cli.evaluation.suite import Case, read_suite
 from toolrouter.search import Asker, corrections
 
 

@@ -22,12 +22,12 @@ from pathlib import Path
 import psutil
 
 from toolrouter.config import Settings
-from toolrouter.engine.client import LlamaCpp
-from toolrouter.engine.convert import convert
-from toolrouter.engine.fetch import download
-from toolrouter.engine.process import Options, obtain, serving
-from toolrouter.engine.table import named
-from toolrouter.model import Prompt
+from toolrouter.models import Prompt
+from toolrouter.models.engine.client import LlamaCpp
+from toolrouter.models.engine.convert import convert
+from toolrouter.models.engine.fetch import download
+from toolrouter.models.engine.process import Options, obtain, serving
+from toolrouter.models.engine.table import named
 
 INSTRUCTION = "Answer the question in one short sentence, using only the text."
 QUESTIONS = [

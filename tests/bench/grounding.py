@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 from toolrouter.agent.grounding import FactChecker
-from toolrouter.text import split_sentences
+from toolrouter.language.text import split_sentences
 
 
 def main():

@@ -13,10 +13,10 @@ from pathlib import Path
 import httpx
 import psutil
 
-from tests.connectors.shop import SECRET, signed_in
 from tests.ops.parts import REFUNDS, Visit, flags, variant
 from tests.ops.test_hardship import HALF_SENT
 from tests.support import chat, serve_process, settled, write_site
+from tests.tools.connectors.shop import SECRET, signed_in
 
 TOOLS = '''
 from toolrouter import Visitor, tool

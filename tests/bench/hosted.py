@@ -27,9 +27,9 @@ from tests.support import running
 from toolrouter.assembly import assemble
 from toolrouter.config import load
 from toolrouter.events import Call, Delta, Step
-from toolrouter.language import count_tokens
+from toolrouter.language.detection import count_tokens
 from toolrouter.question import Question
-from toolrouter.registry.loading import as_tool
+from toolrouter.tools.loading import as_tool
 
 ANSWER = "Here is what I found for you. The details are as the site gives them, and nothing more."
 INSTRUCTIONS = (

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.monitoring.test_monitoring import TOKEN, scrape
+from tests.admin.monitoring.test_monitoring import TOKEN, scrape
 from tests.ops.parts import flags, variant
 from tests.support import checked, health, serve_process, wait_until
 

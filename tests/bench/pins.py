@@ -8,9 +8,9 @@ import statistics
 import tempfile
 from pathlib import Path
 
+from tests.admin.console.questions import NEIGHBOURS, PARAPHRASES, ROWS
 from tests.bench.sites import indexed
-from tests.console.questions import NEIGHBOURS, PARAPHRASES, ROWS
-from toolrouter.evaluate.suite import Suite
+from toolrouter.cli.evaluation.suite import Suite
 from toolrouter.search.pins import Pin
 
 KINDS = {"paraphrases": PARAPHRASES, "neighbours": NEIGHBOURS}

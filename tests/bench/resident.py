@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 
 from tests.support import chat, health, serve_process, wait_until
-from toolrouter.evaluate.suite import read_suite
+from toolrouter.cli.evaluation.suite import read_suite
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

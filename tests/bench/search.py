@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 
 from tests.bench.sites import indexed
+from toolrouter.cli.evaluation.suite import read_suite
 from toolrouter.config import Settings
-from toolrouter.evaluate.suite import read_suite
 from toolrouter.search import Asker, Search
-from toolrouter.store import Store
+from toolrouter.storage.store import Store
 
 
 def multiplied(search, data, times):

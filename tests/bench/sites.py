@@ -6,10 +6,10 @@ import re
 
 from toolrouter.config import Settings
 from toolrouter.ingest.library import Library
-from toolrouter.model import Model
+from toolrouter.models import Model
 from toolrouter.search import Search
 from toolrouter.search.writer import QuestionWriter
-from toolrouter.store import Store
+from toolrouter.storage.store import Store
 from toolrouter_web import DEMO
 
 

@@ -15,11 +15,11 @@ from statistics import fmean
 import httpx
 
 from tests.search.sites import embedded, index
-from toolrouter.engine.process import Options, obtain, serving
-from toolrouter.engine.table import named
-from toolrouter.evaluate.scoring import holds
-from toolrouter.evaluate.suite import read_suite
-from toolrouter.language import clip
+from toolrouter.cli.evaluation.scoring import holds
+from toolrouter.cli.evaluation.suite import read_suite
+from toolrouter.language.detection import clip
+from toolrouter.models.engine.process import Options, obtain, serving
+from toolrouter.models.engine.table import named
 from toolrouter.search import Asker
 
 DOUBT = 0.3, 0.8

@@ -15,7 +15,7 @@ import httpx
 from tests.support import chat, serve_process, settled
 from toolrouter.config import Settings
 from toolrouter.search.index import Index
-from toolrouter.store import Store
+from toolrouter.storage.store import Store
 
 
 def sampled(data, count, chance):

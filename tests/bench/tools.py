@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tests.support import ScriptedModel, ask, make_service
 from toolrouter import Tool, Visitor
-from toolrouter.language import count_tokens
+from toolrouter.language.detection import count_tokens
 
 _THINGS = """
 order:订单 invoice:发票 parcel:包裹 ticket:工单 booking:预约 voucher:代金券 domain:域名

@@ -9,10 +9,10 @@ import asyncio
 from pathlib import Path
 
 from tests.bench.sites import RecordedWriter
+from toolrouter.cli.evaluation.asking import attempt, prepared
+from toolrouter.cli.evaluation.scoring import summarise
+from toolrouter.cli.evaluation.suite import read_suite
 from toolrouter.config import load
-from toolrouter.evaluate.asking import attempt, prepared
-from toolrouter.evaluate.scoring import summarise
-from toolrouter.evaluate.suite import read_suite
 from toolrouter.search.writer import QuestionWriter
 
 SHOWN = (

@@ -12,7 +12,7 @@ from tests.support import ScriptedModel, command, free_port, make_service, runni
 from toolrouter.cli.backup import backup
 from toolrouter.cli.doctor import doctor
 from toolrouter.errors import SettingsError, ToolrouterError
-from toolrouter.model import Speed
+from toolrouter.models import Speed
 
 TOOLS = '''
 from toolrouter import Visitor, tool

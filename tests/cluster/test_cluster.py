@@ -7,8 +7,8 @@ import httpx
 import pytest
 from redis import Redis
 
-from tests.connectors.shop import decide, outcome
-from tests.console.owner import console
+from tests.admin.console.owner import console
+from tests.models.test_queue import Asker, leave
 from tests.ops.parts import ANSWER, REFUNDS, ModelServer, Visit, flags, redis, until, variant
 from tests.support import (
     ScriptedModel,
@@ -25,8 +25,8 @@ from tests.support import (
     serving,
     settled,
 )
-from tests.test_gate import Asker, leave
 from tests.test_quota import allowed
+from tests.tools.connectors.shop import decide, outcome
 from toolrouter import tool
 from toolrouter.cluster import gate, link
 from toolrouter.cluster.link import Away

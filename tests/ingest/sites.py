@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from toolrouter.config import Settings
 from toolrouter.ingest.library import Library
 from toolrouter.search import Search
-from toolrouter.store import Store
+from toolrouter.storage.store import Store
 
 
 def html(text, *links, head=""):

@@ -1,7 +1,7 @@
 """Slips in a suite or in a threshold are pointed out."""
 
 from tests.support import command, write_site
-from toolrouter.evaluate.suite import read_suite
+from toolrouter.cli.evaluation.suite import read_suite
 
 
 def test_a_misspelt_key_is_named(folder, caplog):

@@ -17,18 +17,18 @@ from pathlib import Path
 import orjson
 import pytest
 
+from tests.admin.console.owner import console, text_of
 from tests.agent.studio import Chat
-from tests.console.owner import console, text_of
 from tests.ops.parts import ANSWER, REFUNDS
 from tests.support import ask, make_service
 from toolrouter import Visitor, tool
+from toolrouter.admin.records.deleting import delete_belongings
+from toolrouter.admin.records.reading import find
 from toolrouter.agent.pending import _TABLE
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
-from toolrouter.records.deleting import delete_belongings
-from toolrouter.records.reading import find
 from toolrouter.search import Search
-from toolrouter.store import FORMAT, Store
+from toolrouter.storage.store import FORMAT, Store
 
 pytestmark = pytest.mark.anyio
 RELEASED = (1, 2)
@@ -177,7 +177,7 @@ def test_a_backup_of_format_1_is_restored_without_the_log_of_a_crash(tmp_path):
     with closing(sqlite3.connect(file)) as live, closing(sqlite3.connect("backup.db")) as backup:
         live.backup(backup)  # As 0.1.0 made one.
     crash = (
-        "import os, pathlib; from toolrouter.store import Store; "
+        "import os, pathlib; from toolrouter.storage.store import Store; "
         "Store(pathlib.Path('data')).db.executescript('DELETE FROM records'); os._exit(0)"
     )
     subprocess.run([sys.executable, "-c", crash], check=True)

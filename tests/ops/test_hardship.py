@@ -9,9 +9,9 @@ from contextlib import ExitStack, closing
 
 import httpx
 
-from tests.connectors.shop import SECRET, signed_in
 from tests.ops.parts import ANSWER, REFUNDS, flags
 from tests.support import chat, health, make_service, serve_process, serving, settled, wait_until
+from tests.tools.connectors.shop import SECRET, signed_in
 from toolrouter import Visitor, tool
 from toolrouter.config import load
 

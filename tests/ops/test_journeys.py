@@ -6,10 +6,10 @@ from collections import Counter
 import httpx
 import pytest
 
-from tests.monitoring.test_monitoring import TOKEN, scrape
+from tests.admin.monitoring.test_monitoring import TOKEN, scrape
 from tests.ops.parts import ANSWER, ModelServer, Visit, address, flags, nginx, until, variant
 from tests.support import checked, health, make_service, serve_process, serving, settled
-from toolrouter.records import outages
+from toolrouter.admin.records import outages
 
 pytestmark = pytest.mark.anyio
 

@@ -13,9 +13,8 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
+from tests.admin.console.owner import console, stored, text_of
 from tests.cli.test_doctor_and_backup import run
-from tests.connectors.shop import SECRET, outcome, signed_in
-from tests.console.owner import console, stored, text_of
 from tests.ingest.sites import Index
 from tests.ops.parts import REFUNDS, flags, program
 from tests.support import (
@@ -28,6 +27,7 @@ from tests.support import (
     wait_until,
     write_site,
 )
+from tests.tools.connectors.shop import SECRET, outcome, signed_in
 from toolrouter import Context, Visitor, tool
 from toolrouter.cli.backup import backup
 from toolrouter.cli.personal import conversations

@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager, contextmanager
 from websockets.sync.client import connect
 
 from tests.support import checked, make_service
-from toolrouter.catalogue import Catalogue
 from toolrouter.events import Call, encode
+from toolrouter.language.catalogue import Catalogue
 from toolrouter.question import Question, Reach
 
 NOTES = {

@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from tests.model.ollama import ollama  # noqa: F401
+from tests.models.ollama import ollama  # noqa: F401
 from tests.personal.helpers import NOTES, opened, say
 from tests.support import (
     call,

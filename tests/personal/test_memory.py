@@ -7,7 +7,7 @@ import pytest
 
 from tests.personal.helpers import NOTES, Talk, facts_of, laptop, personal, say
 from tests.support import ScriptedModel, ask, call, command, final, write_site
-from toolrouter.records.details import unpack
+from toolrouter.admin.records.details import unpack
 
 pytestmark = pytest.mark.anyio
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.personal.helpers import Talk, laptop, personal, say
 from tests.support import ScriptedModel, call
-from toolrouter.registry.context import Shelf
+from toolrouter.tools.context import Shelf
 
 pytestmark = pytest.mark.anyio
 

@@ -16,9 +16,9 @@ import httpx
 import pytest
 
 from tests.cli.running import STAFF, run
-from tests.connectors.shop import SECRET, signed_in
 from tests.ingest.sites import Site, html
 from tests.support import PAGES, chat, events_of, running, settled, write_site
+from tests.tools.connectors.shop import SECRET, signed_in
 from toolrouter import Context, Result, Visitor, create_app, tool
 
 TOKEN = "the-owners-token-of-some-length"

@@ -13,12 +13,12 @@ from pydantic_core import PydanticUndefined
 
 from tests.agent.studio import chatting
 from tests.support import ScriptedModel, ask, call, make_service
-from toolrouter.catalogue import Catalogue
 from toolrouter.cli import COMMANDS
+from toolrouter.cli.evaluation.suite import Case
 from toolrouter.config import Settings
-from toolrouter.evaluate.suite import Case
-from toolrouter.model import Limits
-from toolrouter.registry.loading import load_tools
+from toolrouter.language.catalogue import Catalogue
+from toolrouter.models import Limits
+from toolrouter.tools.loading import load_tools
 
 ROOT = Path(__file__).parents[2]
 PAGES = {

@@ -4,7 +4,7 @@ from tests.support import write_site
 from toolrouter.config import Settings
 from toolrouter.ingest.library import Library
 from toolrouter.search import Asker, Search
-from toolrouter.store import Store
+from toolrouter.storage.store import Store
 
 
 def index(folder, pages=None, **settings):

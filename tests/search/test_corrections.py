@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.console.owner import console, form, gaps, stored, text_of
+from tests.admin.console.owner import console, form, gaps, stored, text_of
 from tests.search.sites import embedded, index
 from tests.support import chat, wait_until
 from toolrouter.search import Asker, corrections

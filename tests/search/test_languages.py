@@ -4,7 +4,7 @@ import pytest
 
 from tests.search.sites import embedded, index, pages_for
 from tests.support import PAGES
-from toolrouter.language import language_of
+from toolrouter.language.detection import language_of
 from toolrouter.search.suggest import Suggester
 
 ENGLISH = {name: text for name, text in PAGES.items() if not name.startswith("zh/")}

@@ -12,7 +12,7 @@ from huggingface_hub.constants import HF_HUB_CACHE
 
 from tests.search.sites import embedded, index, pages_for
 from tests.support import PAGES, ask, make_service
-from toolrouter.evaluate.suite import read_suite
+from toolrouter.cli.evaluation.suite import read_suite
 from toolrouter.search import Asker
 from toolrouter.search.download import model_folder
 from toolrouter.search.encoders import Reranker

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.search.sites import index
-from toolrouter.language import count_tokens
+from toolrouter.language.detection import count_tokens
 from toolrouter.search import Asker, layout
 from toolrouter.search.layout import plain
 

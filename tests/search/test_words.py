@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from tests.search.sites import index, pages_for
 from tests.support import PAGES, command
 from toolrouter.errors import ToolrouterError
+from toolrouter.language.text import content_terms
 from toolrouter.search import Asker, Page, Section
-from toolrouter.store import FORMAT, Store
-from toolrouter.text import content_terms
+from toolrouter.storage.store import FORMAT, Store
 
 SITE = PAGES | {
     "lx-204.md": "# Blocked pump\n\nThe display shows LX-204.\n",
@@ -186,7 +186,7 @@ import sys
 from pathlib import Path
 from toolrouter.config import Settings
 from toolrouter.search import Search
-from toolrouter.store import Store
+from toolrouter.storage.store import Store
 site = Search(Store(Path({str(folder / "data")!r})), Settings(embedder="none"))
 site.load()
 assert site.answer("refunds").text

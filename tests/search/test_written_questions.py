@@ -6,12 +6,12 @@ import re
 
 import pytest
 
-from tests.console.owner import console, text_of
+from tests.admin.console.owner import console, text_of
 from tests.search.sites import embedded, index
 from tests.support import command, model_server, running, wait_until, write_site
 from toolrouter.config import Settings
 from toolrouter.errors import ModelError
-from toolrouter.model import Model
+from toolrouter.models import Model
 from toolrouter.search import Asker, Page, Section, writer
 from toolrouter.search.suggest import Suggester
 

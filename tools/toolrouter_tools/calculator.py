@@ -8,7 +8,7 @@ import unicodedata
 from typing import Any
 
 from toolrouter import Context, Result, ToolError, tool
-from toolrouter.dates.numbers import in_digits
+from toolrouter.language.dates.numbers import in_digits
 
 _MAX_DIGITS = 300  # Of any value along the way, so that no expression takes long.
 _SPELLINGS = {

@@ -6,7 +6,7 @@ from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from toolrouter import Context, Result, ToolError, tool
-from toolrouter.dates.times import format_date
+from toolrouter.language.dates.times import format_date
 
 # Everyday names that the time zone database does not use.
 _ALIASES = {

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from toolrouter import Context, Ref, ToolError, decode
-from toolrouter.text import has_characters
+from toolrouter.language.text import has_characters
 from toolrouter_tools.keywords import keywords
 
 MAX_BYTES = 1024 * 1024

@@ -5,7 +5,7 @@ import re
 
 import Stemmer
 
-from toolrouter.text import content_terms
+from toolrouter.language.text import content_terms
 
 _WORD = re.compile(r"([\u3400-\u9fff]+)|([^\W_\u3400-\u9fff]+)")
 # With no model to pick out the query, it arrives with the words that say where to look.

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from toolrouter import Context, Result, ToolError, tool
-from toolrouter.dates.times import UnclearTime, format_date, parse_time, reschedule
+from toolrouter.language.dates.times import UnclearTime, format_date, parse_time, reschedule
 
 Reminder = dict[str, Any]
 Number = Annotated[int, Field(description="reminder / 提醒")]

@@ -21,11 +21,11 @@ from toolrouter.config import Settings
 from toolrouter.conversation import ToolCall
 from toolrouter.errors import ModelError
 from toolrouter.events import Call, Done
-from toolrouter.gate import Gate
-from toolrouter.model import Model
+from toolrouter.language.text import normalize
+from toolrouter.models import Model
+from toolrouter.models.queue import Gate
 from toolrouter.question import Question
-from toolrouter.registry import HANDOVER
-from toolrouter.text import normalize
+from toolrouter.tools import HANDOVER
 
 log = logging.getLogger(__name__)
 

@@ -8,14 +8,14 @@ from typing import Any
 from toolrouter.agent.forms import contacts_in, takes_contact
 from toolrouter.agent.identifiers import codes_in, holds, name_words
 from toolrouter.agent.lookups import is_identifier
-from toolrouter.dates.grammar import pieces
-from toolrouter.dates.numbers import in_digits
-from toolrouter.dates.times import clock_times_in, days_in
 from toolrouter.events import Json, leaves
-from toolrouter.language import JOINED
-from toolrouter.registry.schema import BadCall, check
-from toolrouter.registry.tool import Tool
-from toolrouter.text import content_terms, has_characters, terms
+from toolrouter.language.dates.grammar import pieces
+from toolrouter.language.dates.numbers import in_digits
+from toolrouter.language.dates.times import clock_times_in, days_in
+from toolrouter.language.detection import JOINED
+from toolrouter.language.text import content_terms, has_characters, terms
+from toolrouter.tools.schema import BadCall, check
+from toolrouter.tools.tool import Tool
 
 # A parameter with one of these names takes the whole message, which its tool reads for itself.
 WHOLE_MESSAGE = ("q", "query", "question", "request", "expression")

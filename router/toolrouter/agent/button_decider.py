@@ -18,8 +18,8 @@ from toolrouter.agent.toolbox import Toolbox, search_call
 from toolrouter.conversation import Task, ToolCall
 from toolrouter.events import Call, Choice, Done, Step
 from toolrouter.question import Question
-from toolrouter.registry import SEARCH
-from toolrouter.registry.tool import Tool
+from toolrouter.tools import SEARCH
+from toolrouter.tools.tool import Tool
 
 Decision = list[Call] | Done
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 
 from toolrouter.events import Delta, Done, Error, Json, Meta, Step
-from toolrouter.model import Model
+from toolrouter.models import Model
 from toolrouter.question import Question, Reach
-from toolrouter.registry import Registry
+from toolrouter.tools import Registry
 
 CAPACITY = 500
 LIFETIME = 3600  # Seconds, so that one poor answer is not repeated all day.

@@ -15,10 +15,10 @@ from toolrouter.agent.picker import ItemPicker, Pick
 from toolrouter.agent.small_model import SmallModel
 from toolrouter.agent.toolbox import Toolbox
 from toolrouter.conversation import ToolCall
-from toolrouter.dates.grammar import pieces
 from toolrouter.events import Call, Choice, Done, Json, leaves
+from toolrouter.language.dates.grammar import pieces
 from toolrouter.question import Question
-from toolrouter.registry.tool import Tool
+from toolrouter.tools.tool import Tool
 
 _SHORT_REPLY_CHARS = 40
 

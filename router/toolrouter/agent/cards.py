@@ -12,9 +12,9 @@ from toolrouter.agent.lookups import Lookups
 from toolrouter.agent.trust import Evidence
 from toolrouter.conversation import ToolCall
 from toolrouter.events import Card, Choice, Done, Json
-from toolrouter.language import language_of, primary
+from toolrouter.language.detection import language_of, primary
 from toolrouter.question import Question
-from toolrouter.registry.tool import Tool
+from toolrouter.tools.tool import Tool
 
 _LABEL_CHARS = 40
 _MAX_OPTIONS = 4

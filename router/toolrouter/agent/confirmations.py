@@ -16,11 +16,11 @@ from toolrouter.agent.pending import Claims
 from toolrouter.agent.toolbox import Toolbox
 from toolrouter.config import Settings
 from toolrouter.conversation import CardRecord, ToolCall, ToolResult, new_id
-from toolrouter.conversations import Conversations, person_of
 from toolrouter.errors import Refusal
 from toolrouter.events import Call, Done, Json, Ref, Result, State, Step
 from toolrouter.question import Answerer, Question
-from toolrouter.registry import Registry
+from toolrouter.storage.conversations import Conversations, person_of
+from toolrouter.tools import Registry
 
 _GRACE_SECONDS = 3  # For an outcome to be stored, once its tool's time is up.
 _KEPT_CARDS = 20

@@ -7,8 +7,8 @@ from dataclasses import replace
 from toolrouter.agent.results import readable
 from toolrouter.events import Done, Step
 from toolrouter.question import Question
-from toolrouter.registry import SEARCH
 from toolrouter.search import Findings
+from toolrouter.tools import SEARCH
 
 
 def from_results(question: Question, steps: Sequence[Step], doubted: bool = False) -> Done:

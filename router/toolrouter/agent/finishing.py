@@ -9,9 +9,9 @@ from toolrouter.agent.results import lines_of
 from toolrouter.conversation import Turn
 from toolrouter.events import Delta, Done
 from toolrouter.question import Question
-from toolrouter.registry import SEARCH
-from toolrouter.registry.tool import Tool
 from toolrouter.search import Findings
+from toolrouter.tools import SEARCH
+from toolrouter.tools.tool import Tool
 
 _TITLE_CHARS = 80
 _SHORT_LIST = 20  # Lines that can be read without holding up the event loop.

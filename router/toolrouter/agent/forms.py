@@ -5,7 +5,7 @@ from toolrouter.agent.identifiers import EMAIL, PHONE, is_contact, is_date_or_ti
 from toolrouter.conversation import ToolCall
 from toolrouter.events import Choice, Done, Form, FormField, Json
 from toolrouter.question import Question
-from toolrouter.registry.tool import Tool
+from toolrouter.tools.tool import Tool
 
 MAX_CHOICES = 10
 _FIELD_TYPES = {"integer": "number", "number": "number", "boolean": "boolean", "date": "date"}

@@ -16,9 +16,9 @@ from toolrouter.agent.quantities import (
     spelled_quantities_in,
     split_clock_times,
 )
-from toolrouter.dates.grammar import MONTHS, pieces
-from toolrouter.dates.numbers import in_digits
-from toolrouter.language import language_of
+from toolrouter.language.dates.grammar import MONTHS, pieces
+from toolrouter.language.dates.numbers import in_digits
+from toolrouter.language.detection import language_of
 
 _LINK = re.compile(
     r"(?:https?://|www\.)[!#-&*-;=?-Z_a-z~]+|(?<![\w.+-])[\w.+-]+@\w[\w.-]+|(?<=\]\()[^)\s]+"

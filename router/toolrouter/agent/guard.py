@@ -13,9 +13,9 @@ from toolrouter.agent.trust import Evidence
 from toolrouter.conversation import ToolCall
 from toolrouter.events import Call, Done, Result, Step
 from toolrouter.question import Question
-from toolrouter.registry import SEARCH
-from toolrouter.registry.schema import BadCall
-from toolrouter.registry.tool import Tool
+from toolrouter.tools import SEARCH
+from toolrouter.tools.schema import BadCall
+from toolrouter.tools.tool import Tool
 
 MAX_CALLS = 8  # In one decision.
 

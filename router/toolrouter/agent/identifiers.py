@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolrouter.events import Json, leaves
-from toolrouter.language import JOINED
-from toolrouter.registry.tool import Tool
+from toolrouter.language.detection import JOINED
+from toolrouter.tools.tool import Tool
 
 IDENTIFIER_WORDS = frozenset(
     ("id", "uuid", "number", "no", "num", "code", "ref", "reference", "key", "slug", "sku")

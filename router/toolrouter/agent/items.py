@@ -8,9 +8,9 @@ from functools import lru_cache
 from toolrouter.agent.identifiers import IDENTIFIER_WORDS, TOKEN, codes_in, holds
 from toolrouter.agent.lookups import item_noun
 from toolrouter.agent.results import lines_of
-from toolrouter.dates.times import clock_times_in, days_in, hours_in, without_times
-from toolrouter.registry.tool import Tool
-from toolrouter.text import content_terms, terms
+from toolrouter.language.dates.times import clock_times_in, days_in, hours_in, without_times
+from toolrouter.language.text import content_terms, terms
+from toolrouter.tools.tool import Tool
 
 _LABEL_CHARS = 200
 _LIST_MARK = re.compile(r"^(?:[-*•]|\d{1,3}[.)、]) +")

@@ -10,8 +10,8 @@ from toolrouter.agent.identifiers import (
     is_named_like_identifier,
     name_words,
 )
-from toolrouter.registry.tool import Tool
-from toolrouter.text import content_terms
+from toolrouter.language.text import content_terms
+from toolrouter.tools.tool import Tool
 
 
 class Lookups:

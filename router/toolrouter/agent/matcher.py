@@ -21,7 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-from toolrouter.text import content_terms, has_characters, terms
+from toolrouter.language.text import content_terms, has_characters, terms
 
 if TYPE_CHECKING:
     from toolrouter.search.encoders import Embedder

@@ -17,11 +17,11 @@ from toolrouter.config import Settings
 from toolrouter.conversation import ToolResult
 from toolrouter.errors import ModelError
 from toolrouter.events import Call, Delta, Done, Ref, Step
-from toolrouter.language import count_tokens
-from toolrouter.model import Prompt, ToolsUnsupported
+from toolrouter.language.detection import count_tokens
+from toolrouter.models import Prompt, ToolsUnsupported
 from toolrouter.question import Question
-from toolrouter.registry import HANDOVER, SEARCH
-from toolrouter.registry.tool import Tool
+from toolrouter.tools import HANDOVER, SEARCH
+from toolrouter.tools.tool import Tool
 
 MAX_TOOLS = 30
 _MAX_CONTEXT = 128_000  # Tokens. Some models take far more, at a price.

@@ -10,9 +10,9 @@ from toolrouter.agent.intents import Intents
 from toolrouter.agent.pastes import Span, Split
 from toolrouter.agent.toolbox import Toolbox
 from toolrouter.events import Json
+from toolrouter.language.text import content_terms
 from toolrouter.question import Question
-from toolrouter.registry.tool import Tool
-from toolrouter.text import content_terms
+from toolrouter.tools.tool import Tool
 
 _LEAD_CHARS = 60
 

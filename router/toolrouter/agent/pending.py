@@ -6,7 +6,7 @@ from typing import Protocol
 import orjson
 
 from toolrouter.events import Json
-from toolrouter.store import Database, Store
+from toolrouter.storage.store import Database, Store
 
 KEPT_SECONDS = 86_400
 _TABLE = """

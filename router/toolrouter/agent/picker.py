@@ -12,7 +12,7 @@ from toolrouter.agent.results import lines_of
 from toolrouter.agent.toolbox import Toolbox
 from toolrouter.events import Call, Json, Step
 from toolrouter.question import Question
-from toolrouter.registry.tool import Tool
+from toolrouter.tools.tool import Tool
 
 
 @dataclass

@@ -12,10 +12,10 @@ from toolrouter.agent.streaming import NO_ANSWER, without_citations
 from toolrouter.agent.trust import trusted_version
 from toolrouter.conversation import Conversation, ToolResult
 from toolrouter.events import Json, State
-from toolrouter.language import clip, count_tokens, share_tokens
+from toolrouter.language.detection import clip, count_tokens, share_tokens
 from toolrouter.question import Question
-from toolrouter.registry import SEARCH
-from toolrouter.registry.tool import Tool
+from toolrouter.tools import SEARCH
+from toolrouter.tools.tool import Tool
 
 _RULES = f"""You are the assistant of a website, talking to a visitor.
 - Facts about the site, and about the visitor's own affairs, come only from tool results. Never \

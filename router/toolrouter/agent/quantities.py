@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 from itertools import product
 
-from toolrouter.dates.numbers import in_digits
+from toolrouter.language.dates.numbers import in_digits
 
 # For each dimension: the size of a unit, and its spellings. `~` stands for any ending.
 _UNITS: dict[str, dict[float, str]] = {

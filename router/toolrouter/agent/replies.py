@@ -9,7 +9,7 @@ import pydantic_core
 from toolrouter.agent.draft import Draft
 from toolrouter.agent.parsing import is_json, parse_decision
 from toolrouter.events import Call
-from toolrouter.model import ToolCalls
+from toolrouter.models import ToolCalls
 
 _FINAL_OPENING = re.compile(
     r'\s*(?:```json\s*)?\{\s*(?:"calls"\s*:\s*\[\s*\]\s*,\s*)?"final"\s*:\s*(?=")'

@@ -12,8 +12,8 @@ from toolrouter.agent.picker import ItemPicker
 from toolrouter.agent.toolbox import Toolbox, search_call
 from toolrouter.events import Choice, Step
 from toolrouter.question import Question
-from toolrouter.registry.tool import Tool
 from toolrouter.search import Findings
+from toolrouter.tools.tool import Tool
 
 # On the scale of `ExampleMatcher`. `tests.bench.conversations` and the routing suites set them.
 MIN_SCORE = 0.2  # For a tool to start without a button. Half of it gets one beneath a sure answer.

@@ -9,9 +9,9 @@ from dataclasses import asdict
 
 from toolrouter.errors import ModelError
 from toolrouter.events import Meta
-from toolrouter.gate import Gate
-from toolrouter.language import count_tokens
-from toolrouter.model import Model, Prompt
+from toolrouter.language.detection import count_tokens
+from toolrouter.models import Model, Prompt
+from toolrouter.models.queue import Gate
 from toolrouter.question import Question
 
 log = logging.getLogger(__name__)

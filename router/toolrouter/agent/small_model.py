@@ -17,12 +17,12 @@ from toolrouter.agent.trust import reads_untrusted
 from toolrouter.config import Settings
 from toolrouter.errors import ModelError
 from toolrouter.events import Call, Delta, Done, Step
-from toolrouter.language import language_of, primary
-from toolrouter.model import ToolsUnsupported
+from toolrouter.language.detection import language_of, primary
+from toolrouter.language.text import content_terms
+from toolrouter.models import ToolsUnsupported
 from toolrouter.question import Question
-from toolrouter.registry import SEARCH
-from toolrouter.registry.tool import Tool
-from toolrouter.text import content_terms
+from toolrouter.tools import SEARCH
+from toolrouter.tools.tool import Tool
 
 
 class SmallModel:

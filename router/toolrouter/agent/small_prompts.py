@@ -7,9 +7,9 @@ import orjson
 from toolrouter.agent.signatures import signature
 from toolrouter.agent.trust import trusted_version
 from toolrouter.events import Json, Message, Step
-from toolrouter.language import clip, count_tokens, share_tokens
-from toolrouter.model import Model, Prompt
-from toolrouter.model.families import most_tokens
+from toolrouter.language.detection import clip, count_tokens, share_tokens
+from toolrouter.models import Model, Prompt
+from toolrouter.models.families import most_tokens
 from toolrouter.question import Question
 
 _RECENT_TOKENS = 200  # Of a visitor's earlier turns, since reading is what takes the time.

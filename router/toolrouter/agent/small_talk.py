@@ -5,10 +5,10 @@ from toolrouter.agent.cards import tool_choice
 from toolrouter.agent.intents import Intent
 from toolrouter.agent.toolbox import Toolbox, search_call
 from toolrouter.events import Choice, Done
-from toolrouter.language import language_of
+from toolrouter.language.detection import language_of
 from toolrouter.question import Question
-from toolrouter.registry import HANDOVER, SEARCH
-from toolrouter.registry.tool import Tool
+from toolrouter.tools import HANDOVER, SEARCH
+from toolrouter.tools.tool import Tool
 
 _SENTENCES = {
     Intent.GREET: "talk.greet",

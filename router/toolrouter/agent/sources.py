@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from toolrouter.events import Ref, Step
+from toolrouter.language.text import content_terms
 from toolrouter.search import Findings
-from toolrouter.text import content_terms
 
 MAX_RELATED = 3
 

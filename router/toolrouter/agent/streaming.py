@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 
 from toolrouter.events import Delta, Ref
+from toolrouter.language.text import split_sentences
 from toolrouter.question import Question
-from toolrouter.text import split_sentences
 
 NO_ANSWER = "NONE"  # The word with which a model admits that it has no answer.
 _ADMISSION = re.compile(rf"\W*{NO_ANSWER}\b[*:：.,\s—-]*")

@@ -14,8 +14,8 @@ from toolrouter.agent.trust import Evidence
 from toolrouter.conversation import ToolResult
 from toolrouter.events import Call, Step, strings
 from toolrouter.question import Question, Reach
-from toolrouter.registry import SEARCH, Registry
-from toolrouter.registry.tool import Tool
+from toolrouter.tools import SEARCH, Registry
+from toolrouter.tools.tool import Tool
 
 if TYPE_CHECKING:
     from toolrouter.search.encoders import Embedder

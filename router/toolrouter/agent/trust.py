@@ -10,10 +10,10 @@ from toolrouter.agent.identifiers import fold, holds, is_date_or_time
 from toolrouter.agent.pastes import without_blocks
 from toolrouter.agent.results import lines_of
 from toolrouter.conversation import ToolResult, Turn
-from toolrouter.dates.numbers import in_digits
 from toolrouter.events import Json, leaves
+from toolrouter.language.dates.numbers import in_digits
 from toolrouter.question import Question
-from toolrouter.registry.tool import Tool
+from toolrouter.tools.tool import Tool
 
 _LINE_CHARS = 200
 

@@ -10,13 +10,13 @@ from typing import Annotated
 
 import typer
 
-from toolrouter import backups
 from toolrouter.cli.options import with_settings
 from toolrouter.config import Settings
 from toolrouter.config.data_folder import lies_in
 from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.ingest.choice import read_stored
-from toolrouter.store import connect
+from toolrouter.storage import backups
+from toolrouter.storage.store import connect
 
 
 @with_settings

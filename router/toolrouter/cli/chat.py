@@ -15,12 +15,12 @@ from toolrouter.cli.options import with_settings
 from toolrouter.cli.personal import find_conversation, print_turns, short_id
 from toolrouter.cli.terminal import plain, show
 from toolrouter.config import Settings
-from toolrouter.conversations import OWNER
 from toolrouter.errors import Refusal
 from toolrouter.events import Call, Done, Error
 from toolrouter.ingest.choice import prepare_to_look
 from toolrouter.question import Answerer, Question
 from toolrouter.service import Service
+from toolrouter.storage.conversations import OWNER
 
 _HELP = "Ctrl-C stops an answer, /new starts another conversation, and Ctrl-D or /quit leaves."
 _YES = ("y", "yes", "是", "是的", "好", "好的", "确认")

@@ -18,16 +18,16 @@ from toolrouter.assembly import PARTS, assemble, choose_model
 from toolrouter.cli.options import with_settings
 from toolrouter.cli.terminal import plain
 from toolrouter.config import Settings
-from toolrouter.engine.selftest import DECIDE, SCHEMA
 from toolrouter.errors import ModelError, ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest.reports import ReportBook
 from toolrouter.machine import cores, free_memory
-from toolrouter.model import Model, Prompt, Speed, ToolsUnsupported
-from toolrouter.model.families import ModelInfo, judge_capability
-from toolrouter.registry.tool import Tool
+from toolrouter.models import Model, Prompt, Speed, ToolsUnsupported
+from toolrouter.models.engine.selftest import DECIDE, SCHEMA
+from toolrouter.models.families import ModelInfo, judge_capability
 from toolrouter.search import Search
-from toolrouter.store import Store
+from toolrouter.storage.store import Store
+from toolrouter.tools.tool import Tool
 
 MB = 2**20
 SMALL_ANSWER, CAPABLE_ANSWER = (200, 40), (3000, 100)  # Tokens that an answer reads and writes.

@@ -9,14 +9,14 @@ import typer
 from rich.console import Console
 from rich.progress import track
 
+from toolrouter.cli.evaluation.asking import prepared
+from toolrouter.cli.evaluation.conversations import converse
+from toolrouter.cli.evaluation.scoring import SCORES, summarise
+from toolrouter.cli.evaluation.suite import Suite, read_run, read_suite
 from toolrouter.cli.options import with_settings
 from toolrouter.cli.terminal import plain
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolrouterError
-from toolrouter.evaluate.asking import prepared
-from toolrouter.evaluate.conversations import converse
-from toolrouter.evaluate.scoring import SCORES, summarise
-from toolrouter.evaluate.suite import Suite, read_run, read_suite
 from toolrouter.events import Json
 
 

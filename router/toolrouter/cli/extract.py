@@ -13,10 +13,10 @@ from toolrouter.ingest.choice import choose, read_stored
 from toolrouter.ingest.outcomes import Failed, Gone, Outcome, Skipped
 from toolrouter.ingest.review import warnings_about
 from toolrouter.ingest.sources import normalize_source, with_audience
-from toolrouter.locations import is_address
 from toolrouter.search import Page, Search
+from toolrouter.search.locations import is_address
 from toolrouter.search.pages import link_to
-from toolrouter.store import Store
+from toolrouter.storage.store import Store
 
 
 @with_settings

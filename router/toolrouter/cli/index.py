@@ -22,9 +22,9 @@ from toolrouter.ingest.choice import (
 )
 from toolrouter.ingest.library import Library
 from toolrouter.ingest.reports import Report
-from toolrouter.patterns import as_site_path
 from toolrouter.search import Search
-from toolrouter.store import Store
+from toolrouter.search.patterns import as_site_path
+from toolrouter.storage.store import Store
 
 _LISTED = 50  # Pages of each kind of change. Every failed one is listed.
 _LISTED_OF_A_KIND = 10
@@ -68,7 +68,7 @@ def index(
 
 async def _write_questions(search: Search, settings: Settings) -> None:
     from toolrouter.assembly import choose_model
-    from toolrouter.budget import TokenBudget
+    from toolrouter.models.budget import TokenBudget
     from toolrouter.search.writer import QuestionWriter, progress
 
     before = progress(search)

@@ -28,7 +28,7 @@ def mcp(settings: Settings, sources: Sources = None) -> None:
 
 
 async def _serve(service: Service) -> None:
-    from toolrouter.app.mcp import build_server
+    from toolrouter.server.mcp import build_server
 
     server = build_server(service)
     async with service:

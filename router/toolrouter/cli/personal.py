@@ -12,10 +12,10 @@ from toolrouter.cli.options import with_settings
 from toolrouter.cli.terminal import plain
 from toolrouter.config import Settings
 from toolrouter.conversation import Conversation
-from toolrouter.conversations import OWNER
 from toolrouter.errors import SettingsError, ToolrouterError
-from toolrouter.model import Model
+from toolrouter.models import Model
 from toolrouter.service import Service
+from toolrouter.storage.conversations import OWNER
 
 _SHORT_ID = 8
 

@@ -13,7 +13,7 @@ from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.ingest.choice import prepare_to_look, read_stored
 from toolrouter.ingest.library import Library
 from toolrouter.search import Findings, Hit, Search
-from toolrouter.store import Store
+from toolrouter.storage.store import Store
 
 
 @with_settings

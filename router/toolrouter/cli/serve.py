@@ -15,8 +15,7 @@ from contextlib import contextmanager, suppress
 import uvicorn
 from sse_starlette.sse import AppStatus
 
-from toolrouter.app import build_app
-from toolrouter.app.requests import MAX_BODY
+from toolrouter.admin.monitoring.logs import log_as_server
 from toolrouter.assembly import assemble
 from toolrouter.cli.connections import TimedConnection
 from toolrouter.cli.options import Replace, Sources, with_settings
@@ -30,9 +29,10 @@ from toolrouter.ingest.choice import (
     read_stored,
     refuse_to_drop,
 )
-from toolrouter.monitoring.logs import log_as_server
+from toolrouter.search.visibility import DEMO
+from toolrouter.server import build_app
+from toolrouter.server.requests import MAX_BODY
 from toolrouter.service import Service
-from toolrouter.visibility import DEMO
 
 log = logging.getLogger(__name__)
 _CANNOT_LISTEN: dict[int | None, str] = {

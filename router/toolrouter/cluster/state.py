@@ -6,10 +6,10 @@ import orjson
 
 from toolrouter.cluster.link import PREFIX, Away, RedisLink, digest
 from toolrouter.conversation import Conversation
-from toolrouter.conversations import Conversations
 from toolrouter.events import Json
 from toolrouter.quota import Limit, Quota
-from toolrouter.store import Store
+from toolrouter.storage.conversations import Conversations
+from toolrouter.storage.store import Store
 
 # KEYS: a counter for each limit. ARGV: pairs of requests and seconds. Gives the milliseconds
 # until there is room.

@@ -23,9 +23,9 @@ from toolrouter.config.data_folder import absolute, keep_out_of, lies_in
 from toolrouter.errors import SettingsError
 from toolrouter.events import Json
 from toolrouter.ingest.sources import is_same, normalize_source
-from toolrouter.patterns import as_site_path
-from toolrouter.store import finish_restoring
-from toolrouter.visibility import DEMO
+from toolrouter.search.patterns import as_site_path
+from toolrouter.search.visibility import DEMO
+from toolrouter.storage.store import finish_restoring
 
 Choice = dict[str, Json]  # Each source, with its options.
 _FILTERS = ("include", "exclude")  # To forget one would publish pages.

@@ -18,10 +18,10 @@ from toolrouter.ingest.entries import Entry, describe_error
 from toolrouter.ingest.library import Library
 from toolrouter.ingest.outcomes import EDITION, Failed, Gone, Outcome, Skipped
 from toolrouter.ingest.sources import read_outcomes
-from toolrouter.locations import is_address, locate
 from toolrouter.search import Page
+from toolrouter.search.locations import is_address, locate
 from toolrouter.search.pages import page_id
-from toolrouter.visibility import DEMO, PUT
+from toolrouter.search.visibility import DEMO, PUT
 
 
 class _Indexed(NamedTuple):

@@ -27,8 +27,8 @@ from toolrouter.ingest.outcomes import (
     Vanished,
     fingerprint,
 )
-from toolrouter.locations import is_address
-from toolrouter.visibility import Rules
+from toolrouter.search.locations import is_address
+from toolrouter.search.visibility import Rules
 
 _CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f]")
 _MAX_URL_LENGTH = 2000

@@ -36,8 +36,8 @@ from toolrouter.ingest.outcomes import (
     fingerprint,
 )
 from toolrouter.ingest.walk import HOW_TO_INCLUDE, File, FolderRules, Walk, find_site, name_below
-from toolrouter.locations import locate
-from toolrouter.visibility import EXCLUDED, Rules
+from toolrouter.search.locations import locate
+from toolrouter.search.visibility import EXCLUDED, Rules
 
 # A link to a file in HTML, Markdown or reStructuredText, perhaps by way of a template's tag.
 _LINK = re.compile(

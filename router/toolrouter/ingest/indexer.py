@@ -17,7 +17,7 @@ from toolrouter.ingest.choice import serving_lock
 from toolrouter.ingest.library import Library
 from toolrouter.ingest.reports import Report
 from toolrouter.ingest.threads import detach
-from toolrouter.visibility import DEMO
+from toolrouter.search.visibility import DEMO
 
 if TYPE_CHECKING:
     from toolrouter.ingest.editor import Editor

@@ -20,11 +20,11 @@ from toolrouter.ingest.refresh import Edits, Refresh, check_patterns
 from toolrouter.ingest.reports import Report, ReportBook
 from toolrouter.ingest.sources import is_same, read_outcomes
 from toolrouter.ingest.threads import Stopped
-from toolrouter.locations import is_address, locate
-from toolrouter.patterns import matches, paths_of
 from toolrouter.search import Search
-from toolrouter.store import Store
-from toolrouter.visibility import DEMO, PUT, Rules
+from toolrouter.search.locations import is_address, locate
+from toolrouter.search.patterns import matches, paths_of
+from toolrouter.search.visibility import DEMO, PUT, Rules
+from toolrouter.storage.store import Store
 
 log = logging.getLogger(__name__)
 _INTERRUPTED = "The refresh was interrupted. The earlier content stays in service."

@@ -18,11 +18,11 @@ from toolrouter.ingest.outcomes import (
     Vanished,
 )
 from toolrouter.ingest.reports import Report
-from toolrouter.locations import is_address
-from toolrouter.patterns import matches, nearly_matches, paths_of
 from toolrouter.search import Page, Search
-from toolrouter.store import Store
-from toolrouter.visibility import Rules
+from toolrouter.search.locations import is_address
+from toolrouter.search.patterns import matches, nearly_matches, paths_of
+from toolrouter.search.visibility import Rules
+from toolrouter.storage.store import Store
 
 _BATCH_PAGES, _BATCH_SECONDS = 200, 1.0
 _MANY_MISSING = 6

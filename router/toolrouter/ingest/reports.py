@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import orjson
 
-from toolrouter.store import Store
+from toolrouter.storage.store import Store
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import re
 
 from toolrouter.ingest.formats.dialects import CODE
-from toolrouter.language import count_tokens
+from toolrouter.language.detection import count_tokens
 from toolrouter.search.pages import Page
 
 _FEW_TOKENS, _MANY_TOKENS = 15, 3000

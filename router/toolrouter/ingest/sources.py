@@ -13,9 +13,9 @@ from toolrouter.config.data_folder import absolute
 from toolrouter.errors import SettingsError
 from toolrouter.events import Json
 from toolrouter.ingest.outcomes import Outcome
-from toolrouter.locations import is_address
+from toolrouter.search.locations import is_address
 from toolrouter.search.pages import Page
-from toolrouter.visibility import DEMO, Rules
+from toolrouter.search.visibility import DEMO, Rules
 
 
 def is_same(source: str, other: str) -> bool:

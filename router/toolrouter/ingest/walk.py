@@ -24,7 +24,7 @@ from toolrouter.ingest.generators.site import (
     read_utf8,
 )
 from toolrouter.ingest.outcomes import Failed, Skipped
-from toolrouter.visibility import EXCLUDED, Rules
+from toolrouter.search.visibility import EXCLUDED, Rules
 
 # Documents that an owner may well expect to find in the index.
 _UNSUPPORTED = {".doc", ".odt", ".rtf", ".xls", ".ods", ".ppt", ".odp", ".adoc", ".epub"}

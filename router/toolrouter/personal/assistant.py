@@ -10,14 +10,14 @@ from toolrouter.agent.cards import tool_choice
 from toolrouter.agent.intents import Intent
 from toolrouter.agent.routing import MIN_SCORE
 from toolrouter.agent.toolbox import MAX_QUERY_CHARS, Toolbox
-from toolrouter.dates.grammar import pieces
-from toolrouter.dates.times import without_times
 from toolrouter.events import Call, Done, Step
+from toolrouter.language.dates.grammar import pieces
+from toolrouter.language.dates.times import without_times
+from toolrouter.language.text import content_terms, normalize
 from toolrouter.personal.facts import keywords
 from toolrouter.personal.memory import Memory
 from toolrouter.question import Question
-from toolrouter.registry.tool import Tool
-from toolrouter.text import content_terms, normalize
+from toolrouter.tools.tool import Tool
 
 _NOTES = "search_files"
 _CLEAR_TOOL_SCORE = 0.45  # A tool that scores this much is meant, whatever the memory holds.

@@ -11,9 +11,9 @@ from toolrouter.agent.identifiers import codes_in, holds
 from toolrouter.agent.intents import Intent, examples
 from toolrouter.conversation import Conversation, Task
 from toolrouter.events import strings
+from toolrouter.language.text import content_terms, split_sentences
 from toolrouter.personal.facts import Fact
-from toolrouter.store import Database
-from toolrouter.text import content_terms, split_sentences
+from toolrouter.storage.store import Database
 
 ERASED = "[forgotten]"
 _PRONOUN = re.compile(r"\b(?:i|me|my|mine|we|our|you|your|user)\b|[我你您]", re.IGNORECASE)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import orjson
 
-from toolrouter.dates.numbers import in_digits
-from toolrouter.store import Store
-from toolrouter.text import content_terms, has_characters
+from toolrouter.language.dates.numbers import in_digits
+from toolrouter.language.text import content_terms, has_characters
+from toolrouter.storage.store import Store
 
 if TYPE_CHECKING:
     from toolrouter.search.encoders import Embedder, Floats

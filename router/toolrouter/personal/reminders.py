@@ -7,10 +7,10 @@ import time
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 
-from toolrouter.catalogue import Catalogue
 from toolrouter.events import Done, Json
-from toolrouter.registry.context import Shelf
-from toolrouter.store import Store
+from toolrouter.language.catalogue import Catalogue
+from toolrouter.storage.store import Store
+from toolrouter.tools.context import Shelf
 
 _LATE_SECONDS = 60
 Send = Callable[[Done], Awaitable[None]]

@@ -9,7 +9,7 @@ from pathlib import Path
 from toolrouter.config import Settings
 from toolrouter.config.groups import PERSONAL_TOOLS
 from toolrouter.errors import SettingsError, ToolrouterError
-from toolrouter.registry.tool import Tool
+from toolrouter.tools.tool import Tool
 
 _SAMPLES = {
     "allowed_folders": "~/notes",

@@ -6,14 +6,14 @@ import sqlite3
 from collections.abc import Callable
 
 from toolrouter.conversation import Summary, Turn
-from toolrouter.conversations import OWNER, Conversations
 from toolrouter.errors import ModelError
-from toolrouter.gate import Gate
-from toolrouter.language import clip, count_tokens, language_of
-from toolrouter.model import Model, Prompt
-from toolrouter.model.families import most_tokens
+from toolrouter.language.detection import clip, count_tokens, language_of
+from toolrouter.language.text import content_terms
+from toolrouter.models import Model, Prompt
+from toolrouter.models.families import most_tokens
+from toolrouter.models.queue import Gate
 from toolrouter.question import Question
-from toolrouter.text import content_terms
+from toolrouter.storage.conversations import OWNER, Conversations
 
 _INSTRUCTION = (
     "Summarise this conversation in two short sentences, in its own language. "

@@ -8,9 +8,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from toolrouter.language.text import characters, has_characters
 from toolrouter.search.lexicon import Lexicon, coverage
 from toolrouter.search.ranking import WEIGHTS, Match, Query
-from toolrouter.text import characters, has_characters
 
 RIVALS = 4
 

@@ -17,7 +17,7 @@ from toolrouter.search.pages import link_to
 from toolrouter.search.pins import check_question, wording_of
 from toolrouter.search.tables import CHANGED, hash_of
 from toolrouter.search.view import View
-from toolrouter.store import Store
+from toolrouter.storage.store import Store
 
 MIN_TEXT_SIMILARITY = 70  # Of 100. A section under new headings is known by its text.
 _IS_LINKED = "EXISTS (SELECT 1 FROM passage_questions WHERE correction = corrections.id)"

@@ -10,7 +10,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from toolrouter.errors import ToolrouterError
-from toolrouter.language import language_of
+from toolrouter.language.detection import language_of
 from toolrouter.search import download
 from toolrouter.search.native import native_call, release_freed_memory
 from toolrouter.search.tokenizer import MAX_TOKENS, load_tokenizer

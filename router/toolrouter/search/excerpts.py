@@ -9,12 +9,12 @@ from typing import NamedTuple
 import orjson
 
 from toolrouter.events import Ref
-from toolrouter.language import clip, width
+from toolrouter.language.detection import clip, width
+from toolrouter.language.text import split_sentences
 from toolrouter.search.layout import Piece, plain
 from toolrouter.search.lexicon import coverage
 from toolrouter.search.passages import Passage, indexed_terms
 from toolrouter.search.view import View
-from toolrouter.text import split_sentences
 
 SHORT, LONG = 560, 1400  # Characters of an excerpt: as a rule, and for one long unit.
 REACH = 30  # Passages on each side of the best one that are read.

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
 
 from toolrouter.events import Ref, Result, Shown
-from toolrouter.language import clip, count_tokens, primary
+from toolrouter.language.detection import clip, count_tokens, primary
+from toolrouter.language.text import split_sentences
 from toolrouter.search import confidence, excerpts
 from toolrouter.search.excerpts import Excerpt
 from toolrouter.search.layout import as_read
@@ -14,7 +15,6 @@ from toolrouter.search.pages import Hit
 from toolrouter.search.passages import Passage, indexed_terms
 from toolrouter.search.ranking import Match, Query
 from toolrouter.search.view import View
-from toolrouter.text import split_sentences
 
 RELATED, RELATED_CHARS = 3, 1500
 MIN_RELATED = 0.6  # The share of the best score below which a section is not offered.

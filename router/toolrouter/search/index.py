@@ -9,15 +9,15 @@ import orjson
 
 from toolrouter.config import Settings
 from toolrouter.events import Json
-from toolrouter.language import language_of, primary
+from toolrouter.language.detection import language_of, primary
+from toolrouter.language.text import ends_in_question_mark
 from toolrouter.search import corrections, layout, overview, passages, tables
 from toolrouter.search.pages import Page, Section
 from toolrouter.search.passages import Prepared
 from toolrouter.search.tables import CHANGED
 from toolrouter.search.view import View, read_sections
-from toolrouter.store import Store
-from toolrouter.text import ends_in_question_mark
-from toolrouter.visibility import Audience, Visibility
+from toolrouter.search.visibility import Audience, Visibility
+from toolrouter.storage.store import Store
 
 _PAGE = "page, url, title, date, language, stamp, description, facts, private"
 

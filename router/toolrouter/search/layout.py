@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from toolrouter.language import width
-from toolrouter.text import split_sentences
+from toolrouter.language.detection import width
+from toolrouter.language.text import split_sentences
 
 WIDTH, CODE_WIDTH = 480, 1200  # Of a passage. A few lines of code mean little without the rest.
 Kind = Literal["prose", "list", "steps", "table", "code"]

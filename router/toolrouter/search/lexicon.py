@@ -5,10 +5,17 @@ import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 
-from toolrouter.language import function_words, primary
+from toolrouter.language.detection import function_words, primary
+from toolrouter.language.text import (
+    characters,
+    content_words,
+    has_characters,
+    normalize,
+    stems,
+    words,
+)
 from toolrouter.search.passages import SPELLING, identifiers
 from toolrouter.search.view import View
-from toolrouter.text import characters, content_words, has_characters, normalize, stems, words
 
 MAX_TERMS, MAX_TYPOS = 64, 6
 CHARACTER_WEIGHT = 0.25  # Of one Chinese character, against a pair.

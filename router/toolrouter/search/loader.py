@@ -13,7 +13,7 @@ from toolrouter.errors import ToolrouterError
 from toolrouter.machine import free_memory
 from toolrouter.search.download import DownloadError
 from toolrouter.search.native import native_call
-from toolrouter.store import Store
+from toolrouter.storage.store import Store
 
 if TYPE_CHECKING:
     from toolrouter.search.encoders import Embedder, Reranker

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from functools import cache
 
 from toolrouter.events import Message
-from toolrouter.language import function_words
-from toolrouter.text import (
+from toolrouter.language.detection import function_words
+from toolrouter.language.text import (
     content_words,
     ends_in_question_mark,
     has_characters,

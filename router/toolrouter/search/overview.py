@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import orjson
 
-from toolrouter.catalogue import Catalogue
-from toolrouter.language import clip, primary, width
+from toolrouter.language.catalogue import Catalogue
+from toolrouter.language.detection import clip, primary, width
+from toolrouter.language.text import content_words, split_sentences
 from toolrouter.search import layout, passages
 from toolrouter.search.pages import Page, Section, path_of
 from toolrouter.search.view import read_sections
-from toolrouter.store import Store
-from toolrouter.text import content_words, split_sentences
+from toolrouter.storage.store import Store
 
 if TYPE_CHECKING:
     from toolrouter.search.encoders import Embedder, Floats

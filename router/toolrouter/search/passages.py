@@ -9,12 +9,12 @@ from typing import NamedTuple
 import orjson
 
 from toolrouter.events import Ref
-from toolrouter.language import simplified
+from toolrouter.language.detection import simplified
+from toolrouter.language.text import characters, ends_in_question_mark, has_characters, terms, words
 from toolrouter.search import layout
 from toolrouter.search.layout import Piece
 from toolrouter.search.pages import Page, Section, link_to, page_id, path_of
 from toolrouter.search.tables import hash_of
-from toolrouter.text import characters, ends_in_question_mark, has_characters, terms, words
 
 SPELLING = "·"  # Marks a word as it is written, which corrects typos and is never searched.
 _CAMEL_CASE = re.compile(r"\b[A-Za-z]*[a-z][A-Z][A-Za-z]+\b", re.ASCII)

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 import orjson
 
 from toolrouter.errors import Refusal
-from toolrouter.language import language_of
+from toolrouter.language.detection import language_of
+from toolrouter.language.text import normalize, words
 from toolrouter.search import passages
 from toolrouter.search.layout import Piece
 from toolrouter.search.pages import Page, Section
 from toolrouter.search.tables import CHANGED, PRIVATE_PINS, PUBLIC_PINS
-from toolrouter.store import Store
-from toolrouter.text import normalize, words
+from toolrouter.storage.store import Store
 
 MAX_QUESTIONS, MAX_QUESTION_CHARS, MAX_ANSWER_CHARS = 50, 500, 8000
 # A sign next to a digit is kept, since 1.5 is not 15.

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import orjson
 
-from toolrouter.language import primary
+from toolrouter.language.detection import primary
 from toolrouter.search import passages
 from toolrouter.search.lexicon import Lexicon, coverage
 from toolrouter.search.passages import Passage, Question

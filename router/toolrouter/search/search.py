@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
 from toolrouter.events import Message, Ref
-from toolrouter.language import clip, language_of, primary, simplified
+from toolrouter.language.detection import clip, language_of, primary, simplified
+from toolrouter.language.text import content_words, words
 from toolrouter.search import confidence, excerpts, findings, message, overview
 from toolrouter.search.fair_queue import FairQueue
 from toolrouter.search.findings import Answer, Findings
@@ -23,8 +24,7 @@ from toolrouter.search.pages import Hit, Page
 from toolrouter.search.pins import MAX_QUESTIONS, Pin, Pins
 from toolrouter.search.ranking import Query, Ranker, rerank
 from toolrouter.search.view import View
-from toolrouter.store import Store
-from toolrouter.text import content_words, words
+from toolrouter.storage.store import Store
 
 if TYPE_CHECKING:
     from toolrouter.search.encoders import Embedder

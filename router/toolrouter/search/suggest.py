@@ -10,20 +10,20 @@ import orjson
 from rapidfuzz.distance import OSA
 
 from toolrouter.events import Ref
-from toolrouter.language import language_of, primary
-from toolrouter.search.index import Index
-from toolrouter.search.layout import plain
-from toolrouter.search.lexicon import read_spellings
-from toolrouter.search.pages import link_to
-from toolrouter.search.passages import SPELLING
-from toolrouter.search.view import View
-from toolrouter.text import (
+from toolrouter.language.detection import language_of, primary
+from toolrouter.language.text import (
     characters,
     content_words,
     has_characters,
     stems,
     words,
 )
+from toolrouter.search.index import Index
+from toolrouter.search.layout import plain
+from toolrouter.search.lexicon import read_spellings
+from toolrouter.search.pages import link_to
+from toolrouter.search.passages import SPELLING
+from toolrouter.search.view import View
 
 SHOWN = 8
 MAX_CHARS, MAX_WORDS = 300, 16

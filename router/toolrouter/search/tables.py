@@ -6,7 +6,7 @@ paid for. Passages, their terms, their questions and all vectors are derived fro
 
 import hashlib
 
-from toolrouter.store import Store
+from toolrouter.storage.store import Store
 
 # A pin's section and passage belong to one of these in place of a page.
 PUBLIC_PINS, PRIVATE_PINS = -1, -2

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from toolrouter.search.encoders import Embedder, Encoding, Floats
 from toolrouter.search.passages import with_headings
 from toolrouter.search.view import View
-from toolrouter.store import Store
+from toolrouter.storage.store import Store
 
 BATCH = 16
 SHORTLIST = 300

@@ -8,11 +8,11 @@ from functools import cached_property
 import orjson
 
 from toolrouter.events import Ref
-from toolrouter.locations import Location, locate
+from toolrouter.search.locations import Location, locate
 from toolrouter.search.pages import Page, Section, page_id
 from toolrouter.search.tables import PRIVATE_PINS, PUBLIC_PINS
-from toolrouter.store import Store
-from toolrouter.visibility import Audience, StoredPage
+from toolrouter.search.visibility import Audience, StoredPage
+from toolrouter.storage.store import Store
 
 _COLUMNS = "id, source, page, url, title, date, language, description, facts"
 

@@ -14,12 +14,12 @@ from filelock import FileLock, Timeout
 
 from toolrouter.config import Settings
 from toolrouter.errors import ModelError
-from toolrouter.language import count_tokens
-from toolrouter.model import Model, Prompt
+from toolrouter.language.detection import count_tokens
+from toolrouter.language.text import words
+from toolrouter.models import Model, Prompt
 from toolrouter.search import passages
 from toolrouter.search.index import Index
 from toolrouter.search.tables import CHANGED
-from toolrouter.text import words
 
 BATCH = 6  # Passages in one call.
 MAX_QUESTIONS, MAX_QUESTION_CHARS = 6, 200  # Of one passage.

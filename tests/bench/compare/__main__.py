@@ -21,12 +21,12 @@ from tests.bench.compare import report
 from tests.bench.compare.meter import meter
 from tests.bench.compare.ways import WAYS, Bench
 from tests.support import running
+from toolrouter.cli.evaluation.asking import prepared
+from toolrouter.cli.evaluation.scoring import judge
+from toolrouter.cli.evaluation.suite import read_suite
 from toolrouter.config import load
-from toolrouter.engine.process import Options, obtain, serving
-from toolrouter.engine.table import named
-from toolrouter.evaluate.asking import prepared
-from toolrouter.evaluate.scoring import judge
-from toolrouter.evaluate.suite import read_suite
+from toolrouter.models.engine.process import Options, obtain, serving
+from toolrouter.models.engine.table import named
 
 TEMPLATE = Path(__file__).with_name("tools.jinja").read_text(encoding="utf-8")
 

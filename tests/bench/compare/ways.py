@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import httpx
 
-from toolrouter.evaluate.asking import attempt
-from toolrouter.evaluate.scoring import Outcome
+from toolrouter.cli.evaluation.asking import attempt
+from toolrouter.cli.evaluation.scoring import Outcome
 from toolrouter.search import Asker
 from toolrouter.service import Service
 

@@ -36,7 +36,7 @@ from toolrouter.ingest.outcomes import (
     Unreadable,
 )
 from toolrouter.search.pages import Page
-from toolrouter.visibility import EXCLUDED
+from toolrouter.search.visibility import EXCLUDED
 
 _MAX_SITEMAPS = 500
 _FAILURES_PER_CHECK = 5  # After so many in a row, check that the start still answers.

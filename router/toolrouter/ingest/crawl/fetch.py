@@ -19,8 +19,8 @@ from toolrouter.ingest.crawl.login import Credentials
 from toolrouter.ingest.crawl.urls import resolve, split_origin
 from toolrouter.ingest.outcomes import USER_AGENT, Unreadable
 from toolrouter.ingest.threads import Stopped, detach
+from toolrouter.search.visibility import Rules
 from toolrouter.version import VERSION
-from toolrouter.visibility import Rules
 
 MAX_REDIRECTS = 8
 TIMEOUT_SECONDS = 30  # For one whole response.

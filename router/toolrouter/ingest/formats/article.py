@@ -9,7 +9,7 @@ import re
 import warnings
 
 from toolrouter.ingest.formats.outline import ENTRY, Block, Heading, is_title
-from toolrouter.language import count_tokens
+from toolrouter.language.detection import count_tokens
 
 with warnings.catch_warnings(action="ignore"):  # Its downloader, unused here, looks for SOCKS.
     import trafilatura

@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborHTMLParser
 from selectolax.lexbor import LexborNode as Node
 
 from toolrouter.ingest.outcomes import Unreadable
-from toolrouter.language import HAN
+from toolrouter.language.detection import HAN
 
 MAX_CPU_SECONDS = 15  # For one page.
 _deadline = ContextVar("deadline", default=math.inf)

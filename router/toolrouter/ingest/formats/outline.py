@@ -22,8 +22,8 @@ from toolrouter.ingest.formats.dom import (
 from toolrouter.ingest.formats.grid import Row, filled, split_header, with_sections
 from toolrouter.ingest.formats.visual import MONEY, spell_out
 from toolrouter.ingest.outcomes import Unreadable
+from toolrouter.language.text import words
 from toolrouter.search.pages import Section
-from toolrouter.text import words
 
 _LEVELS = {f"h{n}": n for n in range(1, 7)}
 ENTRY = 7  # The level of a collapsed entry or a defined term: below every heading.

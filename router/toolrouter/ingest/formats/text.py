@@ -7,7 +7,7 @@ from collections import Counter
 from toolrouter.ingest.formats.converters import convert
 from toolrouter.ingest.formats.dom import one_line
 from toolrouter.ingest.outcomes import Document, Unreadable
-from toolrouter.language import count_tokens
+from toolrouter.language.detection import count_tokens
 from toolrouter.search.pages import Section
 
 _BULLET = re.compile(r"^[*•·▪●+-]\s+")

@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborHTMLParser
 from selectolax.lexbor import LexborNode as Node
 
 from toolrouter.ingest.formats.dom import attribute, check_deadline
-from toolrouter.language import HAN
+from toolrouter.language.detection import HAN
 
 _STRUCK = "del, s, strike, [style*=line-through], .line-through, .text-decoration-line-through"
 _OLD_PRICE = re.compile(

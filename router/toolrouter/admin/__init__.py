@@ -1,0 +1,1 @@
+"""What the owner sees: the console, the records behind it, logs and metrics."""

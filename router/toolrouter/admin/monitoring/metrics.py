@@ -1,0 +1,82 @@
+"""Prometheus metrics. Every label has few values, and none comes from a visitor or the model."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from toolrouter.events import Json, Kind
+from toolrouter.models import State
+from toolrouter.question import Question
+from toolrouter.service import Service
+
+_SECONDS = (0.05, 0.25, 1, 2, 4, 8, 15, 30, 60, 120)
+
+
+class Metrics(Collector):
+    def __init__(self, service: Service, under_way: set[str]) -> None:
+        self._service, self._under_way = service, under_way
+        self.registry = CollectorRegistry()  # Its own: a site that mounts us may have metrics too.
+        self.registry.register(self)
+        ProcessCollector(registry=self.registry)
+
+        def counter(name: str, about: str, *labels: str) -> Counter:
+            return Counter(name, about, labels, "toolrouter", registry=self.registry)
+
+        self._answers = counter("answers", "Questions, by how they ended.", "kind")
+        self._fallbacks = counter("fallbacks", "Questions that went on without the model.", "why")
+        self._reused = counter("reused", "Answers that needed no generation of their own.", "how")
+        self._tools = counter("tool_calls", "Tool steps.", "tool", "ok")
+        self._calls = counter("model_calls", "Calls to the model.", "purpose")
+        self._tokens = counter("model_tokens", "Tokens of the model's calls.", "use")
+        self._turns = counter("turns", "Questions that had a turn at the model.")
+        self._busy = counter("slot_seconds", "Time spent in the model's calls.")
+        self._seconds = Histogram(
+            "toolrouter_answer_seconds",
+            "From request to last event.",
+            buckets=_SECONDS,
+            registry=self.registry,
+        )
+        for kind in (*get_args(Kind), "error", "left"):  # `rate()` misses a series' first step.
+            self._answers.labels(kind)
+
+    def count(self, question: Question, facts: Json) -> None:
+        self._answers.labels(facts["kind"]).inc()
+        self._seconds.observe(facts["seconds"])
+        for counter, fact in ((self._fallbacks, "fallback"), (self._reused, "reused")):
+            if fact in facts:
+                counter.labels(facts[fact]).inc()
+        for tool, step in zip(facts["tools"], question.steps, strict=True):
+            self._tools.labels(tool, str(step.ok).lower()).inc()
+        self._turns.inc(bool(facts["calls"]))
+        for note in question.trace:
+            if note["what"] == "model":
+                self._busy.inc(note["seconds"])
+                self._calls.labels(note["purpose"]).inc()
+                for use in ("read", "cached", "written"):
+                    self._tokens.labels(use).inc(max(0, note.get(use, 0)))
+
+    def collect(self) -> Iterator[Metric]:
+        """The present state. It reads the index, so it is called in a thread."""
+        service, model, gate = self._service, self._service.model, self._service.gate
+        places = [ticket.place for ticket in gate.tickets[:]]
+        degraded = model.state == "down" or bool(service.troubles)
+        for name, about, value in (
+            ("degraded", "1 while the health is degraded.", degraded),
+            ("answers_open", "Answers under way.", len(self._under_way)),
+            ("slots_busy", "Questions at the model.", places.count(0)),
+            ("queue_length", "Questions waiting for the model.", len(places) - places.count(0)),
+            ("turn_seconds", "For how long a question lately held its slot.", gate.turn),
+            ("model_read_speed", "Prompt tokens a second.", model.speed.read),
+            ("model_write_speed", "Written tokens a second.", model.speed.write),
+            ("pages", "Pages in the index.", service.search.count()),
+            ("indexing", "1 while the index is being updated.", service.indexing),
+        ):
+            yield GaugeMetricFamily(f"toolrouter_{name}", about, value)
+        states = GaugeMetricFamily("toolrouter_model_state", "1 for its state.", labels=["state"])
+        for state in get_args(State):
+            states.add_metric([state], state == model.state)
+        yield states
+        yield CounterMetricFamily("toolrouter_over_quota", "Refusals.", service.quota.refused)

@@ -1,0 +1,56 @@
+"""What other features keep of a conversation or a visitor, whether or not they are on just now."""
+
+import logging
+
+import orjson
+
+from toolrouter.storage.store import Database
+
+log = logging.getLogger(__name__)
+_SESSIONS = "(SELECT value FROM json_each(:sessions))"
+_PROPOSALS = (
+    "FROM actions WHERE json_extract(body, '$.person') = 'visitor:' || :id "
+    f"OR json_extract(body, '$.session') IN {_SESSIONS}"
+)
+_THEIRS = f"writer = 'visitor:' || :id OR (:id IS NOT NULL AND writer IN {_SESSIONS})"
+_DELETIONS = (
+    ("askers", f"session IN {_SESSIONS}"),
+    # An action's verdict stays: it says nothing of the visitor, and keeps the write from rerunning.
+    ("actions", f"key IN (SELECT key || ':outcome' {_PROPOSALS} UNION SELECT key {_PROPOSALS})"),
+    (
+        "handovers",
+        f"substr(id, 1, instr(id, ':') - 1) IN {_SESSIONS} "
+        "OR json_extract(CAST(body AS TEXT), '$.visitor') = :id",
+    ),
+    (
+        "tool_values",
+        f"(store, key) IN (SELECT store, key FROM tool_writers WHERE {_THEIRS}) OR (key = :id "
+        "AND (store, key) NOT IN (SELECT store, key FROM tool_writers WHERE writer != ''))",
+    ),
+)
+
+
+def delete_belongings(db: Database, sessions: list[str], visitor: str | None = None) -> None:
+    """Delete the conversations' actions and handovers and, given a visitor, their tools' values."""
+    values = {"sessions": orjson.dumps(sessions).decode(), "id": visitor}
+    for rows in _belongings(db):
+        db.conn.execute(f"DELETE {rows}", values)
+
+
+def expire_handovers(db: Database, before: float) -> None:
+    """With no webhook left to take them, nothing else would."""
+    if "handovers" in db.table_names():
+        made = "julianday(json_extract(CAST(body AS TEXT), '$.time'))"
+        db.conn.execute(f"DELETE FROM handovers WHERE {made} < julianday(?, 'unixepoch')", [before])
+        if left := db.table("handovers").count:
+            log.warning("%d handovers are unsent. Set `handover_url` before they expire.", left)
+
+
+def has_belongings(db: Database, visitor: str) -> bool:
+    values = {"sessions": "[]", "id": visitor}
+    return any(db.execute(f"SELECT 1 {rows}", values).fetchone() for rows in _belongings(db))
+
+
+def _belongings(db: Database) -> list[str]:
+    tables = db.table_names()
+    return [f"FROM {table} WHERE {where}" for table, where in _DELETIONS if table in tables]

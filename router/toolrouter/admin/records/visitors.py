@@ -1,0 +1,46 @@
+"""Telling visitors apart without keeping who they are."""
+
+import hmac
+import ipaddress
+import logging
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from toolrouter.storage.conversations import OWNER
+
+log = logging.getLogger(__name__)
+
+
+class Pseudonyms:
+    """Addresses are few enough to try them all, so the key stays out of the database."""
+
+    def __init__(self, folder: Path) -> None:
+        self._file = folder / "records.key"
+
+    def of(self, client: str) -> str:
+        """The pseudonym of an address, or of `visitor:ID`. It may read the key's file."""
+        if client in ("", OWNER):
+            return client
+        with suppress(ValueError):
+            address = ipaddress.ip_address(client)
+            client = str(getattr(address, "ipv4_mapped", None) or address)
+        return hmac.new(self._key, client.encode(errors="replace"), "sha256").hexdigest()[:16]
+
+    @cached_property
+    def _key(self) -> bytes:
+        key = secrets.token_hex(32).encode()
+        try:
+            if not self._file.exists():
+                # Linked into place whole, so that of two processes both read the first one's.
+                with tempfile.NamedTemporaryFile(dir=self._file.parent, buffering=0) as draft:
+                    draft.write(key)
+                    with suppress(FileExistsError):
+                        os.link(draft.name, self._file)
+            return self._file.read_bytes() or key
+        except OSError as exc:
+            log.warning("Cannot keep %s: %s. Visitors get new pseudonyms.", self._file, exc)
+            return key

@@ -1,5 +1,0 @@
-"""The ASGI application: the routes of every feature that is on, behind one front door."""
-
-from toolrouter.app.application import build_app
-
-__all__ = ["build_app"]

@@ -1,0 +1,287 @@
+"""Resolving time phrases to local dates and times."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from itertools import product
+from typing import Any
+
+from toolrouter.language.dates.grammar import Clock, TimeFields, TimePhrase, pieces
+from toolrouter.language.dates.numbers import in_digits
+
+_ALTERNATIVE = re.compile(r"\s*(?:or|and|或者?|还是|和|到|至|[-~、])\s*", re.I)
+_OPEN_CHOICE = re.compile(r"\s*(?:or\s+|[-~]\s*)\d", re.I)
+_ZONE = re.compile(r"\s*(?:UTC|GMT|[ECMP][SD]?T|CES?T|BST|JST|IST|Z)\b|[+-]\d\d:\d\d")
+_REPEATING = re.compile(
+    r"\bevery\s+(?:\d+ |other )?(?:\w*day|morning|evening|night|week|month|year|hour|minute)|"
+    r"\b(?:daily|weekly|hourly)\s*(?:$|at\b|to\b)|每个?(?:天|日|晚|周|星期|月|年|小时|隔)",
+    re.I,
+)
+_CLAUSE_END = re.compile(r"[,.;!] |[，。；！]")
+_REMIND = re.compile(r"remind|提醒|叫我", re.I)
+_STATEMENT = re.compile(r"(?:^\W*|\bme )that\b|\b(?:is|are|was|were|will be)\b", re.I)
+_LAST_NUMBER = re.compile(r"(?:^|\b(?:to|it|that) )(\d\d?)(?: instead)?\W*$", re.I)
+_DAY = 86_400
+_WAKING_HOUR = 7
+_PERIOD_HOURS = {"am": (0, 12), "noon": (11, 14), "pm": (12, 18), "night": (17, 24)}
+
+
+class UnclearTime(Exception):
+    """Its message is the key, in the catalogue's table `time`, of the sentence that says why."""
+
+
+def parse_time(text: str, now: datetime) -> tuple[datetime, str]:
+    """The coming moment, and the text without its time words. All times are naive and local.
+
+    Each further line of the text corrects or completes the first.
+    """
+    first, *replies = text.split("\n")
+    fields, rest = _parse_line(first, strict=not replies)
+    for reply in replies:
+        newer = _parse_reply(reply)
+        span = fields.pop("span", 0)
+        if "span" in newer:
+            fields = {key: value for key, value in fields.items() if key == "early"}
+        elif span > 0 and not span % _DAY:  # After "in two days", "at 7" keeps that day.
+            fields["day"] = ("in", span // _DAY)
+        fields |= newer
+    return _future_moment(fields, now), rest
+
+
+def reschedule(due: datetime, text: str, now: datetime) -> datetime:
+    """The moment with the last day or time in the text. What that leaves open stays as it was."""
+    fields = _parse_reply(_last_time(text.rpartition("\n")[2]))
+    if not fields:
+        raise UnclearTime("when")
+    clock = fields.get("clock")
+    if not fields.keys() & {"clock", "period", "span"}:
+        fields["clock"] = Clock(due.hour, due.minute, is_24_hour=True)
+    elif clock and "period" not in fields:  # A bare hour is the waking one nearest to the old time.
+        hours = _hours(clock, None)
+        hour = min(hours, key=lambda h: (h < _WAKING_HOUR <= due.hour, abs(h - due.hour)))
+        fields["clock"] = clock._replace(hour=hour, is_24_hour=True)
+    if due.date() > now.date() and not fields.keys() & {"day", "span", "within"}:
+        fields["day"] = ("date", due.year, due.month, due.day)
+    return _future_moment(fields, now)
+
+
+def without_times(text: str) -> str:
+    for piece in reversed(pieces(text, describing=True)):
+        text = f"{text[: piece.start].rstrip()} {text[piece.stop :].lstrip()}"
+    return text
+
+
+def days_in(text: str, today: date) -> list[date]:
+    """The days that a text names beyond doubt. One with no year is the next such day."""
+    named = [piece for piece in pieces(text, describing=True) if "day" in piece.says]
+    dates = [piece for piece in named if piece.says["day"][0] == "date"]
+    found = []
+    for piece in named:
+        # In "Monday 11 January" the weekday belongs to the date.
+        if piece.says["day"][0] == "weekday" and any(
+            _are_adjacent(piece, other) for other in dates
+        ):
+            continue
+        with suppress(UnclearTime, ValueError):
+            found += _days(piece.says["day"], today)[:1]
+    return list(dict.fromkeys(found))
+
+
+def hours_in(text: str) -> list[int]:
+    """The hours of the parts of the day that a text names without a time: "in the evening"."""
+    phrases = pieces(text, describing=True)
+    if any("clock" in phrase.says for phrase in phrases):
+        return []
+    periods = [phrase.says["period"] for phrase in phrases if "period" in phrase.says]
+    return [hour for period in periods for hour in range(*_PERIOD_HOURS[period])]
+
+
+def _are_adjacent(one: TimePhrase, other: TimePhrase) -> bool:
+    return min(abs(one.start - other.stop), abs(other.start - one.stop)) <= 2
+
+
+def clock_times_in(text: str) -> list[time]:
+    """The times of day that a text may mean. "At 7" gives two."""
+    found, period = [], None
+    for piece in pieces(text, describing=True):
+        period = piece.says.get("period", period)
+        if clock := piece.says.get("clock"):
+            for hour in _hours(clock, period) if clock.hour <= 24 else ():
+                minutes = (hour * 60 + clock.minute + clock.offset) % (24 * 60)
+                found.append(time(*divmod(minutes, 60)))
+            period = None
+    return found
+
+
+def format_date(day: date, say: Callable[..., str]) -> str:
+    weekday = say("time.weekdays").split(",")[day.weekday()]
+    month = say("time.months").split(",")[day.month - 1]
+    return say("time.date", weekday=weekday, day=day.day, month=month, year=day.year)
+
+
+def _last_time(text: str) -> str:
+    """The text from its last run of time words on: "4 pm" of "move the 3 pm one to 4 pm"."""
+    bare_hour = re.search(r"(?<!\S)\d\d?(?: instead)?\W*$", text)
+    starts = [bare_hour.start()] if bare_hour else []
+    for piece in reversed(pieces(text)):
+        if not starts or piece.stop >= starts[-1] - 1:
+            starts.append(piece.start)
+    return text[min(starts) :] if starts else ""
+
+
+def _parse_reply(text: str) -> TimeFields:
+    """What an answer to "when?" says. There, a number at the end is an hour."""
+    fields = _parse_line(text, strict=True)[0]
+    if "clock" not in fields and (hour := _LAST_NUMBER.search(in_digits(text))):
+        return _parse_line(f"{hour.string[: hour.start()]} at {hour[1]}", strict=True)[0] | fields
+    return fields
+
+
+def _future_moment(fields: TimeFields, now: datetime) -> datetime:
+    try:
+        moment = _moment(fields, now) - timedelta(seconds=fields.get("early", 0))
+    except (ValueError, OverflowError):
+        raise UnclearTime("unreal") from None
+    if moment <= now:
+        raise UnclearTime("past")
+    return moment
+
+
+def _parse_line(text: str, strict: bool) -> tuple[TimeFields, str]:
+    """The first day, clock and period that a line names, and the line without them.
+
+    With `strict`, a line that does not name exactly one local time is refused.
+    """
+    if strict and _REPEATING.search(text):
+        raise UnclearTime("repeat")
+    fields: TimeFields = {}
+    rest, end = "", 0
+    for piece in pieces(text):
+        if strict and fields and _is_second_time(text, end, piece, fields):
+            raise UnclearTime("several")
+        if _is_in_subject(text, end, piece, fields):
+            continue
+        if strict and "clock" in piece.says and _ZONE.match(text, piece.stop):
+            raise UnclearTime("zone")
+        if strict and "clock" in piece.says and _OPEN_CHOICE.match(text, piece.stop):
+            raise UnclearTime("several")
+        fields |= piece.says
+        rest += text[end : piece.start] + (" " if text[piece.start : piece.stop].isascii() else "")
+        end = piece.stop
+    return fields, " ".join((rest + text[end:]).split())
+
+
+def _is_second_time(text: str, end: int, piece: TimePhrase, fields: TimeFields) -> bool:
+    """As in "at 3 or at 4" and "It starts at 4, remind me at 3". The `fields` stop at `end`."""
+    if _ALTERNATIVE.fullmatch(text, end, piece.start):
+        return True
+    is_another = "clock" in fields and bool(piece.says.keys() & {"clock", "span"})
+    clause_end, remind = _CLAUSE_END.search(text, end, piece.start), _REMIND.search(text)
+    return bool(is_another and clause_end and remind and remind.start() > clause_end.start())
+
+
+def _is_in_subject(text: str, end: int, piece: TimePhrase, fields: TimeFields) -> bool:
+    """Whether a later phrase is part of what to be reminded of. The `fields` stop at `end`."""
+    is_complete = fields.get("span", 0) % _DAY or ("span" in piece.says and "clock" in fields)
+    if is_complete or fields.keys() & piece.says.keys():
+        return True
+    if "early" in piece.says:
+        return False
+    between = text[end : piece.start]
+    if "clock" in fields and between.strip() and not text[piece.start].isascii():
+        return True  # In "三点提醒我晚上吃药", the evening is when to take the medicine.
+    # In "at 5 that the meeting is on Friday", the day is the meeting's.
+    return bool(fields.keys() & {"clock", "span"} and _STATEMENT.search(between))
+
+
+def _moment(fields: TimeFields, now: datetime) -> datetime:
+    if "span" in fields:
+        if fields["span"] % _DAY:  # Elapsed time, which a change of the clocks does not alter.
+            return datetime.fromtimestamp(now.timestamp() + fields["span"])
+        if not fields.keys() & {"clock", "period"}:
+            return now + timedelta(seconds=fields["span"])
+    day = ("in", fields["span"] // _DAY) if "span" in fields else fields.get("day")
+    if "within" in fields:
+        day = _day_within(fields["within"], day, now.date())
+    clock = fields.get("clock", Clock(12) if fields.get("period") == "noon" else None)
+    if not clock:
+        raise UnclearTime("when")
+    if clock.hour > 24 or clock.minute > 59:
+        raise UnclearTime("unreal")
+
+    hours, minutes = _hours(clock, fields.get("period")), clock.minute + clock.offset
+    moments = [
+        datetime.combine(candidate, time()) + timedelta(hours=hour, minutes=minutes)
+        for candidate in _days(day, now.date())
+        for hour in hours
+    ]
+    if len(hours) > 1:  # A bare "3" is not 3 am, unless that is about to come.
+        soon = now + timedelta(hours=3)
+        moments = [m for m in moments if m.hour >= _WAKING_HOUR or now < m <= soon]
+    if not (future := [moment for moment in moments if moment > now]):
+        return moments[-1]
+    first, *later = future
+    if day and first.date() != now.date() and any(m.date() == first.date() for m in later):
+        raise UnclearTime("half")
+    if first.timestamp() != first.replace(fold=1).timestamp():
+        raise UnclearTime("shift")
+    return first
+
+
+def _day_within(days: str, day: tuple[Any, ...] | None, today: date) -> tuple[Any, ...]:
+    match days, day:
+        case "next week", ("weekday", None, index):
+            return "weekday", 1, index
+        case "next month", ("date", 0, 0, number):
+            following = today.replace(day=1) + timedelta(31)
+            return "date", following.year, following.month, number
+        case "next month" | "some days", ("weekday", None, index) if index < 5:
+            raise UnclearTime("day")
+    if not day:
+        raise UnclearTime("day")
+    return day
+
+
+def _hours(clock: Clock, period: str | None) -> list[int]:
+    """The hours after the day's midnight that the words may mean."""
+    hour = clock.hour
+    if hour > 12:
+        return [hour]
+    if period == "night":  # It runs on past midnight.
+        return [hour % 12 + (24 if hour % 12 < 5 else 12)]
+    if period == "noon":
+        return [hour if hour > 9 else hour + 12]
+    if period:
+        return [hour % 12 + (12 if period == "pm" else 0)]
+    return [hour] if clock.is_24_hour or hour == 0 else [hour % 12, hour % 12 + 12]
+
+
+def _days(day: tuple[Any, ...] | None, today: date) -> list[date]:
+    """The dates that the words may mean, earliest first."""
+    match day:
+        case ("in", days):
+            return [today + timedelta(days)]
+        case ("weekday", None, index):
+            first = today + timedelta((index - today.weekday()) % 7)
+            return [first, first + timedelta(7)]
+        case ("weekday", weeks, index):
+            return [today + timedelta(index - today.weekday() + 7 * weeks)]
+        case ("either", year, one, other):
+            if one != other and max(one, other) <= 12:
+                raise UnclearTime("order")
+            return _days(("date", year, min(one, other), max(one, other)), today)
+        case ("date", year, month, number):
+            return [_next_date(year, month, number, today)]
+    return [today + timedelta(days) for days in (-1, 0, 1)]
+
+
+def _next_date(year: int, month: int, number: int, today: date) -> date:
+    if year:
+        return date(year, month, number)
+    months = [month] if month else range(1, 13)
+    for year_and_month in product((today.year, today.year + 1), months):
+        with suppress(ValueError):  # Not every month has the day.
+            if (found := date(*year_and_month, number)) >= today:
+                return found
+    raise ValueError

@@ -1,0 +1,134 @@
+"""Normalising text, and splitting it into sentences and into the terms that the index holds.
+
+A term is a stemmed word or, in scripts that leave no space between words, a pair of characters.
+"""
+
+import re
+import threading
+import unicodedata
+from functools import cache, lru_cache
+
+import regex
+import Stemmer
+
+from toolrouter.language.detection import HAN, JOINED, function_words, primary, simplified
+
+_WORD = regex.compile(rf"[{JOINED}]+|[[\p{{L}}\p{{M}}\p{{N}}]--[{JOINED}]]{{1,64}}", regex.V1)
+_CHARACTER = re.compile(f"[{JOINED}]")
+_STRAY_SPACE = re.compile(f"(?<=[{HAN}])\\s(?=[{HAN}])")  # Left by a wrapped line or by markup.
+_ACCENT = re.compile("[\u0300-\u036f\u064b-\u065f]")
+_CONTRACTION = re.compile(r"n't\b|'(?:s|re|ve|ll|d|m)\b")
+_DIGITS_OR_LETTERS = re.compile(r"\d+|\D+")
+_CAPITALS = re.compile(r"(?<![A-Za-z])[A-Z]{2,}(?![A-Za-z])|(?<=\w )May\b(?! (?:I|[Ww]e)\b)")
+_SENTENCE_END = re.compile(r"[.!?][\"'”’»)\]]*\s+(?=[^a-z])|[。！？।؟][”’」』）]*\s*|\n\s*")
+_ABBREVIATION = re.compile(
+    r"(?:\b(?:[A-Za-z]|Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|Rev|Gen|No|Fig|vs|al|approx|ca)|^\W*\d+|\. \d+)$"
+)
+_stemmer_lock = threading.Lock()
+
+
+def normalize(text: str) -> str:
+    """The text in lower case and Simplified characters, without accents or extra spaces."""
+    if not text.isascii():
+        unaccented = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
+        text = simplified(unicodedata.normalize("NFKC", unaccented)).replace("’", "'")
+    return " ".join(text.casefold().split())
+
+
+def split_sentences(text: str) -> list[str]:
+    """Each sentence with the space that follows it, so that they join to the text again."""
+    sentences, start = [], 0
+    for end in _SENTENCE_END.finditer(text):
+        is_full_stop = end[0][0] == "." and "\n" not in end[0]
+        if is_full_stop and _ABBREVIATION.search(text[max(0, end.start() - 8) : end.start()]):
+            continue
+        sentences.append(text[start : end.end()])
+        start = end.end()
+    if start < len(text):
+        sentences.append(text[start:])
+    return sentences
+
+
+def terms(text: str, language: str = "en") -> list[str]:
+    """Every term of a text, in order."""
+    return stems(words(_STRAY_SPACE.sub("", text)), language)
+
+
+def content_terms(text: str, language: str = "en") -> list[str]:
+    """The terms that say what a text is about."""
+    return stems(content_words(text, language), language)
+
+
+def words(text: str) -> list[str]:
+    """Normalised words, and runs of the characters that are written without spaces."""
+    return _split(normalize(text))
+
+
+def content_words(text: str, language: str) -> list[str]:
+    """`words`, less the function words of the language."""
+    stop_words = _stop_words(language) - _names(text)
+    remaining = _joined_stop_words(language).sub(" ", normalize(text))
+    return [word for word in _split(remaining) if word not in stop_words]
+
+
+def stems(words: list[str], language: str) -> list[str]:
+    found: list[str] = []
+    for word in words:
+        if has_characters(word):
+            found += [word[start : start + 2] for start in range(max(len(word) - 1, 1))]
+        else:
+            found += _stem(word, primary(language))
+    return found
+
+
+def characters(text: str) -> list[str]:
+    """The characters of the scripts that leave no space between words."""
+    return _CHARACTER.findall(text)
+
+
+def has_characters(text: str) -> bool:
+    return not text.isascii() and bool(_CHARACTER.search(text))
+
+
+def ends_in_question_mark(text: str) -> bool:
+    return text.rstrip().endswith(("?", "？", "؟"))
+
+
+def _split(normalized: str) -> list[str]:
+    return _WORD.findall(_CONTRACTION.sub("", normalized))
+
+
+def _names(text: str) -> set[str]:
+    """Words that their capitals make names of, such as "US", "IT" and "in May"."""
+    if text.isupper() and not has_characters(text):
+        return set()
+    return {word.lower() for word in _CAPITALS.findall(text)} & _stop_words("en")
+
+
+@lru_cache(maxsize=20_000)
+def _stem(word: str, language: str) -> tuple[str, ...]:
+    if any(map(str.isdigit, word)):  # So that LX204 and LX-204 find each other.
+        return tuple(_DIGITS_OR_LETTERS.findall(word))
+    with _stemmer_lock:
+        return (_stemmer(language).stemWord(word),)
+
+
+@lru_cache(maxsize=64)
+def _stemmer(language: str) -> Stemmer.Stemmer:
+    try:
+        return Stemmer.Stemmer(language, 0)
+    except (KeyError, ValueError):  # Snowball lacks it. Its pages' Latin words are mostly English.
+        return Stemmer.Stemmer("en", 0)
+
+
+@cache
+def _stop_words(language: str) -> frozenset[str]:
+    own = function_words(language)
+    spaced = own if own and not has_characters("".join(own)) else function_words("en")
+    return frozenset(map(normalize, spaced))
+
+
+@cache
+def _joined_stop_words(language: str) -> re.Pattern[str]:
+    own = [word for word in function_words(language) if has_characters(word)]
+    return re.compile("|".join(sorted(own or function_words("zh"), key=len, reverse=True)))

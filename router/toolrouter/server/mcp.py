@@ -1,0 +1,252 @@
+"""The site as an MCP server: `search`, `fetch` and `ask`, all read-only."""
+
+import asyncio
+import logging
+import math
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
+from urllib.parse import urljoin, urlsplit
+
+import orjson
+from pydantic import Field
+from starlette.requests import Request
+from starlette.routing import BaseRoute, Route
+from starlette.types import Receive, Scope, Send
+
+from toolrouter.errors import Refusal, SettingsError
+from toolrouter.events import Done, Error, Kind, Ref
+from toolrouter.question import Question
+from toolrouter.quota import parse_quota
+from toolrouter.search import Hit, Page, Section
+from toolrouter.search.pages import link_to
+from toolrouter.server.access import caller
+from toolrouter.server.requests import MAX_BODY, Asking, parse, question_from
+from toolrouter.service import Service
+from toolrouter.version import VERSION
+
+try:
+    from mcp.server.mcpserver import Context, MCPServer
+    from mcp.server.mcpserver.exceptions import ToolError
+    from mcp.server.transport_security import TransportSecuritySettings
+    from mcp.types import ToolAnnotations
+except ImportError as exc:
+    raise SettingsError(
+        'Serving MCP needs its SDK. In the clone, run: pip install ".[mcp]"'
+    ) from exc
+
+_SECTIONS = 5
+_MAX_SECTION = 12_000  # Characters.
+# Characters of text in a result, as JSON. Claude Code moves a result of over 50,000 into a file.
+_MAX_RESULT = 45_000
+_INSTRUCTIONS = (
+    "Answers from one website's own pages. Use `search` to find sections, `fetch` to read a whole "
+    "page, and `ask` for a short answer. Cite each result's `url`."
+)
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Text:
+    id: str
+    title: str
+    url: str
+    text: str
+
+
+@dataclass
+class Results:
+    results: list[Text]
+    indexing: bool  # Then more may be found in a moment.
+
+
+@dataclass
+class Fetched(Text):
+    next: int | None  # The `start` of the rest of a long page.
+
+
+@dataclass
+class Answer:
+    text: str
+    kind: Kind
+    sure: bool
+    sources: list[Text]
+    session: str
+
+
+class _Tools:
+    """Each docstring is what the client's model is told."""
+
+    def __init__(self, service: Service) -> None:
+        self._service, self._search = service, service.search
+
+    async def search(self, query: str, context: Context) -> Results:
+        """Find the sections of the site that bear on a question or some words, best first."""
+        async with self._asking(context, query, "search") as question:
+            await self._service.warm(question)
+            found = await self._search.queue.run(
+                question.client, partial(self._sections, question, self._site(context))
+            )
+        return Results(found, self._service.indexing)
+
+    async def fetch(
+        self, id: str, context: Context, start: Annotated[int, Field(ge=0)] = 0
+    ) -> Fetched:
+        """Read a page as Markdown, by the `id` that `search` gave. Go on with `start` = `next`."""
+        async with self._asking(context, id, "search") as question:
+            page = await asyncio.to_thread(self._page, id, question)
+        if not page:
+            raise ToolError("No page has this `id`. Take one from `search`.")
+        text = "\n\n".join(map(_markdown, page.sections))
+        stop = min(start + _MAX_RESULT, len(text))
+        while (excess := _json_length(text[start:stop]) - _MAX_RESULT) > 0:
+            stop -= math.ceil(excess / 6)  # No character takes more than six in JSON.
+        url = urljoin(self._site(context), page.url)
+        return Fetched(id, page.title, url, text[start:stop], stop if stop < len(text) else None)
+
+    async def ask(self, question: str, context: Context, session: str = "") -> Answer:
+        """Get the site's short answer, with its sources. If not `sure`, it is only the nearest.
+
+        To follow up, or to pick a numbered choice by its number, pass the answer's `session`.
+        """
+        async with (
+            self._asking(context, question, "chat") as asked,
+            aclosing(self._service.ask(asked)) as events,
+        ):
+            asked.session = session
+            *_, ending = [event async for event in events]
+        if isinstance(ending, Error):
+            raise ToolError(ending.err)
+        assert isinstance(ending, Done)
+        site = self._site(context)
+        sources = []
+        for ref in ending.refs:
+            id = await asyncio.to_thread(self._id_of, ref, asked)
+            sources.append(Text(id, ref.title, urljoin(site, ref.url), ref.snippet))
+        sure = ending.sure and ending.kind != "declined"
+        return Answer(ending.text, ending.kind, sure, sources, asked.session)
+
+    @asynccontextmanager
+    async def _asking(self, context: Context, q: str, kind: str) -> AsyncIterator[Question]:
+        request, service = context.request_context.request, self._service
+        try:
+            if kind == "search":
+                service.need_index()
+            question = caller(request, service.settings) if request else Question("", client="mcp")
+            question_from(parse({"q": q}, Asking), question, service)
+            if request and not question.owner:
+                await service.quota.spend(question.client, kind, service.settings.mcp_quota)
+            question.owners_program = question.owner or not request
+            question.owner, question.channel = False, "mcp"
+            yield question
+        except Refusal as refusal:
+            raise ToolError(str(refusal)) from refusal
+
+    def _site(self, context: Context) -> str:
+        """What a path is resolved against, as the widget resolves it against its page."""
+        request = context.request_context.request
+        origins = [origin for origin in self._service.settings.origins if origin.startswith("http")]
+        if not request:
+            return origins[0] if origins else ""
+        # `origins` may list MCP clients too, so only a parent domain is taken to be the site.
+        for origin in origins:
+            domain = (urlsplit(origin).hostname or "").removeprefix("www.")
+            if (request.url.hostname or "").endswith(f".{domain}"):
+                return origin
+        return str(request.base_url)
+
+    def _page(self, id: str, question: Question) -> Page | None:
+        with self._search.view(question.asker.signed_in) as view:
+            return view.page(id)
+
+    def _id_of(self, ref: Ref, question: Question, full_id: str = "") -> str:
+        with self._search.view(question.asker.signed_in) as view:
+            return view.id_of(ref, full_id)
+
+    def _sections(self, question: Question, site: str) -> list[Text]:
+        found: dict[tuple[str, str], Text] = {}
+        room = _MAX_RESULT
+        for hit in self._search.search(question.text, question.asker, 3 * _SECTIONS):
+            if len(found) < _SECTIONS and (page := self._page(hit.page_id, question)):
+                text, url = _whole_section(page, hit), urljoin(site, hit.ref.url)
+                if (url, text) not in found:
+                    shown = text if _json_length(text) <= room else _excerpt(hit)
+                    id = self._id_of(hit.ref, question, hit.page_id)
+                    found[url, text] = Text(id, page.title, url, shown)
+                    room -= _json_length(shown)
+        return list(found.values())
+
+
+def _whole_section(page: Page, hit: Hit) -> str:
+    linked = [part for part in page.sections if link_to(page.url, part.anchor) == hit.ref.url]
+    # Sections under headings with no anchor of their own share a link.
+    lines = hit.text.splitlines()
+    section = max(linked, key=lambda part: sum(line in part.text for line in lines), default=None)
+    if not section or not any(line in section.text for line in lines if line.strip()):
+        return hit.text
+    if len(section.text) > _MAX_SECTION:
+        return _excerpt(hit)
+    return _markdown(section)
+
+
+def _excerpt(hit: Hit) -> str:
+    return f"{hit.text}\n\n(This is part of a long section. Use `fetch` for the rest.)"
+
+
+def _json_length(text: str) -> int:
+    return len(orjson.dumps(text).decode())
+
+
+def _markdown(section: Section) -> str:
+    if not section.headings:
+        return section.text
+    name = section.headings[-1]
+    heading = f"[{name}]({section.anchor})" if section.anchor.startswith("<") else name
+    return f"#{'#' * min(len(section.headings), 5)} {heading}\n\n{section.text}"
+
+
+def build_server(service: Service) -> MCPServer:
+    server = MCPServer(
+        "toolrouter",
+        instructions=_INSTRUCTIONS,
+        version=VERSION,
+        log_level=None,
+        subscriptions=False,  # The tools never change, and a listener would hold a connection.
+    )
+    tools = _Tools(service)
+    read_only = ToolAnnotations(read_only_hint=True, destructive_hint=False, open_world_hint=False)
+    server.add_tool(tools.search, title="Search the site", annotations=read_only)
+    server.add_tool(tools.fetch, title="Read a page", annotations=read_only)
+    server.add_tool(tools.ask, title="Ask the site", annotations=read_only)
+    return server
+
+
+class _Endpoint:
+    """Stateless, so that any of several processes can take any request."""
+
+    def __init__(self, service: Service) -> None:
+        self._service, self._server = service, build_server(service)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        caller(Request(scope), self._service.settings)  # A bad token is refused with a 401.
+        # A manager runs only once, and a mounted application has no lifespan to run one in.
+        self._server.streamable_http_app(
+            stateless_http=True,
+            max_request_body_size=MAX_BODY,
+            # The application has already checked `Origin`, and the proxy checks the host.
+            transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
+        )
+        async with (manager := self._server.session_manager).run():
+            await manager.handle_request(scope, receive, send)
+
+
+def routes(service: Service) -> list[BaseRoute]:
+    settings = service.settings
+    if settings.mcp_quota:
+        parse_quota(settings.mcp_quota)  # So that a mistake stops the start, not a request.
+    has_folder = any("://" not in source for source in settings.sources)
+    if has_folder and settings.origins and "://" not in settings.public_url:
+        log.warning("Set `public_url`, or links in MCP results may point at this service's host.")
+    return [Route("/agent/mcp", _Endpoint(service), methods=["POST"])]

@@ -1,0 +1,76 @@
+"""Conversations, kept in the SQLite file so that they outlive a restart."""
+
+import asyncio
+import time
+
+import orjson
+
+from toolrouter.conversation import Conversation
+from toolrouter.question import Question
+from toolrouter.storage.store import Database, Store
+
+OWNER = "owner"
+_TABLE = """
+CREATE TABLE IF NOT EXISTS conversations (
+    id TEXT PRIMARY KEY, person TEXT NOT NULL, updated REAL NOT NULL, body TEXT NOT NULL);
+CREATE INDEX IF NOT EXISTS conversations_by_age ON conversations (updated);
+"""
+
+
+def person_of(question: Question) -> str:
+    """Whose conversation this is. Empty for a visitor who is not signed in."""
+    if question.visitor:
+        return f"visitor:{question.visitor.id}"
+    return OWNER if question.owner else ""
+
+
+class Conversations:
+    def __init__(self, store: Store, days: float) -> None:
+        self._store, self._lifetime = store, days * 86_400
+        self._unwritten: dict[str, str] = {}
+        store.define(_TABLE)
+
+    async def load(self, session: str) -> Conversation | None:
+        body = self._unwritten.get(session) or await self._store.run(_read, session)
+        return Conversation.from_json(body) if body else None
+
+    async def save(self, conversation: Conversation) -> None:
+        """Keep it, without making the visitor wait for the disk."""
+        conversation.updated = time.time()
+        body = self._unwritten[conversation.id] = orjson.dumps(conversation).decode()
+
+        def written(_: object) -> None:
+            if self._unwritten.get(conversation.id) is body:
+                del self._unwritten[conversation.id]
+
+        row = (conversation.id, conversation.person, conversation.updated, body)
+        asyncio.wrap_future(self._store.later(_write, row)).add_done_callback(
+            lambda future: written(future.cancelled() or future.exception())
+        )
+
+    async def recent(self, person: str | None = None, limit: int = 100) -> list[Conversation]:
+        """One person's conversations, or everyone's, latest first."""
+        await self._store.flush()
+        whose = "ifnull(person = ?, 1)"
+        sql = f"SELECT body FROM conversations WHERE {whose} ORDER BY updated DESC LIMIT ?"
+        rows = await self._store.run(lambda db: db.execute(sql, [person, limit]).fetchall())
+        return [Conversation.from_json(body) for (body,) in rows]
+
+    async def delete(self, session: str) -> bool:
+        await self._store.flush()
+        sql = "DELETE FROM conversations WHERE id = ?"
+        return bool(await self._store.run(lambda db: db.execute(sql, [session]).rowcount))
+
+    async def expire(self) -> None:
+        """Drop visitors' idle conversations. The owner's stay until deleted."""
+        sql = f"DELETE FROM conversations WHERE updated < ? AND person != '{OWNER}'"
+        await self._store.sweep(sql, self._lifetime)
+
+
+def _read(db: Database, session: str) -> str:
+    row = db.execute("SELECT body FROM conversations WHERE id = ?", [session]).fetchone()
+    return str(row[0]) if row else ""
+
+
+def _write(db: Database, row: tuple[str, str, float, str]) -> None:
+    db.conn.execute("REPLACE INTO conversations VALUES (?, ?, ?, ?)", row)

@@ -1,0 +1,145 @@
+"""Handing a conversation to a person, through the owner's webhook."""
+
+import asyncio
+import hmac
+import logging
+import sqlite3
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import httpx
+import orjson
+
+from toolrouter.conversation import new_id
+from toolrouter.errors import SettingsError
+from toolrouter.events import Result
+from toolrouter.question import Question
+from toolrouter.service import Service
+from toolrouter.storage.store import Database
+from toolrouter.tools import HANDOVER
+from toolrouter.tools.connectors.wire import Wire
+from toolrouter.tools.tool import Tool
+
+log = logging.getLogger(__name__)
+_EXAMPLES = (
+    *("Talk to a person", "转人工"),
+    *("I want to speak to a human", "Get me a real person", "Is there a human I can talk to?"),
+    *("我要找人工客服", "怎么联系人工客服？"),
+)
+_CONTACT = {"type": "string", "description": "email address or phone number / 邮箱或电话"}
+_SEND_SECONDS = 10
+_LONGEST_PAUSE = 600
+_TABLE = """
+CREATE TABLE IF NOT EXISTS handovers (
+    id TEXT PRIMARY KEY, body BLOB NOT NULL, due REAL NOT NULL, tries INTEGER NOT NULL);
+"""
+
+
+def install(service: Service, wire: Wire) -> None:
+    outbox = _Outbox(service, wire)
+
+    async def handover(contact: str, question: Question) -> Result:
+        await outbox.add(
+            question.session,
+            contact=contact,
+            visitor=question.visitor and question.visitor.id,
+            language=question.language,
+            conversation=question.history,
+        )
+        return Result(question.say("handover.accepted", contact=contact), final=True)
+
+    about = "Send this conversation to a person. / 把这段对话转交人工处理。"
+    schema = {"properties": {"contact": _CONTACT}, "required": ["contact"]}
+    tool = Tool(HANDOVER, about, schema, handover, _EXAMPLES, writes=True, _builtin=True)
+    service.registry.add(tool)
+    service.abilities.add(HANDOVER)
+    service.jobs.append(outbox.deliver)
+
+
+class _Outbox:
+    """Messages stay in the SQLite file until the webhook has taken them."""
+
+    def __init__(self, service: Service, wire: Wire) -> None:
+        self._service, self._store, self._wire = service, service.store, wire
+        self._url = service.settings.handover_url or ""
+        self._secret = (service.settings.handover_secret or "").encode()
+        if not self._url.startswith(("http://", "https://")):
+            raise SettingsError("Cannot use `handover_url`. Start it with http:// or https://.")
+        if not self._secret:
+            raise SettingsError(
+                "`handover_url` needs `handover_secret`, which signs each request. "
+                "Set it to a long random string that the webhook knows too."
+            )
+        self._added = asyncio.Event()
+        self._store.define(_TABLE)
+
+    async def add(self, session: str, **facts: object) -> None:
+        key = new_id()
+        body = orjson.dumps({"id": key, "time": datetime.now(UTC), **facts})
+        # Its row names the conversation, so that it is deleted with it.
+        await self._change("INSERT INTO handovers VALUES (?, ?, 0, 0)", f"{session}:{key}", body)
+        self._added.set()
+
+    async def deliver(self) -> None:
+        while True:
+            self._added.clear()
+            try:
+                while message := await self._store.run(_take):
+                    await self._attempt(*message)
+                due, tries = await self._store.run(_backlog)
+            except sqlite3.Error as exc:
+                log.error("Cannot read the waiting handovers: %s", exc)
+                due, tries = None, 1
+            troubles = self._service.troubles
+            (troubles.add if tries else troubles.discard)(HANDOVER)
+            pause = min(60, due - time.time()) if due is not None else 60
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._added.wait(), max(pause, 0.05))
+
+    async def _attempt(self, key: str, body: bytes, tries: int) -> None:
+        if not (problem := await self._post(body)):
+            await self._change("DELETE FROM handovers WHERE id = ?", key)
+            return
+        pause = min(2 ** min(tries, 10), _LONGEST_PAUSE)
+        log.warning(
+            "`handover_url` %s. The handover is kept, and sent again in %d s.", problem, pause
+        )
+        sql = "UPDATE handovers SET due = ?, tries = tries + 1 WHERE id = ?"
+        await self._change(sql, time.time() + pause, key)
+
+    async def _post(self, body: bytes) -> str:
+        """What went wrong, if anything did."""
+        now = str(int(time.time()))
+        signature = hmac.new(self._secret, f"{now}.".encode() + body, "sha256").hexdigest()
+        headers = {
+            "Content-Type": "application/json",
+            "X-Toolrouter-Timestamp": now,
+            "X-Toolrouter-Signature": f"sha256={signature}",
+        }
+        try:
+            async with asyncio.timeout(_SEND_SECONDS):
+                request = httpx.Request("POST", self._url, headers=headers, content=body)
+                response, _ = await self._wire.send(request)
+        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as exc:
+            return f"did not answer ({type(exc).__name__})"
+        return "" if response.is_success else f"answered {response.status_code}"
+
+    async def _change(self, sql: str, *values: object) -> None:
+        await self._store.run(lambda db: db.conn.execute(sql, values).rowcount)
+
+
+def _take(db: Database) -> tuple[str, bytes, int] | None:
+    """A message that is due, put off meanwhile so that no other process sends it too."""
+    now = time.time()
+    rows: list[tuple[str, bytes, int]] = db.conn.execute(
+        "UPDATE handovers SET due = ? WHERE id = "
+        "(SELECT id FROM handovers WHERE due <= ? ORDER BY due LIMIT 1) RETURNING id, body, tries",
+        (now + _SEND_SECONDS + 5, now),
+    ).fetchall()
+    return rows[0] if rows else None
+
+
+def _backlog(db: Database) -> tuple[float | None, int | None]:
+    due, tries = db.conn.execute("SELECT min(due), max(tries) FROM handovers").fetchone()
+    return due, tries

@@ -1,0 +1,107 @@
+"""The demo's shop: a few orders for each demo shopper, and the tools that act on them."""
+
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from toolrouter.errors import ToolError
+from toolrouter.events import Ref, Result, Visitor
+from toolrouter.question import Question
+from toolrouter.tools.tool import MARK, Tool, tool
+
+Number = Annotated[str, Field(description="order number / 订单号")]
+_MOST_SHOPPERS = 1000
+_ORDERS = (
+    ("1041", "mug", "shipped"),
+    ("1042", "bag", "being packed"),
+    ("1043", "stickers", "being packed"),
+)
+
+
+@dataclass
+class Order:
+    number: str
+    item: str
+    status: str
+
+    def words(self, say: Callable[[str], str]) -> dict[str, str]:
+        state = say(f"shop.{self.status.split()[-1]}")
+        return {"number": self.number, "item": say(f"shop.{self.item}"), "state": state}
+
+
+class Shop:
+    """Lives in memory, with a secret of its own that ends with the process."""
+
+    def __init__(self) -> None:
+        self.secret = secrets.token_urlsafe(32)
+        self._orders: dict[str, list[Order]] = {}
+
+    def sign_in(self) -> str:
+        """The token of a new shopper."""
+        import jwt
+
+        claims = {"sub": f"demo-{secrets.token_hex(8)}", "exp": int(time.time()) + 86_400}
+        return jwt.encode(claims, self.secret, "HS256")
+
+    def orders(self, visitor: Visitor) -> list[Order]:
+        if visitor.id not in self._orders:
+            if len(self._orders) >= _MOST_SHOPPERS:
+                del self._orders[next(iter(self._orders))]
+            self._orders[visitor.id] = [Order(*each) for each in _ORDERS]
+        return self._orders[visitor.id]
+
+    def order(self, visitor: Visitor, number: str, question: Question) -> Order:
+        for order in self.orders(visitor):
+            if order.number == number.lstrip("#"):
+                return order
+        raise ToolError(question.say("shop.unknown"))
+
+    def cancel(self, visitor: Visitor, number: str, question: Question) -> Order:
+        order = self.order(visitor, number, question)
+        if order.status != "being packed":
+            raise ToolError(question.say("shop.too_late", **order.words(question.say)))
+        order.status = "cancelled"
+        return order
+
+    def tools(self) -> list[Tool]:
+        @tool(
+            examples=[
+                *("Show my orders", "What have I ordered?", "Where is my order?"),
+                *("查看我的所有订单", "我买了什么？", "我的订单到哪了？"),
+            ]
+        )
+        async def my_orders(visitor: Visitor, question: Question) -> Result:
+            """List all of the shopper's orders."""
+            return _report(self.orders(visitor), question)
+
+        @tool(
+            examples=[
+                *("Where is order 1042?", "Has order 1041 shipped?", "Track order 1043"),
+                *("订单 1042 到哪了？", "订单 1041 发货了吗？", "查询订单 1043"),
+            ]
+        )
+        async def order_status(number: Number, visitor: Visitor, question: Question) -> Result:
+            """Look up where one order is."""
+            return _report([self.order(visitor, number, question)], question)
+
+        @tool(
+            writes=True,
+            description="Cancel an order. / 取消一个订单。",
+            examples=[
+                *("Cancel order 1042", "Cancel it", "I don't want it any more"),
+                *("取消订单 1042", "取消它", "帮我取消订单", "不想要了"),
+            ],
+        )
+        async def cancel_order(number: Number, visitor: Visitor, question: Question) -> Result:
+            return _report([self.cancel(visitor, number, question)], question)
+
+        return [getattr(each, MARK) for each in (my_orders, order_status, cancel_order)]
+
+
+def _report(orders: list[Order], question: Question) -> Result:
+    text = "\n".join(question.say("shop.order", **order.words(question.say)) for order in orders)
+    return Result(text, [Ref(question.say("shop.title"), "/shop#orders")], final=True)
