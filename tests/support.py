@@ -18,11 +18,11 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse, StreamingResponse
 from starlette.routing import Route
 
+from toolrouter.application import build_app
 from toolrouter.assembly import assemble
 from toolrouter.config import load
 from toolrouter.events import encode
 from toolrouter.question import Question
-from toolrouter.server import build_app
 from toolrouter.testing import ScriptedModel as ScriptedModel
 from toolrouter.testing import pieces
 from toolrouter.tools.tool import MARK
@@ -109,8 +109,10 @@ def make_service(folder, model=None, extra_tools=(), pages=PAGES, **settings):
 
 async def ask(service, text, **fields):
     """The events of one answer from a started service, as a visitor's JSON, checked."""
-    await service.ready(patience=120)
-    return checked([json.loads(encode(e)) async for e in service.ask(Question(text, **fields))])
+    await service.status.ready(timeout=120)
+    return checked(
+        [json.loads(encode(e)) async for e in service.answers.ask(Question(text, **fields))]
+    )
 
 
 def checked(events):
@@ -197,7 +199,7 @@ def running(app, port=0):
 def serving(service, port=0):
     """Serve a service with its pages indexed, and give its address."""
     with running(build_app(service), port) as url:
-        wait_until(lambda: not service.indexing)
+        wait_until(lambda: not service.status.indexing)
         if service.settings.model_url:
             wait_until(lambda: service.model.state != "loading")
         yield url

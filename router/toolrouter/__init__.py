@@ -35,8 +35,8 @@ def create_app(*, identify: "Identify | None" = None, **settings: Any) -> "Starl
     `identify` gets each request, and returns the `Visitor` that the site has signed in, or None.
     The application's `state.assistant` is an `Assistant` on the same pages.
     """
+    from toolrouter.application import build_app
     from toolrouter.assistant import Assistant, build_service
-    from toolrouter.server import build_app
 
     service = build_service(settings, serves=True)
     app = build_app(service, identify)

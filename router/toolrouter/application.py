@@ -1,42 +1,27 @@
-"""The routes of every feature that is on, behind one front door."""
+"""The ASGI application. It gives each route the parts that the route uses."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
+from typing import TYPE_CHECKING
 
 from starlette.applications import Starlette
-from starlette.datastructures import MutableHeaders
 from starlette.middleware import Middleware
-from starlette.requests import HTTPConnection, Request
+from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.routing import BaseRoute
 
 from toolrouter.errors import Refusal
-from toolrouter.server import (
-    chat,
-    confirm,
-    feedback,
-    lookups,
-    openapi,
-    pages,
-    pulse,
-    socket,
-    suggest,
-)
-from toolrouter.server.access import bearer, check_origin
-from toolrouter.server.identify import Identify, with_login
-from toolrouter.server.owner import limit_guesses
+from toolrouter.server import chat, feedback, openapi, pages, pulse, search, status, websocket
+from toolrouter.server.access import Access
+from toolrouter.server.identify import Identify
+from toolrouter.server.middleware import AccessMiddleware
 from toolrouter.server.proxies import ProxyWatch
 from toolrouter.server.responses import refused
 from toolrouter.service import Service
 
-_PREFLIGHT = {
-    "Access-Control-Allow-Methods": "GET, POST",
-    "Access-Control-Allow-Headers": (
-        "Authorization, Content-Type, Last-Event-ID, Mcp-Protocol-Version, Mcp-Method, Mcp-Name"
-    ),
-    "Access-Control-Max-Age": "7200",
-}
+if TYPE_CHECKING:
+    from mcp.server.mcpserver import MCPServer
 
 
 def build_app(service: Service, identify: Identify | None = None) -> Starlette:
@@ -49,64 +34,79 @@ def build_app(service: Service, identify: Identify | None = None) -> Starlette:
         assert isinstance(exc, Refusal)
         return refused(exc)
 
-    modules = [chat, lookups, suggest, confirm, feedback, openapi, pulse, socket]
-    if service.settings.serve_mcp:
-        from toolrouter.server import mcp
-
-        modules.append(mcp)
-    if service.settings.admin_token:
-        from toolrouter.admin.console import routes as console
-        from toolrouter.server import debug, metrics, publishing
-
-        modules += [debug, metrics, publishing, console]
-    if service.demo:
-        from toolrouter.server import demo_shop as shop
-
-        modules.append(shop)
+    settings = service.settings
+    access = Access(settings, service.quota)
+    routes = _visitor_routes(service, access)
+    if settings.admin_token:
+        routes += _owner_routes(service, access)
+    routes += pages.routes(settings, service.answers.catalogue, service.status.demo)
+    service.lifecycle.jobs.append(partial(status.keep_suggestions, service.search, service.status))
+    proxies = ProxyWatch(settings, service.status.troubles)
     return Starlette(
-        routes=[route for module in (*modules, pages) for route in module.routes(service)],
-        middleware=[Middleware(FrontDoor, service, identify)],
+        routes=routes,
+        middleware=[Middleware(AccessMiddleware, service.lifecycle, access, proxies, identify)],
         exception_handlers={Refusal: on_refusal},
         lifespan=lifespan,
     )
 
 
-class FrontDoor:
-    """Starts a mounted service, which gets no lifespan, and lets in the allowed origins."""
+def build_mcp_server(service: Service, access: Access | None = None) -> "MCPServer":
+    from toolrouter.server import mcp
 
-    def __init__(self, app: ASGIApp, service: Service, identify: Identify | None) -> None:
-        self.app, self.service, self.proxies = app, service, ProxyWatch(service)
-        self._turnstile = asyncio.Lock()
-        self.identify = identify
+    access = access or Access(service.settings, service.quota)
+    return mcp.build_server(access, service.answers, service.registry, service.search)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "lifespan":
-            await self.service.start()
-        path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
-        if self.identify and path.startswith(("/agent/", "/ws/")) and not path.endswith(".js"):
-            scope = await with_login(scope, self.service, self.identify)
-        if scope["type"] != "http" or not path.startswith("/agent/") or path.endswith(".js"):
-            return await self.app(scope, receive, send)
-        if path == "/agent/chat":
-            # A crowd let in at once would fill each turn of the loop, and health would wait for it.
-            async with self._turnstile:
-                await asyncio.sleep(0)
-        self.proxies.see(connection := HTTPConnection(scope))
 
-        async def send_readable(message: Message) -> None:
-            # A refused page may read its refusal too, so that the widget can say what is wrong.
-            if message["type"] == "http.response.start":
-                headers = MutableHeaders(scope=message)
-                headers.add_vary_header("Origin")
-                if origin := connection.headers.get("origin"):
-                    headers["Access-Control-Allow-Origin"] = origin
-                    headers["Access-Control-Expose-Headers"] = "Retry-After"
-            await send(message)
+def _visitor_routes(service: Service, access: Access) -> list[BaseRoute]:
+    answers, registry, model = service.answers, service.registry, service.model
+    records = service.records if "feedback" in service.features else None
+    routes = [
+        *chat.routes(access, answers, registry),
+        *websocket.routes(access, answers, registry, service.reminders),
+        *search.routes(access, answers, registry, service.search),
+        *feedback.routes(access, records, answers.agent.cache),
+        status.meta_route(access, model, registry, service.search, service.features),
+        status.health_route(model, service.status, service.search.count),
+        *pulse.routes(access, model),
+        *openapi.routes(),
+    ]
+    if service.settings.serve_mcp:
+        from toolrouter.server import mcp
 
-        app = Response(None, 204, _PREFLIGHT) if scope["method"] == "OPTIONS" else self.app
-        try:
-            check_origin(connection, self.service.settings)
-            limit_guesses(connection, self.service, bearer(connection))
-        except Refusal as refusal:
-            app = refused(refusal)
-        return await app(scope, receive, send_readable)
+        routes += mcp.routes(access, build_mcp_server(service, access))
+    if service.shop:
+        from toolrouter.server import demo_shop
+
+        routes += demo_shop.routes(access, service.shop, answers.catalogue)
+    return routes
+
+
+def _owner_routes(service: Service, access: Access) -> list[BaseRoute]:
+    from toolrouter.admin.console import routes as console
+    from toolrouter.admin.console.parts import Parts
+    from toolrouter.admin.monitoring import routes as monitoring
+    from toolrouter.server import debug, publishing
+
+    routes = [
+        *debug.routes(access, service.registry, service.status),
+        *publishing.routes(access, service.indexer),
+    ]
+    if service.metrics:
+        routes += monitoring.routes(access, service.metrics)
+    if service.records:
+        parts = Parts(
+            access=access,
+            lifecycle=service.lifecycle,
+            status=service.status,
+            store=service.store,
+            records=service.records,
+            answers=service.answers,
+            model=service.model,
+            budget=service.budget,
+            registry=service.registry,
+            search=service.search,
+            indexer=service.indexer,
+            question_writer=service.question_writer,
+        )
+        routes += console.routes(parts)
+    return routes

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from toolrouter.assembly import assemble
 from toolrouter.config import load
-from toolrouter.errors import SettingsError
+from toolrouter.errors import NoIndex, SettingsError
 from toolrouter.events import Event, Json, Message, Visitor
 from toolrouter.ingest.choice import prepare_to_look, prepare_to_serve, read_stored
 from toolrouter.ingest.indexer import Indexer
@@ -49,15 +49,15 @@ class Assistant:
 
     async def __aenter__(self) -> Self:
         try:
-            await self._service.start()
-            await self._service.ready()
+            await self._service.lifecycle.start()
+            await self._service.status.ready()
         except BaseException:
-            await self._service.close()
+            await self._service.lifecycle.close()
             raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._service.close()
+        await self._service.lifecycle.close()
 
     async def ask(
         self,
@@ -76,8 +76,8 @@ class Assistant:
         question = Question(q, list(history), session, page=page, client="python")
         if visitor:
             question.visitor, question.client = visitor, f"visitor:{visitor.id}"
-        await self._service.start()
-        async with aclosing(self._service.ask(question)) as events:
+        await self._service.lifecycle.start()
+        async with aclosing(self._service.answers.ask(question)) as events:
             async for event in events:
                 yield event
 
@@ -105,5 +105,7 @@ class Assistant:
                 f"{settings.data} belongs to other sources, so this change would not last. "
                 "Give the assistant a folder of its own, as `data`."
             )
-        await self._service.start()
-        return self._service.need_index()
+        await self._service.lifecycle.start()
+        if not self._service.indexer:
+            raise NoIndex
+        return self._service.indexer

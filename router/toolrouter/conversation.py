@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from toolrouter.events import Choice, Json, Message, State
 
+OWNER = "owner"  # The `person` of the owner's conversations.
 MAX_VISITOR_TURNS = 40
 MAX_RESULT_CHARS = 1_000_000  # Of all the results that one conversation keeps.
 

@@ -28,3 +28,11 @@ class Refusal(ToolrouterError):
     def __init__(self, status: int, code: str, sentence: str, retry_after: int = 0) -> None:
         super().__init__(sentence)
         self.status, self.code, self.retry_after = status, code, retry_after
+
+
+class NoIndex(Refusal):
+    """The request needs the index, and the owner's own search tool has replaced it."""
+
+    def __init__(self) -> None:
+        why = "This site has a `kb_search` tool of its own, so no pages are indexed here."
+        super().__init__(409, "own_search", why)

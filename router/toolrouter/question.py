@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field
 from enum import IntEnum
 
-from toolrouter.conversation import Conversation, ToolCall, ToolResult, new_id
+from toolrouter.conversation import OWNER, Conversation, ToolCall, ToolResult, new_id
 from toolrouter.events import Call, Done, Event, Json, Message, Step, Visitor
 from toolrouter.language.catalogue import Catalogue
 from toolrouter.language.detection import count_tokens
@@ -53,6 +53,13 @@ class Question:
     trace: list[Json] = field(default_factory=list)
     listeners: list[Callable[[Event], None]] = field(default_factory=list)
     work: asyncio.Task[None] | None = None
+
+    @property
+    def person(self) -> str:
+        """Whose conversation this is. Empty for a visitor who is not signed in."""
+        if self.visitor:
+            return f"visitor:{self.visitor.id}"
+        return OWNER if self.owner else ""
 
     @property
     def asker(self) -> Asker:

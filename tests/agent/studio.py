@@ -102,7 +102,9 @@ class Chat:
 
     async def confirm(self, card, approve=True):
         question = Question("", session=self.session, visitor=self.visitor)
-        report = await self.service.agent.confirmations.decide(question, card["id"], approve)
+        report = await self.service.answers.agent.confirmations.decide(
+            question, card["id"], approve
+        )
         return await self._ask(question, report)
 
     @property
@@ -110,7 +112,9 @@ class Chat:
         return [event for event in self.events if event["type"] == "tool"]
 
     async def _ask(self, question, report=None):
-        events = [json.loads(encode(event)) async for event in self.service.ask(question, report)]
+        events = [
+            json.loads(encode(event)) async for event in self.service.answers.ask(question, report)
+        ]
         self.events, self.session = checked(events), question.session
         return events[-1]
 
@@ -121,7 +125,7 @@ async def chatting(
 ):
     settings = {"answers": "auto", "tools": list(bundled)} | settings
     async with make_service(folder, model, tools, pages, **settings) as service:
-        await service.ready(patience=120)
+        await service.status.ready(timeout=120)
         yield Chat(service, visitor)
 
 

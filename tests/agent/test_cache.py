@@ -59,7 +59,7 @@ class HeldModel(ScriptedModel):
 
 
 def listeners(service):
-    return sum(len(first.listeners) for first in service.agent.cache._under_way.values())
+    return sum(len(first.listeners) for first in service.answers.agent.cache._under_way.values())
 
 
 async def join(service, text=REFUNDS, **fields):
@@ -67,7 +67,7 @@ async def join(service, text=REFUNDS, **fields):
     question, before = Question(text, **fields), listeners(service)
 
     async def read():
-        return checked([json.loads(encode(event)) async for event in service.ask(question)])
+        return checked([json.loads(encode(event)) async for event in service.answers.ask(question)])
 
     task = asyncio.create_task(read())
     await until(lambda: listeners(service) > before)
@@ -94,14 +94,14 @@ async def test_an_answer_that_did_not_help_or_had_a_page_is_not_given_again(tmp_
         assert "cached" not in (await ask(service, REFUNDS))[-1]
         meta, *_, done = await ask(service, REFUNDS)
         assert done["cached"]
-        service.agent.cache.forget(meta["id"])
+        service.answers.agent.cache.forget(meta["id"])
         assert "cached" not in (await ask(service, REFUNDS))[-1]
 
 
 async def test_what_the_owner_was_told_from_a_private_page_is_not_given_to_a_guest(tmp_path):
     text = "Staff bonuses are paid every quarter."
     async with make_service(tmp_path, ScriptedModel(answer=text)) as service:
-        await service.ready()
+        await service.status.ready()
         page = Page("pay", "/pay", "Staff bonuses", [Section([], "", text)], private=True)
         service.search.update("put", [page])
         asked = [
@@ -163,7 +163,7 @@ async def test_a_quote_made_while_the_model_loads_is_not_kept(tmp_path):
 async def test_questions_in_flight_share_a_generation_that_outlives_the_first(tmp_path):
     model = HeldModel()
     async with make_service(tmp_path, model) as service:
-        await service.ready()
+        await service.status.ready()
         first, leaving = await join(service)
         await until(lambda: first.events[-1].type == "delta")
         others = [await join(service) for _ in range(3)]
@@ -182,7 +182,7 @@ async def test_questions_in_flight_share_a_generation_that_outlives_the_first(tm
 async def test_the_last_to_leave_stops_the_model(tmp_path):
     model = HeldModel()
     async with make_service(tmp_path, model) as service:
-        await service.ready()
+        await service.status.ready()
         tasks = [(await join(service))[1] for _ in range(3)]
         await until(lambda: model.busy)
         for task in tasks:
@@ -195,7 +195,7 @@ async def test_the_last_to_leave_stops_the_model(tmp_path):
 async def test_a_sharer_hears_the_place_in_line_under_its_own_name(tmp_path):
     model = HeldModel()
     async with make_service(tmp_path, model) as service:
-        await service.ready()
+        await service.status.ready()
         await join(service, variant(0))
         await until(lambda: model.busy)
         await join(service)
@@ -213,7 +213,7 @@ async def test_a_result_of_the_moment_or_the_visitor_is_neither_shared_nor_kept(
     )
     async with make_service(tmp_path, model, [ticket, whoami], identity_secret="s" * 32) as service:
         service.settings.shortcuts = False  # The model decides, and the cache stays on.
-        await service.ready()
+        await service.status.ready()
         tasks = [(await join(service, visitor=Visitor(who)))[1] for who in ("ann", "bo")]
         model.go.set()
         answers = [await task for task in tasks]
@@ -227,7 +227,7 @@ async def test_a_question_back_to_the_visitor_is_never_shared(tmp_path):
     model = HeldModel([call("close_account")] * 2)
     async with make_service(tmp_path, model, [close_account]) as service:
         service.settings.shortcuts = False  # The model decides, and the cache stays on.
-        await service.ready()
+        await service.status.ready()
         tasks = [(await join(service, "Close my account"))[1] for _ in range(2)]
         model.go.set()
         assert len({(await task)[-1]["confirm"]["id"] for task in tasks}) == 2

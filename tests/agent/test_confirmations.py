@@ -136,7 +136,7 @@ def test_leaving_does_not_stop_the_write(shop, url):
 
 
 def test_approval_over_the_socket_is_an_answer_that_shutdown_awaits(shop, url):
-    events, under_way = shop.propose(url, "5"), shop.service.under_way
+    events, under_way = shop.propose(url, "5"), shop.service.status.under_way
     body = {"session": events[0]["session"], "id": events[-1]["confirm"]["id"], "approve": True}
     with connect(f"ws{url[4:]}/ws/chat", additional_headers=ANN, proxy=None) as socket:
         socket.send(json.dumps(body))
@@ -204,7 +204,7 @@ def test_nothing_runs_while_the_store_is_away(tmp_path):
     shop = Shop(tmp_path)
     with serving(shop.service) as url:
         events = shop.propose(url, "1")
-        shop.service.agent.confirmations._claims = Away()
+        shop.service.answers.agent.confirmations._claims = Away()
         response = decide(url, events, headers=ANN)
         assert (response.status_code, shop.runs) == (503, [])
         assert shop.propose(url, "1")[-1]["text"] == response.json()["err"]

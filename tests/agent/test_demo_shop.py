@@ -18,8 +18,8 @@ LOOK = "Where is order 1042?"
 async def service(request, tmp_path_factory):
     settings = {"demo": True, "model": "none", "quota": "none", "embedder": request.param}
     async with assemble(load(**settings, data=tmp_path_factory.mktemp("data"))) as service:
-        await service.ready(patience=280)
-        await asyncio.to_thread(service.agent.intents.prepare)
+        await service.status.ready(timeout=280)
+        await asyncio.to_thread(service.answers.agent.intents.prepare)
         yield service
 
 

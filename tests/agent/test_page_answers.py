@@ -177,7 +177,7 @@ async def test_a_small_model_puts_a_foreign_page_in_the_visitors_language(tmp_pa
 
 async def test_suggested_questions_are_the_sites_own_and_have_sure_answers(tmp_path):
     async with make_service(tmp_path, pages=SITE) as service:
-        await service.ready()
+        await service.status.ready()
         service.search.choose_suggestions()
         suggested = service.search.suggestions("en")
         assert suggested[0] == "Do you have a membership?"

@@ -29,7 +29,7 @@ def scripted(folder, calls=1, **settings):
 
 async def answered(service):
     question = Question(ASKED, client="192.0.2.1")
-    async with aclosing(service.ask(question)) as events:
+    async with aclosing(service.answers.ask(question)) as events:
         async for _ in events:
             pass
     return question

@@ -93,9 +93,11 @@ class SimulatedVisitor:
         report = None
         if approve is not None:
             card = self.done.confirm
-            report = await self.service.agent.confirmations.decide(question, card["id"], approve)
+            report = await self.service.answers.agent.confirmations.decide(
+                question, card["id"], approve
+            )
             self.written.append(card)
-        *_, self.done = [event async for event in self.service.ask(question, report)]
+        *_, self.done = [event async for event in self.service.answers.ask(question, report)]
         self.session, self.steps = question.session, question.steps
         # The widget keeps earlier buttons usable.
         self.buttons[:0] = [choice for choice in self.done.choices or () if "tool" in choice]
@@ -207,8 +209,8 @@ async def measure(folder, options, totals):
             embedder=options.embedder,
         )
         async with assemble(settings, model) as service:
-            await service.ready(patience=600)
-            await asyncio.to_thread(service.agent.intents.prepare)
+            await service.status.ready(timeout=600)
+            await asyncio.to_thread(service.answers.agent.intents.prepare)
             for case in lines(folder / "cases.jsonl"):
                 service.registry.tools |= {tool.name: tool for tool in load_tools([tools_file])}
                 visitor = SimulatedVisitor(service, case)
@@ -229,7 +231,7 @@ async def measure(folder, options, totals):
                     print("\n".join(visitor.log))
             for gap in lines(folder / "gaps.jsonl"):
                 question = Question(gap["q"], visitor=Visitor("gap"))
-                *_, done = [event async for event in service.ask(question)]
+                *_, done = [event async for event in service.answers.ask(question)]
                 if model and model.waiting:
                     totals["waiting for a reply"] += 1
                     model.waiting = False

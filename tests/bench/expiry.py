@@ -19,7 +19,7 @@ DAYS = 14.5  # Half of the time that the records span.
 
 async def sample(folder):
     async with scripted(folder) as service:
-        await service.ready()
+        await service.status.ready()
         return await answered(service)
 
 

@@ -26,7 +26,7 @@ async def own_times(questions, count):
         model, tools = ScriptedModel(answer=ANSWER), load().tools
         service = make_service(Path(folder), model, tools=tools, **questions.settings)
         async with service:
-            await service.ready(patience=100)
+            await service.status.ready(timeout=100)
             times, before = [], time.process_time()
             for n in range(count):
                 began = time.perf_counter()

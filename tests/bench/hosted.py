@@ -93,7 +93,7 @@ def native_call(index, call):
 async def first_words_of_toolrouter(service, q):
     """When the visitor first sees the site's words, the model's, or a card."""
     first = None
-    async for event in service.ask(Question(q, visitor=MEMBER)):
+    async for event in service.answers.ask(Question(q, visitor=MEMBER)):
         if isinstance(event, Delta) or (isinstance(event, Step) and event.quote):
             first = first or time.monotonic()
     return first
@@ -126,8 +126,8 @@ async def compare(title, tasks, tools, options):
         pages = [str(options.suite / "pages")]
         settings = load(sources=pages, data=data, model_url=f"{url}/v1", model_key="key")
         async with assemble(settings, tools=list(map(as_tool, tools))) as service:
-            await service.ready(patience=600)
-            await asyncio.to_thread(service.agent.intents.prepare)
+            await service.status.ready(timeout=600)
+            await asyncio.to_thread(service.answers.agent.intents.prepare)
             agent = pydantic_agent(service, f"{url}/v1")
             ways = {
                 "toolrouter": lambda q: first_words_of_toolrouter(service, q),

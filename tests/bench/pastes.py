@@ -20,7 +20,7 @@ from toolrouter_web import DEMO
 
 async def verdict(service, case):
     question = Question(case["q"])
-    *_, done = [event async for event in service.ask(question)]
+    *_, done = [event async for event in service.answers.ask(question)]
     ran = [(step.tool, step.args) for step in question.steps if step.tool != "kb_search"]
     wanted = {name: str(value) for name, value in (case.get("args") or {}).items()}
     if ran == ([(case["tool"], wanted)] if case["tool"] else []):
@@ -35,8 +35,8 @@ async def run(given, folder):
     settings |= {"sources": [str(given.site)], "tools": [str(write_toolbox(folder))]}
     counts, times = Counter(), []
     async with assemble(load(**settings)) as service:
-        await service.ready(patience=600)
-        await asyncio.to_thread(service.agent.intents.prepare)
+        await service.status.ready(timeout=600)
+        await asyncio.to_thread(service.answers.agent.intents.prepare)
         await verdict(service, {"q": "Count the words in: a b", "tool": None})
         for line in filter(None, given.file.read_text("utf-8").split("\n")):
             began, case = time.monotonic(), json.loads(line)

@@ -45,14 +45,14 @@ class Recording:
 async def replay(service, turn, session):
     """The kind of turn, whether it went through, and the question that it became."""
     question = Question(turn["q"], session=session)
-    *_, done = [event async for event in service.ask(question)]
+    *_, done = [event async for event in service.answers.ask(question)]
     calls = turn.get("calls", [])
     if writes := [call for call in calls if service.registry.tools[call["tool"]].writes]:
         card = done.confirm or {}
         if card:
             verdict = Question("", session=question.session)
-            report = await service.agent.confirmations.decide(verdict, card["id"], True)
-            [event async for event in service.ask(verdict, report)]
+            report = await service.answers.agent.confirmations.decide(verdict, card["id"], True)
+            [event async for event in service.answers.ask(verdict, report)]
         wanted = writes[0]["tool"], writes[0]["args"]
         return "a write", (card.get("tool"), card.get("args")) == wanted, question
     if calls:
@@ -75,7 +75,7 @@ async def main():
         pages = [str(options.suite / "pages")]
         settings = load(sources=pages, data=data, model_url=f"{url}/v1", model="gpt-4o", rounds=10)
         async with assemble(settings, tools=tools) as service:
-            await service.ready(patience=600)
+            await service.status.ready(timeout=600)
             for case in map(json.loads, (options.suite / "cases.jsonl").read_text().splitlines()):
                 session = ""
                 for turn in case["turns"]:

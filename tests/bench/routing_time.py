@@ -47,13 +47,13 @@ async def measure(count, questions, options):
         pages = [str(options.suite / "pages")]
         settings = load(sources=pages, data=data, model="none", embedder=options.embedder)
         async with assemble(settings, tools=made_up_tools(count)) as service:
-            await service.ready(patience=600)
-            await asyncio.to_thread(service.agent.tools.prepare, Question("").reach)
-            await asyncio.to_thread(service.agent.intents.prepare)
+            await service.status.ready(timeout=600)
+            await asyncio.to_thread(service.answers.agent.tools.prepare, Question("").reach)
+            await asyncio.to_thread(service.answers.agent.intents.prepare)
             totals, searches = [], []
             for q in questions:
                 question, began = Question(q), time.perf_counter()
-                [event async for event in service.ask(question)]
+                [event async for event in service.answers.ask(question)]
                 totals.append(1000 * (time.perf_counter() - began))
                 notes = [note for note in question.trace if note.get("tool") == "kb_search"]
                 searches.append(1000 * sum(note.get("seconds", 0) for note in notes))

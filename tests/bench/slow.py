@@ -29,7 +29,7 @@ async def main(folder):
     for shortcuts in ("on", "off"):
         model = Slow([call("kb_search", q=QUESTION), final(ANSWER)], tokens(ANSWER), PAUSE)
         async with make_service(folder / shortcuts, model, shortcuts=shortcuts) as service:
-            await service.ready()
+            await service.status.ready()
             began = time.monotonic()
             done = (await ask(service, QUESTION))[-1]
         print(

@@ -76,7 +76,7 @@ async def measure(count, embedder, repeats):
                 times.append(time.perf_counter() - began)
 
         async with service:
-            await service.ready(patience=120)
+            await service.status.ready(timeout=120)
             await ask(service, "Where is order 1?")  # The examples are embedded once.
             service.registry.scores = timed
             for number, (text, name) in product(range(7, 7 + repeats), cases):

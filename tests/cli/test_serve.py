@@ -152,7 +152,7 @@ async def test_a_kill_in_the_middle_of_indexing_is_made_good_at_the_next_start(t
     service = make_service(tmp_path, sources=[str(site)])
     assert 0 < service.search.count() <= 230
     async with service:
-        await service.ready(patience=100)
+        await service.status.ready(timeout=100)
         found = [service.search.search(f"k{n}", k=1)[0].ref.page for n in range(250)]
     assert found == list(notes)
 

@@ -8,7 +8,7 @@ import pytest
 from redis import Redis
 
 from tests.admin.console.owner import console
-from tests.models.test_queue import Asker, leave
+from tests.agent.test_queue import Asker, leave
 from tests.ops.parts import ANSWER, REFUNDS, ModelServer, Visit, flags, redis, until, variant
 from tests.support import (
     ScriptedModel,

@@ -44,27 +44,27 @@ def stall(site, path):
 @pytest.mark.anyio
 async def test_the_demo_serves_until_a_source_comes(folder, index):
     async with service_on(demo=True) as service:
-        await until(lambda: not service.indexing)
-        assert service.demo
+        await until(lambda: not service.status.indexing)
+        assert service.status.demo
         assert index.knowledge.page("refunds.html").url == "/refunds"
     for sources in ([write_site(folder, {"a.md": "a"})], []):
         async with service_on(*sources) as service:
-            await until(lambda: not service.indexing)
-            assert (service.demo, index.pages()) == (False, ["a.md"])
+            await until(lambda: not service.status.indexing)
+            assert (service.status.demo, index.pages()) == (False, ["a.md"])
 
 
 @pytest.mark.anyio
 async def test_the_schedule_follows_changes_and_reports_an_outage(site, index):
     site.pages = {"/": html("old")}
     async with service_on(site.url, refresh_minutes=0.001) as service:
-        await service.searchable.wait()
+        await service.status.searchable.wait()
         site.pages["/"] = 500
-        await until(lambda: "refresh" in service.troubles)
+        await until(lambda: "refresh" in service.status.troubles)
         assert "500" in service.indexer.reports()[0].problem
         assert index.text(f"{site.url}/") == "old"
         site.pages["/"] = html("new")
         await until(lambda: index.text(f"{site.url}/") == "new")
-        await until(lambda: "refresh" not in service.troubles)
+        await until(lambda: "refresh" not in service.status.troubles)
 
 
 @pytest.mark.anyio
@@ -74,7 +74,7 @@ async def test_a_site_read_lately_is_read_again_only_on_request(site, index, min
     index.refresh(site.url)
     site.pages, site.log = {"/": html("new")}, []
     async with service_on(refresh_minutes=minutes) as service:
-        await until(lambda: not service.indexing)
+        await until(lambda: not service.status.indexing)
         assert site.log == []
         indexer = service.indexer
         indexer.refresh_now()
@@ -88,7 +88,7 @@ async def test_a_site_named_at_launch_is_read_at_launch(site, index):
     index.refresh(site.url)
     site.pages = {"/": html("new")}
     async with service_on(site.url) as service:
-        await until(lambda: not service.indexing)
+        await until(lambda: not service.status.indexing)
     assert index.text(f"{site.url}/") == "new"
 
 
@@ -98,7 +98,7 @@ async def test_closing_does_not_wait_for_a_crawl(site, monkeypatch):
     asked, released = stall(site, "/")
     async with asyncio.timeout(120), service_on(site.url) as service:
         await until(asked.is_set)
-        assert service.indexing
+        assert service.status.indexing
     released.set()
 
 

@@ -23,14 +23,14 @@ async def test_answers_are_quoted_from_the_cap_until_the_next_day(tmp_path, monk
     async with Script(REPLY) as server:
         settings = {"model_url": [server.url], "daily_tokens": 1000, "shortcuts": False}
         async with make_service(tmp_path, **settings) as service:
-            await service.ready()
+            await service.status.ready()
             assert [await written(service.model, prompt()) for _ in range(2)] == ["Yes."] * 2
-            assert service.allowance.spent_today == 1200
+            assert service.budget.spent_today == 1200
             assert (service.model.state, "`daily_tokens`" in caplog.text) == ("down", True)
         async with make_service(tmp_path, **settings) as service:
             done = (await ask(service, REFUNDS))[-1]
             assert (done["kind"], ANSWER in done["text"], len(server.bodies)) == ("quoted", True, 2)
-            assert service.allowance.spent_today == 1200
+            assert service.budget.spent_today == 1200
             monkeypatch.setattr(budget, "datetime", Tomorrow)
             await until(lambda: service.model.state == "ready", 20)
 
@@ -43,6 +43,6 @@ async def test_processes_share_the_days_tokens(tmp_path):
             one, two = (make_service(tmp_path / name, **shared) for name in "ab")
             async with one, two:
                 for service in (one, two):
-                    await service.ready()
+                    await service.status.ready()
                     await written(service.model)
                 await until(lambda: one.model.state == two.model.state == "down", 20)

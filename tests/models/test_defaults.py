@@ -163,13 +163,13 @@ async def test_thirty_visitors_at_once_all_get_a_hosted_models_words(tmp_path):
 
     async def ending(number):
         text = f"How long do refunds to a card take{'?' * (number + 1)}"
-        events = [event async for event in service.ask(Question(text, client=str(number)))]
+        events = [event async for event in service.answers.ask(Question(text, client=str(number)))]
         return events[-1].kind
 
     async with (
         Script(answer) as server,
         make_service(tmp_path, model_url=[server.url], model_key="k", answers="auto") as service,
     ):
-        await service.ready(patience=120)
+        await service.status.ready(timeout=120)
         assert await asyncio.gather(*map(ending, range(30))) == ["written"] * 30
     assert 1 < most_open <= 8

@@ -31,9 +31,9 @@ def personal(folder, model=None, **settings):
 async def laptop(folder, model=None, **settings):
     """A personal service, once its embedder is loaded and its examples are embedded."""
     async with personal(folder, model, **settings) as service:
-        await service.ready(patience=240)
-        await asyncio.to_thread(service.agent.intents.prepare)
-        await asyncio.to_thread(service.agent.tools.prepare, Reach.PERSONAL)
+        await service.status.ready(timeout=240)
+        await asyncio.to_thread(service.answers.agent.intents.prepare)
+        await asyncio.to_thread(service.answers.agent.tools.prepare, Reach.PERSONAL)
         yield service
 
 
@@ -62,7 +62,9 @@ class Talk:
 
     async def confirm(self, approve=True):
         question, card = self._question(""), self.done["confirm"]
-        report = await self.service.agent.confirmations.decide(question, card["id"], approve)
+        report = await self.service.answers.agent.confirmations.decide(
+            question, card["id"], approve
+        )
         return await self._answer(question, report)
 
     @property
@@ -87,8 +89,8 @@ class Talk:
         return Question(text, owner=True, client="owner", session=self.session)
 
     async def _answer(self, question, report=None):
-        await self.service.ready(patience=120)
-        events = self.service.ask(question, report)
+        await self.service.status.ready(timeout=120)
+        events = self.service.answers.ask(question, report)
         self.events = checked([json.loads(encode(event)) async for event in events])
         self.session, text = self.events[0]["session"], self.done["text"]
         return text.rpartition("\n\n1. ")[0] if self.done.get("choices") else text

@@ -46,7 +46,7 @@ async def test_a_crowd_gets_the_answers_that_each_would_get_alone(tmp_path):
         f"{q} It was ${n}." for n in range(10) for q in ("Money back?", "Gift wrap?", "Plans?")
     ]
     async with make_service(tmp_path, embedder="auto") as service:
-        await service.ready(patience=120)
+        await service.status.ready(timeout=120)
         alone = [await service.search.find(q) for q in crowd]
         searches = [service.search.find(q, Asker(client=q)) for q in crowd]
         assert await asyncio.gather(*searches) == alone
@@ -67,10 +67,10 @@ async def test_one_visitors_many_searches_do_not_go_before_anothers(tmp_path):
 @pytest.mark.anyio
 async def test_a_search_that_fails_says_so(tmp_path):
     async with make_service(tmp_path) as service:
-        await service.ready()
+        await service.status.ready()
         service.store.db.execute("DROP TABLE passage_questions")
         done = (await ask(service, "How long do refunds take?"))[-1]
-    assert done["text"] == service.catalogue.say("tool.broke", "en")
+    assert done["text"] == service.answers.catalogue.say("tool.broke", "en")
 
 
 def test_an_english_embedder_has_no_vote_on_chinese(tmp_path):

@@ -19,7 +19,7 @@ BUNDLED = ["calculator", "current_time", "convert_units", "latest_posts"]
 
 async def run(folder, name, args, *tools, q="?", **settings):
     async with make_service(folder, None, tools, **settings) as service:
-        await service.ready()
+        await service.status.ready()
         return await service.registry.run(Call(name, args), Question(q))
 
 

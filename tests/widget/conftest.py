@@ -5,9 +5,9 @@ from starlette.routing import Mount
 
 from tests.support import health, running, wait_until
 from tests.widget.stage import RECORDER, Writer, staged
+from toolrouter.application import build_app
 from toolrouter.assembly import assemble
 from toolrouter.config import load
-from toolrouter.server import build_app
 
 TIMEOUT_MS = 90_000
 expect.set_options(timeout=TIMEOUT_MS)

@@ -19,8 +19,8 @@ from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from tests.support import ScriptedModel, health, make_service, running, wait_until
+from toolrouter.application import build_app
 from toolrouter.language.catalogue import Catalogue
-from toolrouter.server import build_app
 
 SECRET = "a secret that only the site and the service know"
 ADMIN = "the-owners-long-token"

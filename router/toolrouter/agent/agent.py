@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from toolrouter.agent import loop
@@ -14,6 +14,7 @@ from toolrouter.agent.guard import Checked, Guard
 from toolrouter.agent.intents import PERSONAL, Intents
 from toolrouter.agent.model_decider import ModelDecider
 from toolrouter.agent.paste_tools import PasteTools
+from toolrouter.agent.queue import Gate
 from toolrouter.agent.slot import ModelSlot
 from toolrouter.agent.small_model import BareDecider, SmallModel
 from toolrouter.agent.toolbox import Toolbox
@@ -23,8 +24,9 @@ from toolrouter.errors import ModelError
 from toolrouter.events import Call, Done
 from toolrouter.language.text import normalize
 from toolrouter.models import Model
-from toolrouter.models.queue import Gate
 from toolrouter.question import Question
+from toolrouter.search import Asker
+from toolrouter.search.pins import Pin
 from toolrouter.tools import HANDOVER
 
 log = logging.getLogger(__name__)
@@ -38,7 +40,7 @@ class Agent:
     tools: Toolbox
     intents: Intents
     confirmations: Confirmations
-    exact_pin: Callable[[Question], Awaitable[Done | None]]
+    pin_for: Callable[[str, Asker], Pin | None]  # The pin with exactly this question.
     cache: AnswerCache | None = None
     personal: Personal | None = None
 
@@ -93,8 +95,9 @@ class Agent:
                 again = Checked(cards=cards, request=checked.request)
                 return await self._guard.ask_visitor(again, question)
             return None
-        if pinned := await self.exact_pin(question):
-            return pinned
+        if pin := self.pin_for(question.text.strip(), question.asker):
+            question.note("pin", pin=pin.id)
+            return Done(pin.answer, "pinned")
         return await self.cache.answer(question) if self.cache else None
 
     async def _decide(self, question: Question) -> Done:

@@ -19,7 +19,7 @@ from toolrouter.conversation import CardRecord, ToolCall, ToolResult, new_id
 from toolrouter.errors import Refusal
 from toolrouter.events import Call, Done, Json, Ref, Result, State, Step
 from toolrouter.question import Answerer, Question
-from toolrouter.storage.conversations import Conversations, person_of
+from toolrouter.storage.conversations import Conversations
 from toolrouter.tools import Registry
 
 _GRACE_SECONDS = 3  # For an outcome to be stored, once its tool's time is up.
@@ -60,7 +60,7 @@ class Confirmations:
         action = Action(
             id=id or new_id(),
             session=question.session,
-            person=person_of(question),
+            person=question.person,
             tool=call.tool,
             args=call.args,
             language=question.language,
@@ -145,7 +145,7 @@ class Confirmations:
     async def _find(self, question: Question, id: str) -> Action:
         stored = None if ":" in id else await self._claims.read(id)
         # Someone else's action looks like none at all.
-        caller = question.session, person_of(question)
+        caller = question.session, question.person
         if not stored or (stored["session"], stored["person"]) != caller:
             raise Refusal(404, "no_action", "No such action is waiting. Please ask again.")
         return Action(**{name: stored[name] for name in Action.__annotations__})

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
 from dataclasses import asdict
 
+from toolrouter.agent.queue import Gate
 from toolrouter.errors import ModelError
 from toolrouter.events import Meta
 from toolrouter.language.detection import count_tokens
 from toolrouter.models import Model, Prompt
-from toolrouter.models.queue import Gate
 from toolrouter.question import Question
 
 log = logging.getLogger(__name__)

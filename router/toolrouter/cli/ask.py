@@ -33,8 +33,8 @@ def ask(
 
 async def _ask(service: Service, text: str, as_json: bool) -> bool:
     async with service:
-        await service.ready()
-        events = service.ask(Question(text, owner=True, client="owner"))
+        await service.status.ready()
+        events = service.answers.ask(Question(text, owner=True, client="owner"))
         if not as_json:
             return isinstance(await show(events), Done)
         async for event in events:

@@ -15,12 +15,12 @@ from toolrouter.cli.options import with_settings
 from toolrouter.cli.personal import find_conversation, print_turns, short_id
 from toolrouter.cli.terminal import plain, show
 from toolrouter.config import Settings
+from toolrouter.conversation import OWNER
 from toolrouter.errors import Refusal
 from toolrouter.events import Call, Done, Error
 from toolrouter.ingest.choice import prepare_to_look
 from toolrouter.question import Answerer, Question
 from toolrouter.service import Service
-from toolrouter.storage.conversations import OWNER
 
 _HELP = "Ctrl-C stops an answer, /new starts another conversation, and Ctrl-D or /quit leaves."
 _YES = ("y", "yes", "是", "是的", "好", "好的", "确认")
@@ -114,7 +114,7 @@ class Chat:
             self._session = conversation.id
             print_turns(conversation, limit=6)
         async with service:
-            await service.ready()
+            await service.status.ready()
             if self._keyboard.interactive:
                 print(f"Model: {service.model.name}. {_HELP}\n")
                 self._catch_interrupts()
@@ -182,7 +182,9 @@ class Chat:
             return
         question, approved = self._question(""), reply.lower() in _YES
         try:
-            report = await self._service.agent.confirmations.decide(question, action, approved)
+            report = await self._service.answers.agent.confirmations.decide(
+                question, action, approved
+            )
         except Refusal as refusal:
             print(refusal, file=sys.stderr)
         else:
@@ -194,7 +196,7 @@ class Chat:
     async def _answer(
         self, question: Question, answerer: Answerer | None = None
     ) -> Done | Error | None:
-        async with aclosing(self._service.ask(question, answerer)) as events:
+        async with aclosing(self._service.answers.ask(question, answerer)) as events:
             self._answering = showing = asyncio.create_task(show(events))
             await asyncio.wait([showing])
             self._answering = None

@@ -73,7 +73,7 @@ async def _examine(settings: Settings, address: str | None) -> AsyncIterator[Fin
         tools = service.registry.tools
         for found in _index(settings, service.store, service.search):
             yield found
-        for found in (*_tools(tools, settings), *_redis(service.troubles, settings)):
+        for found in (*_tools(tools, settings), *_redis(service.status.troubles, settings)):
             yield found
         for found in () if address else await asyncio.to_thread(_search, service.search):
             yield found

@@ -28,8 +28,8 @@ def mcp(settings: Settings, sources: Sources = None) -> None:
 
 
 async def _serve(service: Service) -> None:
-    from toolrouter.server.mcp import build_server
+    from toolrouter.application import build_mcp_server
 
-    server = build_server(service)
+    server = build_mcp_server(service)
     async with service:
         await server.run_stdio_async()

@@ -7,15 +7,14 @@ from typing import Annotated
 
 import typer
 
-from toolrouter.assembly import PARTS, assemble, memory_of
+from toolrouter.assembly import PARTS, assemble, build_memory
 from toolrouter.cli.options import with_settings
 from toolrouter.cli.terminal import plain
 from toolrouter.config import Settings
-from toolrouter.conversation import Conversation
+from toolrouter.conversation import OWNER, Conversation
 from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.models import Model
 from toolrouter.service import Service
-from toolrouter.storage.conversations import OWNER
 
 _SHORT_ID = 8
 
@@ -76,7 +75,7 @@ def memory(
     if action not in ("list", "forget") or (action == "list") == bool(which):
         raise SettingsError("Use `toolrouter memory`, alone or with `forget NUMBER`.")
     service = _stored(settings)
-    stored = memory_of(service)
+    stored = build_memory(service)
     facts = stored.facts.all()
     if action == "list":
         lines = [f"{fact.id:4}  {_when(fact.told)}  {fact.text}" for fact in facts]
@@ -124,7 +123,7 @@ def _stored(settings: Settings) -> Service:
 
 def _run(service: Service, work: Awaitable[object]) -> None:
     async def then_close() -> None:
-        async with service.cleanup:
+        async with service.lifecycle.on_close:
             await work
 
     asyncio.run(then_close())

@@ -16,6 +16,7 @@ import uvicorn
 from sse_starlette.sse import AppStatus
 
 from toolrouter.admin.monitoring.logs import log_as_server
+from toolrouter.application import build_app
 from toolrouter.assembly import assemble
 from toolrouter.cli.connections import TimedConnection
 from toolrouter.cli.options import Replace, Sources, with_settings
@@ -30,7 +31,6 @@ from toolrouter.ingest.choice import (
     refuse_to_drop,
 )
 from toolrouter.search.visibility import DEMO
-from toolrouter.server import build_app
 from toolrouter.server.requests import MAX_BODY
 from toolrouter.service import Service
 
@@ -118,7 +118,7 @@ class _Server(uvicorn.Server):
         connections = self.server_state.connections
         for each in [each for each in connections if isinstance(each, TimedConnection)]:
             each.shutdown()  # No further question is taken.
-        under_way = self._service.under_way
+        under_way = self._service.status.under_way
         if awaited := set(under_way):
             log.info("Finishing the answers under way (%d). Ctrl-C stops at once.", len(awaited))
         while awaited:
@@ -138,7 +138,7 @@ def _announce(service: Service) -> None:
     address = f"http://{f'[{host}]' if ':' in host else host}:{settings.port}/"
     log.info("toolrouter is at %s", address)
     log.info("Its data is in %s", settings.data.absolute())
-    if service.demo:
+    if service.status.demo:
         log.info("This is the demo site. For your own: toolrouter serve FOLDER_OR_ADDRESS")
     if token := service.made_token:
         if sys.stderr.isatty():  # A log is kept, and others may read it.

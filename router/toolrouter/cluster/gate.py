@@ -9,8 +9,8 @@ import secrets
 from contextlib import suppress
 from itertools import count
 
+from toolrouter.agent.queue import Gate, Ticket
 from toolrouter.cluster.link import PREFIX, Away, RedisLink, digest
-from toolrouter.models.queue import Gate, Ticket
 
 LEASE = 5  # Seconds that a process may be silent.
 RENEW, POLL = 1.0, 0.05  # Seconds between reports: with slots only, and with questions waiting.

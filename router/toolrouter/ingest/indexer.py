@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
@@ -18,6 +18,7 @@ from toolrouter.ingest.library import Library
 from toolrouter.ingest.reports import Report
 from toolrouter.ingest.threads import detach
 from toolrouter.search.visibility import DEMO
+from toolrouter.status import Status
 
 if TYPE_CHECKING:
     from toolrouter.ingest.editor import Editor
@@ -27,15 +28,6 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 2  # Between checks of what other processes have done.
 _RETRY_SECONDS = 300  # At most, until a failed refresh is tried again.
 _MAX_LOGGED = 10  # Failed pages in the log.
-
-
-class Status(Protocol):
-    """Where the indexer reports its state."""
-
-    demo: bool
-    indexing: bool
-    searchable: asyncio.Event
-    troubles: set[str]
 
 
 class Indexer:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from toolrouter.conversation import ToolResult
+from toolrouter.conversation import OWNER, ToolResult
 from toolrouter.errors import ToolError
 from toolrouter.events import Choice, Result
 from toolrouter.personal.erasing import Eraser
 from toolrouter.personal.facts import Fact, FactMatch, Facts
 from toolrouter.question import Question
-from toolrouter.storage.conversations import OWNER, Conversations
+from toolrouter.storage.conversations import Conversations
 from toolrouter.storage.store import Store
 from toolrouter.tools.loading import as_tool
 from toolrouter.tools.tool import Tool, tool

@@ -5,15 +5,15 @@ import logging
 import sqlite3
 from collections.abc import Callable
 
-from toolrouter.conversation import Summary, Turn
+from toolrouter.agent.queue import Gate
+from toolrouter.conversation import OWNER, Summary, Turn
 from toolrouter.errors import ModelError
 from toolrouter.language.detection import clip, count_tokens, language_of
 from toolrouter.language.text import content_terms
 from toolrouter.models import Model, Prompt
 from toolrouter.models.families import most_tokens
-from toolrouter.models.queue import Gate
 from toolrouter.question import Question
-from toolrouter.storage.conversations import OWNER, Conversations
+from toolrouter.storage.conversations import Conversations
 
 _INSTRUCTION = (
     "Summarise this conversation in two short sentences, in its own language. "

@@ -1,5 +1,1 @@
-"""The ASGI application: the routes of every feature that is on, behind one front door."""
-
-from toolrouter.application import build_app
-
-__all__ = ["build_app"]
+"""The routes for visitors and programs: SSE, WebSocket, MCP and the widget's files."""

@@ -1,27 +1,41 @@
-"""The chat route: a question in, its events out."""
+"""The routes that stream an answer: to a question, or to a card that was approved or refused."""
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from toolrouter.server.access import caller
-from toolrouter.server.requests import Asking, question_from, read
-from toolrouter.server.responses import EventStream
-from toolrouter.service import Service
+from toolrouter.agent.answers import Answers
+from toolrouter.server.access import Access
+from toolrouter.server.requests import Asking, Session, Verdict, question_from, read
+from toolrouter.server.responses import EventStream, json
+from toolrouter.tools import Registry
 
 
-def routes(service: Service) -> list[BaseRoute]:
+def routes(access: Access, answers: Answers, registry: Registry) -> list[BaseRoute]:
     async def chat(request: Request) -> Response:
         # EventSource reconnects whenever a stream ends, which would ask the question again.
-        if request.method == "HEAD" or (
-            request.method == "GET" and "last-event-id" in request.headers
-        ):
+        is_reconnect = request.method == "GET" and "last-event-id" in request.headers
+        if request.method == "HEAD" or is_reconnect:
             return Response(status_code=204)
-        question = question_from(
-            await read(request, Asking), caller(request, service.settings), service
-        )
-        if not question.owner:
-            await service.quota.spend(question.client)
-        return EventStream(service.ask(question))
+        asking = await read(request, Asking)
+        question = question_from(asking, access.caller(request), registry, access.settings)
+        await access.spend_quota(question)
+        return EventStream(answers.ask(question))
 
-    return [Route("/agent/chat", chat, methods=["GET", "POST"])]
+    async def confirm(request: Request) -> Response:
+        # No quota is spent: the question that proposed the action has paid for it.
+        verdict = await read(request, Verdict)
+        question = access.caller(request)
+        question.session = verdict.session
+        return EventStream(await answers.confirm(question, verdict.id, verdict.approve))
+
+    async def cards(request: Request) -> Response:
+        question = access.caller(request)
+        question.session = (await read(request, Session)).session
+        return json({"cards": await answers.card_states(question)})
+
+    return [
+        Route("/agent/chat", chat, methods=["GET", "POST"]),
+        Route("/agent/confirm", confirm, methods=["POST"]),
+        Route("/agent/cards", cards, methods=["POST"]),
+    ]

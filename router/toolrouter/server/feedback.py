@@ -1,17 +1,18 @@
 """`POST /agent/feedback`: whether an answer helped, and which related section was opened."""
 
 import sqlite3
+from typing import Protocol
 
 from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
+from toolrouter.agent.cache import AnswerCache
 from toolrouter.errors import Refusal
-from toolrouter.server.access import caller
+from toolrouter.server.access import Access
 from toolrouter.server.requests import read
 from toolrouter.server.responses import json
-from toolrouter.service import Service
 
 MAX_COMMENT = 2000
 
@@ -23,26 +24,32 @@ class Feedback(BaseModel):
     comment: str | None = None
 
 
-def routes(service: Service) -> list[BaseRoute]:
+class Recorder(Protocol):
+    """Where feedback is kept. Each method returns whether the answer is known."""
+
+    async def rate(self, id: str, helpful: bool, comment: str) -> bool: ...
+    async def note_opened(self, id: str, url: str) -> bool: ...
+
+
+def routes(access: Access, records: Recorder | None, cache: AnswerCache | None) -> list[BaseRoute]:
     async def feedback(request: Request) -> Response:
-        sender = caller(request, service.settings)
+        sender = access.caller(request)
         given = await read(request, Feedback)
         if given.helpful is None and given.opened is None:
             raise Refusal(400, "malformed", "Send `helpful` as true or false, or `opened`.")
         comment = (given.comment or "").strip()
         if len(comment) > MAX_COMMENT:
             raise Refusal(413, "too_large", "The comment is over 2,000 characters. Shorten it.")
-        if not sender.owner:
-            await service.quota.spend(sender.client, "feedback")
-        if "feedback" not in service.abilities or not service.records:
+        await access.spend_quota(sender, "feedback")
+        if not records:
             return json({"ok": True, "recorded": False})
-        if service.agent.cache and given.helpful is False:
-            service.agent.cache.forget(given.id)
+        if cache and given.helpful is False:
+            cache.forget(given.id)
         try:
             if given.opened is not None:
-                known = await service.records.note_opened(given.id, given.opened)
+                known = await records.note_opened(given.id, given.opened)
             if given.helpful is not None:
-                known = await service.records.rate(given.id, given.helpful, comment)
+                known = await records.rate(given.id, given.helpful, comment)
         except sqlite3.Error as exc:
             raise Refusal(503, "unavailable", "Feedback cannot be kept now. Try later.") from exc
         if not known:

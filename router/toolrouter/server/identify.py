@@ -12,40 +12,38 @@ from starlette.types import Scope
 
 from toolrouter.errors import Refusal
 from toolrouter.events import Visitor
-from toolrouter.server.access import VISITOR, bearer, check_origin, is_signed
-from toolrouter.server.owner import check_token
-from toolrouter.service import Service
+from toolrouter.server.access import VISITOR, Access, bearer, check_origin, is_signed
 
 Identify = Callable[[Request], Visitor | Awaitable[Visitor | None] | None]
 log = logging.getLogger(__name__)
 
 
-async def with_login(scope: Scope, service: Service, identify: Identify) -> Scope:
+async def with_login(scope: Scope, access: Access, identify: Identify) -> Scope:
     """The request with its visitor, and without a Bearer token that is the host's own."""
     connection = HTTPConnection(scope)
-    visitor = await _visitor(scope, identify) if _is_trusted(connection, service) else None
-    if not visitor and _is_ours(connection, service):
+    visitor = await _visitor(scope, identify) if _is_trusted(connection, access) else None
+    if not visitor and _is_ours(connection, access):
         return scope
     headers = [(name, value) for name, value in scope["headers"] if name != b"authorization"]
     return {**scope, "headers": headers, VISITOR: visitor}
 
 
-def _is_trusted(connection: HTTPConnection, service: Service) -> bool:
+def _is_trusted(connection: HTTPConnection, access: Access) -> bool:
     """A browser sends its cookies from any page, so `*` is not enough."""
-    named = [origin for origin in service.settings.origins if origin != "*"]
+    named = [origin for origin in access.settings.origins if origin != "*"]
     try:
-        check_origin(connection, service.settings.model_copy(update={"origins": named}))
+        check_origin(connection, named)
     except Refusal:
         return False
     return True
 
 
-def _is_ours(connection: HTTPConnection, service: Service) -> bool:
+def _is_ours(connection: HTTPConnection, access: Access) -> bool:
     token = bearer(connection)
-    if is_signed(token, service.settings):
+    if is_signed(token, access.settings):
         return True
     try:
-        check_token(connection, service, token)  # It counts as a guess, like any other.
+        access.require_owner(connection, token)  # It counts as a guess, like any other.
     except Refusal:
         return False
     return True

@@ -16,15 +16,16 @@ from starlette.requests import Request
 from starlette.routing import BaseRoute, Route
 from starlette.types import Receive, Scope, Send
 
-from toolrouter.errors import Refusal, SettingsError
+from toolrouter.agent.answers import Answers
+from toolrouter.errors import NoIndex, Refusal, SettingsError
 from toolrouter.events import Done, Error, Kind, Ref
 from toolrouter.question import Question
 from toolrouter.quota import parse_quota
-from toolrouter.search import Hit, Page, Section
+from toolrouter.search import Hit, Page, Search, Section
 from toolrouter.search.pages import link_to
-from toolrouter.server.access import caller
+from toolrouter.server.access import Access
 from toolrouter.server.requests import MAX_BODY, Asking, parse, question_from
-from toolrouter.service import Service
+from toolrouter.tools import Registry
 from toolrouter.version import VERSION
 
 try:
@@ -79,17 +80,20 @@ class Answer:
 class _Tools:
     """Each docstring is what the client's model is told."""
 
-    def __init__(self, service: Service) -> None:
-        self._service, self._search = service, service.search
+    def __init__(
+        self, access: Access, answers: Answers, registry: Registry, search: Search
+    ) -> None:
+        self._access, self._answers, self._registry = access, answers, registry
+        self._settings, self._search = access.settings, search
 
     async def search(self, query: str, context: Context) -> Results:
         """Find the sections of the site that bear on a question or some words, best first."""
         async with self._asking(context, query, "search") as question:
-            await self._service.warm(question)
+            await self._answers.status.wait_briefly(question.seconds_left)
             found = await self._search.queue.run(
                 question.client, partial(self._sections, question, self._site(context))
             )
-        return Results(found, self._service.indexing)
+        return Results(found, self._answers.status.indexing)
 
     async def fetch(
         self, id: str, context: Context, start: Annotated[int, Field(ge=0)] = 0
@@ -113,7 +117,7 @@ class _Tools:
         """
         async with (
             self._asking(context, question, "chat") as asked,
-            aclosing(self._service.ask(asked)) as events,
+            aclosing(self._answers.ask(asked)) as events,
         ):
             asked.session = session
             *_, ending = [event async for event in events]
@@ -130,14 +134,14 @@ class _Tools:
 
     @asynccontextmanager
     async def _asking(self, context: Context, q: str, kind: str) -> AsyncIterator[Question]:
-        request, service = context.request_context.request, self._service
+        request = context.request_context.request
         try:
-            if kind == "search":
-                service.need_index()
-            question = caller(request, service.settings) if request else Question("", client="mcp")
-            question_from(parse({"q": q}, Asking), question, service)
-            if request and not question.owner:
-                await service.quota.spend(question.client, kind, service.settings.mcp_quota)
+            if kind == "search" and self._registry.own_search:
+                raise NoIndex
+            question = self._access.caller(request) if request else Question("", client="mcp")
+            question_from(parse({"q": q}, Asking), question, self._registry, self._settings)
+            if request:
+                await self._access.spend_quota(question, kind, self._settings.mcp_quota)
             question.owners_program = question.owner or not request
             question.owner, question.channel = False, "mcp"
             yield question
@@ -147,7 +151,7 @@ class _Tools:
     def _site(self, context: Context) -> str:
         """What a path is resolved against, as the widget resolves it against its page."""
         request = context.request_context.request
-        origins = [origin for origin in self._service.settings.origins if origin.startswith("http")]
+        origins = [origin for origin in self._settings.origins if origin.startswith("http")]
         if not request:
             return origins[0] if origins else ""
         # `origins` may list MCP clients too, so only a parent domain is taken to be the site.
@@ -207,7 +211,7 @@ def _markdown(section: Section) -> str:
     return f"#{'#' * min(len(section.headings), 5)} {heading}\n\n{section.text}"
 
 
-def build_server(service: Service) -> MCPServer:
+def build_server(access: Access, answers: Answers, registry: Registry, search: Search) -> MCPServer:
     server = MCPServer(
         "toolrouter",
         instructions=_INSTRUCTIONS,
@@ -215,7 +219,7 @@ def build_server(service: Service) -> MCPServer:
         log_level=None,
         subscriptions=False,  # The tools never change, and a listener would hold a connection.
     )
-    tools = _Tools(service)
+    tools = _Tools(access, answers, registry, search)
     read_only = ToolAnnotations(read_only_hint=True, destructive_hint=False, open_world_hint=False)
     server.add_tool(tools.search, title="Search the site", annotations=read_only)
     server.add_tool(tools.fetch, title="Read a page", annotations=read_only)
@@ -226,11 +230,11 @@ def build_server(service: Service) -> MCPServer:
 class _Endpoint:
     """Stateless, so that any of several processes can take any request."""
 
-    def __init__(self, service: Service) -> None:
-        self._service, self._server = service, build_server(service)
+    def __init__(self, access: Access, server: MCPServer) -> None:
+        self._access, self._server = access, server
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        caller(Request(scope), self._service.settings)  # A bad token is refused with a 401.
+        self._access.caller(Request(scope))  # A bad token is refused with a 401.
         # A manager runs only once, and a mounted application has no lifespan to run one in.
         self._server.streamable_http_app(
             stateless_http=True,
@@ -242,11 +246,11 @@ class _Endpoint:
             await manager.handle_request(scope, receive, send)
 
 
-def routes(service: Service) -> list[BaseRoute]:
-    settings = service.settings
+def routes(access: Access, server: MCPServer) -> list[BaseRoute]:
+    settings = access.settings
     if settings.mcp_quota:
         parse_quota(settings.mcp_quota)  # So that a mistake stops the start, not a request.
     has_folder = any("://" not in source for source in settings.sources)
     if has_folder and settings.origins and "://" not in settings.public_url:
         log.warning("Set `public_url`, or links in MCP results may point at this service's host.")
-    return [Route("/agent/mcp", _Endpoint(service), methods=["POST"])]
+    return [Route("/agent/mcp", _Endpoint(access, server), methods=["POST"])]

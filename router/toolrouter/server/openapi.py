@@ -12,12 +12,10 @@ from starlette.routing import BaseRoute, Route
 
 from toolrouter.events import Delta, Done, Error, Json, Meta, Ref, Shown, State, Step
 from toolrouter.models import State as ModelState
-from toolrouter.server.confirm import Session, Verdict
 from toolrouter.server.feedback import Feedback
-from toolrouter.server.requests import Asking
+from toolrouter.server.requests import Asking, Session, Verdict
 from toolrouter.server.responses import json
 from toolrouter.server.search import Typing
-from toolrouter.service import Service
 from toolrouter.version import VERSION
 
 _AT = "#/components/schemas/"
@@ -89,7 +87,7 @@ _ROUTES = {
 }
 
 
-def routes(service: Service) -> list[BaseRoute]:
+def routes() -> list[BaseRoute]:
     def describe(request: Request) -> Response:
         return json(_description() | {"servers": [{"url": request.scope.get("root_path") or "/"}]})
 

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from string import Template
-from typing import TYPE_CHECKING
 
 from starlette.middleware import Middleware
 from starlette.middleware.gzip import GZipMiddleware
@@ -15,11 +14,10 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import BaseRoute, Route
 
+from toolrouter.config import Settings
+from toolrouter.language.catalogue import Catalogue
 from toolrouter_web import DEMO, HOME
 from toolrouter_web.scripts import PARTS, first_script, part_script
-
-if TYPE_CHECKING:
-    from toolrouter.service import Service
 
 # The page at `/` may hold the owner's token, so it runs only its own scripts and is never framed.
 _HOME_HEADERS = {
@@ -31,14 +29,13 @@ _GZIP = [Middleware(GZipMiddleware)]
 _DEMO_SUFFIXES = {".html", ".css", ".js", ".svg", ".png"}
 
 
-def routes(service: "Service") -> list[BaseRoute]:
+def routes(settings: Settings, catalogue: Catalogue, is_demo: bool) -> list[BaseRoute]:
     """One route for each file, so no path from a request ever reaches the file system."""
-    catalogue = service.catalogue
 
     def home(request: Request) -> Response:
-        if service.demo and "chat" not in request.query_params:
-            return _demo_home(request, service, "en")
-        return _chat_page(request, service)
+        if is_demo and "chat" not in request.query_params:
+            return _demo_home(request, settings, catalogue, "en")
+        return _chat_page(request, settings, catalogue)
 
     def widget(request: Request) -> Response:
         catalogues = {tag: catalogue.sentences(tag) for tag in ("", *catalogue.languages())}
@@ -54,7 +51,7 @@ def routes(service: "Service") -> list[BaseRoute]:
         *(Route(f"/agent/widget/{n}.js", partial(part, n), middleware=_GZIP) for n in PARTS),
         *(Route(f"/{name}", _file(HOME / name)) for name in ("home.js", "home.css", "ways.css")),
     ]
-    return found + _demo_routes(service) if service.demo else found
+    return found + _demo_routes(settings, catalogue) if is_demo else found
 
 
 def _script(request: Request, script: str) -> Response:
@@ -71,36 +68,40 @@ def _script(request: Request, script: str) -> Response:
     return Response(script, headers=headers, media_type="text/javascript")
 
 
-def _chat_page(request: Request, service: "Service") -> Response:
+def _chat_page(request: Request, settings: Settings, catalogue: Catalogue) -> Response:
     wanted = re.match(r"[A-Za-z0-9-]*", request.headers.get("accept-language", ""))
     language = (wanted and wanted[0]) or "en"
-    words = _words(service, language)
-    if service.settings.is_personal and not service.settings.sources:
+    words = _words(catalogue, language)
+    if settings.is_personal and not settings.sources:
         opening = f'<p id="sign-in" hidden>{words["sign_in"]}</p>'
         options = 'data-title="{private_title}" data-greeting="{private_greeting}"'.format(**words)
     else:
-        opening, options = _ways_in(request, service, language), "data-search"
+        opening, options = _ways_in(request, settings, catalogue, language), "data-search"
     page = Template(_read(HOME / "chat.html"))
     filled = page.substitute(language=language, opening=opening, options=options)
     return HTMLResponse(filled, headers=_HOME_HEADERS)
 
 
-def _demo_home(request: Request, service: "Service", language: str) -> Response:
+def _demo_home(
+    request: Request, settings: Settings, catalogue: Catalogue, language: str
+) -> Response:
     folder, up = (DEMO, "") if language == "en" else (DEMO / language, "../")
-    ways = _ways_in(request, service, language, up)
+    ways = _ways_in(request, settings, catalogue, language, up)
     page = _read(folder / "index.html").replace("<!-- snippet -->", ways)
     return HTMLResponse(page, headers=_HOME_HEADERS)
 
 
-def _ways_in(request: Request, service: "Service", language: str, up: str = "") -> str:
+def _ways_in(
+    request: Request, settings: Settings, catalogue: Catalogue, language: str, up: str = ""
+) -> str:
     """What to paste, as HTML. `up` leads from the page to the application's root."""
-    words = _words(service, language)
+    words = _words(catalogue, language)
     origin = html.escape(f"{request.scope['scheme']}://{request.headers.get('host', 'localhost')}")
     address = origin + html.escape(request.scope.get("root_path", ""))
-    sites = (re.match(r"https?://[^/@]+(?=/|$)", source) for source in service.settings.sources)
+    sites = (re.match(r"https?://[^/@]+(?=/|$)", source) for source in settings.sources)
     example = next((site[0] for site in sites if site), "https://example.com")
     origins = words["origins"].replace("{example}", html.escape(example))
-    copied = html.escape(service.catalogue.say("widget.copied", language))
+    copied = html.escape(catalogue.say("widget.copied", language))
     return Template(_read(HOME / "ways.html")).substitute(
         words,
         up=up,
@@ -110,18 +111,20 @@ def _ways_in(request: Request, service: "Service", language: str, up: str = "") 
     )
 
 
-def _words(service: "Service", language: str) -> dict[str, str]:
+def _words(catalogue: Catalogue, language: str) -> dict[str, str]:
     """The sentences of the table `home`, as HTML."""
     return {
         key.removeprefix("home."): html.escape(sentence)
-        for key, sentence in service.catalogue.sentences(language).items()
+        for key, sentence in catalogue.sentences(language).items()
         if key.startswith("home.")
     }
 
 
-def _demo_routes(service: "Service") -> list[BaseRoute]:
+def _demo_routes(settings: Settings, catalogue: Catalogue) -> list[BaseRoute]:
     """Pages answer at the addresses that their refs give: without `.html`, and `index` as `/`."""
-    found: list[BaseRoute] = [Route("/zh/", lambda request: _demo_home(request, service, "zh"))]
+    found: list[BaseRoute] = [
+        Route("/zh/", lambda request: _demo_home(request, settings, catalogue, "zh"))
+    ]
     for path in sorted(DEMO.rglob("*")):
         if path.suffix in _DEMO_SUFFIXES and path.name != "index.html":
             address = "/" + path.relative_to(DEMO).as_posix().removesuffix(".html")

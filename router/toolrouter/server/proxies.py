@@ -6,7 +6,7 @@ from ipaddress import ip_address
 
 from starlette.requests import HTTPConnection
 
-from toolrouter.service import Service
+from toolrouter.config import Settings
 
 TROUBLE = "trusted_proxies"
 _SIGNS = ("forwarded", "x-real-ip", "x-forwarded-proto", "x-forwarded-host", "cf-connecting-ip")
@@ -15,11 +15,12 @@ log = logging.getLogger(__name__)
 
 
 class ProxyWatch:
-    def __init__(self, service: Service) -> None:
-        self._service, self._in_a_row, self._logged = service, 0, False
+    def __init__(self, settings: Settings, troubles: set[str]) -> None:
+        self._settings, self._troubles = settings, troubles
+        self._in_a_row, self._logged = 0, False
 
     def see(self, request: HTTPConnection) -> None:
-        settings, client = self._service.settings, request.client.host if request.client else ""
+        settings, client = self._settings, request.client.host if request.client else ""
         if not settings.trusted_proxies or settings.quota.lower() == "none":
             return
         if _speaks_for_another(request, client):
@@ -28,10 +29,10 @@ class ProxyWatch:
                 self._report(client)
         elif not request.scope["path"].endswith("/health"):  # A monitor may pass the proxy by.
             self._in_a_row = 0
-            self._service.troubles.discard(TROUBLE)
+            self._troubles.discard(TROUBLE)
 
     def _report(self, proxy: str) -> None:
-        self._service.troubles.add(TROUBLE)
+        self._troubles.add(TROUBLE)
         if not self._logged:
             self._logged = True
             log.warning(

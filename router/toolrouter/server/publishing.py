@@ -5,20 +5,22 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from toolrouter.server.owner import require_owner
+from toolrouter.errors import NoIndex
+from toolrouter.ingest.indexer import Indexer
+from toolrouter.server.access import Access
 from toolrouter.server.requests import body_of, parse
 from toolrouter.server.responses import json
-from toolrouter.service import Service
 
 
 class _Fields(BaseModel, extra="allow"):
     """Any object. The indexer checks it, as it does one from Python."""
 
 
-def routes(service: Service) -> list[BaseRoute]:
+def routes(access: Access, indexer: Indexer | None) -> list[BaseRoute]:
     async def pages(request: Request) -> Response:
-        await require_owner(request, service)
-        indexer = service.need_index()
+        access.require_owner(request)
+        if not indexer:
+            raise NoIndex
         if request.method == "PUT":
             body = await body_of(request, "The page is over 256 KiB. Shorten or split it.")
             return json(await indexer.put(dict(parse(body, _Fields))))

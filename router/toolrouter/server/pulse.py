@@ -10,9 +10,9 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from toolrouter.events import Delta, Done, Event, Meta
-from toolrouter.server.access import caller
+from toolrouter.models import Model
+from toolrouter.server.access import Access
 from toolrouter.server.responses import EventStream
-from toolrouter.service import Service
 
 PAUSE = 1.0
 
@@ -24,21 +24,21 @@ class Pulse(Done):
     speed: dict[str, float]
 
 
-def routes(service: Service) -> list[BaseRoute]:
+def routes(access: Access, model: Model) -> list[BaseRoute]:
     async def beats(facts: Pulse) -> AsyncGenerator[Event, None]:
-        yield Meta(service.model.name, "", "")
+        yield Meta(model.name, "", "")
         await asyncio.sleep(PAUSE)
         yield Delta("ok")
         yield facts
 
     async def pulse(request: Request) -> Response:
-        client = caller(request, service.settings).client
-        await service.quota.spend(client, "search")
+        caller = access.caller(request)
+        await access.spend_quota(caller, "search")
         forwarded = ",".join(request.headers.getlist("x-forwarded-for"))
         # uvicorn puts a forwarded address in the proxy's place only if it trusts the proxy.
-        believed = re.search(rf"(?<![\w.:]){re.escape(client)}(?![\w.])", forwarded)
+        believed = re.search(rf"(?<![\w.:]){re.escape(caller.client)}(?![\w.])", forwarded)
         address = "believed" if believed else "ignored" if forwarded else "absent"
-        speed = vars(service.model.speed)
+        speed = vars(model.speed)
         return EventStream(beats(Pulse("ok", "direct", forwarded=address, speed=speed)))
 
     return [Route("/agent/pulse", pulse)]

@@ -2,13 +2,14 @@
 
 from typing import Literal, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, StrictBool, ValidationError
 from starlette.requests import ClientDisconnect, Request
 
+from toolrouter.config import Settings
 from toolrouter.errors import Refusal, ToolError
 from toolrouter.events import Call, Json
 from toolrouter.question import Question
-from toolrouter.service import Service
+from toolrouter.tools import Registry
 from toolrouter.tools.schema import check
 
 MAX_BODY = 256 * 1024
@@ -29,6 +30,15 @@ class Asking(BaseModel, extra="forbid"):
     page: str | None = Field(None, max_length=4000)
     large: bool = False
     k: int = Field(5, ge=1)
+
+
+class Session(BaseModel, extra="forbid"):
+    session: str
+
+
+class Verdict(Session):
+    id: str
+    approve: StrictBool
 
 
 async def read(request: Request, shape: type[M]) -> M:
@@ -66,14 +76,16 @@ def parse(data: bytes | str | dict[str, str], shape: type[M]) -> M:
         raise Refusal(400, "malformed", sentence) from exc
 
 
-def question_from(asking: Asking, caller: Question, service: Service) -> Question:
+def question_from(
+    asking: Asking, caller: Question, registry: Registry, settings: Settings
+) -> Question:
     """Fill a caller's blank question with what was asked."""
     text = asking.q or " ".join(map(str, asking.args.values()))
-    if len(text) > (most := service.settings.question_chars):
+    if len(text) > (most := settings.question_chars):
         sentence = f"The question is over {most:,} characters. Please shorten it."
         raise Refusal(413, "too_large", sentence)
     if asking.tool:
-        caller.call = _named_call(asking.tool, asking.args, caller, service)
+        caller.call = _named_call(asking.tool, asking.args, caller, registry)
     elif not asking.q.strip():
         raise Refusal(400, "malformed", "The question is blank. Put it in `q`.")
     caller.text, caller.session, caller.large = text, asking.session or "", asking.large
@@ -82,10 +94,10 @@ def question_from(asking: Asking, caller: Question, service: Service) -> Questio
     return caller
 
 
-def _named_call(name: str, args: Json, caller: Question, service: Service) -> Call:
+def _named_call(name: str, args: Json, caller: Question, registry: Registry) -> Call:
     """Missing arguments are asked for later. Wrong ones are refused now."""
-    if not (tool := service.registry.named(name, caller.reach)):
-        names = ", ".join(service.registry.offered(caller.reach))
+    if not (tool := registry.named(name, caller.reach)):
+        names = ", ".join(registry.offered(caller.reach))
         raise Refusal(400, "no_tool", f"There is no tool {name[:80]!r}. The tools are: {names}.")
     if unknown := args.keys() - tool.parameters["properties"].keys():
         raise Refusal(400, "malformed", f"{tool.name} takes no `{min(unknown)[:80]}`. Remove it.")

@@ -1,22 +1,22 @@
-"""The route of the search dialog. What is typed is never recorded."""
+"""The routes that search without answering. What is typed into the dialog is never recorded."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from typing import TYPE_CHECKING
+from functools import partial
 
 from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from toolrouter.server.access import caller
-from toolrouter.server.requests import read
+from toolrouter.agent.answers import Answers
+from toolrouter.errors import NoIndex
+from toolrouter.search import Search
+from toolrouter.search.suggest import Suggester
+from toolrouter.server.access import Access
+from toolrouter.server.requests import Asking, question_from, read
 from toolrouter.server.responses import json
-from toolrouter.service import Service
-
-if TYPE_CHECKING:
-    from toolrouter.search.suggest import Suggester
+from toolrouter.tools import Registry
 
 
 class Typing(BaseModel):
@@ -24,23 +24,33 @@ class Typing(BaseModel):
     language: str = ""  # Of the visitor's page. Sections in it come first.
 
 
-def routes(service: Service) -> list[BaseRoute]:
-    aside = ThreadPoolExecutor(1)  # So that a keystroke does not wait behind slower searches.
+def routes(access: Access, answers: Answers, registry: Registry, search: Search) -> list[BaseRoute]:
+    suggester = Suggester(search)
+    suggest_thread = ThreadPoolExecutor(1)  # So that a keystroke does not wait behind searches.
 
-    @cache
-    def suggester() -> "Suggester":
-        from toolrouter.search.suggest import Suggester
-
-        return Suggester(service.search)
+    async def find(request: Request) -> Response:
+        if registry.own_search:
+            raise NoIndex
+        asking = await read(request, Asking)
+        question = question_from(asking, access.caller(request), registry, access.settings)
+        await access.spend_quota(question, "search")
+        await answers.resume(question)
+        await answers.status.wait_briefly(question.seconds_left)
+        work = partial(search.search, question.text, question.asker, min(asking.k, 50))
+        hits = await search.queue.run(question.client, work)
+        return json({"refs": [hit.ref for hit in hits]})
 
     async def suggest(request: Request) -> Response:
-        service.need_index()
-        typing, who = await read(request, Typing), caller(request, service.settings)
-        if not who.owner:
-            await service.quota.spend(who.client, "suggest")
-        signed_in = bool(who.owner or who.visitor)
-        work = aside.submit(lambda: suggester().suggest(typing.q, signed_in, typing.language))
+        if registry.own_search:
+            raise NoIndex
+        typing, caller = await read(request, Typing), access.caller(request)
+        await access.spend_quota(caller, "suggest")
+        signed_in = bool(caller.owner or caller.visitor)
+        work = suggest_thread.submit(suggester.suggest, typing.q, signed_in, typing.language)
         refs, marks = await asyncio.wrap_future(work)
         return json({"refs": refs, "marks": marks})
 
-    return [Route("/agent/suggest", suggest, methods=["GET", "POST"])]
+    return [
+        Route("/agent/search", find, methods=["GET", "POST"]),
+        Route("/agent/suggest", suggest, methods=["GET", "POST"]),
+    ]

@@ -3,21 +3,24 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ConfigDict, StrictBool
 from pydantic_core import to_json
 from starlette.routing import BaseRoute, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from toolrouter.agent.answers import Answers
 from toolrouter.errors import Refusal
 from toolrouter.events import Delta, Done, Error, Event, Meta, encode
 from toolrouter.question import Question
-from toolrouter.server.access import bearer, caller, check_origin
-from toolrouter.server.confirm import Verdict, decided
-from toolrouter.server.owner import limit_guesses
-from toolrouter.server.requests import MAX_BODY, Asking, parse, question_from
+from toolrouter.server.access import Access, bearer, check_origin
+from toolrouter.server.requests import MAX_BODY, Asking, Verdict, parse, question_from
 from toolrouter.server.responses import refused
-from toolrouter.service import Service
+from toolrouter.tools import Registry
+
+if TYPE_CHECKING:
+    from toolrouter.personal.reminders import Reminders
 
 _BACKLOG = 16  # Frames that may wait behind the answer under way.
 _WRONG_TOKENS = 5  # On one connection.
@@ -39,16 +42,18 @@ class _Dismissed(Exception):
     """The connection is to be closed, for this reason."""
 
 
-def routes(service: Service) -> list[BaseRoute]:
+def routes(
+    access: Access, answers: Answers, registry: Registry, reminders: "Reminders | None"
+) -> list[BaseRoute]:
     async def chat(socket: WebSocket) -> None:
         try:
-            check_origin(socket, service.settings)
+            check_origin(socket, access.settings.origins)
         except Refusal as refusal:
             if "websocket.http.response" in socket.scope.get("extensions", {}):
                 return await socket.send_denial_response(refused(refusal))
             return await socket.close(_POLICY_VIOLATION)
         await socket.accept()
-        return await Connection(service, socket).run()
+        return await Connection(socket, access, answers, registry, reminders).run()
 
     return [WebSocketRoute("/ws/chat", chat)]
 
@@ -56,8 +61,16 @@ def routes(service: Service) -> list[BaseRoute]:
 class Connection:
     """Frames are answered one at a time and in order, so two answers never mix."""
 
-    def __init__(self, service: Service, socket: WebSocket) -> None:
-        self._service, self._socket = service, socket
+    def __init__(
+        self,
+        socket: WebSocket,
+        access: Access,
+        answers: Answers,
+        registry: Registry,
+        reminders: "Reminders | None",
+    ) -> None:
+        self._socket, self._access, self._answers = socket, access, answers
+        self._registry, self._reminders = registry, reminders
         self._token, self._wrong_tokens, self._owner = bearer(socket), 0, False
         self._frames: asyncio.Queue[tuple[bytes, asyncio.Event]] = asyncio.Queue(_BACKLOG)
         self._stop = asyncio.Event()  # Shared by the frames that have come since the last cancel.
@@ -84,7 +97,7 @@ class Connection:
                     self._stop.set()
                     self._stop = asyncio.Event()
                 if controls.ping:
-                    await self._send(Meta(self._service.model.name, "", ""))
+                    await self._send(Meta(self._answers.agent.model.name, "", ""))
                 if (controls.cancel or controls.ping) and not _has_more(controls):
                     continue
             if self._frames.full():
@@ -94,11 +107,10 @@ class Connection:
         raise WebSocketDisconnect
 
     async def _work(self) -> None:
-        reminders = self._service.reminders
         if self._token:
             await self._take(b'{"ping": true}', self._stop)  # Checks the header's token at once.
         while True:
-            pushing = reminders if self._owner else None
+            pushing = self._reminders if self._owner else None
             if pushing:
                 await pushing.deliver(self._send)
             try:
@@ -117,7 +129,7 @@ class Connection:
             raise _Dismissed("Too many wrong tokens.")
 
     async def _obey(self, frame: bytes, stop: asyncio.Event) -> None:
-        service, controls = self._service, _controls(frame)
+        controls = _controls(frame)
         if controls.token is not None:
             self._token = controls.token
         question = self._caller()
@@ -125,20 +137,21 @@ class Connection:
         body = to_json(fields)
         if "approve" in fields:
             # An approved action cannot be called back, so no cancel stops its outcome.
-            events = await decided(parse(body, Verdict), question, service)
+            verdict = parse(body, Verdict)
+            question.session = verdict.session
+            events = await self._answers.confirm(question, verdict.id, verdict.approve)
             await self._stream(question, events, asyncio.Event())
         elif fields or not (controls.token is not None or controls.ping):
-            question = question_from(parse(body, Asking), question, service)
-            if not question.owner:
-                await service.quota.spend(question.client)
-            await self._stream(question, service.ask(question), stop)
+            question_from(parse(body, Asking), question, self._registry, self._access.settings)
+            await self._access.spend_quota(question)
+            await self._stream(question, self._answers.ask(question), stop)
 
     def _caller(self) -> Question:
         """Verified for each frame, since a token may expire while the socket stays open."""
-        settings, self._owner = self._service.settings, False
+        self._owner = False
         try:
-            limit_guesses(self._socket, self._service, self._token)
-            question = caller(self._socket, settings, self._token)
+            self._access.limit_guesses(self._socket, self._token)
+            question = self._access.caller(self._socket, self._token)
         except Refusal:
             self._wrong_tokens += 1
             raise

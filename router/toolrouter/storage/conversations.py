@@ -5,23 +5,14 @@ import time
 
 import orjson
 
-from toolrouter.conversation import Conversation
-from toolrouter.question import Question
+from toolrouter.conversation import OWNER, Conversation
 from toolrouter.storage.store import Database, Store
 
-OWNER = "owner"
 _TABLE = """
 CREATE TABLE IF NOT EXISTS conversations (
     id TEXT PRIMARY KEY, person TEXT NOT NULL, updated REAL NOT NULL, body TEXT NOT NULL);
 CREATE INDEX IF NOT EXISTS conversations_by_age ON conversations (updated);
 """
-
-
-def person_of(question: Question) -> str:
-    """Whose conversation this is. Empty for a visitor who is not signed in."""
-    if question.visitor:
-        return f"visitor:{question.visitor.id}"
-    return OWNER if question.owner else ""
 
 
 class Conversations:

@@ -24,7 +24,7 @@ from tests.support import (
 )
 from tests.widget.axe import serious_findings
 from toolrouter import Ref, Result, tool
-from toolrouter.server import build_app
+from toolrouter.application import build_app
 
 HOSTILE = '"></textarea><img src=x id=evil onerror=alert(1)><script>alert(1)</script>{{7*7}}'
 expect.set_options(timeout=90_000)

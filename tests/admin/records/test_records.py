@@ -54,7 +54,7 @@ async def test_an_unsure_answer_is_a_gap_until_it_is_found_helpful(tmp_path):
 
     async with make_service(tmp_path) as service:
         for text in ("sure", "unsure"):
-            meta, *_ = [event async for event in service.ask(Question(text), answerer)]
+            meta, *_ = [event async for event in service.answers.ask(Question(text), answerer)]
         assert [each.question for each in await records_of(service, gap=0)] == ["unsure"]
         await service.records.rate(meta.id, True, "")
         assert await records_of(service, gap=0) == []
@@ -135,7 +135,7 @@ async def test_records_expire_even_once_switched_off(tmp_path):
 
 async def test_a_locked_or_failing_database_costs_no_answer(tmp_path):
     async with make_service(tmp_path) as service:
-        await service.ready()
+        await service.status.ready()
         with closing(sqlite3.connect(service.store.path, timeout=30)) as other:
             other.execute("BEGIN IMMEDIATE")
             assert "five working days" in (await ask(service, REFUNDS))[-1]["text"]
@@ -148,8 +148,8 @@ async def test_a_locked_or_failing_database_costs_no_answer(tmp_path):
 
 async def test_a_visitor_who_leaves_is_recorded(tmp_path):
     async with make_service(tmp_path, ScriptedModel(pause=60), shortcuts=False) as service:
-        await service.ready()
-        async with aclosing(service.ask(Question(REFUNDS))) as events:
+        await service.status.ready()
+        async with aclosing(service.answers.ask(Question(REFUNDS))) as events:
             await anext(events)
         async with asyncio.timeout(30):
             while not (found := await records_of(service)):  # noqa: ASYNC110
@@ -207,7 +207,7 @@ async def grouped(service):
 )
 async def test_gaps_are_grouped_most_frequent_first(tmp_path, embedder, groups):
     async with make_service(tmp_path, embedder=embedder, reranker="none") as service:
-        await service.ready(patience=120)
+        await service.status.ready(timeout=120)
         for question in [REFUNDS, *groups[1], *groups[0]]:
             await ask(service, question)
         assert await grouped(service) == [sorted(group) for group in groups]

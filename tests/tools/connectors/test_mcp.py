@@ -65,12 +65,12 @@ async def test_http_server_may_start_late_and_restart(tmp_path):
     port = free_port()
     toml = f'[mcp.stockroom]\nurl = "http://127.0.0.1:{port}/mcp"\ntools.stock.writes = false'
     async with declared(tmp_path, toml) as service:
-        await until(lambda: service.troubles == {"mcp.stockroom"})
+        await until(lambda: service.status.troubles == {"mcp.stockroom"})
         for _ in range(2):
             with running(mcp_server.stockroom().streamable_http_app(), port):
                 await until(lambda: "stock" in service.registry.tools)
                 assert (await stock(service)).startswith("7 of tea")
-                await until(lambda: not service.troubles)
+                await until(lambda: not service.status.troubles)
 
 
 async def test_resources_structured_results_and_refusals(tmp_path):
@@ -174,7 +174,7 @@ async def test_a_refused_connection_is_logged_with_status_and_remedy(
         async with declared(
             tmp_path, f'[mcp.desk]\nurl = "{url}/mcp"\ntools = ["book"]'
         ) as service:
-            await until(lambda: service.troubles == {"mcp.desk"})
+            await until(lambda: service.status.troubles == {"mcp.desk"})
     assert f"it answered {status}" in caplog.text and remedy in caplog.text
 
 

@@ -22,7 +22,7 @@ _FORMULA_START = re.compile(r"""(?:^|(?<=[;|\t\r\n]))(?=(?:[^\S\t\r\n]|")*[=+\-@
 
 
 async def questions(visit: Visit) -> Response:
-    store, wanted = visit.service.store, _wanted(visit)
+    store, wanted = visit.parts.store, _wanted(visit)
     await store.flush()
     found = await store.run(find, _PAGE + 1, before=visit.number("before"), **wanted)
     older = found[_PAGE - 1].number if len(found) > _PAGE else None
@@ -38,8 +38,8 @@ def _wanted(visit: Visit) -> Json:
 
 
 async def recorded(visit: Visit, id: str) -> Record:
-    await visit.service.store.flush()
-    if not (found := await visit.service.store.run(find, 1, True, id=id)):
+    await visit.parts.store.flush()
+    if not (found := await visit.parts.store.run(find, 1, True, id=id)):
         raise Refusal(404, "unknown", "This answer has no record. It has expired or was deleted.")
     return found[0]
 
@@ -62,7 +62,7 @@ def _timeline(details: Json) -> list[Json]:
 
 
 async def export(visit: Visit) -> Response:
-    store, wanted = visit.service.store, _wanted(visit)
+    store, wanted = visit.parts.store, _wanted(visit)
 
     def batch(db: Database, before: int | None) -> tuple[str, int | None]:
         found = find(db, 500, True, before=before, **wanted)

@@ -77,7 +77,7 @@ async def delete(visit: Visit) -> Response:
 
 
 def _file(visit: Visit) -> Path:
-    return visit.service.settings.data / "suite" / "cases.jsonl"
+    return visit.parts.settings.data / "suite" / "cases.jsonl"
 
 
 def _read(file: Path) -> list[str]:

@@ -11,13 +11,13 @@ _PAGE = 50
 
 
 async def conversations(visit: Visit) -> Response:
-    service, before = visit.service, visit.number("before")
-    await service.store.flush()
-    found = await service.store.run(threads, _PAGE + 1, before)
+    parts, before = visit.parts, visit.number("before")
+    await parts.store.flush()
+    found = await parts.store.run(threads, _PAGE + 1, before)
     # With records off or expired, the assistant still recalls a conversation, for its follow-ups.
-    latest = [each.id for each in await service.conversations.recent()]
-    sessions = [] if before else await service.store.run(unrecorded, latest)
-    recalled = [await service.conversations.load(session) for session in sessions]
+    latest = [each.id for each in await parts.answers.conversations.recent()]
+    sessions = [] if before else await parts.store.run(unrecorded, latest)
+    recalled = [await parts.answers.conversations.load(session) for session in sessions]
     return await visit.show(
         "conversations",
         threads=found[:_PAGE],

@@ -19,25 +19,24 @@ from toolrouter.admin.console import (
     sessions,
     site,
 )
+from toolrouter.admin.console.parts import Parts
 from toolrouter.admin.console.visit import HEADERS, Visit
 from toolrouter.errors import Refusal
 from toolrouter.server.access import bearer
-from toolrouter.server.owner import check_token, require_owner
 from toolrouter.server.requests import body_of
-from toolrouter.service import Service
 
 Handler = Callable[[Visit], Awaitable[Response]]
 log = logging.getLogger(__name__)
 
 
-async def respond(request: Request, service: Service) -> Response:
-    visit = Visit(request, service, request.query_params)
+async def respond(request: Request, parts: Parts) -> Response:
+    visit = Visit(request, parts, request.query_params)
     try:
         response = await _handle(visit)
     except Refusal as refusal:
         response = await _refuse(visit, refusal)
     except (sqlite3.Error, OSError) as exc:
-        log.error("The console could not use %s: %s", service.settings.data, exc)
+        log.error("The console could not use %s: %s", parts.settings.data, exc)
         sentence = "The data folder cannot be used. Check the disk's free space, then try again."
         response = await visit.show("problem", 503, problem=sentence)
     response.headers.update(HEADERS)
@@ -45,7 +44,7 @@ async def respond(request: Request, service: Service) -> Response:
 
 
 async def _handle(visit: Visit) -> Response:
-    request, service = visit.request, visit.service
+    request, parts = visit.request, visit.parts
     posted = request.method == "POST"
     if posted:
         if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
@@ -54,10 +53,10 @@ async def _handle(visit: Visit) -> Response:
         visit.given = QueryParams(form.decode(errors="replace"))
         if visit.page == "sign-in":
             return await _sign_in(visit)
-    if bearer(request) or not await sessions.signed_in(request, service):
-        await require_owner(request, service)
+    if bearer(request) or not await sessions.signed_in(request, parts):
+        parts.access.require_owner(request)
     elif posted and not hmac.compare_digest(
-        visit.text("form_token").encode(), sessions.form_token(request, service).encode()
+        visit.text("form_token").encode(), sessions.form_token(request, parts).encode()
     ):
         return await _offer_again(visit, visit.page, visit.given, 403)
     if not (handler := (FORMS if posted else PAGES).get(visit.page)):
@@ -66,9 +65,9 @@ async def _handle(visit: Visit) -> Response:
 
 
 async def _sign_in(visit: Visit) -> Response:
-    check_token(visit.request, visit.service, visit.text("token"))
+    visit.parts.access.require_owner(visit.request, visit.text("token"))
     page, _, query = visit.text("next").partition("?")
-    cookie = await sessions.begin(visit.request, visit.service)
+    cookie = await sessions.begin(visit.request, visit.parts)
     if visit.text("unsent"):
         response = await _offer_again(visit, page, QueryParams(query), 200)
     else:
@@ -87,7 +86,7 @@ async def _offer_again(visit: Visit, page: str, form: QueryParams, status: int) 
 
 async def _sign_out(visit: Visit) -> Response:
     response = visit.go("")
-    await sessions.end(visit.request, visit.service, response)
+    await sessions.end(visit.request, visit.parts, response)
     return response
 
 

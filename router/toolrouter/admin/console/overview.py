@@ -28,7 +28,7 @@ class Period:
 
 async def overview(visit: Visit) -> Response:
     length = asked if (asked := visit.number("days")) in _PERIODS else 30
-    store, model = visit.service.store, visit.service.model
+    store, model = visit.parts.store, visit.parts.model
     days, whole = await store.run(_figures, length)
     ratings = [day.counts["helpful"] + day.counts["unhelpful"] for day in days]
     return await visit.show(
@@ -44,9 +44,9 @@ async def overview(visit: Visit) -> Response:
         outages=await store.run(outages.recent),
         model=visit.records.conceal({k: getattr(model, k) for k in ("name", "state", "problem")}),
         downloaded=model.downloaded,
-        embedder_problem=visit.records.conceal(visit.service.search.loader.problem),
+        embedder_problem=visit.records.conceal(visit.parts.search.loader.problem),
         gone=sum(correction.is_gone for correction in await sections.listed(visit)),
-        troubles=sorted(visit.service.troubles),
+        troubles=sorted(visit.parts.status.troubles),
     )
 
 

@@ -22,19 +22,21 @@ _GAPS, _PINS, _MISSES = 20, 50, 10
 
 
 async def gaps(visit: Visit) -> Response:
-    service, start = visit.service, visit.number("start") or 0
-    await service.store.flush()
+    parts, start = visit.parts, visit.number("start") or 0
+    await parts.store.flush()
     # Grouping runs in the background. This only catches the last few seconds' questions.
     with suppress(TimeoutError):
-        await asyncio.wait_for(asyncio.shield(service.spawn(visit.records.group(0.05))), 0.1)
-    found, total, waiting = await service.store.run(grouped.listed, _GAPS, start)
+        await asyncio.wait_for(
+            asyncio.shield(parts.lifecycle.spawn(visit.records.group(0.05))), 0.1
+        )
+    found, total, waiting = await parts.store.run(grouped.listed, _GAPS, start)
     following = start + _GAPS if start + _GAPS < total else None
     return await visit.show(
         "gaps",
         gaps=found,
         waiting=waiting,
         following=following,
-        details=await service.store.run(_latest_details, found),
+        details=await parts.store.run(_latest_details, found),
         has_private=await asyncio.to_thread(_has_private_pages, visit),
     )
 
@@ -49,44 +51,44 @@ def _latest_details(db: Database, gaps: list[grouped.Gap]) -> dict[int, Json]:
 
 
 def _has_private_pages(visit: Visit) -> bool:
-    search = visit.service.search
+    search = visit.parts.search
     with search.view(signed_in=False) as view:
         return len(view) < search.count()
 
 
 async def settle(visit: Visit) -> Response:
     until = (visit.number("until") or math.inf) / 1000
-    await visit.service.store.run(grouped.settle, visit.number("gap") or -1, until)
+    await visit.parts.store.run(grouped.settle, visit.number("gap") or -1, until)
     return visit.go("gaps", said="settled", start=visit.number("start"))
 
 
 async def pins(visit: Visit) -> Response:
     every, start, trial = visit.pins.all, visit.number("start") or 0, visit.text("try")
-    service, known = visit.service, {pin.id: pin for pin in every}
-    await service.store.flush()
+    parts, known = visit.parts, {pin.id: pin for pin in every}
+    await parts.store.flush()
     misses = [
         (known[id], question, times)
-        for id, question, times in await service.store.run(near_misses)
+        for id, question, times in await parts.store.run(near_misses)
         if id in known and not visit.pins.exact(question)
     ]
     return await visit.show(
         "pins",
         pins=every[start : start + _PINS],
         following=start + _PINS if start + _PINS < len(every) else None,
-        served=await service.store.run(served),
+        served=await parts.store.run(served),
         misses=misses[:_MISSES],
         trial=await _try(visit, trial) if trial else None,
-        guests_get_pins=service.search.guests_get_pins,
-        by_meaning=bool(service.search.embedder),
+        guests_get_pins=parts.search.guests_get_pins,
+        by_meaning=bool(parts.search.embedder),
     )
 
 
 async def _try(visit: Visit, question: str) -> Json:
     """What the pins and the pages give a signed-in visitor, before any tool or model has a say."""
-    search, asker = visit.service.search, Asker(signed_in=True)
+    search, asker = visit.parts.search, Asker(signed_in=True)
     if pin := search.pin_for(question, asker):
         return {"pin": pin, "exact": True, "text": pin.answer, "sure": True, "refs": []}
-    if visit.service.registry.own_search:
+    if visit.parts.registry.own_search:
         found = await search.find_pin(question, asker) or Findings("")
     else:
         found = await search.find(question, asker)
@@ -134,10 +136,10 @@ async def adopt(visit: Visit) -> Response:
 
 
 async def _save(visit: Visit, pin: Pin) -> None:
-    search = visit.service.search
+    search = visit.parts.search
     was = visit.pins.get(pin.id) if pin.id else None
     pin = await asyncio.to_thread(search.save_pin, pin)
-    await visit.service.store.run(grouped.answered, pin.questions)
+    await visit.parts.store.run(grouped.answered, pin.questions)
     if was:
         await cases.follow(visit, _cases(was), _cases(pin))
     if visit.text("case"):

@@ -8,18 +8,18 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from toolrouter.admin.console import sessions
-from toolrouter.service import Service
+from toolrouter.admin.console.parts import Parts
 
 _FRONT = "toolrouter.admin.console.front"
 
 
-def routes(service: Service) -> list[BaseRoute]:
-    service.store.define(sessions.TABLE)
-    service.jobs.append(_warm)
+def routes(parts: Parts) -> list[BaseRoute]:
+    parts.store.define(sessions.TABLE)
+    parts.lifecycle.jobs.append(_warm)
 
     async def serve(request: Request) -> Response:
         front = await asyncio.to_thread(import_module, _FRONT)
-        response: Response = await front.respond(request, service)
+        response: Response = await front.respond(request, parts)
         return response
 
     paths = ("/admin", "/admin/", "/admin/{page}")

@@ -7,31 +7,31 @@ import time
 from starlette.requests import Request
 from starlette.responses import Response
 
-from toolrouter.service import Service
+from toolrouter.admin.console.parts import Parts
 from toolrouter.storage.store import Database
 
 TABLE = "CREATE TABLE IF NOT EXISTS console_sessions (digest TEXT PRIMARY KEY, expires REAL);"
 _COOKIE, _LIFETIME = "toolrouter_console", 12 * 3600
 
 
-async def signed_in(request: Request, service: Service) -> bool:
+async def signed_in(request: Request, parts: Parts) -> bool:
     if not (cookie := request.cookies.get(_COOKIE)):
         return False
     sql = "SELECT 1 FROM console_sessions WHERE digest = ? AND expires > ?"
-    values = [_digest(cookie, service), time.time()]
-    return bool(await service.store.run(lambda db: db.execute(sql, values).fetchone()))
+    values = [_digest(cookie, parts), time.time()]
+    return bool(await parts.store.run(lambda db: db.execute(sql, values).fetchone()))
 
 
-async def begin(request: Request, service: Service) -> str:
+async def begin(request: Request, parts: Parts) -> str:
     """Give a new cookie. The rest of this request, its forms too, counts as sent with it."""
     cookie, now = secrets.token_urlsafe(32), time.time()
 
     def write(db: Database) -> None:
         db.conn.execute("DELETE FROM console_sessions WHERE expires < ?", [now])
-        row = [_digest(cookie, service), now + _LIFETIME]
+        row = [_digest(cookie, parts), now + _LIFETIME]
         db.conn.execute("INSERT INTO console_sessions VALUES (?, ?)", row)
 
-    await service.store.run(write)
+    await parts.store.run(write)
     request.cookies[_COOKIE] = cookie
     return cookie
 
@@ -44,19 +44,19 @@ def hand_over(cookie: str, request: Request, response: Response) -> None:
     )
 
 
-async def end(request: Request, service: Service, response: Response) -> None:
-    digest = _digest(request.cookies.get(_COOKIE, ""), service)
+async def end(request: Request, parts: Parts, response: Response) -> None:
+    digest = _digest(request.cookies.get(_COOKIE, ""), parts)
     sql = "DELETE FROM console_sessions WHERE digest = ?"
-    await service.store.run(lambda db: db.conn.execute(sql, [digest]))
+    await parts.store.run(lambda db: db.conn.execute(sql, [digest]))
     response.set_cookie(_COOKIE, "", 0, path=None, httponly=True, samesite="strict")
 
 
-def form_token(request: Request, service: Service) -> str:
+def form_token(request: Request, parts: Parts) -> str:
     """What each form must send back, and no other site can know."""
-    return _digest("form " + request.cookies.get(_COOKIE, ""), service)
+    return _digest("form " + request.cookies.get(_COOKIE, ""), parts)
 
 
-def _digest(text: str, service: Service) -> str:
+def _digest(text: str, parts: Parts) -> str:
     # Keyed with the token, so that changing it signs every browser out.
-    key = (service.settings.admin_token or "").encode()
+    key = (parts.settings.admin_token or "").encode()
     return hmac.new(key, text.encode(errors="replace"), "sha256").hexdigest()

@@ -16,7 +16,7 @@ _PAGE = 100
 
 
 async def sources(visit: Visit) -> Response:
-    search, indexer = visit.service.search, visit.service.need_index()
+    search, indexer = visit.parts.search, visit.parts.require_indexer()
     start = visit.number("start") or 0
 
     def gather() -> Json:
@@ -28,7 +28,7 @@ async def sources(visit: Visit) -> Response:
     facts = await asyncio.to_thread(gather)
     following = start + _PAGE if start + _PAGE < facts["total"] else None
     running = indexer.running
-    writing = visit.service.question_writer
+    writing = visit.parts.question_writer
     facts |= {"is_writing": bool(writing)}
     facts |= {"writing_problem": visit.records.conceal(writing.problem) if writing else ""}
     response = await visit.show("sources", **facts, running=running, following=following)
@@ -41,7 +41,7 @@ async def page(visit: Visit) -> Response:
     from toolrouter.ingest.review import warnings_about
 
     def gather() -> Json:
-        if not (found := visit.service.search.page(visit.given.get("name", ""))):
+        if not (found := visit.parts.search.page(visit.given.get("name", ""))):
             raise Refusal(404, "not_found", "That page is not in the index. Look under Sources.")
         read = asdict(found) | {"stamp": None}
         facts: Json = visit.records.conceal({"read": read, "warnings": warnings_about(found)})
@@ -51,19 +51,19 @@ async def page(visit: Visit) -> Response:
 
 
 async def refresh(visit: Visit) -> Response:
-    visit.service.need_index().refresh_now()
+    visit.parts.require_indexer().refresh_now()
     return visit.go("sources", watch="on")
 
 
 async def withdraw(visit: Visit) -> Response:
-    await visit.service.need_index().remove(visit.text("url"))
+    await visit.parts.require_indexer().remove(visit.text("url"))
     return visit.go("sources", said="withdrawn")
 
 
 async def tools(
     visit: Visit, status: int = 200, problem: str = "", ran: Json | None = None
 ) -> Response:
-    every = visit.service.registry.tools
+    every = visit.parts.registry.tools
     chosen = every.get(visit.text("tool")) or next(iter(every.values()))
     return await visit.show("tools", status, tools=every, tool=chosen, ran=ran, problem=problem)
 
@@ -78,7 +78,7 @@ async def run_tool(visit: Visit) -> Response:
     write, began = bool(visit.text("write")), time.monotonic()
     trial = Trial(tool=visit.text("tool"), args=args, write=write, visitor=visit.text("visitor"))
     try:
-        step = await try_tool(visit.service, trial)
+        step = await try_tool(visit.parts.registry, visit.parts.status, trial)
     except Refusal as refusal:
         return await tools(visit, refusal.status, str(refusal))
     ran = {"ok": step.ok, "text": step.result.text, "refs": [*map(asdict, step.result.refs)]}

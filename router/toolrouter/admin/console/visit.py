@@ -17,11 +17,11 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from toolrouter.admin.console import sessions
+from toolrouter.admin.console.parts import Parts
 from toolrouter.admin.console.wording import in_chinese, in_english
 from toolrouter.admin.records.keeping import Records
 from toolrouter.errors import Refusal
 from toolrouter.search.pins import Pins
-from toolrouter.service import Service
 from toolrouter_web import ROOT
 
 _FOLDER = ROOT / "console"
@@ -39,7 +39,7 @@ HEADERS = {
 @dataclass
 class Visit:
     request: Request
-    service: Service
+    parts: Parts
     given: QueryParams = field(default_factory=QueryParams)  # The query, or a form's fields.
 
     @property
@@ -48,12 +48,11 @@ class Visit:
 
     @property
     def records(self) -> Records:
-        assert self.service.records
-        return self.service.records
+        return self.parts.records
 
     @property
     def pins(self) -> Pins:
-        return self.service.search.pins
+        return self.parts.search.pins
 
     def text(self, name: str) -> str:
         return self.given.get(name, "").strip()
@@ -84,13 +83,13 @@ class Visit:
             "link": self.link,
             "page": self.page,
             "given": self.given,
-            "form_token": sessions.form_token(self.request, self.service) if status != 401 else "",
+            "form_token": sessions.form_token(self.request, self.parts) if status != 401 else "",
             "settings": {
-                name: getattr(self.service.settings, name)
+                name: getattr(self.parts.settings, name)
                 for name in ("records", "record_days", "serve_mcp")
             },
-            "has_index": bool(self.service.indexer),
-            "demo": self.service.demo,
+            "has_index": bool(self.parts.indexer),
+            "demo": self.parts.status.demo,
             "problem": "",
         }
 

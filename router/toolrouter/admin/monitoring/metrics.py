@@ -1,23 +1,28 @@
 """Prometheus metrics. Every label has few values, and none comes from a visitor or the model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from toolrouter.agent.queue import Gate
 from toolrouter.events import Json, Kind
-from toolrouter.models import State
+from toolrouter.models import Model, State
 from toolrouter.question import Question
-from toolrouter.service import Service
+from toolrouter.quota import Quota
+from toolrouter.status import Status
 
 _SECONDS = (0.05, 0.25, 1, 2, 4, 8, 15, 30, 60, 120)
 
 
 class Metrics(Collector):
-    def __init__(self, service: Service, under_way: set[str]) -> None:
-        self._service, self._under_way = service, under_way
+    def __init__(
+        self, model: Model, gate: Gate, quota: Quota, status: Status, count_pages: Callable[[], int]
+    ) -> None:
+        self._model, self._gate, self._quota = model, gate, quota
+        self._status, self._count_pages = status, count_pages
         self.registry = CollectorRegistry()  # Its own: a site that mounts us may have metrics too.
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
@@ -60,23 +65,22 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         """The present state. It reads the index, so it is called in a thread."""
-        service, model, gate = self._service, self._service.model, self._service.gate
+        status, model, gate = self._status, self._model, self._gate
         places = [ticket.place for ticket in gate.tickets[:]]
-        degraded = model.state == "down" or bool(service.troubles)
         for name, about, value in (
-            ("degraded", "1 while the health is degraded.", degraded),
-            ("answers_open", "Answers under way.", len(self._under_way)),
+            ("degraded", "1 while the health is degraded.", status.is_degraded),
+            ("answers_open", "Answers under way.", len(status.under_way)),
             ("slots_busy", "Questions at the model.", places.count(0)),
             ("queue_length", "Questions waiting for the model.", len(places) - places.count(0)),
             ("turn_seconds", "For how long a question lately held its slot.", gate.turn),
             ("model_read_speed", "Prompt tokens a second.", model.speed.read),
             ("model_write_speed", "Written tokens a second.", model.speed.write),
-            ("pages", "Pages in the index.", service.search.count()),
-            ("indexing", "1 while the index is being updated.", service.indexing),
+            ("pages", "Pages in the index.", self._count_pages()),
+            ("indexing", "1 while the index is being updated.", status.indexing),
         ):
             yield GaugeMetricFamily(f"toolrouter_{name}", about, value)
         states = GaugeMetricFamily("toolrouter_model_state", "1 for its state.", labels=["state"])
         for state in get_args(State):
             states.add_metric([state], state == model.state)
         yield states
-        yield CounterMetricFamily("toolrouter_over_quota", "Refusals.", service.quota.refused)
+        yield CounterMetricFamily("toolrouter_over_quota", "Refusals.", self._quota.refused)

@@ -2,13 +2,12 @@
 
 import logging
 import time
+from collections.abc import Container
 from typing import TYPE_CHECKING
 
-from toolrouter.admin.monitoring.database import DatabaseWatch
 from toolrouter.admin.monitoring.logs import LogFields
 from toolrouter.events import Done, Error, Json
 from toolrouter.question import Question
-from toolrouter.service import Service
 
 if TYPE_CHECKING:
     from toolrouter.admin.monitoring.metrics import Metrics
@@ -18,37 +17,27 @@ answers = logging.getLogger("toolrouter.answers")
 answers.setLevel(answers.level or logging.WARNING)
 
 
-def install(service: Service) -> "Monitor":
-    monitor = Monitor(service)
-    service.observers.append(monitor.end)
-    database = DatabaseWatch(service.store, service.troubles)
-    service.jobs += [database.watch_writes, database.watch_soundness]
-    return monitor
-
-
 class Monitor:
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self.metrics: Metrics | None = None
-        if service.settings.admin_token:
-            from toolrouter.admin.monitoring import metrics
-
-            self.metrics = metrics.Metrics(service, service.under_way)
+    def __init__(
+        self, tools: Container[str], metrics: "Metrics | None", log_questions: bool
+    ) -> None:
+        self._tools, self._metrics, self._log_questions = tools, metrics, log_questions
 
     def end(self, question: Question) -> None:
         facts = self._facts(question)
         answers.info("answer %s", LogFields(facts))
-        if self.metrics:
-            self.metrics.count(question, facts)
+        if self._metrics:
+            self._metrics.count(question, facts)
 
     def _facts(self, question: Question) -> Json:
         ending = next((e for e in reversed(question.events) if isinstance(e, Done | Error)), None)
-        known = self._service.registry.tools
         facts: Json = {
             "id": question.id,
             "kind": ending.kind if isinstance(ending, Done) else "error" if ending else "left",
             # A name that the model made up may repeat the visitor's words.
-            "tools": [step.tool if step.tool in known else "unknown" for step in question.steps],
+            "tools": [
+                step.tool if step.tool in self._tools else "unknown" for step in question.steps
+            ],
             "calls": sum(note["what"] == "model" for note in question.trace),
             "seconds": round(time.monotonic() - question.started, 3),
         }
@@ -60,6 +49,6 @@ class Monitor:
                 facts["fallback"] = "failed" if failed else "busy"
         if isinstance(ending, Done) and ending.incomplete:
             facts["incomplete"] = True
-        if self._service.settings.log_questions:
+        if self._log_questions:
             facts["question"] = question.text
         return facts

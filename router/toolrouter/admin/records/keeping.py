@@ -20,31 +20,18 @@ from toolrouter.admin.records.outages import Watch
 from toolrouter.admin.records.reading import find
 from toolrouter.admin.records.tables import SCHEMA, WAITING
 from toolrouter.admin.records.visitors import Pseudonyms
+from toolrouter.config import Settings
+from toolrouter.conversation import OWNER
 from toolrouter.events import strings
+from toolrouter.models import Model
 from toolrouter.question import Question
-from toolrouter.service import Service
-from toolrouter.storage.conversations import OWNER
-from toolrouter.storage.store import Database
+from toolrouter.search.encoders import Embedder
+from toolrouter.storage.conversations import Conversations
+from toolrouter.storage.store import Database, Store
 
 _BACKLOG = 2000  # Records that may wait for a stalled disk. Any beyond are dropped.
 _BATCH = 500  # Rows deleted at once, so that other writers get their turn.
 log = logging.getLogger(__name__)
-
-
-def install(service: Service) -> "Records":
-    """With recording off, what was kept before still expires, and outages are still noted."""
-    service.store.define(SCHEMA)
-    records = Records(service)
-    service.jobs += [records.expire, records.expire_askers, records.outages.run]
-    service.observers.append(records.note_asker)
-    if not service.settings.handover_url:
-        service.jobs.append(records.expire_handovers)
-    if service.settings.records:
-        service.observers.append(records.keep)
-        service.abilities.add("feedback")
-    if service.settings.admin_token:
-        service.jobs.append(records.keep_grouping)
-    return records
 
 
 @dataclass
@@ -60,11 +47,20 @@ class Footprint:
 
 
 class Records:
-    def __init__(self, service: Service) -> None:
-        self._service, self._store = service, service.store
-        self.conceal = concealer(service.settings)
-        self.pseudonyms = Pseudonyms(service.settings.data)
-        self.outages = Watch(service.model, service.store, self.conceal)
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        conversations: Conversations,
+        model: Model,
+        embedder: Callable[[], Embedder | None],
+    ) -> None:
+        store.define(SCHEMA)
+        self._settings, self._store, self._conversations = settings, store, conversations
+        self._model, self._embedder = model, embedder
+        self.conceal = concealer(settings)
+        self.pseudonyms = Pseudonyms(settings.data)
+        self.outages = Watch(model, store, self.conceal)
         self._packer, self._grouper = Packer(), Grouper()
         self._room = threading.Semaphore(_BACKLOG)
         self._grouping = asyncio.Lock()
@@ -78,11 +74,11 @@ class Records:
             self._store.later(write)
 
     async def expire_askers(self) -> None:
-        lifetime = self._service.settings.conversation_days * 86_400
+        lifetime = self._settings.conversation_days * 86_400
         await self._store.sweep("DELETE FROM askers WHERE at < ?", lifetime)
 
     async def expire_handovers(self) -> None:
-        lifetime = self._service.settings.conversation_days * 86_400
+        lifetime = self._settings.conversation_days * 86_400
         while True:
             self._store.later(expire_handovers, time.time() - lifetime)
             await asyncio.sleep(3600)
@@ -116,7 +112,7 @@ class Records:
             "pin": pin_of(question),
             "degraded": degraded,
         }
-        details = self.conceal(describe(question) | {"model": self._service.model.name})
+        details = self.conceal(describe(question) | {"model": self._model.name})
         sql = f"INSERT INTO records ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
         number = db.conn.execute(sql, [*row.values()]).lastrowid or 0
         self._packer.put(db, number, details)
@@ -144,7 +140,7 @@ class Records:
 
     async def delete_conversation(self, session: str) -> int:
         """Delete its records and what the assistant recalls of it. Returns how many records."""
-        await self._service.conversations.delete(session)
+        await self._conversations.delete(session)
         await self._store.run(delete_belongings, [session])
         return await self._wipe("session = ?", session)
 
@@ -152,13 +148,13 @@ class Records:
         """The same for all that a visitor asked."""
         found = await self.footprint(who)
         for session in found.sessions:
-            await self._service.conversations.delete(session)
+            await self._conversations.delete(session)
         await self._store.run(delete_belongings, found.sessions, found.id)
         return await self._wipe("visitor IN (?,?,?)", *found.names)
 
     async def footprint(self, who: str) -> Footprint:
         """Given a visitor's id, address or pseudonym."""
-        conversations, signed_in = self._service.conversations, f"visitor:{who}"
+        conversations, signed_in = self._conversations, f"visitor:{who}"
         await self._store.flush()
 
         def identify(db: Database) -> tuple[list[str], set[str], list[str]]:
@@ -211,7 +207,7 @@ class Records:
         return total
 
     async def expire(self) -> None:
-        lifetime = self._service.settings.record_days * 86_400
+        lifetime = self._settings.record_days * 86_400
         while True:
             before = time.time() - lifetime
             self._store.later(_drop_outages, before)
@@ -223,15 +219,15 @@ class Records:
 
     async def group(self, seconds: float = 0.1) -> bool:
         """Sort waiting questions into gaps for about so long, and say whether there were any."""
-        embedder = self._service.search.embedder
+        embedder = self._embedder()
         async with self._grouping:
             return await self._store.run(self._grouper.group_some, embedder, seconds)
 
     async def keep_grouping(self) -> None:
-        service, began = self._service, time.monotonic()
+        began = time.monotonic()
         while True:
             # Just after launch the embedder is still loading, and words alone would group worse.
-            loading = service.settings.embedder != "none" and not service.search.embedder
+            loading = self._settings.embedder != "none" and not self._embedder()
             try:
                 busy = not (loading and time.monotonic() < began + 60) and await self.group()
             except sqlite3.Error as exc:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from toolrouter.storage.conversations import OWNER
+from toolrouter.conversation import OWNER
 
 log = logging.getLogger(__name__)
 

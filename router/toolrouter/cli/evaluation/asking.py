@@ -28,7 +28,7 @@ async def prepared(
 ) -> AsyncIterator[Service]:
     """A ready service for the suite. One with no pages or tools of its own tests the owner's."""
     own_tools = suite.tools is not None or any(case.tools for case in suite.cases)
-    without = {"records", "reuse", "cluster", "monitoring", "personal"}
+    without = {"records", "cache", "cluster", "monitoring", "personal"}
     with TemporaryDirectory(prefix="toolrouter-") as scratch:
         changes: dict[str, object] = {"tools": []} if own_tools else {}
         if suite.pages or own_tools:
@@ -44,7 +44,7 @@ async def prepared(
         async with assemble(settings.model_copy(update=changes), model, tools, without) as service:
             if "ingest" in without:
                 await asyncio.to_thread(service.search.load)
-            await service.ready(patience=float("inf"))
+            await service.status.ready(timeout=float("inf"))
             if service.model.state == "down":
                 raise ToolrouterError("The model is down. Start it, or score with --model none.")
             if service.question_writer:
@@ -72,7 +72,7 @@ async def attempt(service: Service, case: Case, question: Question | None = None
 
 async def follow(service: Service, question: Question, report: Answerer | None = None) -> Outcome:
     outcome = Outcome(kind="error")
-    async for event in service.ask(question, report):
+    async for event in service.answers.ask(question, report):
         outcome.to_end = time.monotonic() - question.started
         match event:
             case Step():

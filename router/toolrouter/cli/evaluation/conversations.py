@@ -36,7 +36,7 @@ async def _press(service: Service, question: Question, card: Card | None, approv
     if not card:
         return Outcome("There was no card to decide on.", "error")
     with _rehearsed(service, card["tool"]):
-        report = await service.agent.confirmations.decide(question, card["id"], approve)
+        report = await service.answers.agent.confirmations.decide(question, card["id"], approve)
         return await follow(service, question, report)
 
 

@@ -11,12 +11,12 @@ from datetime import UTC, datetime
 import httpx
 import orjson
 
+from toolrouter.config import Settings
 from toolrouter.conversation import new_id
 from toolrouter.errors import SettingsError
 from toolrouter.events import Result
 from toolrouter.question import Question
-from toolrouter.service import Service
-from toolrouter.storage.store import Database
+from toolrouter.storage.store import Database, Store
 from toolrouter.tools import HANDOVER
 from toolrouter.tools.connectors.wire import Wire
 from toolrouter.tools.tool import Tool
@@ -36,9 +36,7 @@ CREATE TABLE IF NOT EXISTS handovers (
 """
 
 
-def install(service: Service, wire: Wire) -> None:
-    outbox = _Outbox(service, wire)
-
+def handover_tool(outbox: "Outbox") -> Tool:
     async def handover(contact: str, question: Question) -> Result:
         await outbox.add(
             question.session,
@@ -51,19 +49,16 @@ def install(service: Service, wire: Wire) -> None:
 
     about = "Send this conversation to a person. / 把这段对话转交人工处理。"
     schema = {"properties": {"contact": _CONTACT}, "required": ["contact"]}
-    tool = Tool(HANDOVER, about, schema, handover, _EXAMPLES, writes=True, _builtin=True)
-    service.registry.add(tool)
-    service.abilities.add(HANDOVER)
-    service.jobs.append(outbox.deliver)
+    return Tool(HANDOVER, about, schema, handover, _EXAMPLES, writes=True, _builtin=True)
 
 
-class _Outbox:
+class Outbox:
     """Messages stay in the SQLite file until the webhook has taken them."""
 
-    def __init__(self, service: Service, wire: Wire) -> None:
-        self._service, self._store, self._wire = service, service.store, wire
-        self._url = service.settings.handover_url or ""
-        self._secret = (service.settings.handover_secret or "").encode()
+    def __init__(self, settings: Settings, store: Store, wire: Wire, troubles: set[str]) -> None:
+        self._store, self._wire, self._troubles = store, wire, troubles
+        self._url = settings.handover_url or ""
+        self._secret = (settings.handover_secret or "").encode()
         if not self._url.startswith(("http://", "https://")):
             raise SettingsError("Cannot use `handover_url`. Start it with http:// or https://.")
         if not self._secret:
@@ -91,8 +86,10 @@ class _Outbox:
             except sqlite3.Error as exc:
                 log.error("Cannot read the waiting handovers: %s", exc)
                 due, tries = None, 1
-            troubles = self._service.troubles
-            (troubles.add if tries else troubles.discard)(HANDOVER)
+            if tries:
+                self._troubles.add(HANDOVER)
+            else:
+                self._troubles.discard(HANDOVER)
             pause = min(60, due - time.time()) if due is not None else 60
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._added.wait(), max(pause, 0.05))

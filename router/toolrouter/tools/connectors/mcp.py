@@ -12,12 +12,12 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from toolrouter.config import suggest
+from toolrouter.config import Settings, suggest
 from toolrouter.config.actions import McpServer
 from toolrouter.errors import SettingsError, ToolError
 from toolrouter.events import Json, Ref, Result
+from toolrouter.lifecycle import Spawn
 from toolrouter.question import Question
-from toolrouter.service import Service
 from toolrouter.tools import Registry
 from toolrouter.tools.connectors.declared import Declaration, OutcomeUnknown, checkable
 from toolrouter.tools.connectors.reply import ALL, line_of
@@ -50,28 +50,27 @@ _REMEDIES = {
 _statuses: ContextVar[list[int]] = ContextVar("statuses")
 
 
-def install(service: Service) -> None:
-    settings = service.settings
-    servers = [
-        _Server(
-            table, Declaration(settings.config, f"mcp.{name}"), service.registry, service.troubles
-        )
-        for name, table in settings.mcp.items()
-    ]
+class Servers:
+    """The MCP servers that `[mcp]` tables declare."""
 
-    async def connect() -> None:
-        for server in servers:
-            service.spawn(server.stay_connected())
+    def __init__(self, settings: Settings, registry: Registry, troubles: set[str]) -> None:
+        self._servers = [
+            _Server(table, Declaration(settings.config, f"mcp.{name}"), registry, troubles)
+            for name, table in settings.mcp.items()
+        ]
+        self.tried = [server.tried for server in self._servers]
+
+    async def connect(self, spawn: Spawn) -> None:
+        """Wait a few seconds for the servers. A slower one adds its tools when it answers."""
+        for server in self._servers:
+            spawn(server.stay_connected())
         with suppress(TimeoutError):
             async with asyncio.timeout(_START_SECONDS):
-                for server in servers:
-                    await server.tried.wait()
-        for server in servers:
+                for tried in self.tried:
+                    await tried.wait()
+        for server in self._servers:
             if server.settings_error:
                 raise server.settings_error
-
-    service.openers.append(connect)
-    service.connecting += [server.tried for server in servers]
 
 
 class _Server:

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from toolrouter.config import Settings
 from toolrouter.errors import ToolError
 from toolrouter.events import Ref, Result, Visitor
 from toolrouter.question import Question
@@ -105,3 +106,9 @@ class Shop:
 def _report(orders: list[Order], question: Question) -> Result:
     text = "\n".join(question.say("shop.order", **order.words(question.say)) for order in orders)
     return Result(text, [Ref(question.say("shop.title"), "/shop#orders")], final=True)
+
+
+def may_open(settings: Settings) -> bool:
+    """The shop signs anyone in, so it stays shut beside an owner's own secret or tools."""
+    has_own_tools = "tools" in settings.model_fields_set or settings.http or settings.openapi
+    return not (settings.identity_secret or has_own_tools or settings.mcp)

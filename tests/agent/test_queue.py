@@ -4,8 +4,8 @@ import time
 import pytest
 
 from tests.ops.parts import until
+from toolrouter.agent.queue import Gate
 from toolrouter.errors import ModelError
-from toolrouter.models.queue import Gate
 from toolrouter.question import Question
 
 pytestmark = pytest.mark.anyio

@@ -1,0 +1,71 @@
+"""What every request passes first: sign-in, the check of its origin, and CORS."""
+
+import asyncio
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from toolrouter.errors import Refusal
+from toolrouter.lifecycle import Lifecycle
+from toolrouter.server.access import Access, bearer, check_origin
+from toolrouter.server.identify import Identify, with_login
+from toolrouter.server.proxies import ProxyWatch
+from toolrouter.server.responses import refused
+
+_PREFLIGHT = {
+    "Access-Control-Allow-Methods": "GET, POST",
+    "Access-Control-Allow-Headers": (
+        "Authorization, Content-Type, Last-Event-ID, Mcp-Protocol-Version, Mcp-Method, Mcp-Name"
+    ),
+    "Access-Control-Max-Age": "7200",
+}
+
+
+class AccessMiddleware:
+    def __init__(
+        self,
+        app: ASGIApp,
+        lifecycle: Lifecycle,
+        access: Access,
+        proxies: ProxyWatch,
+        identify: Identify | None,
+    ) -> None:
+        self._app, self._lifecycle, self._access = app, lifecycle, access
+        self._proxies, self._identify = proxies, identify
+        self._one_at_a_time = asyncio.Lock()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "lifespan":  # A mounted application gets no lifespan event.
+            await self._lifecycle.start()
+        path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
+        is_script = path.endswith(".js")
+        if self._identify and path.startswith(("/agent/", "/ws/")) and not is_script:
+            scope = await with_login(scope, self._access, self._identify)
+        if scope["type"] != "http" or not path.startswith("/agent/") or is_script:
+            return await self._app(scope, receive, send)
+        if path == "/agent/chat":
+            # One question for each pass of the event loop, so that a burst does not delay health.
+            async with self._one_at_a_time:
+                await asyncio.sleep(0)
+        connection = HTTPConnection(scope)
+        self._proxies.see(connection)
+
+        async def send_with_cors(message: Message) -> None:
+            # A refused page may read its refusal too, so that the widget can say what is wrong.
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.add_vary_header("Origin")
+                if origin := connection.headers.get("origin"):
+                    headers["Access-Control-Allow-Origin"] = origin
+                    headers["Access-Control-Expose-Headers"] = "Retry-After"
+            await send(message)
+
+        app = Response(None, 204, _PREFLIGHT) if scope["method"] == "OPTIONS" else self._app
+        try:
+            check_origin(connection, self._access.settings.origins)
+            self._access.limit_guesses(connection, bearer(connection))
+        except Refusal as refusal:
+            app = refused(refusal)
+        return await app(scope, receive, send_with_cors)
