@@ -92,7 +92,7 @@ class Conversation:
     cards: list[CardRecord] = field(default_factory=list)
     withdrawn: list[ToolCall] = field(default_factory=list)  # Can be offered again.
     choices: list[Choice] = field(default_factory=list)  # Of the last reply: a number picks one.
-    asked_visitor: bool = False  # The last reply was a question, which a yes would answer.
+    expects_reply: bool = False  # A yes would answer the last reply, and press no button.
     focus: list[str] = field(default_factory=list)  # Identifiers of the item that was just shown.
     task: Task = field(default_factory=Task)
     summary: Summary | None = None

@@ -301,3 +301,28 @@ async def test_a_request_that_reads_like_a_no_gets_its_tool_as_a_button(tmp_path
     keep = Tool("keep_longer", "Keep something longer.", {}, lambda: "Kept.", writes=True)
     async with chatting(tmp_path, tools=[keep]) as chat:
         assert offered(await chat.say("Keep the books longer")) == [("keep_longer", {})]
+
+
+@pytest.mark.parametrize("message", ["keep the throwing one though", "sorry, I meant throwing"])
+async def test_another_item_among_other_words_gets_buttons_and_no_card(chat, message):
+    await chat.say("Cancel my raku booking")
+    done = await chat.say(message)
+    assert (card_of(done), offered(done)[:2]) == (None, [cancelling("B-11"), cancelling("B-12")])
+
+
+@tool(writes=True)
+def order_clay(kilos: int, colours: list[str]):
+    """Order clay."""
+
+
+async def test_a_number_and_a_list_can_be_typed_when_they_are_asked_for(tmp_path, studio):
+    async with chatting(tmp_path, tools=[order_clay, *studio.tools()]) as chat:
+        for message in ("Order clay, or cancel a booking", "Order clay", "1", "red, white"):
+            done = await chat.say(message)
+    assert card_of(done) == ("order_clay", {"kilos": 1, "colours": ["red", "white"]})
+
+
+async def test_an_empty_list_is_said_to_be_empty(chat, studio):
+    studio.bookings = {}
+    done = await chat.say("List my bookings")
+    assert done["text"].startswith(say("tool.empty", action="List the member's bookings"))

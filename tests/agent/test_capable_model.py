@@ -352,3 +352,85 @@ async def test_thirty_visitors_at_once_all_get_written_answers(tmp_path):
             questions = [f"Late cancellation cost for visitor {'x' * n}" for n in range(30)]
             answers = await asyncio.gather(*(ask(service, q, client="office") for q in questions))
     assert {events[-1]["kind"] for events in answers} == {"written"}, json.dumps(answers[-1][-1])
+
+
+REMARKS = {
+    "that is shown": ("Happy to help! Let me look. ", "Happy to help!\n\n"),
+    "that the checker stops": ("I see 97 things to do. Let me look. ", ""),
+}
+
+
+@pytest.mark.parametrize(("remark", "shown"), REMARKS.values(), ids=REMARKS)
+async def test_a_native_call_runs_after_a_remark(tmp_path, studio, model, remark, shown):
+    made = [remark, ToolCalls([{"name": "my_bookings", "arguments": "{}"}])]
+    async with chatting(tmp_path, model, studio.tools(), native_tools=True) as chat:
+        done = await chat.say("what have I got on?", made, ["You have 2 bookings."])
+    assert done["text"] == f"{shown}You have 2 bookings."
+
+
+async def test_native_arguments_that_are_not_json_go_back_to_the_model(tmp_path, studio, model):
+    made = [ToolCalls([{"name": "find_slots", "arguments": "{craft: "}])]
+    async with chatting(tmp_path, model, studio.tools(), native_tools=True) as chat:
+        await chat.say("anything free?", made, ["Which craft?"])
+    assert [(step["tool"], step["ok"]) for step in chat.steps] == [("find_slots", False)]
+
+
+async def test_a_write_beside_a_failed_call_goes_back_to_be_made_again(chat, model):
+    good = ("cancel_booking", {"booking_id": "B-11"})
+    done = await chat.say("cancel B-11", calls(good, ("find_slots", {"kraft": 1})), calls(good))
+    assert "Call it again" in prompt_text(model.prompts[1])
+    assert card_of(done) == good
+
+
+async def test_what_was_read_beside_a_write_leads_its_card(chat):
+    both = calls(("find_slots", {"craft": "glazing"}), ("cancel_booking", {"booking_id": "B-11"}))
+    done = await chat.say("cancel B-11, and when is glazing?", both)
+    assert (done["text"].startswith("Slot S-33"), done["kind"]) == (True, "confirm")
+
+
+@pytest.mark.parametrize(("asked", "reply"), [("How many kilos?", "1"), ("Say the word.", "yes")])
+async def test_a_reply_to_the_model_does_not_press_an_old_button(chat, asked, reply):
+    await chat.say("cancel B-12", call("cancel_booking", booking_id="B-12"))
+    await chat.say("wait, first I need clay", final(asked))
+    assert (await chat.say(reply, final("Noted.")))["kind"] == "direct"
+
+
+async def test_a_paste_that_was_asked_for_is_taken_whole(tmp_path, model):
+    async with chatting(tmp_path, model, [reverse]) as chat:
+        await chat.say("reverse something", call("reverse"))
+        assert (await chat.say("Dear all: hi"))["code"] == "ih :lla raeD"
+
+
+async def test_a_short_list_after_a_colon_is_the_visitors_own_words(tmp_path, studio, model):
+    async with chatting(tmp_path, model, [*studio.tools(), reverse]) as chat:
+        done = await chat.say("你好：\n请取消 B-77", call("cancel_booking", booking_id="B-77"))
+    assert ("B-77" in prompt_text(model.prompts[0]), done["kind"]) == (True, "confirm")
+
+
+async def test_with_answers_quoted_a_question_and_a_greeting_still_get_through(
+    tmp_path, studio, model
+):
+    async with chatting(tmp_path, model, studio.tools(), answers="quoted") as chat:
+        greeted = await chat.say("hello", final("Hello!"))
+        asked = await chat.say("cancel one", LIST, final("You have two. Which one?"))
+    assert greeted["text"] == say("talk.greet")
+    assert asked["text"].startswith("Booking B-11")
+    assert asked["text"].endswith("14:00.\n\nWhich one?")
+
+
+WHOLE = [
+    "Throwing\n- Clay is included\n\nGlazing\n- Clay is included\n\nRaku\n- Clay is included",
+    'Send {"action": "book", "craft": "raku"} to the desk.',
+]
+
+
+@pytest.mark.parametrize("text", WHOLE, ids=["a repeated line", "an example of JSON"])
+async def test_an_answer_is_not_cut_at(tmp_path, model, text):
+    async with chatting(tmp_path, model) as chat:
+        assert (await chat.say("What does clay cost?", text))["text"] == text
+
+
+async def test_a_gap_is_admitted_in_chinese_without_its_marker(tmp_path, model):
+    async with chatting(tmp_path, model) as chat:
+        done = await chat.say("派对取消费是多少？", "NONE抱歉，网站没有说明。")
+    assert (done["text"], done["sure"]) == ("抱歉，网站没有说明。", False)

@@ -42,6 +42,7 @@ FALSE = [
     "Check-in ends at 22:45.",
     "Your booking is R-205.",
     "It starts on 19 May.",
+    "It starts on 6 August.",
     "押金是200美元。",
     "See https://inn.example/refunds.",
     "See [the terms](/secret).",

@@ -6,28 +6,32 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from toolrouter.agent import loop
+from toolrouter.agent.arguments import kind_of
 from toolrouter.agent.button_decider import ButtonDecider, Personal
 from toolrouter.agent.cache import AnswerCache
 from toolrouter.agent.cards import call_choice, other_items, other_options
 from toolrouter.agent.confirmations import Confirmations
 from toolrouter.agent.guard import Checked, Guard
-from toolrouter.agent.intents import PERSONAL, Intents
+from toolrouter.agent.intents import PERSONAL, Intent, Intents
 from toolrouter.agent.model_decider import ModelDecider
 from toolrouter.agent.paste_tools import PasteTools
+from toolrouter.agent.pastes import unfenced
 from toolrouter.agent.queue import Gate
 from toolrouter.agent.slot import ModelSlot
 from toolrouter.agent.small_model import BareDecider, SmallModel
+from toolrouter.agent.small_talk import small_talk
 from toolrouter.agent.toolbox import Toolbox
 from toolrouter.config import Settings
-from toolrouter.conversation import ToolCall
+from toolrouter.conversation import Task, ToolCall
 from toolrouter.errors import ModelError
-from toolrouter.events import Call, Done
+from toolrouter.events import Call, Choice, Done
 from toolrouter.language.text import normalize
 from toolrouter.models import Model
 from toolrouter.question import Question
 from toolrouter.search import Asker
 from toolrouter.search.pins import Pin
 from toolrouter.tools import HANDOVER
+from toolrouter.tools.tool import Tool
 
 log = logging.getLogger(__name__)
 
@@ -61,33 +65,59 @@ class Agent:
         return await asyncio.to_thread(self._offering_again, question, done)
 
     def _read_as_button(self, question: Question) -> None:
-        """A choice's number or label presses it, and a bare yes asks for a withdrawn card again."""
-        conversation, typed = question.conversation, normalize(question.text).strip(" .。")
-        if question.call or not conversation.turns:
+        """Turn a typed reply into the button or the form that it stands for, if it does."""
+        if question.call or not question.conversation.turns:
             return
-        choices = conversation.choices
-        picked = [choice for choice in choices if normalize(choice["label"]).strip(" .。") == typed]
-        picked += [choice for number, choice in enumerate(choices, 1) if str(number) == typed]
-        if not picked and self.intents.is_bare_yes(question.text):
-            if question.withdrew or (conversation.withdrawn and not conversation.asked_visitor):
-                call = conversation.withdrawn[0]
-                question.call = Call(call.tool, call.args, "visitor")
-            elif len(choices) == 1 and (conversation.task.asked or not conversation.asked_visitor):
-                picked = choices
-        if picked and "tool" in picked[0]:
-            question.call = Call(picked[0]["tool"], picked[0]["args"], "visitor")
-        elif picked:
-            question.text = picked[0]["value"]
-        if question.call and not self.tools.named(question.call.tool, question):
-            question.call = None
+        choice = self._typed_choice(question)
+        if choice and "tool" not in choice:
+            question.text = choice["value"]
+            return
+        call = ToolCall(choice["tool"], choice["args"]) if choice else self._typed_paste(question)
+        if call and self.tools.named(call.tool, question):
+            question.call = Call(call.tool, call.args, "visitor")
+
+    def _typed_choice(self, question: Question) -> Choice | None:
+        """A label or a number picks its choice, and a bare yes asks for a withdrawn card again."""
+        conversation, typed = question.conversation, normalize(question.text).strip(" .。")
+        choices, task = conversation.choices, conversation.task
+        tool = self._waiting_tool(question)
+        awaits_number = tool and kind_of(tool, task.asked) == "number"
+        for choice in choices:
+            if typed == normalize(choice["label"]).strip(" .。"):
+                return choice
+        for number, choice in enumerate(choices, 1):
+            fills_parameter = task.asked in choice.get("args", {})
+            if typed == str(number) and (fills_parameter or not awaits_number):
+                return choice
+        if not self.intents.is_bare_yes(question.text):
+            return None
+        if question.withdrew or (conversation.withdrawn and not conversation.expects_reply):
+            call = conversation.withdrawn[0]
+            return Choice(label=question.text, tool=call.tool, args=call.args)
+        is_only_choice = len(choices) == 1 and (task.asked or not conversation.expects_reply)
+        return choices[0] if is_only_choice else None
+
+    def _typed_paste(self, question: Question) -> ToolCall | None:
+        """The call that waits for a paste, with this whole message as that paste."""
+        task, tool = question.conversation.task, self._waiting_tool(question)
+        if not (tool and task.unfinished and task.asked in tool.pasted):
+            return None
+        if self.intents.plain_intent(question.text) is Intent.NO:
+            return None
+        return ToolCall(tool.name, task.unfinished.args | {task.asked: unfenced(question.text)})
+
+    def _waiting_tool(self, question: Question) -> Tool | None:
+        """The tool for which the last reply asked for an argument."""
+        unfinished = question.conversation.task.unfinished
+        return self.tools.named(unfinished.tool, question) if unfinished else None
 
     async def _without_decision(self, question: Question) -> Done | None:
         if call := question.call:
             withdrawn = question.conversation.withdrawn
             if withdrawn and withdrawn[0] == ToolCall(call.tool, call.args):
-                calls = [Call(each.tool, each.args, "visitor") for each in withdrawn]
+                calls = [Call(old.tool, old.args, "visitor") for old in withdrawn]
                 checked = await self._guard.check(calls, question)
-                # A call that sends data out needed its card, whoever asks for it now.
+                # A read that had a card sends data out, so it gets a card again.
                 cards = [
                     *(ToolCall(read.tool, read.args) for read in checked.reads),
                     *checked.cards,
@@ -107,11 +137,8 @@ class Agent:
             small = SmallModel(question, tools, slot, settings)
             if is_capable and not question.call:
                 question.capable = True
-                question.conversation.task.begin(question.text)
                 try:
-                    slot.require_model()
-                    decider = ModelDecider(question, tools, slot, settings)
-                    return await loop.run(question, decider, tools, self._guard)
+                    return await self._decide_by_model(question, slot)
                 except (ModelError, TimeoutError) as exc:
                     await slot.give_up(exc)
             elif model.state == "ready" and await self._uses_bare_protocol(question):
@@ -123,6 +150,18 @@ class Agent:
                 question, tools, small, self.intents, self._pastes, self.personal
             )
             return await loop.run(question, buttons, tools, self._guard)
+
+    async def _decide_by_model(self, question: Question, slot: ModelSlot) -> Done:
+        slot.require_model()
+        question.conversation.task = Task(request=question.text)
+        decider = ModelDecider(question, self.tools, slot, self.settings)
+        done = await loop.run(question, decider, self.tools, self._guard)
+        if self.settings.answers == "quoted" and done.kind == "declined":
+            # The model may not word a reply, so a greeting gets the product's own sentence.
+            intent = await asyncio.to_thread(self.intents.classify, question.text)
+            if isinstance(reply := await small_talk(question, intent, self.tools), Done):
+                return reply
+        return done
 
     async def _uses_bare_protocol(self, question: Question) -> bool:
         """With `shortcuts` off it does, except that code still keeps and forgets facts."""

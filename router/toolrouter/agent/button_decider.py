@@ -6,7 +6,7 @@ from typing import Protocol
 
 from toolrouter.agent import arguments, endings, forms, routing, sources
 from toolrouter.agent.call_builder import CallBuilder
-from toolrouter.agent.cards import tool_choice
+from toolrouter.agent.cards import call_choice, tool_choice
 from toolrouter.agent.intents import SMALL_TALK, Intent, Intents
 from toolrouter.agent.paste_tools import PasteTools
 from toolrouter.agent.pastes import without_blocks
@@ -57,7 +57,7 @@ class ButtonDecider:
         self._ranking: Ranking | None = None
         self._steps: list[Step] = []
         self._is_guess = False  # Code chose the tool, and nothing exact bears the choice out.
-        self._has_guessed_args = False  # Then its refusal may be of words that were never meant.
+        self._has_guessed_args = False  # Then a refusal may be code's mistake, and is not shown.
 
     async def decide(self) -> Decision:
         question = self._question
@@ -117,7 +117,11 @@ class ButtonDecider:
         tried = [step.tool for step in steps]
         tried += [step.tool for step in question.ran.values() if step.ok and not step.found]
         choices = self._offers(in_doubt, leave_out=tried)
-        if done.kind == "declined" and choices:
+        empty = [self._tools[step.tool] for step in steps if step.ok and not step.found]
+        if done.kind == "declined" and empty and empty[0].is_owners:
+            action = tool_choice(empty[0], {}, question)["label"]
+            done.text = question.say("tool.empty", action=action)
+        elif done.kind == "declined" and choices:
             is_likely = bool(self._offers(False, tried))  # Then the pages were never meant.
             done.text = f"{'' if is_likely else done.text}\n\n{question.say('ask.tool')}".strip()
         return replace(done, choices=choices or None)
@@ -132,7 +136,11 @@ class ButtonDecider:
         is_offered = any(map(is_this, question.conversation.choices))
         if not is_offered and not (earlier.unfinished and earlier.unfinished.tool == call.tool):
             task.begin("")
-        task.alternatives = [c for c in task.alternatives if c["tool"] != call.tool]
+        task.alternatives = [
+            choice
+            for choice in task.alternatives
+            if not is_this(choice) and (choice["tool"] != call.tool or choice["args"])
+        ]
         question.pasted = any(name in call.args for name in tool.pasted)
         return await self._builder.complete(tool, call.args, task.request if is_offered else "")
 
@@ -155,6 +163,9 @@ class ButtonDecider:
         if not question.is_asking and not await self._wants_another_write(tool):
             args = await builder.revised(tool, last.args)
             if args is not None:
+                is_in_doubt = question.withdrew and not tool.missing(args)
+                if is_in_doubt and not await builder.is_only_correction(tool, last.args, args):
+                    return await self._offer_revision(tool, last, ToolCall(tool.name, args))
                 self._task.request = question.text
                 return await builder.complete(tool, args, question.text)
         if intent is not Intent.NO:
@@ -170,6 +181,17 @@ class ButtonDecider:
         users = [user for lookup in listing[:1] if lookup for user in lookups.users_of(lookup)]
         choices = [tool_choice(user, {}, question) for user in users if user.writes]
         return replace(done, outcome="refused", choices=choices if len(choices) > 1 else None)
+
+    async def _offer_revision(self, tool: Tool, old: ToolCall, new: ToolCall) -> Done:
+        """Buttons for both calls: "I meant the lamp" and "but keep the lamp" name the same item."""
+        question = self._question
+        self._task.begin(question.text)
+        ranking = await routing.rank(question, self._toolbox, self._paste_tools, self._picker)
+        self._ranking = ranking
+        lookups = self._toolbox.lookups(question)
+        choices = [call_choice(tool, call, question, lookups) for call in (new, old)]
+        choices += self._offers(in_doubt=False, leave_out=[tool.name])[:3]
+        return self._with_page(Done(question.say("ask.offer"), "clarify", choices=choices))
 
     @property
     def _just_looked(self) -> bool:

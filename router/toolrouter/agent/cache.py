@@ -82,7 +82,9 @@ class AnswerCache:
             bool(question.visitor),
             question.asker.signed_in,  # The owner too is quoted private pages.
         )
-        return pages, date.today(), self._model.name, words, asker
+        # A capable model is told the time, and "open now" changes on the quarter hour.
+        period = time.time() // 900 if self._model.capable else date.today()
+        return pages, period, self._model.name, words, asker
 
     async def _follow(self, first: Question, question: Question) -> Done | None:
         """Pass on the first asker's events. None once the answer turns out to be theirs alone."""

@@ -10,7 +10,6 @@ from toolrouter.agent.identifiers import holds
 from toolrouter.agent.intents import Intent
 from toolrouter.agent.items import Item, features, is_time
 from toolrouter.agent.lookups import is_identifier
-from toolrouter.agent.pastes import unfenced
 from toolrouter.agent.picker import ItemPicker, Pick
 from toolrouter.agent.small_model import SmallModel
 from toolrouter.agent.toolbox import Toolbox
@@ -70,9 +69,6 @@ class CallBuilder:
             texts = [n for n in tool.missing(args) if arguments.kind_of(tool, n) == "text"]
             takes_request = name in tool.pasted or texts == [name]
             return forms.ask(question, tool, args, name, request if takes_request else "")
-        if tool.writes and request:  # The card then shows what the visitor did not say.
-            defaults = {name: tool.spec(name).get("default") for name in tool.properties}
-            args |= {n: v for n, v in defaults.items() if n not in args and v not in (None, "")}
         return [Call(tool.name, args | other) for other in ({}, *further)]
 
     async def with_reply(self, tool: Tool, args: Json, name: str, intent: Intent) -> Json | None:
@@ -84,15 +80,16 @@ class CallBuilder:
             return args | {name: intent is Intent.YES} if is_reply else None
         if self._lookups.takes_item(tool, name):
             pick = await self._picker.pick(tool, name, text, args)
-            if pick.named:
+            gives_time = self._question.is_brief and any(map(is_time, features(text, True)))
+            if pick.named or (pick.items and gives_time):
                 self._task.request = text
                 return args
             return args | {name: text.strip()} if is_one_word and not pick.items else None
         if intent is Intent.NO and len(text) < _SHORT_REPLY_CHARS and "@" not in text:
             return None
-        if kind == "paste":
-            self._question.pasted = True
-            return args | {name: unfenced(text)}
+        if tool.spec(name).get("type") == "array" and not self._question.is_asking:
+            values = arguments.fitted(tool, name, re.split(r"\s*[,，、\n]\s*", text.strip()))
+            return args | {name: values} if values else None
         if kind in ("text", "message"):
             if self._question.is_asking:
                 return None
@@ -132,6 +129,21 @@ class CallBuilder:
             elif values:
                 revised.pop(name, None)
         return revised if revised != args else None
+
+    async def is_only_correction(self, tool: Tool, old: Json, new: Json) -> bool:
+        """Whether the message gives a new address, or has only the tool's and the values' words."""
+        changed = [name for name in new if new[name] != old.get(name)]
+        if all(forms.takes_contact(tool, name) for name in changed):
+            return True
+        texts = [tool.name, tool.description, *tool.properties]
+        texts += [f"{value} {self._picker.label_of(value)}" for value in new.values()]
+        texts += [f"{value} {self._picker.label_of(value)}" for value in old.values()]
+
+        def has_other_words() -> bool:
+            other = features(self._question.text, True) - features(" ".join(texts))
+            return not all(map(is_time, other))
+
+        return not await asyncio.to_thread(has_other_words)
 
     async def _pick(self, tool: Tool, name: str, args: Json, request: str) -> list[object] | Done:
         """The values that are surely meant, or the ending that offers every item."""

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from toolrouter.agent import items
-from toolrouter.agent.identifiers import holds, identifiers_in, is_contact
+from toolrouter.agent.identifiers import fold, holds, identifiers_in, is_contact
 from toolrouter.agent.lookups import Lookups
 from toolrouter.agent.trust import Evidence
 from toolrouter.conversation import ToolCall
@@ -56,7 +56,7 @@ def call_choice(tool: Tool, call: ToolCall, question: Question, lookups: Lookups
         values = "; ".join(
             value.rstrip(".。") for value in _details(tool, call.args, question, lookups).values()
         )
-        label = question.say("action.with_values", deed=label, values=values)
+        label = question.say("action.with_values", action=label, values=values)
     return Choice(label=_one_line(label), tool=tool.name, args=call.args)
 
 
@@ -125,11 +125,17 @@ def _details(tool: Tool, args: Json, question: Question, lookups: Lookups) -> di
     identifiers = set(identifiers_in(tool, args))
 
     def listed_line(name: str, id: str) -> str:
-        """Its line in the list that the parameter is paired with, which even a 2 has."""
+        """The item's line in the result of the lookup that the parameter is paired with."""
         lookup = lookups.find(tool, name)
         results = [result for result in evidence.results if lookup and result.tool == lookup.name]
         listed = [item for result in results[-3:] for item in items.parse(result.text, tool, name)]
         return next((item.label for item in reversed(listed) if item.id == id), "")
+
+    def source_line(name: str, id: str) -> str:
+        """The line that gave the identifier. If it is about another item, the value leads it."""
+        line = evidence.line_of(id)
+        is_own_line = any(fold(item.id) == fold(id) for item in items.parse(line, tool, name))
+        return f"{id} ({line})" if line and not is_own_line else line
 
     def describe(name: str, value: Any) -> str:
         if isinstance(value, list):
@@ -140,7 +146,7 @@ def _details(tool: Tool, args: Json, question: Question, lookups: Lookups) -> di
             )
         text = _scalar(value, question)
         is_item = (name, text) in identifiers and not is_contact(name)
-        return listed_line(name, text) or (is_item and evidence.line_of(text)) or text
+        return listed_line(name, text) or (is_item and source_line(name, text)) or text
 
     return {name: describe(name, value) for name, value in args.items()}
 

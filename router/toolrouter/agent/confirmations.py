@@ -74,7 +74,10 @@ class Confirmations:
         others = [card for card in conversation.cards if card.id != action.id][-_KEPT_CARDS:]
         conversation.cards = [*others, CardRecord(action.id, call.tool, call.args, queued=queued)]
         conversation.withdrawn = []
-        question.results.append(ToolResult(call.tool, call.args, "", trusted=True, card=action.id))
+        trusted = not question.read_untrusted  # The arguments may hold a page's words.
+        question.results.append(
+            ToolResult(call.tool, call.args, "", trusted=trusted, card=action.id)
+        )
         # In a thread, since telling the language of a description may load a model.
         done = await asyncio.to_thread(
             card_for,
@@ -198,6 +201,9 @@ class Confirmations:
 
     async def _report(self, action: Action, verdict: Json, question: Question) -> Done:
         state, was_withdrawn = verdict["state"], "until" not in verdict
+        results = question.conversation.results
+        trusted = all(result.trusted for result in results if result.card == action.id)
+        question.read_untrusted |= not trusted
         if state == "approved":
             outcome = await self._outcome(action, verdict["until"], question)
             # The write may have changed the conversation, as forgetting a fact does.
@@ -206,7 +212,7 @@ class Confirmations:
             question.history = question.conversation.messages
             state, refs = outcome["state"], [Ref(**ref) for ref in outcome["refs"]]
             step = Step(action.tool, action.args, Result(outcome["text"], refs), state == "done")
-            self._tools.show([step], question, trusted=True)
+            self._tools.show([step], question, trusted)
             question.note("action", tool=action.tool, outcome=state)
             sentence = question.say(f"action.{state}", reason=step.text)
             done = endings.quoted([step]) if step.found else Done(sentence, "quoted")
@@ -225,7 +231,7 @@ class Confirmations:
         later = question.conversation.cards[-1].id not in (action.id, next_id) if cards else True
         if later or await self._claims.read(f"{next_id}:verdict"):
             return done
-        if not cards[0].queued:  # The request may have held a second wish.
+        if not cards[0].queued:  # The message may have asked for a second action.
             return replace(done, choices=question.conversation.task.alternatives or None)
         card = await self.propose(question, cards[0].queued, next_id)
         text = f"{done.text}\n\n{card.text}"

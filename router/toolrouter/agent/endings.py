@@ -37,7 +37,7 @@ def quoted(steps: Sequence[Step]) -> Done:
 
 
 def after_quotes(steps: Sequence[Step], ending: Done) -> Done:
-    """An ending that begins with what the pages surely say."""
+    """An ending that begins with what the same round's reads surely found."""
     lead = quoted([step for step in steps if step.sure])
     return replace(led_by(lead.text, ending), refs=[*lead.refs, *ending.refs])
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from toolrouter.agent.identifiers import codes_in, identifiers_in
 from toolrouter.agent.items import Item, features, rank
 from toolrouter.agent.results import lines_of
+from toolrouter.agent.streaming import streamed_text
 from toolrouter.conversation import Turn
 from toolrouter.events import Delta, Done
 from toolrouter.question import Question
@@ -21,7 +22,7 @@ def finish(question: Question, done: Done, tools: Mapping[str, Tool]) -> Done:
     """Send the rest of the ending's text, and return the ending as the visitor gets it."""
     done = replace(done)
     # Only a model's words are streamed before the ending.
-    worded = "".join(event.text for event in question.events if isinstance(event, Delta))
+    worded = streamed_text(question)
     if not done.text.startswith(worded):  # It spoke, and then made a call.
         done.text = f"{worded}\n\n{done.text}"
     if rest := done.text[len(worded) :]:
@@ -50,7 +51,8 @@ def keep(question: Question, done: Done, tools: Mapping[str, Tool]) -> None:
     is_trusted &= all(step.tool in tools and tools[step.tool].is_trusted for step in found)
     is_from_pages = any(isinstance(step.result, Findings) for step in found)
     titles = [ref.title[:_TITLE_CHARS] for ref in done.refs[:3]] if is_from_pages else []
-    asks = done.kind == "clarify" or (question.capable and ("?" in done.text or "？" in done.text))
+    model_asks = question.capable and done.kind != "clarify" and bool(set("?？") & set(done.text))
+    asks = done.kind == "clarify" or (model_asks and not done.confirm)
     is_talk = done.kind == "direct" and not (asks or steps)
     conversation.turns += [
         Turn("user", question.text, pasted=question.pasted, is_small_talk=is_talk),
@@ -63,8 +65,9 @@ def keep(question: Question, done: Done, tools: Mapping[str, Tool]) -> None:
             results=question.results,
         ),
     ]
-    conversation.choices = done.choices or []
-    conversation.asked_visitor = asks and not done.confirm
+    # After a model's question a number is its answer, so the model reads it.
+    conversation.choices = [] if model_asks and asks else done.choices or []
+    conversation.expects_reply = asks or (question.capable and done.kind == "direct")
     # The pages may have answered in a tool's place, and its button needs the same item.
     is_aside = done.choices and all(step.tool == SEARCH for step in steps)
     if done.confirm or (steps and not is_aside):
@@ -86,6 +89,6 @@ def _focus(question: Question, done: Done, tools: Mapping[str, Tool]) -> list[st
         message = question.conversation.task.request if question.call else question.text
         lines = [item.label for item in rank(listed, features(message, True))[1]]
     asked_for = [id for _, id in identifiers_in(tools[shown[0].tool], shown[0].args)]
-    if tools[shown[0].tool].writes:  # The slot that one booking moved to is not meant for the next.
+    if tools[shown[0].tool].writes:  # Its first identifier is the item that it acted on.
         asked_for = asked_for[:1]
     return asked_for + (codes_in(lines[0][:200]) if len(lines) == 1 else [])

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property, lru_cache
 from itertools import chain, combinations, permutations, product
 
@@ -37,6 +38,7 @@ _DATE = re.compile(
     rf"\d{{4}}-\d\d-(\d\d)|\d月(\d\d?)|(\d\d?)\S{{0,2}} {_MONTH.pattern}"
     rf"|{_MONTH.pattern}\S* (\d\d?)\b"
 )
+_NUMBERED_MONTH = re.compile(r"(?<=\d[-/.])\d\d?(?!\d)|(?<!\d)\d\d?(?= ?月|[-/.]\d)")
 _PERIODS = (7.0, 12.0, 52.0, 365.0)  # What turns a price for one period into that for another.
 
 
@@ -46,13 +48,20 @@ class _Parsed:
     operands: list[Quantity]  # Those that are no part of a date.
     times: frozenset[int]
     days: frozenset[int]  # Of the month, in its dates.
+    months: frozenset[float]
 
 
 class FactChecker:
     """Checks an answer sentence by sentence. Every method blocks."""
 
-    def __init__(self, results: Sequence[str], context: Sequence[str], question: str) -> None:
-        """`results` are this turn's. `context` is all else that the model could take facts from."""
+    def __init__(
+        self, results: Sequence[str], context: Sequence[str], question: str, rows: int = 0
+    ) -> None:
+        """`results` are this turn's. `context` is all else that the model could take facts from.
+
+        `rows` is how many lines the tools listed. The model may count up to so many of them.
+        """
+        self._rows = rows
         self._results, self._question = list(results), question
         self._texts = [*results, *context, question]
         self._stated: list[Quantity] = []  # So far in the answer, which later sums may build on.
@@ -98,7 +107,9 @@ class FactChecker:
                 for month in _MONTH_ENDS
             ]
             known = {known for source in self._texts for known in _parse(source).days}
-            if not self._is_given(Quantity(frozenset([day]))) and not known.intersection(starts):
+            months = {0, *(month for source in self._texts for month in _parse(source).months)}
+            is_given = parts[1] in months and self._is_given(Quantity(frozenset([day])))
+            if not is_given and not known.intersection(starts):
                 return text, f"date {text[piece.start : piece.stop]}"
             text = f"{text[: piece.start]} {parts[0] or ''} {text[piece.stop :]}"
         return text, ""
@@ -160,6 +171,8 @@ class FactChecker:
         return list(dict.fromkeys([*self._stated, *asked, *found]))
 
     def _is_derived(self, claim: Quantity) -> bool:
+        if not claim.units and any(value in range(self._rows + 1) for value in claim.values):
+            return True
         in_view = list(dict.fromkeys([*self._stated, *_parse(self._question).operands]))
         in_view, operands = in_view[-_MAX_OPERANDS:], self._operands()
         if self._has_other_unit(claim):  # A swap is likelier than a sum, unless its working shows.
@@ -186,7 +199,7 @@ class FactChecker:
         """In days, between two times of day or two dates."""
         parsed = [_parse(text) for text in (*self._results, self._question)]
         times = {time / 1440 for text in parsed for time in text.times}
-        days = {day for text in parsed for day in text.days}
+        days = {date.today().day, *(day for text in parsed for day in text.days)}
         few = [points for points in (times, days) if len(points) <= _MAX_OPERANDS]
         return [abs(a - b) for points in few for a, b in combinations(points, 2)]
 
@@ -286,13 +299,14 @@ def _parse(text: str) -> _Parsed:
     months = {MONTHS.index(name) + 1.0 for name in _MONTH.findall(prepared)}  # "1月" for January
     undated = _DATE.sub(" ", rest)
     operands = [*quantities_in(undated), *spelled_quantities_in(undated, language)]
-    date_parts = quantities_in(" ".join(date[0] for date in _DATE.finditer(rest)))
+    date_parts = quantities_in(" ".join(found[0] for found in _DATE.finditer(rest)))
     date_parts += [Quantity(frozenset([month])) for month in months]
     return _Parsed(
         quantities=list(dict.fromkeys([*operands, *date_parts])),
         operands=list(dict.fromkeys(operands)),
         times=frozenset().union(*times, *spelled_times),
         days=frozenset(int("".join(parts)) for parts in _DATE.findall(rest)),
+        months=frozenset([*months, *map(float, _NUMBERED_MONTH.findall(prepared))]),
     )
 
 

@@ -11,13 +11,12 @@ from toolrouter.agent.paste_tools import PasteTools
 from toolrouter.agent.toolbox import Toolbox
 from toolrouter.agent.trust import Evidence
 from toolrouter.conversation import ToolCall
-from toolrouter.events import Call, Done, Result, Step
+from toolrouter.events import Call, Done, Json, Result, Step
 from toolrouter.question import Question
-from toolrouter.tools import SEARCH
 from toolrouter.tools.schema import BadCall
 from toolrouter.tools.tool import Tool
 
-MAX_CALLS = 8  # In one decision.
+MAX_CALLS, MAX_READS = 50, 8  # In one decision.
 
 
 @dataclass
@@ -42,34 +41,38 @@ class Guard:
                 await asyncio.to_thread(self._sort, call, question, checked)
             except BadCall as exc:
                 question.note("guard", tool=call.tool, why=str(exc))
-                failure = Step(call.tool, call.args, Result(str(exc)[:1000]), False, "arguments")
-                checked.failures.append(failure)
+                checked.failures.append(_failure(call, str(exc)))
+        if checked.failures:  # A card ends the turn, and the decider could not correct the rest.
+            reason = "Not offered, since another call failed. Call it again with the others."
+            checked.failures += [_failure(call, reason) for call in checked.cards + checked.buttons]
+            checked.cards, checked.buttons = [], []
         return checked
 
     async def ask_visitor(self, checked: Checked, question: Question) -> Done | None:
         """The ending of a round that needs something from the visitor, if it does."""
         if checked.request:
-            return checked.request
-        if checked.failures:  # Half of a plan may be worse than none, so the decider tries again.
-            return None
-        if checked.cards:
+            ending = checked.request
+        elif checked.cards:
             ending = await self._confirmations.propose(question, checked.cards)
         elif checked.buttons:
             tools, lookups = self._tools.offered(question), self._tools.lookups(question)
             choices = [
                 call_choice(tools[call.tool], call, question, lookups) for call in checked.buttons
             ]
+            question.conversation.task.alternatives = choices  # The others follow each outcome.
             ending = Done(question.say("ask.offer"), "clarify", choices=choices)
         else:
             return None
-        searches = [question.ran[call.key] for call in checked.reads if call.tool == SEARCH]
-        return endings.after_quotes(searches, ending)
+        reads = [question.ran[call.key] for call in checked.reads]
+        return endings.after_quotes(reads, ending)
 
     def _sort(self, call: Call, question: Question, checked: Checked) -> None:
         tool = self._tools.named(call.tool, question)
         if tool and tool.needs_visitor and not question.visitor:
             checked.request = endings.sign_in(question)
             return
+        if tool and call.cut and tool.properties and not call.args:
+            raise BadCall("Bad arguments. They were not a whole JSON object.")
         if tool and call.by == "model":
             _check_names(tool, call)
         if tool and tool.pasted and call.by == "model":  # A model never retypes a paste.
@@ -85,10 +88,15 @@ class Guard:
         if problems := forms.invalid_contacts(tool, call.args):
             raise BadCall(f"Bad arguments. {problems[0]} is not a whole address or number.")
 
+        if tool.writes:  # The card lists every argument that the tool will run with.
+            call = replace(call, args=_with_defaults(tool, call.args))
+
         sends_out = tool.sensitive or (tool._remote and not evidence.covers(call.args))
         if not tool.writes and not (sends_out and call.after_untrusted):
             if call.cut and tool.sensitive:
                 raise BadCall(f"The reply was cut off, so {tool.name} was not run.")
+            if len(checked.reads) == MAX_READS:
+                raise BadCall(f"At most {MAX_READS} tools run in one round.")
             checked.reads.append(call)
         elif call.cut:
             raise BadCall(f"The reply was cut off, so {tool.name} was not offered.")
@@ -102,6 +110,19 @@ class Guard:
         pastes = self._pastes.read(question, [tool])[tool.name].args
         question.pasted |= bool(pastes)
         return replace(call, args=args | pastes)
+
+
+def _failure(call: Call | ToolCall, reason: str) -> Step:
+    return Step(call.tool, call.args, Result(reason[:1000]), False, "arguments")
+
+
+def _with_defaults(tool: Tool, args: Json) -> Json:
+    defaults = {name: tool.spec(name).get("default") for name in tool.properties}
+    return args | {
+        name: value
+        for name, value in defaults.items()
+        if name not in args and value not in (None, "")
+    }
 
 
 def _check_names(tool: Tool, call: Call) -> None:

@@ -23,7 +23,9 @@ _DATE_OR_TIME = re.compile(
     r"|\d\d?:\d\d(?::\d\d)? ?(?:[ap]m)?(?:-\d\d?:\d\d)?",
     re.IGNORECASE,
 )
-_QUANTITY = re.compile(r"\d+[.,]\d{1,2}|\d{1,3}(?:\.\d+)?(?:[a-z]{1,4}|-[a-z-]+)", re.IGNORECASE)
+# "5pm" and "16GB" are quantities. "14C", with its one capital, is a seat or a room.
+_QUANTITY = re.compile(r"\d+[.,]\d{1,2}|\d{1,3}(?:\.\d+)?(?:[a-z]|[A-Za-z]{2,4}|-[A-Za-z-]+)")
+_PRICE = re.compile(r"[$€£¥￥] ?\d[\d.,]*|(?<![\w.,-])\d[\d.,]* ?[%€元]", re.ASCII)
 _SMALL_NUMBER = re.compile(r"\d{1,3}|(?:19|20)\d\d")  # Within a sentence, a count or a year.
 
 
@@ -79,6 +81,10 @@ def codes_in(text: str) -> list[str]:
         and not _QUANTITY.fullmatch(token)
         and not (is_sentence and _SMALL_NUMBER.fullmatch(token))
     ]
+
+
+def without_prices_and_dates(text: str) -> str:
+    return _DATE_OR_TIME.sub(" ", _PRICE.sub(" ", text))
 
 
 def holds(text: str, identifier: str) -> bool:

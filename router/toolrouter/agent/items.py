@@ -28,7 +28,7 @@ def parse(text: str, tool: Tool, name: str) -> list[Item]:
     """The lines of a result that each give a value for the parameter."""
     spec = tool.spec(name)
     nouns = item_noun(tool, name) | set(content_terms(spec.get("description", ""))[:2])
-    shapes = set(map(_shape, codes_in(spec.get("description", ""))))  # "such as B100"
+    shapes = set(map(shape_of, codes_in(spec.get("description", ""))))  # "such as B100"
     cues: dict[Item, int] = {}
     for line in lines_of(text):
         label = _LIST_MARK.sub("", line)[:_LABEL_CHARS]
@@ -52,7 +52,7 @@ def features(text: str, is_message: bool = False) -> frozenset[str]:
 
 
 def is_time(feature: str) -> bool:
-    return " " in feature
+    return feature.startswith(("day ", "time ", "hour "))
 
 
 def rank(items: list[Item], said: frozenset[str]) -> tuple[list[Item], list[Item]]:
@@ -118,7 +118,7 @@ def _count_cues(
         cues = [
             8 * (opens_line and is_key),
             4 * follows_noun,
-            4 * (_shape(text) in shapes),
+            4 * (shape_of(text) in shapes),
             3 * is_code,
             2 * (is_key or is_bracketed or before.endswith("#")),
             is_slug + opens_line,
@@ -150,5 +150,6 @@ def _features(text: str, is_message: bool, today: date) -> frozenset[str]:
     )
 
 
-def _shape(code: str) -> str:
+def shape_of(code: str) -> str:
+    """The code with every digit as a 9, so that B-101 and B-245 compare equal."""
     return re.sub(r"\d", "9", code.casefold())

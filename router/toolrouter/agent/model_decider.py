@@ -6,18 +6,21 @@ from dataclasses import replace
 
 from toolrouter.agent import endings, prompts, sources
 from toolrouter.agent.grounding import FactChecker
+from toolrouter.agent.identifiers import is_date_or_time
 from toolrouter.agent.pastes import without_blocks
 from toolrouter.agent.prompts import Exchange
 from toolrouter.agent.replies import StreamedReply
+from toolrouter.agent.results import lines_of
 from toolrouter.agent.slot import ModelSlot, in_time
-from toolrouter.agent.streaming import AnswerStream
+from toolrouter.agent.streaming import AnswerStream, admits_gap
 from toolrouter.agent.toolbox import Toolbox, search_call
 from toolrouter.agent.trust import reads_untrusted
 from toolrouter.config import Settings
 from toolrouter.conversation import ToolResult
 from toolrouter.errors import ModelError
-from toolrouter.events import Call, Delta, Done, Ref, Step
+from toolrouter.events import Call, Delta, Done, Ref, Step, strings
 from toolrouter.language.detection import count_tokens
+from toolrouter.language.text import ends_in_question_mark, split_sentences
 from toolrouter.models import Prompt, ToolsUnsupported
 from toolrouter.question import Question
 from toolrouter.tools import HANDOVER, SEARCH
@@ -49,7 +52,9 @@ class ModelDecider:
                 break
         if isinstance(decision, Done):
             return decision
-        made = [step.call for step in self._question.steps]
+        # A write among the steps was held back by the guard, so repeating it is no loop.
+        writes = [name for name, tool in self._offered.items() if tool.writes]
+        made = [step.call for step in self._question.steps if step.tool not in writes]
         return decision if any(call not in made for call in decision) else []
 
     async def review(self, steps: list[Step]) -> Done | None:
@@ -58,9 +63,9 @@ class ModelDecider:
             tool = self._offered.get(step.tool)
             if tool and tool.pasted and step.fault != "arguments":
                 return endings.code(step) if step.ok else endings.failed(self._question, step)
-        if all(step.fault == "refused" and self._binds(step) for step in steps) and steps:
-            return self._verbatim(steps)
-        if all(step.found and step.result.final for step in steps) and not self._may_go_on(steps):
+        is_refused = all(step.fault == "refused" and self._is_verbatim(step) for step in steps)
+        is_final = all(step.found and step.result.final for step in steps)
+        if steps and (is_refused or (is_final and not self._has_more_to_do(steps))):
             return self._verbatim(steps)
         return None
 
@@ -74,31 +79,35 @@ class ModelDecider:
                 return self._verbatim(self._latest_findings())
             if isinstance(done := await self._ask_model(last_call=True), Done):
                 return done
+            if len(self._rounds) >= self.rounds:  # It would have gone on.
+                return replace(endings.from_results(self._question, steps), incomplete=True)
         return endings.from_results(self._question, steps)
 
-    def _binds(self, step: Step) -> bool:
+    def _is_verbatim(self, step: Step) -> bool:
         """Whether the owner has made this step's text the answer, with `final` or `ToolError`."""
         tool = self._offered.get(step.tool)
         is_answer = step.fault == "refused" or (step.found and step.result.final)
         is_pin = step.tool == SEARCH and step.result.final
         return is_answer and bool(tool and (is_pin or not tool._builtin))
 
-    def _may_go_on(self, steps: list[Step]) -> bool:
+    def _has_more_to_do(self, steps: list[Step]) -> bool:
         """Whether a model could add anything to results that are already worded for visitors."""
-        if not steps or steps[0].tool == SEARCH:
-            return not steps
+        if steps[0].tool == SEARCH:
+            return False
         done = {step.tool for step in steps}
         if any(tool.is_owners and name not in done for name, tool in self._offered.items()):
             return True
         earlier = [step for step in self._question.steps if step.tool not in done]
-        return not any(map(self._binds, steps)) and any(step.found for step in earlier)
+        return not any(map(self._is_verbatim, steps)) and any(step.found for step in earlier)
 
     def _latest_findings(self) -> list[Step]:
         rounds = [steps for steps in self._rounds if any(step.found for step in steps)]
         return rounds[-1] if rounds else []
 
     def _must_quote(self) -> bool:
-        return self._settings.answers == "quoted" or any(map(self._binds, self._latest_findings()))
+        return self._settings.answers == "quoted" or any(
+            map(self._is_verbatim, self._latest_findings())
+        )
 
     def _verbatim(self, steps: list[Step]) -> Done:
         refusals = "\n\n".join(step.text for step in steps if step.fault == "refused")
@@ -129,8 +138,9 @@ class ModelDecider:
                             words = reply.add(piece)
                             recorded[:] = [reply.native_calls or reply.raw]
                             await stream.add("" if must_quote else words)
-                            if stream.problem or (must_quote and reply.has_spoken):
-                                break
+                            is_settled = stream.problem or (must_quote and reply.is_long)
+                            if is_settled and (last_call or not prompt.tools):
+                                break  # Native calls come after any words, so those are read on.
         except (ModelError, TimeoutError) as exc:
             if not stream.shown:
                 raise
@@ -146,7 +156,7 @@ class ModelDecider:
             return self._worded(stream, incomplete=True) if last_call and stream.shown else calls
         rest = reply.finish()
         if must_quote:
-            return self._verbatim(self._latest_findings()) if self._latest_findings() else []
+            return await self._quote_instead(reply.words, stream, checker)
         await stream.add(rest, ended=not cut)
         question.note("check", fault=stream.problem, passed=len(stream.shown))
         if stream.shown:
@@ -156,6 +166,20 @@ class ModelDecider:
             return endings.from_results(question, pages, doubted=True)
         is_refuted = stream.problem and any(step.found for step in question.steps)
         return self._verbatim(self._latest_findings()) if is_refuted else []
+
+    async def _quote_instead(
+        self, words: str, stream: AnswerStream, checker: FactChecker
+    ) -> list[Call] | Done:
+        """The results word for word. Of the model's words, only a closing question is kept."""
+        question, findings = self._question, self._latest_findings()
+        if admits_gap(words):
+            return endings.from_results(question, findings, doubted=True)
+        done = self._verbatim(findings) if findings else Done("", "direct")
+        asked = split_sentences(words)[-1] if ends_in_question_mark(words) else ""
+        if asked and not await asyncio.to_thread(checker.problem, asked):
+            stream.send(f"{done.text}\n\n{asked}")
+            return replace(done, text=stream.whole_text)
+        return done if findings else []
 
     def _check(self, checker: FactChecker, sentence: str) -> str:
         problem = checker.problem(sentence)
@@ -168,7 +192,7 @@ class ModelDecider:
         """The ending for words that the visitor has already seen."""
         question = self._question
         found = [step for step in question.steps if step.found]
-        done = Done(stream.shown, "written" if found else "direct", stream.cited, incomplete)
+        done = Done(stream.whole_text, "written" if found else "direct", stream.cited, incomplete)
         done.grounded = self._grounded
         if stream.admits_gap:
             done.kind, done.sure = "written" if stream.cited else "declined", False
@@ -226,7 +250,12 @@ class ModelDecider:
         context += [self._settings.instructions, situation, *(ref.url for ref in refs)]
         context += [str(prompts.describe(tool)) for tool in tools if tool.is_owners]
         context += [ref.url for step in question.steps for ref in step.refs]
-        return prompt, refs, FactChecker(results, context, question.text)
+        lookups = [step for step in question.steps if step.ok and step.tool != SEARCH]
+        context += [
+            text for step in lookups for text in strings(step.args) if is_date_or_time(text)
+        ]
+        rows = sum(len(lines_of(step.whole_text)) for step in lookups)
+        return prompt, refs, FactChecker(results, context, question.text, rows)
 
     def _shortlist(self) -> list[Tool]:
         """Every tool. Of very many, the nearest and those that the conversation has used."""

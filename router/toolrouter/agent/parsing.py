@@ -92,7 +92,7 @@ def _string_at(text: str, start: int, quote: str) -> tuple[str, int]:
 def _read(value: Any, cut: bool) -> Reply:
     if isinstance(value, list):
         decisions = [decision for item in value if (decision := _read(item, cut))]
-        calls = [call for each in decisions if isinstance(each, list) for call in each]
+        calls = [call for found in decisions if isinstance(found, list) for call in found]
         return calls or next(iter(decisions), None)
     if not isinstance(value, dict):
         return None
@@ -118,6 +118,8 @@ def _call(name: str, args: Any, cut: bool) -> Reply:
         if isinstance(args, str):
             args = orjson.loads(args.strip() or "{}")
         orjson.dumps([name, args])  # Half a character or a vast integer cannot go into an event.
-    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+    except orjson.JSONDecodeError:
+        return _call(name, {}, cut=True)  # The guard sends it back to the model.
+    except orjson.JSONEncodeError:
         return None
     return [Call(name, args or {}, cut=cut)] if isinstance(args or {}, dict) else None

@@ -55,7 +55,7 @@ def _pasted(tool: Tool, text: str, split: Split | None) -> Pasted:
 
 def _several(tool: Tool, text: str, split: Split | None) -> Pasted:
     spans = pastes.spans(text)
-    if not spans:
+    if not spans or (split and split.is_block and not split.request):
         return Pasted(split.request if split else text, {})
     tail = text[text.rindex(spans[-1].text) + len(spans[-1].text) :]
     if len(spans) == len(tool.pasted) - 1 and (last := _last_span(tool, tail)):

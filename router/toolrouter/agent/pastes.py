@@ -13,14 +13,15 @@ _QUOTE = re.compile(
     r'"(?:\\.|[^"])+"|“[^“”]+”|「[^「」]+」|『[^『』]+』|‘[^‘’]+’|`[^`]+`'
     r"|(?<![a-zA-Z])'(?:[^']|(?<=\w)'(?=[a-z]))+'(?![a-zA-Z])"
 )
-# A colon that is part of neither a time nor an address, with the one space or break after it.
-_COLON = re.compile(r"(?:(?<!\d):(?!//)|(?<=\d):(?!\d)|：)(?:(?:[ \t]*\r?\n)+| ?)")
+# A colon that is not inside a time, an address or "key:value", with the space or break after it.
+_COLON = re.compile(r"(?:(?<![A-Za-z0-9]):|:(?![A-Za-z0-9]|//)|：)(?:(?:[ \t]*\r?\n)+| ?)")
 _BREAK = re.compile(r"(?:\r?\n){1,2}")
 _OPENER = re.compile(r"(?<![A-Za-z0-9\\^$*+)\]])[{\[]")
 _STRUCTURAL = re.compile(r"""["{}\[\]]|[:,]\s*\Z|\A\s*[:,]\s*[\d'"]|\A[-+*/|\\$(=]""")
 _SYMBOLS = re.compile(r"(?<![!-~])[!-~]*?[\\^$*+\[|][!-~]*?(?=[:,]\s|(?![!-~]))")
 _LABELLED_LINE = re.compile(r"^([^\n:：]{1,30})[:：] ?(.+?)\r?$", re.MULTILINE)
 _NUMBER = re.compile(r"(?<![\w.-])-?\d+(?:\.\d+)?(?!\w)", re.ASCII)
+_TYPED_CHARS = 200  # Lines after a colon may be the visitor's own words, if they are so short.
 _REQUEST_CHARS = 400  # A paste begins within so many characters.
 
 
@@ -30,7 +31,7 @@ class Split:
 
     request: str
     paste: str
-    is_block: bool = False  # It is surely pasted: a fence, a structure, or lines after a colon.
+    is_block: bool = False  # It is surely pasted: a fence, a structure, or much after a colon.
 
 
 @dataclass(frozen=True)
@@ -156,7 +157,8 @@ def _line_splits(
     if body.strip() and len(last_line) < 40 and is_small_talk(last_line):
         rest = body.rstrip("\r\n")
     if rest.strip():
-        yield Split(text[: mark.start()], rest, mark.re is _COLON and "\n" in mark[0] + rest)
+        is_block = mark.re is _COLON and "\n" in mark[0] + rest and len(rest) > _TYPED_CHARS
+        yield Split(text[: mark.start()], rest, is_block)
     before, _, last_line = text.rstrip().rpartition("\n")
     if before.strip() and len(last_line) < _REQUEST_CHARS:
         yield Split(last_line, before.rstrip("\r\n"))

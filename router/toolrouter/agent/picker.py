@@ -1,7 +1,6 @@
 """Finding the items that a parameter can take, and those of them that a message means."""
 
 import asyncio
-import re
 from dataclasses import dataclass, field
 
 from toolrouter.agent import arguments, items
@@ -37,8 +36,12 @@ class ItemPicker:
         steps = await self._look_up(tool, name, message)
         return await asyncio.to_thread(self._pick, tool, name, message, others, steps)
 
+    def label_of(self, value: object) -> str:
+        """The line of an item that has been listed, or else an empty text."""
+        return self._labels.get(str(value), "")
+
     async def is_mentioned(self, tool: Tool, name: str, or_shown: bool) -> bool:
-        """Whether the message has a word of one of the items, `or_shown` one just before it."""
+        """Whether the message has a word of an item. With `or_shown`, the item in focus counts."""
         steps = await self._look_up(tool, name, "")
         listed = await asyncio.to_thread(self._items, tool, name, steps)
         if or_shown and any(item.id in self._question.conversation.focus for item in listed):
@@ -82,15 +85,15 @@ class ItemPicker:
         listed = self._items(tool, name, steps)
         said = items.features(message, is_message=True)
         said -= items.features(f"{tool.name} {tool.description}")
-        # An example with an identifier names its item in no other way. So with "Has order 7
-        # shipped?" among them, "has it shipped?" does not name the order that has.
+        # In an example with an identifier, the other words describe the request and not the item.
+        # With "Has order 7 shipped?" as an example, "shipped" does not pick the shipped order.
         said -= items.features(" ".join(filter(codes_in, tool.examples)))
         times = {feature for feature in said if items.is_time(feature)}
         order, _ = items.rank(listed, said)
         if self._has_other_time(tool, name):
             said -= times  # In "move my class to Monday", Monday says nothing of the class.
         else:  # And in "move Monday's class", it says nothing of the new time.
-            picked = " ".join(self._labels.get(str(value), "") for value in others.values())
+            picked = " ".join(map(self.label_of, others.values()))
             said -= times & {f for f in items.features(picked) if f.startswith("day ")}
         named = [item for item in items.rank(listed, said)[1] if not items.contradicts(item, said)]
         pick = Pick(list(dict.fromkeys([*named, *order])), named, steps=steps)
@@ -124,10 +127,10 @@ class ItemPicker:
     def _unlisted(self, tool: Tool, name: str, message: str, listed: list[Item]) -> list[Item]:
         """A typed identifier that no list has. A list may be cut short, or may not exist."""
         typed = arguments.values_in(message, tool, name) if is_identifier(tool, name) else []
-        shapes = {re.sub(r"\d", "9", item.id.casefold()) for item in listed}
+        shapes = {items.shape_of(item.id) for item in listed}
         fitting = [
             Item(code, "")
             for code in map(str, typed)
-            if not shapes or re.sub(r"\d", "9", code.casefold()) in shapes
+            if not shapes or items.shape_of(code) in shapes
         ]
         return fitting if len(fitting) == 1 else []

@@ -9,6 +9,7 @@ import pydantic_core
 from toolrouter.agent.draft import Draft
 from toolrouter.agent.parsing import is_json, parse_decision
 from toolrouter.events import Call
+from toolrouter.language.text import ends_in_question_mark
 from toolrouter.models import ToolCalls
 
 _FINAL_OPENING = re.compile(
@@ -20,14 +21,14 @@ class StreamedReply:
     """A streamed reply, which may turn out to be calls, a JSON `final` or plain text."""
 
     def __init__(self, is_prose_expected: bool) -> None:
-        self.raw = self.native_calls = self._words = ""
+        self.raw = self.native_calls = self.words = ""
         self._is_prose_expected = is_prose_expected
-        self._draft = Draft()
+        self._draft = Draft(is_capable=True)
 
     @property
-    def has_spoken(self) -> bool:
+    def is_long(self) -> bool:
         """Whether it is past any short remark that may lead up to a call."""
-        return len(self._words) > 200
+        return len(self.words) > 200
 
     def add(self, piece: str | ToolCalls) -> str:
         """Take the next piece, and return any new words for the visitor."""
@@ -48,7 +49,7 @@ class StreamedReply:
 
     def calls(self) -> list[Call]:
         # JSON within an answer may be an example, and no call.
-        may_call = is_json(self.raw) or self._draft.over or not self._is_prose_expected
+        may_call = is_json(self.raw) or self._draft.is_over or not self._is_prose_expected
         decision = parse_decision(self.native_calls or (self.raw if may_call else ""))
         return decision if isinstance(decision, list) else []
 
@@ -57,7 +58,7 @@ class StreamedReply:
         if is_json(self.raw) or not self._is_prose_expected:
             final = parse_decision(self.raw)
             # Outside the protocol, a question to the visitor is harmless and a statement is not.
-            if final is None and "{" not in self.raw and self.raw.rstrip().endswith(("?", "？")):
+            if final is None and "{" not in self.raw and ends_in_question_mark(self.raw):
                 final = self.raw
             return self._advance(final) if isinstance(final, str) else ""
         self._draft.end()
@@ -65,6 +66,6 @@ class StreamedReply:
 
     def _advance(self, words: str) -> str:
         words = words.lstrip()
-        new = words[len(self._words) :] if words.startswith(self._words) else ""
-        self._words += new
+        new = words[len(self.words) :] if words.startswith(self.words) else ""
+        self.words += new
         return new

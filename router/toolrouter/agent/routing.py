@@ -16,7 +16,7 @@ from toolrouter.search import Findings
 from toolrouter.tools.tool import Tool
 
 # On the scale of `ExampleMatcher`. `tests.bench.conversations` and the routing suites set them.
-MIN_SCORE = 0.2  # For a tool to start without a button. Half of it gets one beneath a sure answer.
+MIN_SCORE = 0.2  # For a tool to start by itself. With half of this, it is offered as a button.
 MIN_LEAD = 0.06  # Over the next tool, for one that acts or takes a paste.
 VALUE_BONUS = 0.12  # For a tool that could take something which the message holds.
 _SURE_PAGE = 0.35  # What the search scores at full confidence.
@@ -120,7 +120,7 @@ def _with_values(tools: list[Tool], message: str) -> set[str]:
 async def _with_items(
     tools: list[Tool], lookups: Lookups, picker: ItemPicker, or_shown: bool
 ) -> set[str]:
-    """The tools that list or take an item which the message names, `or_shown` just before it."""
+    """The tools that list or take an item which the message names. See `is_mentioned`."""
     takers: dict[str, list[tuple[Tool, str]]] = {}
     for tool in tools:
         for name in tool.properties:

@@ -146,7 +146,7 @@ class SmallModel:
                         async for piece in pieces:
                             recorded.append(piece)
                             await send(draft.add(piece))
-                            if draft.over or (stream and stream.problem):
+                            if draft.is_over or (stream and stream.problem):
                                 break
         except (ModelError, TimeoutError) as exc:
             await slot.give_up(exc)

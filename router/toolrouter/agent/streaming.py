@@ -9,7 +9,7 @@ from toolrouter.language.text import split_sentences
 from toolrouter.question import Question
 
 NO_ANSWER = "NONE"  # The word with which a model admits that it has no answer.
-_ADMISSION = re.compile(rf"\W*{NO_ANSWER}\b[*:：.,\s—-]*")
+_ADMISSION = re.compile(rf"\W*{NO_ANSWER}(?![A-Za-z])[*:：.,\s—-]*")
 _CITATION = re.compile(r"[ \t]*\[(\d{1,2})\](?!\()")
 _OTHER_CITATIONS = re.compile(r"【(\d{1,2})】|\[(\d{1,2}(?:[,，] ?\d{1,2})+)\]")
 _TRAILING_CITATIONS = re.compile(r"(?:\s*\[\d{1,2}\])+(?!\()")
@@ -23,11 +23,17 @@ class AnswerStream:
     ) -> None:
         """`check` blocks, and names what is wrong with a sentence. [1] cites the first source."""
         self._question, self._sources, self._check = question, sources, check
+        self._earlier = streamed_text(question)  # A remark that led up to an earlier call.
         self._pending = self._space = ""
         self.shown = ""
         self.cited: list[Ref] = []  # In the order of their numbers in `shown`.
         self.problem = ""
         self.admits_gap = False
+
+    @property
+    def whole_text(self) -> str:
+        """All that the visitor has been sent for this question."""
+        return "\n\n".join(filter(None, [self._earlier, self.shown]))
 
     async def add(self, text: str, ended: bool = False) -> None:
         """Take more text. The last sentence waits for `ended`, since half of one can be false."""
@@ -37,15 +43,17 @@ class AnswerStream:
                 self.admits_gap, sentence = True, sentence[admission.end() :]
             self.problem = await asyncio.to_thread(self._check, sentence)
             if not self.problem:
-                self._send(_CITATION.sub(self._link, sentence))
+                self.send(_CITATION.sub(self._link, sentence))
 
-    def _send(self, sentence: str) -> None:
+    def send(self, sentence: str) -> None:
+        """Send text that needs no further check."""
         text = self._space + sentence if self.shown else sentence.lstrip()
         visible = text.rstrip()
         self._space = text[len(visible) :]
         if visible:
+            separator = "\n\n" if self._earlier and not self.shown else ""
             self.shown += visible
-            self._question.emit(Delta(visible))
+            self._question.emit(Delta(separator + visible))
 
     def _next_sentence(self, ended: bool) -> str:
         """A whole sentence with its citations, or a whole block of code."""
@@ -69,6 +77,14 @@ class AnswerStream:
         if (ref := self._sources[int(citation[1]) - 1]) not in self.cited:
             self.cited.append(ref)
         return f" [{self.cited.index(ref) + 1}]({ref.url})"
+
+
+def streamed_text(question: Question) -> str:
+    return "".join(event.text for event in question.events if isinstance(event, Delta))
+
+
+def admits_gap(text: str) -> bool:
+    return bool(_ADMISSION.match(text))
 
 
 def without_citations(text: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from toolrouter.agent.identifiers import fold, holds, is_date_or_time
+from toolrouter.agent.identifiers import fold, holds, is_date_or_time, without_prices_and_dates
 from toolrouter.agent.pastes import without_blocks
 from toolrouter.agent.results import lines_of
 from toolrouter.conversation import ToolResult, Turn
@@ -85,21 +85,23 @@ class Evidence:
 
     def _source_of(self, identifier: str) -> ToolResult | None:
         for result in reversed(self.results):
-            if holds(result.text, identifier) and not _is_echo(identifier, result):
+            text = without_prices_and_dates(result.text) if identifier.isdigit() else result.text
+            if holds(text, identifier) and not self._is_echo(identifier, result):
                 return result
         return None
 
-
-def _is_echo(identifier: str, result: ToolResult) -> bool:
-    """Whether the tool was given the identifier, so that repeating it proves nothing."""
-    for _, leaf in leaves(result.args):
-        given = str(leaf)
-        if holds(given, identifier) or _alphanumeric(given) == _alphanumeric(identifier):
-            return True
-        # A tool may show only a part of its argument.
-        if len(_alphanumeric(identifier)) > 3 and _alphanumeric(identifier) in _alphanumeric(given):
-            return True
-    return False
+    def _is_echo(self, identifier: str, result: ToolResult) -> bool:
+        """Whether the tool was given the identifier, so that repeating it proves nothing."""
+        bare, digits = _alphanumeric(identifier), re.sub(r"\D", "", identifier)
+        for _, leaf in leaves(result.args):
+            given = str(leaf)
+            if holds(given, identifier) or _alphanumeric(given) == bare:
+                return True
+            if len(bare) > 3 and bare in _alphanumeric(given):  # It showed a part of its argument.
+                return True
+            if len(digits) > 2 and given == digits and not self.holds(given):  # It added a prefix.
+                return True
+        return False
 
 
 def _alphanumeric(text: str) -> str:
