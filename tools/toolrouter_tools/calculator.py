@@ -7,10 +7,14 @@ import re
 import unicodedata
 from typing import Any
 
+from simpleeval import InvalidExpression, SimpleEval
+
 from toolrouter import Context, Result, ToolError, tool
 from toolrouter.language.dates.numbers import in_digits
 
-_MAX_DIGITS = 300  # Of any value along the way, so that no expression takes long.
+_MAX_DIGITS = 300  # Also of intermediate values, so that no expression takes long.
+_MAX_CHARS = 500
+# Patterns of how people write operators, and the Python for each.
 _SPELLINGS = {
     r"[$€£¥]|[=?\s]+$": "",
     r"×|乘以?|\btimes\b|(?<=[\d)])\s*x(?=\s*[\d(])": "*",
@@ -22,7 +26,7 @@ _SPELLINGS = {
     r"([\d.]+)\s*%\s*of\b": r"(\1/100)*",
     r"([\d.]+)\s*%(?!\s*[\d(])": r"percent(\1)",
 }
-# With no model to pick out the expression, it arrives within the question.
+# Without a model, the expression is the visitor's whole question.
 _LEAD_IN = re.compile(
     r"\b(?:please|what is|what['’]s|how much is|calculate|compute)\b"
     r"|请|帮我|计算|算一下|算|等于|是|多少|几",
@@ -51,25 +55,13 @@ _SUPERSCRIPT = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 )
 def calculator(expression: str, context: Context) -> Result:
     """Work out an arithmetic expression, such as 3 * (4 + 5)."""
-    from simpleeval import InvalidExpression, SimpleEval
-
-    if len(expression) > 500:
+    if len(expression) > _MAX_CHARS:
         raise ToolError(context.say("calculator.long"))
     if price := _AMBIGUOUS.search(expression):
         raise ToolError(context.say("calculator.ambiguous", number=price[0]))
     expression = in_digits(_LEAD_IN.sub(" ", expression), context.language).strip(" ?？")
-    text = unicodedata.normalize("NFKC", _SUPERSCRIPT.sub(r"**\g<0>", expression)).lower()
-    if not re.search(r"(?:min|max|round|log)\s*\(", text):  # There, commas separate arguments.
-        text = re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", text)
-    for spelling, meaning in _SPELLINGS.items():
-        text = re.sub(spelling, meaning, text)
-    functions = _FUNCTIONS | {"percent": lambda value: _Percent(value / 100)}
-    evaluator = SimpleEval(_OPERATORS, functions, {"pi": math.pi, "e": math.e})
     try:
-        tree = ast.parse(text.strip(), mode="eval").body
-        if isinstance(tree, ast.Constant) or not all(map(_is_arithmetic, ast.walk(tree))):
-            raise SyntaxError
-        value = _bounded(evaluator.eval(text, tree))
+        value = _evaluate(_to_python(expression))
     except ZeroDivisionError as exc:
         raise ToolError(context.say("calculator.zero")) from exc
     except OverflowError as exc:
@@ -80,6 +72,25 @@ def calculator(expression: str, context: Context) -> Result:
     return Result(f"{expression.rstrip('=? ')} = {shown}", final=True)
 
 
+def _to_python(expression: str) -> str:
+    text = unicodedata.normalize("NFKC", _SUPERSCRIPT.sub(r"**\g<0>", expression)).lower()
+    # Drop thousands separators, unless commas may separate a function's arguments.
+    if not re.search(r"(?:min|max|round|log)\s*\(", text):
+        text = re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", text)
+    for spelling, python in _SPELLINGS.items():
+        text = re.sub(spelling, python, text)
+    return text.strip()
+
+
+def _evaluate(source: str) -> float:
+    tree = ast.parse(source, mode="eval").body
+    if isinstance(tree, ast.Constant) or not all(map(_is_arithmetic, ast.walk(tree))):
+        raise SyntaxError
+    functions = _FUNCTIONS | {"percent": lambda value: _Percent(value / 100)}
+    evaluator = SimpleEval(_OPERATORS, functions, {"pi": math.pi, "e": math.e})
+    return _bounded(evaluator.eval(source, tree))
+
+
 def _is_arithmetic(node: ast.AST) -> bool:
     if isinstance(node, ast.Constant):
         return type(node.value) in (int, float)
@@ -88,7 +99,7 @@ def _is_arithmetic(node: ast.AST) -> bool:
 
 
 class _Percent(float):
-    """A share that was written with a percent sign."""
+    """A fraction that was written with a percent sign."""
 
 
 def _add(total: float, value: float, sign: int) -> float:

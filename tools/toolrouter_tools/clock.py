@@ -55,12 +55,13 @@ def current_time(context: Context, zone: str = "") -> Result:
 
 
 def _time_zone(zone: str, context: Context) -> tzinfo | None:
+    """The zone of a name or a UTC offset. None is the server's own."""
     name = re.sub(r"\s*(time ?zone|time|时间)$", "", zone.strip().lower().replace("_", " "))
     if name in ("", "local", "here", "now", "today", "本地"):
         return None
     if offset := _OFFSET.fullmatch(name):
-        ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
-        return timezone(ahead if offset[1] == "+" else -ahead)
+        delta = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        return timezone(delta if offset[1] == "+" else -delta)
     # Small models get the city right and the continent wrong, or add the country.
     for candidate in (name, name.rpartition("/")[2], name.partition(",")[0]):
         if candidate in _zones():
@@ -70,6 +71,7 @@ def _time_zone(zone: str, context: Context) -> tzinfo | None:
 
 @cache
 def _zones() -> dict[str, str]:
+    """IANA keys by lower-case city, key and alias."""
     keys = {key.lower().replace("_", " "): key for key in sorted(available_timezones())}
     cities = {name.rpartition("/")[2]: key for name, key in keys.items()}
     aliases = {name: key for key, names in _ALIASES.items() for name in names.split(", ")}

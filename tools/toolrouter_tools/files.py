@@ -13,8 +13,9 @@ from toolrouter_tools.folders import File, Folders
 from toolrouter_tools.keywords import keywords
 
 _MAX_CHARS = 3500  # Of a file, or of a list of tasks.
-_MAX_CHARS_FOR_MODEL = 900  # Of matching lines, since a small model reads slowly.
+_MAX_CHARS_FOR_MODEL = 900  # Of search results, since a small model reads slowly.
 _SEARCH_SECONDS = 8
+_MAX_LINE_CHARS = 400
 _TASK_MARK = re.compile(
     r"\b(?:TODO|FIXME)\b|(?i:\bto-?do\s*[:：])|^\s*[-*+] \[ \]|待办\s*[:：]", re.A
 )
@@ -34,7 +35,6 @@ class _Line:
     number: int
     heading: str
     text: str
-    shown_heading: str = ""  # The heading, where the line alone would not show why it matched.
 
 
 @tool(
@@ -60,14 +60,15 @@ def read_file(path: str, context: Context, line: int = 1) -> Result:
     file = folders.locate(path)
     if file.path.is_dir():
         return _listing(folders.walk(file.path), context)
-    text = "".join(folders.read(file).splitlines(keepends=True)[max(line, 1) - 1 :])
-    text = text.replace("\r\n", "\n").rstrip()
+    line = max(line, 1)
+    lines = folders.read(file).splitlines(keepends=True)
+    text = "".join(lines[line - 1 :]).replace("\r\n", "\n").rstrip()
     if not text:
         return Result(context.say("files.no_text", name=file.name), [file.ref("")], final=True)
     if len(text) > _MAX_CHARS:
         text = text[:_MAX_CHARS].rpartition("\n")[0] or text[:_MAX_CHARS]
-        more = max(line, 1) + text.count("\n") + 1
-        text += "\n" + context.say("files.goes_on", line=more)
+        next_line = line + text.count("\n") + 1
+        text += "\n" + context.say("files.goes_on", line=next_line)
     return Result(text, [file.ref(text)])
 
 
@@ -104,19 +105,21 @@ def search_files(query: str, context: Context) -> Result:
         lines = _candidate_lines(folders, [_TASK_MARK, _TASK_TITLE], deadline)
         tasks = list(filter(_is_task, lines))
         # Other words narrow the list, unless no task has them.
-        result = _report(_best_lines(tasks, words) or tasks, context, _MAX_CHARS)
-        result.text, result.final = result.text or context.say("files.no_tasks"), True
+        matching = _best_lines(tasks, words)
+        result = _report(matching or tasks, words if matching else [], context, _MAX_CHARS)
+        result.text = result.text or context.say("files.no_tasks")
+        result.final = True
     else:
-        found = _best_lines(_candidate_lines(folders, words, deadline), words)
-        result = _report(found, context, _MAX_CHARS_FOR_MODEL)
-        result.final = not found
+        matching = _best_lines(_candidate_lines(folders, words, deadline), words)
+        result = _report(matching, words, context, _MAX_CHARS_FOR_MODEL)
+        result.final = not matching
     if time.monotonic() > deadline:
         result.text += "\n" + context.say("files.out_of_time")
     return result
 
 
 def _candidate_lines(folders: Folders, patterns: list[Pattern], deadline: float) -> Iterator[_Line]:
-    """The lines of each file that holds half of the patterns."""
+    """The lines of each file in which at least half of the patterns match."""
     multiline = [re.compile(pattern.pattern, pattern.flags | re.M) for pattern in patterns]
     for file in folders.walk():
         if time.monotonic() > deadline:
@@ -139,7 +142,7 @@ def _logical_lines(file: File, text: str) -> list[_Line]:
             heading, is_wrapped = line[:200].strip("#:： ") or heading, False
             continue
         starts_item = _ITEM.match(line) or _TASK_MARK.match(line)
-        if is_wrapped and not starts_item and len(lines[-1].text) < 400:
+        if is_wrapped and not starts_item and len(lines[-1].text) < _MAX_LINE_CHARS:
             lines[-1].text += f" {line}" if line[0].isascii() else line
         else:
             lines.append(_Line(file, number, heading, line))
@@ -148,8 +151,8 @@ def _logical_lines(file: File, text: str) -> list[_Line]:
 
 
 def _is_task(line: _Line) -> bool:
-    listed = _TASK_TITLE.search(line.heading) or _TASK_TITLE.search(line.file.path.stem)
-    return bool(listed or _TASK_MARK.search(line.text)) and not _DONE.match(line.text)
+    in_task_list = _TASK_TITLE.search(line.heading) or _TASK_TITLE.search(line.file.path.stem)
+    return bool(in_task_list or _TASK_MARK.search(line.text)) and not _DONE.match(line.text)
 
 
 def _found_in(text: str, patterns: list[Pattern]) -> set[Pattern]:
@@ -157,43 +160,51 @@ def _found_in(text: str, patterns: list[Pattern]) -> set[Pattern]:
 
 
 def _best_lines(lines: Iterable[_Line], words: list[Pattern]) -> list[_Line]:
-    """The lines that, with their heading and file name, hold most of the words, rare ones first."""
+    """The lines that match the most words, those with rarer words first.
+
+    A line's context is the line itself, its heading and its file's name.
+    """
     matches = []
     in_file: defaultdict[File, set[Pattern]] = defaultdict(set)
     for line in lines:
         if in_context := _found_in(f"{line.file.name}\n{line.heading}\n{line.text}", words):
             matches.append((line, _found_in(line.text, words), in_context))
             in_file[line.file] |= in_context
-    counts = Counter(word for _, _, in_context in matches for word in in_context)
+    frequency = Counter(word for _, _, in_context in matches for word in in_context)
     scored = []
     for line, in_text, in_context in matches:
-        # One word of two is chance, unless it is a title or the file has the other word too.
+        # One word of two may be chance, unless it is in a title or the file has the other too.
         is_chance = len(words) == 2 and len(in_file[line.file]) < 2 and in_context == in_text
         if len(in_context) * 2 >= len(words) and not is_chance:
-            idf = sum(0.1 / math.log2(1 + counts[word]) for word in in_text)
+            idf = sum(0.1 / math.log2(1 + frequency[word]) for word in in_text)
             scored.append((len(in_context) + idf, line))
     scored.sort(key=lambda pair: -pair[0])
-    best = [line for score, line in scored if score > scored[0][0] - 0.9]
-    for line in best[:50]:  # In a long line, show the part that matched.
-        start = min((m.start() for word in words if (m := word.search(line.text))), default=0)
-        line.text = line.text if start < 250 else "…" + line.text[start - 100 :]
-        if _found_in(line.heading, words) - _found_in(line.text, words):
-            line.shown_heading = f", {line.heading}"
-    return best
+    return [line for score, line in scored if score > scored[0][0] - 0.9]
 
 
-def _report(lines: list[_Line], context: Context, room: int) -> Result:
+def _report(lines: list[_Line], words: list[Pattern], context: Context, max_chars: int) -> Result:
+    """List as many lines as fit, each with its file and line number."""
     rows: list[str] = []
     snippets: dict[File, str] = {}
     for line in lines:
-        text = re.sub(r"^[-*+] (?:\[ \] )?", "", line.text[:400])
-        row = f"- {text} ({line.file.name}:{line.number}{line.shown_heading})"
-        if sum(map(len, rows)) + len(rows) + len(row) > room:
+        excerpt = _excerpt(line.text, words)
+        location = f"{line.file.name}:{line.number}"
+        if _found_in(line.heading, words) - _found_in(excerpt, words):
+            location += f", {line.heading}"  # The line alone would not show why it matched.
+        text = re.sub(r"^[-*+] (?:\[ \] )?", "", excerpt[:_MAX_LINE_CHARS])
+        row = f"- {text} ({location})"
+        if len("\n".join([*rows, row])) > max_chars:
             rows.append(context.say("files.more", count=len(lines) - len(rows)))
             break
         rows.append(row)
         snippets[line.file] = f"{snippets.get(line.file, '')} {text}".strip()
     return Result("\n".join(rows), [file.ref(text) for file, text in snippets.items()])
+
+
+def _excerpt(text: str, words: list[Pattern]) -> str:
+    """The text from shortly before its first match, if that is far in."""
+    start = min((match.start() for word in words if (match := word.search(text))), default=0)
+    return text if start < 250 else "…" + text[start - 100 :]
 
 
 def _listing(files: Iterator[File], context: Context) -> Result:

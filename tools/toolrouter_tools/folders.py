@@ -1,4 +1,4 @@
-"""The allowed folders: which files are inside them, and the text of one."""
+"""Finding and reading files, only ever inside the allowed folders."""
 
 import os
 import re
@@ -10,14 +10,14 @@ from toolrouter import Context, Ref, ToolError, decode
 from toolrouter.language.text import has_characters
 from toolrouter_tools.keywords import keywords
 
-MAX_BYTES = 1024 * 1024
+_MAX_BYTES = 1024 * 1024
 _BINARY = re.compile(r"\A%PDF-|[\x00-\x06\x0e-\x19]")
 
 
 @dataclass(frozen=True)
 class File:
-    path: Path  # With every link followed.
-    name: str  # From the allowed folder down.
+    path: Path  # With symlinks resolved.
+    name: str  # Relative to the allowed folder.
 
     def ref(self, snippet: str) -> Ref:
         return Ref(self.name, self.path.as_uri(), snippet[:200], self.name)
@@ -36,10 +36,12 @@ class Folders:
         if ".." in asked.parts or "\0" in name:
             raise self._refusal("outside", name)
         for root in self.roots:
-            starts_with_root = asked.parts[:1] == (root.name,)  # As in "notes/todo.md".
-            for path in [root / asked, root.parent / asked] if starts_with_root else [root / asked]:
-                # Checked before looking, so that nothing is told about what exists outside.
-                file = self._inside(path)
+            candidates = [root / asked]
+            if asked.parts[:1] == (root.name,):  # As in "notes/todo.md" for the folder "notes".
+                candidates.append(root.parent / asked)
+            for path in candidates:
+                # Checked first, so that the error does not reveal whether an outside file exists.
+                file = self._allowed_file(path)
                 if file is None:
                     raise self._refusal("outside", name)
                 if os.path.exists(file.path):
@@ -54,17 +56,19 @@ class Folders:
     def walk(self, top: Path | None = None) -> Iterator[File]:
         """Every file that may be read. Links to folders are not followed, so nothing loops."""
         for root in [top] if top else self.roots:
-            for folder, folders, names in os.walk(root):
-                folders[:] = sorted(n for n in folders if n[0] != "." and n != "node_modules")
+            for folder, subfolders, names in os.walk(root):
+                subfolders[:] = sorted(
+                    name for name in subfolders if name[0] != "." and name != "node_modules"
+                )
                 for name in sorted(names):
-                    if file := self._inside(Path(folder, name)):
+                    if file := self._allowed_file(Path(folder, name)):
                         yield file
 
     def read(self, file: File) -> str:
         try:
-            if not file.path.is_file():  # Opening a pipe would wait for ever.
+            if not file.path.is_file():  # Opening a pipe would block forever.
                 raise self._refusal("not_text", file.name)
-            if file.path.stat().st_size > MAX_BYTES:
+            if file.path.stat().st_size > _MAX_BYTES:
                 raise self._refusal("large", file.name)
             text = decode(file.path.read_bytes())
         except OSError as exc:
@@ -73,12 +77,12 @@ class Folders:
             raise self._refusal("not_text", file.name)
         return text
 
-    def _inside(self, path: Path) -> File | None:
+    def _allowed_file(self, path: Path) -> File | None:
         real = Path(os.path.realpath(path))
         for root in self.roots:
             if real.is_relative_to(root):
                 parts = real.relative_to(root).parts
-                # Hidden files hold keys, and so does the data folder.
+                # Hidden files and the service's data folder may hold secrets.
                 is_data = real.is_relative_to(self._data) and not root.is_relative_to(self._data)
                 if not is_data and not any(part.startswith(".") for part in parts):
                     prefix = [root.name] if len(self.roots) > 1 else []
@@ -90,6 +94,7 @@ class Folders:
 
 
 def _is_named(file: File, name: str) -> bool:
+    """Whether the file's path ends in `name`, with or without its extension."""
     path = file.path.as_posix().casefold()
     if path.endswith((f"/{name}", f"/{name}{file.path.suffix.casefold()}")):
         return True

@@ -1,4 +1,4 @@
-"""The words of a request that are worth looking for in a text."""
+"""Turning a request into regular expressions for its keywords."""
 
 import os.path
 import re
@@ -8,7 +8,7 @@ import Stemmer
 from toolrouter.language.text import content_terms
 
 _WORD = re.compile(r"([\u3400-\u9fff]+)|([^\W_\u3400-\u9fff]+)")
-# With no model to pick out the query, it arrives with the words that say where to look.
+# Without a model, the query is the whole request, with words such as "search my notes".
 _LEAD_IN = re.compile(
     r"['’]\w+|\b(?:find|search|look|list|show|says?|mention\w*|write|wrote|all|still|notes?|files?"
     r"|folders?)\b"
@@ -28,7 +28,8 @@ def keywords(request: str) -> list[re.Pattern[str]]:
             patterns += content_terms(chinese)
         elif content_terms(word):
             stem = os.path.commonprefix([word, stemmer.stemWord(word)])  # noqa: RUF071
+            # A short word matches only whole, so that "car" does not find "carpet".
             ending = "s?(?![a-z0-9])" if len(stem) < 4 and stem == word else ""
-            # With the boundary checked second, the search can skip ahead to the first letter.
+            # The word boundary comes after the stem, since `re` is faster with a literal prefix.
             patterns.append(f"{stem}(?<![a-z0-9]{stem}){ending}")
     return [re.compile(pattern, re.I) for pattern in list(dict.fromkeys(patterns))[:_MAX_KEYWORDS]]

@@ -22,11 +22,11 @@ from toolrouter import Context, Ref, Result, tool
 )
 def latest_posts(context: Context, count: int = 5) -> Result:
     """List the newest posts or articles of this site."""
-    # A page dated after today, in even the earliest time zone, announces an event.
+    # A page with a future date is an event, not a post. UTC+14 is the furthest zone ahead.
     today = (datetime.now(UTC) + timedelta(hours=14)).date().isoformat()
-    dated = [page for page in context.pages() if "" < page.date[:10] <= today]
-    readable = [page for page in dated if page.language.lower().startswith(context.language)]
-    posts = (readable or dated)[: min(max(count, 1), 10)]
+    dated = [page for page in context.pages() if page.date and page.date[:10] <= today]
+    in_language = [page for page in dated if page.language.lower().startswith(context.language)]
+    posts = (in_language or dated)[: min(max(count, 1), 10)]
     return Result(
         "\n".join(f"- {post.title} ({post.date[:10]})" for post in posts),
         [Ref(post.title, post.url, post.date[:10], post.page) for post in posts],

@@ -14,7 +14,7 @@ Reminder = dict[str, Any]
 Number = Annotated[int, Field(description="reminder / 提醒")]
 Request = Annotated[str, Field(description="what and when, as in: call Ann 2031-05-06 15:00")]
 NewTime = Annotated[str, Field(description="new time, as in: 2031-05-06 15:00 / 新的时间")]
-# With no model to pick out the subject, it arrives behind words such as "remind me to".
+# Without a model, the request still has its opening words, such as "remind me to".
 _LEAD_IN = re.compile(
     r"^\W*(?:(?:please|can you|could you)\W+)*"
     r"(?:(?:remind|wake|ping) me(?: up)?|don['’]t let me forget"
@@ -23,7 +23,7 @@ _LEAD_IN = re.compile(
     r"|^.{0,6}?(?:提醒(?:一下)?我?(?:一下)?|叫我|闹钟)|\bplease\W*$",
     re.IGNORECASE,
 )
-# Without a capable model, these start only on a word that several of their examples share.
+# Without a capable model, these tools run only on a word that several of their examples share.
 _OPTIONS = {"personal": True, "store": "reminders"}
 
 
@@ -57,8 +57,8 @@ def set_reminder(request: Request, context: Context) -> Result:
         "language": context.language,
     }
     pending = _pending(context).values()
-    is_repeat = any(reminder.items() <= other.items() for other in pending)
-    if not is_repeat:
+    is_duplicate = any(reminder.items() <= other.items() for other in pending)
+    if not is_duplicate:
         number = max((other["number"] for other in pending), default=0) + 1
         context.store[f"{time.time_ns():x}"] = reminder | {"number": number}
     return Result(context.say("reminders.set", reminder=_describe(reminder, context)), final=True)
@@ -139,11 +139,12 @@ def _find(number: int, context: Context) -> tuple[str, Reminder]:
 
 
 def _pending(context: Context) -> dict[str, Reminder]:
-    """The reminders by key, the soonest first. One may fire while they are read."""
+    """The reminders by key, the soonest first."""
+    # `get`, because a reminder may fire and be deleted during the loop.
     stored = [(key, reminder) for key in context.store if (reminder := context.store.get(key))]
     pending = dict(sorted(stored, key=lambda pair: pair[1]["due"]))
     for key, reminder in pending.items():
-        if "number" not in reminder:  # Formats 1 and 2 stored none.
+        if "number" not in reminder:  # Releases before 0.3.0 stored none.
             reminder["number"] = max(other.get("number", 0) for other in pending.values()) + 1
             context.store[key] = reminder
     return pending

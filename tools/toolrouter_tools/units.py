@@ -45,7 +45,7 @@ _NAMES = {
     "TB": "tb",
 }
 _ALIASES = {name: unit for unit, names in _NAMES.items() for name in names.split(", ")}
-# Pint evaluates what it is given, so only names with small powers get that far.
+# Pint evaluates what it is given, so it is given only names with small powers.
 _NAME = r"(?:[^\W\d]|[° ])+(?:(?:\^|\*\*)[23])?"
 _UNIT = re.compile(f"{_NAME}(?:/{_NAME})?")
 FromUnit = Annotated[str, Field(description="unit to convert from / 原来的单位")]
@@ -69,7 +69,7 @@ ToUnit = Annotated[str, Field(description="unit to convert to / 要换算成的�
 )
 def convert_units(value: float, from_unit: FromUnit, to_unit: ToUnit, context: Context) -> Result:
     """Convert a value from one unit of measure to another."""
-    import pint
+    import pint  # Slow to import.
 
     source, target = _unit(from_unit, context), _unit(to_unit, context)
     try:
@@ -83,8 +83,10 @@ def convert_units(value: float, from_unit: FromUnit, to_unit: ToUnit, context: C
 def _unit(written: str, context: Context) -> Any:
     lower = re.sub(r"^degrees? (?=\w)", "", written.strip().lower())
     # Letter case tells a megabit (Mb) from a megabyte (MB), and both from a millibarn.
-    bits = re.fullmatch(r"([KMGT])b", written)
-    names = [f"{bits[1].replace('K', 'k')}bit"] if bits else [_ALIASES.get(lower, written), lower]
+    if bits := re.fullmatch(r"([KMGT])b", written):
+        names = [f"{bits[1].replace('K', 'k')}bit"]
+    else:
+        names = [_ALIASES.get(lower, written), lower]
     for name in (*names, lower.replace(" ", "_")):
         if len(name) < 60 and _UNIT.fullmatch(name) and name in _registry():
             return _registry().Unit(name)

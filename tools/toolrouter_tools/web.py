@@ -8,18 +8,19 @@ from typing import Any
 
 import httpx
 import orjson
+from selectolax.lexbor import LexborHTMLParser
 
 from toolrouter import Context, Ref, Result, ToolError, decode, tool
 from toolrouter_tools.keywords import keywords
 
-_SECONDS = 15
+_TIMEOUT = 15
 _MAX_BYTES = 2 * 1024 * 1024
 _MAX_REDIRECTS = 5
 _MAX_CHARS = 3000
 _TEXT_TYPES = re.compile(r"text/|application/(?:\S+\+)?(?:json|xml)")
-_NOT_CONTENT = ["script", "style", "noscript", "template", "svg", "nav", "footer", "aside"]
-_BLOCKS = "p, div, li, tr, br, pre, dt, dd, h1, h2, h3, h4, h5, h6"
-# With no model to pick out the query, it arrives behind words such as "search the web for".
+_BOILERPLATE_TAGS = ["script", "style", "noscript", "template", "svg", "nav", "footer", "aside"]
+_BLOCK_TAGS = "p, div, li, tr, br, pre, dt, dd, h1, h2, h3, h4, h5, h6"
+# Without a model, the query still has its opening words, such as "search the web for".
 _LEAD_IN = re.compile(
     r"^(?:please )?(?:search (?:on )?(?:the web|the internet|online)|look up online|google)"
     r"(?: for)?:? "
@@ -31,7 +32,7 @@ _OPTIONS = {"personal": True, "untrusted": True, "sensitive": True}
 
 @tool(
     **_OPTIONS,
-    timeout=_SECONDS + 5,
+    timeout=_TIMEOUT + 5,
     max_chars=_MAX_CHARS,
     # Without a capable model, a search needs one of these phrases in the message, or a button.
     examples=[
@@ -53,7 +54,7 @@ def web_search(query: str, context: Context) -> Result:
         _client(context, "SearXNG") as client,
         client.stream("GET", address, params=params, follow_redirects=True) as response,
     ):
-        body = _read_body(response, context, time.monotonic() + _SECONDS)
+        body = _read_body(response, context, time.monotonic() + _TIMEOUT)
     if response.status_code == 429:
         raise ToolError(context.say("searxng.limited"))
     try:
@@ -72,7 +73,7 @@ def web_search(query: str, context: Context) -> Result:
 
 @tool(
     **_OPTIONS,
-    timeout=_SECONDS + 5,
+    timeout=_TIMEOUT + 5,
     max_chars=_MAX_CHARS,
     examples=[
         "Fetch https://example.com/news",
@@ -87,7 +88,7 @@ def web_search(query: str, context: Context) -> Result:
 )
 def fetch_page(url: str, context: Context) -> Result:
     """Read a web page at a known address. / 读取网页。"""
-    deadline = time.monotonic() + _SECONDS
+    deadline = time.monotonic() + _TIMEOUT
     with _client(context, url) as client:
         request = client.build_request("GET", url if "://" in url else f"https://{url}")
         for _ in range(1 + _MAX_REDIRECTS):
@@ -116,9 +117,9 @@ def _check_allowed(url: httpx.URL, context: Context) -> None:
 
 @contextmanager
 def _client(context: Context, host: str) -> Iterator[httpx.Client]:
-    """A client that honours the proxy variables, and whose failures say what happened."""
+    """A client that honours the proxy variables, and raises its failures as `ToolError`."""
     try:
-        with httpx.Client(timeout=_SECONDS / 2, headers={"User-Agent": "toolrouter"}) as client:
+        with httpx.Client(timeout=_TIMEOUT / 2, headers={"User-Agent": "toolrouter"}) as client:
             yield client
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as exc:
         raise ToolError(context.say("web.unreachable", whom=host, why=type(exc).__name__)) from exc
@@ -137,13 +138,13 @@ def _read_body(response: httpx.Response, context: Context, deadline: float) -> b
 
 def _read_page(response: httpx.Response, context: Context, deadline: float) -> Result:
     url = str(response.url)
-    kind = response.headers.get("content-type", "text/html").lower()
+    content_type = response.headers.get("content-type", "text/html").lower()
     if not response.is_success:
         raise ToolError(context.say("web.status", url=url, status=response.status_code))
-    if not _TEXT_TYPES.match(kind):
+    if not _TEXT_TYPES.match(content_type):
         raise ToolError(context.say("web.not_text", url=url))
-    title, text = "", decode(_read_body(response, context, deadline), kind)
-    if "html" in kind:
+    title, text = "", decode(_read_body(response, context, deadline), content_type)
+    if "html" in content_type:
         title, text = _title_and_text(text)
     lines = [_one_line(line, _MAX_CHARS) for line in text.splitlines() if line.strip()]
     text = _relevant_lines(lines, re.sub(r"\S+://\S+", "", context.question))
@@ -153,13 +154,11 @@ def _read_page(response: httpx.Response, context: Context, deadline: float) -> R
 
 
 def _title_and_text(html: str) -> tuple[str, str]:
-    from selectolax.lexbor import LexborHTMLParser
-
     tree = LexborHTMLParser(html)
     title = tree.css_first("title")
-    tree.strip_tags(_NOT_CONTENT)
+    tree.strip_tags(_BOILERPLATE_TAGS)
     content = tree.css_first("main") or tree.body
-    for block in tree.css(_BLOCKS):
+    for block in tree.css(_BLOCK_TAGS):
         block.insert_after("\u2029")  # A paragraph separator, at which `splitlines` splits.
     for cell in tree.css("td, th"):
         cell.insert_after(" ")
@@ -168,13 +167,13 @@ def _title_and_text(html: str) -> tuple[str, str]:
 
 
 def _relevant_lines(lines: list[str], question: str) -> str:
-    """As many lines as fit, in order: those that share words with the question, then the first."""
+    """The lines that fit, in page order. Those with the question's words are preferred."""
     patterns = keywords(question)
     hits = [sum(bool(pattern.search(line)) for pattern in patterns) for line in lines]
-    kept, room = [], _MAX_CHARS + 1
+    kept, chars_left = [], _MAX_CHARS + 1
     for index in sorted(range(len(lines)), key=lambda index: -hits[index]):
-        room -= len(lines[index]) + 1
-        if room < 0:
+        chars_left -= len(lines[index]) + 1
+        if chars_left < 0:
             break
         kept.append(index)
     return "\n".join(lines[index] for index in sorted(kept))

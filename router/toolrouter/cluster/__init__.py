@@ -1,1 +1,1 @@
-"""Several processes as one service, through Redis or Valkey."""
+"""Running several processes as one service, through Redis or Valkey."""

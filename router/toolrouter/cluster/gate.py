@@ -1,7 +1,8 @@
-"""One line for the model across processes.
+"""One queue for the model, shared by all processes.
 
-Each process keeps its own tickets, as it would alone, and tells Redis the whole list again and
-again. So a lost reply or an emptied Redis mends itself, and a silent process loses its places.
+Each process keeps its own tickets and regularly reports all of them to Redis. The next report
+therefore repairs a lost reply or an emptied Redis, and a process that stops reporting loses its
+places when its lease ends.
 """
 
 import asyncio
@@ -10,13 +11,15 @@ from contextlib import suppress
 from itertools import count
 
 from toolrouter.agent.queue import Gate, Ticket
-from toolrouter.cluster.link import PREFIX, Away, RedisLink, digest
+from toolrouter.cluster.link import PREFIX, RedisLink, RedisUnavailable, digest
 
-LEASE = 5  # Seconds that a process may be silent.
-RENEW, POLL = 1.0, 0.05  # Seconds between reports: with slots only, and with questions waiting.
+LEASE = 5  # Seconds after its last report for which a process keeps its places.
+_RENEW_INTERVAL = 1.0  # Seconds between reports while this process only holds slots.
+_POLL_INTERVAL = 0.05  # Seconds between reports while it has questions waiting.
 
-# KEYS: the line, the leases. ARGV: the lease, the process, then pairs of a ticket and whether it
-# holds a slot. A holder that Redis does not know, after an outage, goes to the front.
+# Replaces one process's tickets in the queue, and returns the whole queue.
+# KEYS: the queue, the leases. ARGV: the lease, the process, then pairs of a ticket and whether it
+# holds a slot. After an outage, a slot holder that Redis does not know goes to the front.
 _REPORT = """
 local now, me, mine = tonumber(redis.call('TIME')[1]), ARGV[2], {}
 redis.call('ZADD', KEYS[2], now + ARGV[1], me)
@@ -39,41 +42,49 @@ return redis.call('ZRANGE', KEYS[1], 0, -1)
 class SharedGate(Gate):
     def __init__(self, slots: int, queue: int, link: RedisLink) -> None:
         super().__init__(slots, queue)
-        self._link, self._process, self._serial = link, secrets.token_hex(8), count()
-        self._names: dict[Ticket, str] = {}
-        self._stale = asyncio.Event()
+        self._link = link
+        self._process = secrets.token_hex(8)
+        self._serial = count()
+        self._names: dict[Ticket, str] = {}  # Each ticket's name in Redis, as last reported.
+        self._needs_report = asyncio.Event()
 
     def _changed(self) -> None:
-        self._stale.set()
+        self._needs_report.set()
 
     async def keep(self) -> None:
+        """Report after each change and at intervals, until cancelled."""
         while True:
-            waiting = any(ticket.place != 0 for ticket in self.tickets)
+            is_waiting = any(ticket.place != 0 for ticket in self.tickets)
             with suppress(TimeoutError):
-                async with asyncio.timeout(POLL if waiting else RENEW):
-                    await self._stale.wait()
-            self._stale.clear()
+                async with asyncio.timeout(_POLL_INTERVAL if is_waiting else _RENEW_INTERVAL):
+                    await self._needs_report.wait()
+            self._needs_report.clear()
             if self.tickets or self._names:
                 await self.report()
 
     async def report(self) -> None:
-        self._names = {each: self._names.get(each) or self._name(each) for each in self.tickets}
+        """Send this process's tickets to Redis, and take their places from the shared queue."""
+        self._names = {
+            ticket: self._names.get(ticket) or self._new_name(ticket) for ticket in self.tickets
+        }
         own = {name: ticket for ticket, name in self._names.items()}
-        pairs: list[str | int] = []
+        args: list[str | int] = [LEASE, self._process]
         for name, ticket in own.items():
-            pairs += [name, int(ticket.place == 0)]
+            args += [name, int(ticket.place == 0)]
         keys = f"{PREFIX}line", f"{PREFIX}leases"
         try:
-            names = await self._link.call("EVAL", _REPORT, 2, *keys, LEASE, self._process, *pairs)
-        except Away:
+            names = await self._link.call("EVAL", _REPORT, 2, *keys, *args)
+        except RedisUnavailable:
             self._arrange(self.tickets)
             return
-        line = [own.get(name) or Ticket(name.rpartition(":")[2]) for name in names]
         holders = [ticket for ticket in own.values() if ticket.place == 0]
-        self._arrange(line)
-        for ticket in holders:  # After an outage there may be more than `slots`, until they end.
+        self._arrange([own.get(name) or Ticket(name.rpartition(":")[2]) for name in names])
+        # A holder keeps its slot, even if an outage has left more holders than slots.
+        for ticket in holders:
             ticket.place = 0
 
-    def _name(self, ticket: Ticket) -> str:
-        ticket.party = ticket.party and digest(ticket.party)
+    def _new_name(self, ticket: Ticket) -> str:
+        # The ticket takes the hash too, to match that visitor's tickets in other processes.
+        if ticket.party:
+            ticket.party = digest(ticket.party)
         return f"{self._process}:{next(self._serial)}:{ticket.party}"

@@ -1,4 +1,4 @@
-"""The connection to Redis or Valkey, and whether it can be relied on just now."""
+"""The connection to Redis or Valkey, with a circuit breaker for outages."""
 
 import asyncio
 import hashlib
@@ -12,20 +12,20 @@ from redis.exceptions import RedisError
 from toolrouter.errors import SettingsError, ToolrouterError
 
 PREFIX = "toolrouter:"
-PATIENCE = 1.5  # Seconds for a reply.
+TIMEOUT = 1.5  # Seconds to wait for a reply.
 log = logging.getLogger(__name__)
 
 
-class Away(ToolrouterError):
+class RedisUnavailable(ToolrouterError):
     """Redis gave no reply. The command may or may not have run."""
 
 
 class RedisLink:
     def __init__(self, url: str, troubles: set[str]) -> None:
         try:
-            # A pool's connections never retry a command, which could run it twice.
-            # `_send` keeps the time. The client's own limit would use `wait_for`, which on
-            # Python 3.11 can swallow a cancellation, and the service would then never stop.
+            # A pool's connections never retry a command, so none can run twice.
+            # The timeout is in `_send`. The client's own uses `wait_for`, which on Python 3.11 can
+            # swallow a cancellation and so keep the service from stopping.
             pool = BlockingConnectionPool.from_url(
                 url, max_connections=32, decode_responses=True, socket_timeout=None
             )
@@ -37,20 +37,21 @@ class RedisLink:
         self._troubles = troubles
 
     @property
-    def away(self) -> bool:
+    def _is_down(self) -> bool:
         return "redis" in self._troubles
 
     async def call(self, *command: str | float | bytes) -> Any:
-        """Once Redis is known to be away, fail at once: only `watch` goes on waiting for it."""
-        if self.away:
-            raise Away("Redis is away.")
+        """Run a command. During an outage, fail at once: only `probe` still tries the server."""
+        if self._is_down:
+            raise RedisUnavailable("Redis is unavailable.")
         return await self._send(*command)
 
     async def probe(self) -> None:
-        with suppress(Away):
+        """Check the server, and end the outage if it answers."""
+        with suppress(RedisUnavailable):
             # A write, because a full or read-only server still answers PING.
             await self._send("SET", f"{PREFIX}probe", 1, "EX", 60)
-            if self.away:
+            if self._is_down:
                 self._troubles.discard("redis")
                 log.info("Redis is back, and limits are shared again.")
 
@@ -64,19 +65,19 @@ class RedisLink:
 
     async def _send(self, *command: str | float | bytes) -> Any:
         try:
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(TIMEOUT):
                 return await self._redis.execute_command(*command)  # type: ignore[no-untyped-call]
         except (RedisError, OSError) as exc:
-            if not self.away:
+            if not self._is_down:
                 self._troubles.add("redis")
                 log.warning(
                     "Redis failed: %s. Until it is back, this process keeps limits of its own and "
                     "refuses writes. Check the server, and `redis_url`.",
                     str(exc).rstrip(".") or "it does not reply",
                 )
-            raise Away("Redis is away.") from exc
+            raise RedisUnavailable("Redis is unavailable.") from exc
 
 
 def digest(text: str) -> str:
-    """A short stand-in for a visitor's address or identity."""
+    """A short hash, so that Redis holds no visitor's address or identity."""
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20]

@@ -1,19 +1,19 @@
-"""Quota, conversations and pending confirmations, kept where every process finds them."""
+"""The quota, token count, conversations and pending confirmations that processes share."""
 
 from contextlib import suppress
 
 import orjson
 
-from toolrouter.cluster.link import PREFIX, Away, RedisLink, digest
+from toolrouter.cluster.link import PREFIX, RedisLink, RedisUnavailable, digest
 from toolrouter.conversation import Conversation
 from toolrouter.events import Json
 from toolrouter.quota import Limit, Quota
 from toolrouter.storage.conversations import Conversations
 from toolrouter.storage.store import Store
 
-# KEYS: a counter for each limit. ARGV: pairs of requests and seconds. Gives the milliseconds
-# until there is room.
-_TAKE = """
+# KEYS: a counter for each limit. ARGV: pairs of requests and seconds. Returns 0 if the request
+# was counted, and otherwise the milliseconds to wait.
+_ACQUIRE = """
 local wait = 0
 for i, key in ipairs(KEYS) do
   redis.call('SET', key, 0, 'NX', 'EX', ARGV[2 * i])
@@ -26,8 +26,9 @@ if wait == 0 then
 end
 return wait
 """
-# KEYS: an action, and its conversation's set of them. ARGV: the part (empty for the proposal),
-# its value, and seconds to keep it.
+# Sets a field of an action's hash, and returns 1, only if it is not set yet.
+# KEYS: the action, its conversation's set of actions. ARGV: the field (empty for the proposal,
+# which must come first), its value, and the TTL in seconds.
 _CLAIM = """
 if ARGV[1] ~= '' and redis.call('EXISTS', KEYS[1]) == 0 then return 0 end
 if redis.call('HSETNX', KEYS[1], ARGV[1], ARGV[2]) == 0 then return 0 end
@@ -44,28 +45,29 @@ class SharedQuota(Quota):
         super().__init__(rule)
         self._link = link
 
-    async def _take(self, key: str, limits: list[Limit]) -> float:
-        keys = [f"{PREFIX}quota:{digest(key)}:{span}" for _, span in limits]
+    async def _acquire(self, key: str, limits: list[Limit]) -> float:
+        keys = [f"{PREFIX}quota:{digest(key)}:{limit.seconds}" for limit in limits]
         numbers = [number for limit in limits for number in limit]
         try:
-            wait: int = await self._link.call("EVAL", _TAKE, len(keys), *keys, *numbers)
-        except Away:
-            return await super()._take(key, limits)
-        if not wait:  # Counted here too, so that an outage hands out no fresh allowance.
-            await super()._take(key, limits)
-        return wait / 1000
+            wait_ms: int = await self._link.call("EVAL", _ACQUIRE, len(keys), *keys, *numbers)
+        except RedisUnavailable:
+            return await super()._acquire(key, limits)
+        if not wait_ms:  # Count locally too, so that an outage does not reset the quota.
+            await super()._acquire(key, limits)
+        return wait_ms / 1000
 
 
 async def add_tokens(link: RedisLink, day: str, tokens: int) -> int:
-    """The day's tokens in all processes, or 0 while that cannot be known."""
-    with suppress(Away):
-        await link.call("SET", key := f"{PREFIX}tokens:{day}", 0, "NX", "EX", 2 * 86_400)
+    """Add to the day's token count, and return the total of all processes. 0 in an outage."""
+    key = f"{PREFIX}tokens:{day}"
+    with suppress(RedisUnavailable):
+        await link.call("SET", key, 0, "NX", "EX", 2 * 86_400)
         return int(await link.call("INCRBY", key, tokens))
     return 0
 
 
 class SharedConversations(Conversations):
-    """Each is also kept in the file of the process that answered, for outages and the console."""
+    """Conversations in Redis, with a copy in this process's SQLite for outages and the console."""
 
     def __init__(self, store: Store, days: float, link: RedisLink) -> None:
         super().__init__(store, days)
@@ -73,61 +75,62 @@ class SharedConversations(Conversations):
 
     async def load(self, session: str) -> Conversation | None:
         body = None
-        with suppress(Away):
-            body = await self._link.call("GET", _key(session))
-        if body == "":
+        with suppress(RedisUnavailable):
+            body = await self._link.call("GET", _conversation_key(session))
+        if body == "":  # Deleted.
             return None
         copies = [Conversation.from_json(body)] if body else []
-        if own := await super().load(session):
-            copies.append(own)
+        if local := await super().load(session):
+            copies.append(local)
         return max(copies, key=lambda copy: copy.updated, default=None)
 
     async def save(self, conversation: Conversation) -> None:
         await super().save(conversation)
-        await self._keep(conversation.id, orjson.dumps(conversation))
+        await self._share(conversation.id, orjson.dumps(conversation))
 
     async def delete(self, session: str) -> bool:
-        known = await self.load(session) is not None
-        with suppress(Away):
-            actions = await self._link.call("SMEMBERS", _actions_of(session))
-            await self._link.call("DEL", _actions_of(session), *actions)
-        if known:  # A blank, or another process would bring it back from its own file.
-            await self._keep(session, b"")
-        return await super().delete(session) or known
+        existed = await self.load(session) is not None
+        with suppress(RedisUnavailable):
+            actions = await self._link.call("SMEMBERS", _actions_key(session))
+            await self._link.call("DEL", _actions_key(session), *actions)
+        if existed:  # Leave a tombstone, or another process would load it from its own SQLite.
+            await self._share(session, b"")
+        return await super().delete(session) or existed
 
-    async def _keep(self, session: str, body: bytes) -> None:
-        with suppress(Away):
-            await self._link.call("SET", _key(session), body, "EX", int(self._lifetime) + 1)
+    async def _share(self, session: str, body: bytes) -> None:
+        with suppress(RedisUnavailable):
+            await self._link.call("SET", _conversation_key(session), body, "EX", int(self._ttl) + 1)
 
 
-def _key(session: str) -> str:
+def _conversation_key(session: str) -> str:
     return f"{PREFIX}conversation:{session}"
 
 
-def _actions_of(session: str) -> str:
+def _actions_key(session: str) -> str:
     return f"{PREFIX}actions:{session}"
 
 
 class SharedPending:
-    """It has no local fallback: two processes could then each run the same write.
+    """Pending actions in Redis. A local fallback would let two processes run the same write.
 
-    An action is one hash, so a Redis that evicts keys cannot drop its verdict and keep the rest.
+    An action is one hash, so that eviction cannot drop its verdict and keep its proposal.
     """
 
-    def __init__(self, link: RedisLink, seconds: int) -> None:
-        self._link, self._seconds = link, seconds
+    def __init__(self, link: RedisLink, ttl: int) -> None:
+        self._link = link
+        self._ttl = ttl
 
     async def claim(self, key: str, value: Json) -> bool:
-        action, _, part = key.partition(":")
-        keys = _action(action), _actions_of(value.get("session", ""))
-        given = part, orjson.dumps(value), self._seconds
-        return bool(await self._link.call("EVAL", _CLAIM, 2, *keys, *given))
+        action, _, field = key.partition(":")
+        keys = _action_key(action), _actions_key(value.get("session", ""))
+        args = field, orjson.dumps(value), self._ttl
+        return bool(await self._link.call("EVAL", _CLAIM, 2, *keys, *args))
 
     async def read(self, key: str) -> Json | None:
-        action, _, part = key.partition(":")
-        body = await self._link.call("HGET", _action(action), part)
+        action, _, field = key.partition(":")
+        body = await self._link.call("HGET", _action_key(action), field)
         return orjson.loads(body) if body else None
 
 
-def _action(id: str) -> str:
-    return f"{PREFIX}pending:{id}"
+def _action_key(action: str) -> str:
+    return f"{PREFIX}pending:{action}"

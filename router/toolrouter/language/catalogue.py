@@ -1,4 +1,4 @@
-"""What the product itself says, in each language: ours, and the owner's over it."""
+"""The message catalogues: the product's own sentences by language, and the owner's overrides."""
 
 import difflib
 import logging
@@ -16,8 +16,8 @@ from toolrouter_web import LANGUAGES
 Sentences = dict[str, str]  # By `table.key`.
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _TABLES = TypeAdapter(dict[str, Sentences])
-_OPEN_TABLES = ("tool_names", "argument_names")  # Their keys are the owner's own.
-_LISTS = ("time.weekdays", "time.months")
+_FREE_FORM_TABLES = ("tool_names", "argument_names")  # The owner chooses their keys.
+_LIST_KEYS = ("time.weekdays", "time.months")
 _TYPO_SIMILARITY = 0.92
 log = logging.getLogger(__name__)
 
@@ -25,56 +25,62 @@ log = logging.getLogger(__name__)
 class Catalogue:
     def __init__(self, folder: Path | None = None) -> None:
         self.site_language = "en"  # For a visitor whose own language has no catalogue.
-        self._own = _read_owners(folder) if folder else {}
+        self._overrides = _read_overrides(folder) if folder else {}
 
     def say(self, key: str, language: str, /, **values: object) -> str:
-        """A sentence with its `{placeholders}` filled. The values stay text."""
+        """A sentence with its `{placeholders}` filled in. Braces in a value are left alone."""
         sentence = self.sentences(language)[key]
-        return PLACEHOLDER.sub(lambda name: str(values.get(name[1], name[0])), sentence)
+        return PLACEHOLDER.sub(lambda match: str(values.get(match[1], match[0])), sentence)
 
     def languages(self) -> list[str]:
-        return sorted(_ours() | self._own)
+        return sorted(_bundled() | self._overrides)
 
     def sentences(self, language: str) -> Sentences:
-        """Every sentence. What the language lacks is in the site's, else in English."""
+        """Every sentence, falling back to the site's language and then to English."""
         return self.written("en") | self.written(self.site_language) | self.written(language)
 
     def written(self, language: str) -> Sentences:
-        """Only the sentences that are in this language."""
+        """The sentences that exist in this language, with no fallback to another."""
         found: Sentences = {}
         for tag in lineage(language):
-            found |= _ours().get(tag, {}) | self._own.get(tag, {})
+            found |= _bundled().get(tag, {}) | self._overrides.get(tag, {})
         return found
 
 
 @cache
-def _ours() -> dict[str, Sentences]:
+def _bundled() -> dict[str, Sentences]:
     return {file.stem: _read(file) for file in LANGUAGES.glob("*.toml")}
 
 
-def _read_owners(folder: Path) -> dict[str, Sentences]:
+def _read_overrides(folder: Path) -> dict[str, Sentences]:
     if not (files := sorted(folder.glob("*.toml"))):
         raise SettingsError(f"{folder} holds no catalogue, such as en.toml. Correct `languages`.")
-    found, english = {}, _ours()["en"]
+    overrides = {}
     for file in files:
-        found[lineage(file.stem)[-1]] = sentences = _read(file)
+        sentences = _read(file)
         for key, text in sentences.items():
-            if key.partition(".")[0] in _OPEN_TABLES:
-                continue
-            if key not in english:
-                if typo := difflib.get_close_matches(key, english, 1, _TYPO_SIMILARITY):
-                    raise SettingsError(
-                        f"{file} has the unknown key {key}. Did you mean {typo[0]}?"
-                    )
-                log.warning("%s has the key %s, which is never said. Delete it.", file, key)
-                continue
-            if strays := {*PLACEHOLDER.findall(text)} - {*PLACEHOLDER.findall(english[key])}:
-                raise SettingsError(
-                    f"In {file}, {key} has no {{{strays.pop()}}} to fill. Follow: {english[key]}"
-                )
-            if key in _LISTS and text.count(",") != english[key].count(","):
-                raise SettingsError(f"In {file}, {key} is not a whole list. Follow: {english[key]}")
-    return found
+            if key.partition(".")[0] not in _FREE_FORM_TABLES:
+                _check_override(file, key, text)
+        canonical_tag = lineage(file.stem)[-1]
+        overrides[canonical_tag] = sentences
+    return overrides
+
+
+def _check_override(file: Path, key: str, text: str) -> None:
+    """Compare one of the owner's sentences with the English original."""
+    english = _bundled()["en"]
+    if key not in english:
+        if similar := difflib.get_close_matches(key, english, 1, _TYPO_SIMILARITY):
+            raise SettingsError(f"{file} has the unknown key {key}. Did you mean {similar[0]}?")
+        log.warning("%s has the key %s, which is never used. Delete it.", file, key)
+        return
+    original = english[key]
+    if unknown := set(PLACEHOLDER.findall(text)) - set(PLACEHOLDER.findall(original)):
+        raise SettingsError(
+            f"In {file}, {key} has no {{{unknown.pop()}}} to fill. Follow: {original}"
+        )
+    if key in _LIST_KEYS and text.count(",") != original.count(","):
+        raise SettingsError(f"In {file}, {key} is not a whole list. Follow: {original}")
 
 
 def _read(file: Path) -> Sentences:

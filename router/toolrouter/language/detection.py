@@ -1,4 +1,4 @@
-"""What differs between languages and their scripts."""
+"""Language detection, language tags, function words, and the size of a text in any script."""
 
 import re
 import tomllib
@@ -7,84 +7,107 @@ from pathlib import Path
 from typing import Any
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
-_EMPTY = ("asks", "opens", "joins", "refers", "you", "other")
-# A letter of these scripts tells the language. Kana and Hangul come first: both mix with Han.
+# The kinds in function_words.toml that are stop words.
+_STOP_WORD_KINDS = ("asks", "opens", "joins", "refers", "you", "other")
+# Each of these scripts identifies its language. Kana and Hangul come first: both mix with Han.
 _SCRIPTS = {
     "ja": "\u3040-\u30fa\u30fc",
     "ko": "\uac00-\ud7af",
     "th": "\u0e01-\u0e4e",
     "zh": HAN,
 }
-# The scripts that leave no space between words, Lao, Burmese and Khmer among them.
+# The scripts that are written without spaces between words: those above, Lao, Burmese and Khmer.
 JOINED = "".join(_SCRIPTS.values()) + "\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3"
 _LETTERS = {language: re.compile(f"[{letters}]") for language, letters in _SCRIPTS.items()}
 _WORD = re.compile(f"[^\\W\\d_{JOINED}]+")
 _LATIN = re.compile("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
-_DENSE = re.compile(f"[{HAN}{_SCRIPTS['ja']}{_SCRIPTS['ko']}]")
+_CJK = re.compile(f"[{HAN}{_SCRIPTS['ja']}{_SCRIPTS['ko']}]")
+# Code in backticks, and words with the punctuation of a URL, a path or an identifier.
 _CODE = re.compile(r"(?s)```.*?(?:```|\Z)|`[^`\n]*`|(?<!\S)[^\s/_=@<>{}]*+\S+", re.ASCII)
 _CONTRACTION = re.compile(r"(?:n['’]t|(?<=\w\w)['’](?:s|re|ve|ll|d))\b")
-_SAMPLE = 2000  # Characters that tell a text's language.
+_SAMPLE_CHARS = 2000
 
 
 def language_of(text: str, default: str = "en") -> str:
-    """A tag such as `en`, `zh` or `zh-Hant`. A text too short to tell has the `default`.
+    """Detect a text's language, such as `en` or `zh-Hant`. A text too short to tell gets `default`.
 
-    It blocks for half a second the first time that function words do not settle it.
+    It goes by the script, then by function words, and only then by a statistical classifier,
+    whose first use blocks for half a second.
     """
-    text = _CODE.sub(lambda code: "" if code[0].isascii() else code[0], text[:_SAMPLE])
-    written = _WORD.findall(_CONTRACTION.sub(" is", text))
-    words = [word.casefold() for word in written]
+    text = _CODE.sub(lambda code: "" if code[0].isascii() else code[0], text[:_SAMPLE_CHARS])
+    # An English contraction counts as a function word.
+    cased_words = _WORD.findall(_CONTRACTION.sub(" is", text))
+    words = [word.casefold() for word in cased_words]
     if not text.isascii() and (language := _by_script(text, words, default)):
         return language
     is_latin = 2 * sum(bool(_LATIN.match(word)) for word in words) >= len(words)
-    if is_latin and len(words) < 5 and all(map(str.istitle, written)) and "?" not in text:
-        return default  # A name, such as "São Paulo".
-    if any(map(str.islower, written)):  # Nor do the names in a sentence tell its language.
-        words = words[:1] + [word.casefold() for word in written[1:] if not word.istitle()]
+    if is_latin and len(words) < 5 and all(map(str.istitle, cased_words)) and "?" not in text:
+        return default  # Only a name, such as "São Paulo".
+    if any(map(str.islower, cased_words)):  # Drop names, which say nothing about the language.
+        words = words[:1] + [word.casefold() for word in cased_words[1:] if not word.istitle()]
 
-    held = {tag: sum(word in known for word in words) for tag, known in _spaced().items()}
-    best = max(held, key=lambda tag: (held[tag], tag == default, tag == "en"))
-    # One small word is chance, as in "non refundable", unless a question begins with it.
-    if len(_spaced()[best].intersection(words)) == 1 and best not in ("en", default):
-        held[best] = int("?" in text and words[0] in function_words(best, "asks", "opens"))
-    if held[best] >= max(1, len(words) / 8):
+    best, hits = _count_function_words(words, default, is_question="?" in text)
+    if hits[best] >= max(1, len(words) / 8):
         return best
-    # Keywords, or a terse English sentence, for which the identifier is not worth its 100 MB.
-    latin_letters = "".join(word for word in words if _LATIN.match(word))
-    needed = 3 if not latin_letters.isascii() else 30 if held["en"] else 8
-    if is_latin and len(written) < needed:
-        return "en" if default not in _spaced() and len(words) >= 3 else default
-    guess, chance = _identifier().classify(text)
-    return str(guess) if chance > 0.5 else best if held[best] else default
+    if is_latin and len(cased_words) < _words_needed_to_classify(words, hits["en"]):
+        return "en" if default not in _function_words_by_language() and len(words) >= 3 else default
+    guess, probability = _classifier().classify(text)
+    if probability > 0.5:
+        return str(guess)
+    return best if hits[best] else default
 
 
 def _by_script(text: str, words: list[str], default: str) -> str | None:
+    """The language of a text that is mostly in one of `_SCRIPTS`. `words` are its other words."""
     counts = {language: len(letters.findall(text)) for language, letters in _LETTERS.items()}
-    # These languages borrow Latin terms freely, so a character outweighs a word.
-    if (total := sum(counts.values())) * 2 <= len(words) or not total:
+    total = sum(counts.values())
+    # These languages borrow Latin terms freely, so one character outweighs nearly two words.
+    if total * 2 <= len(words):
         return None
     language = next(tag for tag, count in counts.items() if count * 10 >= total)
     if words and total < 6 and primary(default) not in _SCRIPTS:
-        # A word among others, as in "thanks ツ", unless the sentence is built in its language.
-        is_english = any(word in function_words("en") for word in words)
-        if is_english or not any(word in text for word in (*function_words(language), "？")):
+        # A few characters, as in "thanks ツ", count only if the grammar around them is theirs too.
+        has_english_grammar = any(word in function_words("en") for word in words)
+        has_own_grammar = any(word in text for word in (*function_words(language), "？"))
+        if has_english_grammar or not has_own_grammar:
             return None
     if language != "zh":
         return language
-    if total < 5 and default == "ja":
+    if total < 5 and default in ("ja", "zh-Hant"):  # A few Han characters fit these just as well.
         return default
-    traditional = sum(map(str.__ne__, text, simplified(text))) * 20 > total
-    return "zh-Hant" if traditional or (total < 5 and default == "zh-Hant") else "zh"
+    traditional_characters = sum(map(str.__ne__, text, simplified(text)))
+    return "zh-Hant" if traditional_characters * 20 > total else "zh"
+
+
+def _count_function_words(
+    words: list[str], default: str, is_question: bool
+) -> tuple[str, dict[str, int]]:
+    """The language with the most function words among `words`, and each language's count."""
+    known = _function_words_by_language()
+    hits = {tag: sum(word in known[tag] for word in words) for tag in known}
+    best = max(hits, key=lambda tag: (hits[tag], tag == default, tag == "en"))
+    # A single function word may be chance, as in "non refundable", unless it opens a question.
+    if len(known[best].intersection(words)) == 1 and best not in ("en", default):
+        hits[best] = int(is_question and words[0] in function_words(best, "asks", "opens"))
+    return best, hits
+
+
+def _words_needed_to_classify(words: list[str], english_hits: int) -> int:
+    """The classifier takes 100 MB, which keywords or a terse English sentence do not justify."""
+    has_accents = any(_LATIN.match(word) and not word.isascii() for word in words)
+    if has_accents:
+        return 3
+    return 30 if english_hits else 8
 
 
 @lru_cache(maxsize=256)
 def primary(tag: str) -> str:
-    """`pt` of `pt-BR`."""
+    """The primary subtag of a language tag: `pt` for `pt-BR`."""
     return re.split("[-_]", tag)[0].lower()
 
 
 def lineage(tag: str) -> list[str]:
-    """From the general to the particular: `zh`, `zh-Hant` and `zh-TW` of `zh_tw`."""
+    """A tag's fallback chain, most general first: `zh`, `zh-Hant` and `zh-TW` for `zh_tw`."""
     language, *rest = re.split("[-_]", tag.lower())
     if language == "zh" and rest[:1] in (["tw"], ["hk"], ["mo"]):
         rest.insert(0, "hant")
@@ -93,15 +116,15 @@ def lineage(tag: str) -> list[str]:
 
 
 def simplified(text: str) -> str:
-    """With Traditional characters as Simplified ones, so that either finds the other."""
+    """Convert Traditional Chinese to Simplified, so that a search in either finds both."""
     if text.isascii() or not _LETTERS["zh"].search(text):
         return text
     return str(_opencc().convert(text.encode(errors="replace").decode().replace("\0", " ")))
 
 
 def function_words(language: str, *kinds: str) -> frozenset[str]:
-    """Those of these kinds in function_words.toml, or of every kind that carries no subject."""
-    return _function_words(primary(language), kinds or _EMPTY)
+    """A language's words of these kinds in function_words.toml. By default, its stop words."""
+    return _function_words(primary(language), kinds or _STOP_WORD_KINDS)
 
 
 @cache
@@ -116,9 +139,10 @@ def _tables() -> dict[str, dict[str, str]]:
 
 
 @cache
-def _spaced() -> dict[str, frozenset[str]]:
+def _function_words_by_language() -> dict[str, frozenset[str]]:
+    """For the languages that their script does not identify."""
     tags = [tag for tag in _tables() if tag not in _SCRIPTS]
-    return {tag: function_words(tag, *_EMPTY, "denies") for tag in tags}
+    return {tag: function_words(tag, *_STOP_WORD_KINDS, "denies") for tag in tags}
 
 
 @cache
@@ -129,25 +153,26 @@ def _opencc() -> Any:
 
 
 @cache
-def _identifier() -> Any:
+def _classifier() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 
 def width(text: str) -> int:
-    """Length as a reader feels it: 200 Chinese characters say what 480 Latin ones do."""
-    return len(text) if text.isascii() else len(text) + len(_DENSE.findall(text)) * 7 // 5
+    """Length in Latin characters. 200 Chinese characters count as 480, which say as much."""
+    return len(text) if text.isascii() else len(text) + len(_CJK.findall(text)) * 7 // 5
 
 
 def count_tokens(text: str) -> int:
-    """An estimate that needs no tokenizer: four Latin characters a token, or one Chinese."""
+    """Estimate without a tokenizer: a token is four Latin characters, or one Chinese."""
+    # A Chinese character takes two more bytes in UTF-8 than an ASCII one.
     wide = (len(text.encode(errors="replace")) - len(text)) // 2
     return wide + (len(text) - wide + 3) // 4
 
 
 def clip(text: str, tokens: int) -> str:
-    """The text within about so many tokens, marked where it was cut."""
+    """Truncate a text to about `tokens` tokens, with an ellipsis if anything was cut."""
     if count_tokens(text[: tokens * 4 + 4]) <= tokens:
         return text
     text = text[: tokens * 4]
@@ -156,10 +181,11 @@ def clip(text: str, tokens: int) -> str:
     return text.rstrip() + "…"
 
 
-def share_tokens(texts: list[str], room: int) -> list[str]:
-    """Fit the texts into so many tokens by cutting the longest."""
-    for fitted, size in enumerate(sorted(map(count_tokens, texts))):
-        if size > (share := max(room, 0) // (len(texts) - fitted)):
+def share_tokens(texts: list[str], budget: int) -> list[str]:
+    """Fit texts into a token budget. The short ones stay whole, and the rest share what is left."""
+    for index, size in enumerate(sorted(map(count_tokens, texts))):
+        share = max(budget, 0) // (len(texts) - index)
+        if size > share:
             return [clip(text, share) for text in texts]
-        room -= size
+        budget -= size
     return texts

@@ -14,7 +14,7 @@ import Stemmer
 from toolrouter.language.detection import HAN, JOINED, function_words, primary, simplified
 
 _WORD = regex.compile(rf"[{JOINED}]+|[[\p{{L}}\p{{M}}\p{{N}}]--[{JOINED}]]{{1,64}}", regex.V1)
-_CHARACTER = re.compile(f"[{JOINED}]")
+_UNSPACED_CHARACTER = re.compile(f"[{JOINED}]")
 _STRAY_SPACE = re.compile(f"(?<=[{HAN}])\\s(?=[{HAN}])")  # Left by a wrapped line or by markup.
 _ACCENT = re.compile("[\u0300-\u036f\u064b-\u065f]")
 _CONTRACTION = re.compile(r"n't\b|'(?:s|re|ve|ll|d|m)\b")
@@ -36,7 +36,7 @@ def normalize(text: str) -> str:
 
 
 def split_sentences(text: str) -> list[str]:
-    """Each sentence with the space that follows it, so that they join to the text again."""
+    """Split into sentences. Each keeps its trailing space, so joining them restores the text."""
     sentences, start = [], 0
     for end in _SENTENCE_END.finditer(text):
         is_full_stop = end[0][0] == "." and "\n" not in end[0]
@@ -55,7 +55,7 @@ def terms(text: str, language: str = "en") -> list[str]:
 
 
 def content_terms(text: str, language: str = "en") -> list[str]:
-    """The terms that say what a text is about."""
+    """The terms of a text, without its stop words."""
     return stems(content_words(text, language), language)
 
 
@@ -65,13 +65,14 @@ def words(text: str) -> list[str]:
 
 
 def content_words(text: str, language: str) -> list[str]:
-    """`words`, less the function words of the language."""
-    stop_words = _stop_words(language) - _names(text)
-    remaining = _joined_stop_words(language).sub(" ", normalize(text))
+    """`words`, without the language's stop words."""
+    stop_words = _stop_words(language) - _capitalized_stop_words(text)
+    remaining = _unspaced_stop_words(language).sub(" ", normalize(text))
     return [word for word in _split(remaining) if word not in stop_words]
 
 
 def stems(words: list[str], language: str) -> list[str]:
+    """Stem each word. A run of characters without spaces becomes its bigrams."""
     found: list[str] = []
     for word in words:
         if has_characters(word):
@@ -83,11 +84,12 @@ def stems(words: list[str], language: str) -> list[str]:
 
 def characters(text: str) -> list[str]:
     """The characters of the scripts that leave no space between words."""
-    return _CHARACTER.findall(text)
+    return _UNSPACED_CHARACTER.findall(text)
 
 
 def has_characters(text: str) -> bool:
-    return not text.isascii() and bool(_CHARACTER.search(text))
+    """Whether any of the text is in a script without spaces, such as Chinese or Thai."""
+    return not text.isascii() and bool(_UNSPACED_CHARACTER.search(text))
 
 
 def ends_in_question_mark(text: str) -> bool:
@@ -98,8 +100,8 @@ def _split(normalized: str) -> list[str]:
     return _WORD.findall(_CONTRACTION.sub("", normalized))
 
 
-def _names(text: str) -> set[str]:
-    """Words that their capitals make names of, such as "US", "IT" and "in May"."""
+def _capitalized_stop_words(text: str) -> set[str]:
+    """Stop words that are names where they are capitalized, as in "US", "IT" and "in May"."""
     if text.isupper() and not has_characters(text):
         return set()
     return {word.lower() for word in _CAPITALS.findall(text)} & _stop_words("en")
@@ -117,18 +119,22 @@ def _stem(word: str, language: str) -> tuple[str, ...]:
 def _stemmer(language: str) -> Stemmer.Stemmer:
     try:
         return Stemmer.Stemmer(language, 0)
-    except (KeyError, ValueError):  # Snowball lacks it. Its pages' Latin words are mostly English.
+    except (KeyError, ValueError):
+        # Snowball has no stemmer for it, and the Latin words on such pages are mostly English.
         return Stemmer.Stemmer("en", 0)
 
 
 @cache
 def _stop_words(language: str) -> frozenset[str]:
-    own = function_words(language)
-    spaced = own if own and not has_characters("".join(own)) else function_words("en")
-    return frozenset(map(normalize, spaced))
+    """The stop words between spaces. Text in Chinese or an unlisted language gets English ones."""
+    stop_words = function_words(language)
+    if not stop_words or has_characters("".join(stop_words)):
+        stop_words = function_words("en")
+    return frozenset(map(normalize, stop_words))
 
 
 @cache
-def _joined_stop_words(language: str) -> re.Pattern[str]:
+def _unspaced_stop_words(language: str) -> re.Pattern[str]:
+    """The stop words within runs of characters. A language that has none gets Chinese ones."""
     own = [word for word in function_words(language) if has_characters(word)]
     return re.compile("|".join(sorted(own or function_words("zh"), key=len, reverse=True)))

@@ -1,4 +1,4 @@
-"""Conversations, kept in the SQLite file so that they outlive a restart."""
+"""Conversations, stored in SQLite so that they survive a restart."""
 
 import asyncio
 import time
@@ -17,8 +17,9 @@ CREATE INDEX IF NOT EXISTS conversations_by_age ON conversations (updated);
 
 class Conversations:
     def __init__(self, store: Store, days: float) -> None:
-        self._store, self._lifetime = store, days * 86_400
-        self._unwritten: dict[str, str] = {}
+        self._store = store
+        self._ttl = days * 86_400
+        self._unwritten: dict[str, str] = {}  # JSON by session, while its write is queued.
         store.define(_TABLE)
 
     async def load(self, session: str) -> Conversation | None:
@@ -26,24 +27,26 @@ class Conversations:
         return Conversation.from_json(body) if body else None
 
     async def save(self, conversation: Conversation) -> None:
-        """Keep it, without making the visitor wait for the disk."""
+        """Queue the write, so that the visitor does not wait for the disk."""
         conversation.updated = time.time()
         body = self._unwritten[conversation.id] = orjson.dumps(conversation).decode()
 
-        def written(_: object) -> None:
+        def on_written(write: asyncio.Future[None]) -> None:
+            if not write.cancelled():
+                write.exception()  # The store has logged it. Unread, asyncio would log it again.
             if self._unwritten.get(conversation.id) is body:
                 del self._unwritten[conversation.id]
 
         row = (conversation.id, conversation.person, conversation.updated, body)
-        asyncio.wrap_future(self._store.later(_write, row)).add_done_callback(
-            lambda future: written(future.cancelled() or future.exception())
-        )
+        asyncio.wrap_future(self._store.later(_write, row)).add_done_callback(on_written)
 
     async def recent(self, person: str | None = None, limit: int = 100) -> list[Conversation]:
         """One person's conversations, or everyone's, latest first."""
         await self._store.flush()
-        whose = "ifnull(person = ?, 1)"
-        sql = f"SELECT body FROM conversations WHERE {whose} ORDER BY updated DESC LIMIT ?"
+        sql = (
+            "SELECT body FROM conversations WHERE ?1 IS NULL OR person = ?1 "
+            "ORDER BY updated DESC LIMIT ?2"
+        )
         rows = await self._store.run(lambda db: db.execute(sql, [person, limit]).fetchall())
         return [Conversation.from_json(body) for (body,) in rows]
 
@@ -53,9 +56,9 @@ class Conversations:
         return bool(await self._store.run(lambda db: db.execute(sql, [session]).rowcount))
 
     async def expire(self) -> None:
-        """Drop visitors' idle conversations. The owner's stay until deleted."""
+        """Delete visitors' idle conversations every hour. The owner's never expire."""
         sql = f"DELETE FROM conversations WHERE updated < ? AND person != '{OWNER}'"
-        await self._store.sweep(sql, self._lifetime)
+        await self._store.sweep(sql, self._ttl)
 
 
 def _read(db: Database, session: str) -> str:

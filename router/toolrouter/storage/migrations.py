@@ -13,7 +13,7 @@ FORMAT = 3
 
 
 def migrate(db: sqlite3.Connection, version: int) -> None:
-    """Bring a database of this format up to `FORMAT`, all or nothing."""
+    """Upgrade a database from format `version` to `FORMAT`, in one transaction."""
     with db:
         db.execute("BEGIN IMMEDIATE")
         for format_number, step in STEPS:
@@ -22,18 +22,21 @@ def migrate(db: sqlite3.Connection, version: int) -> None:
         db.execute(f"PRAGMA user_version = {FORMAT}")
 
 
-def columns(db: sqlite3.Connection, table: str) -> set[str]:
+def _columns(db: sqlite3.Connection, table: str) -> set[str]:
     """The names of a table's columns. Empty if there is no such table."""
     return {name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", [table])}
 
 
 def _store_passages_as_text(db: sqlite3.Connection) -> None:
     """Format 1 kept a passage as a span of its section."""
-    if "start" not in columns(db, "passages"):
+    if "start" not in _columns(db, "passages"):
         return
-    for column in ("description TEXT DEFAULT ''", "facts TEXT DEFAULT ''"):
-        db.execute(f"ALTER TABLE pages ADD COLUMN {column}")
-    for column in ("private INTEGER DEFAULT 0", "cut INTEGER DEFAULT 0"):
+    for column in (
+        "description TEXT DEFAULT ''",
+        "facts TEXT DEFAULT ''",
+        "private INTEGER DEFAULT 0",
+        "cut INTEGER DEFAULT 0",
+    ):
         db.execute(f"ALTER TABLE pages ADD COLUMN {column}")
     db.execute("ALTER TABLE passages RENAME TO spans")
     db.execute(
@@ -50,37 +53,36 @@ def _store_passages_as_text(db: sqlite3.Connection) -> None:
 
 
 def _add_edition_to_withdrawals(db: sqlite3.Connection) -> None:
-    if columns(db, "page_edits"):
+    if _columns(db, "page_edits"):
         db.execute("ALTER TABLE page_edits ADD COLUMN edition INTEGER")
 
 
 def _tie_handovers_to_conversations(db: sqlite3.Connection) -> None:
-    """A handover is deleted with the conversation that its id names, and 0.1.0 named none."""
-    if not columns(db, "handovers") or not columns(db, "conversations"):
+    """Prefix the ids of 0.1.0's handovers with their session, so both are deleted together."""
+    if not _columns(db, "handovers") or not _columns(db, "conversations"):
         return
-    for key, body in db.execute(
-        "SELECT id, body FROM handovers WHERE id NOT LIKE '%:%'"
-    ).fetchall():
+    unprefixed = db.execute("SELECT id, body FROM handovers WHERE id NOT LIKE '%:%'").fetchall()
+    for key, body in unprefixed:
         transcript = orjson.loads(body)["conversation"]
         for session, stored in db.execute("SELECT id, body FROM conversations").fetchall():
-            if _continues(orjson.loads(stored)["turns"], transcript):
+            if _contains_last_exchange(orjson.loads(stored)["turns"], transcript):
                 db.execute("UPDATE handovers SET id = ? WHERE id = ?", [f"{session}:{key}", key])
                 break
 
 
-def _continues(turns: list[object], transcript: list[object]) -> bool:
-    """Whether the turns hold the transcript's last exchange, which is the card with the contact."""
+def _contains_last_exchange(turns: list[object], transcript: list[object]) -> bool:
+    """The last exchange identifies a conversation, because it holds the visitor's contact."""
     last = transcript[-2:]
     return bool(last) and any(turns[n : n + len(last)] == last for n in range(len(turns)))
 
 
 def _add_questions_to_passages(db: sqlite3.Connection) -> None:
-    """Pages are searched by their words while they are cut and embedded again."""
-    if columns(db, "pins"):
+    """Mark every page for chunking and embedding again. Keyword search works meanwhile."""
+    if _columns(db, "pins"):
         db.execute("ALTER TABLE pins ADD COLUMN private INTEGER NOT NULL DEFAULT 0")
     for table in ("pin_vectors", "passage_vectors"):
         db.execute(f"DROP TABLE IF EXISTS {table}")
-    if not columns(db, "passage_terms"):
+    if not _columns(db, "passage_terms"):
         return
     db.execute("UPDATE pages SET cut = 0")
     db.execute("DROP TABLE IF EXISTS passage_vocabulary")

@@ -1,4 +1,4 @@
-"""The SQLite file: who may read it, how long it is waited for, and when its log is emptied."""
+"""The SQLite database: connections, transactions, the write queue and file permissions."""
 
 import asyncio
 import atexit
@@ -21,22 +21,30 @@ from toolrouter.storage.migrations import FORMAT, migrate
 
 __all__ = ["FORMAT", "Database", "Store", "connect", "finish_restoring", "is_locked"]
 
-PATIENCE = 60.0  # Seconds that work in the background waits for another writer.
-_CHECKPOINT_PATIENCE = 0.5  # Emptying the log waits for readers, and keeps writers out meanwhile.
-_MARKS = ("new.lock", "refresh.lock", "serving.lock", "working-folder")
-_OURS = ("toolrouter.db*", "records.key", "admin_token", "suite/cases.jsonl", *_MARKS)
+_BUSY_TIMEOUT = 60.0  # Seconds that background work waits for another writer.
+_CHECKPOINT_TIMEOUT = 0.5  # Short, because a checkpoint blocks writers while it waits for readers.
+_OWN_FILES = (
+    *("toolrouter.db*", "records.key", "admin_token", "suite/cases.jsonl"),
+    *("new.lock", "refresh.lock", "serving.lock", "working-folder"),
+)
 P = ParamSpec("P")
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
 class Store:
-    def __init__(self, folder: Path, patience: float = PATIENCE) -> None:
-        """`patience` is the seconds for which `run` waits for another writer."""
+    """The database in a data folder, which is created or migrated when it is opened.
+
+    Use `run` when the result is needed, `later` for a write that nobody waits for, and `db` in a
+    thread. `busy_timeout` is the seconds for which `run` waits for another writer.
+    """
+
+    def __init__(self, folder: Path, busy_timeout: float = _BUSY_TIMEOUT) -> None:
         self.path = folder / "toolrouter.db"
-        self.failure: sqlite3.Error | None = None  # Of queued writes, until one succeeds.
-        self._patience, self._written = patience, 0
-        self._start_afresh()
+        self.failure: sqlite3.Error | None = None  # Of a queued write, until one succeeds.
+        self._busy_timeout = busy_timeout
+        self._completed_writes = 0
+        self._reset_threads()
         try:
             version = self._open(folder)
         except (OSError, sqlite3.Error) as exc:
@@ -49,16 +57,18 @@ class Store:
                 f"{self.path} has format {version}, and this toolrouter reads up to {FORMAT}. "
                 "Upgrade toolrouter, or set `data` to another folder."
             )
-        atexit.register(_empty_log, self.path.absolute())  # For a command, which closes nothing.
+        # One-off commands exit without calling `close`.
+        atexit.register(_checkpoint, self.path.absolute())
 
     def _open(self, folder: Path) -> int:
+        """Create, restore or migrate the file, and return the format that it had."""
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        # SQLite refuses, and does not queue, a second process that switches the journal.
+        # If two processes change the journal mode at once, SQLite fails one without waiting.
         with FileLock(folder / "new.lock"):
             if not self.path.exists():
-                self.path.touch(0o600)  # Its log takes the same mode.
-            backups.unpack(self.path)
-            _keep_private(folder)
+                self.path.touch(0o600)  # SQLite gives the WAL the same permissions.
+            backups.finish_restore(self.path)
+            _restrict_permissions(folder)
             version: int = self.db.execute("PRAGMA user_version").fetchone()[0]
             if version <= FORMAT:
                 self.db.execute("PRAGMA journal_mode = WAL")
@@ -66,14 +76,15 @@ class Store:
                 self.db.execute(f"PRAGMA user_version = {FORMAT}")
             elif version < FORMAT:
                 migrate(self.db.conn, version)
-                _empty_log(self.path)  # Or the file alone would still look like an old backup.
+                # Otherwise the file, read without its WAL, would look like a restored old backup.
+                _checkpoint(self.path)
         return version
 
     @property
     def db(self) -> Database:
         """This thread's connection. It blocks, so on the event loop use `run` or `later`."""
         if not hasattr(self._local, "db"):
-            connection = connect(self.path, getattr(self._local, "patience", PATIENCE))
+            connection = connect(self.path, getattr(self._local, "busy_timeout", _BUSY_TIMEOUT))
             self._local.db = Database(connection, execute_plugins=False)
         database: Database = self._local.db
         return database
@@ -85,71 +96,73 @@ class Store:
     async def run(
         self, work: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Call `work(db, ...)` in a thread, as one transaction, and again while the file is locked.
+        """Call `work(db, ...)` as one transaction in a thread, retrying while the file is locked.
 
-        The waiting is done here and not by SQLite, so that it holds no thread and can be cancelled.
+        The wait is here and not in SQLite, so that it holds no thread and can be cancelled.
         """
-        began = time.monotonic()
+        started = time.monotonic()
         while True:
             try:
                 return await self.once(lambda db: work(db, *args, **kwargs))
             except sqlite3.OperationalError as exc:
-                if not is_locked(exc) or (waited := time.monotonic() - began) > self._patience:
+                waited = time.monotonic() - started
+                if not is_locked(exc) or waited > self._busy_timeout:
                     raise
             await asyncio.sleep(min(0.002 + waited / 10, 0.2))
 
     async def once(self, work: Callable[[Database], T]) -> T:
-        """One try of `run`, which raises at once if the file is locked."""
-        return await asyncio.wrap_future(self._runners.submit(self._transact, work))
+        """Like `run`, but raise at once if the file is locked."""
+        return await asyncio.wrap_future(self._workers.submit(self._transact, work))
 
     def later(
         self, work: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> Future[T]:
-        """Queue a write, in order. A locked file or a full disk costs no visitor an answer."""
+        """Queue a write. Writes run in order, and a locked file or a full disk delays no answer."""
         return self._writer.submit(self._write, lambda db: work(db, *args, **kwargs))
 
     async def sweep(self, deletion: str, seconds: float) -> None:
-        """Run a statement now and every hour, with its `?` as the time so many seconds ago."""
+        """Run a DELETE now and every hour. Its `?` is the Unix time `seconds` ago."""
         while True:
             self.later(lambda db: db.conn.execute(deletion, [time.time() - seconds]).rowcount)
             await asyncio.sleep(3600)
 
     async def flush(self) -> None:
         """Wait for the writes queued so far."""
-        await asyncio.wrap_future(self._writer.submit(int))
+        await asyncio.wrap_future(self._writer.submit(lambda: None))
 
     async def empty_log(self) -> bool:
-        """Flush, and empty the write-ahead log, in which deleted text lingers.
+        """Flush, then checkpoint and truncate the write-ahead log, where deleted text remains.
 
-        A long reader, such as a backup, puts that off until the next time. Says whether it is done.
+        Returns False if a long reader, such as a backup, prevented it.
         """
-        return await asyncio.wrap_future(self._writer.submit(_empty_log, self.path))
+        return await asyncio.wrap_future(self._writer.submit(_checkpoint, self.path))
 
     async def close(self) -> None:
-        """Finish the queued writes, unless the file is locked, and leave no log behind."""
-        emptying, written = asyncio.ensure_future(self.empty_log()), -1
-        while written < self._written and not emptying.done():
-            written = self._written
-            await asyncio.wait([emptying], timeout=3)
-        if emptying.cancel():
-            log.warning("%s is locked, so the last moments' records are lost.", self.path)
-        for threads in (self._writer, self._runners):
+        """Finish the queued writes and checkpoint. Give up if the queue stops making progress."""
+        checkpoint = asyncio.ensure_future(self.empty_log())
+        completed = -1
+        while completed < self._completed_writes and not checkpoint.done():
+            completed = self._completed_writes
+            await asyncio.wait([checkpoint], timeout=3)
+        if checkpoint.cancel():
+            log.warning("%s is locked, so the writes still queued are lost.", self.path)
+        for threads in (self._writer, self._workers):
             threads.shutdown(wait=False, cancel_futures=True)
-        self._start_afresh()
+        self._reset_threads()
 
     async def compact(self) -> None:
-        """Rewrite the file, since a row that has moved may have left a copy in unused space."""
+        """VACUUM the file, because unused space may still hold copies of deleted rows."""
         await asyncio.wrap_future(self.later(lambda db: db.conn.execute("VACUUM").close()))
         await self.empty_log()
 
-    def _start_afresh(self) -> None:
-        """With no thread and no connection. Those from before close as their last use ends."""
+    def _reset_threads(self) -> None:
+        """Replace the thread pools. Each old connection closes when its thread ends."""
         self._local = threading.local()
         self._writer = ThreadPoolExecutor(1, "store")
-        self._runners = ThreadPoolExecutor(4, "store", self._never_wait)
+        self._workers = ThreadPoolExecutor(4, "store", self._disable_busy_timeout)
 
-    def _never_wait(self) -> None:
-        self._local.patience = 0
+    def _disable_busy_timeout(self) -> None:
+        self._local.busy_timeout = 0
 
     def _transact(self, work: Callable[[Database], T]) -> T:
         with self.db.conn:
@@ -157,53 +170,56 @@ class Store:
 
     def _write(self, work: Callable[[Database], T]) -> T:
         try:
-            before = self.db.conn.total_changes
+            changes_before = self.db.conn.total_changes
             result = self._transact(work)
         except Exception as exc:
-            self.failure = exc if isinstance(exc, sqlite3.Error) else self.failure
+            if isinstance(exc, sqlite3.Error):
+                self.failure = exc
             log.error("Could not write to %s: %s. Check the disk's free space.", self.path, exc)
             raise
-        self._written += 1
-        if self.db.conn.total_changes > before:
+        self._completed_writes += 1
+        if self.db.conn.total_changes > changes_before:
             self.failure = None
         return result
 
 
-def connect(file: Path, patience: float = PATIENCE) -> sqlite3.Connection:
-    connection = sqlite3.connect(file, patience)
+def connect(file: Path, busy_timeout: float = _BUSY_TIMEOUT) -> sqlite3.Connection:
+    connection = sqlite3.connect(file, busy_timeout)
     connection.execute("PRAGMA synchronous = NORMAL")
-    connection.execute("PRAGMA secure_delete = ON")  # FAST would leave long texts.
+    connection.execute("PRAGMA secure_delete = ON")  # FAST would leave long texts on disk.
     return connection
 
 
 def finish_restoring(folder: Path) -> None:
-    """Call it before opening the file without a `Store`, or a stale log may spoil a backup."""
+    """Call this before opening the file without a `Store`, or a stale WAL may damage a restore."""
     if (file := folder / "toolrouter.db").exists():
         with suppress(OSError, sqlite3.Error), FileLock(folder / "new.lock"):
-            backups.unpack(file)
+            backups.finish_restore(file)
 
 
 def is_locked(exc: sqlite3.Error) -> bool:
     return getattr(exc, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
 
 
-def _empty_log(file: Path) -> bool:
+def _checkpoint(file: Path) -> bool:
+    """Move the write-ahead log into the file. False if a reader was in the way."""
     with suppress(OSError, sqlite3.Error):
         if Path(f"{file}-wal").stat().st_size:
-            with closing(connect(file, _CHECKPOINT_PATIENCE)) as connection:
-                return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            with closing(connect(file, _CHECKPOINT_TIMEOUT)) as connection:
+                is_blocked = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+                return not is_blocked
     return True
 
 
-def _keep_private(folder: Path) -> None:
-    """Hide our files from other users and from git. A folder that holds others' too stays open."""
-    ours = {entry for pattern in _OURS for entry in folder.glob(pattern)}
-    ignore = folder / ".gitignore"
-    others = set(folder.iterdir()) - ours - {ignore, folder / "suite", *folder.glob("*.lock")}
-    shared = others and folder.name != ".toolrouter"
-    for entry in ours if shared else {*ours, folder}:
-        with suppress(OSError):  # It belongs to another user, as a container's volume may.
+def _restrict_permissions(folder: Path) -> None:
+    """Hide our files from other users and from git, and the folder too if it holds only ours."""
+    ours = {entry for pattern in _OWN_FILES for entry in folder.glob(pattern)}
+    gitignore = folder / ".gitignore"
+    others = set(folder.iterdir()) - ours - {gitignore, folder / "suite", *folder.glob("*.lock")}
+    is_shared = others and folder.name != ".toolrouter"
+    for entry in ours if is_shared else {*ours, folder}:
+        with suppress(OSError):  # It may belong to another user, as on a container's volume.
             if (mode := entry.stat().st_mode) & 0o077:
                 entry.chmod(mode & 0o700)
-    with suppress(FileExistsError), ignore.open("x") as file:
-        file.write("".join(f"/{name}\n" for name in _OURS) if shared else "*\n")
+    with suppress(FileExistsError), gitignore.open("x") as file:
+        file.write("".join(f"/{name}\n" for name in _OWN_FILES) if is_shared else "*\n")

@@ -1,4 +1,4 @@
-"""The tools on offer: how they are declared, found and run."""
+"""Declaring, loading and running tools."""
 
 from toolrouter.tools.registry import Registry
 from toolrouter.tools.tool import HANDOVER, SEARCH

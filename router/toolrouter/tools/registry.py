@@ -1,9 +1,8 @@
-"""The tools on offer, and running one so that nothing it does can spoil the answer."""
+"""The registry of tools. It validates and runs calls, and turns any failure into a failed step."""
 
 import asyncio
 import inspect
 import logging
-import math
 import time
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -21,18 +20,23 @@ from toolrouter.models import Model
 from toolrouter.question import Question, Reach
 from toolrouter.search import Findings, Search
 from toolrouter.storage.store import Store
-from toolrouter.tools.context import TABLE, Context, Shelf
+from toolrouter.tools.context import TABLES, Context, Shelf
 from toolrouter.tools.schema import BadCall, check
 from toolrouter.tools.tool import SEARCH, Tool
-from toolrouter.tools.truncation import fit
+from toolrouter.tools.truncation import truncate
 
-_LONGEST_EXACT = 256_000  # Characters of what a tool makes of a paste.
-_LISTED_TOOLS = 40
-_SECTION_CHARS, _SENTENCE_TOKENS = 12_000, 150  # What a capable model reads, and a small one.
+_MAX_VERBATIM_RESULT_CHARS = 256_000
+_MAX_ERROR_CHARS = 1000
+_MAX_TOOLS_IN_ERROR = 40
+_MAX_REFS = 20
+_CAPABLE_MODEL_SEARCH_CHARS = 12_000
+_SMALL_MODEL_SEARCH_TOKENS = 150
 log = logging.getLogger(__name__)
 
 
 class Registry:
+    """The tools by name. `troubles` is the health report's set of failing parts."""
+
     def __init__(
         self,
         search: Search,
@@ -41,18 +45,25 @@ class Registry:
         troubles: set[str],
         model: Model,
     ) -> None:
+        self._search = search
+        self._store = store
+        self._settings = settings
+        self._troubles = troubles
         self._model = model
-        self._site, self._store, self._settings = search, store, settings
-        # Threads of their own, so that tools which hang cannot starve the search.
+        # A separate pool, so that tools which hang cannot take the search's threads.
         self._threads = ThreadPoolExecutor(32, thread_name_prefix="tool")
-        self.tools: dict[str, Tool] = {}
-        self.own_search, self._troubles = False, troubles
-        store.define(TABLE)
-        query = {"properties": {"q": {"type": "string"}}, "required": ["q"]}
-        about = "Search this site's pages."
-        self.tools[SEARCH] = Tool(
-            SEARCH, about, query, self._search, max_chars=16_000, cacheable=True
-        )
+        store.define(TABLES)
+        self.own_search = False  # Whether the owner's tool has replaced the built-in search.
+        self.tools = {
+            SEARCH: Tool(
+                SEARCH,
+                "Search this site's pages.",
+                {"properties": {"q": {"type": "string"}}, "required": ["q"]},
+                self._search_site,
+                max_chars=16_000,
+                cacheable=True,
+            )
+        }
 
     def add(self, tool: Tool) -> None:
         if tool.name == SEARCH and not self.own_search:
@@ -67,21 +78,26 @@ class Registry:
         self.tools[tool.name] = tool
 
     def check_lookups(self, expected: Collection[str]) -> None:
-        """Refuse `lookups` that name no read. `expected` are the tools of MCP servers."""
-        reads = [
+        """Raise unless every `lookups` option names one of the owner's read-only tools.
+
+        `expected` are the tools of MCP servers, which may not have connected yet.
+        """
+        read_only = [
             name
             for name, tool in self.tools.items()
             if tool.is_owners and not (tool.writes or tool.sensitive or tool.pasted)
         ]
+        allowed = set(read_only) | (set(expected) - set(self.tools))
         for tool in self.tools.values():
             for name in tool.lookups.values():
-                if name not in reads and (name in self.tools or name not in expected):
+                if name not in allowed:
                     raise SettingsError(
                         f"The `lookups` of `{tool.name}` name `{name}`, which is not one of your "
-                        f"tools that only read. {suggest(name, reads)}"
+                        f"tools that only read. {suggest(name, read_only)}"
                     )
 
     def offered(self, reach: Reach) -> dict[str, Tool]:
+        """The tools that a caller with this access may use."""
         return {
             name: tool
             for name, tool in self.tools.items()
@@ -93,123 +109,141 @@ class Registry:
         tools = self.offered(reach)
         return tools.get(name) or tools.get(name.lower())
 
-    async def _search(self, q: str, question: Question) -> Findings:
-        """The step's text is what the model reads, if one is going to word the answer."""
-        found = await self._site.find(q, question.asker)
-        if found.pinned:
-            return found
-        if question.capable:
-            return found.with_sources(found.sections(_SECTION_CHARS))
-        always_writes = self._settings.answers == "written" or not self._settings.shortcuts
-        if always_writes and self._model.state == "ready":
-            return found.with_sources(found.sentences(_SENTENCE_TOKENS))
-        return found
-
-    async def _search_with_pins(self, tool: Tool, call: Call, question: Question) -> Any:
-        """The owner's own search, unless a pin answers a rewording or that search finds nothing."""
-        pin = await self._site.find_pin(str(call.args["q"]), question.asker)
-        if pin and pin.is_rewording:
-            return pin
-        value = await self._invoke(tool, call, question)
-        has_found = value.text if isinstance(value, Result) else value
-        return pin if pin and not has_found else value
-
     def check(self, call: Call, reach: Reach) -> Call:
-        """The call with its arguments in their declared types, or a `BadCall` naming the cause."""
-        if not (tool := self.named(call.tool, reach)):
-            names = ", ".join(list(self.offered(reach))[:_LISTED_TOOLS])
+        """Return the call with its arguments coerced to their types, or raise `BadCall`."""
+        tool = self.named(call.tool, reach)
+        if not tool:
+            names = ", ".join(list(self.offered(reach))[:_MAX_TOOLS_IN_ERROR])
             raise BadCall(f"There is no tool {call.tool!r}. The tools are: {names}.")
         args = check(call.args, tool.parameters)
         try:
             tool.typed(args)
         except ValidationError as exc:
-            problem = exc.errors()[0]
-            raise BadCall(f"Bad arguments. {problem['loc'][0]}: {problem['msg']}.") from exc
+            error = exc.errors()[0]
+            raise BadCall(f"Bad arguments. {error['loc'][0]}: {error['msg']}.") from exc
         return replace(call, tool=tool.name, args=args)
 
     async def peek(self, call: Call, question: Question) -> Step:
-        """Run a read without showing it. The same call runs once for a question."""
+        """Run a read-only call without showing it to the visitor, at most once per question."""
         if call.key not in question.ran:
-            began = time.monotonic()
+            started = time.monotonic()
             question.ran[call.key] = step = await self.run(call, question)
-            question.note("lookup", tool=step.tool, ok=step.ok, seconds=time.monotonic() - began)
+            question.note("lookup", tool=step.tool, ok=step.ok, seconds=time.monotonic() - started)
         return question.ran[call.key]
 
     async def run(self, call: Call, question: Question, approved: bool = False) -> Step:
-        """Run a call. Whatever goes wrong is a failed step."""
+        """Run a call. An error is returned as a failed step, and never raised."""
         step = await self._run(call, question, approved)
-        if step.tool == SEARCH and self.own_search and step.fault != "arguments":
-            (self._troubles.discard if step.ok else self._troubles.add)(SEARCH)
+        if step.tool == SEARCH and self.own_search:
+            if step.ok:
+                self._troubles.discard(SEARCH)
+            elif step.fault != "arguments":
+                self._troubles.add(SEARCH)
         return step
 
     async def _run(self, call: Call, question: Question, approved: bool) -> Step:
         fault: Fault = "broke"
         try:
             call = self.check(call, question.reach)
-            tool = self.tools[call.tool]
-            if tool.writes and not approved:
-                raise BadCall(f"{tool.name} runs only once the visitor has confirmed it.")
-            if tool.needs_visitor and not question.visitor:
-                raise BadCall(f"{tool.name} needs a signed-in visitor.")
-            # A write is never cut short by the deadline, and nor is our search, the last resort.
-            is_free = tool.writes or (tool.name == SEARCH and not self.own_search)
-            left = math.inf if is_free else max(question.seconds_left - 0.2, 0.1)
-            async with asyncio.timeout(min(tool.timeout, left)):
-                if tool.name == SEARCH and self.own_search:
-                    value = await self._search_with_pins(tool, call, question)
-                else:
-                    value = await self._invoke(tool, call, question)
-            limit = _LONGEST_EXACT if tool.pasted else tool.max_chars or question.result_chars
-            return Step(call.tool, call.args, _result(value, limit, question))
+            result = await self._execute(self.tools[call.tool], call, question, approved)
+            return Step(call.tool, call.args, result)
         except ToolError as exc:
-            fault, reason = "arguments" if isinstance(exc, BadCall) else "refused", str(exc)[:1000]
+            fault = "arguments" if isinstance(exc, BadCall) else "refused"
+            reason = str(exc)[:_MAX_ERROR_CHARS]
         except TimeoutError:
             reason = f"{call.tool} did not finish in time."
         except (Exception, SystemExit, asyncio.CancelledError) as exc:
             if (task := asyncio.current_task()) and task.cancelling():
-                raise  # The visitor left. Any other cancellation is the tool's own fault.
-            # Its text may hold addresses or keys, so the visitor and the model get only its kind.
+                raise  # The visitor has left. Any other cancellation came from inside the tool.
+            # The message may hold URLs or keys, so the visitor and the model get only the type.
             log.exception("The tool %s failed.", call.tool)
             reason = f"{call.tool} failed ({type(exc).__name__})."
-        return Step(call.tool, call.args, Result(_encodable(reason)), ok=False, fault=fault)
+        return Step(call.tool, call.args, Result(_valid_utf8(reason)), ok=False, fault=fault)
+
+    async def _execute(self, tool: Tool, call: Call, question: Question, approved: bool) -> Result:
+        if tool.writes and not approved:
+            raise BadCall(f"{tool.name} runs only once the visitor has confirmed it.")
+        if tool.needs_visitor and not question.visitor:
+            raise BadCall(f"{tool.name} needs a signed-in visitor.")
+        async with asyncio.timeout(self._timeout(tool, question)):
+            if tool.name == SEARCH and self.own_search:
+                value = await self._search_with_pins(tool, call, question)
+            else:
+                value = await self._invoke(tool, call, question)
+        return _as_result(value, tool, question)
+
+    def _timeout(self, tool: Tool, question: Question) -> float:
+        # The question's deadline must not interrupt a write, or the search that is the fallback.
+        if tool.writes or (tool.name == SEARCH and not self.own_search):
+            return tool.timeout
+        return min(tool.timeout, max(question.seconds_left - 0.2, 0.1))
 
     async def _invoke(self, tool: Tool, call: Call, question: Question) -> Any:
-        args = tool.typed(call.args)
-        shelf = Shelf(self._store, tool.store or tool.name, question)
-        in_effect = self._settings.model_copy(update=vars(self._model.limits))
-        context = Context(question, self._site, shelf, in_effect)
-        given: dict[type, object] = {
+        """Call the tool's function, in a thread unless it is `async`."""
+        store = Shelf(self._store, tool.store or tool.name, question)
+        settings = self._settings.model_copy(update=vars(self._model.limits))
+        by_type: dict[type, object] = {
             Visitor: question.visitor,
-            Context: context,
+            Context: Context(question, self._search, store, settings),
             Question: question,
         }
-        run: Callable[[], Any] = partial(
-            tool.run, **args | {name: given[kind] for name, kind in tool.hidden.items()}
-        )
+        injected = {name: by_type[kind] for name, kind in tool.injected.items()}
+        function = partial(tool.run, **tool.typed(call.args) | injected)
         if inspect.iscoroutinefunction(tool.run):
-            return await run()
-        value = await asyncio.get_running_loop().run_in_executor(self._threads, _call, run)
+            return await function()
+        loop = asyncio.get_running_loop()
+        value = await loop.run_in_executor(self._threads, _call_in_thread, function)
         return await value if inspect.isawaitable(value) else value
 
+    async def _search_site(self, q: str, question: Question) -> Findings:
+        """The built-in search. Its text is sized for the model that will write the answer."""
+        found = await self._search.find(q, question.asker)
+        if found.pinned:
+            return found
+        if question.capable:
+            return found.with_sources(found.sections(_CAPABLE_MODEL_SEARCH_CHARS))
+        always_writes = self._settings.answers == "written" or not self._settings.shortcuts
+        if always_writes and self._model.state == "ready":
+            return found.with_sources(found.sentences(_SMALL_MODEL_SEARCH_TOKENS))
+        return found
 
-def _call(run: Callable[[], Any]) -> Any:
+    async def _search_with_pins(self, tool: Tool, call: Call, question: Question) -> Any:
+        """Run the owner's search. A pin for the same question wins; a looser one is a fallback."""
+        pin = await self._search.find_pin(str(call.args["q"]), question.asker)
+        if pin and pin.is_rewording:
+            return pin
+        value = await self._invoke(tool, call, question)
+        text = value.text if isinstance(value, Result) else value
+        return pin if pin and not text else value
+
+
+def _call_in_thread(function: Callable[[], Any]) -> Any:
     try:
-        return run()
-    except (SystemExit, StopIteration) as exc:  # One would end the service, the other hang it.
+        return function()
+    except (SystemExit, StopIteration) as exc:
+        # Passed to an asyncio future, the first would stop the service and the second hang it.
         raise RuntimeError(repr(exc)) from exc
 
 
-def _result(value: object, cap: int, question: Question) -> Result:
+def _as_result(value: object, tool: Tool, question: Question) -> Result:
+    """A tool's return value as a `Result` that is within its limits and can be serialized."""
     result = value if isinstance(value, Result) else Result("" if value is None else str(value))
-    fitted = fit(result.text.split("\n"), cap, question, "lines")
-    cut = result.cut or (fitted.cut and not isinstance(result, Findings))  # It has its own quote.
-    refs = result.refs[:20]
+    limit = _MAX_VERBATIM_RESULT_CHARS if tool.pasted else tool.max_chars or question.result_chars
+    truncated = truncate(result.text.split("\n"), limit, question, "lines")
+    refs = result.refs[:_MAX_REFS]
     if not all(isinstance(ref, Ref) for ref in refs):
         raise TypeError("Each of a result's refs must be a `Ref`.")
     orjson.dumps(refs)  # Fail here, as a step, and not halfway through the stream.
-    uncut = _encodable(result.uncut or fitted.uncut)
-    return replace(result, text=_encodable(fitted.text), refs=refs, cut=cut, uncut=uncut)
+    return replace(
+        result,
+        text=_valid_utf8(truncated.text),
+        refs=refs,
+        # The visitor reads a separate quote from search results, so truncating them loses nothing.
+        cut=result.cut or (truncated.cut and not isinstance(result, Findings)),
+        uncut=_valid_utf8(result.uncut or truncated.uncut),
+    )
 
 
-def _encodable(text: str) -> str:
+def _valid_utf8(text: str) -> str:
+    """Replace lone surrogates, which JSON serialization refuses."""
     return text.encode(errors="replace").decode()

@@ -1,4 +1,4 @@
-"""A tool's JSON Schema, and fitting a small model's arguments to it."""
+"""Simplifying a tool's JSON Schema, and coercing a model's arguments to it."""
 
 import re
 from contextlib import suppress
@@ -9,104 +9,134 @@ import orjson
 from toolrouter.errors import ToolError
 from toolrouter.events import Json
 
-VERBATIM = "verbatim"  # The `format` of a text that must stay as it is.
+VERBATIM = "verbatim"  # The `format` of a string that must not be changed.
 _QUOTED = re.compile(r"""(?:"([^"]*)"|'([^']*)'|“([^“”]*)”|`([^`]*)`)""")
-_THOUSANDS = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
-_TRUTH = {"true": True, "yes": True, "是": True, "false": False, "no": False, "否": False}
+_WITH_THOUSANDS = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
+_BOOLEANS = {"true": True, "yes": True, "是": True, "false": False, "no": False, "否": False}
+_MAX_EXACT_FLOAT = 2**53
 
 
 class BadCall(ToolError):
-    """A call that never reached its tool."""
+    """A call that was rejected before its tool ran."""
 
 
-def plain(schema: Json, definitions: Json | None = None, inside: tuple[str, ...] = ()) -> Json:
-    """The schema without titles or references, which model servers mishandle."""
-    if definitions is None:
-        definitions = schema.get("$defs", {}) | schema.get("definitions", {})
-    result: Json = {}
-    for key, value in schema.items():
-        if key == "$ref":
-            name = value.rpartition("/")[2]
-            if name not in inside:  # A structure that holds itself is left open at that point.
-                result = plain(definitions.get(name, {}), definitions, (*inside, name)) | result
-        elif key == "properties":
-            result[key] = {
-                name: plain(spec, definitions, inside) if isinstance(spec, dict) else {}
-                for name, spec in value.items()
-            }
-        elif key in ("anyOf", "oneOf", "allOf", "prefixItems"):
-            result[key] = [plain(spec, definitions, inside) for spec in value]
-        elif key in ("items", "additionalProperties") and isinstance(value, dict):
-            result[key] = plain(value, definitions, inside)
-        elif key not in ("title", "$defs", "definitions", "$schema"):
-            result[key] = value
-    return result
+def simplify(schema: Json) -> Json:
+    """Inline references and drop titles, both of which model servers mishandle."""
+    definitions = schema.get("$defs", {}) | schema.get("definitions", {})
+
+    def inline(node: Json, ancestors: tuple[str, ...]) -> Json:
+        result: Json = {}
+        for key, value in node.items():
+            if key == "$ref":
+                name = value.rpartition("/")[2]
+                if name not in ancestors:  # A recursive reference is left unconstrained.
+                    result = inline(definitions.get(name, {}), (*ancestors, name)) | result
+            elif key == "properties":
+                result[key] = {
+                    name: inline(spec, ancestors) if isinstance(spec, dict) else {}
+                    for name, spec in value.items()
+                }
+            elif key in ("anyOf", "oneOf", "allOf", "prefixItems"):
+                result[key] = [inline(spec, ancestors) for spec in value]
+            elif key in ("items", "additionalProperties") and isinstance(value, dict):
+                result[key] = inline(value, ancestors)
+            elif key not in ("title", "$defs", "definitions", "$schema"):
+                result[key] = value
+        return result
+
+    return inline(schema, ())
+
+
+def non_null_options(spec: Json) -> list[Json]:
+    """The alternatives of `anyOf` other than null. `X | None` has one."""
+    return [option for option in spec.get("anyOf", ()) if option.get("type") != "null"]
+
+
+def find_schema_error(schema: Json) -> tuple[str, str] | None:
+    """If the schema itself is invalid, the path of the parameter at fault and a message."""
+    from jsonschema import Draft202012Validator, SchemaError  # Slow to import.
+
+    try:
+        Draft202012Validator.check_schema(schema)
+    except SchemaError as exc:
+        return ".".join(map(str, list(exc.absolute_path)[1:])), exc.message
+    return None
 
 
 def check(args: Json, schema: Json) -> Json:
-    """The arguments as the schema wants them, or a `ToolError` that names the valid choices."""
-    from jsonschema import Draft202012Validator
+    """Coerce and validate arguments. The `BadCall` says what is wrong, so a model can retry."""
+    from jsonschema import Draft202012Validator  # Slow to import.
     from jsonschema.exceptions import best_match
 
-    fitted: Json = coerce(args, schema | {"additionalProperties": False})
-    if problem := best_match(Draft202012Validator(schema).iter_errors(fitted)):
-        where = "".join(f"{part}: " for part in problem.absolute_path)
+    coerced: Json = _coerce(args, schema | {"additionalProperties": False})
+    if error := best_match(Draft202012Validator(schema).iter_errors(coerced)):
+        path = "".join(f"{part}: " for part in error.absolute_path)
         names = ", ".join(schema["properties"]) or "none"
-        raise BadCall(f"Bad arguments. {where}{problem.message}. The arguments are: {names}.")
-    return fitted
+        raise BadCall(f"Bad arguments. {path}{error.message}. The arguments are: {names}.")
+    return coerced
 
 
-def coerce(value: Any, spec: Json) -> Any:
-    """Mend what has only one meaning, and leave the rest for validation to name."""
-    options = [each for each in spec.get("anyOf", ()) if each.get("type") != "null"]
+def _coerce(value: Any, spec: Json) -> Any:
+    """Correct unambiguous slips, such as "5" for 5. Validation reports the others."""
+    options = non_null_options(spec)
     if len(options) == 1:
-        return coerce(value, options[0])
-    kind = spec.get("type")
-    if isinstance(kind, list):
-        kinds = [each for each in kind if each != "null"]
-        kind = kinds[0] if len(kinds) == 1 else None
+        return _coerce(value, options[0])
+    kind = _single_type(spec)
     if isinstance(value, str) and spec.get("format") != VERBATIM:
-        # Quotation marks may belong to a free text, but never to a choice or a number.
+        # Quotation marks may belong to free text, but never to an enum value or a number.
         is_free_text = kind == "string" and "enum" not in spec
-        value = value.strip() if is_free_text else _from_text(value, kind)
-    if kind == "string" and type(value) in (int, float):
-        value = str(value)
-    elif (
-        kind == "integer" and isinstance(value, float) and value.is_integer() and abs(value) < 2**53
-    ):
-        value = int(value)
-    elif kind == "array" and value is not None:
-        each = spec["items"] if isinstance(spec.get("items"), dict) else {}
-        value = [coerce(item, each) for item in (value if isinstance(value, list) else [value])]
-    elif isinstance(value, dict) and "properties" in spec:
-        value = _members(value, spec)
+        value = value.strip() if is_free_text else _parse_string(value, kind)
+    match kind, value:
+        case "string", int() | float() if not isinstance(value, bool):
+            value = str(value)
+        case "integer", float() if value.is_integer() and abs(value) < _MAX_EXACT_FLOAT:
+            value = int(value)
+        case "array", _ if value is not None:
+            item_spec = spec["items"] if isinstance(spec.get("items"), dict) else {}
+            items = value if isinstance(value, list) else [value]
+            value = [_coerce(item, item_spec) for item in items]
+        case _, dict() if "properties" in spec:
+            value = _coerce_object(value, spec)
     choices = spec.get("enum", ())
-    alike = [choice for choice in choices if str(choice).casefold() == str(value).casefold()]
-    return alike[0] if len(alike) == 1 else value
+    matches = [choice for choice in choices if str(choice).casefold() == str(value).casefold()]
+    return matches[0] if len(matches) == 1 else value
 
 
-def _from_text(text: str, kind: str | None) -> Any:
+def _single_type(spec: Json) -> Any:
+    """The schema's `type`, ignoring null. None if it allows several."""
+    kind = spec.get("type")
+    if not isinstance(kind, list):
+        return kind
+    kinds = [name for name in kind if name != "null"]
+    return kinds[0] if len(kinds) == 1 else None
+
+
+def _parse_string(text: str, kind: str | None) -> Any:
     text = text.strip()
     if quoted := _QUOTED.fullmatch(text):
         text = quoted[quoted.lastindex or 0]
     if kind == "boolean":
-        return _TRUTH.get(text.lower(), text)
+        return _BOOLEANS.get(text.lower(), text)
     if kind in ("integer", "number", "array", "object"):
         with suppress(orjson.JSONDecodeError):
-            return orjson.loads(text.replace(",", "") if _THOUSANDS.fullmatch(text) else text)
+            return orjson.loads(text.replace(",", "") if _WITH_THOUSANDS.fullmatch(text) else text)
     return text
 
 
-def _members(given: Json, spec: Json) -> Json:
+def _coerce_object(given: Json, spec: Json) -> Json:
+    """Correct the keys' letter case, and drop unknown keys and empty optional values."""
     properties, required = spec["properties"], spec.get("required", ())
-    names = {name.casefold(): name for name in properties}
-    given = {k if k in properties else names.get(k.casefold(), k): v for k, v in given.items()}
-    # With one value given and one wanted, a wrong name ("query" for "q") is only a name.
+    by_folded_name = {name.casefold(): name for name in properties}
+    given = {
+        name if name in properties else by_folded_name.get(name.casefold(), name): value
+        for name, value in given.items()
+    }
+    # With one value given and one required, accept a wrong name, such as "query" for "q".
     if len(given) == len(properties) == len(required) == 1:
         given = dict(zip(properties, given.values(), strict=True))
+    allows_unknown = spec.get("additionalProperties", not properties)
     return {
-        name: coerce(value, properties.get(name, {}))
+        name: _coerce(value, properties.get(name, {}))
         for name, value in given.items()
-        if (name in properties or spec.get("additionalProperties", not properties))
-        and (name in required or value not in (None, ""))
+        if (name in properties or allows_unknown) and (name in required or value not in (None, ""))
     }

@@ -5,13 +5,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from itertools import product
-from typing import Any
 
-from toolrouter.language.dates.grammar import Clock, TimeFields, TimePhrase, pieces
+from toolrouter.language.dates.grammar import Clock, Day, TimeFields, TimePhrase, pieces
 from toolrouter.language.dates.numbers import in_digits
 
 _ALTERNATIVE = re.compile(r"\s*(?:or|and|或者?|还是|和|到|至|[-~、])\s*", re.I)
-_OPEN_CHOICE = re.compile(r"\s*(?:or\s+|[-~]\s*)\d", re.I)
+_ANOTHER_NUMBER = re.compile(r"\s*(?:or\s+|[-~]\s*)\d", re.I)
 _ZONE = re.compile(r"\s*(?:UTC|GMT|[ECMP][SD]?T|CES?T|BST|JST|IST|Z)\b|[+-]\d\d:\d\d")
 _REPEATING = re.compile(
     r"\bevery\s+(?:\d+ |other )?(?:\w*day|morning|evening|night|week|month|year|hour|minute)|"
@@ -22,19 +21,19 @@ _CLAUSE_END = re.compile(r"[,.;!] |[，。；！]")
 _REMIND = re.compile(r"remind|提醒|叫我", re.I)
 _STATEMENT = re.compile(r"(?:^\W*|\bme )that\b|\b(?:is|are|was|were|will be)\b", re.I)
 _LAST_NUMBER = re.compile(r"(?:^|\b(?:to|it|that) )(\d\d?)(?: instead)?\W*$", re.I)
-_DAY = 86_400
+_DAY_SECONDS = 86_400
 _WAKING_HOUR = 7
 _PERIOD_HOURS = {"am": (0, 12), "noon": (11, 14), "pm": (12, 18), "night": (17, 24)}
 
 
 class UnclearTime(Exception):
-    """Its message is the key, in the catalogue's table `time`, of the sentence that says why."""
+    """The text names no single future time. The message is a key of the catalogue's `[time]`."""
 
 
 def parse_time(text: str, now: datetime) -> tuple[datetime, str]:
-    """The coming moment, and the text without its time words. All times are naive and local.
+    """Return the future moment that a text names, and the text without its time words.
 
-    Each further line of the text corrects or completes the first.
+    Each further line of the text corrects or completes the first. Times are naive and local.
     """
     first, *replies = text.split("\n")
     fields, rest = _parse_line(first, strict=not replies)
@@ -43,53 +42,56 @@ def parse_time(text: str, now: datetime) -> tuple[datetime, str]:
         span = fields.pop("span", 0)
         if "span" in newer:
             fields = {key: value for key, value in fields.items() if key == "early"}
-        elif span > 0 and not span % _DAY:  # After "in two days", "at 7" keeps that day.
-            fields["day"] = ("in", span // _DAY)
+        elif span > 0 and not span % _DAY_SECONDS:  # After "in two days", "at 7" keeps that day.
+            fields["day"] = ("in", span // _DAY_SECONDS)
         fields |= newer
-    return _future_moment(fields, now), rest
+    return _resolve_future(fields, now), rest
 
 
 def reschedule(due: datetime, text: str, now: datetime) -> datetime:
-    """The moment with the last day or time in the text. What that leaves open stays as it was."""
-    fields = _parse_reply(_last_time(text.rpartition("\n")[2]))
+    """Move `due` to the last day or time that the text names, keeping what it does not state."""
+    fields = _parse_reply(_from_last_time(text.rpartition("\n")[2]))
     if not fields:
         raise UnclearTime("when")
     clock = fields.get("clock")
     if not fields.keys() & {"clock", "period", "span"}:
         fields["clock"] = Clock(due.hour, due.minute, is_24_hour=True)
-    elif clock and "period" not in fields:  # A bare hour is the waking one nearest to the old time.
-        hours = _hours(clock, None)
-        hour = min(hours, key=lambda h: (h < _WAKING_HOUR <= due.hour, abs(h - due.hour)))
+    elif clock and "period" not in fields:
+        # Without am or pm, take the hour nearest to the old one, but never move into the night.
+        hours = _candidate_hours(clock, None)
+        if due.hour >= _WAKING_HOUR:
+            hours = [hour for hour in hours if hour >= _WAKING_HOUR] or hours
+        hour = min(hours, key=lambda candidate: abs(candidate - due.hour))
         fields["clock"] = clock._replace(hour=hour, is_24_hour=True)
     if due.date() > now.date() and not fields.keys() & {"day", "span", "within"}:
         fields["day"] = ("date", due.year, due.month, due.day)
-    return _future_moment(fields, now)
+    return _resolve_future(fields, now)
 
 
 def without_times(text: str) -> str:
-    for piece in reversed(pieces(text, describing=True)):
-        text = f"{text[: piece.start].rstrip()} {text[piece.stop :].lstrip()}"
+    """The text with a space in place of each time phrase."""
+    for phrase in reversed(pieces(text, describing=True)):
+        text = f"{text[: phrase.start].rstrip()} {text[phrase.stop :].lstrip()}"
     return text
 
 
 def days_in(text: str, today: date) -> list[date]:
-    """The days that a text names beyond doubt. One with no year is the next such day."""
-    named = [piece for piece in pieces(text, describing=True) if "day" in piece.says]
-    dates = [piece for piece in named if piece.says["day"][0] == "date"]
+    """The days that a text names unambiguously. One with no year is the next such day."""
+    phrases = [phrase for phrase in pieces(text, describing=True) if "day" in phrase.says]
+    dates = [phrase for phrase in phrases if phrase.says["day"][0] == "date"]
     found = []
-    for piece in named:
+    for phrase in phrases:
+        day = phrase.says["day"]
         # In "Monday 11 January" the weekday belongs to the date.
-        if piece.says["day"][0] == "weekday" and any(
-            _are_adjacent(piece, other) for other in dates
-        ):
+        if day[0] == "weekday" and any(_are_adjacent(phrase, other) for other in dates):
             continue
         with suppress(UnclearTime, ValueError):
-            found += _days(piece.says["day"], today)[:1]
+            found.append(_candidate_days(day, today)[0])
     return list(dict.fromkeys(found))
 
 
 def hours_in(text: str) -> list[int]:
-    """The hours of the parts of the day that a text names without a time: "in the evening"."""
+    """The hours that "in the evening" and the like cover. Empty if the text has a clock time."""
     phrases = pieces(text, describing=True)
     if any("clock" in phrase.says for phrase in phrases):
         return []
@@ -104,10 +106,10 @@ def _are_adjacent(one: TimePhrase, other: TimePhrase) -> bool:
 def clock_times_in(text: str) -> list[time]:
     """The times of day that a text may mean. "At 7" gives two."""
     found, period = [], None
-    for piece in pieces(text, describing=True):
-        period = piece.says.get("period", period)
-        if clock := piece.says.get("clock"):
-            for hour in _hours(clock, period) if clock.hour <= 24 else ():
+    for phrase in pieces(text, describing=True):
+        period = phrase.says.get("period", period)
+        if clock := phrase.says.get("clock"):
+            for hour in _candidate_hours(clock, period) if clock.hour <= 24 else ():
                 minutes = (hour * 60 + clock.minute + clock.offset) % (24 * 60)
                 found.append(time(*divmod(minutes, 60)))
             period = None
@@ -120,27 +122,28 @@ def format_date(day: date, say: Callable[..., str]) -> str:
     return say("time.date", weekday=weekday, day=day.day, month=month, year=day.year)
 
 
-def _last_time(text: str) -> str:
-    """The text from its last run of time words on: "4 pm" of "move the 3 pm one to 4 pm"."""
+def _from_last_time(text: str) -> str:
+    """The text from its last run of time words: "4 pm" in "move the 3 pm one to 4 pm"."""
     bare_hour = re.search(r"(?<!\S)\d\d?(?: instead)?\W*$", text)
     starts = [bare_hour.start()] if bare_hour else []
-    for piece in reversed(pieces(text)):
-        if not starts or piece.stop >= starts[-1] - 1:
-            starts.append(piece.start)
+    for phrase in reversed(pieces(text)):
+        if not starts or phrase.stop >= starts[-1] - 1:
+            starts.append(phrase.start)
     return text[min(starts) :] if starts else ""
 
 
 def _parse_reply(text: str) -> TimeFields:
-    """What an answer to "when?" says. There, a number at the end is an hour."""
+    """Parse an answer to "when?", in which a bare number at the end is an hour."""
     fields = _parse_line(text, strict=True)[0]
     if "clock" not in fields and (hour := _LAST_NUMBER.search(in_digits(text))):
-        return _parse_line(f"{hour.string[: hour.start()]} at {hour[1]}", strict=True)[0] | fields
+        reworded = f"{hour.string[: hour.start()]} at {hour[1]}"
+        return _parse_line(reworded, strict=True)[0] | fields
     return fields
 
 
-def _future_moment(fields: TimeFields, now: datetime) -> datetime:
+def _resolve_future(fields: TimeFields, now: datetime) -> datetime:
     try:
-        moment = _moment(fields, now) - timedelta(seconds=fields.get("early", 0))
+        moment = _resolve(fields, now) - timedelta(seconds=fields.get("early", 0))
     except (ValueError, OverflowError):
         raise UnclearTime("unreal") from None
     if moment <= now:
@@ -157,79 +160,97 @@ def _parse_line(text: str, strict: bool) -> tuple[TimeFields, str]:
         raise UnclearTime("repeat")
     fields: TimeFields = {}
     rest, end = "", 0
-    for piece in pieces(text):
-        if strict and fields and _is_second_time(text, end, piece, fields):
+    for phrase in pieces(text):
+        if strict and fields and _is_second_time(text, end, phrase, fields):
             raise UnclearTime("several")
-        if _is_in_subject(text, end, piece, fields):
+        if _is_in_subject(text, end, phrase, fields):
             continue
-        if strict and "clock" in piece.says and _ZONE.match(text, piece.stop):
-            raise UnclearTime("zone")
-        if strict and "clock" in piece.says and _OPEN_CHOICE.match(text, piece.stop):
-            raise UnclearTime("several")
-        fields |= piece.says
-        rest += text[end : piece.start] + (" " if text[piece.start : piece.stop].isascii() else "")
-        end = piece.stop
+        if strict and "clock" in phrase.says:
+            if _ZONE.match(text, phrase.stop):
+                raise UnclearTime("zone")
+            if _ANOTHER_NUMBER.match(text, phrase.stop):  # As in "at 3 or 4".
+                raise UnclearTime("several")
+        fields |= phrase.says
+        gap = " " if text[phrase.start : phrase.stop].isascii() else ""
+        rest += text[end : phrase.start] + gap
+        end = phrase.stop
     return fields, " ".join((rest + text[end:]).split())
 
 
-def _is_second_time(text: str, end: int, piece: TimePhrase, fields: TimeFields) -> bool:
-    """As in "at 3 or at 4" and "It starts at 4, remind me at 3". The `fields` stop at `end`."""
-    if _ALTERNATIVE.fullmatch(text, end, piece.start):
+def _is_second_time(text: str, end: int, phrase: TimePhrase, fields: TimeFields) -> bool:
+    """Whether the phrase competes with the `fields`, which were parsed from `text[:end]`.
+
+    It does in "at 3 or at 4", and in "It starts at 4, remind me at 3".
+    """
+    if _ALTERNATIVE.fullmatch(text, end, phrase.start):
         return True
-    is_another = "clock" in fields and bool(piece.says.keys() & {"clock", "span"})
-    clause_end, remind = _CLAUSE_END.search(text, end, piece.start), _REMIND.search(text)
+    is_another = "clock" in fields and bool(phrase.says.keys() & {"clock", "span"})
+    clause_end, remind = _CLAUSE_END.search(text, end, phrase.start), _REMIND.search(text)
     return bool(is_another and clause_end and remind and remind.start() > clause_end.start())
 
 
-def _is_in_subject(text: str, end: int, piece: TimePhrase, fields: TimeFields) -> bool:
-    """Whether a later phrase is part of what to be reminded of. The `fields` stop at `end`."""
-    is_complete = fields.get("span", 0) % _DAY or ("span" in piece.says and "clock" in fields)
-    if is_complete or fields.keys() & piece.says.keys():
+def _is_in_subject(text: str, end: int, phrase: TimePhrase, fields: TimeFields) -> bool:
+    """Whether the phrase belongs to a reminder's subject, given the `fields` of `text[:end]`."""
+    has_exact_span = fields.get("span", 0) % _DAY_SECONDS != 0
+    is_span_after_clock = "span" in phrase.says and "clock" in fields
+    if has_exact_span or is_span_after_clock or fields.keys() & phrase.says.keys():
         return True
-    if "early" in piece.says:
+    if "early" in phrase.says:
         return False
-    between = text[end : piece.start]
-    if "clock" in fields and between.strip() and not text[piece.start].isascii():
+    between = text[end : phrase.start]
+    if "clock" in fields and between.strip() and not text[phrase.start].isascii():
         return True  # In "三点提醒我晚上吃药", the evening is when to take the medicine.
     # In "at 5 that the meeting is on Friday", the day is the meeting's.
     return bool(fields.keys() & {"clock", "span"} and _STATEMENT.search(between))
 
 
-def _moment(fields: TimeFields, now: datetime) -> datetime:
+def _resolve(fields: TimeFields, now: datetime) -> datetime:
+    day = fields.get("day")
     if "span" in fields:
-        if fields["span"] % _DAY:  # Elapsed time, which a change of the clocks does not alter.
-            return datetime.fromtimestamp(now.timestamp() + fields["span"])
+        span = fields["span"]
+        if span % _DAY_SECONDS:  # Elapsed time, which daylight saving must not change.
+            return datetime.fromtimestamp(now.timestamp() + span)
         if not fields.keys() & {"clock", "period"}:
-            return now + timedelta(seconds=fields["span"])
-    day = ("in", fields["span"] // _DAY) if "span" in fields else fields.get("day")
+            return now + timedelta(seconds=span)
+        day = ("in", span // _DAY_SECONDS)
     if "within" in fields:
         day = _day_within(fields["within"], day, now.date())
-    clock = fields.get("clock", Clock(12) if fields.get("period") == "noon" else None)
+    period = fields.get("period")
+    clock = fields.get("clock", Clock(12) if period == "noon" else None)
     if not clock:
         raise UnclearTime("when")
     if clock.hour > 24 or clock.minute > 59:
         raise UnclearTime("unreal")
+    return _next_occurrence(clock, period, day, now)
 
-    hours, minutes = _hours(clock, fields.get("period")), clock.minute + clock.offset
+
+def _next_occurrence(clock: Clock, period: str | None, day: Day | None, now: datetime) -> datetime:
+    """The first moment after `now` that the words may mean, or the latest if all have passed."""
+    hours, minutes = _candidate_hours(clock, period), clock.minute + clock.offset
     moments = [
         datetime.combine(candidate, time()) + timedelta(hours=hour, minutes=minutes)
-        for candidate in _days(day, now.date())
+        for candidate in _candidate_days(day, now.date())
         for hour in hours
     ]
-    if len(hours) > 1:  # A bare "3" is not 3 am, unless that is about to come.
+    if len(hours) > 1:  # A bare "3" is not 3 am, unless that is soon.
         soon = now + timedelta(hours=3)
-        moments = [m for m in moments if m.hour >= _WAKING_HOUR or now < m <= soon]
-    if not (future := [moment for moment in moments if moment > now]):
+        moments = [
+            moment for moment in moments if moment.hour >= _WAKING_HOUR or now < moment <= soon
+        ]
+    future = [moment for moment in moments if moment > now]
+    if not future:
         return moments[-1]
     first, *later = future
-    if day and first.date() != now.date() and any(m.date() == first.date() for m in later):
+    fits_am_and_pm = any(moment.date() == first.date() for moment in later)
+    if day and first.date() != now.date() and fits_am_and_pm:
         raise UnclearTime("half")
     if first.timestamp() != first.replace(fold=1).timestamp():
-        raise UnclearTime("shift")
+        raise UnclearTime("shift")  # Daylight saving skips or repeats this time.
     return first
 
 
-def _day_within(days: str, day: tuple[Any, ...] | None, today: date) -> tuple[Any, ...]:
+def _day_within(days: str, day: Day | None, today: date) -> Day:
+    """Place a day in a range of days, as in "next week on Friday"."""
     match days, day:
         case "next week", ("weekday", None, index):
             return "weekday", 1, index
@@ -243,12 +264,12 @@ def _day_within(days: str, day: tuple[Any, ...] | None, today: date) -> tuple[An
     return day
 
 
-def _hours(clock: Clock, period: str | None) -> list[int]:
+def _candidate_hours(clock: Clock, period: str | None) -> list[int]:
     """The hours after the day's midnight that the words may mean."""
     hour = clock.hour
     if hour > 12:
         return [hour]
-    if period == "night":  # It runs on past midnight.
+    if period == "night":  # "Tonight at 1" is after midnight.
         return [hour % 12 + (24 if hour % 12 < 5 else 12)]
     if period == "noon":
         return [hour if hour > 9 else hour + 12]
@@ -257,7 +278,7 @@ def _hours(clock: Clock, period: str | None) -> list[int]:
     return [hour] if clock.is_24_hour or hour == 0 else [hour % 12, hour % 12 + 12]
 
 
-def _days(day: tuple[Any, ...] | None, today: date) -> list[date]:
+def _candidate_days(day: Day | None, today: date) -> list[date]:
     """The dates that the words may mean, earliest first."""
     match day:
         case ("in", days):
@@ -270,13 +291,14 @@ def _days(day: tuple[Any, ...] | None, today: date) -> list[date]:
         case ("either", year, one, other):
             if one != other and max(one, other) <= 12:
                 raise UnclearTime("order")
-            return _days(("date", year, min(one, other), max(one, other)), today)
+            return _candidate_days(("date", year, min(one, other), max(one, other)), today)
         case ("date", year, month, number):
             return [_next_date(year, month, number, today)]
     return [today + timedelta(days) for days in (-1, 0, 1)]
 
 
 def _next_date(year: int, month: int, number: int, today: date) -> date:
+    """The next date with this day number. A year or month of 0 matches any."""
     if year:
         return date(year, month, number)
     months = [month] if month else range(1, 13)

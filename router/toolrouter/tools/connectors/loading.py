@@ -2,8 +2,9 @@
 
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError
-from toolrouter.tools.connectors.declared import Declaration
-from toolrouter.tools.connectors.http import declared_tool
+from toolrouter.tools.connectors.declaration import Declaration
+from toolrouter.tools.connectors.http import tool_from_table
+from toolrouter.tools.connectors.openapi import openapi_tools
 from toolrouter.tools.connectors.wire import Wire
 from toolrouter.tools.registry import Registry
 from toolrouter.tools.tool import Tool
@@ -12,12 +13,10 @@ from toolrouter.tools.tool import Tool
 def add_declared_tools(registry: Registry, settings: Settings, wire: Wire) -> None:
     for name, table in settings.http.items():
         declaration = Declaration(settings.config, f"http.{name}")
-        _add(registry, declared_tool(name, table, declaration, wire), declaration)
-    for name, document in settings.openapi.items():
-        from toolrouter.tools.connectors.openapi import openapi_tools
-
+        _add(registry, tool_from_table(name, table, declaration, wire), declaration)
+    for name, api in settings.openapi.items():
         declaration = Declaration(settings.config, f"openapi.{name}")
-        for tool in openapi_tools(document, declaration, wire):
+        for tool in openapi_tools(api, declaration, wire):
             _add(registry, tool, declaration)
 
 

@@ -19,8 +19,8 @@ from toolrouter.events import Json, Ref, Result
 from toolrouter.lifecycle import Spawn
 from toolrouter.question import Question
 from toolrouter.tools import Registry
-from toolrouter.tools.connectors.declared import Declaration, OutcomeUnknown, checkable
-from toolrouter.tools.connectors.reply import ALL, line_of
+from toolrouter.tools.connectors.declaration import Declaration, without_invalid_patterns
+from toolrouter.tools.connectors.response import format_json
 from toolrouter.tools.tool import Tool
 
 if TYPE_CHECKING:
@@ -28,12 +28,14 @@ if TYPE_CHECKING:
     from mcp import Client, types
 
 log = logging.getLogger(__name__)
-_START_SECONDS = 8  # For which the start waits for the servers.
-_CONNECT_SECONDS = 60  # A launcher may first have to download the server.
-_LONGEST_PAUSE = 30
-_UNKNOWN_METHOD, _INVALID_PARAMS = -32601, -32602  # JSON-RPC's codes.
-# The SDKs report these like a refusal, though the tool has run: a result that fails its schema,
-# and a crash, of which the Python SDK gives only the tool's name.
+_STARTUP_WAIT = 8  # Seconds that start-up waits for the servers.
+_CONNECT_TIMEOUT = 60  # A launcher such as npx may first have to download the server.
+_PING_TIMEOUT = 3
+_RECONNECT_WAIT = 6  # Seconds that a call waits for a dead server to come back.
+_MIN_BACKOFF, _MAX_BACKOFF = 0.5, 30
+_METHOD_NOT_FOUND, _INVALID_PARAMS = -32601, -32602  # JSON-RPC error codes.
+# Errors that the SDKs report like a refusal although the tool has run: a result that fails its
+# output schema, and a crash, for which the Python SDK gives only the tool's name.
 _FAILED_AFTER_RUNNING = re.compile(
     r"output (validation|schema)|structured ?content|invalid tools/call result"
     r"|validation errors? for \w+Output|^Error executing tool [\w.-]+$",
@@ -46,8 +48,9 @@ _REMEDIES = {
     405: "Set `url` to its streamable HTTP address, which usually ends in /mcp, not /sse.",
     429: "It is limiting our requests.",
 }
-# The HTTP statuses that the current task's requests got. The SDK's errors leave them out.
-_statuses: ContextVar[list[int]] = ContextVar("statuses")
+# The SDK's errors omit the HTTP status, so a response hook records it here. The hook runs in a
+# task with a copy of the context, so it changes a shared list in place of the variable.
+_http_statuses: ContextVar[list[int]] = ContextVar("http_statuses")
 
 
 class Servers:
@@ -61,11 +64,11 @@ class Servers:
         self.tried = [server.tried for server in self._servers]
 
     async def connect(self, spawn: Spawn) -> None:
-        """Wait a few seconds for the servers. A slower one adds its tools when it answers."""
+        """Connect, waiting a few seconds at most. A slower server adds its tools later."""
         for server in self._servers:
             spawn(server.stay_connected())
         with suppress(TimeoutError):
-            async with asyncio.timeout(_START_SECONDS):
+            async with asyncio.timeout(_STARTUP_WAIT):
                 for tried in self.tried:
                     await tried.wait()
         for server in self._servers:
@@ -74,56 +77,63 @@ class Servers:
 
 
 class _Server:
+    """The connection to one server, over stdio or streamable HTTP."""
+
     def __init__(
         self, table: McpServer, declaration: Declaration, registry: Registry, troubles: set[str]
     ) -> None:
-        self._table, self._declaration = table, declaration
-        self._registry, self._troubles = registry, troubles
+        self._table = table
+        self._declaration = declaration
+        self._registry = registry
+        self._troubles = troubles
         if not find_spec("mcp"):
             raise declaration.error("tools", 'In the clone, run: pip install ".[mcp]"')
-        self._url = table.url and declaration.address("url", table.url)
+        self._url = table.url and declaration.url("url", table.url)
         self._headers = declaration.headers(table.headers)
         self._env = {name: declaration.expand("env", text) for name, text in table.env.items()}
         self._command = [declaration.expand("command", word) for word in table.command]
         if self._command:
-            name = self._command[0]
-            beside = str(declaration.folder.resolve() / name)
-            if not (program := shutil.which(beside if "/" in name else name)):
-                raise declaration.error("command", f"Cannot find {name}. Give its full path.")
-            self._command[0] = program
-        self.tried = asyncio.Event()  # The first attempt to connect has ended.
+            self._command[0] = _find_program(self._command[0], declaration)
+        self.tried = asyncio.Event()  # Set once the first attempt to connect has ended.
         self.settings_error: SettingsError | None = None
         self._client: Client | None = None
-        self._connected, self._reconnect = asyncio.Event(), asyncio.Event()
-        self._offered: set[str] = set()
-        self._calls = 0
+        self._connected = asyncio.Event()
+        self._reconnect = asyncio.Event()
+        self._registered: set[str] = set()
+        self._active_calls = 0
 
     async def stay_connected(self) -> None:
-        """Hold a connection. The SDK needs it to be opened and closed by one task."""
+        """Connect and reconnect. The SDK needs one task to open and close a connection."""
+        # The SDK is slow to import, and would block the event loop.
         await asyncio.to_thread(import_module, "mcp.client.client")
-        key, pause = self._declaration.key, 0.5
+        backoff = _MIN_BACKOFF
         while True:
-            _statuses.set([])
+            _http_statuses.set([])
             try:
-                async with asyncio.timeout(_CONNECT_SECONDS) as limit, self._open() as client:
-                    await self._offer(client)
-                    limit.reschedule(None)
-                    pause = 0.0
-                    await self._serve(client)
+                async with asyncio.timeout(_CONNECT_TIMEOUT) as timeout, self._open() as client:
+                    await self._register_tools(client)
+                    timeout.reschedule(None)
+                    backoff = 0.0
+                    await self._hold_connection(client)
             except Exception as exc:
-                while isinstance(exc, ExceptionGroup):
-                    exc = exc.exceptions[0]
-                if key not in self._troubles:
-                    why = _http_failure() or self._declaration.scrub(repr(exc))
-                    log.warning("%s is not answering, and will be tried again: %s", key, why)
-                self._troubles.add(key)
+                self._report_outage(exc)
             self.tried.set()
-            with suppress(TimeoutError):  # A visitor who needs the server cuts the pause short.
-                await asyncio.wait_for(self._reconnect.wait(), pause)
+            with suppress(TimeoutError):  # A call that needs the server ends the wait early.
+                await asyncio.wait_for(self._reconnect.wait(), backoff)
             self._reconnect.clear()
-            pause = min(max(pause * 2, 0.5), _LONGEST_PAUSE)
+            backoff = min(max(backoff * 2, _MIN_BACKOFF), _MAX_BACKOFF)
 
-    async def _serve(self, client: "Client") -> None:
+    def _report_outage(self, error: Exception) -> None:
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        key = self._declaration.key
+        if key not in self._troubles:
+            cause = _http_failure() or self._declaration.redact(repr(error))
+            log.warning("%s is not answering, and will be tried again: %s", key, cause)
+        self._troubles.add(key)
+
+    async def _hold_connection(self, client: "Client") -> None:
+        """Make the client available to calls, until one of them finds it dead."""
         if not self.settings_error:
             self._troubles.discard(self._declaration.key)
         self._client = client
@@ -161,7 +171,7 @@ class _Server:
                 )
             yield await stack.enter_async_context(Client(server))
 
-    async def _offer(self, client: "Client") -> None:
+    async def _register_tools(self, client: "Client") -> None:
         """Register the allowed tools that are not registered yet."""
         page = await client.list_tools()
         listed = {tool.name: tool for tool in page.tools}
@@ -169,13 +179,15 @@ class _Server:
             page = await client.list_tools(cursor=page.next_cursor)
             listed |= {tool.name: tool for tool in page.tools}
         self.settings_error = None
-        for name in [name for name in self._table.tools if name not in self._offered]:
+        for name in self._table.tools:
+            if name in self._registered:
+                continue
             try:
                 if name not in listed:
                     message = f"The server has no tool `{name}`. {suggest(name, listed)}"
                     raise self._declaration.error("tools", message)
                 self._registry.add(self._tool(listed[name]))
-                self._offered.add(name)
+                self._registered.add(name)
             except SettingsError as exc:
                 self.settings_error = exc
                 self._troubles.add(self._declaration.key)
@@ -187,90 +199,99 @@ class _Server:
         async def run(_question: Question, **args: Any) -> Result:
             return await self._call(listed.name, args, options.writes is not False, _question)
 
-        about = listed.description or ""
-        return self._declaration.tool(
-            listed.name, about, checkable(listed.input_schema), run, options
-        )
+        schema = without_invalid_patterns(listed.input_schema)
+        return self._declaration.tool(listed.name, listed.description or "", schema, run, options)
 
-    async def _alive(self) -> "Client | None":
-        """A connection that has just answered, since a call is sent once and never again."""
+    async def _live_client(self) -> "Client | None":
+        """Check the connection, and reconnect if it is dead. A call itself is never retried."""
         if client := self._client:
             try:
-                if not self._calls:  # A server that is busy with a call may be slow to answer.
-                    await asyncio.wait_for(client.list_tools(cache_mode="bypass"), 3)
+                if not self._active_calls:  # A busy server may be too slow for the check.
+                    await asyncio.wait_for(client.list_tools(cache_mode="bypass"), _PING_TIMEOUT)
                 return client
             except Exception:
-                log.warning("%s has gone, and is being reconnected.", self._declaration.key)
+                log.warning("%s has disconnected. Reconnecting.", self._declaration.key)
         if self._client in (client, None):
             self._client = None
             self._connected.clear()
             self._reconnect.set()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._connected.wait(), 6)
+            await asyncio.wait_for(self._connected.wait(), _RECONNECT_WAIT)
         return self._client
 
     async def _call(self, name: str, args: Json, writes: bool, question: Question) -> Result:
-        if not (client := await self._alive()):
+        client = await self._live_client()
+        if not client:
             raise ToolError(question.say("api.no_answer"))
-        self._calls += 1
-        _statuses.set([])
+        self._active_calls += 1
+        _http_statuses.set([])
         try:
             reply = await client.call_tool(name, args)
         except Exception as exc:
-            message = getattr(exc, "message", "")
-            if _FAILED_AFTER_RUNNING.search(message):
-                raise self._unknown(name, message, writes, question) from None
-            if getattr(exc, "code", None) in (_UNKNOWN_METHOD, _INVALID_PARAMS):
-                raise self._refusal(name, message, question) from None
-            if 400 <= _last_status() < 500 and _last_status() != 408:
-                log.warning("%s: %s was refused: %s", self._declaration.key, name, _http_failure())
-                raise ToolError(question.say("api.refused")) from None
-            cause = _http_failure() or message or type(exc).__name__
-            raise self._unknown(name, cause, writes, question) from None
+            raise self._call_error(name, exc, writes, question) from None
         finally:
-            self._calls -= 1
+            self._active_calls -= 1
         text = _text_of(reply)
         if reply.is_error and writes and _FAILED_AFTER_RUNNING.search(text):
-            raise self._unknown(name, text, writes, question)
+            raise self._failure(name, text, writes, question)
         if reply.is_error:
             raise self._refusal(name, text, question)
         return self._result(reply, text)
 
-    def _unknown(self, name: str, cause: str, writes: bool, question: Question) -> Exception:
+    def _call_error(
+        self, name: str, error: Exception, writes: bool, question: Question
+    ) -> Exception:
+        """Translate an SDK error. It is a refusal only if the tool cannot have run."""
+        message = getattr(error, "message", "")
+        if _FAILED_AFTER_RUNNING.search(message):
+            return self._failure(name, message, writes, question)
+        if getattr(error, "code", None) in (_METHOD_NOT_FOUND, _INVALID_PARAMS):
+            return self._refusal(name, message, question)
+        if 400 <= _last_status() < 500 and _last_status() != 408:
+            log.warning("%s: %s was refused: %s", self._declaration.key, name, _http_failure())
+            return ToolError(question.say("api.refused"))
+        return self._failure(
+            name, _http_failure() or message or type(error).__name__, writes, question
+        )
+
+    def _failure(self, name: str, cause: str, writes: bool, question: Question) -> Exception:
         """The error for a call that may have run."""
-        cause = self._declaration.scrub(cause)[:1000]
-        why = f"{self._declaration.key}: {name} broke off ({cause!r})."
-        if writes:
-            return OutcomeUnknown(why)
-        log.warning("%s", why)
-        return ToolError(question.say("api.no_answer"))
+        cause = self._declaration.redact(cause)[:1000]
+        return self._declaration.failure(f"{name} did not complete ({cause!r})", writes, question)
 
     def _refusal(self, name: str, text: str, question: Question) -> ToolError:
-        """The server's text is hidden by default, since it may be an exception's own."""
-        text = self._declaration.scrub(text)
+        """The server's message may hold a traceback, so it is shown only with `show_errors`."""
+        text = self._declaration.redact(text)
         if self._table.show_errors and text:
             return ToolError(text)
         log.warning("%s: %s refused, with %.1000r.", self._declaration.key, name, text)
         return ToolError(question.say("api.refused"))
 
     def _result(self, reply: "types.CallToolResult", text: str) -> Result:
-        scrub = self._declaration.scrub
+        redact = self._declaration.redact
         refs = [
-            Ref(scrub(part.title or part.name), scrub(str(part.uri)))
+            Ref(redact(part.title or part.name), redact(str(part.uri)))
             for part in reply.content
             if part.type == "resource_link" and str(part.uri).startswith(("http://", "https://"))
         ]
-        return Result(scrub(text), refs)
+        return Result(redact(text), refs)
+
+
+def _find_program(name: str, declaration: Declaration) -> str:
+    """A bare name is looked up on PATH, and a path from the settings file's folder."""
+    program = shutil.which(str(declaration.folder.resolve() / name) if "/" in name else name)
+    if not program:
+        raise declaration.error("command", f"Cannot find {name}. Give its full path.")
+    return program
 
 
 async def _record_status(response: "httpx2.Response") -> None:
     if response.request.method == "POST":
-        statuses = _statuses.get([])
-        statuses[:] = [response.status_code]
+        _http_statuses.get([])[:] = [response.status_code]
 
 
 def _last_status() -> int:
-    return next(iter(_statuses.get([])), 0)
+    return next(iter(_http_statuses.get([])), 0)
 
 
 def _http_failure() -> str:
@@ -283,23 +304,23 @@ def _text_of(reply: "types.CallToolResult") -> str:
     parts = [getattr(part, "resource", part) for part in reply.content]
     lines = [getattr(part, "text", "") for part in parts]
     if not _is_in_text(reply.structured_content, "\n".join(lines)):
-        lines += _lines(reply.structured_content)
+        lines += _structured_lines(reply.structured_content)
     return "\n".join(filter(None, lines))
 
 
 def _is_in_text(data: Any, text: str) -> bool:
-    """Whether the text holds the structured result, as it should, and not merely a summary."""
+    """Whether the text repeats the structured content, and is not only a summary of it."""
     if isinstance(data, dict | list):
         values = data.values() if isinstance(data, dict) else data
         return all(_is_in_text(value, text) for value in values)
     return data is None or any(form in text for form in (str(data), json.dumps(data).strip('"')))
 
 
-def _lines(data: Any) -> Iterator[str]:
-    """A line for each item of a list, so that a long one is cut between items."""
+def _structured_lines(data: Any) -> Iterator[str]:
+    """One line for each item of a list, so that truncation falls between items."""
     for key, value in data.items() if isinstance(data, dict) else [("", data)]:
         if isinstance(value, list):
             for item in value:
-                yield line_of(item if isinstance(item, dict) else {key: item}, [ALL])
+                yield format_json(item if isinstance(item, dict) else {key: item})
         else:
-            yield line_of({key: value}, [ALL])
+            yield format_json({key: value})

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urljoin
 
 import httpx
@@ -13,22 +13,27 @@ import yaml
 from toolrouter.config import suggest
 from toolrouter.config.actions import OpenApi, Operation
 from toolrouter.events import Json
-from toolrouter.tools.connectors.declared import PLACEHOLDER, Declaration, checkable
-from toolrouter.tools.connectors.http import flaw_in, http_tool
-from toolrouter.tools.connectors.request import FORM, JSON, Endpoint
-from toolrouter.tools.connectors.styles import Style
+from toolrouter.tools.connectors.declaration import (
+    PLACEHOLDER,
+    Declaration,
+    without_invalid_patterns,
+)
+from toolrouter.tools.connectors.http import tool_from_endpoint
+from toolrouter.tools.connectors.request import FORM, JSON, Endpoint, Style
 from toolrouter.tools.connectors.wire import Wire
+from toolrouter.tools.schema import find_schema_error
 from toolrouter.tools.tool import Tool
 
 _METHODS = ("get", "post", "put", "patch", "delete")
-_DEEPEST = 6  # A small model cannot fill more, and references can multiply without end.
-_KEYWORDS = (
+_MAX_DEPTH = 6  # A small model cannot fill a deeper schema, and references may be recursive.
+_COPIED_KEYWORDS = (
     *("type", "description", "enum", "const", "default", "format", "pattern", "required"),
     *("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"),
 )
 
 
 def openapi_tools(table: OpenApi, declaration: Declaration, wire: Wire) -> Iterator[Tool]:
+    """Build the tools of an `[openapi.NAME]` table."""
     document = _Document(table, declaration)
     for name, options in table.operations.items():
         try:
@@ -39,176 +44,199 @@ def openapi_tools(table: OpenApi, declaration: Declaration, wire: Wire) -> Itera
                 f"{document.label} is malformed at or before `{name}` ({exc!r}). "
                 "Check it with an OpenAPI validator.",
             ) from exc
-    for key in sorted(table.fixed.keys() - document.inputs):
-        hint = suggest(key, sorted(document.inputs))
+    for key in sorted(table.fixed.keys() - document.input_names):
+        hint = suggest(key, sorted(document.input_names))
         raise declaration.error(f"fixed.{key}", f"No listed operation has this parameter. {hint}")
+
+
+class _Input(NamedTuple):
+    """One of an operation's parameters, or a property of its body."""
+
+    name: str
+    location: str  # "path", "query", "header", "cookie" or "body".
+    schema: Json
+    required: bool
 
 
 class _Document:
     def __init__(self, table: OpenApi, declaration: Declaration) -> None:
-        self._table, self._declaration = table, declaration
-        self._remote = "://" in table.spec or table.spec.startswith("${")
-        self._address = declaration.address("spec", table.spec) if self._remote else ""
-        self.label = table.spec.partition("?")[0]
+        self._table = table
+        self._declaration = declaration
+        is_remote = "://" in table.spec or table.spec.startswith("${")
+        self._url = declaration.url("spec", table.spec) if is_remote else ""
+        self.label = table.spec.partition("?")[0]  # For messages. The query may hold a key.
         self._root = self._load()
-        self.inputs: set[str] = set()  # Of the tools made so far.
+        self.input_names: set[str] = set()  # Of all the tools built so far.
 
     def _load(self) -> Json:
         try:
-            if self._remote:
-                response = httpx.get(self._address, timeout=10, follow_redirects=True)
+            if self._url:
+                response = httpx.get(self._url, timeout=10, follow_redirects=True)
                 data = response.raise_for_status().content
             else:
                 data = (self._declaration.folder / self._table.spec).read_bytes()
-            root: Any = None
-            with suppress(orjson.JSONDecodeError):
-                root = orjson.loads(data)
-            root = root or yaml.load(data, _Yaml12Loader)
+            root = _parse_json_or_yaml(data)
         except (OSError, ValueError, httpx.HTTPError, yaml.YAMLError) as exc:
-            why = " ".join(str(exc).split("\nFor more")[0].split())
-            message = f"Cannot read {self.label}: {why}. Correct it, or name a saved copy."
+            cause = " ".join(str(exc).split("\nFor more")[0].split())  # Without httpx's help link.
+            message = f"Cannot read {self.label}: {cause}. Correct it, or name a saved copy."
             raise self._declaration.error("spec", message) from None
         if not isinstance(root, dict) or not str(root.get("openapi")).startswith("3."):
-            what = "not OpenAPI 3.0 or 3.1. Convert it" if root else "empty. Save it again"
-            message = f"{self.label} is {what}, or use `[http.NAME]`."
+            problem = "not OpenAPI 3.0 or 3.1. Convert it" if root else "empty. Save it again"
+            message = f"{self.label} is {problem}, or use `[http.NAME]`."
             raise self._declaration.error("spec", message)
         return root
 
     def tool(self, name: str, options: Operation, wire: Wire) -> Tool:
-        method, path, item = self._find(name)
-        operation, shared = item[method], self._declaration
-        url = self._server(operation.get("servers") or item.get("servers")).rstrip("/") + path
-        headers = shared.headers(self._table.headers)
-        own = Declaration(shared.file, f"{shared.key}.operations.{name}", shared.secrets)
-        endpoint = Endpoint(method.upper(), url, headers, {}, {})
-        fixed = self._table.fixed | options.fixed
-        schema: Json = {"type": "object", "properties": {}, "required": []}
+        method, path, path_item = self._find_operation(name)
+        operation, api = path_item[method], self._declaration
+        declaration = Declaration(api.file, f"{api.key}.operations.{name}", api.secrets)
+        base_url = self._base_url(operation.get("servers") or path_item.get("servers"))
+        url = base_url.rstrip("/") + path
+        endpoint = Endpoint(method.upper(), url, api.headers(self._table.headers))
         inputs = [
-            *self._parameters(item, operation, endpoint),
-            *self._body(operation, endpoint, own),
+            *self._parameters(path_item, operation, endpoint),
+            *self._body_properties(operation, endpoint, declaration),
         ]
-        self.inputs.update(key for key, *_ in inputs)
-        for key, place, spec, required in inputs:
-            if key in fixed:
-                endpoint.fixed[key] = fixed[key]
-            elif place in ("header", "cookie"):
-                # Identity travels in these, so the model never fills one.
-                given = (key if place == "header" else place).lower() in map(str.lower, headers)
-                if required and not given:
-                    message = f"`{name}` needs the {place} {key}. Add it to `headers`."
-                    raise shared.error("headers", message)
-                continue
-            elif key in schema["properties"]:
-                continue  # The body repeats a parameter of the path, and gets the same value.
-            else:
-                schema["properties"][key] = spec
-                schema["required"] += [key] if required else []
-            if place != "path":
-                endpoint.places[key] = place
-        endpoint.places |= {key: "body" for key, place, *_ in inputs if place == "body"}
+        input_names = [item.name for item in inputs]
+        self.input_names.update(input_names)
+
+        schema = self._bind(name, inputs, self._table.fixed | options.fixed, endpoint)
         for key in options.fixed.keys() - endpoint.fixed.keys():
-            hint = suggest(key, [each[0] for each in inputs])
-            raise own.error(f"fixed.{key}", f"The operation has no such parameter. {hint}")
-        if flaw := flaw_in(schema):
-            message = f"In {self.label}, `{flaw[0]}` of `{name}`: {flaw[1]}. Correct it."
-            raise shared.error("spec", message)
-        about = operation.get("description") or operation.get("summary") or ""
-        return http_tool(name, about, schema, endpoint, options, own, wire)
+            message = f"The operation has no such parameter. {suggest(key, input_names)}"
+            raise declaration.error(f"fixed.{key}", message)
+        if error := find_schema_error(schema):
+            where, message = error
+            raise api.error(
+                "spec", f"In {self.label}, `{where}` of `{name}`: {message}. Correct it."
+            )
+        description = operation.get("description") or operation.get("summary") or ""
+        return tool_from_endpoint(name, description, schema, endpoint, options, declaration, wire)
 
-    def _find(self, name: str) -> tuple[str, str, Json]:
-        """An operation, by its `operationId` or as `GET /path`."""
-        known = {}
+    def _bind(self, operation: str, inputs: list[_Input], fixed: Json, endpoint: Endpoint) -> Json:
+        """Tell the endpoint where each input goes. Return the schema of those the model fills."""
+        schema: Json = {"type": "object", "properties": {}, "required": []}
+        header_names = {name.lower() for name in endpoint.headers}
+        for name, location, spec, required in inputs:
+            if name in fixed:
+                endpoint.fixed[name] = fixed[name]
+            elif location in ("header", "cookie"):
+                # These carry credentials and identity, so the model never fills one.
+                header = name.lower() if location == "header" else "cookie"
+                if required and header not in header_names:
+                    message = f"`{operation}` needs the {location} {name}. Add it to `headers`."
+                    raise self._declaration.error("headers", message)
+                continue
+            elif name not in schema["properties"]:
+                schema["properties"][name] = spec
+                if required:
+                    schema["required"].append(name)
+            elif location != "body":  # A body that repeats a path parameter gets the same value.
+                continue
+            if location != "path":
+                endpoint.locations[name] = location
+        return schema
+
+    def _find_operation(self, name: str) -> tuple[str, str, Json]:
+        """The method, path and path item of an `operationId` or of `METHOD /path`."""
+        operations = {}
         for path, entry in self._root.get("paths", {}).items():
-            item = self._follow(entry) if path.startswith("/") else {}
-            for method in filter(item.__contains__, _METHODS):
-                for each in (f"{method.upper()} {path}", item[method].get("operationId")):
-                    known[str(each)] = (method, path, item)
-        if name not in known:
-            message = f"{self.label} has no operation `{name}`. {suggest(name, known)}"
+            path_item = self._resolve(entry) if path.startswith("/") else {}
+            for method in _METHODS:
+                if method in path_item:
+                    for key in (f"{method.upper()} {path}", path_item[method].get("operationId")):
+                        operations[str(key)] = (method, path, path_item)
+        if name not in operations:
+            message = f"{self.label} has no operation `{name}`. {suggest(name, operations)}"
             raise self._declaration.error("operations", message)
-        return known[name]
+        return operations[name]
 
-    def _server(self, servers: list[Json] | None) -> str:
+    def _base_url(self, servers: list[Json] | None) -> str:
         if self._table.url:
-            return self._declaration.address("url", self._table.url)
+            return self._declaration.url("url", self._table.url)
         server = (servers or self._root.get("servers") or [{"url": "/"}])[0]
-        url = PLACEHOLDER.sub(lambda m: str(server["variables"][m[2]]["default"]), server["url"])
-        if "://" not in (url := urljoin(self._address, url)):
+
+        def default_of(variable: re.Match[str]) -> str:
+            return str(server["variables"][variable["name"]]["default"])
+
+        url = urljoin(self._url, PLACEHOLDER.sub(default_of, server["url"]))
+        if "://" not in url:
             message = f"{self.label} names no server. Set `url` to the API's address."
             raise self._declaration.error("url", message)
-        return self._declaration.address("url", url)
+        return self._declaration.url("url", url)
 
-    def _parameters(
-        self, item: Json, operation: Json, endpoint: Endpoint
-    ) -> Iterator[tuple[str, str, Json, bool]]:
-        listed = map(self._follow, [*item.get("parameters", ()), *operation.get("parameters", ())])
-        for (name, place), each in {(each["name"], each["in"]): each for each in listed}.items():
-            media = next(iter(each.get("content", {}).values()), None)
-            endpoint.styles[name] = Style("json") if media else _style(each, place)
-            spec = self._schema((media or each).get("schema", {"type": "string"}))
-            if "description" in each:
-                spec["description"] = each["description"]
-            yield name, place, spec, place == "path" or each.get("required", False)
+    def _parameters(self, path_item: Json, operation: Json, endpoint: Endpoint) -> Iterator[_Input]:
+        """The operation's parameters. Their styles are set on the endpoint."""
+        listed = [*path_item.get("parameters", ()), *operation.get("parameters", ())]
+        # An operation's parameter overrides the path's one of the same name and location.
+        parameters = {(item["name"], item["in"]): item for item in map(self._resolve, listed)}
+        for (name, location), parameter in parameters.items():
+            media_type = next(iter(parameter.get("content", {}).values()), None)
+            endpoint.styles[name] = Style("json") if media_type else _style(parameter, location)
+            spec = self._json_schema((media_type or parameter).get("schema", {"type": "string"}))
+            if "description" in parameter:
+                spec["description"] = parameter["description"]
+            required = location == "path" or parameter.get("required", False)
+            yield _Input(name, location, spec, required)
 
-    def _body(
+    def _body_properties(
         self, operation: Json, endpoint: Endpoint, declaration: Declaration
-    ) -> Iterator[tuple[str, str, Json, bool]]:
-        body = self._follow(operation.get("requestBody", {}))
-        if not (content := body.get("content")):
+    ) -> Iterator[_Input]:
+        """The properties of the request body. Its type and styles are set on the endpoint."""
+        body = self._resolve(operation.get("requestBody", {}))
+        content = body.get("content")
+        if not content:
             return
-        kinds = [each for each in content if "json" in each and "json-patch" not in each]
-        kind = JSON if JSON in kinds else next(iter(kinds), FORM)
-        schema = self._schema(content.get(kind, {}).get("schema", {}))
+        json_types = [name for name in content if "json" in name and "json-patch" not in name]
+        content_type = JSON if JSON in json_types else next(iter(json_types), FORM)
+        schema = self._json_schema(content.get(content_type, {}).get("schema", {}))
         if schema.get("type") != "object" and "properties" not in schema:
             message = "Its body is not a JSON object or a form. Write this tool in Python."
             raise declaration.error("requestBody", message)
-        endpoint.media, endpoint.has_body = (
-            JSON if "*" in kind else kind,
-            body.get("required", False),
-        )
-        for name, each in content[kind].get("encoding", {}).items():
-            if each.keys() & {"style", "explode"}:
-                endpoint.styles[name] = _style(each, "body")
+        endpoint.content_type = JSON if "*" in content_type else content_type
+        endpoint.requires_body = body.get("required", False)
+        for name, encoding in content[content_type].get("encoding", {}).items():
+            if encoding.keys() & {"style", "explode"}:
+                endpoint.styles[name] = _style(encoding, "body")
         for name, spec in schema.get("properties", {}).items():
-            yield name, "body", spec, name in schema.get("required", ())
+            yield _Input(name, "body", spec, name in schema.get("required", ()))
 
-    def _schema(self, node: Any, depth: int = 0, whole: bool = True) -> Json:
-        """A schema of either version as plain JSON Schema, without what only a reply holds."""
-        if not isinstance(node, dict) or depth > _DEEPEST:
+    def _json_schema(self, node: Any, depth: int = 0, in_all_of: bool = False) -> Json:
+        """Convert an OpenAPI schema to plain JSON Schema, without its read-only properties."""
+        if not isinstance(node, dict) or depth > _MAX_DEPTH:
             return {}
-        node = self._follow(node)
-        schema: Json = checkable({k: node[k] for k in _KEYWORDS if k in node})
-        for bound in ("Minimum", "Maximum"):
-            limit = node.get(f"exclusive{bound}", False)
-            if limit is not False:  # 3.0 marks the bound beside it, and 3.1 gives a number.
-                schema[f"exclusive{bound}"] = schema.pop(bound.lower()) if limit is True else limit
+        node = self._resolve(node)
+        schema = _scalar_keywords(node)
         if "items" in node:
-            schema["items"] = self._schema(node["items"], depth + 1)
-        for name, each in node.get("properties", {}).items():
-            if not (isinstance(each, dict) and self._follow(each).get("readOnly")):
-                schema.setdefault("properties", {})[str(name)] = self._schema(each, depth + 1)
-        choices = [
-            self._schema(each, depth + 1) for each in node.get("anyOf", node.get("oneOf", ()))
-        ]
-        choices = [each for each in choices if each.get("type") != "null"]
-        if len(choices) > 1:
-            schema["anyOf"] = choices
-        parts = [self._schema(each, depth + 1, whole=False) for each in node.get("allOf", ())]
-        for part in parts[::-1] + (choices if len(choices) == 1 else []):
-            schema = _merged(part, schema)
-        # A part of `allOf` may require what its sibling describes.
-        if whole and "required" in schema and "properties" in schema:
-            wanted = schema["required"]
-            schema["required"] = [name for name in schema["properties"] if name in wanted]
+            schema["items"] = self._json_schema(node["items"], depth + 1)
+        for name, spec in node.get("properties", {}).items():
+            if not (isinstance(spec, dict) and self._resolve(spec).get("readOnly")):
+                schema.setdefault("properties", {})[str(name)] = self._json_schema(spec, depth + 1)
+
+        alternatives = node.get("anyOf", node.get("oneOf", ()))
+        options = [self._json_schema(spec, depth + 1) for spec in alternatives]
+        options = [option for option in options if option.get("type") != "null"]
+        if len(options) > 1:
+            schema["anyOf"] = options
+        for part in reversed(node.get("allOf", ())):
+            schema = _merge(self._json_schema(part, depth + 1, in_all_of=True), schema)
+        if len(options) == 1:
+            schema = _merge(options[0], schema)
+
+        # A part of `allOf` keeps its whole `required`, because a sibling may define the property.
+        if not in_all_of and "required" in schema and "properties" in schema:
+            required = schema["required"]
+            schema["required"] = [name for name in schema["properties"] if name in required]
         return schema
 
-    def _follow(self, node: Json) -> Json:
-        for _ in range(_DEEPEST):
-            if not (reference := node.get("$ref")):
+    def _resolve(self, node: Json) -> Json:
+        """Follow a node's `$ref`, which must point into this document."""
+        for _ in range(_MAX_DEPTH):
+            reference = node.get("$ref")
+            if not reference:
                 break
             target: Any = self._root if reference.startswith("#/") else None
             for part in unquote(reference).split("/")[1:]:
-                key = part.replace("~1", "/").replace("~0", "~")
+                key = part.replace("~1", "/").replace("~0", "~")  # JSON Pointer's escapes.
                 target = target[int(key)] if isinstance(target, list) else (target or {}).get(key)
             if target is None:
                 message = f"{self.label} does not hold {reference}. Bundle it into one document."
@@ -217,24 +245,42 @@ class _Document:
         return node
 
 
-def _merged(base: Json, schema: Json) -> Json:
+def _scalar_keywords(node: Json) -> Json:
+    """The keywords of a schema that hold no further schema."""
+    schema: Json = without_invalid_patterns(
+        {keyword: node[keyword] for keyword in _COPIED_KEYWORDS if keyword in node}
+    )
+    for exclusive, inclusive in ("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum"):
+        # OpenAPI 3.0 has a flag beside the inclusive bound, and 3.1 has the number itself.
+        limit = node.get(exclusive, False)
+        if limit is not False:
+            schema[exclusive] = schema.pop(inclusive) if limit is True else limit
+    return schema
+
+
+def _merge(base: Json, schema: Json) -> Json:
     merged = base | schema
     if "properties" in merged:
         merged["properties"] = base.get("properties", {}) | schema.get("properties", {})
     if "required" in merged:
-        merged["required"] = list(
-            dict.fromkeys([*base.get("required", ()), *schema.get("required", ())])
-        )
+        required = [*base.get("required", ()), *schema.get("required", ())]
+        merged["required"] = list(dict.fromkeys(required))
     return merged
 
 
-def _style(parameter: Json, place: str) -> Style:
-    name = parameter.get("style", "simple" if place in ("path", "header") else "form")
+def _style(parameter: Json, location: str) -> Style:
+    name = parameter.get("style", "simple" if location in ("path", "header") else "form")
     return Style(name, parameter.get("explode", name == "form"))
 
 
+def _parse_json_or_yaml(data: bytes) -> Any:
+    with suppress(orjson.JSONDecodeError):
+        return orjson.loads(data)
+    return yaml.load(data, _Yaml12Loader)
+
+
 class _Yaml12Loader(yaml.SafeLoader):
-    """YAML 1.2, in which `10:30`, `NO` and a date are text."""
+    """Reads YAML 1.2, in which `10:30`, `NO` and dates are strings. PyYAML's default is 1.1."""
 
     yaml_implicit_resolvers = {}  # noqa: RUF012
 

@@ -1,4 +1,4 @@
-"""A call's arguments as an HTTP request, each escaped for where it goes."""
+"""Building an HTTP request from a call's arguments, each escaped for where it goes."""
 
 import os
 import re
@@ -13,29 +13,72 @@ import orjson
 
 from toolrouter.errors import ToolError
 from toolrouter.events import Json, Visitor
-from toolrouter.tools.connectors.declared import PLACEHOLDER, map_strings, placeholders
-from toolrouter.tools.connectors.styles import SIMPLE, Style, as_text, escaped
+from toolrouter.tools.connectors.declaration import PLACEHOLDER, map_strings, placeholders
 
-JSON, FORM = "application/json", "application/x-www-form-urlencoded"
+JSON = "application/json"
+FORM = "application/x-www-form-urlencoded"
 _HEADER_SAFE = string.punctuation.replace("%", "")
+_QUERY_DELIMITERS = {"spaceDelimited": "%20", "pipeDelimited": "%7C"}
+_PATH_PREFIXES = {"label": ".", "matrix": ";"}
+
+Escape = Callable[[Any], str]
+
+
+@dataclass(frozen=True)
+class Style:
+    """OpenAPI's `style` and `explode`, which say how a list or an object is serialized."""
+
+    name: str = "form"  # Also `json`, for a parameter that has `content` in place of a schema.
+    explode: bool = True
+
+    def in_query(self, key: str, value: Any) -> str:
+        key = _escape_query(key)
+        if self.name == "deepObject" and isinstance(value, dict):
+            return "&".join(
+                f"{key}%5B{_escape_query(name)}%5D={_escape_query(member)}"
+                for name, member in value.items()
+            )
+        if self.name == "json":
+            return f"{key}={_escape_query(orjson.dumps(value).decode())}"
+        items = self._items(value, _escape_query)
+        if not self.explode:
+            return f"{key}={_QUERY_DELIMITERS.get(self.name, ',').join(items)}"
+        return "&".join(items if isinstance(value, dict) else (f"{key}={item}" for item in items))
+
+    def in_path(self, key: str, value: Any, escape: Escape) -> str:
+        prefix = _PATH_PREFIXES.get(self.name, "")
+        if self.name == "matrix" and not (self.explode and isinstance(value, dict)):
+            prefix += f"{_escape_query(key)}="
+        separator = prefix if prefix and self.explode else ","
+        return prefix + separator.join(self._items(value, escape))
+
+    def _items(self, value: Any, escape: Escape) -> list[str]:
+        if isinstance(value, dict):
+            separator = "=" if self.explode else ","
+            return [escape(name) + separator + escape(member) for name, member in value.items()]
+        return [escape(item) for item in (value if isinstance(value, list) else [value])]
+
+
+_SIMPLE = Style("simple", explode=False)
 
 
 @dataclass
 class Endpoint:
-    """A request with gaps in it. Variables are already filled in `url` and `headers`."""
+    """A request template. Environment variables are already expanded in `url` and `headers`."""
 
     method: str
     url: str = field(repr=False)
     headers: dict[str, str] = field(repr=False)
-    places: dict[str, str]  # For each argument outside the templates: query, header or body.
-    fixed: Json = field(repr=False)  # Arguments that the owner gives, and the model never sees.
+    # Where each argument goes that fills no placeholder: "query", "header" or "body".
+    locations: dict[str, str] = field(default_factory=dict)
+    fixed: Json = field(default_factory=dict, repr=False)  # Set by the owner, hidden from models.
     defaults: Json = field(default_factory=dict)
     styles: dict[str, Style] = field(default_factory=dict)
-    media: str = JSON  # Of the body.
-    has_body: bool = False
+    content_type: str = JSON
+    requires_body: bool = False
 
     @property
-    def gaps(self) -> list[str]:
+    def placeholders(self) -> list[str]:
         return placeholders([self.url, self.headers, self.fixed])
 
     def request(self, args: Json, visitor: Visitor | None) -> httpx.Request:
@@ -43,64 +86,91 @@ class Endpoint:
         if visitor:
             values |= {f"visitor.{name}": claim for name, claim in visitor.claims.items()}
             values["visitor.id"] = visitor.id
-        values |= map_strings(self.fixed, lambda template: _fixed(template, values))
+        values |= map_strings(self.fixed, lambda template: _fill_fixed(template, values))
 
-        def at(place: str) -> Json:
-            names = (name for name, where in self.places.items() if where == place)
-            return {name: values[name] for name in names if values.get(name) is not None}
-
-        path, _, query = self.url.partition("#")[0].partition("?")
-        query = "&".join(filter(None, (_fill(query, values, escaped), self._encoded(at("query")))))
-        url = _fill(path, values, _segment, self.styles) + (f"?{query}" if query else "")
-        headers = httpx.Headers({"Accept": "application/json"})
-        headers.update({k: SIMPLE.in_path(k, v, _header) for k, v in at("header").items()})
-        content = None
-        if (body := at("body")) or self.has_body:
-            content = self._encoded(body).encode() if self.media == FORM else orjson.dumps(body)
-            headers["Content-Type"] = self.media
-        headers.update({name: _fill(text, values, _header) for name, text in self.headers.items()})
+        url = self._url(values)
+        headers = httpx.Headers({"Accept": JSON})
+        for name, value in self._located_in("header", values).items():
+            headers[name] = _SIMPLE.in_path(name, value, _escape_header)
+        body, content = self._located_in("body", values), None
+        if body or self.requires_body:
+            is_form = self.content_type == FORM
+            content = self._urlencode(body).encode() if is_form else orjson.dumps(body)
+            headers["Content-Type"] = self.content_type
+        for name, template in self.headers.items():
+            headers[name] = _fill(template, values, _escape_header)
         return httpx.Request(self.method, url, headers=headers, content=content)
 
-    def _encoded(self, values: Json) -> str:
-        def style(name: str) -> Style:
-            return self.styles.get(name) or Style("json" if type(values[name]) is dict else "form")
+    def _url(self, values: Json) -> str:
+        path, _, query = self.url.partition("#")[0].partition("?")
+        from_template = _fill(query, values, _escape_query)
+        from_arguments = self._urlencode(self._located_in("query", values))
+        query = "&".join(filter(None, [from_template, from_arguments]))
+        path = _fill(path, values, _escape_path, self.styles)
+        return f"{path}?{query}" if query else path
 
-        return "&".join(filter(None, (style(k).in_query(k, v) for k, v in values.items())))
+    def _located_in(self, location: str, values: Json) -> Json:
+        return {
+            name: values[name]
+            for name in self.locations
+            if self.locations[name] == location and values.get(name) is not None
+        }
+
+    def _urlencode(self, values: Json) -> str:
+        pairs = []
+        for name, value in values.items():
+            default_style = Style("json" if isinstance(value, dict) else "form")
+            pairs.append(self.styles.get(name, default_style).in_query(name, value))
+        return "&".join(filter(None, pairs))
 
 
-def _value(name: str, values: Json) -> Any:
+def as_text(value: Any) -> str:
+    """A string as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else orjson.dumps(value).decode()
+
+
+def _required(name: str, values: Json) -> Any:
     if values.get(name) in (None, "", [], {}):
         raise ToolError(f"This needs `{name}`, which is missing.")
     return values[name]
 
 
 def _fill(
-    template: str, values: Json, escape: Callable[[str], str], styles: Json | None = None
+    template: str, values: Json, escape: Escape, styles: dict[str, Style] | None = None
 ) -> str:
-    def filled(match: re.Match[str]) -> str:
-        if not (name := match["name"]):
+    def fill(match: re.Match[str]) -> str:
+        name = match["name"]
+        if not name:
             return match[0]
-        style: Style = (styles or {}).get(name, SIMPLE)
-        return style.in_path(name, _value(name, values), escape)
+        style = (styles or {}).get(name, _SIMPLE)
+        return style.in_path(name, _required(name, values), escape)
 
-    return PLACEHOLDER.sub(filled, template)
-
-
-def _fixed(template: str, values: Json) -> Any:
-    def value(match: re.Match[str]) -> Any:
-        return os.environ[match[1]].strip() if match[1] else _value(match[2], values)
-
-    if whole := PLACEHOLDER.fullmatch(template):  # It keeps its type.
-        return value(whole)
-    return PLACEHOLDER.sub(lambda match: as_text(value(match)), template)
+    return PLACEHOLDER.sub(fill, template)
 
 
-def _segment(text: str) -> str:
-    # Escaping is not enough: many servers decode %2F and %2E before they route.
-    if re.search(r"[/\\\x00-\x1f]|^[.\s]*(;|$)", text):
+def _fill_fixed(template: str, values: Json) -> Any:
+    """Fill in a `fixed` argument. One that is a single placeholder keeps its value's type."""
+
+    def value_of(match: re.Match[str]) -> Any:
+        if match["variable"]:
+            return os.environ[match["variable"]].strip()
+        return _required(match["name"], values)
+
+    if whole := PLACEHOLDER.fullmatch(template):
+        return value_of(whole)
+    return PLACEHOLDER.sub(lambda match: as_text(value_of(match)), template)
+
+
+def _escape_query(value: Any) -> str:
+    return quote(as_text(value), "")
+
+
+def _escape_path(value: Any) -> str:
+    # Escaping alone would allow path traversal: many servers decode %2F and %2E before routing.
+    if re.search(r"[/\\\x00-\x1f]|^[.\s]*(;|$)", as_text(value)):
         raise ToolError("Bad arguments. A value in the address cannot hold a slash or only dots.")
-    return quote(text, "")
+    return _escape_query(value)
 
 
-def _header(text: str) -> str:
-    return quote(text, _HEADER_SAFE)
+def _escape_header(value: Any) -> str:
+    return quote(as_text(value), _HEADER_SAFE)
