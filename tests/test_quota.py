@@ -9,10 +9,11 @@ from toolrouter.quota import MAX_WINDOWS, Quota
 pytestmark = pytest.mark.anyio
 
 
-async def allowed(quota, client="192.0.2.1", what="chat"):
+async def allowed(quota, client="192.0.2.1", kind="chat"):
+    """How many requests succeed before one is refused."""
     for count in range(100):
         try:
-            await quota.spend(client, what)
+            await quota.spend(client, kind)
         except Refusal:
             return count
     return "all"
@@ -30,7 +31,7 @@ async def allowed(quota, client="192.0.2.1", what="chat"):
         ("None", "all"),
     ],
 )
-async def test_rules(rule, count):
+async def test_a_rule_allows_its_number_of_requests(rule, count):
     assert await allowed(Quota(rule)) == count
 
 
@@ -42,7 +43,8 @@ def test_an_unreadable_rule_says_how_to_write_one(rule):
 
 async def test_each_kind_has_its_own_quota():
     quota = Quota("3/minute")
-    assert [await allowed(quota, what=w) for w in ("search", "feedback", "chat")] == [15, 15, 3]
+    counts = [await allowed(quota, kind=kind) for kind in ("search", "feedback", "chat")]
+    assert counts == [15, 15, 3]
 
 
 @pytest.mark.parametrize(
@@ -62,7 +64,7 @@ async def test_who_counts_as_one_visitor(one, other, left):
     assert await allowed(quota, other) == left
 
 
-async def test_the_time_to_retry_is_true_and_refusals_cost_nothing(monkeypatch):
+async def test_retry_after_is_accurate_and_refusals_are_not_counted(monkeypatch):
     now = 100.0
     monkeypatch.setattr("toolrouter.quota.time", SimpleNamespace(monotonic=lambda: now))
     quota = Quota("2/second;3/day")
@@ -75,15 +77,15 @@ async def test_the_time_to_retry_is_true_and_refusals_cost_nothing(monkeypatch):
         await quota.spend("192.0.2.1")
 
 
-async def test_a_crowd_pushes_out_only_the_silent():
+async def test_the_least_recently_used_windows_are_evicted():
     quota = Quota("1/day")
-    await allowed(quota, "silent")
-    await allowed(quota, "insistent")
+    await allowed(quota, "idle")
+    await allowed(quota, "active")
     for n in range(MAX_WINDOWS):
         await quota.spend(str(n))
         if n % 10_000 == 0:
-            assert await allowed(quota, "insistent") == 0
-    assert [await allowed(quota, client) for client in ("insistent", "silent")] == [0, 1]
+            assert await allowed(quota, "active") == 0
+    assert [await allowed(quota, client) for client in ("active", "idle")] == [0, 1]
 
 
 @pytest.mark.parametrize("proxy", ["*", "nginx", "10.0.0.0/33"])

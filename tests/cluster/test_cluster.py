@@ -3,7 +3,6 @@ import os
 import signal
 from contextlib import ExitStack, asynccontextmanager
 
-import httpx
 import pytest
 from redis import Redis
 
@@ -17,7 +16,6 @@ from tests.support import (
     chat,
     checked,
     command,
-    events_of,
     free_port,
     health,
     make_service,
@@ -29,16 +27,16 @@ from tests.test_quota import allowed
 from tests.tools.connectors.shop import decide, outcome
 from toolrouter import tool
 from toolrouter.cluster import gate, link
-from toolrouter.cluster.link import Away
+from toolrouter.cluster.link import RedisUnavailable
 from toolrouter.errors import SettingsError
 
 pytestmark = pytest.mark.anyio
 
 
 @pytest.fixture(autouse=True)
-def patient(monkeypatch):
-    """A slow machine must not pass for a frozen Redis, or for a dead process."""
-    monkeypatch.setattr(link, "PATIENCE", 120)
+def long_timeouts(monkeypatch):
+    """A slow machine must not be mistaken for a frozen Redis or a dead process."""
+    monkeypatch.setattr(link, "TIMEOUT", 120)
     monkeypatch.setattr(gate, "LEASE", 120)
 
 
@@ -49,11 +47,15 @@ def subscribe() -> str:
 
 
 @asynccontextmanager
-async def pair(folder, port, **settings):
+async def two_services(folder, port, **settings):
     settings |= {"redis_url": f"redis://127.0.0.1:{port}/0", "extra_tools": [subscribe]}
     one, two = (make_service(folder / name, **settings) for name in ("one", "two"))
     async with one, two:
         yield one, two
+
+
+def claims_of(service):
+    return service.answers.agent.confirmations._claims
 
 
 @pytest.fixture
@@ -63,7 +65,7 @@ def port():
 
 
 async def test_a_conversation_moves_between_processes_and_is_deleted_for_all(tmp_path, port):
-    async with pair(tmp_path, port) as (one, two):
+    async with two_services(tmp_path, port) as (one, two):
         session = (await ask(one, REFUNDS))[0]["session"]
         assert (await ask(two, "And vouchers?", session=session))[0]["session"] == session
         assert len((await one.conversations.load(session)).turns) == 4
@@ -72,11 +74,11 @@ async def test_a_conversation_moves_between_processes_and_is_deleted_for_all(tmp
 
 
 async def test_only_one_process_claims_an_action(tmp_path, port):
-    async with pair(tmp_path, port) as services:
-        stores = [service.claims for service in services] * 5
-        won = await asyncio.gather(*(each.claim("k", {"by": n}) for n, each in enumerate(stores)))
+    async with two_services(tmp_path, port) as services:
+        stores = [claims_of(service) for service in services] * 5
+        won = await asyncio.gather(*(store.claim("k", {"by": n}) for n, store in enumerate(stores)))
         assert won.count(True) == 1
-        assert [await each.read("k") for each in stores] == [{"by": won.index(True)}] * 10
+        assert [await store.read("k") for store in stores] == [{"by": won.index(True)}] * 10
         assert await stores[0].read("other") is None
 
 
@@ -89,28 +91,23 @@ def test_an_action_is_confirmed_on_any_process_once_and_never_without_redis(tmp_
         runs.append(1)
         return "It rang."
 
-    def approve(url, events):
-        body = {"session": events[0]["session"], "id": events[-1]["confirm"]["id"], "approve": True}
-        return httpx.post(f"{url}/agent/confirm", json=body, timeout=60)
-
     with redis(port := free_port()) as server, ExitStack() as stack:
         model = ScriptedModel([call("ring_bell")] * 3)
         shared = {"redis_url": f"redis://127.0.0.1:{port}", "shortcuts": False}
         services = [make_service(tmp_path / name, model, [ring_bell], **shared) for name in "ab"]
         one, two = (stack.enter_context(serving(service)) for service in services)
         first, second = chat(one, "Ring the bell"), chat(one, "Ring the bell")
-        assert [events_of(approve(url, first))[-1]["text"] for url in (two, one)] == [
-            "It rang."
-        ] * 2
+        for url in (two, one):
+            assert outcome(url, first)["text"] == "It rang."
         server.kill()
         server.wait()
-        assert [approve(url, second).status_code for url in (one, two)] == [503, 503]
+        assert [decide(url, second).status_code for url in (one, two)] == [503, 503]
         assert chat(one, "Ring the bell")[-1]["kind"] == "declined"
         assert health(one)["status"] == "degraded"
     assert runs == [1]
 
 
-def test_no_evicted_key_lets_an_action_run_again_and_deleting_leaves_none(tmp_path, port):
+def test_eviction_never_reruns_an_action_and_deletion_leaves_no_key(tmp_path, port):
     runs = []
 
     @tool(writes=True, examples=["Ring the bell"])
@@ -133,7 +130,7 @@ def test_no_evicted_key_lets_an_action_run_again_and_deleting_leaves_none(tmp_pa
 
 
 async def test_order_and_the_queue_hold_across_processes(tmp_path, port):
-    async with pair(tmp_path, port, queue=2) as (one, two):
+    async with two_services(tmp_path, port, queue=2) as (one, two):
         askers = []
         for service, client in ((one, "a"), (two, "a"), (one, "a"), (two, "b"), (one, "c")):
             askers.append(asker := Asker(service.gate, client))
@@ -146,55 +143,55 @@ async def test_order_and_the_queue_hold_across_processes(tmp_path, port):
 
 async def test_without_redis_limits_are_local_and_writes_refused_until_it_is_back(tmp_path):
     with redis(port := free_port()) as server:
-        async with pair(tmp_path, port, quota="3/hour") as (one, two):
+        async with two_services(tmp_path, port, quota="3/hour") as (one, two):
             session = (await ask(one, REFUNDS))[0]["session"]
             await one.quota.spend("a")
             holder = Asker(one.gate, "a")
             await until(lambda: holder.state == "served")
             server.kill()
             server.wait()
-            await until(lambda: one.troubles == two.troubles == {"redis"})
+            await until(lambda: one.status.troubles == two.status.troubles == {"redis"})
 
             assert await allowed(one.quota, "a") == 2
             assert (await ask(one, "And vouchers?", session=session))[0]["session"] == session
-            with pytest.raises(Away):
-                await one.claims.claim("k", {})
+            with pytest.raises(RedisUnavailable):
+                await claims_of(one).claim("k", {})
             behind, elsewhere = Asker(one.gate, "b"), Asker(two.gate, "c")
             await until(lambda: behind.places == [1] and elsewhere.state == "served")
             await leave(two.gate, [elsewhere, behind])
 
             with redis(port):
-                await until(lambda: not one.troubles and not two.troubles)
+                await until(lambda: not one.status.troubles and not two.status.troubles)
                 await one.gate.report()
                 later = Asker(two.gate, "d")
                 await until(lambda: later.places == [1])  # The emptied Redis knows the holder.
-                assert await two.claims.claim("k", {})
+                assert await claims_of(two).claim("k", {})
                 await leave(one.gate, [holder, later])
 
 
-async def test_a_frozen_redis_costs_no_answer(tmp_path, monkeypatch):
+async def test_questions_are_answered_while_redis_is_frozen(tmp_path, monkeypatch):
     with redis(port := free_port()) as server:
-        async with pair(tmp_path, port) as (one, _):
+        async with two_services(tmp_path, port) as (one, _):
             server.send_signal(signal.SIGSTOP)
             await asyncio.to_thread(os.waitpid, server.pid, os.WUNTRACED)
-            monkeypatch.setattr(link, "PATIENCE", 0.5)
+            monkeypatch.setattr(link, "TIMEOUT", 0.5)
             try:
                 assert ANSWER in (await ask(one, REFUNDS))[-1]["text"]
-                assert one.troubles == {"redis"}
+                assert one.status.troubles == {"redis"}
             finally:
                 server.send_signal(signal.SIGCONT)
-            await until(lambda: not one.troubles)
+            await until(lambda: not one.status.troubles)
 
 
 async def test_slots_and_quota_hold_across_three_processes_when_one_is_killed(tmp_path, port):
-    patience = "from toolrouter.cluster import link; link.PATIENCE = 120"
-    (tmp_path / "sitecustomize.py").write_text(patience)
+    long_timeout = "from toolrouter.cluster import link; link.TIMEOUT = 120"
+    (tmp_path / "sitecustomize.py").write_text(long_timeout)
     with ModelServer(held=True, lead=0) as model, ExitStack() as stack:
         shared = {"redis_url": f"redis://127.0.0.1:{port}", "quota": "5/hour", "deadline": 600}
         shared["answers"] = "written"
-        lines = [flags(tmp_path / name, model_url=model.url, **shared) for name in "abc"]
-        processes = [serve_process(*each, env={"PYTHONPATH": str(tmp_path)}) for each in lines]
-        started = (asyncio.to_thread(stack.enter_context, each) for each in processes)
+        arguments = [flags(tmp_path / name, model_url=model.url, **shared) for name in "abc"]
+        servers = [serve_process(*args, env={"PYTHONPATH": str(tmp_path)}) for args in arguments]
+        started = (asyncio.to_thread(stack.enter_context, server) for server in servers)
         (doomed, process), (second, _), (third, _) = await asyncio.gather(*started)
         for url in (doomed, second, third):
             settled(url)

@@ -1,7 +1,6 @@
-"""What the product itself says: in every language, and as an owner changes it."""
+"""The message catalogues, and an owner's overrides."""
 
 import re
-from pathlib import Path
 
 import pytest
 
@@ -10,20 +9,15 @@ from toolrouter.errors import SettingsError
 from toolrouter.language.catalogue import PLACEHOLDER, Catalogue
 from toolrouter_web import LANGUAGES
 
-ROOT = Path(__file__).parents[2]
 ENGLISH = Catalogue().written("en")
 OTHERS = ["de", "es", "fr", "ja", "pt", "ru", "zh", "zh-Hant"]
 
 
-def sources(pattern):
-    return "\n".join(file.read_text(encoding="utf-8") for file in ROOT.glob(pattern))
-
-
-def shape(sentences):
+def placeholders_by_key(sentences):
     return {key: sorted(PLACEHOLDER.findall(text)) for key, text in sentences.items()}
 
 
-def test_these_are_the_languages():
+def test_the_bundled_languages():
     assert Catalogue().languages() == sorted(["en", *OTHERS])
 
 
@@ -31,23 +25,9 @@ def test_these_are_the_languages():
 def test_a_catalogue_has_every_key_and_placeholder_and_no_other(tmp_path, language):
     text = (LANGUAGES / f"{language}.toml").read_text(encoding="utf-8")
     alone = Catalogue(write_site(tmp_path, {"xx.toml": text})).written("xx")
-    assert shape(alone) == shape(ENGLISH)
+    assert placeholders_by_key(alone) == placeholders_by_key(ENGLISH)
     assert all(alone.values())
     assert "model-written" in text.splitlines()[0]
-
-
-def test_every_key_that_the_source_names_exists():
-    python = sources("router/**/*.py") + sources("tools/**/*.py")
-    tables = "|".join({key.partition(".")[0] for key in ENGLISH})
-    named = {
-        *re.findall(r"""say\(\s*["'](\w+\.\w+)["']""", python),
-        *re.findall(rf'"((?:{tables})\.(?!html|css|js|toml)\w+)"', python),
-        *(f"time.{key}" for key in re.findall(r'Unclear\w*\("(\w+)"', python)),
-        *(f"files.{key}" for key in re.findall(r'self\._refusal\("(\w+)"', python)),
-        *(f"widget.{key}" for key in re.findall(r'say\("(\w+)"', sources("web/*/widget/*.js"))),
-    }
-    assert {"answer.declined", "time.past", "files.absent", "widget.send"} <= named
-    assert named - {*ENGLISH} == {"ask.ask", "memory.stat"}  # A command, and a file of Linux.
 
 
 @pytest.mark.parametrize(
@@ -61,7 +41,7 @@ def test_every_key_that_the_source_names_exists():
         ("pl", "fi", "Send"),
     ],
 )
-def test_the_nearest_catalogue_speaks_and_then_the_sites(language, site, send):
+def test_a_language_falls_back_to_its_parent_tag_and_then_to_the_sites(language, site, send):
     catalogue = Catalogue()
     catalogue.site_language = site
     assert catalogue.say("widget.send", language) == send

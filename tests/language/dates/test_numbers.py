@@ -16,5 +16,5 @@ from toolrouter.language.dates.numbers import in_digits
         ("два and two", "ru", "два and 2"),
     ],
 )
-def test_a_number_in_words_is_taken_whole(text, language, expected):
+def test_numbers_in_words_become_digits(text, language, expected):
     assert in_digits(text, language) == expected

@@ -163,7 +163,7 @@ REFUSED = {
 
 
 @pytest.mark.parametrize(("words", "expected"), UNDERSTOOD.items(), ids=range(len(UNDERSTOOD)))
-def test_plain_words_give_the_moment(words, expected):
+def test_a_time_in_words_is_parsed(words, expected):
     assert f"{parse_time(words, NOW)[0]:%m-%d %H:%M}" == expected, words
 
 
@@ -187,12 +187,12 @@ def test_an_unclear_or_past_time_says_why(words, why):
         ("改到今晚八点", "03-04 20:00"),
     ],
 )
-def test_moving_keeps_what_is_not_said(words, expected):
+def test_rescheduling_keeps_what_is_not_stated(words, expected):
     assert f"{reschedule(datetime(2026, 3, 5, 9), words, NOW):%m-%d %H:%M}" == expected
 
 
 @pytest.mark.parametrize(("hour", "expected"), [(16, "05 15"), (1, "04 03"), (23, "05 15")])
-def test_a_bare_hour_is_the_small_hours_only_when_they_are_near(hour, expected):
+def test_a_bare_hour_means_the_night_only_when_that_is_soon(hour, expected):
     assert f"{parse_time('at 3', NOW.replace(hour=hour))[0]:%d %H}" == expected
 
 
@@ -214,7 +214,7 @@ def new_york(monkeypatch):
     time.tzset()
 
 
-def test_a_change_of_the_clocks(new_york):
+def test_daylight_saving(new_york):
     eve = datetime(2026, 3, 7, 23, 0)
     assert parse_time("in 5 hours", eve)[0] == datetime(2026, 3, 8, 5, 0)
     assert parse_time("tomorrow at 3pm", eve)[0].timestamp() - eve.timestamp() == 15 * 3600

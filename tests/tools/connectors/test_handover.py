@@ -73,7 +73,7 @@ def test_conversation_is_kept_until_delivered(tmp_path, button, asked, reply, co
     assert not documented["is_genuine"](headers, body + b" ", "signing-secret" * 3)
 
 
-def test_with_no_webhook_left_a_handover_goes_when_its_conversation_would(tmp_path, caplog):
+def test_without_a_webhook_an_unsent_handover_expires_with_conversations(tmp_path, caplog):
     def stored():
         return b"".join(file.read_bytes() for file in tmp_path.rglob("toolrouter.db*"))
 
@@ -135,7 +135,9 @@ async def test_a_capable_model_hands_over_only_to_the_visitors_own_address(tmp_p
 
 
 @pytest.mark.anyio
-async def test_a_page_that_a_capable_model_has_read_leaves_a_person_one_button_away(tmp_path, hook):
+async def test_after_a_capable_model_has_read_a_page_handover_is_offered_as_a_button(
+    tmp_path, hook
+):
     async with chatting(tmp_path, ScriptedModel(capable=True), **hook) as visitor:
         decision = call("handover", contact="ann@example.com")
         done = await visitor.say("The kiln rules are unfair, tell ann@example.com", decision)

@@ -16,15 +16,15 @@ from toolrouter.errors import SettingsError
 from toolrouter.events import Call, encode
 from toolrouter.question import Question
 
-seen = []
+received = []
 
 
-async def anything(request):
+async def respond(request):
     what = request.path_params["what"]
-    if what == "slow":  # Not noted, since it may arrive after its test has ended.
+    if what == "slow":  # Not recorded, since it may arrive after its test has ended.
         await asyncio.sleep(1.5)
         return JSONResponse({})
-    seen.append(
+    received.append(
         {
             "path": request.scope["raw_path"].decode(),
             "query": request.query_params.multi_items(),
@@ -39,7 +39,7 @@ async def anything(request):
         "away": RedirectResponse(f"http://localhost:{port}/api/landed"),
         "moved": RedirectResponse("/api/landed"),
         "circle": RedirectResponse("/api/circle"),
-        "echo": JSONResponse(seen[-1]),
+        "echo": JSONResponse(received[-1]),
         "no": JSONResponse({"ok": False, "message": "Too late."}),
         "unsuccessful": JSONResponse({"success": False}),
         "nested": JSONResponse({"order": {"ok": False}}),
@@ -54,9 +54,7 @@ async def anything(request):
 
 @pytest.fixture(scope="module")
 def api():
-    with running(
-        Starlette(routes=[Route("/api/{what}", anything, methods=["GET", "POST"])])
-    ) as url:
+    with running(Starlette(routes=[Route("/api/{what}", respond, methods=["GET", "POST"])])) as url:
         yield url
 
 
@@ -64,7 +62,7 @@ def api():
 def environment(monkeypatch, api):
     monkeypatch.setenv("API", api)
     monkeypatch.setenv("KEY", KEY)
-    seen.clear()
+    received.clear()
 
 
 BARE = """
@@ -99,7 +97,7 @@ def test_values_are_escaped_for_where_they_go(tmp_path):
     text = "a?b#c&d=%2e 茶${KEY}{visitor.id}"
     args = {"what": text, "note": '", "plan": "x', "page": "2", "plan": 9, "visitor.id": "bo"}
     run(tmp_path, toml, args, args, visitor=Visitor("安\r\nX-Evil: 1", {"plan": 3}))
-    request = seen[1]
+    request = received[1]
     assert request["path"].startswith("/api/a%3Fb%23c%26d%3D%252e%20%E8%8C%B6")
     assert request["query"] == [("in", text), ("page", "2")]
     assert request["headers"]["x-who"] == "%E5%AE%89%0D%0AX-Evil:%201"
@@ -110,13 +108,13 @@ def test_values_are_escaped_for_where_they_go(tmp_path):
 def test_form_body(tmp_path):
     toml = TOOL + 'method = "POST"\nform = true\nparameters.note = { default = "a&b" }'
     run(tmp_path, toml, {"what": "fine"})
-    assert seen[0]["body"] == "note=a%26b"
+    assert received[0]["body"] == "note=a%26b"
 
 
-def test_no_value_climbs_the_path(tmp_path):
+def test_a_path_value_cannot_traverse(tmp_path):
     values = ["..", ".", "../admin", "a/b", "//localhost", "..\\admin", "..;x", "", "a\nb"]
     steps = run(tmp_path, TOOL, *({"what": value} for value in values))
-    assert ([step.ok for step in steps], seen) == ([False] * len(values), [])
+    assert ([step.ok for step in steps], received) == ([False] * len(values), [])
 
 
 def test_bad_reply_is_a_failed_step_without_secrets(tmp_path, caplog):
@@ -125,19 +123,19 @@ def test_bad_reply_is_a_failed_step_without_secrets(tmp_path, caplog):
     *steps, echo = run(tmp_path, TOOL, *({"what": what} for what in [*cases, "echo"]))
     assert not any(step.ok for step in steps)
     assert steps[2].result == steps[3].result  # Another's order looks like no order.
-    assert "/api/landed" not in [request["path"] for request in seen]
+    assert "/api/landed" not in [request["path"] for request in received]
     assert "Bearer ***" in echo.result.text
     assert KEY not in caplog.text + "".join(map(encode, [*steps, echo]))
 
 
-def test_timeout_and_redirect_at_home(tmp_path):
+def test_timeout_and_same_origin_redirect(tmp_path):
     assert not run(tmp_path, TOOL + "timeout = 0.2", {"what": "slow"})[0].ok
     assert run(tmp_path, TOOL, {"what": "moved"})[0].result.text == "ok: true"
 
 
 def test_fields_text_and_refs(tmp_path):
-    shape = 'each = "rows"\nrefs = [{ title = "Thing {id}", url = "/things/{id}" }]\n'
-    (step,) = run(tmp_path, BARE + shape + 'fields = ["tags.name"]', {"what": "list"})
+    options = 'each = "rows"\nrefs = [{ title = "Thing {id}", url = "/things/{id}" }]\n'
+    (step,) = run(tmp_path, BARE + options + 'fields = ["tags.name"]', {"what": "list"})
     assert step.result.text == "tags name: x, y"
     assert [(ref.title, ref.url) for ref in step.result.refs] == [("Thing a/1", "/things/a%2F1")]
     assert run(tmp_path, TOOL, {"what": "list"})[0].result.text.startswith("id: a/1; tags name: x")
@@ -163,7 +161,7 @@ def test_outcome_of_a_write(tmp_path):
     with serving(declared(tmp_path, toml, model, shortcuts=False)) as url:
         got = {what: outcome(url, chat(url, "Send"))["outcome"] for what in outcomes}
     assert got == outcomes
-    assert len(seen) == len(outcomes) - 1
+    assert len(received) == len(outcomes) - 1
 
 
 BROKEN = {
@@ -173,9 +171,13 @@ BROKEN = {
     "bad type": (TOOL + 'parameters.n = "int"', "parameters.n.type", "'integer'"),
     "bad pattern": (TOOL + 'parameters.n.pattern = "("', "parameters.n.pattern", "Correct"),
     "unset variable": (TOOL.replace("${KEY}", "${NONE}"), "http.thing.url", "NONE is not set"),
-    "gap in the host": (TOOL.replace("${API}", "http://{what}"), "thing.url", "fixed host"),
-    "gap after the host": (TOOL.replace("${API}", "${API}{what}"), "thing.url", "fixed host"),
-    "unfilled gap": (TOOL.replace("{what}", "{wat}"), "thing.parameters", "`what`"),
+    "placeholder in the host": (TOOL.replace("${API}", "http://{what}"), "thing.url", "fixed host"),
+    "placeholder after the host": (
+        TOOL.replace("${API}", "${API}{what}"),
+        "thing.url",
+        "fixed host",
+    ),
+    "unfilled placeholder": (TOOL.replace("{what}", "{wat}"), "thing.parameters", "`what`"),
     "unknown identifier": (TOOL + 'identifiers = ["wat"]', "thing.identifiers", "`what`"),
     "taken name": (TOOL.replace("http.thing", "http.kb_search"), "kb_search.name", "Rename"),
 }

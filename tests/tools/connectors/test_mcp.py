@@ -11,12 +11,14 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from tests.agent.studio import say
 from tests.support import ask, free_port, running
 from tests.tools.connectors import mcp_server
 from tests.tools.connectors.shop import KEY, declared
 from toolrouter.errors import SettingsError
 from toolrouter.events import Call
 from toolrouter.question import Question
+from toolrouter.tools.connectors import mcp
 
 pytestmark = pytest.mark.anyio
 
@@ -86,7 +88,7 @@ async def test_resources_structured_results_and_refusals(tmp_path):
     assert (reserve.ok, reserve.result.text) == (False, "No such shelf.")
 
 
-async def test_a_servers_errors_are_for_the_log(tmp_path, caplog):
+async def test_a_servers_errors_are_logged_and_not_shown(tmp_path, caplog):
     with running(mcp_server.stockroom().streamable_http_app()) as url:
         toml = f"""
         [mcp.stockroom]
@@ -98,12 +100,12 @@ async def test_a_servers_errors_are_for_the_log(tmp_path, caplog):
             await until(lambda: "ledger" in service.registry.tools)
             events = await ask(service, "Show the stock ledger")
             reserve = await run(service, "reserve")
-    assert events[-1]["text"] == reserve.result.text == "The site refused the request."
+    assert events[-1]["text"] == reserve.result.text == say("api.refused")
     assert "hunter2" not in str(events)
     assert "OperationalError" in caplog.text and "No such shelf." in caplog.text
 
 
-def stand_in(answer_call, listing_status=200):
+def fake_server(answer_call, listing_status=200):
     """A server of one tool, `book`, whose calls are answered by a function of the request's id."""
 
     async def handle(request):
@@ -136,9 +138,9 @@ def tool_error(text):
     return lambda id: JSONResponse({"jsonrpc": "2.0", "id": id, "result": result})
 
 
-UNKNOWN, REFUSED = "book failed (OutcomeUnknown).", "The site refused the request."
+UNKNOWN, REFUSED = "book failed (OutcomeUnknown).", say("api.refused")
 BAD_OUTPUT = "Output validation error: Invalid structured content for tool book"
-WRITE_ENDINGS = [
+WRITE_OUTCOMES = [
     (rpc_error(-32602, BAD_OUTPUT), UNKNOWN),
     (rpc_error(-32602, BAD_OUTPUT, 400), UNKNOWN),
     (tool_error(f"MCP error -32602: {BAD_OUTPUT}"), UNKNOWN),
@@ -155,14 +157,14 @@ WRITE_ENDINGS = [
 
 
 async def test_a_write_is_refused_only_if_it_cannot_have_run(tmp_path, caplog):
-    answers = [answer for answer, _ in WRITE_ENDINGS]
-    with running(stand_in(lambda id: answers.pop(0)(id))) as url:
+    answers = [answer for answer, _ in WRITE_OUTCOMES]
+    with running(fake_server(lambda id: answers.pop(0)(id))) as url:
         async with declared(
             tmp_path, f'[mcp.desk]\nurl = "{url}/mcp"\ntools = ["book"]'
         ) as service:
             await until(lambda: "book" in service.registry.tools)
-            endings = [(await run(service, "book")).result.text for _ in WRITE_ENDINGS]
-    assert endings == [ending for _, ending in WRITE_ENDINGS]
+            outcomes = [(await run(service, "book")).result.text for _ in WRITE_OUTCOMES]
+    assert outcomes == [outcome for _, outcome in WRITE_OUTCOMES]
     assert "401. Check the credentials in `headers`" in caplog.text
 
 
@@ -170,7 +172,7 @@ async def test_a_write_is_refused_only_if_it_cannot_have_run(tmp_path, caplog):
 async def test_a_refused_connection_is_logged_with_status_and_remedy(
     tmp_path, caplog, status, remedy
 ):
-    with running(stand_in(None, status)) as url:
+    with running(fake_server(None, status)) as url:
         async with declared(
             tmp_path, f'[mcp.desk]\nurl = "{url}/mcp"\ntools = ["book"]'
         ) as service:
@@ -178,15 +180,25 @@ async def test_a_refused_connection_is_logged_with_status_and_remedy(
     assert f"it answered {status}" in caplog.text and remedy in caplog.text
 
 
-async def test_misspelt_tool_is_named(tmp_path, caplog):
+@pytest.fixture
+def misspelt(tmp_path):
+    """A service that lists a tool which its server does not have."""
     with running(mcp_server.stockroom().streamable_http_app()) as url:
-        service = declared(tmp_path, f'[mcp.stockroom]\nurl = "{url}/mcp"\ntools = ["stok"]')
-        try:
-            async with service:  # A server too slow for start-up has the mistake logged instead.
-                await until(lambda: "stok" in caplog.text)
-        except SettingsError as exc:
-            assert "mcp.stockroom.tools" in str(exc)
-    assert "Did you mean `stock`?" in caplog.text
+        yield declared(tmp_path, f'[mcp.stockroom]\nurl = "{url}/mcp"\ntools = ["stok"]')
+
+
+async def test_a_misspelt_tool_stops_start_up(misspelt, monkeypatch):
+    monkeypatch.setattr(mcp, "_STARTUP_WAIT", 120)
+    with pytest.raises(SettingsError, match=r"mcp\.stockroom\.tools.*Did you mean `stock`\?"):
+        async with misspelt:
+            pass
+
+
+async def test_a_misspelt_tool_of_a_late_server_is_logged(misspelt, monkeypatch, caplog):
+    monkeypatch.setattr(mcp, "_STARTUP_WAIT", 0)
+    async with misspelt:
+        await until(lambda: "Did you mean `stock`?" in caplog.text)
+        assert misspelt.status.troubles == {"mcp.stockroom"}
 
 
 @pytest.mark.parametrize(

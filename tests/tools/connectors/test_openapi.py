@@ -11,7 +11,7 @@ from toolrouter.errors import SettingsError
 from toolrouter.events import Call
 from toolrouter.question import Question
 
-OLD = """
+DOCUMENT_3_0 = """
 openapi: 3.0.3
 servers: [{url: "http://127.0.0.1:{port}/v1", variables: {port: {default: 1}}}]
 paths:
@@ -64,7 +64,7 @@ async def test_document_of_a_fastapi_application(tmp_path):
 
 
 def test_yaml_of_version_3_0(tmp_path):
-    (tmp_path / "api.yaml").write_text(OLD, encoding="utf-8-sig", newline="\r\n")
+    (tmp_path / "api.yaml").write_text(DOCUMENT_3_0, encoding="utf-8-sig", newline="\r\n")
     tool = declared(tmp_path, TREES).registry.tools["trees_find"]
     properties = tool.parameters["properties"]
     assert (tool.writes, tool.description) == (False, "Find a tree")
@@ -79,13 +79,25 @@ BROKEN = {
     "not YAML": ("a: [", "trees.spec", "Cannot read api.yaml"),
     "Swagger": (json.dumps({"swagger": "2.0"}), "trees.spec", "Convert it"),
     "empty": (" ", "trees.spec", "is empty"),
-    "a bad type": (OLD.replace("integer", "int"), "trees.spec", "api.yaml, `id.type`"),
+    "a bad type": (DOCUMENT_3_0.replace("integer", "int"), "trees.spec", "api.yaml, `id.type`"),
     "malformed": ("openapi: 3.1.0\npaths: [1]", "trees.spec", "validator"),
-    "no operation": (OLD.replace("trees.find", "trees.found"), "operations", "`trees.found`"),
-    "no server": (OLD.replace("servers", "x-servers"), "trees.url", "Set `url`"),
-    "outside reference": (OLD.replace('"#/components/p', '"b.yaml#/p'), "trees.spec", "Bundle"),
-    "a header": (OLD.replace("in: path", "in: header, required: true"), "headers", "Add it"),
-    "an upload": (OLD.replace("application/json", "image/png"), "requestBody", "Python"),
+    "no operation": (
+        DOCUMENT_3_0.replace("trees.find", "trees.found"),
+        "operations",
+        "`trees.found`",
+    ),
+    "no server": (DOCUMENT_3_0.replace("servers", "x-servers"), "trees.url", "Set `url`"),
+    "outside reference": (
+        DOCUMENT_3_0.replace('"#/components/p', '"b.yaml#/p'),
+        "trees.spec",
+        "Bundle",
+    ),
+    "a header": (
+        DOCUMENT_3_0.replace("in: path", "in: header, required: true"),
+        "headers",
+        "Add it",
+    ),
+    "an upload": (DOCUMENT_3_0.replace("application/json", "image/png"), "requestBody", "Python"),
 }
 
 
@@ -99,6 +111,6 @@ def test_broken_document_stops_start_up(tmp_path, document, key, remedy):
 
 
 def test_fixed_key_that_no_operation_has_stops_start_up(tmp_path):
-    (tmp_path / "api.yaml").write_text(OLD)
+    (tmp_path / "api.yaml").write_text(DOCUMENT_3_0)
     with pytest.raises(SettingsError, match=r"(?s)trees\.fixed\.knd.*`kind`"):
         declared(tmp_path, TREES + 'fixed.knd = "{visitor.id}"')

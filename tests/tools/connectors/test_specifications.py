@@ -1,4 +1,4 @@
-"""Requests are written, and replies read, as OpenAPI and the usual conventions have it."""
+"""OpenAPI's serialization styles, YAML 1.2, and the usual conventions of pagination."""
 
 import json
 from urllib.parse import unquote
@@ -8,6 +8,7 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
+from tests.agent.studio import say
 from tests.support import running
 from tests.tools.connectors.shop import declared
 from toolrouter.events import Call
@@ -19,7 +20,7 @@ LIST, OBJECT = ["a", "b"], {"r": 1, "g": 2}
 
 @pytest.fixture(scope="module")
 def api():
-    """Gives `api.reply`, and keeps the last request."""
+    """A server that responds with `api.reply`, and records the last request."""
 
     async def answer(request):
         state.address = f"{request.scope['raw_path'].decode()}?{request.url.query}".rstrip("?")
@@ -95,7 +96,7 @@ def test_yaml_is_version_1_2(tmp_path):
         "openapi: 3.0.3\npaths:\n  /t:\n    get:\n      parameters:\n"
         "        - name: on\n          in: query\n          schema:\n            enum:\n"
         + "".join(
-            f"              - {each}\n" for each in ("10:30", "NO", "=", "2031-01-02", "true")
+            f"              - {value}\n" for value in ("10:30", "NO", "=", "2031-01-02", "true")
         )
     )
     toml = '[openapi.a]\nspec = "api.yaml"\nurl = "http://a.test"\noperations."GET /t".text = "x"'
@@ -103,8 +104,11 @@ def test_yaml_is_version_1_2(tmp_path):
     assert properties == {"on": {"enum": ["10:30", "NO", "=", "2031-01-02", True]}}
 
 
-ROWS, SOME, NONE = [{"n": 1}, {"n": 2}], "n: 1\nn: 2", "There are none."
-MORE, COUNTED = f"{SOME}\nThere are more than these.", f"{SOME}\nAnd 58 more, not shown."
+ROWS = [{"n": 1}, {"n": 2}]
+SOME = "n: 1\nn: 2"
+NONE = say("api.empty")
+MORE = f"{SOME}\n{say('cut.page')}"
+COUNTED = f"{SOME}\n{say('cut.items', count=58)}"
 PAGES = {
     "Django": ({"count": 60, "next": "/?page=2", "previous": None, "rows": ROWS}, {}, COUNTED),
     "Stripe": ({"has_more": True, "rows": ROWS}, {}, MORE),
@@ -115,7 +119,7 @@ PAGES = {
     "the only page": ({"count": 2, "next": None, "has_more": False, "rows": ROWS}, {}, SOME),
     "an order's total": ({"total": 60, "next": "Monday", "rows": ROWS}, {}, SOME),
     "Go's empty list": ({"rows": None}, {}, NONE),
-    "another reply": ({"items": ROWS}, {}, "The site gave no usable answer."),
+    "another reply": ({"items": ROWS}, {}, say("api.no_answer")),
 }
 
 

@@ -7,6 +7,7 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
+from tests.agent.studio import say
 from tests.support import ScriptedModel, call, chat, events_of, make_service, running, serving
 from tests.tools.connectors.shop import decide, declared, shop_api
 from toolrouter import tool
@@ -32,7 +33,7 @@ def api():
 
 
 def shown(tmp_path, address, options, q="Show it"):
-    """All that a guest receives of a tool, once they have confirmed it if need be."""
+    """All that a guest receives of a tool, after confirming it if it is a write."""
     toml = f'[http.thing]\ndescription = "Show it."\nurl = "{address}"\n{options}'
     model = ScriptedModel([call("thing")], answer="Here it is.")
     with serving(declared(tmp_path, toml, model, shortcuts=False)) as url:
@@ -63,7 +64,7 @@ def test_a_read_that_names_no_fields_stops_start_up(tmp_path, api):
 def test_only_named_fields_are_shown(tmp_path, api, options, seen):
     events = shown(tmp_path, f"{api}/account", options)
     assert [value for value in ACCOUNT.values() if value in str(events)] == seen
-    assert seen or (events[-1]["outcome"], events[-1]["text"]) == ("done", "Done.")
+    assert seen or (events[-1]["outcome"], events[-1]["text"]) == ("done", say("action.done"))
 
 
 def test_fields_that_the_reply_lacks_are_named_in_the_log(tmp_path, api, caplog):
@@ -77,13 +78,13 @@ def test_an_apis_error_goes_to_the_log_unless_it_is_named(tmp_path, api, caplog,
     assert ("SQL" in str(events), "SQL" in caplog.text) == (named, not named)
 
 
-@pytest.mark.parametrize(("q", "more"), [("Show it", "And {} more"), ("给我看看", "另有 {} 项")])
-def test_a_long_list_keeps_whole_items_and_counts_the_rest(tmp_path, api, q, more):
+@pytest.mark.parametrize(("q", "language"), [("Show it", "en"), ("给我看看", "zh")])
+def test_a_long_list_keeps_whole_items_and_counts_the_rest(tmp_path, api, q, language):
     events = shown(tmp_path, f"{api}/orders", 'text = "Order {number}: {item}."', q)
     text = next(event["text"] for event in events if event["type"] == "tool")
     whole = re.findall(r"Order \d+: a large teapot,\nin green and gold\.\n", text)
     assert 30 < len(whole) == text.count("Order") < 60
-    assert more.format(60 - len(whole)) in text.splitlines()[-1]
+    assert text.splitlines()[-1] == say("cut.items", language, count=60 - len(whole))
     assert events[-1]["incomplete"]
 
 
@@ -92,9 +93,9 @@ def test_a_long_list_keeps_whole_items_and_counts_the_rest(tmp_path, api, q, mor
     [
         (
             "\n".join(f"Room {n:03} is free." for n in range(200)),
-            "free.\nMore lines are not shown: 91.",
+            "free.\n" + say("cut.lines", count=91),
         ),
-        ("Rooms:\n" + "free " * 900, "…\nThe rest is not shown."),
+        ("Rooms:\n" + "free " * 900, "…\n" + say("cut.text")),
     ],
     ids=["lines", "one paragraph"],
 )

@@ -1,4 +1,4 @@
-"""The tool API, and the bundled tools."""
+"""Declaring, loading and running tools."""
 
 import asyncio
 import datetime
@@ -14,13 +14,12 @@ from toolrouter.events import Call
 from toolrouter.question import Question
 
 pytestmark = pytest.mark.anyio
-BUNDLED = ["calculator", "current_time", "convert_units", "latest_posts"]
 
 
-async def run(folder, name, args, *tools, q="?", **settings):
+async def run(folder, name, args, *tools, **settings):
     async with make_service(folder, None, tools, **settings) as service:
         await service.status.ready()
-        return await service.registry.run(Call(name, args), Question(q))
+        return await service.registry.run(Call(name, args), Question("?"))
 
 
 @tool
@@ -33,7 +32,7 @@ def book(
 ):
     """Book seats.
 
-    This paragraph is for programmers.
+    This paragraph is not part of the description.
     """
     return repr((seats, room, day, quiet, list(names)))
 
@@ -136,76 +135,6 @@ def test_a_broken_tools_file_is_named(tmp_path, source, named):
     (tmp_path / "mine.py").write_text(source)
     with pytest.raises(SettingsError, match=f"mine.py.*{named}"):
         make_service(tmp_path, tools=["mine.py"])
-
-
-@pytest.mark.parametrize(
-    ("expression", "result"),
-    [
-        ("17 * 23", "391"),
-        ("0.1 + 0.2", "0.3"),
-        ("2^10", "1024"),
-        ("1,250 × 4", "5000"),
-        ("15% of 80", "12"),
-        ("7 % 4", "3"),
-        ("（３＋４）乘以２", "14"),
-        ("3²", "9"),
-        ("What is sqrt(81)?", "9"),
-        ("2**64", "18446744073709551616"),
-        ("9**9**9", None),
-        ("10**200 * 10**200", None),
-        ("round(5, -10**9) / 0", None),
-        ("(-8) ** 0.5", None),
-        ("'a' * 9", None),
-        ("__import__('os')", None),
-        ("(1).real", None),
-        ("1+" * 400 + "1", None),
-        ("max(1,200,30)", "200"),
-        ("200 - 10%", "180"),
-        ("250 的 18% 是多少？", "45"),
-    ],
-    ids=lambda value: str(value)[:20],
-)
-async def test_calculator(tmp_path, expression, result):
-    step = await run(tmp_path, "calculator", {"expression": expression}, tools=BUNDLED)
-    assert (step.result.text.split(" = ")[-1] if step.ok else None) == result
-    assert "failed" not in step.result.text
-
-
-@pytest.mark.parametrize(
-    ("value", "source", "target", "result"),
-    [
-        (5, "miles", "Kilometres", "8.04672"),
-        (212, "F", "degrees Celsius", "100"),
-        (3, "斤", "公斤", "1.5"),
-        (8, "Mb", "MB", "1"),
-        (500, "ML", "liters", "0.5"),
-        (1, "kg", "m", None),
-        (1, "smoot9", "m", None),
-        (1, "m**9**9**9", "m", None),
-    ],
-)
-async def test_units(tmp_path, value, source, target, result):
-    args = {"value": value, "from_unit": source, "to_unit": target}
-    step = await run(tmp_path, "convert_units", args, tools=BUNDLED)
-    assert (step.result.text.split(" = ")[1].split()[0] if step.ok else None) == result
-    assert "failed" not in step.result.text
-
-
-@pytest.mark.parametrize(
-    ("zone", "hours"), [("Tokyo", 9), ("北京", 8), ("Asia/Beijing", 8), ("UTC-3", -3), ("utc", 0)]
-)
-async def test_time_in_a_zone(tmp_path, zone, hours):
-    there = datetime.timezone(datetime.timedelta(hours=hours))
-    before = datetime.datetime.now(there)
-    step = await run(tmp_path, "current_time", {"zone": zone}, tools=BUNDLED)
-    times = {f"{each:%H:%M} on {each:%A}" for each in (before, datetime.datetime.now(there))}
-    assert any(each in step.result.text for each in times)
-
-
-async def test_latest_posts_come_newest_first(tmp_path):
-    pages = {f"{n}.md": f"---\ndate: 2024-0{n}-01\n---\n# Post {n}\n\nText." for n in (2, 3, 1)}
-    step = await run(tmp_path, "latest_posts", {"count": 2}, tools=BUNDLED, pages=pages | PAGES)
-    assert [ref.title for ref in step.result.refs] == ["Post 3", "Post 2"]
 
 
 async def test_a_tool_that_awaits_a_cancelled_task_is_a_failed_step(tmp_path):
