@@ -46,7 +46,7 @@ def kind_of(tool: Tool, name: str) -> str:
     spec, last_word = tool.spec(name), name_words(name)[-1]
     if name in tool.pasted:
         return "paste"
-    if "enum" in spec or "enum" in (tool._for_model or {}).get("properties", {}).get(name, {}):
+    if "enum" in spec:
         return "choice"
     if takes_contact(tool, name):
         return "contact"
@@ -70,8 +70,7 @@ def values_in(message: str, tool: Tool, name: str) -> list[Any]:
     found: list[Any] = []
     match kind_of(tool, name):
         case "choice":
-            options = tool.for_model()["parameters"]["properties"][name]
-            found = _choices_in(message, (tool.spec(name) | options)["enum"])
+            found = _choices_in(message, tool.spec(name)["enum"])
         case "contact":
             found = contacts_in(message, name)
         case "identifier":

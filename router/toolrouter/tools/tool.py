@@ -52,7 +52,6 @@ class Tool:
     _builtin: bool = field(default=False, repr=False)  # Generic, such as the calculator.
     _remote: bool = field(default=False, repr=False)  # Its arguments go to another machine.
     _notes: str = field(default="", repr=False)  # The rest of its docstring, for a capable model.
-    _for_model: Json | None = field(default=None, repr=False)
     _arguments_model: type[BaseModel] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
