@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from toolrouter.errors import SettingsError
-from toolrouter.language.detection import lineage
+from toolrouter.language.detection import fallback_chain
 from toolrouter_web import LANGUAGES
 
 Sentences = dict[str, str]  # By `table.key`.
@@ -42,7 +42,7 @@ class Catalogue:
     def written(self, language: str) -> Sentences:
         """The sentences that exist in this language, with no fallback to another."""
         found: Sentences = {}
-        for tag in lineage(language):
+        for tag in fallback_chain(language):
             found |= _bundled().get(tag, {}) | self._overrides.get(tag, {})
         return found
 
@@ -61,7 +61,7 @@ def _read_overrides(folder: Path) -> dict[str, Sentences]:
         for key, text in sentences.items():
             if key.partition(".")[0] not in _FREE_FORM_TABLES:
                 _check_override(file, key, text)
-        canonical_tag = lineage(file.stem)[-1]
+        canonical_tag = fallback_chain(file.stem)[-1]
         overrides[canonical_tag] = sentences
     return overrides
 

@@ -106,8 +106,8 @@ def primary(tag: str) -> str:
     return re.split("[-_]", tag)[0].lower()
 
 
-def lineage(tag: str) -> list[str]:
-    """A tag's fallback chain, most general first: `zh`, `zh-Hant` and `zh-TW` for `zh_tw`."""
+def fallback_chain(tag: str) -> list[str]:
+    """A tag and its parents, most general first: `zh`, `zh-Hant` and `zh-TW` for `zh_tw`."""
     language, *rest = re.split("[-_]", tag.lower())
     if language == "zh" and rest[:1] in (["tw"], ["hk"], ["mo"]):
         rest.insert(0, "hant")
