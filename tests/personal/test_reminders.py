@@ -6,7 +6,7 @@ import pytest
 
 from tests.personal.helpers import Talk, laptop, personal, say
 from tests.support import ScriptedModel, call
-from toolrouter.tools.context import Shelf
+from toolrouter.tools.context import ToolStore
 
 pytestmark = pytest.mark.anyio
 
@@ -38,7 +38,7 @@ def with_reminders(folder, model=None, **settings):
 
 
 def shelf(service):
-    return Shelf(service.store, "reminders")
+    return ToolStore(service.store, "reminders")
 
 
 def due_times(service):

@@ -10,7 +10,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from tests.personal.helpers import opened, personal
 from tests.support import ScriptedModel, call, chat, checked, make_service, serving, wait_until
 from toolrouter import tool
-from toolrouter.tools.context import Shelf
+from toolrouter.tools.context import ToolStore
 
 REFUNDS = "How long do refunds to a card take?"
 SECRET = "a secret of at least thirty-two bytes"
@@ -134,7 +134,7 @@ def test_an_action_is_confirmed_by_a_frame(tmp_path):
 
 def test_a_reminder_waits_for_the_owner_and_is_pushed_once(tmp_path):
     service = personal(tmp_path, tools=["reminders"], admin_token="the-right-owners-token")
-    shelf = Shelf(service.store, "reminders")
+    shelf = ToolStore(service.store, "reminders")
     shelf["a"] = {"text": "tea", "due": time.time() - 3600, "language": "en"}
     with serving(service) as url, opened(url) as visitor:
         assert "push" in httpx.get(f"{url}/agent/meta").json()["features"]

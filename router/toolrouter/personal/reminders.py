@@ -10,7 +10,7 @@ from datetime import datetime
 from toolrouter.events import Done, Json
 from toolrouter.language.catalogue import Catalogue
 from toolrouter.storage.store import Store
-from toolrouter.tools.context import Shelf
+from toolrouter.tools.context import ToolStore
 
 _LATE_SECONDS = 60
 Send = Callable[[Done], Awaitable[None]]
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 class Reminders:
     def __init__(self, store: Store, catalogue: Catalogue) -> None:
-        self._shelf, self._catalogue = Shelf(store, "reminders"), catalogue
+        self._shelf, self._catalogue = ToolStore(store, "reminders"), catalogue
 
     async def deliver(self, send: Send) -> None:
         """Send those that are due. Call it often, since a timer would sleep with the laptop."""

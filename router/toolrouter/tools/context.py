@@ -31,7 +31,7 @@ _UPSERT_VALUE = (
 )
 
 
-class Shelf(MutableMapping[str, Any]):
+class ToolStore(MutableMapping[str, Any]):
     """A tool's JSON values under string keys, stored in SQLite."""
 
     def __init__(self, store: Store, name: str, question: Question | None = None) -> None:
@@ -77,7 +77,7 @@ class Context:
     """
 
     def __init__(
-        self, question: Question, search: Search, store: Shelf, settings: Settings
+        self, question: Question, search: Search, store: ToolStore, settings: Settings
     ) -> None:
         self.question = question.text
         self.language = question.language

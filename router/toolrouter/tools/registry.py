@@ -20,7 +20,7 @@ from toolrouter.models import Model
 from toolrouter.question import Question, Reach
 from toolrouter.search import Findings, Search
 from toolrouter.storage.store import Store
-from toolrouter.tools.context import TABLES, Context, Shelf
+from toolrouter.tools.context import TABLES, Context, ToolStore
 from toolrouter.tools.schema import BadCall, check
 from toolrouter.tools.tool import SEARCH, Tool
 from toolrouter.tools.truncation import truncate
@@ -180,7 +180,7 @@ class Registry:
 
     async def _invoke(self, tool: Tool, call: Call, question: Question) -> Any:
         """Call the tool's function, in a thread unless it is `async`."""
-        store = Shelf(self._store, tool.store or tool.name, question)
+        store = ToolStore(self._store, tool.store or tool.name, question)
         settings = self._settings.model_copy(update=vars(self._model.limits))
         by_type: dict[type, object] = {
             Visitor: question.visitor,
