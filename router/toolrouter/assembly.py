@@ -169,24 +169,24 @@ def _state_in_redis(
             "`redis_url` needs the Redis client. Install toolrouter with its `redis` extra, "
             "or run: pip install redis"
         )
+    from toolrouter.cluster.connection import RedisConnection
     from toolrouter.cluster.gate import SharedGate
-    from toolrouter.cluster.link import RedisLink
-    from toolrouter.cluster.state import SharedConversations, SharedPending, SharedQuota, add_tokens
+    from toolrouter.cluster.state import SharedClaims, SharedConversations, SharedQuota, add_tokens
 
-    link = RedisLink(settings.redis_url or "", status.troubles)
-    gate = SharedGate(settings.slots, settings.queue, link)
+    redis = RedisConnection(settings.redis_url or "", status.troubles)
+    gate = SharedGate(settings.slots, settings.queue, redis)
     if budget:
-        budget.shared = partial(add_tokens, link)
-    lifecycle.on_start.append(link.probe)
-    lifecycle.jobs += [link.watch, gate.keep]
-    lifecycle.on_close.push_async_callback(link.close)
+        budget.shared = partial(add_tokens, redis)
+    lifecycle.on_start.append(redis.probe)
+    lifecycle.jobs += [redis.watch, gate.keep_reporting]
+    lifecycle.on_close.push_async_callback(redis.close)
     # Frees this process's places at once, so that others need not wait for their leases to end.
     lifecycle.on_close.push_async_callback(gate.report)
     return _State(
         gate,
-        SharedQuota(settings.quota, link),
-        SharedConversations(store, settings.conversation_days, link),
-        SharedPending(link, KEPT_SECONDS),
+        SharedQuota(settings.quota, redis),
+        SharedConversations(store, settings.conversation_days, redis),
+        SharedClaims(redis, KEPT_SECONDS),
     )
 
 

@@ -26,8 +26,8 @@ from tests.support import (
 from tests.test_quota import allowed
 from tests.tools.connectors.shop import decide, outcome
 from toolrouter import tool
-from toolrouter.cluster import gate, link
-from toolrouter.cluster.link import RedisUnavailable
+from toolrouter.cluster import connection, gate
+from toolrouter.cluster.connection import RedisUnavailable
 from toolrouter.errors import SettingsError
 
 pytestmark = pytest.mark.anyio
@@ -36,7 +36,7 @@ pytestmark = pytest.mark.anyio
 @pytest.fixture(autouse=True)
 def long_timeouts(monkeypatch):
     """A slow machine must not be mistaken for a frozen Redis or a dead process."""
-    monkeypatch.setattr(link, "TIMEOUT", 120)
+    monkeypatch.setattr(connection, "TIMEOUT", 120)
     monkeypatch.setattr(gate, "LEASE", 120)
 
 
@@ -174,7 +174,7 @@ async def test_questions_are_answered_while_redis_is_frozen(tmp_path, monkeypatc
         async with two_services(tmp_path, port) as (one, _):
             server.send_signal(signal.SIGSTOP)
             await asyncio.to_thread(os.waitpid, server.pid, os.WUNTRACED)
-            monkeypatch.setattr(link, "TIMEOUT", 0.5)
+            monkeypatch.setattr(connection, "TIMEOUT", 0.5)
             try:
                 assert ANSWER in (await ask(one, REFUNDS))[-1]["text"]
                 assert one.status.troubles == {"redis"}
@@ -184,7 +184,7 @@ async def test_questions_are_answered_while_redis_is_frozen(tmp_path, monkeypatc
 
 
 async def test_slots_and_quota_hold_across_three_processes_when_one_is_killed(tmp_path, port):
-    long_timeout = "from toolrouter.cluster import link; link.TIMEOUT = 120"
+    long_timeout = "from toolrouter.cluster import connection; connection.TIMEOUT = 120"
     (tmp_path / "sitecustomize.py").write_text(long_timeout)
     with ModelServer(held=True, lead=0) as model, ExitStack() as stack:
         shared = {"redis_url": f"redis://127.0.0.1:{port}", "quota": "5/hour", "deadline": 600}

@@ -11,7 +11,7 @@ from contextlib import suppress
 from itertools import count
 
 from toolrouter.agent.queue import Gate, Ticket
-from toolrouter.cluster.link import PREFIX, RedisLink, RedisUnavailable, digest
+from toolrouter.cluster.connection import PREFIX, RedisConnection, RedisUnavailable, digest
 
 LEASE = 5  # Seconds after its last report for which a process keeps its places.
 _RENEW_INTERVAL = 1.0  # Seconds between reports while this process only holds slots.
@@ -40,9 +40,9 @@ return redis.call('ZRANGE', KEYS[1], 0, -1)
 
 
 class SharedGate(Gate):
-    def __init__(self, slots: int, queue: int, link: RedisLink) -> None:
+    def __init__(self, slots: int, queue: int, redis: RedisConnection) -> None:
         super().__init__(slots, queue)
-        self._link = link
+        self._redis = redis
         self._process = secrets.token_hex(8)
         self._serial = count()
         self._names: dict[Ticket, str] = {}  # Each ticket's name in Redis, as last reported.
@@ -51,7 +51,7 @@ class SharedGate(Gate):
     def _changed(self) -> None:
         self._needs_report.set()
 
-    async def keep(self) -> None:
+    async def keep_reporting(self) -> None:
         """Report after each change and at intervals, until cancelled."""
         while True:
             is_waiting = any(ticket.place != 0 for ticket in self.tickets)
@@ -73,7 +73,7 @@ class SharedGate(Gate):
             args += [name, int(ticket.place == 0)]
         keys = f"{PREFIX}line", f"{PREFIX}leases"
         try:
-            names = await self._link.call("EVAL", _REPORT, 2, *keys, *args)
+            names = await self._redis.call("EVAL", _REPORT, 2, *keys, *args)
         except RedisUnavailable:
             self._arrange(self.tickets)
             return

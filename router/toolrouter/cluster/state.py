@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import orjson
 
-from toolrouter.cluster.link import PREFIX, RedisLink, RedisUnavailable, digest
+from toolrouter.cluster.connection import PREFIX, RedisConnection, RedisUnavailable, digest
 from toolrouter.conversation import Conversation
 from toolrouter.events import Json
 from toolrouter.quota import Limit, Quota
@@ -41,15 +41,15 @@ return 1
 
 
 class SharedQuota(Quota):
-    def __init__(self, rule: str, link: RedisLink) -> None:
+    def __init__(self, rule: str, redis: RedisConnection) -> None:
         super().__init__(rule)
-        self._link = link
+        self._redis = redis
 
     async def _acquire(self, key: str, limits: list[Limit]) -> float:
         keys = [f"{PREFIX}quota:{digest(key)}:{limit.seconds}" for limit in limits]
         numbers = [number for limit in limits for number in limit]
         try:
-            wait_ms: int = await self._link.call("EVAL", _ACQUIRE, len(keys), *keys, *numbers)
+            wait_ms: int = await self._redis.call("EVAL", _ACQUIRE, len(keys), *keys, *numbers)
         except RedisUnavailable:
             return await super()._acquire(key, limits)
         if not wait_ms:  # Count locally too, so that an outage does not reset the quota.
@@ -57,26 +57,26 @@ class SharedQuota(Quota):
         return wait_ms / 1000
 
 
-async def add_tokens(link: RedisLink, day: str, tokens: int) -> int:
+async def add_tokens(redis: RedisConnection, day: str, tokens: int) -> int:
     """Add to the day's token count, and return the total of all processes. 0 in an outage."""
     key = f"{PREFIX}tokens:{day}"
     with suppress(RedisUnavailable):
-        await link.call("SET", key, 0, "NX", "EX", 2 * 86_400)
-        return int(await link.call("INCRBY", key, tokens))
+        await redis.call("SET", key, 0, "NX", "EX", 2 * 86_400)
+        return int(await redis.call("INCRBY", key, tokens))
     return 0
 
 
 class SharedConversations(Conversations):
     """Conversations in Redis, with a copy in this process's SQLite for outages and the console."""
 
-    def __init__(self, store: Store, days: float, link: RedisLink) -> None:
+    def __init__(self, store: Store, days: float, redis: RedisConnection) -> None:
         super().__init__(store, days)
-        self._link = link
+        self._redis = redis
 
     async def load(self, session: str) -> Conversation | None:
         body = None
         with suppress(RedisUnavailable):
-            body = await self._link.call("GET", _conversation_key(session))
+            body = await self._redis.call("GET", _conversation_key(session))
         if body == "":  # Deleted.
             return None
         copies = [Conversation.from_json(body)] if body else []
@@ -91,15 +91,17 @@ class SharedConversations(Conversations):
     async def delete(self, session: str) -> bool:
         existed = await self.load(session) is not None
         with suppress(RedisUnavailable):
-            actions = await self._link.call("SMEMBERS", _actions_key(session))
-            await self._link.call("DEL", _actions_key(session), *actions)
+            actions = await self._redis.call("SMEMBERS", _actions_key(session))
+            await self._redis.call("DEL", _actions_key(session), *actions)
         if existed:  # Leave a tombstone, or another process would load it from its own SQLite.
             await self._share(session, b"")
         return await super().delete(session) or existed
 
     async def _share(self, session: str, body: bytes) -> None:
         with suppress(RedisUnavailable):
-            await self._link.call("SET", _conversation_key(session), body, "EX", int(self._ttl) + 1)
+            await self._redis.call(
+                "SET", _conversation_key(session), body, "EX", int(self._ttl) + 1
+            )
 
 
 def _conversation_key(session: str) -> str:
@@ -110,25 +112,25 @@ def _actions_key(session: str) -> str:
     return f"{PREFIX}actions:{session}"
 
 
-class SharedPending:
+class SharedClaims:
     """Pending actions in Redis. A local fallback would let two processes run the same write.
 
     An action is one hash, so that eviction cannot drop its verdict and keep its proposal.
     """
 
-    def __init__(self, link: RedisLink, ttl: int) -> None:
-        self._link = link
+    def __init__(self, redis: RedisConnection, ttl: int) -> None:
+        self._redis = redis
         self._ttl = ttl
 
     async def claim(self, key: str, value: Json) -> bool:
         action, _, field = key.partition(":")
         keys = _action_key(action), _actions_key(value.get("session", ""))
         args = field, orjson.dumps(value), self._ttl
-        return bool(await self._link.call("EVAL", _CLAIM, 2, *keys, *args))
+        return bool(await self._redis.call("EVAL", _CLAIM, 2, *keys, *args))
 
     async def read(self, key: str) -> Json | None:
         action, _, field = key.partition(":")
-        body = await self._link.call("HGET", _action_key(action), field)
+        body = await self._redis.call("HGET", _action_key(action), field)
         return orjson.loads(body) if body else None
 
 

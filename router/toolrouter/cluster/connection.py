@@ -20,7 +20,7 @@ class RedisUnavailable(ToolrouterError):
     """Redis gave no reply. The command may or may not have run."""
 
 
-class RedisLink:
+class RedisConnection:
     def __init__(self, url: str, troubles: set[str]) -> None:
         try:
             # A pool's connections never retry a command, so none can run twice.
