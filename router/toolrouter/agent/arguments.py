@@ -9,7 +9,7 @@ from toolrouter.agent.forms import contacts_in, takes_contact
 from toolrouter.agent.identifiers import codes_in, holds, name_words
 from toolrouter.agent.lookups import is_identifier
 from toolrouter.events import Json, leaves
-from toolrouter.language.dates.grammar import pieces
+from toolrouter.language.dates.grammar import time_phrases
 from toolrouter.language.dates.numbers import in_digits
 from toolrouter.language.dates.times import clock_times_in, days_in
 from toolrouter.language.detection import JOINED
@@ -153,9 +153,9 @@ def asks_for_other_work(request: str, tool: Tool) -> bool:
 
 def _without_moments(message: str) -> str:
     """Without dates and times of day, and without the 一 of 一下, which counts nothing."""
-    for piece in reversed(pieces(message, describing=True)):
-        if "span" not in piece.says:
-            message = f"{message[: piece.start]} {message[piece.stop :]}"
+    for phrase in reversed(time_phrases(message, describing=True)):
+        if "span" not in phrase.fields:
+            message = f"{message[: phrase.start]} {message[phrase.stop :]}"
     return re.sub("一[下起些点]", "", message)
 
 

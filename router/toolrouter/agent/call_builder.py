@@ -16,7 +16,7 @@ from toolrouter.agent.small_model import SmallModel
 from toolrouter.agent.toolbox import Toolbox
 from toolrouter.conversation import ToolCall
 from toolrouter.events import Call, Choice, Done, Json, leaves
-from toolrouter.language.dates.grammar import pieces
+from toolrouter.language.dates.grammar import time_phrases
 from toolrouter.question import Question
 from toolrouter.tools.tool import Tool
 
@@ -100,7 +100,7 @@ class CallBuilder:
                 return args | {name: text.strip()}
             # The tool asked for the time of a reminder. More than that is a new request.
             words = [feature for feature in features(text) if not is_time(feature)]
-            is_addition = len(words) <= 1 and bool(pieces(text) or re.search(r"\d", text))
+            is_addition = len(words) <= 1 and bool(time_phrases(text) or re.search(r"\d", text))
             return args | {name: f"{args[name]}\n{text}"} if is_addition else None
         values = await asyncio.to_thread(arguments.values_in, text, tool, name)
         if not values and kind == "contact" and ("@" in text or is_one_word):

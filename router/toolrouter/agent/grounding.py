@@ -16,7 +16,7 @@ from toolrouter.agent.quantities import (
     spelled_quantities_in,
     split_clock_times,
 )
-from toolrouter.language.dates.grammar import MONTHS, pieces
+from toolrouter.language.dates.grammar import MONTHS, time_phrases
 from toolrouter.language.dates.numbers import in_digits
 from toolrouter.language.detection import language_of
 
@@ -84,8 +84,8 @@ class FactChecker:
 
     def _without_dates(self, text: str) -> tuple[str, str]:
         """The text without its dates, and what is wrong with one. A date is never a sum."""
-        for piece in reversed(pieces(text, describing=True)):
-            kind, *parts = piece.says.get("day", ("",))
+        for phrase in reversed(time_phrases(text, describing=True)):
+            kind, *parts = phrase.fields.get("day", ("",))
             if kind != "date":
                 continue
             day = parts[-1]
@@ -99,8 +99,8 @@ class FactChecker:
             ]
             known = {known for source in self._texts for known in _parse(source).days}
             if not self._is_given(Quantity(frozenset([day]))) and not known.intersection(starts):
-                return text, f"date {text[piece.start : piece.stop]}"
-            text = f"{text[: piece.start]} {parts[0] or ''} {text[piece.stop :]}"
+                return text, f"date {text[phrase.start : phrase.stop]}"
+            text = f"{text[: phrase.start]} {parts[0] or ''} {text[phrase.stop :]}"
         return text, ""
 
     def _unsupported(self, claims: list[Quantity]) -> str:

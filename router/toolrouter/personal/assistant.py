@@ -11,7 +11,7 @@ from toolrouter.agent.intents import Intent
 from toolrouter.agent.routing import MIN_SCORE
 from toolrouter.agent.toolbox import MAX_QUERY_CHARS, Toolbox
 from toolrouter.events import Call, Done, Step
-from toolrouter.language.dates.grammar import pieces
+from toolrouter.language.dates.grammar import time_phrases
 from toolrouter.language.dates.times import without_times
 from toolrouter.language.text import content_terms, normalize
 from toolrouter.personal.facts import keywords
@@ -110,7 +110,7 @@ class PersonalAssistant:
 
 
 def _has_time(text: str) -> bool:
-    return any(phrase.says.keys() & {"clock", "span"} for phrase in pieces(text))
+    return any(phrase.fields.keys() & {"clock", "span"} for phrase in time_phrases(text))
 
 
 @cache

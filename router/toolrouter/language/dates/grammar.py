@@ -95,7 +95,7 @@ class Clock(NamedTuple):
 class TimePhrase:
     start: int
     stop: int
-    says: TimeFields
+    fields: TimeFields
 
 
 def _span(match: re.Match[str]) -> TimeFields:
@@ -237,7 +237,7 @@ _RULES: dict[str, Callable[[re.Match[str]], TimeFields]] = {
 }
 
 
-def pieces(text: str, describing: bool = False) -> list[TimePhrase]:
+def time_phrases(text: str, describing: bool = False) -> list[TimePhrase]:
     """The time phrases of a text, in order.
 
     With `describing`, also those that only describe a thing, as in "the 5pm train".

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from itertools import product
 
-from toolrouter.language.dates.grammar import Clock, Day, TimeFields, TimePhrase, pieces
+from toolrouter.language.dates.grammar import Clock, Day, TimeFields, TimePhrase, time_phrases
 from toolrouter.language.dates.numbers import in_digits
 
 _ALTERNATIVE = re.compile(r"\s*(?:or|and|或者?|还是|和|到|至|[-~、])\s*", re.I)
@@ -70,18 +70,18 @@ def reschedule(due: datetime, text: str, now: datetime) -> datetime:
 
 def without_times(text: str) -> str:
     """The text with a space in place of each time phrase."""
-    for phrase in reversed(pieces(text, describing=True)):
+    for phrase in reversed(time_phrases(text, describing=True)):
         text = f"{text[: phrase.start].rstrip()} {text[phrase.stop :].lstrip()}"
     return text
 
 
 def days_in(text: str, today: date) -> list[date]:
     """The days that a text names unambiguously. One with no year is the next such day."""
-    phrases = [phrase for phrase in pieces(text, describing=True) if "day" in phrase.says]
-    dates = [phrase for phrase in phrases if phrase.says["day"][0] == "date"]
+    phrases = [phrase for phrase in time_phrases(text, describing=True) if "day" in phrase.fields]
+    dates = [phrase for phrase in phrases if phrase.fields["day"][0] == "date"]
     found = []
     for phrase in phrases:
-        day = phrase.says["day"]
+        day = phrase.fields["day"]
         # In "Monday 11 January" the weekday belongs to the date.
         if day[0] == "weekday" and any(_are_adjacent(phrase, other) for other in dates):
             continue
@@ -92,10 +92,10 @@ def days_in(text: str, today: date) -> list[date]:
 
 def hours_in(text: str) -> list[int]:
     """The hours that "in the evening" and the like cover. Empty if the text has a clock time."""
-    phrases = pieces(text, describing=True)
-    if any("clock" in phrase.says for phrase in phrases):
+    phrases = time_phrases(text, describing=True)
+    if any("clock" in phrase.fields for phrase in phrases):
         return []
-    periods = [phrase.says["period"] for phrase in phrases if "period" in phrase.says]
+    periods = [phrase.fields["period"] for phrase in phrases if "period" in phrase.fields]
     return [hour for period in periods for hour in range(*_PERIOD_HOURS[period])]
 
 
@@ -106,9 +106,9 @@ def _are_adjacent(one: TimePhrase, other: TimePhrase) -> bool:
 def clock_times_in(text: str) -> list[time]:
     """The times of day that a text may mean. "At 7" gives two."""
     found, period = [], None
-    for phrase in pieces(text, describing=True):
-        period = phrase.says.get("period", period)
-        if clock := phrase.says.get("clock"):
+    for phrase in time_phrases(text, describing=True):
+        period = phrase.fields.get("period", period)
+        if clock := phrase.fields.get("clock"):
             for hour in _candidate_hours(clock, period) if clock.hour <= 24 else ():
                 minutes = (hour * 60 + clock.minute + clock.offset) % (24 * 60)
                 found.append(time(*divmod(minutes, 60)))
@@ -126,7 +126,7 @@ def _from_last_time(text: str) -> str:
     """The text from its last run of time words: "4 pm" in "move the 3 pm one to 4 pm"."""
     bare_hour = re.search(r"(?<!\S)\d\d?(?: instead)?\W*$", text)
     starts = [bare_hour.start()] if bare_hour else []
-    for phrase in reversed(pieces(text)):
+    for phrase in reversed(time_phrases(text)):
         if not starts or phrase.stop >= starts[-1] - 1:
             starts.append(phrase.start)
     return text[min(starts) :] if starts else ""
@@ -160,17 +160,17 @@ def _parse_line(text: str, strict: bool) -> tuple[TimeFields, str]:
         raise UnclearTime("repeat")
     fields: TimeFields = {}
     rest, end = "", 0
-    for phrase in pieces(text):
+    for phrase in time_phrases(text):
         if strict and fields and _is_second_time(text, end, phrase, fields):
             raise UnclearTime("several")
         if _is_in_subject(text, end, phrase, fields):
             continue
-        if strict and "clock" in phrase.says:
+        if strict and "clock" in phrase.fields:
             if _ZONE.match(text, phrase.stop):
                 raise UnclearTime("zone")
             if _ANOTHER_NUMBER.match(text, phrase.stop):  # As in "at 3 or 4".
                 raise UnclearTime("several")
-        fields |= phrase.says
+        fields |= phrase.fields
         gap = " " if text[phrase.start : phrase.stop].isascii() else ""
         rest += text[end : phrase.start] + gap
         end = phrase.stop
@@ -184,7 +184,7 @@ def _is_second_time(text: str, end: int, phrase: TimePhrase, fields: TimeFields)
     """
     if _ALTERNATIVE.fullmatch(text, end, phrase.start):
         return True
-    is_another = "clock" in fields and bool(phrase.says.keys() & {"clock", "span"})
+    is_another = "clock" in fields and bool(phrase.fields.keys() & {"clock", "span"})
     clause_end, remind = _CLAUSE_END.search(text, end, phrase.start), _REMIND.search(text)
     return bool(is_another and clause_end and remind and remind.start() > clause_end.start())
 
@@ -192,10 +192,10 @@ def _is_second_time(text: str, end: int, phrase: TimePhrase, fields: TimeFields)
 def _is_in_subject(text: str, end: int, phrase: TimePhrase, fields: TimeFields) -> bool:
     """Whether the phrase belongs to a reminder's subject, given the `fields` of `text[:end]`."""
     has_exact_span = fields.get("span", 0) % _DAY_SECONDS != 0
-    is_span_after_clock = "span" in phrase.says and "clock" in fields
-    if has_exact_span or is_span_after_clock or fields.keys() & phrase.says.keys():
+    is_span_after_clock = "span" in phrase.fields and "clock" in fields
+    if has_exact_span or is_span_after_clock or fields.keys() & phrase.fields.keys():
         return True
-    if "early" in phrase.says:
+    if "early" in phrase.fields:
         return False
     between = text[end : phrase.start]
     if "clock" in fields and between.strip() and not text[phrase.start].isascii():
