@@ -216,17 +216,17 @@ def _add_index(service: Service, has_indexer: bool) -> None:
 
 def _add_connectors(service: Service) -> None:
     from toolrouter.tools.connectors import handover, loading, mcp, shop
-    from toolrouter.tools.connectors.wire import Wire
+    from toolrouter.tools.connectors.transport import Transport
 
     settings, registry, status = service.settings, service.registry, service.status
-    lifecycle, wire = service.lifecycle, Wire()
-    loading.add_declared_tools(registry, settings, wire)
+    lifecycle, transport = service.lifecycle, Transport()
+    loading.add_declared_tools(registry, settings, transport)
     if settings.mcp:
         servers = mcp.Servers(settings, registry, status.troubles)
         lifecycle.on_start.append(partial(servers.connect, lifecycle.spawn))
         status.connecting += servers.tried
     if settings.handover_url:
-        outbox = handover.Outbox(settings, service.store, wire, status.troubles)
+        outbox = handover.Outbox(settings, service.store, transport, status.troubles)
         registry.add(handover.handover_tool(outbox))
         lifecycle.jobs.append(outbox.deliver)
         service.features.add(HANDOVER)

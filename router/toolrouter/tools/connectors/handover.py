@@ -18,7 +18,7 @@ from toolrouter.events import Result
 from toolrouter.question import Question
 from toolrouter.storage.store import Database, Store
 from toolrouter.tools import HANDOVER
-from toolrouter.tools.connectors.wire import Wire
+from toolrouter.tools.connectors.transport import Transport
 from toolrouter.tools.tool import Tool
 
 log = logging.getLogger(__name__)
@@ -55,9 +55,11 @@ def handover_tool(outbox: "Outbox") -> Tool:
 class Outbox:
     """A queue in SQLite of messages for the webhook. Each is retried until it is accepted."""
 
-    def __init__(self, settings: Settings, store: Store, wire: Wire, troubles: set[str]) -> None:
+    def __init__(
+        self, settings: Settings, store: Store, transport: Transport, troubles: set[str]
+    ) -> None:
         self._store = store
-        self._wire = wire
+        self._transport = transport
         self._troubles = troubles
         self._url = settings.handover_url or ""
         self._secret = (settings.handover_secret or "").encode()
@@ -120,7 +122,7 @@ class Outbox:
         try:
             async with asyncio.timeout(_SEND_TIMEOUT):
                 request = httpx.Request("POST", self._url, headers=headers, content=body)
-                response, _ = await self._wire.send(request)
+                response, _ = await self._transport.send(request)
         except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as exc:
             return f"did not answer ({type(exc).__name__})"
         return "" if response.is_success else f"answered {response.status_code}"

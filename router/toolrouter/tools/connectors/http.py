@@ -17,7 +17,7 @@ from toolrouter.question import Question
 from toolrouter.tools.connectors.declaration import Declaration, map_strings
 from toolrouter.tools.connectors.request import FORM, JSON, Endpoint
 from toolrouter.tools.connectors.response import get_path, has_path, to_result
-from toolrouter.tools.connectors.wire import MAX_RESPONSE_BYTES, Wire
+from toolrouter.tools.connectors.transport import MAX_RESPONSE_BYTES, Transport
 from toolrouter.tools.schema import find_schema_error
 from toolrouter.tools.tool import Tool
 
@@ -26,7 +26,9 @@ _MAX_REDIRECTS = 3
 _ERROR_MESSAGE_PATHS = ("message", "detail", "error.message", "error", "msg")
 
 
-def tool_from_table(name: str, table: HttpTool, declaration: Declaration, wire: Wire) -> Tool:
+def tool_from_table(
+    name: str, table: HttpTool, declaration: Declaration, transport: Transport
+) -> Tool:
     """Build the tool of an `[http.NAME]` table."""
     endpoint = Endpoint(
         table.method,
@@ -57,7 +59,7 @@ def tool_from_table(name: str, table: HttpTool, declaration: Declaration, wire: 
     if error := find_schema_error(schema):
         path, message = error
         raise declaration.error(f"parameters.{path}", f"{message}. Correct it.")
-    return tool_from_endpoint(name, "", schema, endpoint, table, declaration, wire)
+    return tool_from_endpoint(name, "", schema, endpoint, table, declaration, transport)
 
 
 def tool_from_endpoint(
@@ -67,7 +69,7 @@ def tool_from_endpoint(
     endpoint: Endpoint,
     options: Operation,
     declaration: Declaration,
-    wire: Wire,
+    transport: Transport,
 ) -> Tool:
     _check_placeholders(schema, endpoint, declaration)
     writes = endpoint.method != "GET" if options.writes is None else options.writes
@@ -78,7 +80,7 @@ def tool_from_endpoint(
             'may see, like `fields = ["status"]`, or give a `text`. `fields = ["*"]` shows it all.',
         )
     options = options.model_copy(update={"writes": writes})
-    caller = _ApiCaller(endpoint, options, declaration, wire)
+    caller = _ApiCaller(endpoint, options, declaration, transport)
 
     # The underscores avoid a clash with the API's own parameter names.
     async def run_for_anyone(_question: Question, **args: Any) -> Result:
@@ -109,7 +111,7 @@ class _ApiCaller:
     endpoint: Endpoint
     options: Operation
     declaration: Declaration
-    wire: Wire
+    transport: Transport
 
     async def call(self, args: Json, visitor: Visitor | None, question: Question) -> Result:
         try:
@@ -124,7 +126,7 @@ class _ApiCaller:
 
     async def _send(self, request: httpx.Request) -> tuple[httpx.Response, bytes]:
         """Send the request. A GET that only reads follows redirects within its origin."""
-        response, body = await self.wire.send(request)
+        response, body = await self.transport.send(request)
         follows_redirects = request.method == "GET" and not self.options.writes
         for _ in range(_MAX_REDIRECTS):
             if not (follows_redirects and response.has_redirect_location):
@@ -133,7 +135,7 @@ class _ApiCaller:
             if (url.scheme, url.netloc) != (request.url.scheme, request.url.netloc):
                 break
             request = httpx.Request("GET", url, headers=request.headers)
-            response, body = await self.wire.send(request)
+            response, body = await self.transport.send(request)
         return response, body
 
     def _read(

@@ -5,18 +5,18 @@ from toolrouter.errors import SettingsError
 from toolrouter.tools.connectors.declaration import Declaration
 from toolrouter.tools.connectors.http import tool_from_table
 from toolrouter.tools.connectors.openapi import openapi_tools
-from toolrouter.tools.connectors.wire import Wire
+from toolrouter.tools.connectors.transport import Transport
 from toolrouter.tools.registry import Registry
 from toolrouter.tools.tool import Tool
 
 
-def add_declared_tools(registry: Registry, settings: Settings, wire: Wire) -> None:
+def add_declared_tools(registry: Registry, settings: Settings, transport: Transport) -> None:
     for name, table in settings.http.items():
         declaration = Declaration(settings.config, f"http.{name}")
-        _add(registry, tool_from_table(name, table, declaration, wire), declaration)
+        _add(registry, tool_from_table(name, table, declaration, transport), declaration)
     for name, api in settings.openapi.items():
         declaration = Declaration(settings.config, f"openapi.{name}")
-        for tool in openapi_tools(api, declaration, wire):
+        for tool in openapi_tools(api, declaration, transport):
             _add(registry, tool, declaration)
 
 

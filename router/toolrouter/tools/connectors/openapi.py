@@ -20,7 +20,7 @@ from toolrouter.tools.connectors.declaration import (
 )
 from toolrouter.tools.connectors.http import tool_from_endpoint
 from toolrouter.tools.connectors.request import FORM, JSON, Endpoint, Style
-from toolrouter.tools.connectors.wire import Wire
+from toolrouter.tools.connectors.transport import Transport
 from toolrouter.tools.schema import find_schema_error
 from toolrouter.tools.tool import Tool
 
@@ -32,12 +32,12 @@ _COPIED_KEYWORDS = (
 )
 
 
-def openapi_tools(table: OpenApi, declaration: Declaration, wire: Wire) -> Iterator[Tool]:
+def openapi_tools(table: OpenApi, declaration: Declaration, transport: Transport) -> Iterator[Tool]:
     """Build the tools of an `[openapi.NAME]` table."""
     document = _Document(table, declaration)
     for name, options in table.operations.items():
         try:
-            yield document.tool(name, options, wire)
+            yield document.tool(name, options, transport)
         except (AttributeError, LookupError, TypeError, ValueError) as exc:
             raise declaration.error(
                 "spec",
@@ -86,7 +86,7 @@ class _Document:
             raise self._declaration.error("spec", message)
         return root
 
-    def tool(self, name: str, options: Operation, wire: Wire) -> Tool:
+    def tool(self, name: str, options: Operation, transport: Transport) -> Tool:
         method, path, path_item = self._find_operation(name)
         operation, api = path_item[method], self._declaration
         declaration = Declaration(api.file, f"{api.key}.operations.{name}", api.secrets)
@@ -110,7 +110,9 @@ class _Document:
                 "spec", f"In {self.label}, `{where}` of `{name}`: {message}. Correct it."
             )
         description = operation.get("description") or operation.get("summary") or ""
-        return tool_from_endpoint(name, description, schema, endpoint, options, declaration, wire)
+        return tool_from_endpoint(
+            name, description, schema, endpoint, options, declaration, transport
+        )
 
     def _bind(self, operation: str, inputs: list[_Input], fixed: Json, endpoint: Endpoint) -> Json:
         """Tell the endpoint where each input goes. Return the schema of those the model fills."""

@@ -7,7 +7,7 @@ import httpx
 MAX_RESPONSE_BYTES = 1024 * 1024
 
 
-class Wire:
+class Transport:
     """Sends requests without an `httpx` client.
 
     A client would share one visitor's cookies with the next, and log URLs that may hold a key.
