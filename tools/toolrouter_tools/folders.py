@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from toolrouter import Context, Ref, ToolError, decode
-from toolrouter.language.text import has_characters
+from toolrouter.language.text import has_unspaced_script
 from toolrouter_tools.keywords import keywords
 
 _MAX_BYTES = 1024 * 1024
@@ -100,4 +100,4 @@ def _is_named(file: File, name: str) -> bool:
         return True
     # Chinese puts no space before a name, so it arrives with the word for "open": "打开家.md".
     lead_in = name.removesuffix(file.path.name.casefold())
-    return lead_in != name and has_characters(lead_in) and not keywords(lead_in)
+    return lead_in != name and has_unspaced_script(lead_in) and not keywords(lead_in)

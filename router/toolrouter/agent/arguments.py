@@ -12,8 +12,8 @@ from toolrouter.events import Json, leaves
 from toolrouter.language.dates.grammar import time_phrases
 from toolrouter.language.dates.numbers import in_digits
 from toolrouter.language.dates.times import clock_times_in, days_in
-from toolrouter.language.detection import JOINED
-from toolrouter.language.text import content_terms, has_characters, terms
+from toolrouter.language.detection import UNSPACED
+from toolrouter.language.text import content_terms, has_unspaced_script, terms
 from toolrouter.tools.schema import BadCall, check
 from toolrouter.tools.tool import Tool
 
@@ -21,7 +21,7 @@ from toolrouter.tools.tool import Tool
 WHOLE_MESSAGE = ("q", "query", "question", "request", "expression")
 _TERSE_WORDS = 3
 _NUMBER = re.compile(r"(?<![\w.@#-])-?\d+(?:,\d{3})*(?:\.\d+)?(?![\d@-])", re.ASCII)
-_URL = re.compile(rf"https?://[^\s<>\"，。；？！、）{JOINED}]+(?<![.,;:!?)'])", re.IGNORECASE)
+_URL = re.compile(rf"https?://[^\s<>\"，。；？！、）{UNSPACED}]+(?<![.,;:!?)'])", re.IGNORECASE)
 _PATH = re.compile(
     r"[^\s，。：？\"“”`']*(?:/[^\s，。：？\"“”`']*[\w/]|\.[a-z][a-z0-9]{0,7}\b)", re.ASCII
 )
@@ -137,7 +137,7 @@ def guess(tool: Tool, message: str) -> Json:
     # A word that only one example uses may be that example's argument.
     usual = {unit for unit in set().union(*examples) if sum(unit in e for e in examples) > 1}
     unusual = _units(message) - usual - _units(f"{tool.name} {tool.description}")
-    parts = re.findall(f"[{JOINED}]|[^\\s,.?!，。？！{JOINED}]+ ?", message)
+    parts = re.findall(f"[{UNSPACED}]|[^\\s,.?!，。？！{UNSPACED}]+ ?", message)
     words = "".join(part for part in parts if ({part} | _units(part)) & unusual).strip()
     return {tool.properties[0]: words} if words else {}
 
@@ -147,7 +147,7 @@ def asks_for_other_work(request: str, tool: Tool) -> bool:
     labels = [f"{name} {tool.spec(name).get('description', '')}" for name in tool.properties]
     known = _units(" ".join([tool.name, tool.description, *tool.examples, *labels]))
     words = {unit for unit in _units(request) if not unit.isdigit()}
-    is_terse = len(re.findall(rf"[{JOINED}]{{1,2}}|[^\W{JOINED}]+", request)) <= _TERSE_WORDS
+    is_terse = len(re.findall(rf"[{UNSPACED}]{{1,2}}|[^\W{UNSPACED}]+", request)) <= _TERSE_WORDS
     return not request or (is_terse and bool(words - known))
 
 
@@ -172,5 +172,7 @@ def _choices_in(message: str, options: list[Any]) -> list[Any]:
 def _units(text: str) -> set[str]:
     """Words, and for Chinese single characters, since pairs straddle its words."""
     return {
-        unit for term in content_terms(text) for unit in (term if has_characters(term) else [term])
+        unit
+        for term in content_terms(text)
+        for unit in (term if has_unspaced_script(term) else [term])
     }

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolrouter.events import Json, leaves
-from toolrouter.language.detection import JOINED
+from toolrouter.language.detection import UNSPACED
 from toolrouter.tools.tool import Tool
 
 IDENTIFIER_WORDS = frozenset(
@@ -16,7 +16,7 @@ CONTACT_WORDS = frozenset(("contact", "email", "phone"))
 EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}", re.ASCII | re.IGNORECASE)
 PHONE = re.compile(r"\+?\(?\d[\d ()-]{5,}\d")
 
-_ALNUM = f"[^\\W_{JOINED}]"  # Chinese puts no space before or after an identifier.
+_ALNUM = f"[^\\W_{UNSPACED}]"  # Chinese puts no space before or after an identifier.
 TOKEN = re.compile(rf"{_ALNUM}+(?:(?:[-_.@+]|(?<=\d):(?=\d)){_ALNUM}+)*")
 _DATE_OR_TIME = re.compile(
     r"\d{4}[-/]\d\d?(?:[-/]\d\d?(?:[t ]\d\d?:\d\d[\d:.+z-]*)?)?|\d\d?[./]\d\d?[./]\d{4}"

@@ -21,7 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-from toolrouter.language.text import content_terms, has_characters, terms
+from toolrouter.language.text import content_terms, has_unspaced_script, terms
 
 if TYPE_CHECKING:
     from toolrouter.search.encoders import Embedder
@@ -146,12 +146,12 @@ def _features(text: str) -> dict[str, float]:
         weight = 1.0 if term in content else _FUNCTION_WORD_WEIGHT
         if term.isdigit():
             features["0"] = _FUNCTION_WORD_WEIGHT
-        elif has_characters(term):
+        elif has_unspaced_script(term):
             for feature in (term, *term):
                 features[feature] = max(weight**2 * 0.7, features.get(feature, 0))
         else:
             features[term] = weight
     for word in re.findall(r"[^\W\d_]{4,}", text.casefold()):  # Runs of letters survive a typo.
-        for at in range(0 if has_characters(word) else len(word)):
+        for at in range(0 if has_unspaced_script(word) else len(word)):
             features[f"#{f'<{word}>'[at : at + 3]}"] = 0.7 / math.sqrt(len(word))
     return features

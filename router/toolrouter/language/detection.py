@@ -17,9 +17,9 @@ _SCRIPTS = {
     "zh": HAN,
 }
 # The scripts that are written without spaces between words: those above, Lao, Burmese and Khmer.
-JOINED = "".join(_SCRIPTS.values()) + "\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3"
+UNSPACED = "".join(_SCRIPTS.values()) + "\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3"
 _LETTERS = {language: re.compile(f"[{letters}]") for language, letters in _SCRIPTS.items()}
-_WORD = re.compile(f"[^\\W\\d_{JOINED}]+")
+_WORD = re.compile(f"[^\\W\\d_{UNSPACED}]+")
 _LATIN = re.compile("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
 _CJK = re.compile(f"[{HAN}{_SCRIPTS['ja']}{_SCRIPTS['ko']}]")
 # Code in backticks, and words with the punctuation of a URL, a path or an identifier.

@@ -11,10 +11,10 @@ from functools import cache, lru_cache
 import regex
 import Stemmer
 
-from toolrouter.language.detection import HAN, JOINED, function_words, primary, simplified
+from toolrouter.language.detection import HAN, UNSPACED, function_words, primary, simplified
 
-_WORD = regex.compile(rf"[{JOINED}]+|[[\p{{L}}\p{{M}}\p{{N}}]--[{JOINED}]]{{1,64}}", regex.V1)
-_UNSPACED_CHARACTER = re.compile(f"[{JOINED}]")
+_WORD = regex.compile(rf"[{UNSPACED}]+|[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]{{1,64}}", regex.V1)
+_UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
 _STRAY_SPACE = re.compile(f"(?<=[{HAN}])\\s(?=[{HAN}])")  # Left by a wrapped line or by markup.
 _ACCENT = re.compile("[\u0300-\u036f\u064b-\u065f]")
 _CONTRACTION = re.compile(r"n't\b|'(?:s|re|ve|ll|d|m)\b")
@@ -75,7 +75,7 @@ def stems(words: list[str], language: str) -> list[str]:
     """Stem each word. A run of characters without spaces becomes its bigrams."""
     found: list[str] = []
     for word in words:
-        if has_characters(word):
+        if has_unspaced_script(word):
             found += [word[start : start + 2] for start in range(max(len(word) - 1, 1))]
         else:
             found += _stem(word, primary(language))
@@ -87,7 +87,7 @@ def characters(text: str) -> list[str]:
     return _UNSPACED_CHARACTER.findall(text)
 
 
-def has_characters(text: str) -> bool:
+def has_unspaced_script(text: str) -> bool:
     """Whether any of the text is in a script without spaces, such as Chinese or Thai."""
     return not text.isascii() and bool(_UNSPACED_CHARACTER.search(text))
 
@@ -102,7 +102,7 @@ def _split(normalized: str) -> list[str]:
 
 def _capitalized_stop_words(text: str) -> set[str]:
     """Stop words that are names where they are capitalized, as in "US", "IT" and "in May"."""
-    if text.isupper() and not has_characters(text):
+    if text.isupper() and not has_unspaced_script(text):
         return set()
     return {word.lower() for word in _CAPITALS.findall(text)} & _stop_words("en")
 
@@ -128,7 +128,7 @@ def _stemmer(language: str) -> Stemmer.Stemmer:
 def _stop_words(language: str) -> frozenset[str]:
     """The stop words between spaces. Text in Chinese or an unlisted language gets English ones."""
     stop_words = function_words(language)
-    if not stop_words or has_characters("".join(stop_words)):
+    if not stop_words or has_unspaced_script("".join(stop_words)):
         stop_words = function_words("en")
     return frozenset(map(normalize, stop_words))
 
@@ -136,5 +136,5 @@ def _stop_words(language: str) -> frozenset[str]:
 @cache
 def _unspaced_stop_words(language: str) -> re.Pattern[str]:
     """The stop words within runs of characters. A language that has none gets Chinese ones."""
-    own = [word for word in function_words(language) if has_characters(word)]
+    own = [word for word in function_words(language) if has_unspaced_script(word)]
     return re.compile("|".join(sorted(own or function_words("zh"), key=len, reverse=True)))

@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 
 from toolrouter.language.dates.numbers import in_digits
-from toolrouter.language.text import content_terms, has_characters
+from toolrouter.language.text import content_terms, has_unspaced_script
 from toolrouter.storage.store import Store
 
 if TYPE_CHECKING:
@@ -117,5 +117,5 @@ def keywords(text: str) -> frozenset[str]:
     """Content words. Chinese goes by character, since a dropped particle changes the pairs."""
     found: set[str] = set()
     for term in content_terms(in_digits(text)):
-        found.update(term if has_characters(term) else [term])
+        found.update(term if has_unspaced_script(term) else [term])
     return frozenset(found)

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from toolrouter.language.text import characters, has_characters
+from toolrouter.language.text import characters, has_unspaced_script
 from toolrouter.search.lexicon import Lexicon, coverage
 from toolrouter.search.ranking import WEIGHTS, Match, Query
 
@@ -62,7 +62,7 @@ def features_of(query: Query, ranked: Sequence[Match], lexicon: Lexicon, languag
         unknown=0.0 if is_foreign else math.log1p(len(unknown)),
         is_foreign=float(is_foreign),
         length=math.log(len(singles) or 1),
-        has_characters=float(has_characters(query.text)),
+        has_characters=float(has_unspaced_script(query.text)),
         questions=math.log1p(min(len(best.passage.questions), 4)) if best.is_embedded else 0.0,
         size=math.log(min(max(lexicon.size, 20), 2000)),
     )

@@ -9,7 +9,7 @@ from toolrouter.language.detection import function_words, primary
 from toolrouter.language.text import (
     characters,
     content_words,
-    has_characters,
+    has_unspaced_script,
     normalize,
     stems,
     words,
@@ -49,7 +49,7 @@ class Lexicon:
             idf[term] = math.log(1 + (self.size - counts[term] + 0.5) / (counts[term] + 0.5))
             if len(characters(term)) == 1:
                 idf[term] *= CHARACTER_WEIGHT
-            elif has_characters(term) and not counts[term]:
+            elif has_unspaced_script(term) and not counts[term]:
                 idf[term] *= UNKNOWN_PAIR_WEIGHT
         return idf
 
@@ -59,7 +59,7 @@ class Lexicon:
             return text
         unknown = []
         for word in dict.fromkeys(content_words(text, language)):
-            can_be_typo = len(word) > 3 and word.isalpha() and not has_characters(word)
+            can_be_typo = len(word) > 3 and word.isalpha() and not has_unspaced_script(word)
             if can_be_typo and not self.count(self._stem(word)[0]):
                 unknown.append(word)
         typos = [word for word in unknown[:MAX_TYPOS] if not is_word(word)]

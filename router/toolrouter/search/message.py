@@ -12,7 +12,7 @@ from toolrouter.language.detection import function_words
 from toolrouter.language.text import (
     content_words,
     ends_in_question_mark,
-    has_characters,
+    has_unspaced_script,
     normalize,
     split_sentences,
     words,
@@ -75,7 +75,7 @@ def _clauses(text: str, language: str) -> list[str]:
         for conjunction in _pattern(language, "joins").finditer(sentence):
             before, after = sentence[start : conjunction.start()], sentence[conjunction.end() :]
             # "Tea and coffee" is one thing, but "and how" begins a question.
-            if before.strip() and (has_characters(conjunction[0]) or _opens(after, language)):
+            if before.strip() and (has_unspaced_script(conjunction[0]) or _opens(after, language)):
                 clauses.append(before if _is_question(before, language) else f"{before}? ")
                 start = conjunction.start()
         clauses.append(sentence[start:])
@@ -85,7 +85,7 @@ def _clauses(text: str, language: str) -> list[str]:
 def _is_question(clause: str, language: str) -> bool:
     if ends_in_question_mark(clause):
         return True
-    if has_characters(clause):
+    if has_unspaced_script(clause):
         return has_function_word(clause, language, "asks")
     return _opens(clause, language)
 
@@ -101,5 +101,7 @@ def _opens(clause: str, language: str) -> bool:
 @cache
 def _pattern(language: str, *kinds: str) -> re.Pattern[str]:
     known = sorted(map(normalize, function_words(language, *kinds)), key=len, reverse=True)
-    choices = [word if has_characters(word) else rf"\b{word.replace('_', ' ')}\b" for word in known]
+    choices = [
+        word if has_unspaced_script(word) else rf"\b{word.replace('_', ' ')}\b" for word in known
+    ]
     return re.compile("|".join(choices) or "(?!)", re.IGNORECASE)

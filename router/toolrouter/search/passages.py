@@ -10,7 +10,13 @@ import orjson
 
 from toolrouter.events import Ref
 from toolrouter.language.detection import simplified
-from toolrouter.language.text import characters, ends_in_question_mark, has_characters, terms, words
+from toolrouter.language.text import (
+    characters,
+    ends_in_question_mark,
+    has_unspaced_script,
+    terms,
+    words,
+)
 from toolrouter.search import layout
 from toolrouter.search.layout import Piece
 from toolrouter.search.pages import Page, Section, link_to, page_id, path_of
@@ -207,4 +213,4 @@ def read(db: sqlite3.Connection, ids: Iterable[int]) -> list[Passage]:
 
 def _spellings(text: str) -> list[str]:
     found = {word for word in words(text) if 2 < len(word) < 24 and word.isalpha()}
-    return [SPELLING + word for word in sorted(found) if not has_characters(word)]
+    return [SPELLING + word for word in sorted(found) if not has_unspaced_script(word)]

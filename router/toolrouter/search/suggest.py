@@ -14,7 +14,7 @@ from toolrouter.language.detection import language_of, primary
 from toolrouter.language.text import (
     characters,
     content_words,
-    has_characters,
+    has_unspaced_script,
     stems,
     words,
 )
@@ -129,7 +129,7 @@ class Suggester:
 
     def _meant(self, view: View, word: str) -> str:
         """The word, if any of the site's starts so; else the commonest that does but for a slip."""
-        if len(word) < FORGIVEN or not word.isalpha() or has_characters(word):
+        if len(word) < FORGIVEN or not word.isalpha() or has_unspaced_script(word):
             return word
         if (initial := word[0]) not in self._spellings:
             self._spellings[initial] = read_spellings(view, initial)
@@ -170,7 +170,7 @@ def _is_in_view(view: View, start: str) -> bool:
 
 def _named(headings: list[Destination], typed: str) -> list[int]:
     """Headings that start so, then those with every word, then those below such a one."""
-    starts = [word if has_characters(word) else f" {word}" for word in typed.split()]
+    starts = [word if has_unspaced_script(word) else f" {word}" for word in typed.split()]
     for start in starts:
         headings = [heading for heading in headings if start in heading.path]
     ranked = chain(
@@ -204,7 +204,7 @@ def _near_starts(typed: str, texts: list[str]) -> Iterator[int]:
 def _clause(word: str, language: str) -> str:
     """For FTS5. A normalised word holds only letters and digits, so it can be no operator."""
     terms = [f'"{term}"' for term in stems([word], language)]
-    if has_characters(word):  # Words may stand in another order, so one pair is enough.
+    if has_unspaced_script(word):  # Words may stand in another order, so one pair is enough.
         singles = " ".join(f'"{character}"' for character in characters(word))
         return f"({singles}) AND ({' OR '.join(terms)})"
     whole = " ".join(terms)
@@ -215,7 +215,7 @@ def _marks(typed: str) -> list[str]:
     """Its words as the index normalises them, and as they were written, with their accents."""
     language = language_of(typed)
     said = content_words(typed, language) or words(typed)
-    pairs = stems([word for word in said if has_characters(word)], language)
+    pairs = stems([word for word in said if has_unspaced_script(word)], language)
     return [*said, *pairs, *(word for word in re.findall(r"\w+", typed) if not word.isascii())]
 
 
