@@ -169,24 +169,24 @@ def _state_in_redis(
             "`redis_url` needs the Redis client. Install toolrouter with its `redis` extra, "
             "or run: pip install redis"
         )
+    from toolrouter.cluster.connection import RedisConnection
     from toolrouter.cluster.gate import SharedGate
-    from toolrouter.cluster.link import RedisLink
-    from toolrouter.cluster.state import SharedConversations, SharedPending, SharedQuota, add_tokens
+    from toolrouter.cluster.state import SharedClaims, SharedConversations, SharedQuota, add_tokens
 
-    link = RedisLink(settings.redis_url or "", status.troubles)
-    gate = SharedGate(settings.slots, settings.queue, link)
+    redis = RedisConnection(settings.redis_url or "", status.troubles)
+    gate = SharedGate(settings.slots, settings.queue, redis)
     if budget:
-        budget.shared = partial(add_tokens, link)
-    lifecycle.on_start.append(link.probe)
-    lifecycle.jobs += [link.watch, gate.keep]
-    lifecycle.on_close.push_async_callback(link.close)
+        budget.shared = partial(add_tokens, redis)
+    lifecycle.on_start.append(redis.probe)
+    lifecycle.jobs += [redis.watch, gate.keep_reporting]
+    lifecycle.on_close.push_async_callback(redis.close)
     # Frees this process's places at once, so that others need not wait for their leases to end.
     lifecycle.on_close.push_async_callback(gate.report)
     return _State(
         gate,
-        SharedQuota(settings.quota, link),
-        SharedConversations(store, settings.conversation_days, link),
-        SharedPending(link, KEPT_SECONDS),
+        SharedQuota(settings.quota, redis),
+        SharedConversations(store, settings.conversation_days, redis),
+        SharedClaims(redis, KEPT_SECONDS),
     )
 
 
@@ -216,17 +216,17 @@ def _add_index(service: Service, has_indexer: bool) -> None:
 
 def _add_connectors(service: Service) -> None:
     from toolrouter.tools.connectors import handover, loading, mcp, shop
-    from toolrouter.tools.connectors.wire import Wire
+    from toolrouter.tools.connectors.transport import Transport
 
     settings, registry, status = service.settings, service.registry, service.status
-    lifecycle, wire = service.lifecycle, Wire()
-    loading.add_declared_tools(registry, settings, wire)
+    lifecycle, transport = service.lifecycle, Transport()
+    loading.add_declared_tools(registry, settings, transport)
     if settings.mcp:
         servers = mcp.Servers(settings, registry, status.troubles)
         lifecycle.on_start.append(partial(servers.connect, lifecycle.spawn))
         status.connecting += servers.tried
     if settings.handover_url:
-        outbox = handover.Outbox(settings, service.store, wire, status.troubles)
+        outbox = handover.Outbox(settings, service.store, transport, status.troubles)
         registry.add(handover.handover_tool(outbox))
         lifecycle.jobs.append(outbox.deliver)
         service.features.add(HANDOVER)

@@ -42,11 +42,9 @@ class Draft:
         if is_json(self.raw):  # The model is still deciding, though it may have put words inside.
             final = parse_decision(self.raw)
             return self._show(final) if isinstance(final, str) and not self.shown else ""
-        return (
-            ""
-            if self.is_over and self.shown
-            else self._show(self._usable_text(ended=not self.is_over))
-        )
+        if self.is_over and self.shown:
+            return ""
+        return self._show(self._usable_text(ended=not self.is_over))
 
     def _usable_text(self, ended: bool) -> str:
         """The text up to any tool call or repetition."""
