@@ -1,7 +1,5 @@
 """The HTTP API of the demo's shop, which the page at `/shop` reads."""
 
-from functools import partial
-
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
@@ -15,7 +13,8 @@ from toolrouter.tools.connectors.shop import Order, Shop
 
 def routes(access: Access, shop: Shop, catalogue: Catalogue) -> list[BaseRoute]:
     def row(order: Order) -> dict[str, object]:
-        en, zh = (order.words(partial(catalogue.say, language=tag)) for tag in ("en", "zh"))
+        en = order.words(lambda key: catalogue.say(key, "en"))
+        zh = order.words(lambda key: catalogue.say(key, "zh"))
         return vars(order) | {
             "item": {"en": en["item"], "zh": zh["item"]},
             "status_zh": zh["state"],
