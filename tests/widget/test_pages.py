@@ -137,14 +137,21 @@ def test_the_demos_tag_leads_to_its_pages_from_another_origin(visit, stage, demo
     expect(answered(page).locator(".source a")).to_have_attribute("href", f"{demo}/refunds#cards")
 
 
-@pytest.mark.parametrize(("path", "language"), [("/", "en"), ("/zh/contact", "zh")])
-def test_the_demo_suggests_a_page_a_tool_and_an_action(visit, demo, path, language):
+@pytest.mark.parametrize(
+    ("path", "language"), [("/", "en"), ("/zh/contact", "zh"), ("/?chat", "en")]
+)
+def test_the_demo_suggests_a_page_a_tool_a_paste_and_an_action(visit, demo, path, language):
     page = visit(demo + path)
     page.evaluate("toolrouter.open()")
-    expect(page.locator(".suggestions button")).to_have_count(3)
-    on_a_page, for_a_tool, an_action = page.locator(".suggestions button").all_text_contents()
-    expect(answered(page, on_a_page).locator(".answer")).to_contain_text("PayPal")
+    suggestions = page.locator(".suggestions button")
+    expect(suggestions).to_have_count(4)
+    on_a_page, for_a_tool, with_a_paste, an_action = suggestions.all_text_contents()
+    turn = answered(page, on_a_page)
+    expect(turn.locator(".answer")).to_contain_text("PayPal")
+    assert httpx.get(turn.locator(".source a").get_attribute("href")).status_code == 200
     expect(answered(page, for_a_tool).locator(".answer")).to_contain_text("36")
+    pasted = re.split(": |：", with_a_paste)[1]
+    expect(answered(page, with_a_paste).locator(".answer pre")).to_contain_text(pasted)
     answered(page, an_action).get_by_role("link", name=say("sign_in", language)).click()
     page.wait_for_url(f"{demo}/shop")
 

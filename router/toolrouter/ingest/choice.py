@@ -142,7 +142,9 @@ def differs(chosen: Choice, stored: Stored) -> bool:
 
 
 def has_tools(settings: Settings) -> bool:
-    return "tools" in settings.model_fields_set or settings.has_connectors
+    """Whether the owner has named tools. A handover alone gives nothing to answer from."""
+    declares_tools = bool(settings.http or settings.openapi or settings.mcp)
+    return declares_tools or "tools" in settings.model_fields_set
 
 
 def offer_demo(settings: Settings) -> None:

@@ -35,7 +35,7 @@ def routes(settings: Settings, catalogue: Catalogue, is_demo: bool) -> list[Base
     def home(request: Request) -> Response:
         if is_demo and "chat" not in request.query_params:
             return _demo_home(request, settings, catalogue, "en")
-        return _chat_page(request, settings, catalogue)
+        return _chat_page(request, settings, catalogue, is_demo)
 
     def widget(request: Request) -> Response:
         catalogues = {tag: catalogue.sentences(tag) for tag in ("", *catalogue.languages())}
@@ -68,7 +68,9 @@ def _script(request: Request, script: str) -> Response:
     return Response(script, headers=headers, media_type="text/javascript")
 
 
-def _chat_page(request: Request, settings: Settings, catalogue: Catalogue) -> Response:
+def _chat_page(
+    request: Request, settings: Settings, catalogue: Catalogue, is_demo: bool
+) -> Response:
     wanted = re.match(r"[A-Za-z0-9-]*", request.headers.get("accept-language", ""))
     language = (wanted and wanted[0]) or "en"
     words = _words(catalogue, language)
@@ -77,8 +79,12 @@ def _chat_page(request: Request, settings: Settings, catalogue: Catalogue) -> Re
         options = 'data-title="{private_title}" data-greeting="{private_greeting}"'.format(**words)
     else:
         opening, options = _ways_in(request, settings, catalogue, language), "data-search"
+    shopper = ""
+    if is_demo:
+        options += ' data-site="./" data-sign-in="shop"'
+        shopper = '<script src="shopper.js" defer></script>'
     page = Template(_read(HOME / "chat.html"))
-    filled = page.substitute(language=language, opening=opening, options=options)
+    filled = page.substitute(language=language, opening=opening, options=options, shopper=shopper)
     return HTMLResponse(filled, headers=_HOME_HEADERS)
 
 
@@ -100,6 +106,8 @@ def _ways_in(
     address = origin + html.escape(request.scope.get("root_path", ""))
     sites = (re.match(r"https?://[^/@]+(?=/|$)", source) for source in settings.sources)
     example = next((site[0] for site in sites if site), "https://example.com")
+    if settings.demo and not settings.sources:
+        example += " --demo on"  # Setting `origins` turns off a demo that nobody asked for.
     origins = words["origins"].replace("{example}", html.escape(example))
     copied = html.escape(catalogue.say("widget.copied", language))
     return Template(_read(HOME / "ways.html")).substitute(

@@ -2,9 +2,15 @@
 // the token of the shopper who signed in at the shop.
 (() => {
   const TOKEN_KEY = "toolrouter-demo-shopper";
+  // One each for a page, a tool, a paste and an action.
   const SUGGESTIONS = {
-    en: ["How long do refunds take?", "What is 15% of 240?", "Cancel my order"],
-    zh: ["退款多久到账？", "240 的 15% 是多少？", "帮我取消订单"],
+    en: [
+      "How long do refunds take?",
+      "What's 15% of 240?",
+      "Preview this engraving: It works on my mug",
+      "Cancel my order",
+    ],
+    zh: ["退款多久到账？", "计算 240 的 15%", "预览刻字：永不宕机", "帮我取消订单"],
   };
 
   /** @param {{refused: boolean}} reason */

@@ -6,15 +6,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
 
+import regex
 from pydantic import Field
 
 from toolrouter.config import Settings
 from toolrouter.errors import ToolError
 from toolrouter.events import Ref, Result, Visitor
 from toolrouter.question import Question
-from toolrouter.tools.tool import MARK, Tool, tool
+from toolrouter.tools.tool import MARK, Tool, Verbatim, tool
 
 Number = Annotated[str, Field(description="order number / 订单号")]
+Engraving = Annotated[Verbatim, Field(description="text to engrave / 要刻的文字")]
+_MAX_ENGRAVED_CHARS = 20  # As the page on the mug says.
 _MOST_SHOPPERS = 1000
 _ORDERS = (
     ("1041", "mug", "shipped"),
@@ -100,7 +103,25 @@ class Shop:
         async def cancel_order(number: Number, visitor: Visitor, question: Question) -> Result:
             return _report([self.cancel(visitor, number, question)], question)
 
-        return [getattr(each, MARK) for each in (my_orders, order_status, cancel_order)]
+        functions = (my_orders, order_status, cancel_order, preview_text)
+        return [getattr(function, MARK) for function in functions]
+
+
+@tool(
+    examples=[
+        *("Preview this text", "Preview this engraving", "Does this text fit?"),
+        *("预览这段文字", "预览刻字", "这句话会不会太长？"),
+    ]
+)
+def preview_text(text: Engraving, question: Question) -> str:
+    """Preview a pasted text and check its length.
+
+    It shows what would be engraved on a mug. The pages answer questions about engraving.
+    """
+    characters = regex.findall(r"\X", text.strip())  # An emoji or an accented letter is one.
+    verdict = "shop.fits" if len(characters) <= _MAX_ENGRAVED_CHARS else "shop.too_long"
+    engraved = "".join(characters[:_MAX_ENGRAVED_CHARS])
+    return f"{engraved}\n\n{question.say(verdict, count=len(characters), most=_MAX_ENGRAVED_CHARS)}"
 
 
 def _report(orders: list[Order], question: Question) -> Result:

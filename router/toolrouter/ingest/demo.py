@@ -1,0 +1,42 @@
+"""The demo site's pages come with model-written questions, so it needs no model to write them."""
+
+import tomllib
+
+from toolrouter.ingest.library import Library
+from toolrouter.ingest.reports import Report
+from toolrouter.models import Model
+from toolrouter.search import passages
+from toolrouter.search.visibility import DEMO
+from toolrouter.search.writer import QuestionWriter
+from toolrouter_web import DEMO as DEMO_FOLDER
+
+
+def shipped_questions() -> dict[str, list[str]]:
+    """The questions, by the URL of their section."""
+    questions: dict[str, list[str]] = {}
+    for file in DEMO_FOLDER.rglob("questions.toml"):
+        questions |= tomllib.loads(file.read_text(encoding="utf-8"))
+    return questions
+
+
+class DemoLibrary(Library):
+    """Stores the shipped questions after each refresh, as if a model had just written them."""
+
+    def refresh(self, recent: float = 0) -> list[Report]:
+        reports = super().refresh(recent)
+        db, shipped = self.store.db.conn, shipped_questions()
+        stored = {digest for (digest,) in db.execute("SELECT hash FROM written_questions")}
+        rows = db.execute(
+            "SELECT passages.id FROM passages JOIN pages ON pages.id = passages.page "
+            "WHERE source = ?",
+            [DEMO],
+        )
+        missing = {}
+        for passage in passages.read(db, [key for (key,) in rows]):
+            # The site's description has the front page's URL too, and questions of its own.
+            questions = shipped.pop(passage.ref.url, [])
+            if passage.hash not in stored:
+                missing[passage.hash] = questions
+        if missing:
+            QuestionWriter(self.search, Model(), self._settings)._store(missing, tokens=0)
+        return reports
