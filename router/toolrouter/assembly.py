@@ -194,10 +194,12 @@ def _add_index(service: Service, has_indexer: bool) -> None:
     settings, search, status = service.settings, service.search, service.status
     lifecycle = service.lifecycle
     if has_indexer:
+        from toolrouter.ingest.demo import DemoLibrary
         from toolrouter.ingest.indexer import Indexer
         from toolrouter.ingest.library import Library
 
-        service.indexer = Indexer(settings, Library(settings, search.store, search), status)
+        library = (DemoLibrary if settings.demo else Library)(settings, search.store, search)
+        service.indexer = Indexer(settings, library, status)
         lifecycle.on_start.append(service.indexer.open)
         lifecycle.jobs.append(service.indexer.run)
     else:
