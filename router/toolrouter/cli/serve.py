@@ -30,6 +30,7 @@ from toolrouter.ingest.choice import (
     read_stored,
     refuse_to_drop,
 )
+from toolrouter.models import Model
 from toolrouter.search.visibility import DEMO
 from toolrouter.server.requests import MAX_BODY
 from toolrouter.service import Service
@@ -45,6 +46,8 @@ _CANNOT_LISTEN: dict[int | None, str] = {
 def serve(settings: Settings, sources: Sources = None, replace: Replace = False) -> None:
     """Answer questions over HTTP. With no source, --tools or --origins, on the demo site."""
     log_as_server(settings.log_format)
+    # The hub's client would print each of its retries twice, beside our own account of a download.
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     offer_demo(settings)
     stored = read_stored(settings.data)
     chosen = choose(settings, stored)
@@ -68,6 +71,7 @@ async def _serve(service: Service, listener: socket.socket) -> None:
     server.config.load()  # Its imports would otherwise compete with the first indexing.
     async with service:
         _announce(service)
+        service.lifecycle.spawn(_announce_decider(service.model, service.settings.shortcuts))
         _keep_loop_free()
         await server.serve([listener])
     # Everything is saved. Python would now wait for any thread, such as a tool's that hangs.
@@ -116,8 +120,9 @@ class _Server(uvicorn.Server):
         for server in self.servers:
             server.close()
         connections = self.server_state.connections
-        for each in [each for each in connections if isinstance(each, TimedConnection)]:
-            each.shutdown()  # No further question is taken.
+        for connection in list(connections):
+            if isinstance(connection, TimedConnection):
+                connection.shutdown()  # No further question is taken.
         under_way = self._service.status.under_way
         if awaited := set(under_way):
             log.info("Finishing the answers under way (%d). Ctrl-C stops at once.", len(awaited))
@@ -145,6 +150,15 @@ def _announce(service: Service) -> None:
             print(f"Sign in at {address}#token={token}", file=sys.stderr)
         else:
             log.info("Sign in at %s#token= and the token in %s/admin_token", address, settings.data)
+
+
+async def _announce_decider(model: Model, shortcuts: bool) -> None:
+    """Say who chooses the tools. A model that becomes ready says so itself."""
+    await model.settled()
+    if model.state == "none":
+        log.info("%s", model.describe_decider(shortcuts))
+    elif model.state == "down":
+        log.info("Until the model works, answers are quoted and visitors choose with buttons.")
 
 
 def _keep_loop_free() -> None:

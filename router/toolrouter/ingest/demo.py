@@ -24,6 +24,13 @@ class DemoLibrary(Library):
 
     def refresh(self, recent: float = 0) -> list[Report]:
         reports = super().refresh(recent)
+        for report in reports:
+            if report.source == DEMO:
+                report.left_out = []  # The shop's page is meant to be, and is not worth a log line.
+        self._store_questions()
+        return reports
+
+    def _store_questions(self) -> None:
         db, shipped = self.store.db.conn, shipped_questions()
         stored = {digest for (digest,) in db.execute("SELECT hash FROM written_questions")}
         rows = db.execute(
@@ -39,4 +46,3 @@ class DemoLibrary(Library):
                 missing[passage.hash] = questions
         if missing:
             QuestionWriter(self.search, Model(), self._settings)._store(missing, tokens=0)
-        return reports

@@ -89,8 +89,12 @@ def _weights_file(folder: Path) -> Path | None:
     return next((file for file in files if file.exists()), None)
 
 
+def _is_convertible(folder: Path) -> bool:
+    return read_json(folder / "config.json").get("model_type") in CONVERTIBLE
+
+
 def _weights_by_preference(folder: Path) -> list[str]:
-    if read_json(folder / "config.json").get("model_type") in CONVERTIBLE:
+    if _is_convertible(folder):
         return list(WEIGHTS)
     return [name for name in WEIGHTS if name != CHECKPOINT] + [CHECKPOINT]
 
@@ -101,6 +105,10 @@ def _download_model(repository: str, folder: Path) -> None:
     for name in (POOLING, MODULES, PROMPTS):
         _download(repository, name, folder)
     for name in _weights_by_preference(folder):
+        if name == CHECKPOINT and not _is_convertible(folder):  # It may be gigabytes.
+            raise ToolrouterError(
+                f"it has no ONNX file, and only these kinds are converted: {', '.join(CONVERTIBLE)}"
+            )
         if _download(repository, name, folder):
             if name.endswith(".onnx"):  # A large graph keeps its weights in a second file.
                 _download(repository, f"{name}_data", folder)
@@ -126,7 +134,10 @@ def _download(repository: str, name: str, folder: Path) -> bool:
     try:
         remote = get_hf_file_metadata(url, timeout=constants.HF_HUB_ETAG_TIMEOUT)
         if remote.size and remote.size >= LARGE_FILE:
-            log.info("Downloading %s (%d MB) to %s.", url, remote.size // 10**6, folder)
+            log.info(
+                f"Downloading {repository}/{name} ({remote.size // 10**6} MB) "
+                f"into {folder.parent}, once, to search by meaning as well as by words."
+            )
         version = hashlib.sha256(str(remote.etag).encode()).hexdigest()[:16]
         partial = folder / f"{version}.partial"
         with partial.open("ab") as file:

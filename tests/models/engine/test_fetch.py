@@ -46,11 +46,19 @@ def hub(cache, monkeypatch):
         yield data[: len(data) // 2]
         await asyncio.sleep(600)
 
+    async def breaking(data):
+        yield data[: len(data) // 2]
+        raise ConnectionError
+
     async def route(request):
         app.state.requests.append((request.method, path := request.url.path))
         data = next((data for name, data in app.state.files.items() if name in path), None)
         if app.state.stall and request.method == "GET" and path.endswith(".gguf"):
             return StreamingResponse(stalling(data), headers={"Content-Length": str(len(data))})
+        if app.state.outage and request.method == "GET" and path.endswith(".gguf"):
+            if "range" in request.headers:
+                return Response(status_code=503)
+            return StreamingResponse(breaking(data), headers={"Content-Length": str(len(data))})
         if data is None:
             return Response(status_code=403)
         if path.startswith("/api/"):
@@ -72,7 +80,7 @@ def hub(cache, monkeypatch):
     app.state.files, app.state.requests, app.state.cut = {}, [], False
     app.state.names = ["README.md", "model-f16.gguf", "model-q4_k_m.gguf", "model-q8_0.gguf"]
     app.state.stall, app.state.resumed_at = False, []
-    app.state.listed_size = None
+    app.state.listed_size, app.state.outage = None, False
     with running(app) as url:
         monkeypatch.setenv("HF_ENDPOINT", url)
         monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -103,7 +111,7 @@ async def test_auto_walks_down_the_table_and_then_starts_without_the_hub(
 
 async def test_a_cut_download_leaves_no_model_and_two_processes_share_the_next(hub):
     hub.files, hub.cut, entry = {"acme/tiny": b"GGUF and the rest"}, True, named("acme/tiny")
-    with pytest.raises(ModelError, match="Cannot download acme/tiny"):
+    with pytest.raises(ModelError, match="Cannot download the language model acme/tiny"):
         await obtain(entry)
     assert not entry.file().exists()
 
@@ -129,6 +137,20 @@ async def test_a_download_says_what_it_is_and_resumes_after_a_kill(damaged, hub,
     hub.stall = False
     assert (await obtain(named("acme/tiny"))).read_bytes() == data
     assert (hub.resumed_at, partial.exists()) == ([10 * MB], False)
+
+
+async def test_auto_resumes_after_an_outage_and_takes_no_lesser_model(hub, cache, monkeypatch):
+    monkeypatch.setattr("toolrouter.models.engine.embedded.free_memory", lambda: 8000 * MB)
+    monkeypatch.setattr("toolrouter.models.engine.embedded.RETRY_PAUSES", (0.5, 0.5))
+    hub.files, hub.outage = {"-Instruct": cache.read_bytes()}, True
+    async with started(Embedded(Settings(threads=1, context_size=512))) as model:
+        assert (model.state, "the hub answered 503" in model.problem) == ("down", True)
+        hub.outage = False
+        await until(lambda: model.state == "ready")
+        assert model.name == TABLE[0].name
+    assert hub.resumed_at[0] > 50 * MB
+    assert not any(other.name in path for other in TABLE[1:] for _, path in hub.requests)
+    TABLE[0].file().unlink()
 
 
 async def test_a_checkpoint_of_another_family_is_refused_before_its_weights_are_fetched(hub):
@@ -161,7 +183,7 @@ async def test_without_a_network_it_says_once_how_to_supply_a_model(cache, monke
     async with started(Embedded(Settings())) as model:
         assert model.state == "down"
     assert caplog.messages == [model.problem]
-    assert model.problem.startswith("Cannot reach the model hub")
+    assert model.problem.startswith("Cannot download the language model")
     assert TABLE[3].name in model.problem and "set `model` to a GGUF file" in model.problem
 
 

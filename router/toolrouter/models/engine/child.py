@@ -26,8 +26,8 @@ def serve(options: dict[str, Any]) -> Any:
     params.n_parallel, params.kv_unified = options["slots"], False
     params.n_ctx = options["slots"] * options["context"]
     params.n_threads_http = options["slots"] + 4
-    params.cache_ram_mib = 0  # Or it keeps up to 8 GB of old prompts.
-    params.cache_idle_slots = False  # Or an idle slot loses its prefix.
+    params.cache_ram_mib = 0  # Otherwise it keeps up to 8 GB of old prompts.
+    params.cache_idle_slots = False  # Otherwise an idle slot loses its cached prompt.
     # Weights are repacked for the processor, so a mapped file would be resident twice.
     params.load_mode = llama.llama_load_mode.LLAMA_LOAD_MODE_NONE
     params.n_gpu_layers = -1  # As many as fit, where this build finds a GPU.

@@ -1,4 +1,4 @@
-"""The OpenAI client, with what only our own llama.cpp can be asked for."""
+"""The client of the embedded llama.cpp: the OpenAI client, with a choice of slot."""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing

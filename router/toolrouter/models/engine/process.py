@@ -20,7 +20,7 @@ from toolrouter.machine import cores
 from toolrouter.models.engine.table import MB, Candidate
 
 LOAD_SECONDS = 600
-NO_HUB = "Cannot reach the model hub"
+HUB_UNAVAILABLE = 75  # An exit status of `fetch.py`, after EX_TEMPFAIL.
 NO_OPENMP = (
     "The engine needs the OpenMP library. Install it (`apt install libgomp1`, or "
     "`dnf install libgomp`), or set `model_url`."
@@ -28,6 +28,10 @@ NO_OPENMP = (
 log = logging.getLogger(__name__)
 
 OnProgress = Callable[[float | None], object]
+
+
+class HubUnavailable(ModelError):
+    """The network or the hub has failed. Another model would fare no better, but a retry may."""
 
 
 @dataclass
@@ -38,11 +42,12 @@ class Options:
     context: int = 2048  # For each slot.
     slots: int = 2
     threads: int = field(default_factory=lambda: min(cores(), 8))
-    spins: int = 1000  # How long a thread waits for the others before it frees its core.
+    spins: int = 1000  # GOMP_SPINCOUNT: how long an idle thread spins before it sleeps.
     batch: int = 128
     cache_type: str = "F16"
     flash: bool = True
-    draft: tuple[int, int] | None = 2, 3  # After n tokens found in the prompt, guess the next m.
+    # N-gram speculative decoding: after n tokens that the prompt also has, draft its next m.
+    draft: tuple[int, int] | None = 2, 3
     port: int = 0
     key: str = field(default_factory=lambda: secrets.token_urlsafe(24), repr=False)
     template: str = ""  # Replaces the model's own chat template.
@@ -54,23 +59,23 @@ class Engine:
     process: Process
 
 
-async def obtain(entry: Candidate, on_progress: OnProgress = lambda share: None) -> Path:
-    """The entry's GGUF file, which is fetched if need be. Reports the share downloaded."""
-    file = entry.file()
+async def obtain(candidate: Candidate, on_progress: OnProgress = lambda share: None) -> Path:
+    """The candidate's GGUF file, which is fetched if need be. Reports the share downloaded."""
+    file = candidate.file()
     if not file.exists():
         try:
-            problem = await _fetch(entry, on_progress)
+            await _fetch(candidate, on_progress)
         finally:
             on_progress(None)
-        if not file.exists():
-            raise ModelError(problem)
-    return file if entry.is_local else file.resolve()  # A split model's name is a link.
+    return file if candidate.is_local else file.resolve()  # A split model's name is a link.
 
 
-async def _fetch(entry: Candidate, on_progress: OnProgress) -> str:
-    """Run `fetch.py`, logging its stages. Returns what to say if it failed."""
-    arguments = "-u", "-m", "toolrouter.models.engine.fetch", entry.source, entry.gguf_suffix
-    problem, work = [], entry.file().with_suffix(".partial")
+async def _fetch(candidate: Candidate, on_progress: OnProgress) -> None:
+    """Run `fetch.py` and log its stages. Raises `ModelError` if it leaves no model."""
+    module = "toolrouter.models.engine.fetch"
+    arguments = "-u", "-m", module, candidate.source, candidate.gguf_suffix
+    folder = candidate.file().with_suffix(".partial")
+    error_words: list[str] = []
     async with (
         _child(*arguments, env=os.environ | {"HF_HUB_DISABLE_PROGRESS_BARS": "1"}) as process,
         AsyncExitStack() as downloading,
@@ -81,24 +86,27 @@ async def _fetch(entry: Candidate, on_progress: OnProgress) -> str:
                 case ["downloading", size, repository]:
                     log.info(
                         f"Downloading the language model {repository} ({int(size) // MB:,} MB) "
-                        f"into {work.parent}, once, to read questions and word answers. Answers "
+                        f"into {folder.parent}, once, to read questions and word answers. Answers "
                         "are quoted meanwhile. To do without it, set `model` to `none`."
                     )
-                    progress = asyncio.create_task(_report_progress(work, int(size), on_progress))
+                    progress = asyncio.create_task(_report_progress(folder, int(size), on_progress))
                     downloading.callback(progress.cancel)
                 case ["converting"]:
                     await downloading.aclose()
                     on_progress(None)
-                    log.info("Converting %s, which can take a few minutes.", entry.name)
+                    log.info("Converting %s, which can take a few minutes.", candidate.name)
                 case words:
-                    problem += words
+                    error_words += words
         status = await process.wait()
-    return " ".join(problem) or f"Fetching {entry.source} ended with {status}. Is memory short?"
+    if not candidate.file().exists():
+        unexplained = f"Fetching {candidate.source} ended with {status}. Is memory short?"
+        message = " ".join(error_words) or unexplained
+        raise HubUnavailable(message) if status == HUB_UNAVAILABLE else ModelError(message)
 
 
-async def _report_progress(work: Path, size: int, on_progress: OnProgress) -> None:
+async def _report_progress(work_folder: Path, size: int, on_progress: OnProgress) -> None:
     def measure() -> float:
-        return min(1, sum(file.stat().st_size for file in work.iterdir()) / size)
+        return min(1, sum(file.stat().st_size for file in work_folder.iterdir()) / size)
 
     logged_tenths = 0
     while size:

@@ -21,7 +21,7 @@ REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?")
 @dataclass(frozen=True)
 class Candidate:
     source: str  # A file, a folder, or a repository with an optional `:quantisation`.
-    weights_mb: int = 0  # Including what the engine itself needs.
+    weights_mb: int = 0  # Memory for the weights and for the engine itself.
     token_kb: int = 0  # Memory for each token of context.
     gguf_suffix: str = ""  # Turns a checkpoint's name into that of its makers' GGUF file.
 
@@ -71,7 +71,7 @@ TABLE = (
 
 
 def named(model: str) -> Candidate:
-    """The entry for a `model` setting other than `auto`."""
+    """The candidate for a `model` setting other than `auto`."""
     path = Path(model).expanduser().absolute()
     if path.is_dir() and not (path / "config.json").exists():
         files = [file for file in path.glob("*.gguf") if is_first_file(file.name)]
@@ -88,9 +88,9 @@ def named(model: str) -> Candidate:
         )
     if path.exists():
         return Candidate(str(path.resolve() if path.is_dir() else path))
-    for entry in TABLE:
-        if model.lower() in (entry.source.lower().partition(":")[0], entry.name.lower()):
-            return entry
+    for candidate in TABLE:
+        if model.lower() in (candidate.source.lower().partition(":")[0], candidate.name.lower()):
+            return candidate
     looks_local = model.lower().endswith(".gguf") or path.parent.is_dir()
     if looks_local or not REPOSITORY.fullmatch(model):
         raise SettingsError(
@@ -101,9 +101,9 @@ def named(model: str) -> Candidate:
 
 
 def choices(free: int, tokens: int, table: tuple[Candidate, ...] = TABLE) -> list[Candidate]:
-    """What `auto` tries, in order. What could not be fetched before must not delay a start."""
-    fitting = [entry for entry in table if entry.memory(tokens) <= free]
-    return sorted(fitting, key=lambda entry: entry.failed_at() is not None)
+    """The models that `auto` tries, in order. One that the hub has refused comes last."""
+    fitting = [candidate for candidate in table if candidate.memory(tokens) <= free]
+    return sorted(fitting, key=lambda candidate: candidate.failed_at() is not None)
 
 
 def is_first_file(name: str) -> bool:
