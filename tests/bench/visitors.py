@@ -9,6 +9,7 @@ import asyncio
 from pathlib import Path
 
 from tests.bench.sites import RecordedWriter
+from toolrouter.agent.intents import Intents
 from toolrouter.cli.evaluation.asking import attempt, prepared
 from toolrouter.cli.evaluation.scoring import summarise
 from toolrouter.cli.evaluation.suite import read_suite
@@ -32,6 +33,8 @@ async def run(folder, args):
     suite = read_suite(folder)
     settings = load(model="none", embedder=args.embedder, reranker=args.reranker)
     async with prepared(suite, settings) as service:
+        # A served site has done this long before a visitor asks.
+        await asyncio.to_thread(Intents(lambda: service.search.embedder).prepare)
         if args.questions:
             model = RecordedWriter(args.questions / f"{folder.name}.jsonl")
             await QuestionWriter(service.search, model, settings).write_all()

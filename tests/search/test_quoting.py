@@ -103,15 +103,16 @@ def test_one_row_of_a_long_table_comes_under_its_header(site):
 def test_an_endless_block_gives_a_bounded_answer(site, word):
     found = site.answer(word)
     assert word in found.quoted().text
-    assert found.more
     assert len(found.quoted().text) <= 1400
     assert found.quoted().text.count("```") in (0, 2)
     assert count_tokens("".join(found.sentences(150).values())) <= 160
 
 
-def test_code_that_is_cut_short_says_where_the_rest_is(site):
-    assert site.answer("walrus").more.url == "/dump"
-    assert site.answer("Is there wifi?").more is None
+def test_more_of_code_that_is_cut_short_is_offered_and_not_linked(site):
+    found = site.answer("walrus")
+    assert found.related[0].url == found.refs[0].url == "/dump"
+    assert len(found.related[0].quote) > len(found.text)
+    assert "/dump" not in found.text
 
 
 def test_a_capable_model_reads_whole_sections_within_its_room(site):
@@ -138,7 +139,7 @@ def test_the_rest_of_a_list_is_one_tap_away(tmp_path):
     site = index(tmp_path, {"a.md": "# Barges\n\n" + "\n".join(items) + "\n- Otter sank."})
     found = site.answer("otter")
     assert found.text.count("- Barge") < len(items)
-    assert found.related[0].url == found.more.url
+    assert found.related[0].url == found.refs[0].url
     assert found.related[0].quote.count("- Barge") == len(items)
 
 

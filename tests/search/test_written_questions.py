@@ -125,6 +125,24 @@ async def test_a_private_pages_questions_stay_private(tmp_path):
     assert "Notice" not in repr(site.answer(QUESTION))
 
 
+async def test_a_private_fact_cannot_slip_into_a_public_passages_questions(tmp_path):
+    class Mixer(Writer):
+        async def decide(self, prompt):
+            texts = re.findall(r"(?s)>\n(.*?)</passage>", prompt.messages[-1]["content"])
+            return json.dumps({n + 1: [" ".join(texts)] for n in range(len(texts))})
+
+    site = index(tmp_path, {"a.md": SITE["0.md"]})
+    site.update("put", [Page("t", "/t", "T", [Section([], "", "Code zebra.")], private=True)])
+    assert await write(site, Mixer()) == (2, "")
+    assert site.search("zebra", Asker(signed_in=True))
+    assert site.search("zebra") == []
+
+
+async def test_a_passage_on_two_pages_is_no_failure(tmp_path):
+    site = index(tmp_path, {"a/hall.md": SITE["0.md"], "b/hall.md": SITE["0.md"]})
+    assert await write(site, Writer()) == (2, "")
+
+
 def test_the_service_writes_in_the_background_and_the_console_shows_how_far(tmp_path):
     with console(tmp_path, Writer(), pages=SITE, questions=True) as owner:
         wait_until(lambda: "8 of 8 passages have them" in text_of(owner.get("/admin/sources")))

@@ -83,7 +83,7 @@ class Embedder(Encoder):
                 raise ToolrouterError(f"its layer {module['type']} is not supported")
         self._pooling = _pooling_mode(download.read_json(self._folder / download.POOLING))
         self._prefixes = _prefixes(name, download.read_json(self._folder / download.PROMPTS))
-        self._recent = lru_cache(maxsize=32)(self._encode)  # Tools and search read one message.
+        self._recent = lru_cache(maxsize=8)(self._encode)  # Tools and search read one message.
         self.size = len(self.encode("size").vector)
 
     @native_call()

@@ -41,11 +41,6 @@ class Excerpt:
     taken: list[Part]
 
     @property
-    def is_cut(self) -> bool:
-        """Whether its section has more."""
-        return any(p.section == self.best.section and p not in self.taken for p in self.parts)
-
-    @property
     def stops_short(self) -> bool:
         """Whether it shows only a part of a list, a procedure or code."""
         return self._continues(self.taken[0], -1) or self._continues(self.taken[-1], 1)

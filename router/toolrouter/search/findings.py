@@ -35,7 +35,6 @@ class Findings(Result):
     quote: Result | None = None  # Set where `text` has become what a model reads.
     sources: dict[Ref, str] = field(default_factory=dict)  # `text`, by where it comes from.
     marks: list[str] = field(default_factory=list)  # The words of the quote that answer.
-    more: Ref | None = None  # The quoted section, if that goes on.
     strength: float = 0.0  # The probability that the message is on the site's subject.
     confidence: float = 0.0  # The probability that the quote answers it.
     related: list[Ref] = field(default_factory=list)
@@ -156,7 +155,6 @@ def gather(view: View, answers: Sequence[Answer | None]) -> Findings:
     found.text = "\n\n".join(excerpt.text() for excerpt in shown)
     found.sources = {excerpts.ref_to(e.best): e.text() for e in shown if not e.best.pin}
     found.refs = list(found.sources)
-    found.more = next((excerpts.ref_to(e.best) for e in shown if e.is_cut), None)
     found.pin = next((excerpt.best.pin for excerpt in shown if excerpt.best.pin), None)
     found.final = found.pinned  # No model may reword a pin.
     found.is_rewording = kept[0].ranked[0].scores.owner == 1
@@ -189,9 +187,8 @@ def _excerpts(view: View, answers: list[Answer]) -> list[Excerpt]:
     shown: dict[int, Excerpt] = {}  # Two questions that one section answers show it once.
     for answer in answers:
         best = answer.ranked[0]
-        if (
-            best.passage.pin and best.question
-        ):  # Under the wording that matched, so that the visitor can judge it.
+        if best.passage.pin and best.question:
+            # A pin stands under the wording that matched, so that the visitor can judge it.
             best.passage.headings = [best.question.text]
         excerpt = excerpts.answer(view, best.passage, excerpts.LONG // len(answers))
         if earlier := shown.get(best.passage.section):

@@ -29,7 +29,7 @@ def native_call() -> Iterator[None]:
 
 
 def release_freed_memory() -> None:
-    """Give memory back to the system. glibc would keep what loading a model has used."""
+    """Give memory back to the system. glibc would keep what loading or running a model has used."""
     if sys.platform == "linux":
         with suppress(AttributeError):  # musl has no such function.
             ctypes.CDLL(None).malloc_trim(0)

@@ -105,9 +105,8 @@ class Suggester:
         for section, title, headings, page, language in rows:
             path = [" " + " ".join(words(name)) for name in [title, *orjson.loads(headings)]]
             every.append(Destination(section, path[-1], "".join(path), page, primary(language)))
-        every.sort(
-            key=lambda heading: len(heading.own)
-        )  # The less is left to type, the better the fit.
+        # The less is left to type, the better the fit.
+        every.sort(key=lambda heading: len(heading.own))
         self._headings = every
         self._version, self._spellings = version, {}
         self._kept_until = began + 10 * (time.monotonic() - began)

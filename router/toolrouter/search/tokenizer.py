@@ -44,6 +44,7 @@ class TiktokenTokenizer:
         self._encoding = tiktoken.Encoding(
             "embedder", pat_str=pattern, mergeable_ranks=ranks, special_tokens={}
         )
+        ranks.clear()  # The encoding keeps this copy only to be pickled, and it takes 20 MB.
         template = config["post_processor"]
         self._start, self._end = (
             template["special_tokens"][template["single"][place]["SpecialToken"]["id"]]["ids"][0]

@@ -13,6 +13,7 @@ import orjson
 from numpy.typing import NDArray
 
 from toolrouter.search.encoders import Embedder, Encoding, Floats
+from toolrouter.search.native import release_freed_memory
 from toolrouter.search.passages import with_headings
 from toolrouter.search.view import View
 from toolrouter.storage.store import Store
@@ -74,6 +75,7 @@ class Vectors:
                     made,
                 )
             self._embedded_up_to[table] = rows[-1][0]
+            release_freed_memory()
             return len(rows)
         return 0
 

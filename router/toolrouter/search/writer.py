@@ -111,7 +111,7 @@ class QuestionWriter:
             tokens = tokens or count_tokens("".join([*prompt.texts(), reply]))
             written = _parse(reply, batch, usage.cut)
             await asyncio.to_thread(self._store, written, tokens)
-            if len(written) < len(batch):
+            if any(passage.hash not in written for passage in batch):
                 problem = "The model's reply left out some passages, or could not be read."
             on_batch(len(written))
             after = batch[-1].id
@@ -149,18 +149,25 @@ class QuestionWriter:
         return ""
 
     def _next_batch(self, after: int) -> list[Unwritten]:
-        with self._index.view(signed_in=True) as view:
+        """The next passages, all public or all private.
+
+        A model may carry a fact from one passage into another's questions, and a guest could
+        probe for the words of those.
+        """
+        with self._index.view(signed_in=True) as view, self._index.view(signed_in=False) as public:
             rows = view.store.db.execute(
                 f"SELECT id FROM passages WHERE id > ? AND {_UNWRITTEN} AND {view.allows('page')} "
                 "ORDER BY id LIMIT ?",
                 [after, BATCH],
             )
+            waiting = passages.read(view.store.db.conn, [key for (key,) in rows])
             batch = []
-            for passage in passages.read(view.store.db.conn, [key for (key,) in rows]):
+            for passage in waiting:
+                if (passage.page in public) != (waiting[0].page in public):
+                    break
                 heading = " › ".join([passage.ref.title, *passage.headings])
-                batch.append(
-                    Unwritten(passage.id, passage.hash, f"{heading}\n{passage.piece.text}")
-                )
+                text = f"{heading}\n{passage.piece.text}"
+                batch.append(Unwritten(passage.id, passage.hash, text))
             return batch
 
     def _store(self, written: dict[int, list[str]], tokens: int) -> None:
