@@ -144,6 +144,7 @@ LISTS = {
     "a sentence": ("Order 1042 (lamp) is packed.\nOrder 1043 (rug) is sent.", "1043"),
     "Chinese": ("订单 1042：台灯，共 120 元\n订单 1043：rug，共 300 元", "1043"),
     "JSON": (json.dumps({"orders": [{"id": 7, "what": "lamp"}, {"id": 8, "what": "rug"}]}), "8"),
+    "Python's own": ([{"id": "I501", "for": "lamp"}, {"id": "I502", "for": "rug"}], "I502"),
     "a table": ("| #A17 | 2031-05-06 | lamp |\n| #A18 | 2031-05-07 | rug |", "A18"),
     "slugs": ("You have 2:\n- red-lamp: a lamp, $120\n- wool-mat: a rug, $300", "wool-mat"),
     "codes at the end": ("Lamp, 120 watts (ref QX7Z)\nRug, 300 cm (ref PL2M)", "PL2M"),

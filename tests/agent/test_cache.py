@@ -116,7 +116,7 @@ async def test_changed_pages_drop_the_cache(tmp_path):
         await ask(service, REFUNDS)
         (tmp_path / "site/refunds.md").write_text("# Refunds\n\nRefunds to a card take a month.\n")
         async with make_service(tmp_path, sources=[str(tmp_path / "site")]) as other_process:
-            await other_process.ready()
+            await other_process.status.ready()
         events = await ask(service, REFUNDS)
     assert "cached" not in events[-1]
     assert "a month" in events[1]["text"]

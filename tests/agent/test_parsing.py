@@ -82,7 +82,7 @@ def shown(pieces):
     draft, text = Draft(), ""
     for piece in pieces:
         text += draft.add(piece)
-        if draft.over:
+        if draft.is_over:
             break
     return text + draft.end()
 

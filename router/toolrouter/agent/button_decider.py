@@ -1,6 +1,7 @@
 """The decider without a capable model: it acts when it is sure, and otherwise offers buttons."""
 
 import asyncio
+import re
 from dataclasses import replace
 from typing import Protocol
 
@@ -16,7 +17,7 @@ from toolrouter.agent.small_model import SmallModel
 from toolrouter.agent.small_talk import small_talk
 from toolrouter.agent.toolbox import Toolbox, search_call
 from toolrouter.conversation import Task, ToolCall
-from toolrouter.events import Call, Choice, Done, Step
+from toolrouter.events import Call, Choice, Done, Json, Step
 from toolrouter.question import Question
 from toolrouter.tools import SEARCH
 from toolrouter.tools.tool import Tool
@@ -118,9 +119,10 @@ class ButtonDecider:
         tried += [step.tool for step in question.ran.values() if step.ok and not step.found]
         choices = self._offers(in_doubt, leave_out=tried)
         empty = [self._tools[step.tool] for step in steps if step.ok and not step.found]
-        if done.kind == "declined" and empty and empty[0].is_owners:
+        if not done.sure and empty and empty[0].is_owners:
             action = tool_choice(empty[0], {}, question)["label"]
-            done.text = question.say("tool.empty", action=action)
+            text = question.say("tool.empty", action=action)
+            done = self._with_page(Done(text, "declined", sure=False))
         elif done.kind == "declined" and choices:
             is_likely = bool(self._offers(False, tried))  # Then the pages were never meant.
             done.text = f"{'' if is_likely else done.text}\n\n{question.say('ask.tool')}".strip()
@@ -164,7 +166,9 @@ class ButtonDecider:
             args = await builder.revised(tool, last.args)
             if args is not None:
                 is_in_doubt = question.withdrew and not tool.missing(args)
-                if is_in_doubt and not await builder.is_only_correction(tool, last.args, args):
+                if is_in_doubt and not await asyncio.to_thread(
+                    self._only_corrects, tool, last, args
+                ):
                     return await self._offer_revision(tool, last, ToolCall(tool.name, args))
                 self._task.request = question.text
                 return await builder.complete(tool, args, question.text)
@@ -181,6 +185,14 @@ class ButtonDecider:
         users = [user for lookup in listing[:1] if lookup for user in lookups.users_of(lookup)]
         choices = [tool_choice(user, {}, question) for user in users if user.writes]
         return replace(done, outcome="refused", choices=choices if len(choices) > 1 else None)
+
+    def _only_corrects(self, tool: Tool, old: ToolCall, args: Json) -> bool:
+        """Whether the message says nothing but the new values, perhaps after a no. It blocks."""
+        message = self._question.text
+        opening, *rest = re.split("[,，]", message, maxsplit=1)
+        if rest and self._intents.plain_intent(opening) is Intent.NO:
+            message = rest[0]
+        return self._builder.is_only_correction(message, tool, old.args, args)
 
     async def _offer_revision(self, tool: Tool, old: ToolCall, new: ToolCall) -> Done:
         """Buttons for both calls: "I meant the lamp" and "but keep the lamp" name the same item."""

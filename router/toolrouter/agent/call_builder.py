@@ -130,20 +130,15 @@ class CallBuilder:
                 revised.pop(name, None)
         return revised if revised != args else None
 
-    async def is_only_correction(self, tool: Tool, old: Json, new: Json) -> bool:
+    def is_only_correction(self, message: str, tool: Tool, old: Json, new: Json) -> bool:
         """Whether the message gives a new address, or has only the tool's and the values' words."""
         changed = [name for name in new if new[name] != old.get(name)]
         if all(forms.takes_contact(tool, name) for name in changed):
             return True
         texts = [tool.name, tool.description, *tool.properties]
-        texts += [f"{value} {self._picker.label_of(value)}" for value in new.values()]
-        texts += [f"{value} {self._picker.label_of(value)}" for value in old.values()]
-
-        def has_other_words() -> bool:
-            other = features(self._question.text, True) - features(" ".join(texts))
-            return not all(map(is_time, other))
-
-        return not await asyncio.to_thread(has_other_words)
+        for value in (*old.values(), *new.values()):
+            texts += [str(value), self._picker.label_of(value)]
+        return all(map(is_time, features(message, True) - features(" ".join(texts))))
 
     async def _pick(self, tool: Tool, name: str, args: Json, request: str) -> list[object] | Done:
         """The values that are surely meant, or the ending that offers every item."""

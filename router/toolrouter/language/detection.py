@@ -69,7 +69,8 @@ def _by_script(text: str, words: list[str], default: str) -> str | None:
         # A few characters, as in "thanks ツ", count only if the grammar around them is theirs too.
         has_english_grammar = any(word in function_words("en") for word in words)
         has_own_grammar = any(word in text for word in (*function_words(language), "？"))
-        if has_english_grammar or not has_own_grammar:
+        is_half_of_it = total >= 2 * len(words)  # As in "iPhone 价格".
+        if has_english_grammar or not (has_own_grammar or is_half_of_it):
             return None
     if language != "zh":
         return language

@@ -6,12 +6,13 @@ import logging
 import time
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
 from functools import partial
 from typing import Any
 
 import orjson
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_json
 
 from toolrouter.config import Settings, suggest
 from toolrouter.errors import SettingsError, ToolError
@@ -225,9 +226,16 @@ def _call_in_thread(function: Callable[[], Any]) -> Any:
         raise RuntimeError(repr(exc)) from exc
 
 
+def _as_text(value: object) -> str:
+    """Structured values become JSON, from which their items can be read."""
+    if isinstance(value, list | tuple | dict | BaseModel) or is_dataclass(value):
+        return to_json(value, fallback=str).decode()
+    return "" if value is None else str(value)
+
+
 def _as_result(value: object, tool: Tool, question: Question) -> Result:
     """A tool's return value as a `Result` that is within its limits and can be serialized."""
-    result = value if isinstance(value, Result) else Result("" if value is None else str(value))
+    result = value if isinstance(value, Result) else Result(_as_text(value))
     limit = _MAX_VERBATIM_RESULT_CHARS if tool.pasted else tool.max_chars or question.result_chars
     truncated = truncate(result.text.split("\n"), limit, question, "lines")
     refs = result.refs[:_MAX_REFS]
