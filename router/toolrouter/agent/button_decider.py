@@ -195,7 +195,7 @@ class ButtonDecider:
         return self._builder.is_only_correction(message, tool, old.args, args)
 
     async def _offer_revision(self, tool: Tool, old: ToolCall, new: ToolCall) -> Done:
-        """Buttons for both calls: "I meant the lamp" and "but keep the lamp" name the same item."""
+        """Buttons for both calls: "I meant the lamp" and "keep the lamp" name the same item."""
         question = self._question
         self._task.begin(question.text)
         ranking = await routing.rank(question, self._toolbox, self._paste_tools, self._picker)
