@@ -18,15 +18,15 @@ from toolrouter.service import Service
 from toolrouter.tools.loading import as_tool
 
 
-def build_service(given: dict[str, Any], serves: bool) -> Service:
-    """From settings as Python gives them: `tools` may hold functions, and `model` an object."""
-    model = given.pop("model") if isinstance(given.get("model"), Model) else None
+def build_service(arguments: dict[str, Any], serves: bool) -> Service:
+    """Build a service from keyword settings. `tools` may hold functions, and `model` an object."""
+    model = arguments.pop("model") if isinstance(arguments.get("model"), Model) else None
     functions = []
-    if (tools := given.get("tools")) is not None:
-        tools = list(tools) if isinstance(tools, list | tuple) else [tools]
-        given["tools"] = [each for each in tools if isinstance(each, str | PathLike)]
-        functions = [as_tool(each) for each in tools if each not in given["tools"]]
-    settings = load(**given)
+    if (tools := arguments.get("tools")) is not None:
+        tools = tools if isinstance(tools, list | tuple) else [tools]
+        arguments["tools"] = [tool for tool in tools if isinstance(tool, str | PathLike)]
+        functions = [as_tool(tool) for tool in tools if not isinstance(tool, str | PathLike)]
+    settings = load(**arguments)
     # A script that happens to run in a site's folder must not change what that site serves.
     if not serves and settings.run.default_data and read_stored(settings.data).own:
         prepare_to_look(settings)
@@ -36,13 +36,17 @@ def build_service(given: dict[str, Any], serves: bool) -> Service:
 
 
 class Assistant:
-    """Takes any setting. Use it with `async with`, which waits for the model and the pages."""
+    """Answers questions from Python. Its keyword arguments are the settings.
+
+    Use it with `async with`, which waits until the model is loaded and the pages are indexed.
+    """
 
     def __init__(self, **settings: Any) -> None:
         self._service = build_service(settings, serves=False)
 
     @classmethod
     def _around(cls, service: Service) -> Self:
+        """Wrap the service of an ASGI application."""
         assistant = cls.__new__(cls)
         assistant._service = service
         return assistant
@@ -68,14 +72,14 @@ class Assistant:
         page: str = "",
         visitor: Visitor | None = None,
     ) -> AsyncGenerator[Event, None]:
-        """The events of one answer, as a visitor would get them. No quota is spent."""
+        """Yield the events of one answer, as a visitor would get them. No quota is spent."""
         if not q.strip():
             raise ValueError("The question is blank.")
-        if len(q) > (most := self._service.settings.question_chars):
-            raise ValueError(f"The question is over {most:,} characters. Raise `question_chars`.")
+        if len(q) > (limit := self._service.settings.question_chars):
+            raise ValueError(f"The question is over {limit:,} characters. Raise `question_chars`.")
         question = Question(q, list(history), session, page=page, client="python")
         if visitor:
-            question.visitor, question.client = visitor, f"visitor:{visitor.id}"
+            question.sign_in(visitor)
         await self._service.lifecycle.start()
         async with aclosing(self._service.answers.ask(question)) as events:
             async for event in events:
@@ -92,11 +96,13 @@ class Assistant:
     ) -> Json:
         """Add or replace a page. With no text, read it again from its source."""
         fields = {"url": url, "title": title, "date": date, "markdown": markdown, "html": html}
-        return await (await self._indexer()).put(fields)
+        indexer = await self._indexer()
+        return await indexer.put(fields)
 
     async def remove(self, url: str) -> bool:
-        """Take a page out, and say whether there was one."""
-        return await (await self._indexer()).remove(url)
+        """Remove a page, and return whether it existed."""
+        indexer = await self._indexer()
+        return await indexer.remove(url)
 
     async def _indexer(self) -> Indexer:
         settings = self._service.settings

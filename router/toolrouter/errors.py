@@ -1,10 +1,10 @@
-"""The few errors there are. Each message names the cause and the remedy.
+"""The error classes. Each message names the cause and the remedy.
 
 ToolrouterError      for the owner; a command exits 1
 ├── SettingsError    wrong usage or settings; a command exits 2
 ├── ModelError       the model gave no usable reply; the visitor gets a quote
 ├── ToolError        a failed step, in words that the model and the visitor may read
-└── Refusal          a request turned away before its stream starts
+└── Refusal          an HTTP error, sent before the stream starts
 """
 
 
@@ -25,8 +25,10 @@ class ToolError(ToolrouterError):
 
 
 class Refusal(ToolrouterError):
-    def __init__(self, status: int, code: str, sentence: str, retry_after: int = 0) -> None:
-        super().__init__(sentence)
+    """`status` is the HTTP status, `code` a stable word for clients, `retry_after` in seconds."""
+
+    def __init__(self, status: int, code: str, message: str, retry_after: int = 0) -> None:
+        super().__init__(message)
         self.status, self.code, self.retry_after = status, code, retry_after
 
 
@@ -34,5 +36,5 @@ class NoIndex(Refusal):
     """The request needs the index, and the owner's own search tool has replaced it."""
 
     def __init__(self) -> None:
-        why = "This site has a `kb_search` tool of its own, so no pages are indexed here."
-        super().__init__(409, "own_search", why)
+        message = "This site has a `kb_search` tool of its own, so no pages are indexed here."
+        super().__init__(409, "own_search", message)

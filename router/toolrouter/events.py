@@ -1,4 +1,8 @@
-"""The five events of an answer, and the values that they carry."""
+"""The five events of an answer, and the values that they carry. See also docs/http.md.
+
+An answer is `Meta`, a `Step` for each tool call, a `Delta` for each piece of text, and then `Done`
+or `Error`.
+"""
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field
@@ -11,7 +15,7 @@ Json = dict[str, Any]
 Message = dict[str, str]  # {"role": ..., "content": ...}
 Kind = Literal["written", "direct", "quoted", "declined", "pinned", "clarify", "confirm"]
 State = Literal["waiting", "refused", "expired", "done", "failed", "unknown"]  # Of an action.
-# Why a step failed: the call was wrong, the tool said no, or it crashed or ran out of time.
+# Why a step failed: bad arguments, a `ToolError`, or a crash or timeout.
 Fault = Literal["arguments", "refused", "broke"]
 
 
@@ -23,22 +27,22 @@ class Ref:
     url: str
     snippet: str = ""
     page: str = ""
-    heading: str = ""  # Of its section.
+    heading: str = ""
     date: str = ""
-    quote: str = ""  # Of a related section: its own words, as Markdown.
+    quote: str = ""  # Only in `Done.related`: the section's text, as Markdown.
 
 
 class Shown(TypedDict, total=False):
-    """What the event of a search carries for the visitor to see at once."""
+    """Extra fields of a search's event, which a client can show before the answer arrives."""
 
     quote: str
-    marks: list[str]
+    marks: list[str]  # The parts of the quote to highlight.
     sure: bool
 
 
 @dataclass
 class Result:
-    """What a tool found: `text` for the model, `refs` for the visitor. No text means nothing.
+    """What a tool found: `text` for the model, `refs` for the visitor. Empty text means no result.
 
     `final` says that the text is already the answer, so no model needs to word it.
     `cut` says that some of it was left out, which makes the answer `incomplete`.
@@ -51,17 +55,17 @@ class Result:
     uncut: str = field(default="", kw_only=True, repr=False)  # The text before it was cut.
 
     def quoted(self) -> "Result":
-        """What the visitor reads when no model words the answer."""
+        """The form of this result that is shown when no model writes the answer."""
         return self
 
     def shown(self) -> Shown:
-        """What its event carries for the visitor to see at once."""
+        """Extra fields for this result's event."""
         return {}
 
 
 @dataclass(frozen=True)
 class Visitor:
-    """Someone the site has vouched for."""
+    """A signed-in user of the site."""
 
     id: str
     claims: Json = field(default_factory=dict)
@@ -69,28 +73,30 @@ class Visitor:
 
 @dataclass(frozen=True)
 class Call:
-    """A decision to run a tool."""
+    """A request to run a tool with these arguments."""
 
     tool: str
     args: Json
     by: Literal["code", "model", "visitor"] = field(default="code", compare=False)
-    cut: bool = field(default=False, compare=False)  # Read from a reply that broke off.
-    after_untrusted: bool = field(default=False, compare=False)  # Its decider read untrusted text.
+    cut: bool = field(default=False, compare=False)  # Parsed from a truncated model reply.
+    # The model had read untrusted text, so the call may come from a prompt injection.
+    after_untrusted: bool = field(default=False, compare=False)
 
     @property
     def key(self) -> str:
-        return f"{self.tool} {sorted(self.args.items(), key=lambda item: item[0])}"
+        """Equal for calls of the same tool with the same arguments."""
+        return f"{self.tool} {sorted(self.args.items())}"
 
 
 class Card(TypedDict):
-    """An action that waits for the visitor's verdict."""
+    """A request that the visitor confirm a call that changes something."""
 
     id: str
     tool: str
     args: Json
     description: str
-    labels: dict[str, str]
-    details: dict[str, str]  # What to show for each argument.
+    labels: dict[str, str]  # Each argument's name, for display.
+    details: dict[str, str]  # Each argument's value, for display.
     summary: str
     expires: int
 
@@ -114,13 +120,17 @@ class FormField(TypedDict):
 
 
 class Form(TypedDict):
+    """A request that the visitor fill in a tool's arguments."""
+
     tool: str
     fields: list[FormField]
 
 
 @dataclass
 class Meta:
-    text: str
+    """The first event. It is sent again whenever the place in the queue changes."""
+
+    text: str  # The model's name.
     id: str
     session: str
     queue: int | None = None
@@ -173,33 +183,37 @@ class Step:
 
 @dataclass
 class Delta:
+    """The next piece of the answer's text."""
+
     text: str
     type: Literal["delta"] = "delta"
 
 
 @dataclass
 class Done:
+    """The last event of an answer, with its whole text."""
+
     text: str
     kind: Kind
     refs: list[Ref] = field(default_factory=list)
     incomplete: bool = False
-    grounded: bool = True
+    grounded: bool = True  # False if the text has a number or link that its sources lack.
     _: KW_ONLY
-    sure: bool = True  # False when the text is only the nearest that the site has.
-    related: list[Ref] = field(default_factory=list)  # Pages to try.
-    # The rest are sent only where they apply.
+    sure: bool = True  # False if the text is only the closest match that the site has.
+    related: list[Ref] = field(default_factory=list)  # Other sections that may help.
+    # The fields below are left out of the JSON when they are None.
     confirm: Card | None = None
-    outcome: State | None = None
+    outcome: State | None = None  # Of the action that was just approved or refused.
     cards: dict[str, State] | None = None  # The state of each of the conversation's cards.
     choices: list[Choice] | None = None
     form: Form | None = None
-    code: str | None = None  # What a tool made of a paste, byte for byte.
-    changed: bool | None = None  # Asking again would change something again.
-    unchanged: bool | None = None  # A model worded it while writes were on offer, and none ran.
-    sign_in: bool | None = None
-    handover: bool | None = None
+    code: str | None = None  # A tool's exact output for pasted input.
+    changed: bool | None = None  # A write ran, so the request is not safe to repeat.
+    unchanged: bool | None = None  # No write ran, whatever the model's text may claim.
+    sign_in: bool | None = None  # The visitor must sign in to go on.
+    handover: bool | None = None  # The client should offer to contact a person.
     cached: bool | None = None
-    shared: bool | None = None
+    shared: bool | None = None  # Made once for several identical questions asked at the same time.
     cancelled: bool | None = None
     reminder: Json | None = None
     type: Literal["done"] = "done"
@@ -207,6 +221,8 @@ class Done:
 
 @dataclass
 class Error:
+    """The last event if there is no answer, and the body of an HTTP error."""
+
     err: str
     code: str
     type: Literal["error"] = "error"
@@ -216,7 +232,7 @@ Event = Meta | Step | Delta | Done | Error
 
 
 def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
-    """Every scalar in a JSON value, with the key that it stands under."""
+    """Every scalar in a JSON value, with the key of its nearest enclosing object."""
     if isinstance(value, dict):
         for name, member in value.items():
             yield from leaves(member, name)
@@ -228,7 +244,7 @@ def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def strings(value: Any) -> Iterator[str]:
-    """Every text in a JSON value."""
+    """Every string in a JSON value."""
     return (leaf for _, leaf in leaves(value) if isinstance(leaf, str))
 
 
@@ -240,11 +256,9 @@ def encode(event: Event) -> str:
         del fields["result"]
         fields.update(text=event.result.text, refs=event.result.refs)
         fields.update(event.result.shown())
-    return orjson.dumps(fields, _ref, orjson.OPT_PASSTHROUGH_DATACLASS).decode()
+    return orjson.dumps(fields, _encode_ref, orjson.OPT_PASSTHROUGH_DATACLASS).decode()
 
 
-_OPTIONAL = ("date", "quote")  # Of a ref's fields.
-
-
-def _ref(ref: Ref) -> Json:
-    return {name: value for name, value in vars(ref).items() if value or name not in _OPTIONAL}
+def _encode_ref(ref: Ref) -> Json:
+    optional = ("date", "quote")
+    return {name: value for name, value in vars(ref).items() if value or name not in optional}

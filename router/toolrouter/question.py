@@ -1,4 +1,4 @@
-"""One question on its way to an answer: who asked, by when, and what has happened so far."""
+"""The state of one request while it is answered: who asked, the deadline, and the events."""
 
 import asyncio
 import time
@@ -17,42 +17,49 @@ from toolrouter.search import Asker
 class Reach(IntEnum):
     """Which tools a caller is offered."""
 
-    READING = -1  # A program: nothing that writes, or that needs a sign-in.
-    PUBLIC = 0
-    PERSONAL = 1
+    READING = -1  # An MCP client: no tool that writes, or that needs a sign-in.
+    PUBLIC = 0  # A visitor: every tool but the personal ones.
+    PERSONAL = 1  # The owner: every tool.
 
 
 @dataclass
 class Question:
+    """One message from a visitor, and everything that happens while it is answered."""
+
+    # The request.
     text: str
     history: list[Message] = field(default_factory=list)
     session: str = ""
     visitor: Visitor | None = None
-    owner: bool = False  # The terminal, or a caller with `admin_token`.
+    owner: bool = False  # Asked in the terminal, or with `admin_token`.
     _: KW_ONLY
-    client: str = ""  # Whose quota it spends: an identity or an address. Never stored as it is.
-    page: str = ""  # Where the visitor is. It only ever selects among indexed pages.
-    language: str = "en"  # Set when its conversation is resumed.
+    client: str = ""  # The quota key: a visitor's id or an IP address. Never stored in the clear.
+    page: str = ""  # The page that the visitor is on. It is looked up in the index, never fetched.
     channel: str = ""  # "mcp", or empty for a chat.
-    owners_program: bool = False  # Over MCP: it reads private pages, and has no other right.
-    large: bool = False  # The request asked for the larger model.
+    reads_private_pages: bool = False  # For the owner's MCP client, which gets no other right.
+    large: bool = False  # The request asked for `large_model`.
+    call: Call | None = None  # A tool that the request names, as a button or a form does.
     id: str = field(default_factory=new_id)
     started: float = field(default_factory=time.monotonic)
     deadline: float = float("inf")  # On the monotonic clock.
-    call: Call | None = None  # Named by the request, in place of words.
+
+    # Set before the agent runs.
     conversation: Conversation = field(default_factory=Conversation)
-    capable: bool = False  # A capable model reads its results, so they may be long.
-    facts: list[ToolResult] = field(default_factory=list)  # What the owner has had remembered.
-    ran: dict[str, Step] = field(default_factory=dict)  # By call, shown or not: none runs twice.
-    results: list[ToolResult] = field(default_factory=list)  # Kept with the reply.
-    read_untrusted: bool = False  # A model has read untrusted text for this answer.
-    withdrew: ToolCall | None = None  # The card that this message withdrew.
-    pasted: bool = False  # The message was input for a tool, and not the visitor's own words.
+    language: str = "en"
     catalogue: Catalogue = field(default_factory=Catalogue)
+    facts: list[ToolResult] = field(default_factory=list)  # From the owner's memory.
+    capable: bool = False  # A capable model answers it.
+
+    # Set while it runs.
+    ran: dict[str, Step] = field(default_factory=dict)  # By `Call.key`, so that none runs twice.
+    results: list[ToolResult] = field(default_factory=list)  # Saved in the conversation.
+    read_untrusted: bool = False  # The model has read text that may hold a prompt injection.
+    withdrew: ToolCall | None = None  # The open card that this message cancelled.
+    pasted: bool = False  # The message was input for a tool, and not the visitor's own words.
     events: list[Event] = field(default_factory=list)
     trace: list[Json] = field(default_factory=list)
     listeners: list[Callable[[Event], None]] = field(default_factory=list)
-    work: asyncio.Task[None] | None = None
+    work: asyncio.Task[None] | None = None  # The task that produces the answer.
 
     @property
     def person(self) -> str:
@@ -63,14 +70,17 @@ class Question:
 
     @property
     def asker(self) -> Asker:
-        signed_in = bool(self.visitor or self.owner or self.owners_program)
+        """What the search needs to know about the caller."""
+        signed_in = bool(self.visitor or self.owner or self.reads_private_pages)
         turns = [turn for turn in self.conversation.turns if not turn.is_small_talk]
         history = [{"role": turn.role, "content": turn.content} for turn in turns]
         return Asker(history, self.language, self.page, signed_in, self.client)
 
     @property
     def reach(self) -> Reach:
-        return Reach.READING if self.channel == "mcp" else Reach(self.owner)
+        if self.channel == "mcp":
+            return Reach.READING
+        return Reach.PERSONAL if self.owner else Reach.PUBLIC
 
     @property
     def steps(self) -> list[Step]:
@@ -82,31 +92,36 @@ class Question:
 
     @property
     def is_brief(self) -> bool:
-        """Whether it is so short that it may lean on the message before."""
+        """Whether the message is short enough to be a follow-up to the one before."""
         return count_tokens(self.text) <= 8
 
     @property
     def result_chars(self) -> int:
-        """How much of a result a model reads, unless its tool says otherwise."""
+        """The default limit on the characters of a tool result that the model reads."""
         return 12_000 if self.capable else 2000
 
     @property
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
 
+    def sign_in(self, visitor: Visitor) -> None:
+        """Ask as this visitor, and spend their quota."""
+        self.visitor = visitor
+        self.client = self.person
+
     def say(self, key: str, /, **values: object) -> str:
-        """One of the product's own sentences, in the visitor's language."""
+        """Return a message from the catalogue, in the visitor's language."""
         return self.catalogue.say(key, self.language, **values)
 
     def emit(self, event: Event) -> None:
-        """Send an event to the visitor. It never waits, so a slow reader holds no slot."""
+        """Send an event to the visitor. It never blocks, so a slow client holds no model slot."""
         self.events.append(event)
         for listener in self.listeners:
             listener(event)
 
     @contextmanager
     def listening(self) -> Iterator[asyncio.Queue[Event]]:
-        """Its events from now on. The work stops when the last listener leaves."""
+        """Subscribe to later events. The answer is cancelled when the last listener leaves."""
         events: asyncio.Queue[Event] = asyncio.Queue()
         self.listeners.append(events.put_nowait)
         try:
@@ -117,15 +132,15 @@ class Question:
                 self.work.cancel()
 
     def note_shown(self, step: Step) -> None:
-        """Mark a step in the trace as one that the visitor saw."""
+        """Record in the trace that the visitor saw a step that first ran as a hidden lookup."""
         lookups = [note for note in self.trace if note["what"] == "lookup"]
-        if same := [note for note in lookups if note["tool"] == step.tool]:
-            same[-1]["what"] = "tool"
+        if matching := [note for note in lookups if note["tool"] == step.tool]:
+            matching[-1]["what"] = "tool"
         else:
             self.note("tool", tool=step.tool, ok=step.ok)
 
     def note(self, what: str, **facts: object) -> None:
-        """Add to the owner's trace. The facts must be plain JSON."""
+        """Add an entry to the trace that the console shows. The values must be plain JSON."""
         self.trace.append({"what": what, "at": round(time.monotonic() - self.started, 4), **facts})
 
 

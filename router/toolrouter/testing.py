@@ -1,4 +1,4 @@
-"""A model that says what a test tells it to."""
+"""A scripted model, for testing tools without a real one."""
 
 import asyncio
 import json
@@ -13,12 +13,12 @@ __all__ = ["ScriptedModel"]
 
 
 class ScriptedModel(Model):
-    """Gives its `replies` as decisions, then `final`; writes `answer` word by word.
+    """Returns its `replies` as decisions, in order, and then `final`. Streams `answer` by word.
 
-    A reply is text, or a dictionary such as `{"tool": "hours", "args": {}}`. `answer` may be a list
-    of pieces. An exception among either is raised. Each reply and piece takes `pause` seconds, and
-    `prompts` gathers what the model was asked. A `capable` one is given the decisions to make,
-    and its `final` is the `answer`.
+    A reply is text, or a dictionary such as `{"tool": "hours", "args": {}}`. `answer` may also be a
+    list of chunks. An exception among the replies or chunks is raised when its turn comes. Each
+    reply and chunk takes `pause` seconds. `prompts` collects the prompts that the model was sent.
+    With `capable=True` the model makes every decision, and its `final` is `answer`.
     """
 
     def __init__(
@@ -36,10 +36,11 @@ class ScriptedModel(Model):
         self.limits = CAPABLE_LIMITS if capable else SMALL_LIMITS
         self.replies, self.answer, self._seconds = list(replies), answer, pause
         self.prompts: list[Prompt] = []
+        # Counts of calls: running now, the most that ran at once, and cancelled.
         self.busy = self.most_busy = self.abandoned = 0
 
     async def decide(self, prompt: Prompt) -> str:
-        with self._working(prompt):
+        with self._track_call(prompt):
             await asyncio.sleep(self._seconds)
             reply = self.replies.pop(0) if self.replies else {"final": "Done."}
             if isinstance(reply, Exception):
@@ -61,7 +62,7 @@ class ScriptedModel(Model):
             yield '"}'
 
     async def write(self, prompt: Prompt) -> AsyncGenerator[str, None]:
-        with self._working(prompt):
+        with self._track_call(prompt):
             for piece in pieces(self.answer):
                 await asyncio.sleep(self._seconds)
                 if isinstance(piece, Exception):
@@ -69,7 +70,7 @@ class ScriptedModel(Model):
                 yield piece
 
     @contextmanager
-    def _working(self, prompt: Prompt) -> Iterator[None]:
+    def _track_call(self, prompt: Prompt) -> Iterator[None]:
         self.prompts.append(prompt)
         self.busy += 1
         self.most_busy = max(self.most_busy, self.busy)
@@ -83,6 +84,8 @@ class ScriptedModel(Model):
 
 
 def pieces(answer: str | Sequence[str | Exception]) -> Sequence[str | Exception]:
+    """Split an answer into words, each with its leading space. A list is returned as it is."""
     if not isinstance(answer, str):
         return answer
-    return [" " * bool(n) + word for n, word in enumerate(answer.split(" "))]
+    first, *rest = answer.split(" ")
+    return [first, *(f" {word}" for word in rest)]

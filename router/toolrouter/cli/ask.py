@@ -7,8 +7,9 @@ import typer
 
 from toolrouter.assembly import assemble
 from toolrouter.cli.options import with_settings
-from toolrouter.cli.terminal import show
+from toolrouter.cli.terminal import show_answer
 from toolrouter.config import Settings
+from toolrouter.conversation import OWNER
 from toolrouter.errors import SettingsError
 from toolrouter.events import Done, encode
 from toolrouter.ingest.choice import prepare_to_look
@@ -25,18 +26,19 @@ def ask(
     """Answer one question in the terminal."""
     if not question.strip():
         raise SettingsError('The question is blank. Ask one: toolrouter ask "How do refunds work?"')
-    text = question.strip().encode(errors="replace").decode()
+    text = question.strip().encode(errors="replace").decode()  # Bad bytes become "?".
     prepare_to_look(settings)
     if not asyncio.run(_ask(assemble(settings), text, as_json)):
         raise typer.Exit(1)
 
 
 async def _ask(service: Service, text: str, as_json: bool) -> bool:
+    """Print the answer, and return whether it ended without an error."""
     async with service:
         await service.status.ready()
-        events = service.answers.ask(Question(text, owner=True, client="owner"))
+        events = service.answers.ask(Question(text, owner=True, client=OWNER))
         if not as_json:
-            return isinstance(await show(events), Done)
+            return isinstance(await show_answer(events), Done)
         async for event in events:
             print(encode(event), flush=True)
         return isinstance(event, Done)

@@ -13,7 +13,7 @@ import typer
 from toolrouter.assembly import add_summaries, assemble
 from toolrouter.cli.options import with_settings
 from toolrouter.cli.personal import find_conversation, print_turns, short_id
-from toolrouter.cli.terminal import plain, show
+from toolrouter.cli.terminal import print_safe, show_answer, strip_controls
 from toolrouter.config import Settings
 from toolrouter.conversation import OWNER
 from toolrouter.errors import Refusal
@@ -43,31 +43,31 @@ def chat(
 
 
 class Keyboard:
-    """Lines of input, read in a thread so that reminders and summaries go on meanwhile."""
+    """Reads lines in a thread, so that reminders and summaries keep running meanwhile."""
 
     def __init__(self) -> None:
         self.interactive = sys.stdin.isatty() and sys.stdout.isatty()
         self._prompt = ""
-        self._typed: Callable[[], str] = str
-        self._restore: Callable[[], None] = lambda: None
+        self._line_buffer: Callable[[], str] = str
+        self._restore_terminal: Callable[[], None] = lambda: None
 
     def __enter__(self) -> "Keyboard":
-        with suppress(ImportError):
+        with suppress(ImportError):  # Windows has neither.
             import readline
             import termios
 
             if self.interactive:
                 # Leaving while the thread is still in readline would leave the echo off.
                 mode = termios.tcgetattr(sys.stdin)
-                self._restore = lambda: termios.tcsetattr(sys.stdin, termios.TCSANOW, mode)
-                self._typed = readline.get_line_buffer
+                self._restore_terminal = lambda: termios.tcsetattr(sys.stdin, termios.TCSANOW, mode)
+                self._line_buffer = readline.get_line_buffer
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._restore()
+        self._restore_terminal()
 
-    def line(self, prompt: str) -> asyncio.Future[str | None]:
-        """The next line, or None at the end of the input."""
+    def read_line(self, prompt: str) -> asyncio.Future[str | None]:
+        """Start reading a line. The result is None at the end of the input."""
         loop = asyncio.get_running_loop()
         future: asyncio.Future[str | None] = loop.create_future()
         self._prompt = prompt if self.interactive else ""
@@ -83,34 +83,35 @@ class Keyboard:
                 text = ""
             except EOFError:
                 text = None
-            with suppress(RuntimeError):  # The chat has ended.
+            with suppress(RuntimeError):  # The event loop has closed.
                 loop.call_soon_threadsafe(deliver, text)
 
         threading.Thread(target=read, daemon=True).start()
         return future
 
-    def interject(self, text: str) -> None:
+    def print_above_prompt(self, text: str) -> None:
         """Print above the line that is being typed, and ring the bell."""
         if self.interactive:
-            typed = "" if self._typed().endswith("\n") else self._typed()
+            typed = "" if self._line_buffer().endswith("\n") else self._line_buffer()
             print(f"\r\x1b[K\a{text}\n\n{self._prompt}{typed}", end="", flush=True)
         else:
             print(text, flush=True)
 
 
 class Chat:
+    """The prompt loop of one terminal session."""
+
     def __init__(self, service: Service, keyboard: Keyboard) -> None:
         self._service, self._keyboard = service, keyboard
         self._session = ""
-        self._filled_form: Call | None = None  # What an empty line submits.
-        self._answering: asyncio.Task[Done | Error] | None = None
+        self._filled_form: Call | None = None  # An empty line submits it.
+        self._answer_task: asyncio.Task[Done | Error] | None = None
 
     async def run(self, resume: str) -> None:
         service = self._service
         if resume:
-            conversation = find_conversation(
-                await service.conversations.recent(OWNER, limit=-1), resume
-            )
+            owned = await service.conversations.recent(OWNER, limit=-1)
+            conversation = find_conversation(owned, resume)
             self._session = conversation.id
             print_turns(conversation, limit=6)
         async with service:
@@ -125,20 +126,22 @@ class Chat:
             print(f"\nTo go on later: toolrouter chat --resume {short_id(self._session)}")
 
     def _catch_interrupts(self) -> None:
-        """Ctrl-C stops the answer, or with none under way, the chat."""
-        loop, chatting = asyncio.get_running_loop(), asyncio.current_task()
-        assert chatting
+        """Make Ctrl-C stop the current answer or, if there is none, the chat."""
+        loop, chat_task = asyncio.get_running_loop(), asyncio.current_task()
+        assert chat_task
         signal.signal(
             signal.SIGINT,
-            lambda *_: loop.call_soon_threadsafe((self._answering or chatting).cancel),
+            lambda *_: loop.call_soon_threadsafe((self._answer_task or chat_task).cancel),
         )
 
     async def _next_line(self) -> str | None:
+        """Wait for a line, and print any reminder that falls due meanwhile."""
+
         async def announce(reminder: Done) -> None:
-            self._keyboard.interject(plain(reminder.text))
+            self._keyboard.print_above_prompt(strip_controls(reminder.text))
 
         reminders = self._service.reminders
-        line = self._keyboard.line("> ")
+        line = self._keyboard.read_line("> ")
         while True:
             if reminders:
                 await reminders.deliver(announce)
@@ -154,41 +157,39 @@ class Chat:
         elif line == "/help":
             print(f"{_HELP}\n")
         elif len(line) > (limit := self._service.settings.question_chars):
-            print(
-                f"The question is over {limit:,} characters. Please shorten it.\n", file=sys.stderr
-            )
+            message = f"The question is over {limit:,} characters. Please shorten it.\n"
+            print(message, file=sys.stderr)
         elif line or filled_form:
             question = self._question(line)
             question.call = None if line else filled_form
-            await self._follow_up(await self._answer(question))
+            await self._prompt_for_reply(await self._answer(question))
 
-    async def _follow_up(self, ending: Done | Error | None) -> None:
-        """Ask for the verdict on a card, or offer the values of a form that is already filled."""
-        if not isinstance(ending, Done):
+    async def _prompt_for_reply(self, last: Done | Error | None) -> None:
+        """Ask to confirm a card, or offer to submit a form whose required fields are filled."""
+        if not isinstance(last, Done):
             return
-        if ending.confirm:
-            await self._confirm(ending.confirm["id"])
-        elif ending.form and ending.kind == "clarify":
-            fields = ending.form["fields"]
+        if last.confirm:
+            await self._confirm(last.confirm["id"])
+        elif last.form and last.kind == "clarify":
+            fields = last.form["fields"]
             args = {field["name"]: field["value"] for field in fields if "value" in field}
             if all(field["name"] in args for field in fields if field["required"]):
-                self._filled_form = Call(ending.form["tool"], args, "visitor")
-                print(plain(f"Or press Enter to use: {'; '.join(map(str, args.values()))}\n"))
+                self._filled_form = Call(last.form["tool"], args, "visitor")
+                print_safe(f"Or press Enter to use: {'; '.join(map(str, args.values()))}\n")
 
-    async def _confirm(self, action: str) -> None:
-        reply = await self._keyboard.line("Go ahead? [y/N] ") or ""
+    async def _confirm(self, card_id: str) -> None:
+        reply = await self._keyboard.read_line("Go ahead? [y/N] ") or ""
         if reply.lower() not in (*_YES, *_NO):  # Any other message withdraws the card.
             await self._handle(reply)
             return
         question, approved = self._question(""), reply.lower() in _YES
+        confirmations = self._service.answers.agent.confirmations
         try:
-            report = await self._service.answers.agent.confirmations.decide(
-                question, action, approved
-            )
+            answerer = await confirmations.decide(question, card_id, approved)
         except Refusal as refusal:
             print(refusal, file=sys.stderr)
         else:
-            await self._follow_up(await self._answer(question, report))
+            await self._prompt_for_reply(await self._answer(question, answerer))
 
     def _question(self, text: str) -> Question:
         return Question(text, session=self._session, owner=True, client=OWNER)
@@ -196,13 +197,14 @@ class Chat:
     async def _answer(
         self, question: Question, answerer: Answerer | None = None
     ) -> Done | Error | None:
+        """Print an answer and return its last event, or None if Ctrl-C stopped it."""
         async with aclosing(self._service.answers.ask(question, answerer)) as events:
-            self._answering = showing = asyncio.create_task(show(events))
-            await asyncio.wait([showing])
-            self._answering = None
-        if showing.cancelled():
+            self._answer_task = task = asyncio.create_task(show_answer(events))
+            await asyncio.wait([task])
+            self._answer_task = None
+        if task.cancelled():
             print("\n(stopped)\n")
             return None
         self._session = question.session
         print(flush=True)
-        return showing.result()
+        return task.result()

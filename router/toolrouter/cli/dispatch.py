@@ -1,4 +1,4 @@
-"""Finding the command that was typed, and turning its errors into an exit status."""
+"""The entry point: runs the command that was typed, and turns its errors into an exit status."""
 
 import io
 import logging
@@ -14,7 +14,7 @@ from toolrouter.cli.options import HELP_ALL
 from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.version import VERSION
 
-# Each command's function, in a module of this package. Only the one that runs is imported.
+# Each command as `module.function`. Only the one that runs is imported, for a quick start.
 COMMANDS = {
     "serve": "serve.serve",
     "index": "index.index",
@@ -26,7 +26,7 @@ COMMANDS = {
     "eval": "evaluate.evaluate",
     "conversations": "personal.conversations",
     "memory": "personal.memory",
-    "show-prompt": "trace.show_prompt",
+    "show-prompt": "show_prompt.show_prompt",
     "doctor": "doctor.doctor",
     "backup": "backup.backup",
 }
@@ -38,7 +38,7 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-def _about(
+def _root(
     _: Annotated[
         bool,
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
@@ -47,23 +47,27 @@ def _about(
     """An assistant for your website that answers from its own pages and tools."""
 
 
-def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal's encoding may lack a page's letters.
-        sys.stdout.reconfigure(errors="backslashreplace")
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("toolrouter").setLevel(logging.INFO)
+def _build_app(arguments: list[str]) -> typer.Typer:
     app = typer.Typer(
-        callback=_about, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+        callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
     )
-    for name in COMMANDS.keys() & sys.argv[1:2] or COMMANDS:
+    is_command = arguments and arguments[0] in COMMANDS
+    for name in arguments[:1] if is_command else COMMANDS:
         module, _, function = COMMANDS[name].partition(".")
         command = getattr(import_module(f"toolrouter.cli.{module}"), function)
         app.command(name, epilog=f"Every setting is a flag too. {HELP_ALL} lists them.")(command)
+    return app
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The terminal's encoding may not be Unicode.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("toolrouter").setLevel(logging.INFO)
+    arguments = ["--help" if argument == HELP_ALL else argument for argument in sys.argv[1:]]
+    app = _build_app(arguments)
     try:
-        app(
-            ["--help" if each == HELP_ALL else each for each in sys.argv[1:]],
-            prog_name="toolrouter",
-        )
+        app(arguments, prog_name="toolrouter")
     except ToolrouterError as exc:
         print(exc, file=sys.stderr)
         sys.exit(2 if isinstance(exc, SettingsError) else 1)

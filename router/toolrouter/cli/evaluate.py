@@ -9,12 +9,11 @@ import typer
 from rich.console import Console
 from rich.progress import track
 
-from toolrouter.cli.evaluation.asking import prepared
-from toolrouter.cli.evaluation.conversations import converse
+from toolrouter.cli.evaluation.asking import prepared, run_conversation
 from toolrouter.cli.evaluation.scoring import SCORES, summarise
-from toolrouter.cli.evaluation.suite import Suite, read_run, read_suite
+from toolrouter.cli.evaluation.suite import Suite, read_baseline, read_suite
 from toolrouter.cli.options import with_settings
-from toolrouter.cli.terminal import plain
+from toolrouter.cli.terminal import print_safe
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.events import Json
@@ -38,25 +37,30 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Score a suite of questions, and list each miss."""
-    floors = [_floor(each) for each in fail_under or ()]
-    cases, earlier = read_suite(suite), baseline and read_run(baseline)
-    cases.cases = cases.cases[:first]
+    thresholds = [_parse_threshold(rule) for rule in fail_under or ()]
+    loaded = read_suite(suite)
+    loaded.cases = loaded.cases[:first]
+    earlier = read_baseline(baseline) if baseline else None
     if no_model:
         settings.model = "none"
-    figures = asyncio.run(_score(cases, settings))
+    metrics = asyncio.run(_run_suite(loaded, settings))
     if earlier:
-        figures |= earlier.compared(figures)
-    print(orjson.dumps(figures).decode() if as_json else plain(_report(figures)))
-    if worse := figures.get("regressions"):
+        metrics |= earlier.compare(metrics)
+    if as_json:
+        print(orjson.dumps(metrics).decode())
+    else:
+        _print_metrics(metrics)
+    if worse := metrics.get("regressions"):
         raise ToolrouterError(f"New misses since {baseline}: {len(worse)}. See the regressions.")
-    for score, floor in floors:
-        if score not in figures:
+    for score, minimum in thresholds:
+        if score not in metrics:
             raise SettingsError(f"No case measures `{score}`. Put the threshold on another score.")
-        if figures[score] < floor:
-            raise ToolrouterError(f"`{score}` is {figures[score]}, below {floor}. See the misses.")
+        if metrics[score] < minimum:
+            message = f"`{score}` is {metrics[score]}, below {minimum}. See the misses."
+            raise ToolrouterError(message)
 
 
-def _floor(rule: str) -> tuple[str, float]:
+def _parse_threshold(rule: str) -> tuple[str, float]:
     score, _, share = rule.partition("=")
     if score not in SCORES or not share.replace(".", "", 1).isdecimal() or float(share) > 1:
         raise SettingsError(
@@ -65,22 +69,25 @@ def _floor(rule: str) -> tuple[str, float]:
     return score, float(share)
 
 
-async def _score(suite: Suite, settings: Settings) -> Json:
+async def _run_suite(suite: Suite, settings: Settings) -> Json:
     console = Console(stderr=True)
     async with prepared(suite, settings) as service:
         cases = track(suite.cases, "Asking", console=console, disable=not console.is_terminal)
-        results = [turn for case in cases for turn in await converse(service, case)]
+        results = [turn for case in cases for turn in await run_conversation(service, case)]
         return {"model": service.model.name} | summarise(results)
 
 
-def _report(figures: Json) -> str:
-    lines = []
-    for miss in figures["misses"]:
-        lines += [f"Missed {', '.join(miss['failed'])}: {miss['q']}"]
-        lines += [f"  {side:6} {orjson.dumps(miss[side]).decode()}" for side in ("wanted", "got")]
-    lines += [""] * bool(lines)
-    for name, value in figures.items():
+def _print_metrics(metrics: Json) -> None:
+    for miss in metrics["misses"]:
+        print_safe(f"Missed {', '.join(miss['failed'])}: {miss['q']}")
+        for side in ("wanted", "got"):
+            print_safe(f"  {side:6} {orjson.dumps(miss[side]).decode()}")
+    if metrics["misses"]:
+        print()
+    for name, value in metrics.items():
+        if isinstance(value, dict):
+            value = ", ".join(f"{key} {number:g}" for key, number in value.items())
         if name not in ("misses", "regressions") and value is not None:
-            parts = [f"{k} {v:g}" for k, v in value.items()] if isinstance(value, dict) else [value]
-            lines.append(f"{name:22} {', '.join(map(str, parts))}")
-    return "\n".join(lines + [f"Regression: {q}" for q in figures.get("regressions", ())])
+            print_safe(f"{name:22} {value}")
+    for question in metrics.get("regressions", ()):
+        print_safe(f"Regression: {question}")

@@ -10,25 +10,21 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from toolrouter.cli.options import Replace, Sources, with_settings
-from toolrouter.cli.terminal import plain
+from toolrouter.cli.terminal import print_safe, strip_controls
 from toolrouter.config import Settings, load
 from toolrouter.errors import SettingsError
-from toolrouter.ingest.choice import (
-    Choice,
-    choose,
-    place_data,
-    read_stored,
-    refuse_to_drop,
-)
+from toolrouter.ingest.choice import Choice, choose, place_data, read_stored, refuse_to_drop
 from toolrouter.ingest.library import Library
 from toolrouter.ingest.reports import Report
+from toolrouter.models.budget import TokenBudget
 from toolrouter.search import Search
 from toolrouter.search.patterns import as_site_path
+from toolrouter.search.writer import QuestionWriter, progress
 from toolrouter.storage.store import Store
 
-_LISTED = 50  # Pages of each kind of change. Every failed one is listed.
-_LISTED_OF_A_KIND = 10
-_STEP = 500  # Between lines of progress, where there is no terminal to redraw.
+_MAX_LISTED = 50  # Pages for each kind of change. Every failed page is listed.
+_MAX_LEFT_OUT = 10  # Pages for each reason to leave one out.
+_PROGRESS_STEP = 500  # Items between two lines of progress, when the output is not a terminal.
 
 
 @with_settings
@@ -43,13 +39,13 @@ def index(
     ] = None,
 ) -> None:
     """Bring the index up to date, and report what changed."""
-    settings.run.chosen = chosen = _choose(settings, add, replace, lift or [])
+    settings.run.chosen = chosen = _choose_sources(settings, add, replace, lift or [])
     place_data(settings, chosen)
     store = Store(settings.data)
     search = Search(store, settings)
     library = Library(settings, store, search)
-    with _Meter("Pages read") as meter:
-        library.on_page = lambda source, outcome: meter.add(1)
+    with _Counter("Pages read") as counter:
+        library.on_page = lambda source, outcome: counter.add(1)
         reports = library.refresh()
     for report in reports:
         _print_report(report)
@@ -59,17 +55,15 @@ def index(
     search.load()
     if pending := search.pending():
         print("The pages can be searched by their words now. Adding vectors.", file=sys.stderr)
-        with _Meter(f"Passages and questions embedded, of {pending}") as meter:
+        with _Counter(f"Passages and questions embedded, of {pending}") as counter:
             while done := search.embed_some():
-                meter.add(done)
+                counter.add(done)
     if not all(report.ok for report in reports):
         raise typer.Exit(2 if any(report.is_refused for report in reports) else 1)
 
 
 async def _write_questions(search: Search, settings: Settings) -> None:
-    from toolrouter.assembly import choose_model
-    from toolrouter.models.budget import TokenBudget
-    from toolrouter.search.writer import QuestionWriter, progress
+    from toolrouter.assembly import choose_model  # It imports the whole agent.
 
     before = progress(search)
     if before.written < before.total:
@@ -81,8 +75,10 @@ async def _write_questions(search: Search, settings: Settings) -> None:
             await budget.sync()
             jobs.append(asyncio.create_task(budget.run()))
         try:
-            with _Meter(f"Passages given questions, of {before.total - before.written}") as meter:
-                await QuestionWriter(search, model, settings).write_all(meter.add)
+            with _Counter(
+                f"Passages given questions, of {before.total - before.written}"
+            ) as counter:
+                await QuestionWriter(search, model, settings).write_all(counter.add)
         finally:
             for job in jobs:
                 job.cancel()
@@ -92,7 +88,7 @@ async def _write_questions(search: Search, settings: Settings) -> None:
     print(f"{after.written} of {after.total} passages have questions, for {after.tokens} tokens.")
 
 
-def _choose(settings: Settings, add: bool, replace: bool, lift: list[str]) -> Choice:
+def _choose_sources(settings: Settings, add: bool, replace: bool, lift: list[str]) -> Choice:
     stored = read_stored(settings.data)
     if add and replace:
         raise SettingsError("Give either --add or --replace.")
@@ -101,16 +97,8 @@ def _choose(settings: Settings, add: bool, replace: bool, lift: list[str]) -> Ch
             "`sources` in your settings is the whole list, and would undo --add. "
             "Add the source there, then run: toolrouter index"
         )
-    filters = [each.get(key, []) for each in stored.own.values() for key in ("include", "exclude")]
-    patterns = sorted({pattern for listed in filters for pattern in listed})
     for pattern in lift:
-        if pattern in settings.exclude + settings.include:
-            raise SettingsError(f"Your settings still name `{pattern}`. Remove it there first.")
-        if {pattern, *(as_site_path(pattern, source) for source in stored.own)}.isdisjoint(
-            patterns
-        ):
-            kept = ", ".join(patterns) or "none"
-            raise SettingsError(f"No source has the pattern `{pattern}`. Those in force: {kept}.")
+        _check_can_lift(pattern, settings, stored.own)
     chosen = choose(settings, stored, add, lift)
     if not chosen:
         raise SettingsError(
@@ -121,7 +109,21 @@ def _choose(settings: Settings, add: bool, replace: bool, lift: list[str]) -> Ch
     return chosen
 
 
-class _Meter(Progress):
+def _check_can_lift(pattern: str, settings: Settings, sources: Choice) -> None:
+    if pattern in settings.exclude + settings.include:
+        raise SettingsError(f"Your settings still name `{pattern}`. Remove it there first.")
+    in_force: set[str] = set()
+    for options in sources.values():
+        in_force.update(options.get("include", ()), options.get("exclude", ()))
+    spellings = {pattern, *(as_site_path(pattern, source) for source in sources)}
+    if not spellings & in_force:
+        listed = ", ".join(sorted(in_force)) or "none"
+        raise SettingsError(f"No source has the pattern `{pattern}`. Those in force: {listed}.")
+
+
+class _Counter(Progress):
+    """A running count on standard error: a spinner in a terminal, or else occasional lines."""
+
     def __init__(self, label: str) -> None:
         console = Console(stderr=True)
         columns = SpinnerColumn(), TextColumn(label + ": {task.completed}"), TimeElapsedColumn()
@@ -131,30 +133,31 @@ class _Meter(Progress):
     def add(self, count: int) -> None:
         self._count += count
         self.advance(self._task, count)
-        if self.disable and self._count % _STEP < count:
+        if self.disable and self._count % _PROGRESS_STEP < count:
             print(f"{self._label}: {self._count}", file=sys.stderr)
 
 
 def _print_report(report: Report) -> None:
-    lines = [report.summary()]
-    changes = {"added": report.added, "changed": report.changed, "removed": report.removed}
-    changes["dead"] = report.dead_links
-    for change, pages in changes.items():
-        lines += [f"  {change:8} {page}" for page in pages[:_LISTED]]
-        if len(pages) > _LISTED:
-            lines.append(f"  {change:8} and {len(pages) - _LISTED} more")
-    # By kind of reason, whichever address the reason goes on to name.
-    kinds: defaultdict[str, list[str]] = defaultdict(list)
-    for page, reason in report.left_out:
-        kinds[reason.partition(" http")[0]].append(f"  left out {page} {reason}")
-    for kind, named in kinds.items():
-        lines += named[:_LISTED_OF_A_KIND]
-        if more := named[_LISTED_OF_A_KIND:]:
-            lines.append(f"  left out and {len(more)} more: {kind}")
-    lines += [f"  failed   {page} {reason}" for page, reason in report.failed]
-    lines += [f"  warning  {name}: {warning}" for name, warning in report.warnings[:_LISTED]]
-    if len(report.warnings) > _LISTED:
-        lines.append(f"  warning  and {len(report.warnings) - _LISTED} more")
-    print(plain("\n".join(line.replace("\n", "\\n") for line in lines)), flush=True)
+    print_safe(report.summary().replace("\n", "\\n"))
+    _print_list("added", report.added)
+    _print_list("changed", report.changed)
+    _print_list("removed", report.removed)
+    _print_list("dead", report.dead_links)
+    by_reason = defaultdict(list)
+    for page, reason in report.left_out:  # Reasons that differ only in a URL count as one.
+        by_reason[reason.partition(" http")[0]].append(f"{page} {reason}")
+    for reason, pages in by_reason.items():
+        _print_list("left out", pages, _MAX_LEFT_OUT, f": {reason}")
+    failed = [f"{page} {reason}" for page, reason in report.failed]
+    _print_list("failed", failed, len(failed))
+    _print_list("warning", [f"{name}: {warning}" for name, warning in report.warnings])
     if report.problem:
-        print(plain(f"Could not refresh {report.source}. {report.problem}"), file=sys.stderr)
+        message = f"Could not refresh {report.source}. {report.problem}"
+        print(strip_controls(message), file=sys.stderr)
+
+
+def _print_list(label: str, items: list[str], limit: int = _MAX_LISTED, about: str = "") -> None:
+    if len(items) > limit:
+        items = [*items[:limit], f"and {len(items) - limit} more{about}"]
+    for item in items:
+        print_safe(f"  {label:8} {item}".replace("\n", "\\n"))  # A file name may hold a newline.

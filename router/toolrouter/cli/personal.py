@@ -9,14 +9,14 @@ import typer
 
 from toolrouter.assembly import PARTS, assemble, build_memory
 from toolrouter.cli.options import with_settings
-from toolrouter.cli.terminal import plain
+from toolrouter.cli.terminal import print_safe
 from toolrouter.config import Settings
 from toolrouter.conversation import OWNER, Conversation
 from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.models import Model
 from toolrouter.service import Service
 
-_SHORT_ID = 8
+_SHORT_ID_LENGTH = 8
 
 
 @with_settings
@@ -32,13 +32,14 @@ def conversations(
         raise SettingsError(
             "Use `toolrouter conversations`, alone or with `show ID` or `delete ID`."
         )
-    _run(service := _stored(settings), _conversations(service, action, which))
+    service = _open_data(settings)
+    _run_and_close(service, _conversations(service, action, which))
 
 
 async def _conversations(service: Service, action: str, which: str) -> None:
     owned = await service.conversations.recent(OWNER, limit=-1)
     if action == "list":
-        print(plain("\n".join(map(_heading, owned))) or "There are no conversations.")
+        print_safe("\n".join(map(_summary_line, owned)) or "There are no conversations.")
     elif action == "show":
         print_turns(find_conversation(owned, which))
     else:
@@ -56,10 +57,10 @@ async def _conversations(service: Service, action: str, which: str) -> None:
             )
 
 
-def _heading(conversation: Conversation) -> str:
+def _summary_line(conversation: Conversation) -> str:
     turns = conversation.turns
     opening = " ".join(turns[0].content.split())[:60] if turns else ""
-    when = _when(conversation.updated)
+    when = _format_time(conversation.updated)
     return f"{short_id(conversation.id)}  {when}  {len(turns) // 2:4} asked  {opening}"
 
 
@@ -74,29 +75,32 @@ def memory(
     """List or forget what the assistant remembers about you."""
     if action not in ("list", "forget") or (action == "list") == bool(which):
         raise SettingsError("Use `toolrouter memory`, alone or with `forget NUMBER`.")
-    service = _stored(settings)
+    service = _open_data(settings)
     stored = build_memory(service)
     facts = stored.facts.all()
     if action == "list":
-        lines = [f"{fact.id:4}  {_when(fact.told)}  {fact.text}" for fact in facts]
-        print(plain("\n".join(lines)) or "Nothing is remembered.")
+        lines = [f"{fact.id:4}  {_format_time(fact.told)}  {fact.text}" for fact in facts]
+        print_safe("\n".join(lines) or "Nothing is remembered.")
         return
-    if (number := which.upper().removeprefix("F")).isdecimal():
+    if (number := which.upper().removeprefix("F")).isdecimal():  # Answers cite it as F12.
         facts = [fact for fact in facts if fact.id == int(number)]
     elif which != "all":
         facts = [match.fact for match in stored.facts.rank(which) if match.coverage == 1]
     if not facts:
         raise ToolrouterError(f"No fact matches `{which}`. List them with `toolrouter memory`.")
-    _run(service, stored.forget(facts))
-    print(plain("\n".join(f"Forgot: {fact.text}" for fact in facts)))
+    _run_and_close(service, stored.forget(facts))
+    print_safe(*(f"Forgot: {fact.text}" for fact in facts))
 
 
 def short_id(session: str) -> str:
-    return session[:_SHORT_ID]
+    return session[:_SHORT_ID_LENGTH]
 
 
 def find_conversation(owned: list[Conversation], which: str) -> Conversation:
-    found = owned[:1] if which == "last" else [c for c in owned if c.id.startswith(which)]
+    """Find a conversation by the start of its id. `last` is the most recent one."""
+    found = [conversation for conversation in owned if conversation.id.startswith(which)]
+    if which == "last":
+        found = owned[:1]
     if len(found) != 1:
         raise ToolrouterError(
             f"{'Several conversations match' if found else 'No conversation matches'} `{which}`. "
@@ -107,11 +111,11 @@ def find_conversation(owned: list[Conversation], which: str) -> Conversation:
 
 def print_turns(conversation: Conversation, limit: int = 0) -> None:
     for turn in conversation.turns[-limit:]:
-        print(plain(f"> {turn.content}" if turn.role == "user" else f"{turn.content}\n"))
+        print_safe(f"> {turn.content}" if turn.role == "user" else f"{turn.content}\n")
 
 
-def _stored(settings: Settings) -> Service:
-    """A service that is never started, for what it has on disk."""
+def _open_data(settings: Settings) -> Service:
+    """Build a service that is never started, to read and change its stored data."""
     if not (settings.data / "toolrouter.db").exists():
         raise ToolrouterError(
             f"There is no data in {settings.data}. Run this where you run the assistant, "
@@ -121,13 +125,13 @@ def _stored(settings: Settings) -> Service:
     return assemble(settings, Model(), without=PARTS - {"records", "cluster"})
 
 
-def _run(service: Service, work: Awaitable[object]) -> None:
-    async def then_close() -> None:
+def _run_and_close(service: Service, work: Awaitable[object]) -> None:
+    async def run() -> None:
         async with service.lifecycle.on_close:
             await work
 
-    asyncio.run(then_close())
+    asyncio.run(run())
 
 
-def _when(seconds: float) -> str:
+def _format_time(seconds: float) -> str:
     return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}"

@@ -7,7 +7,7 @@ import orjson
 import typer
 
 from toolrouter.cli.options import with_settings
-from toolrouter.cli.terminal import plain
+from toolrouter.cli.terminal import print_safe, strip_controls
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.ingest.choice import prepare_to_look, read_stored
@@ -26,17 +26,20 @@ def search(
     """Search the index, and show what a visitor would be quoted."""
     if not question.strip():
         raise SettingsError('The question is blank. Ask one: toolrouter search "refunds"')
-    site = _open(settings)
-    hits, findings = site.search(question, k=k), site.answer(question)
+    index = _open_index(settings)
+    hits, findings = index.search(question, k=k), index.answer(question)
     if as_json:
         refs = [hit.ref for hit in hits]
-        facts = {"refs": refs, "text": findings.text, "strength": findings.strength}
-        print(orjson.dumps(facts).decode())
+        result = {"refs": refs, "text": findings.text, "strength": findings.strength}
+        print(orjson.dumps(result).decode())
     else:
-        print(plain("\n\n".join([*map(_entry, range(1, k + 1), hits), _verdict(findings)])))
+        for number, hit in enumerate(hits, 1):
+            print_safe(_format_hit(number, hit), "")
+        print_safe(_format_answer(findings))
 
 
-def _open(settings: Settings) -> Search:
+def _open_index(settings: Settings) -> Search:
+    """Open the stored index. Sources that it does not hold are indexed first, apart from it."""
     if not settings.sources and not settings.demo and not read_stored(settings.data).with_pages:
         raise ToolrouterError(
             f"{settings.data} holds no pages. Run `toolrouter index SOURCE` first, "
@@ -45,24 +48,26 @@ def _open(settings: Settings) -> Search:
     prepare_to_look(settings)
     pin_store = Store(settings.data)
     store = Store(settings.run.aside) if settings.run.aside else pin_store
-    site = Search(store, settings, pin_store)
-    if is_new := bool(settings.run.aside or not site.count()):
-        for report in Library(settings, store, site).refresh(recent=1800):
-            if report.problem:
-                raise ToolrouterError(plain(f"Cannot read {report.source}. {report.problem}"))
-    site.reload_pins()
-    site.load()
+    index = Search(store, settings, pin_store)
+    is_new = settings.run.aside or not index.count()
     if is_new:
-        site.embed_all()
-    return site
+        for report in Library(settings, store, index).refresh(recent=1800):
+            if report.problem:
+                message = f"Cannot read {report.source}. {report.problem}"
+                raise ToolrouterError(strip_controls(message))
+    index.reload_pins()
+    index.load()
+    if is_new:
+        index.embed_all()
+    return index
 
 
-def _entry(number: int, hit: Hit) -> str:
+def _format_hit(number: int, hit: Hit) -> str:
     title = ": ".join(dict.fromkeys([hit.ref.title, hit.ref.heading]))
     return f"{number}. {title}\n   {hit.ref.url}\n   {hit.ref.snippet}"
 
 
-def _verdict(findings: Findings) -> str:
+def _format_answer(findings: Findings) -> str:
     if not findings.text:
         return "The question would be declined."
     text = textwrap.indent(findings.quoted().text, "   ")

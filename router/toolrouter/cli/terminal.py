@@ -1,4 +1,4 @@
-"""An answer in the terminal."""
+"""Printing answers and other untrusted text in a terminal."""
 
 import re
 import sys
@@ -13,17 +13,22 @@ from rich.markdown import Markdown
 
 from toolrouter.events import Delta, Done, Error, Event, Step
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _BOLD = r"(?<![A-Za-z0-9*])\*\*([^*]+)\*\*"
-_OPEN, _CLOSE = Token("strong_open", "strong", 1), Token("strong_close", "strong", -1)
+_BOLD_OPEN, _BOLD_CLOSE = Token("strong_open", "strong", 1), Token("strong_close", "strong", -1)
 
 
-def plain(text: str) -> str:
-    """Without control characters, by which a page or the model could drive the terminal."""
-    return _CONTROL.sub("", text)
+def strip_controls(text: str) -> str:
+    """Remove control characters, with which a page or a model could take over the terminal."""
+    return _CONTROL_CHARACTERS.sub("", text)
 
 
-async def show(events: AsyncIterator[Event]) -> Done | Error:
+def print_safe(*lines: str, end: str = "\n") -> None:
+    """Print lines at once, without their control characters."""
+    print(strip_controls("\n".join(lines)), end=end, flush=True)
+
+
+async def show_answer(events: AsyncIterator[Event]) -> Done | Error:
     """Print the tools that ran, the answer as it streams, and its sources.
 
     A terminal gets the quote at once, and Markdown rendered. A pipe gets the text as it is.
@@ -34,41 +39,48 @@ async def show(events: AsyncIterator[Event]) -> Done | Error:
             match event:
                 case Step(tool, args, result, ok):
                     outcome = "" if ok else f" failed: {result.text}"
-                    print(plain(f"· {tool} {orjson.dumps(args).decode()}{outcome}"), flush=True)
-                    marks += result.shown().get("marks", [])
+                    print_safe(f"· {tool} {orjson.dumps(args).decode()}{outcome}")
+                    marks += event.marks
                     if live and event.quote:
-                        live.update(_rendered(event.quote, marks), refresh=True)
+                        live.update(_render(event.quote, marks), refresh=True)
                 case Delta(text) if live:
                     answer += text
-                    live.update(_rendered(answer, marks), refresh=True)
+                    live.update(_render(answer, marks), refresh=True)
                 case Delta(text):
-                    print(plain(text), end="", flush=True)
+                    print_safe(text, end="")
+    assert isinstance(event, Done | Error)
     if isinstance(event, Error):
         print(event.err, file=sys.stderr)
-    elif isinstance(event, Done):
-        print(plain(_footer(event).removeprefix("\n" if live else "")))
-    assert isinstance(event, Done | Error)
+    else:  # The live display has already ended its line.
+        print_safe(_footer(event).removeprefix("\n" if live else ""))
     return event
 
 
-def _rendered(text: str, marks: list[str]) -> Markdown:
-    """HTML stays text, and so do the asterisks of 2*3*4, which Markdown takes for emphasis."""
+def _render(text: str, marks: list[str]) -> Markdown:
+    """Render Markdown, with the `marks` in bold.
+
+    The parser's own emphasis is off, because it would remove the asterisks of 2*3*4.
+    """
     bold = re.compile("|".join([*(f"({re.escape(mark)})" for mark in marks), _BOLD]))
+    parser = MarkdownIt("js-default").disable(["emphasis", "image"])
     rendered = Markdown("", hyperlinks=False)
-    rendered.parsed = MarkdownIt("js-default").disable(["emphasis", "image"]).parse(plain(text))
+    rendered.parsed = parser.parse(strip_controls(text))
     for block in rendered.parsed:
-        block.children = block.children and [t for c in block.children for t in _styled(c, bold)]
+        if block.children:
+            block.children = [token for child in block.children for token in _restyle(child, bold)]
     return rendered
 
 
-def _styled(token: Token, bold: re.Pattern[str]) -> Iterator[Token]:
-    if token.type != "text":  # The lines of an address or of opening hours stay apart.
-        yield Token("hardbreak", "br", 0) if token.type == "softbreak" else token
-        return
-    parts = (part for part in bold.split(token.content) if part is not None)
-    for number, part in enumerate(parts):
-        words = token.copy(content=part)
-        yield from (_OPEN, words, _CLOSE) if number % 2 else (words,)
+def _restyle(token: Token, bold: re.Pattern[str]) -> Iterator[Token]:
+    if token.type == "softbreak":  # Keep the line breaks of an address or of opening hours.
+        yield Token("hardbreak", "br", 0)
+    elif token.type != "text":
+        yield token
+    else:  # Splitting gives plain and bold parts in turn, and None for each unmatched group.
+        parts = [part for part in bold.split(token.content) if part is not None]
+        for number, part in enumerate(parts):
+            text = token.copy(content=part)
+            yield from (_BOLD_OPEN, text, _BOLD_CLOSE) if number % 2 else (text,)
 
 
 def _footer(done: Done) -> str:

@@ -1,6 +1,6 @@
 """Settings, from flags, then the environment, then `toolrouter.toml`."""
 
 from toolrouter.config.base import suggest
-from toolrouter.config.settings import SECTIONS, Settings, is_list, load
+from toolrouter.config.settings import Settings, is_list, load
 
-__all__ = ["SECTIONS", "Settings", "is_list", "load", "suggest"]
+__all__ = ["Settings", "is_list", "load", "suggest"]

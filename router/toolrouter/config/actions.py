@@ -1,10 +1,10 @@
-"""Settings of tools that act."""
+"""Settings that declare HTTP, OpenAPI, MCP and handover tools."""
 
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from toolrouter.config.base import Group, suggest, unguessable
+from toolrouter.config.base import Group, min_secret_length, suggest
 
 # Model servers accept no other names for a tool.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")]
@@ -13,29 +13,34 @@ Scalar = str | bool | int | float
 
 
 def _as_table(names: Any) -> Any:
-    """A list of names stands for a table whose entries have no options."""
+    """Accept `["a", "b"]` as short for `{a = {}, b = {}}`."""
     return {str(name): {} for name in names} if isinstance(names, list) else names
 
 
-def _as_parameter(kind: Any) -> Any:
-    return {"type": kind} if isinstance(kind, str) else kind
+def _as_parameter(value: Any) -> Any:
+    """Accept `"string"` as short for `{type = "string"}`."""
+    return {"type": value} if isinstance(value, str) else value
 
 
-def _as_wordings(text: Any) -> Any:
+def _as_translations(text: Any) -> Any:
+    """Accept `"Text"` as short for `{en = "Text"}`."""
     return {"en": text} if isinstance(text, str) else text
 
 
-Wordings = Annotated[dict[Language, str], BeforeValidator(_as_wordings)]
+Translations = Annotated[dict[Language, str], BeforeValidator(_as_translations)]
 
 
 class Table(Group):
+    """A table in the settings file. docs/actions.md describes the keys of each."""
+
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, given: Any) -> Any:
+    def _reject_unknown_keys(cls, given: Any) -> Any:
         known = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in given if isinstance(given, dict) else ():
-            if key not in known:
-                raise ValueError(f"There is no key `{key}`. {suggest(key, known)}")
+        if isinstance(given, dict):
+            for key in given:
+                if key not in known:
+                    raise ValueError(f"There is no key `{key}`. {suggest(key, known)}")
         return given
 
 
@@ -57,26 +62,26 @@ class RefTemplate(Table):
 
 
 class Offered(Table):
-    """What the owner may say about any declared tool."""
+    """The options of any declared tool."""
 
     name: Name | None = None
     description: str = ""
     examples: list[str] = Field([])
     writes: bool | None = None
     identifiers: list[str] | None = None
-    summary: Wordings = Field({})
+    summary: Translations = Field({})
     lookups: dict[str, str] = Field({})
     untrusted: bool = False
     timeout: float = Field(10, gt=0)
 
 
 class Operation(Offered):
-    """What the owner may say about a tool that makes an HTTP request."""
+    """The options of a tool that makes an HTTP request."""
 
     fixed: dict[str, Any] = Field({}, repr=False)
-    each: str = ""
+    each: str = ""  # The path of the list in the response.
     fields: list[str] = Field([])
-    text: Wordings = Field({})
+    text: Translations = Field({})
     refs: list[RefTemplate] = Field([])
     expect: dict[str, Scalar] = Field({})
 
@@ -110,7 +115,7 @@ class McpServer(Table):
     show_errors: bool = False
 
     @model_validator(mode="after")
-    def _one_transport(self) -> Self:
+    def _require_one_transport(self) -> Self:
         if bool(self.command) == bool(self.url):
             raise ValueError("Give either `command` or `url`")
         return self
@@ -129,7 +134,7 @@ class ActionSettings(Group):
     """Seconds that an action waits for approval."""
     handover_url: str | None = Field(None, repr=False)
     """Webhook for visitors who ask for a person."""
-    handover_secret: Annotated[str | None, unguessable(32)] = Field(None, repr=False)
+    handover_secret: Annotated[str | None, min_secret_length(32)] = Field(None, repr=False)
     """Signs each request to `handover_url`. At least 32 characters."""
 
     @property

@@ -1,4 +1,4 @@
-"""What every group of settings shares."""
+"""The base class of all settings, and helpers for validating them."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -7,7 +7,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 
 
 class Group(BaseModel):
-    """A field's docstring is its help text, and its row in the docs."""
+    """A group of settings.
+
+    A subclass's docstring is its heading in `--help-all`. A field's docstring is its help text,
+    and its row in docs/settings.md.
+    """
 
     model_config = ConfigDict(
         extra="forbid",
@@ -20,18 +24,21 @@ class Group(BaseModel):
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest of the known names."""
-    nearest = get_close_matches(name.lower().replace("-", "_"), list(known), n=1, cutoff=0.4)
-    return f"Did you mean `{nearest[0]}`?" if nearest else "Remove it."
+    """Return "Did you mean …?" with the closest known name, or "Remove it." if none is close."""
+    closest = get_close_matches(name.lower().replace("-", "_"), list(known), n=1, cutoff=0.4)
+    return f"Did you mean `{closest[0]}`?" if closest else "Remove it."
 
 
-def unguessable(shortest: int) -> AfterValidator:
-    """RFC 7518 asks 32 bytes of a key that signs, since one signature lets it be tried offline."""
+def min_secret_length(length: int) -> AfterValidator:
+    """Reject a secret that is short enough to guess.
+
+    RFC 7518 requires 32 bytes for a signing key, since one signature allows an offline attack.
+    """
 
     def check(secret: str | None) -> str | None:
-        if secret and len(secret) < shortest:
+        if secret and len(secret) < length:
             raise ValueError(
-                f"it could be guessed. Give it at least {shortest} characters, "
+                f"it could be guessed. Give it at least {length} characters, "
                 "such as `openssl rand -hex 32` prints"
             )
         return secret

@@ -1,4 +1,4 @@
-"""The settings, group by group. Those of tools that act are in `actions.py`."""
+"""The settings, group by group. Those that declare tools are in `actions.py`."""
 
 import re
 from ipaddress import ip_network
@@ -7,10 +7,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat, field_validator
 
-from toolrouter.config.base import Group, unguessable
+from toolrouter.config.base import Group, min_secret_length
+
+# A scheme, then a host name or a bracketed IPv6 address.
+_ORIGIN = re.compile(r"[a-z-]+://[^/*\s\[]|\w+://\[.+\]", re.I)
+# An address, a header name, and a value that refers to an environment variable.
+_LOGIN_HEADER = re.compile(r"https?://\S+ +[\w-]+:[ -~]*\$\{\w+\}[ -~]*", re.ASCII)
 
 
-class Core(Group):
+class ServiceSettings(Group):
     """Service"""
 
     host: str = "127.0.0.1"
@@ -41,9 +46,9 @@ class Core(Group):
     """Questions per visitor, or `none`."""
     origins: list[str] = Field([])
     """Other origins whose pages may call, such as `https://example.com`."""
-    admin_token: Annotated[str | None, unguessable(16)] = Field(None, repr=False)
+    admin_token: Annotated[str | None, min_secret_length(16)] = Field(None, repr=False)
     """Opens the console and the owner's routes. At least 16 characters."""
-    identity_secret: Annotated[str | None, unguessable(32)] = Field(None, repr=False)
+    identity_secret: Annotated[str | None, min_secret_length(32)] = Field(None, repr=False)
     """Verifies signed-in visitors' tokens. At least 32 characters."""
     serve_mcp: bool = False
     """Offer the site at `/agent/mcp`."""
@@ -54,9 +59,9 @@ class Core(Group):
 
     @field_validator("origins")
     @classmethod
-    def _origins_are_addresses(cls, origins: list[str]) -> list[str]:
+    def _check_origins(cls, origins: list[str]) -> list[str]:
         for origin in origins:
-            if origin != "*" and not re.match(r"[a-z-]+://[^/*\s\[]|\w+://\[.+\]", origin, re.I):
+            if origin != "*" and not _ORIGIN.match(origin):
                 raise ValueError(f"write `{origin}` in full, like https://example.com, or use *")
         return origins
 
@@ -66,10 +71,7 @@ class Core(Group):
         return data.expanduser()
 
 
-_LOGIN_HEADER = re.compile(r"https?://\S+ +[\w-]+:[ -~]*\$\{\w+\}[ -~]*", re.ASCII)
-
-
-class Sources(Group):
+class SourceSettings(Group):
     """Sources"""
 
     sources: list[str] = Field([])
@@ -101,12 +103,14 @@ class Sources(Group):
 
     @field_validator("render", mode="before")
     @classmethod
-    def _as_a_word(cls, value: object) -> object:
-        return ("on" if value else "off") if isinstance(value, bool) else value
+    def _accept_boolean(cls, value: object) -> object:
+        if isinstance(value, bool):
+            return "on" if value else "off"
+        return value
 
     @field_validator("login_headers")
     @classmethod
-    def _name_variables(cls, lines: list[str]) -> list[str]:
+    def _check_login_headers(cls, lines: list[str]) -> list[str]:
         if not all(map(_LOGIN_HEADER.fullmatch, lines)):
             raise ValueError(
                 "each must be like 'https://example.com Cookie: ${SITE_COOKIE}', in single quotes, "
@@ -116,32 +120,28 @@ class Sources(Group):
 
     @field_validator("public_url")
     @classmethod
-    def _is_an_address(cls, value: str) -> str:
+    def _check_public_url(cls, value: str) -> str:
         if value and not value.startswith(("http://", "https://", "/")):
             raise ValueError("it must start with https://, http:// or /")
         return value
 
 
-class Search(Group):
+class SearchSettings(Group):
     """Search"""
 
     embedder: str = "auto"
     """`auto`, `none` (words only), a folder or a hub repository."""
-
     reranker: str = "none"
     """Reorders close passages: `none`, `auto` (an English one), a folder or a hub repository."""
-
     synonyms: list[list[str]] = Field(default_factory=list)
     """Groups of words that mean the same."""
-
     boost: dict[str, PositiveFloat] = Field(default_factory=dict)
     """Raises or lowers paths, such as `{"/blog/*" = 0.5}`."""
-
     questions: bool = False
     """Have a capable model write likely questions for each passage as it is indexed."""
 
 
-class Answers(Group):
+class AnswerSettings(Group):
     """Answers"""
 
     answers: Literal["auto", "written", "quoted"] = "auto"
@@ -153,11 +153,12 @@ class Answers(Group):
 
 
 def _is_hosted(settings: dict[str, Any]) -> bool:
+    """Takes a dictionary, because defaults are computed before the settings object exists."""
     has_server = settings["model_url"] or settings["model_api"] != "openai"
     return bool(has_server and settings["model_key"])
 
 
-class Models(Group):
+class ModelSettings(Group):
     """Model"""
 
     model: str = "auto"
@@ -199,16 +200,16 @@ class Models(Group):
 
     @property
     def is_hosted(self) -> bool:
-        """Whether the model is served behind a key, as a paid API's is."""
+        """Whether the model's server needs a key, as a paid API does."""
         return _is_hosted(vars(self))
 
     @field_validator("daily_tokens", mode="before")
     @classmethod
-    def _none_lifts_the_budget(cls, value: object) -> object:
+    def _accept_none(cls, value: object) -> object:
         return None if isinstance(value, str) and value.strip().lower() == "none" else value
 
 
-class Console(Group):
+class ConsoleSettings(Group):
     """Console"""
 
     records: bool = True
@@ -217,7 +218,7 @@ class Console(Group):
     """Days to keep a record."""
 
 
-# Each bundled personal tool, as `tools` names it, with the setting that it cannot do without.
+# Maps each bundled personal tool to the setting that it requires, if any.
 PERSONAL_TOOLS = {
     "read_file": "allowed_folders",
     "search_files": "allowed_folders",
@@ -246,11 +247,11 @@ class PersonalSettings(Group):
 
     @property
     def is_personal(self) -> bool:
-        """Whether this is someone's own assistant."""
+        """Whether this is a personal assistant: it has memory, or a personal tool."""
         return self.memory or any(name in PERSONAL_TOOLS for name in getattr(self, "tools", ()))
 
 
-class Operations(Group):
+class OperationsSettings(Group):
     """Operations"""
 
     trusted_proxies: list[str] = Field(["127.0.0.1", "::1"])
@@ -264,7 +265,7 @@ class Operations(Group):
 
     @field_validator("trusted_proxies")
     @classmethod
-    def _networks(cls, given: list[str]) -> list[str]:
+    def _parse_networks(cls, given: list[str]) -> list[str]:
         # uvicorn would silently never match a host name, and `*` lets visitors forge addresses.
         try:
             return [str(ip_network(proxy, False)) for proxy in given if proxy.lower() != "none"]

@@ -1,4 +1,4 @@
-"""Every setting, and how they are loaded."""
+"""The `Settings` class, and loading it from arguments, the environment and the settings file."""
 
 import logging
 import os
@@ -16,55 +16,57 @@ from toolrouter.config.actions import ActionSettings
 from toolrouter.config.base import suggest
 from toolrouter.config.data_folder import default_folder
 from toolrouter.config.groups import (
-    Answers,
-    Console,
-    Core,
-    Models,
-    Operations,
+    AnswerSettings,
+    ConsoleSettings,
+    ModelSettings,
+    OperationsSettings,
     PersonalSettings,
-    Search,
-    Sources,
+    SearchSettings,
+    ServiceSettings,
+    SourceSettings,
 )
 from toolrouter.errors import SettingsError
 
-SECTIONS = (
-    Core,
-    Sources,
-    Search,
-    Answers,
-    Models,
-    Console,
-    ActionSettings,
-    PersonalSettings,
-    Operations,
-)
-PREFIX = "TOOLROUTER_"
-# It sets these, and `NAME_PORT=tcp://…`, for a Service whose name starts like ours.
-_KUBERNETES = re.compile(r"_SERVICE_(HOST|PORT)|_PORT_\d+_")
-_PATHS = ("sources", "tools", "allowed_folders", "languages", "model", "embedder", "reranker")
+_PREFIX = "TOOLROUTER_"
+# Kubernetes sets such variables, and `TOOLROUTER_PORT=tcp://…`, for a Service named toolrouter.
+_KUBERNETES_VARIABLE = re.compile(r"_SERVICE_(HOST|PORT)|_PORT_\d+_")
+# Settings that hold either a name or a path.
+_MAY_BE_PATHS = {"tools", "allowed_folders", "languages", "model", "embedder", "reranker"}
 log = logging.getLogger(__name__)
 
 
 @dataclass
-class Run:
-    """What a run knows of its settings, beyond their values."""
+class RunState:
+    """What the running command has worked out about its sources and its data folder."""
 
-    whole_list: bool = True  # `sources` is all that the index is to have, as in a settings file.
-    default_data: bool = False  # Nobody named `data`, so it may be moved out of a source.
-    aside: Path | None = None  # The folder of an index for this run alone.
-    chosen: dict[str, dict[str, Any]] | None = None  # Sources that a command has settled.
+    # `sources` lists every source that the index should have, as in a settings file.
+    whole_list: bool = True
+    # `data` was not set, so the folder may be moved out of a source.
+    default_data: bool = False
+    # The folder of a separate index, used in place of the stored one so as not to change it.
+    aside: Path | None = None
+    # The sources to index, each with its options, once the command has chosen them.
+    chosen: dict[str, dict[str, Any]] | None = None
 
 
 class Settings(
-    Core, Sources, Search, Answers, Models, Console, ActionSettings, PersonalSettings, Operations
+    ServiceSettings,
+    SourceSettings,
+    SearchSettings,
+    AnswerSettings,
+    ModelSettings,
+    ConsoleSettings,
+    ActionSettings,
+    PersonalSettings,
+    OperationsSettings,
 ):
     config: Path | None = None
     """The settings file, if it is not `toolrouter.toml`."""
 
-    _run: Run = PrivateAttr(default_factory=Run)
+    _run: RunState = PrivateAttr(default_factory=RunState)
 
     @property
-    def run(self) -> Run:
+    def run(self) -> RunState:
         return self._run
 
 
@@ -72,50 +74,56 @@ def is_list(name: str) -> bool:
     return get_origin(Settings.model_fields[name].annotation) is list
 
 
-def load(**given: Any) -> Settings:
-    """Settle every setting. A value of None counts as not given."""
-    given = {name: value for name, value in given.items() if value is not None}
-    environment = _environment()
-    named = given.get("config") or environment.get("config")
-    file = Path(named or "toolrouter.toml")
-    layers = {"the arguments": given, "the environment": environment}
-    if named or file.exists():
-        layers[str(file)] = _file(file) | {"config": file}
+def load(**arguments: Any) -> Settings:
+    """Load the settings. Arguments override the environment, which overrides the file.
+
+    An argument of None counts as not given.
+    """
+    arguments = {name: value for name, value in arguments.items() if value is not None}
+    environment = _read_environment()
+    named_file = arguments.get("config") or environment.get("config")
+    file = Path(named_file or "toolrouter.toml")
+    from_file = _read_file(file) if named_file or file.exists() else {}
+    layers = [(file, from_file), ("the environment", environment), ("the arguments", arguments)]
 
     values: dict[str, Any] = {}
-    where: dict[str, str] = {}
-    for place, layer in reversed(layers.items()):
+    set_in = {}  # For error messages.
+    for place, layer in layers:
         for name, value in layer.items():
             if name not in Settings.model_fields:
                 hint = suggest(name, Settings.model_fields)
                 raise SettingsError(f"Unknown setting `{name}` in {place}. {hint}")
-            if is_list(name):
-                items = value if isinstance(value, list | tuple) else [value]
-                value = [str(item) if isinstance(item, Path) else item for item in items]
-            values[name], where[name] = value, place
+            values[name] = _as_list(value) if is_list(name) else value
+            set_in[name] = place
     try:
         settings = Settings(**values)
     except ValidationError as exc:
         problem = exc.errors()[0]
         key = ".".join(map(str, problem["loc"]))
-        place = where.get(key.partition(".")[0], "the settings")
+        place = set_in.get(key.partition(".")[0], "the settings")
         message = problem["msg"].removeprefix("Value error, ").rstrip(".")
         raise SettingsError(f"Cannot use `{key}` in {place}: {message}.") from exc
     if "data" not in values:
-        settings.data, settings.run.default_data = default_folder(settings.sources), True
+        settings.data = default_folder(settings.sources)
+        settings.run.default_data = True
     return settings
 
 
-def _environment() -> dict[str, Any]:
+def _as_list(value: Any) -> list[Any]:
+    items = value if isinstance(value, list | tuple) else [value]
+    return [str(item) if isinstance(item, Path) else item for item in items]
+
+
+def _read_environment() -> dict[str, Any]:
     values: dict[str, Any] = {}
     for variable, value in os.environ.items():
-        if not variable.startswith(PREFIX) or not value:
+        if not variable.startswith(_PREFIX) or not value:
             continue
-        if value.startswith(("tcp://", "udp://")) or _KUBERNETES.search(variable):
+        if value.startswith(("tcp://", "udp://")) or _KUBERNETES_VARIABLE.search(variable):
             continue
-        name = variable.removeprefix(PREFIX).lower()
+        name = variable.removeprefix(_PREFIX).lower()
         if name in Settings.model_fields:
-            values[name] = _split(variable, value) if is_list(name) else value
+            values[name] = _parse_list(variable, value) if is_list(name) else value
         elif get_close_matches(name, Settings.model_fields, cutoff=0.8):
             values[name] = value  # A misspelling, which `load` reports.
         else:
@@ -123,7 +131,7 @@ def _environment() -> dict[str, Any]:
     return values
 
 
-def _split(variable: str, value: str) -> Any:
+def _parse_list(variable: str, value: str) -> Any:
     if not value.startswith("["):
         return [item.strip() for item in value.split(",") if item.strip()]
     try:
@@ -132,7 +140,8 @@ def _split(variable: str, value: str) -> Any:
         raise SettingsError(f"Cannot read {variable}. Use a JSON list, or commas.") from exc
 
 
-def _file(file: Path) -> dict[str, Any]:
+def _read_file(file: Path) -> dict[str, Any]:
+    """Read a settings file. Its paths are relative to it, wherever the command runs."""
     try:
         values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as exc:
@@ -141,18 +150,21 @@ def _file(file: Path) -> dict[str, Any]:
         raise SettingsError(
             f"Cannot read {file}: {exc}. Correct it, or name another file with --config."
         ) from exc
-
-    def beside(value: Any, name: str) -> Any:
-        """A path in the file is relative to the file, wherever the command runs."""
-        if isinstance(value, list):
-            return [beside(item, name) for item in value]
-        if not isinstance(value, str) or not value or "://" in value:
-            return value
-        path = file.parent / os.path.expanduser(value)
-        is_name = value in ("auto", "none") or (name == "tools" and not value.endswith(".py"))
-        return str(path) if name == "sources" or (path.exists() and not is_name) else value
-
     if isinstance(values.get("data"), str):
         values["data"] = file.parent / Path(values["data"]).expanduser()
-    paths = {name: beside(values[name], name) for name in _PATHS if name in values}
-    return values | paths
+    for name in values.keys() & {"sources", *_MAY_BE_PATHS}:
+        values[name] = _resolve_paths(name, values[name], file.parent)
+    return values | {"config": file}
+
+
+def _resolve_paths(setting: str, value: Any, folder: Path) -> Any:
+    """Resolve a path, or a list of them, against the folder. Names and URLs stay as they are."""
+    if isinstance(value, list):
+        return [_resolve_paths(setting, item, folder) for item in value]
+    if not isinstance(value, str) or not value or "://" in value:
+        return value
+    path = folder / os.path.expanduser(value)
+    is_name = value in ("auto", "none") or (setting == "tools" and not value.endswith(".py"))
+    if setting == "sources" or (path.exists() and not is_name):
+        return str(path)
+    return value

@@ -1,1 +1,1 @@
-"""The routes for visitors and programs: SSE, WebSocket, MCP and the widget's files."""
+"""The HTTP, WebSocket and MCP routes, and the middleware before them."""

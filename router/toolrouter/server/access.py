@@ -1,4 +1,4 @@
-"""Who is calling: the owner, a signed-in visitor or anyone, and from which page."""
+"""Authentication, quotas and the check of a browser's origin."""
 
 import hmac
 import logging
@@ -11,41 +11,43 @@ from urllib.parse import urlsplit
 from starlette.requests import HTTPConnection
 
 from toolrouter.config import Settings
+from toolrouter.conversation import OWNER
 from toolrouter.errors import Refusal
 from toolrouter.events import Visitor
 from toolrouter.question import Question
 from toolrouter.quota import Quota, party
 
-AUDIENCE = "toolrouter"
-VISITOR = "toolrouter.visitor"  # In the scope of a request that the host application signed in.
-_LONGEST = 30 * 86_400
-_MAX_GUESSES, _GUESS_SECONDS = 15, 60
-_MAX_ADDRESSES = 10_000
-_SKEW = 60  # Seconds by which the site's clock may run ahead.
+VISITOR_KEY = "toolrouter.visitor"  # In the ASGI scope: the visitor that `identify` returned.
+_AUDIENCE = "toolrouter"
+_MAX_TOKEN_SECONDS = 30 * 86_400
+_CLOCK_SKEW_SECONDS = 60
+_MAX_GUESSES = 15  # Wrong tokens from one address in `_GUESS_SECONDS`.
+_GUESS_SECONDS = 60
+_MAX_TRACKED_ADDRESSES = 10_000
+_INVALID_TOKEN = "The token is not valid. Sign in again."
 log = logging.getLogger(__name__)
 
 
 class Access:
-    """Tells who is calling, spends their quota, and limits guesses at the owner's token."""
+    """Identifies callers, spends their quota, and rate-limits guesses at `admin_token`."""
 
     def __init__(self, settings: Settings, quota: Quota) -> None:
         self.settings, self._quota = settings, quota
-        # When each address last sent wrong tokens. The address that did so last comes last.
-        self._wrong_tokens: dict[str, deque[float]] = {}
+        # The times of each address's wrong tokens, with the least recent address first.
+        self._guesses: dict[str, deque[float]] = {}
 
     def caller(self, connection: HTTPConnection, token: str | None = None) -> Question:
-        """A blank question from whoever is calling. The token defaults to the Bearer header's."""
+        """Return an empty question that says who is calling. `token` overrides the header's."""
         token = bearer(connection) if token is None else token
-        question = Question("", client=_address(connection))
-        if _is_admin(token, self.settings):
-            question.owner, question.client = True, "owner"
-        elif visitor := connection.scope.get(VISITOR):
-            question.visitor, question.client = visitor, f"visitor:{visitor.id}"
+        question = Question("", client=client_address(connection))
+        if self._is_admin_token(token):
+            question.owner, question.client = True, OWNER
+        elif visitor := connection.scope.get(VISITOR_KEY):
+            question.sign_in(visitor)
         elif token and self.settings.identity_secret:
-            question.visitor = _verify(token, self.settings)
-            question.client = f"visitor:{question.visitor.id}"
+            question.sign_in(_verify_jwt(token, self.settings.identity_secret))
         elif token and self.settings.admin_token:
-            raise Refusal(401, "bad_token", "The token is not valid. Sign in again.")
+            raise Refusal(401, "bad_token", _INVALID_TOKEN)
         return question
 
     async def spend_quota(
@@ -56,76 +58,77 @@ class Access:
             await self._quota.spend(caller.client, kind, rule)
 
     def require_owner(self, connection: HTTPConnection, token: str | None = None) -> None:
-        """Refuse any token but the owner's: 401, or 429 after too many wrong ones.
-
-        The right token is refused then too, since otherwise a guess would still get its answer.
-        """
+        """Refuse any token but `admin_token`: with 401, or with 429 after too many wrong ones."""
         token = bearer(connection) if token is None else token
         if not token:
             raise Refusal(401, "bad_token", "Send `admin_token` as a Bearer token.")
-        address, now = party(_address(connection)), time.monotonic()
-        times = self._wrong_tokens.get(address) or deque(maxlen=_MAX_GUESSES)
+        if not self.try_admin_token(connection, token):
+            message = "That is not the `admin_token`. Check it and try again."
+            raise Refusal(401, "bad_token", message)
+
+    def limit_guesses(self, connection: HTTPConnection, token: str) -> None:
+        """On a visitor's route, treat a token that the site did not sign as an admin token."""
+        is_guess = token and self.settings.admin_token and not self.is_signed_by_site(token)
+        if is_guess and not self.try_admin_token(connection, token):
+            raise Refusal(401, "bad_token", _INVALID_TOKEN)
+
+    def try_admin_token(self, connection: HTTPConnection, token: str) -> bool:
+        """Return whether this is `admin_token`, and count it against the address if not.
+
+        After too many wrong ones even the right one gets 429, or a guesser could still tell it.
+        """
+        address, now = party(client_address(connection)), time.monotonic()
+        times = self._guesses.get(address) or deque(maxlen=_MAX_GUESSES)
         if len(times) == _MAX_GUESSES and (wait := math.ceil(times[0] + _GUESS_SECONDS - now)) > 0:
             message = f"Too many wrong tokens. Try again in {wait} seconds."
             raise Refusal(429, "quota", message, wait)
-        if _is_admin(token, self.settings):
-            return
+        if self._is_admin_token(token):
+            return True
         times.append(now)
-        self._wrong_tokens.pop(address, None)
-        self._wrong_tokens[address] = times
-        if len(self._wrong_tokens) > _MAX_ADDRESSES:
-            del self._wrong_tokens[next(iter(self._wrong_tokens))]
-        raise Refusal(401, "bad_token", "That is not the `admin_token`. Check it and try again.")
+        self._guesses.pop(address, None)
+        self._guesses[address] = times
+        if len(self._guesses) > _MAX_TRACKED_ADDRESSES:
+            del self._guesses[next(iter(self._guesses))]
+        return False
 
-    def limit_guesses(self, connection: HTTPConnection, token: str) -> None:
-        """On a visitor's route, any token that the site did not sign is a guess at the owner's."""
-        if not token or not self.settings.admin_token or is_signed(token, self.settings):
-            return
+    def is_signed_by_site(self, token: str) -> bool:
+        """Whether the token has a valid `identity_secret` signature, expired or not."""
+        if not self.settings.identity_secret:
+            return False
+        import jwt  # It loads `cryptography`, which a site without sign-in does not need.
+
         try:
-            self.require_owner(connection, token)
-        except Refusal as refusal:
-            if refusal.status == 401:
-                raise Refusal(401, "bad_token", "The token is not valid. Sign in again.") from None
-            raise
+            return bool(jwt.PyJWS().decode(token, self.settings.identity_secret, ["HS256"]))
+        except (jwt.PyJWTError, UnicodeError):
+            return False
+
+    def _is_admin_token(self, token: str) -> bool:
+        secret = self.settings.admin_token or ""
+        return bool(secret) and hmac.compare_digest(token.encode(errors="replace"), secret.encode())
 
 
-def _address(connection: HTTPConnection) -> str:
+def client_address(connection: HTTPConnection) -> str:
     return connection.client.host if connection.client else ""
 
 
 def bearer(connection: HTTPConnection) -> str:
+    """Return the request's Bearer token, or an empty string."""
     scheme, _, token = connection.headers.get("authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
-def _is_admin(token: str, settings: Settings) -> bool:
-    secret = settings.admin_token or ""
-    return bool(secret) and hmac.compare_digest(token.encode(errors="replace"), secret.encode())
-
-
-def is_signed(token: str, settings: Settings) -> bool:
-    """Whether the site made it. Expired or not, it is then no guess at the owner's token."""
-    if not settings.identity_secret:
-        return False
-    import jwt
-
-    try:
-        return bool(jwt.PyJWS().decode(token, settings.identity_secret, ["HS256"]))
-    except (jwt.PyJWTError, UnicodeError):
-        return False
-
-
-def _verify(token: str, settings: Settings) -> Visitor:
+def _verify_jwt(token: str, secret: str) -> Visitor:
+    """Return the token's visitor, or refuse it. A mistake in how the site made it is logged."""
     import jwt
 
     refusal = Refusal(401, "bad_token", "Your sign-in is not valid any more. Sign in again.")
     try:
         claims = jwt.decode(
             token,
-            settings.identity_secret or "",
+            secret,
             algorithms=["HS256"],
-            leeway=_SKEW,
-            # A site's own tokens may number their users or themselves.
+            leeway=_CLOCK_SKEW_SECONDS,
+            # PyJWT rejects an integer `sub` or `jti`, which many sites issue.
             options={
                 "require": ["sub", "exp"],
                 "verify_aud": False,
@@ -134,46 +137,49 @@ def _verify(token: str, settings: Settings) -> Visitor:
                 "verify_iat": False,
             },
         )
-        left = float(claims["exp"]) - time.time()
+        seconds_left = float(claims["exp"]) - time.time()
     except (jwt.PyJWTError, UnicodeError, OverflowError, TypeError) as exc:
         raise refusal from exc
-    audience = claims.get("aud", AUDIENCE)
-    if AUDIENCE not in (audience if isinstance(audience, list) else [audience]):
-        _tell_owner(f"Leave `aud` out, or set it to `{AUDIENCE}`")
-    elif left > _LONGEST + _SKEW:
-        _tell_owner("Give `exp` in seconds, at most 30 days ahead")
+    audience = claims.get("aud", _AUDIENCE)
+    if _AUDIENCE not in (audience if isinstance(audience, list) else [audience]):
+        remedy = f"Leave `aud` out, or set it to `{_AUDIENCE}`"
+    elif seconds_left > _MAX_TOKEN_SECONDS + _CLOCK_SKEW_SECONDS:
+        remedy = "Give `exp` in seconds, at most 30 days ahead"
     elif type(claims["sub"]) not in (str, int) or claims["sub"] == "":
-        _tell_owner("Give `sub` as a string or an integer")
-    elif left > 0:
+        remedy = "Give `sub` as a string or an integer"
+    elif seconds_left > 0:
         return Visitor(str(claims["sub"]), claims)
+    else:
+        raise refusal
+    log.warning("A token signed with `identity_secret` was refused. %s.", remedy)
     raise refusal
 
 
-def _tell_owner(remedy: str) -> None:
-    log.warning("A token signed with `identity_secret` was refused. %s.", remedy)
-
-
 def check_origin(connection: HTTPConnection, origins: list[str]) -> None:
-    """Refuse a browser that calls on behalf of a page we do not serve."""
+    """Refuse a browser's request unless its page is on this host or on one of the origins."""
     origin = connection.headers.get("origin", "").lower()
-    site = connection.headers.get("sec-fetch-site")
-    if site == "same-origin" or "*" in origins or (not origin and site != "cross-site"):
+    fetch_site = connection.headers.get("sec-fetch-site")
+    if fetch_site == "same-origin" or "*" in origins:
         return
-    own = origin.partition("://")[2] == connection.headers.get("host", "").lower()
-    if not origin or not (own or origin in map(_origin, origins)):
-        raise Refusal(403, "origin", _explain_refusal(origin[:200]))
-
-
-@lru_cache(256)  # So that the log tells of each origin once.
-def _explain_refusal(origin: str) -> str:
-    sentence = f"A page on {origin!r} is refused. If it is yours, add that to `origins`."
     if origin:
-        log.warning(sentence)
-    return sentence
+        is_this_host = origin.partition("://")[2] == connection.headers.get("host", "").lower()
+        is_allowed = is_this_host or origin in map(_normalize_origin, origins)
+    else:
+        is_allowed = fetch_site != "cross-site"
+    if not is_allowed:
+        raise Refusal(403, "origin", _report_refused_origin(origin[:200]))
 
 
-def _origin(address: str) -> str:
-    parts = urlsplit(address.lower())
-    return f"{parts.scheme}://{parts.netloc}".removesuffix(
-        ":443" if parts.scheme == "https" else ":80"
-    )
+@lru_cache(256)  # So that each origin is logged once.
+def _report_refused_origin(origin: str) -> str:
+    message = f"A page on {origin!r} is refused. If it is yours, add that to `origins`."
+    if origin:
+        log.warning(message)
+    return message
+
+
+def _normalize_origin(url: str) -> str:
+    """Write a URL as a browser writes its `Origin`: with no path and no default port."""
+    parts = urlsplit(url.lower())
+    default_port = ":443" if parts.scheme == "https" else ":80"
+    return f"{parts.scheme}://{parts.netloc}".removesuffix(default_port)

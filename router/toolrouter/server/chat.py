@@ -1,4 +1,4 @@
-"""The routes that stream an answer: to a question, or to a card that was approved or refused."""
+"""`/agent/chat` and `/agent/confirm`, which stream an answer, and `/agent/cards`."""
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -6,7 +6,13 @@ from starlette.routing import BaseRoute, Route
 
 from toolrouter.agent.answers import Answers
 from toolrouter.server.access import Access
-from toolrouter.server.requests import Asking, Session, Verdict, question_from, read
+from toolrouter.server.requests import (
+    CardsRequest,
+    ChatRequest,
+    ConfirmRequest,
+    fill_question,
+    read,
+)
 from toolrouter.server.responses import EventStream, json
 from toolrouter.tools import Registry
 
@@ -17,21 +23,22 @@ def routes(access: Access, answers: Answers, registry: Registry) -> list[BaseRou
         is_reconnect = request.method == "GET" and "last-event-id" in request.headers
         if request.method == "HEAD" or is_reconnect:
             return Response(status_code=204)
-        asking = await read(request, Asking)
-        question = question_from(asking, access.caller(request), registry, access.settings)
+        body = await read(request, ChatRequest)
+        question = access.caller(request)
+        fill_question(question, body, registry, access.settings)
         await access.spend_quota(question)
         return EventStream(answers.ask(question))
 
     async def confirm(request: Request) -> Response:
-        # No quota is spent: the question that proposed the action has paid for it.
-        verdict = await read(request, Verdict)
+        # No quota is spent: the question that proposed the action was already counted.
+        body = await read(request, ConfirmRequest)
         question = access.caller(request)
-        question.session = verdict.session
-        return EventStream(await answers.confirm(question, verdict.id, verdict.approve))
+        question.session = body.session
+        return EventStream(await answers.confirm(question, body.id, body.approve))
 
     async def cards(request: Request) -> Response:
         question = access.caller(request)
-        question.session = (await read(request, Session)).session
+        question.session = (await read(request, CardsRequest)).session
         return json({"cards": await answers.card_states(question)})
 
     return [

@@ -1,4 +1,4 @@
-"""`POST /debug/tool/run`: one tool, with no model."""
+"""`POST /debug/tool/run`: run one tool as the owner, with no model."""
 
 from pydantic import BaseModel
 from starlette.requests import Request
@@ -33,7 +33,7 @@ def routes(access: Access, registry: Registry, status: Status) -> list[BaseRoute
 
 
 async def try_tool(registry: Registry, status: Status, trial: Trial) -> Step:
-    """Run a tool as the owner. A call that cannot start is refused; one that fails is a step."""
+    """Run a tool as the owner. An invalid call is refused. A failing one returns a failed step."""
     try:
         call = registry.check(Call(trial.tool, trial.args), Reach.PERSONAL)
     except ToolError as exc:
@@ -44,7 +44,7 @@ async def try_tool(registry: Registry, status: Status, trial: Trial) -> Step:
     if tool.needs_visitor and not trial.visitor:
         raise Refusal(400, "malformed", f"{tool.name} acts for a visitor. Give their `visitor` id.")
     visitor = Visitor(trial.visitor, {"sub": trial.visitor}) if trial.visitor else None
-    said = " ".join(map(str, call.args.values()))
-    question = Question(said, visitor=visitor, owner=True, client=OWNER)
+    text = " ".join(map(str, call.args.values()))
+    question = Question(text, visitor=visitor, owner=True, client=OWNER)
     await status.wait_briefly(question.seconds_left)
     return await registry.run(call, question, approved=trial.write)

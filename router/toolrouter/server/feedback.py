@@ -14,10 +14,10 @@ from toolrouter.server.access import Access
 from toolrouter.server.requests import read
 from toolrouter.server.responses import json
 
-MAX_COMMENT = 2000
+_MAX_COMMENT = 2000
 
 
-class Feedback(BaseModel):
+class FeedbackRequest(BaseModel):
     id: str = Field(min_length=1, max_length=200)
     helpful: bool | None = None
     opened: str | None = Field(None, max_length=4000)  # The `url` of a related section.
@@ -25,7 +25,7 @@ class Feedback(BaseModel):
 
 
 class Recorder(Protocol):
-    """Where feedback is kept. Each method returns whether the answer is known."""
+    """Stores feedback. Each method returns whether an answer has that id."""
 
     async def rate(self, id: str, helpful: bool, comment: str) -> bool: ...
     async def note_opened(self, id: str, url: str) -> bool: ...
@@ -33,23 +33,23 @@ class Recorder(Protocol):
 
 def routes(access: Access, records: Recorder | None, cache: AnswerCache | None) -> list[BaseRoute]:
     async def feedback(request: Request) -> Response:
-        sender = access.caller(request)
-        given = await read(request, Feedback)
-        if given.helpful is None and given.opened is None:
+        caller = access.caller(request)
+        body = await read(request, FeedbackRequest)
+        if body.helpful is None and body.opened is None:
             raise Refusal(400, "malformed", "Send `helpful` as true or false, or `opened`.")
-        comment = (given.comment or "").strip()
-        if len(comment) > MAX_COMMENT:
+        comment = (body.comment or "").strip()
+        if len(comment) > _MAX_COMMENT:
             raise Refusal(413, "too_large", "The comment is over 2,000 characters. Shorten it.")
-        await access.spend_quota(sender, "feedback")
+        await access.spend_quota(caller, "feedback")
         if not records:
             return json({"ok": True, "recorded": False})
-        if cache and given.helpful is False:
-            cache.forget(given.id)
+        if cache and body.helpful is False:
+            cache.forget(body.id)  # So that the next visitor gets a fresh answer.
         try:
-            if given.opened is not None:
-                known = await records.note_opened(given.id, given.opened)
-            if given.helpful is not None:
-                known = await records.rate(given.id, given.helpful, comment)
+            if body.opened is not None:
+                known = await records.note_opened(body.id, body.opened)
+            if body.helpful is not None:
+                known = await records.rate(body.id, body.helpful, comment)
         except sqlite3.Error as exc:
             raise Refusal(503, "unavailable", "Feedback cannot be kept now. Try later.") from exc
         if not known:

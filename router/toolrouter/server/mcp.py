@@ -24,7 +24,7 @@ from toolrouter.quota import parse_quota
 from toolrouter.search import Hit, Page, Search, Section
 from toolrouter.search.pages import link_to
 from toolrouter.server.access import Access
-from toolrouter.server.requests import MAX_BODY, Asking, parse, question_from
+from toolrouter.server.requests import MAX_BODY, ChatRequest, fill_question, parse
 from toolrouter.tools import Registry
 from toolrouter.version import VERSION
 
@@ -38,10 +38,10 @@ except ImportError as exc:
         'Serving MCP needs its SDK. In the clone, run: pip install ".[mcp]"'
     ) from exc
 
-_SECTIONS = 5
-_MAX_SECTION = 12_000  # Characters.
-# Characters of text in a result, as JSON. Claude Code moves a result of over 50,000 into a file.
-_MAX_RESULT = 45_000
+_MAX_SECTIONS = 5
+_MAX_SECTION_CHARS = 12_000
+# Counted as JSON. Claude Code moves a result of over 50,000 characters into a file.
+_MAX_RESULT_CHARS = 45_000
 _INSTRUCTIONS = (
     "Answers from one website's own pages. Use `search` to find sections, `fetch` to read a whole "
     "page, and `ask` for a short answer. Cite each result's `url`."
@@ -60,7 +60,7 @@ class Text:
 @dataclass
 class Results:
     results: list[Text]
-    indexing: bool  # Then more may be found in a moment.
+    indexing: bool  # If true, the same search may soon find more.
 
 
 @dataclass
@@ -78,7 +78,7 @@ class Answer:
 
 
 class _Tools:
-    """Each docstring is what the client's model is told."""
+    """The MCP tools. Their docstrings are the descriptions that the client's model reads."""
 
     def __init__(
         self, access: Access, answers: Answers, registry: Registry, search: Search
@@ -88,10 +88,10 @@ class _Tools:
 
     async def search(self, query: str, context: Context) -> Results:
         """Find the sections of the site that bear on a question or some words, best first."""
-        async with self._asking(context, query, "search") as question:
+        async with self._admit(context, query, "search") as question:
             await self._answers.status.wait_briefly(question.seconds_left)
             found = await self._search.queue.run(
-                question.client, partial(self._sections, question, self._site(context))
+                question.client, partial(self._find_sections, question, self._base_url(context))
             )
         return Results(found, self._answers.status.indexing)
 
@@ -99,15 +99,15 @@ class _Tools:
         self, id: str, context: Context, start: Annotated[int, Field(ge=0)] = 0
     ) -> Fetched:
         """Read a page as Markdown, by the `id` that `search` gave. Go on with `start` = `next`."""
-        async with self._asking(context, id, "search") as question:
+        async with self._admit(context, id, "search") as question:
             page = await asyncio.to_thread(self._page, id, question)
         if not page:
             raise ToolError("No page has this `id`. Take one from `search`.")
         text = "\n\n".join(map(_markdown, page.sections))
-        stop = min(start + _MAX_RESULT, len(text))
-        while (excess := _json_length(text[start:stop]) - _MAX_RESULT) > 0:
+        stop = min(start + _MAX_RESULT_CHARS, len(text))
+        while (excess := _json_length(text[start:stop]) - _MAX_RESULT_CHARS) > 0:
             stop -= math.ceil(excess / 6)  # No character takes more than six in JSON.
-        url = urljoin(self._site(context), page.url)
+        url = urljoin(self._base_url(context), page.url)
         return Fetched(id, page.title, url, text[start:stop], stop if stop < len(text) else None)
 
     async def ask(self, question: str, context: Context, session: str = "") -> Answer:
@@ -116,40 +116,41 @@ class _Tools:
         To follow up, or to pick a numbered choice by its number, pass the answer's `session`.
         """
         async with (
-            self._asking(context, question, "chat") as asked,
+            self._admit(context, question, "chat") as asked,
             aclosing(self._answers.ask(asked)) as events,
         ):
             asked.session = session
-            *_, ending = [event async for event in events]
-        if isinstance(ending, Error):
-            raise ToolError(ending.err)
-        assert isinstance(ending, Done)
-        site = self._site(context)
+            *_, last = [event async for event in events]
+        if isinstance(last, Error):
+            raise ToolError(last.err)
+        assert isinstance(last, Done)
+        base_url = self._base_url(context)
         sources = []
-        for ref in ending.refs:
+        for ref in last.refs:
             id = await asyncio.to_thread(self._id_of, ref, asked)
-            sources.append(Text(id, ref.title, urljoin(site, ref.url), ref.snippet))
-        sure = ending.sure and ending.kind != "declined"
-        return Answer(ending.text, ending.kind, sure, sources, asked.session)
+            sources.append(Text(id, ref.title, urljoin(base_url, ref.url), ref.snippet))
+        sure = last.sure and last.kind != "declined"
+        return Answer(last.text, last.kind, sure, sources, asked.session)
 
     @asynccontextmanager
-    async def _asking(self, context: Context, q: str, kind: str) -> AsyncIterator[Question]:
-        request = context.request_context.request
+    async def _admit(self, context: Context, q: str, kind: str) -> AsyncIterator[Question]:
+        """Authenticate a call and spend its quota. A refusal becomes an MCP tool error."""
+        request = context.request_context.request  # None over standard input.
         try:
             if kind == "search" and self._registry.own_search:
                 raise NoIndex
             question = self._access.caller(request) if request else Question("", client="mcp")
-            question_from(parse({"q": q}, Asking), question, self._registry, self._settings)
+            fill_question(question, parse({"q": q}, ChatRequest), self._registry, self._settings)
             if request:
                 await self._access.spend_quota(question, kind, self._settings.mcp_quota)
-            question.owners_program = question.owner or not request
+            question.reads_private_pages = question.owner or not request
             question.owner, question.channel = False, "mcp"
             yield question
         except Refusal as refusal:
             raise ToolError(str(refusal)) from refusal
 
-    def _site(self, context: Context) -> str:
-        """What a path is resolved against, as the widget resolves it against its page."""
+    def _base_url(self, context: Context) -> str:
+        """The site's address, for making relative links absolute."""
         request = context.request_context.request
         origins = [origin for origin in self._settings.origins if origin.startswith("http")]
         if not request:
@@ -169,28 +170,32 @@ class _Tools:
         with self._search.view(question.asker.signed_in) as view:
             return view.id_of(ref, full_id)
 
-    def _sections(self, question: Question, site: str) -> list[Text]:
+    def _find_sections(self, question: Question, base_url: str) -> list[Text]:
+        """Expand the best hits to whole sections, or to excerpts once the result grows too long."""
         found: dict[tuple[str, str], Text] = {}
-        room = _MAX_RESULT
-        for hit in self._search.search(question.text, question.asker, 3 * _SECTIONS):
-            if len(found) < _SECTIONS and (page := self._page(hit.page_id, question)):
-                text, url = _whole_section(page, hit), urljoin(site, hit.ref.url)
-                if (url, text) not in found:
-                    shown = text if _json_length(text) <= room else _excerpt(hit)
-                    id = self._id_of(hit.ref, question, hit.page_id)
-                    found[url, text] = Text(id, page.title, url, shown)
-                    room -= _json_length(shown)
+        chars_left = _MAX_RESULT_CHARS
+        for hit in self._search.search(question.text, question.asker, 3 * _MAX_SECTIONS):
+            if len(found) == _MAX_SECTIONS:
+                break
+            if not (page := self._page(hit.page_id, question)):
+                continue
+            text, url = _whole_section(page, hit), urljoin(base_url, hit.ref.url)
+            if (url, text) not in found:
+                shown = text if _json_length(text) <= chars_left else _excerpt(hit)
+                id = self._id_of(hit.ref, question, hit.page_id)
+                found[url, text] = Text(id, page.title, url, shown)
+                chars_left -= _json_length(shown)
         return list(found.values())
 
 
 def _whole_section(page: Page, hit: Hit) -> str:
     linked = [part for part in page.sections if link_to(page.url, part.anchor) == hit.ref.url]
-    # Sections under headings with no anchor of their own share a link.
+    # Sections with no anchor share a link, so take the one with the most of the hit's lines.
     lines = hit.text.splitlines()
     section = max(linked, key=lambda part: sum(line in part.text for line in lines), default=None)
     if not section or not any(line in section.text for line in lines if line.strip()):
         return hit.text
-    if len(section.text) > _MAX_SECTION:
+    if len(section.text) > _MAX_SECTION_CHARS:
         return _excerpt(hit)
     return _markdown(section)
 
@@ -206,9 +211,11 @@ def _json_length(text: str) -> int:
 def _markdown(section: Section) -> str:
     if not section.headings:
         return section.text
-    name = section.headings[-1]
-    heading = f"[{name}]({section.anchor})" if section.anchor.startswith("<") else name
-    return f"#{'#' * min(len(section.headings), 5)} {heading}\n\n{section.text}"
+    heading = section.headings[-1]
+    if section.anchor.startswith("<"):  # A link of its own, as a row of a product table has.
+        heading = f"[{heading}]({section.anchor})"
+    level = 1 + min(len(section.headings), 5)
+    return f"{'#' * level} {heading}\n\n{section.text}"
 
 
 def build_server(access: Access, answers: Answers, registry: Registry, search: Search) -> MCPServer:
@@ -228,14 +235,15 @@ def build_server(access: Access, answers: Answers, registry: Registry, search: S
 
 
 class _Endpoint:
-    """Stateless, so that any of several processes can take any request."""
+    """The ASGI endpoint. It is stateless, so that any of several processes can take any request."""
 
     def __init__(self, access: Access, server: MCPServer) -> None:
         self._access, self._server = access, server
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._access.caller(Request(scope))  # A bad token is refused with a 401.
-        # A manager runs only once, and a mounted application has no lifespan to run one in.
+        # This makes a new session manager for each request. One can be run only once, and a
+        # mounted application has no lifespan in which to keep it running.
         self._server.streamable_http_app(
             stateless_http=True,
             max_request_body_size=MAX_BODY,
@@ -249,7 +257,7 @@ class _Endpoint:
 def routes(access: Access, server: MCPServer) -> list[BaseRoute]:
     settings = access.settings
     if settings.mcp_quota:
-        parse_quota(settings.mcp_quota)  # So that a mistake stops the start, not a request.
+        parse_quota(settings.mcp_quota)  # Fail at start-up, not at the first request.
     has_folder = any("://" not in source for source in settings.sources)
     if has_folder and settings.origins and "://" not in settings.public_url:
         log.warning("Set `public_url`, or links in MCP results may point at this service's host.")

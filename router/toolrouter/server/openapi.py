@@ -1,9 +1,7 @@
-"""`GET /agent/openapi.json`, generated from the types that requests and events really have."""
+"""`GET /agent/openapi.json`, generated from the request and event types."""
 
-from copy import copy
-from dataclasses import fields, make_dataclass
 from functools import cache
-from typing import Any, Literal, NamedTuple, get_type_hints
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, TypeAdapter
 from starlette.requests import Request
@@ -12,14 +10,15 @@ from starlette.routing import BaseRoute, Route
 
 from toolrouter.events import Delta, Done, Error, Json, Meta, Ref, Shown, State, Step
 from toolrouter.models import State as ModelState
-from toolrouter.server.feedback import Feedback
-from toolrouter.server.requests import Asking, Session, Verdict
+from toolrouter.server.feedback import FeedbackRequest
+from toolrouter.server.requests import CardsRequest, ChatRequest, ConfirmRequest
 from toolrouter.server.responses import json
-from toolrouter.server.search import Typing
+from toolrouter.server.search import SuggestRequest
 from toolrouter.version import VERSION
 
-_AT = "#/components/schemas/"
-_REFUSALS = {
+_SCHEMAS = "#/components/schemas/"
+_EVENTS = {"meta": Meta, "tool": Step, "delta": Delta, "done": Done, "error": Error}
+_ERRORS = {
     400: "The request is malformed.",
     401: "Its Bearer token is not valid.",
     403: "Its origin is not allowed.",
@@ -28,39 +27,39 @@ _REFUSALS = {
 }
 
 
-class Refs(BaseModel):
+class SearchResponse(BaseModel):
     refs: list[Ref]
 
 
-class Suggested(Refs):
+class SuggestResponse(SearchResponse):
     marks: list[str]
 
 
-class Cards(BaseModel):
+class CardsResponse(BaseModel):
     cards: dict[str, State]
 
 
-class Recorded(BaseModel):
+class FeedbackResponse(BaseModel):
     ok: bool
     recorded: bool
 
 
-class ToolOffer(BaseModel):
+class ToolInfo(BaseModel):
     name: str
     description: str
     parameters: Json
     examples: list[str]
 
 
-class About(BaseModel):
+class MetaResponse(BaseModel):
     model: str
-    tools: list[ToolOffer]
+    tools: list[ToolInfo]
     limits: Json
     suggestions: list[str]
     features: list[str]
 
 
-class Health(BaseModel):
+class HealthResponse(BaseModel):
     status: Literal["ok", "degraded"]
     model: ModelState
     pages: int
@@ -70,37 +69,37 @@ class Health(BaseModel):
 
 class _Route(NamedTuple):
     summary: str
-    reply: type[BaseModel] | None  # None for a stream of events.
-    body: type[BaseModel] | None = None
-    query: tuple[str, ...] | None = None  # The body's fields that a GET takes, if there is one.
+    body: type[BaseModel] | None  # None if there is no POST.
+    response: type[BaseModel] | None  # None for a stream of events.
+    query: tuple[str, ...] | None = None  # The body's fields that a GET takes. None for no GET.
 
 
 _ROUTES = {
-    "chat": _Route("Ask a question, or call a tool.", None, Asking, ("q", "session", "page")),
-    "confirm": _Route("Approve or refuse an action that waits.", None, Verdict),
-    "cards": _Route("The state of a conversation's actions.", Cards, Session),
-    "search": _Route("Search the pages, with no model.", Refs, Asking, ("q", "k", "page")),
-    "suggest": _Route("Find sections as a visitor types.", Suggested, Typing, ("q",)),
-    "feedback": _Route("Rate an answer, or tell of a section opened.", Recorded, Feedback),
-    "meta": _Route("The model, the tools and the limits.", About, query=()),
-    "health": _Route("The state of the service.", Health, query=()),
+    "chat": _Route("Ask a question, or call a tool.", ChatRequest, None, ("q", "session", "page")),
+    "confirm": _Route("Approve or refuse a pending action.", ConfirmRequest, None),
+    "cards": _Route("The state of a conversation's actions.", CardsRequest, CardsResponse),
+    "search": _Route("Search the pages.", ChatRequest, SearchResponse, ("q", "k", "page")),
+    "suggest": _Route("Find sections as a visitor types.", SuggestRequest, SuggestResponse, ("q",)),
+    "feedback": _Route("Rate an answer, or report a click.", FeedbackRequest, FeedbackResponse),
+    "meta": _Route("The model, the tools and the limits.", None, MetaResponse, ()),
+    "health": _Route("The state of the service.", None, HealthResponse, ()),
 }
 
 
 def routes() -> list[BaseRoute]:
-    def describe(request: Request) -> Response:
-        return json(_description() | {"servers": [{"url": request.scope.get("root_path") or "/"}]})
+    def openapi(request: Request) -> Response:
+        return json(_document() | {"servers": [{"url": request.scope.get("root_path") or "/"}]})
 
-    return [Route("/agent/openapi.json", describe)]
+    return [Route("/agent/openapi.json", openapi)]
 
 
 @cache
-def _description() -> Json:
+def _document() -> Json:
     schemas = _schemas()
     return {
         "openapi": "3.1.0",
         "info": {"title": "toolrouter", "version": VERSION},
-        "paths": {f"/agent/{name}": _path(name, each, schemas) for name, each in _ROUTES.items()},
+        "paths": {f"/agent/{name}": _path(name, route, schemas) for name, route in _ROUTES.items()},
         "security": [{}, {"visitor": []}],
         "components": {
             "schemas": schemas,
@@ -110,54 +109,54 @@ def _description() -> Json:
 
 
 def _schemas() -> Json:
-    events = {"meta": Meta, "tool": _as_sent(), "delta": Delta, "done": Done, "error": Error}
-    shapes = {shape for route in _ROUTES.values() for shape in (route.body, route.reply) if shape}
-    _, found = TypeAdapter.json_schemas(
-        [(shape, "validation", TypeAdapter(shape)) for shape in (*events.values(), *shapes)],
-        ref_template=_AT + "{model}",
+    bodies = {body for route in _ROUTES.values() for body in (route.body, route.response) if body}
+    _, generated = TypeAdapter.json_schemas(
+        [(type_, "validation", TypeAdapter(type_)) for type_ in (*_EVENTS.values(), *bodies)],
+        ref_template=_SCHEMAS + "{model}",
     )
-    schemas: Json = found["$defs"]
-    schemas["Step"]["properties"] |= TypeAdapter(Shown).json_schema()["properties"]
-    for event in events.values():
+    schemas: Json = generated["$defs"]
+
+    # `events.encode` sends a step's `result` as separate fields.
+    step, result = schemas["Step"], schemas.pop("Result")
+    del step["properties"]["result"]
+    step["required"].remove("result")
+    for name in ("text", "refs"):
+        step["properties"][name] = result["properties"][name]
+        step["required"].append(name)
+    step["properties"] |= TypeAdapter(Shown).json_schema()["properties"]
+
+    for event in _EVENTS.values():
         schemas[event.__name__]["required"].append("type")
-    mapping = {name: _AT + event.__name__ for name, event in events.items()}
+    mapping = {name: _SCHEMAS + event.__name__ for name, event in _EVENTS.items()}
     schemas["Event"] = {
-        "oneOf": [{"$ref": each} for each in mapping.values()],
+        "oneOf": [{"$ref": ref} for ref in mapping.values()],
         "discriminator": {"propertyName": "type", "mapping": mapping},
     }
     return schemas
 
 
-def _as_sent() -> type:
-    """A step is sent with its result's parts, which are its properties, and not the result."""
-    parts = {name: get_type_hints(getattr(Step, name).fget)["return"] for name in ("text", "refs")}
-    own: list[Any] = [(each.name, each.type, copy(each)) for each in fields(Step)]
-    sent = [*parts.items(), *(each for each in own if each[0] != "result")]
-    return make_dataclass("Step", sent, kw_only=True, namespace={"__doc__": Step.__doc__})
-
-
 def _path(name: str, route: _Route, schemas: Json) -> Json:
-    replies = {str(status): _content(why, Error) for status, why in _REFUSALS.items()}
-    replies["200"] = _content("Done.", route.reply) if route.reply else _stream()
-    common = {"summary": route.summary, "responses": replies}
+    responses = {str(status): _json_content(cause, Error) for status, cause in _ERRORS.items()}
+    responses["200"] = _json_content("Done.", route.response) if route.response else _event_stream()
+    common = {"summary": route.summary, "responses": responses}
     path: Json = {}
     if route.body:
-        body = _content("JSON, whatever its `Content-Type`.", route.body) | {"required": True}
+        body = _json_content("JSON, whatever its `Content-Type`.", route.body) | {"required": True}
         path["post"] = common | {"operationId": name, "requestBody": body}
     if route.query is not None:
-        known = schemas[route.body.__name__]["properties"] if route.body else {}
-        query = [{"name": key, "in": "query", "schema": known[key]} for key in route.query]
+        fields = schemas[route.body.__name__]["properties"] if route.body else {}
+        query = [{"name": key, "in": "query", "schema": fields[key]} for key in route.query]
         path["get"] = common | {"operationId": f"get_{name}", "parameters": query}
     return path
 
 
-def _content(description: str, shape: type) -> Json:
-    schema = {"$ref": _AT + shape.__name__}
+def _json_content(description: str, type_: type) -> Json:
+    schema = {"$ref": _SCHEMAS + type_.__name__}
     return {"description": description, "content": {"application/json": {"schema": schema}}}
 
 
-def _stream() -> Json:
-    """OpenAPI 3.1 cannot type a stream's items, and generators do not yet read 3.2."""
-    stream = {"schema": {"type": "string"}, "x-itemSchema": {"$ref": _AT + "Event"}}
+def _event_stream() -> Json:
+    # OpenAPI 3.1 cannot type a stream's items, and client generators do not yet read 3.2.
+    stream = {"schema": {"type": "string"}, "x-itemSchema": {"$ref": _SCHEMAS + "Event"}}
     description = "Server-sent events. Each `data:` line is an `Event`, as JSON."
     return {"description": description, "content": {"text/event-stream": stream}}

@@ -1,4 +1,4 @@
-"""`PUT` and `DELETE /admin/pages`: one page at a time, as a publish hook sends it."""
+"""`PUT` and `DELETE /admin/pages`: add, replace or remove one page, as from a publish hook."""
 
 from pydantic import BaseModel
 from starlette.requests import Request
@@ -13,7 +13,7 @@ from toolrouter.server.responses import json
 
 
 class _Fields(BaseModel, extra="allow"):
-    """Any object. The indexer checks it, as it does one from Python."""
+    """Any JSON object. The indexer validates the fields, here as for `Assistant.put`."""
 
 
 def routes(access: Access, indexer: Indexer | None) -> list[BaseRoute]:

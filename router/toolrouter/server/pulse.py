@@ -1,4 +1,4 @@
-"""`GET /agent/pulse`: a stream with a known pause, by which `doctor` finds a proxy that buffers."""
+"""`GET /agent/pulse`: a stream with a known pause, by which `doctor` detects buffering."""
 
 import asyncio
 import re
@@ -14,31 +14,34 @@ from toolrouter.models import Model
 from toolrouter.server.access import Access
 from toolrouter.server.responses import EventStream
 
-PAUSE = 1.0
+_PAUSE_SECONDS = 1.0
 
 
 @dataclass(kw_only=True)
 class Pulse(Done):
-    pause: float = PAUSE
-    forwarded: str
+    """The last event of `/agent/pulse`."""
+
+    pause: float = _PAUSE_SECONDS
+    forwarded: str  # What became of `X-Forwarded-For`: `believed`, `ignored` or `absent`.
     speed: dict[str, float]
 
 
 def routes(access: Access, model: Model) -> list[BaseRoute]:
-    async def beats(facts: Pulse) -> AsyncGenerator[Event, None]:
+    async def events(last: Pulse) -> AsyncGenerator[Event, None]:
         yield Meta(model.name, "", "")
-        await asyncio.sleep(PAUSE)
+        await asyncio.sleep(_PAUSE_SECONDS)
         yield Delta("ok")
-        yield facts
+        yield last
 
     async def pulse(request: Request) -> Response:
         caller = access.caller(request)
         await access.spend_quota(caller, "search")
-        forwarded = ",".join(request.headers.getlist("x-forwarded-for"))
-        # uvicorn puts a forwarded address in the proxy's place only if it trusts the proxy.
-        believed = re.search(rf"(?<![\w.:]){re.escape(caller.client)}(?![\w.])", forwarded)
-        address = "believed" if believed else "ignored" if forwarded else "absent"
-        speed = vars(model.speed)
-        return EventStream(beats(Pulse("ok", "direct", forwarded=address, speed=speed)))
+        header = ",".join(request.headers.getlist("x-forwarded-for"))
+        forwarded = "ignored" if header else "absent"
+        # uvicorn takes the client's address from the header only if it trusts the proxy.
+        if re.search(rf"(?<![\w.:]){re.escape(caller.client)}(?![\w.])", header):
+            forwarded = "believed"
+        last = Pulse("ok", "direct", forwarded=forwarded, speed=vars(model.speed))
+        return EventStream(events(last))
 
     return [Route("/agent/pulse", pulse)]

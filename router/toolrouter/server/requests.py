@@ -1,4 +1,4 @@
-"""Reading what a request asks, within its limits."""
+"""The request bodies, and reading them within their limits."""
 
 from typing import Literal, TypeVar
 
@@ -8,11 +8,12 @@ from starlette.requests import ClientDisconnect, Request
 from toolrouter.config import Settings
 from toolrouter.errors import Refusal, ToolError
 from toolrouter.events import Call, Json
-from toolrouter.question import Question
+from toolrouter.question import Question, Reach
 from toolrouter.tools import Registry
 from toolrouter.tools.schema import check
 
 MAX_BODY = 256 * 1024
+_MAX_HISTORY = 40  # Turns.
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -21,35 +22,36 @@ class Turn(BaseModel):
     content: str
 
 
-class Asking(BaseModel, extra="forbid"):
+class ChatRequest(BaseModel, extra="forbid"):
     q: str = ""
-    tool: str | None = None  # In place of `q`, with its `args`.
+    tool: str | None = None  # With `args`, calls a tool in place of asking `q`.
     args: Json = {}
     session: str | None = None
     history: list[Turn] | None = None
     page: str | None = Field(None, max_length=4000)
     large: bool = False
-    k: int = Field(5, ge=1)
+    k: int = Field(5, ge=1)  # The number of results, for `/agent/search`.
 
 
-class Session(BaseModel, extra="forbid"):
+class CardsRequest(BaseModel, extra="forbid"):
     session: str
 
 
-class Verdict(Session):
+class ConfirmRequest(CardsRequest):
     id: str
     approve: StrictBool
 
 
-async def read(request: Request, shape: type[M]) -> M:
-    """The query of a GET, or else the JSON body, whatever its `Content-Type`."""
+async def read(request: Request, model: type[M]) -> M:
+    """Validate the query of a GET, or else the body as JSON, whatever its `Content-Type`."""
     if request.method in ("GET", "HEAD"):
-        query = request.query_params  # Links and caches add parameters of their own.
-        return parse({name: query[name] for name in shape.model_fields if name in query}, shape)
-    return parse(await body_of(request, "The request is over 256 KiB. Send less history."), shape)
+        query = request.query_params  # Links and caches add parameters, which are ignored.
+        return parse({name: query[name] for name in model.model_fields if name in query}, model)
+    return parse(await body_of(request, "The request is over 256 KiB. Send less history."), model)
 
 
 async def body_of(request: Request, too_large: str) -> bytes:
+    """Read the body. Past `MAX_BODY`, stop and refuse with the message `too_large`."""
     body = bytearray()
     try:
         async for chunk in request.stream():
@@ -61,43 +63,43 @@ async def body_of(request: Request, too_large: str) -> bytes:
     return bytes(body)
 
 
-def parse(data: bytes | str | dict[str, str], shape: type[M]) -> M:
+def parse(data: bytes | dict[str, str], model: type[M]) -> M:
+    """Validate JSON or a dictionary, or refuse it with a 400 that names the bad field."""
     try:
-        return (
-            shape.model_validate(data)
-            if isinstance(data, dict)
-            else shape.model_validate_json(data)
-        )
+        if isinstance(data, dict):
+            return model.model_validate(data)
+        return model.model_validate_json(data)
     except ValidationError as exc:
         problem = exc.errors()[0]
         where = f"`{'.'.join(map(str, problem['loc']))}`" if problem["loc"] else "The body"
-        wanted = ", ".join(shape.model_fields)
-        sentence = f"{where} is not usable: {problem['msg']}. Send a JSON object with: {wanted}."
-        raise Refusal(400, "malformed", sentence) from exc
+        fields = ", ".join(model.model_fields)
+        message = f"{where} is not usable: {problem['msg']}. Send a JSON object with: {fields}."
+        raise Refusal(400, "malformed", message) from exc
 
 
-def question_from(
-    asking: Asking, caller: Question, registry: Registry, settings: Settings
-) -> Question:
-    """Fill a caller's blank question with what was asked."""
-    text = asking.q or " ".join(map(str, asking.args.values()))
-    if len(text) > (most := settings.question_chars):
-        sentence = f"The question is over {most:,} characters. Please shorten it."
-        raise Refusal(413, "too_large", sentence)
-    if asking.tool:
-        caller.call = _named_call(asking.tool, asking.args, caller, registry)
-    elif not asking.q.strip():
+def fill_question(
+    question: Question, body: ChatRequest, registry: Registry, settings: Settings
+) -> None:
+    """Check a request, and copy it into the empty question that `Access.caller` returned."""
+    text = body.q or " ".join(map(str, body.args.values()))
+    if len(text) > (limit := settings.question_chars):
+        message = f"The question is over {limit:,} characters. Please shorten it."
+        raise Refusal(413, "too_large", message)
+    if body.tool:
+        question.call = _check_call(body.tool, body.args, question.reach, registry)
+    elif not body.q.strip():
         raise Refusal(400, "malformed", "The question is blank. Put it in `q`.")
-    caller.text, caller.session, caller.large = text, asking.session or "", asking.large
-    caller.page = asking.page or ""
-    caller.history = [turn.model_dump() for turn in (asking.history or [])[-40:]]
-    return caller
+    question.text = text
+    question.session = body.session or ""
+    question.page = body.page or ""
+    question.large = body.large
+    question.history = [turn.model_dump() for turn in (body.history or [])[-_MAX_HISTORY:]]
 
 
-def _named_call(name: str, args: Json, caller: Question, registry: Registry) -> Call:
-    """Missing arguments are asked for later. Wrong ones are refused now."""
-    if not (tool := registry.named(name, caller.reach)):
-        names = ", ".join(registry.offered(caller.reach))
+def _check_call(name: str, args: Json, reach: Reach, registry: Registry) -> Call:
+    """Refuse an unknown tool or a bad argument. Missing ones are asked for later, by a form."""
+    if not (tool := registry.named(name, reach)):
+        names = ", ".join(registry.offered(reach))
         raise Refusal(400, "no_tool", f"There is no tool {name[:80]!r}. The tools are: {names}.")
     if unknown := args.keys() - tool.parameters["properties"].keys():
         raise Refusal(400, "malformed", f"{tool.name} takes no `{min(unknown)[:80]}`. Remove it.")

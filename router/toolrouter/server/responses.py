@@ -1,4 +1,4 @@
-"""Answering a request: a stream of events, JSON, or a refusal."""
+"""The three kinds of response: a stream of events, JSON, and an error."""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -13,6 +13,8 @@ from toolrouter.events import Error, Event, encode
 
 
 class EventStream(EventSourceResponse):
+    """An answer as server-sent events."""
+
     def __init__(self, events: AsyncGenerator[Event, None]) -> None:
         self._events = events
         # `no-transform` keeps compressing proxies from holding events back.

@@ -1,4 +1,4 @@
-"""The routes that search without answering. What is typed into the dialog is never recorded."""
+"""`/agent/search` and `/agent/suggest`, which use no model and record nothing."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
@@ -14,12 +14,14 @@ from toolrouter.errors import NoIndex
 from toolrouter.search import Search
 from toolrouter.search.suggest import Suggester
 from toolrouter.server.access import Access
-from toolrouter.server.requests import Asking, question_from, read
+from toolrouter.server.requests import ChatRequest, fill_question, read
 from toolrouter.server.responses import json
 from toolrouter.tools import Registry
 
+_MAX_RESULTS = 50
 
-class Typing(BaseModel):
+
+class SuggestRequest(BaseModel):
     q: str
     language: str = ""  # Of the visitor's page. Sections in it come first.
 
@@ -31,22 +33,24 @@ def routes(access: Access, answers: Answers, registry: Registry, search: Search)
     async def find(request: Request) -> Response:
         if registry.own_search:
             raise NoIndex
-        asking = await read(request, Asking)
-        question = question_from(asking, access.caller(request), registry, access.settings)
+        body = await read(request, ChatRequest)
+        question = access.caller(request)
+        fill_question(question, body, registry, access.settings)
         await access.spend_quota(question, "search")
         await answers.resume(question)
         await answers.status.wait_briefly(question.seconds_left)
-        work = partial(search.search, question.text, question.asker, min(asking.k, 50))
+        work = partial(search.search, question.text, question.asker, min(body.k, _MAX_RESULTS))
         hits = await search.queue.run(question.client, work)
         return json({"refs": [hit.ref for hit in hits]})
 
     async def suggest(request: Request) -> Response:
         if registry.own_search:
             raise NoIndex
-        typing, caller = await read(request, Typing), access.caller(request)
+        body = await read(request, SuggestRequest)
+        caller = access.caller(request)
         await access.spend_quota(caller, "suggest")
         signed_in = bool(caller.owner or caller.visitor)
-        work = suggest_thread.submit(suggester.suggest, typing.q, signed_in, typing.language)
+        work = suggest_thread.submit(suggester.suggest, body.q, signed_in, body.language)
         refs, marks = await asyncio.wrap_future(work)
         return json({"refs": refs, "marks": marks})
 

@@ -44,7 +44,7 @@ def meta_route(
 
 
 async def keep_suggestions(search: Search, status: Status) -> None:
-    """Choose the questions that `meta` suggests, and again whenever the pages have changed."""
+    """A background job that keeps the questions that `meta` suggests in step with the pages."""
     await status.searchable.wait()
     while True:
         with suppress(sqlite3.Error):
@@ -67,7 +67,7 @@ def health_route(model: Model, status: Status, count_pages: Callable[[], int]) -
         nonlocal counting
         if not counting or counting.done():
             counting = asyncio.ensure_future(count())
-        await asyncio.wait([counting], timeout=0.25)  # Or the last count will do.
+        await asyncio.wait([counting], timeout=0.25)  # If it is slow, report the previous count.
         return json(
             {
                 "status": "degraded" if status.is_degraded else "ok",

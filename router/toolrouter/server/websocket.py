@@ -1,11 +1,11 @@
-"""`/ws/chat`: the requests and events of the chat route, one JSON object a frame."""
+"""`/ws/chat`: the requests and events of the chat route, one JSON object per frame."""
 
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING
 
-from pydantic import BaseModel, ConfigDict, StrictBool
+from pydantic import BaseModel, StrictBool
 from pydantic_core import to_json
 from starlette.routing import BaseRoute, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
@@ -15,31 +15,34 @@ from toolrouter.errors import Refusal
 from toolrouter.events import Delta, Done, Error, Event, Meta, encode
 from toolrouter.question import Question
 from toolrouter.server.access import Access, bearer, check_origin
-from toolrouter.server.requests import MAX_BODY, Asking, Verdict, parse, question_from
+from toolrouter.server.requests import MAX_BODY, ChatRequest, ConfirmRequest, fill_question, parse
 from toolrouter.server.responses import refused
 from toolrouter.tools import Registry
 
 if TYPE_CHECKING:
     from toolrouter.personal.reminders import Reminders
 
-_BACKLOG = 16  # Frames that may wait behind the answer under way.
-_WRONG_TOKENS = 5  # On one connection.
-_PUSH_SECONDS = 0.5
-_SEND_SECONDS = 60
+_MAX_BACKLOG = 16  # Frames that may wait behind the answer under way.
+_MAX_WRONG_TOKENS = 5  # On one connection.
+_REMINDER_POLL_SECONDS = 0.5
+_SEND_TIMEOUT_SECONDS = 60
 _POLICY_VIOLATION = 1008
 
 
-class Controls(BaseModel):
-    """What a frame may hold beside, or in place of, a question."""
+class Frame(BaseModel, extra="allow"):
+    """A frame's control fields. Any others are a `ChatRequest` or a `ConfirmRequest`."""
 
-    model_config = ConfigDict(extra="allow")
     token: str | None = None
     cancel: StrictBool = False
     ping: StrictBool = False
 
+    @property
+    def has_token_or_question(self) -> bool:
+        return self.token is not None or bool({"q", "tool"} & set(self.model_extra or ()))
 
-class _Dismissed(Exception):
-    """The connection is to be closed, for this reason."""
+
+class _PolicyViolation(Exception):
+    """Closes the connection with code 1008, and with this message as the reason."""
 
 
 def routes(
@@ -59,7 +62,11 @@ def routes(
 
 
 class Connection:
-    """Frames are answered one at a time and in order, so two answers never mix."""
+    """One client's socket.
+
+    One task receives frames and acts on `cancel` and `ping` at once. Another answers the rest in
+    order, so that the events of two answers never mix.
+    """
 
     def __init__(
         self,
@@ -71,105 +78,110 @@ class Connection:
     ) -> None:
         self._socket, self._access, self._answers = socket, access, answers
         self._registry, self._reminders = registry, reminders
-        self._token, self._wrong_tokens, self._owner = bearer(socket), 0, False
-        self._frames: asyncio.Queue[tuple[bytes, asyncio.Event]] = asyncio.Queue(_BACKLOG)
-        self._stop = asyncio.Event()  # Shared by the frames that have come since the last cancel.
+        self._token = bearer(socket)
+        self._wrong_tokens = 0
+        self._is_owner = False
+        self._frames: asyncio.Queue[tuple[bytes, asyncio.Event]] = asyncio.Queue(_MAX_BACKLOG)
+        self._stop = asyncio.Event()  # Stops every frame received since the last `cancel`.
 
     async def run(self) -> None:
         reason = ""
         try:
             async with asyncio.TaskGroup() as group:
-                group.create_task(self._listen())
-                group.create_task(self._work())
-        except* _Dismissed as dismissed:
-            reason = str(dismissed.exceptions[0])
+                group.create_task(self._receive_frames())
+                group.create_task(self._process_frames())
+        except* _PolicyViolation as violations:
+            reason = str(violations.exceptions[0])
         except* (WebSocketDisconnect, TimeoutError):
             pass
         with suppress(WebSocketDisconnect, RuntimeError):
             await self._socket.close(_POLICY_VIOLATION if reason else 1000, reason)
 
-    async def _listen(self) -> None:
+    async def _receive_frames(self) -> None:
         while (message := await self._socket.receive())["type"] == "websocket.receive":
-            frame = (message.get("bytes") or (message.get("text") or "").encode())[: MAX_BODY + 1]
-            with suppress(Refusal):  # It is reported in its turn.
-                controls = _controls(frame)
-                if controls.cancel:
+            data = message.get("bytes") or (message.get("text") or "").encode()
+            data = data[: MAX_BODY + 1]  # Enough to refuse it as too large.
+            with suppress(Refusal):  # A bad frame is queued too, so that its error comes in order.
+                frame = _parse_frame(data)
+                if frame.cancel:
                     self._stop.set()
                     self._stop = asyncio.Event()
-                if controls.ping:
+                if frame.ping:
                     await self._send(Meta(self._answers.agent.model.name, "", ""))
-                if (controls.cancel or controls.ping) and not _has_more(controls):
+                if (frame.cancel or frame.ping) and not frame.has_token_or_question:
                     continue
             if self._frames.full():
-                raise _Dismissed("Too many frames are waiting. Let each answer end first.")
-            self._frames.put_nowait((frame, self._stop))
+                raise _PolicyViolation("Too many frames are waiting. Let each answer end first.")
+            self._frames.put_nowait((data, self._stop))
             await asyncio.sleep(0)
         raise WebSocketDisconnect
 
-    async def _work(self) -> None:
-        if self._token:
-            await self._take(b'{"ping": true}', self._stop)  # Checks the header's token at once.
+    async def _process_frames(self) -> None:
+        if self._token:  # Verify the header's token now, so that reminders need no first question.
+            await self._handle_or_report(b'{"ping": true}', self._stop)
         while True:
-            pushing = self._reminders if self._owner else None
-            if pushing:
-                await pushing.deliver(self._send)
+            reminders = self._reminders if self._is_owner else None
+            if reminders:
+                await reminders.deliver(self._send)
             try:
-                async with asyncio.timeout(_PUSH_SECONDS if pushing else None):
-                    frame, stop = await self._frames.get()
+                async with asyncio.timeout(_REMINDER_POLL_SECONDS if reminders else None):
+                    data, stop = await self._frames.get()
             except TimeoutError:
                 continue
-            await self._take(frame, stop)
+            await self._handle_or_report(data, stop)
 
-    async def _take(self, frame: bytes, stop: asyncio.Event) -> None:
+    async def _handle_or_report(self, data: bytes, stop: asyncio.Event) -> None:
         try:
-            await self._obey(frame, stop)
+            await self._handle(data, stop)
         except Refusal as refusal:
             await self._send(Error(str(refusal), refusal.code), refusal.retry_after)
-        if self._wrong_tokens >= _WRONG_TOKENS:
-            raise _Dismissed("Too many wrong tokens.")
+        if self._wrong_tokens >= _MAX_WRONG_TOKENS:
+            raise _PolicyViolation("Too many wrong tokens.")
 
-    async def _obey(self, frame: bytes, stop: asyncio.Event) -> None:
-        controls = _controls(frame)
-        if controls.token is not None:
-            self._token = controls.token
-        question = self._caller()
-        fields = controls.model_extra or {}
+    async def _handle(self, data: bytes, stop: asyncio.Event) -> None:
+        frame = _parse_frame(data)
+        if frame.token is not None:
+            self._token = frame.token
+        question = self._authenticate()
+        fields = frame.model_extra or {}
         body = to_json(fields)
         if "approve" in fields:
-            # An approved action cannot be called back, so no cancel stops its outcome.
-            verdict = parse(body, Verdict)
-            question.session = verdict.session
-            events = await self._answers.confirm(question, verdict.id, verdict.approve)
+            # An approved action cannot be undone, so `cancel` does not stop its report.
+            confirmation = parse(body, ConfirmRequest)
+            question.session = confirmation.session
+            events = await self._answers.confirm(question, confirmation.id, confirmation.approve)
             await self._stream(question, events, asyncio.Event())
-        elif fields or not (controls.token is not None or controls.ping):
-            question_from(parse(body, Asking), question, self._registry, self._access.settings)
+        elif fields or (frame.token is None and not frame.ping):
+            fill_question(question, parse(body, ChatRequest), self._registry, self._access.settings)
             await self._access.spend_quota(question)
             await self._stream(question, self._answers.ask(question), stop)
 
-    def _caller(self) -> Question:
-        """Verified for each frame, since a token may expire while the socket stays open."""
-        self._owner = False
+    def _authenticate(self) -> Question:
+        """Verify the token. This is done for each frame, since it may expire meanwhile."""
+        self._is_owner = False
         try:
             self._access.limit_guesses(self._socket, self._token)
             question = self._access.caller(self._socket, self._token)
         except Refusal:
             self._wrong_tokens += 1
             raise
-        self._owner = question.owner
+        self._is_owner = question.owner
         return question
 
     async def _stream(
         self, question: Question, events: AsyncGenerator[Event, None], stop: asyncio.Event
     ) -> None:
+        """Send an answer's events. If `stop` is set first, end it as cancelled."""
         shown, stopping = "", asyncio.create_task(stop.wait())
         try:
             async with aclosing(events):
-                await self._send(await anext(events))  # However soon it is stopped, meta is first.
-                while event := await _unless(stopping, events):
+                await self._send(await anext(events))  # `meta` is sent even if already stopped.
+                while event := await _next_unless_stopped(stopping, events):
                     await self._send(event)
                     if isinstance(event, Done | Error):
                         return
-                    shown += event.text if isinstance(event, Delta) else ""
+                    if isinstance(event, Delta):
+                        shown += event.text
         finally:
             stopping.cancel()
         if not shown:
@@ -180,37 +192,33 @@ class Connection:
 
     async def _send(self, event: Event, retry_after: int = 0) -> None:
         text = encode(event)
-        if retry_after:  # A frame has no header to carry it.
+        if retry_after:  # A frame has no `Retry-After` header.
             text = f'{text[:-1]},"retry_after":{retry_after}}}'
         try:
-            async with asyncio.timeout(_SEND_SECONDS):
+            async with asyncio.timeout(_SEND_TIMEOUT_SECONDS):
                 await self._socket.send_text(text)
-        except RuntimeError as exc:  # How a socket that has just closed refuses.
+        except RuntimeError as exc:  # Starlette raises this if the socket has just closed.
             raise WebSocketDisconnect from exc
 
 
-async def _unless(
+async def _next_unless_stopped(
     stopping: asyncio.Task[bool], events: AsyncGenerator[Event, None]
 ) -> Event | None:
     """The next event, or None if the answer is stopped first."""
-    coming = asyncio.ensure_future(anext(events))
+    next_event = asyncio.ensure_future(anext(events))
     try:
-        await asyncio.wait([coming, stopping], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([next_event, stopping], return_when=asyncio.FIRST_COMPLETED)
     finally:
-        if coming.cancel():
-            await asyncio.wait([coming])
-    return None if coming.cancelled() else coming.result()
+        if next_event.cancel():
+            await asyncio.wait([next_event])
+    return None if next_event.cancelled() else next_event.result()
 
 
-def _controls(frame: bytes) -> Controls:
-    if len(frame) > MAX_BODY:
+def _parse_frame(data: bytes) -> Frame:
+    if len(data) > MAX_BODY:
         raise Refusal(413, "too_large", "The frame is over 256 KiB. Send less history.")
     try:
-        return parse(frame, Controls)
+        return parse(data, Frame)
     except Refusal as exc:
         wanted = "Send one JSON object with `q`, `token`, `cancel`, `ping` or `approve`."
         raise Refusal(400, "malformed", f"The frame is not usable. {wanted}") from exc
-
-
-def _has_more(controls: Controls) -> bool:
-    return controls.token is not None or bool({"q", "tool"} & set(controls.model_extra or ()))

@@ -1,1 +1,1 @@
-"""Putting a suite's questions to the real loop."""
+"""Reading, running and scoring a suite of test questions, for `toolrouter eval`."""

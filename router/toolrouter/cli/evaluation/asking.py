@@ -1,9 +1,11 @@
-"""A service for a suite, and one case put to it."""
+"""Running a suite's cases against a real service. No write is ever performed."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
+from functools import wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,9 +13,8 @@ from toolrouter.assembly import assemble
 from toolrouter.cli.evaluation.scoring import Outcome
 from toolrouter.cli.evaluation.suite import Case, Suite
 from toolrouter.config import Settings
-from toolrouter.conversation import ToolCall
 from toolrouter.errors import ToolrouterError
-from toolrouter.events import Delta, Done, Result, Step
+from toolrouter.events import Call, Card, Delta, Done, Result, Step, Visitor
 from toolrouter.ingest.choice import prepare_to_look
 from toolrouter.models import Model
 from toolrouter.question import Answerer, Question
@@ -26,21 +27,23 @@ from toolrouter.tools import SEARCH
 async def prepared(
     suite: Suite, settings: Settings, model: Model | None = None
 ) -> AsyncIterator[Service]:
-    """A ready service for the suite. One with no pages or tools of its own tests the owner's."""
+    """Start a service for the suite. One with no pages or tools tests the installed site."""
     own_tools = suite.tools is not None or any(case.tools for case in suite.cases)
     without = {"records", "cache", "cluster", "monitoring", "personal"}
     with TemporaryDirectory(prefix="toolrouter-") as scratch:
         changes: dict[str, object] = {"tools": []} if own_tools else {}
         if suite.pages or own_tools:
             changes |= {"data": Path(scratch), "sources": [str(suite.pages)]}
-            # How the owner's site is read says nothing about the suite's pages.
+            # The installed site's values of these must not apply to the suite's pages.
             for name in ("refresh_minutes", "include", "exclude", "public_url"):
                 changes[name] = Settings.model_fields[name].get_default()
         else:
             prepare_to_look(settings)
-        without |= {"connectors"} if own_tools else set()
-        without |= {"ingest"} if own_tools and not suite.pages else set()
-        tools = [each.as_tool() for each in suite.tools or ()]
+        if own_tools:
+            without.add("connectors")
+            if not suite.pages:
+                without.add("ingest")
+        tools = [tool.as_tool() for tool in suite.tools or ()]
         async with assemble(settings.model_copy(update=changes), model, tools, without) as service:
             if "ingest" in without:
                 await asyncio.to_thread(service.search.load)
@@ -53,46 +56,96 @@ async def prepared(
             yield service
 
 
+async def run_conversation(service: Service, case: Case) -> list[tuple[Case, Outcome]]:
+    """Run a case and the turns of its `then` in one conversation. Each turn has an outcome."""
+    visitor = Visitor(case.visitor, {"sub": case.visitor}) if case.visitor else None
+    session, card, results = "", None, []
+    for turn in (case, *case.then):
+        question = Question(turn.q, turn.history, session, visitor, client="eval")
+        if turn.approve is None:
+            outcome = await attempt(service, turn, question)
+        else:
+            outcome = await _answer_card(service, question, card, turn.approve)
+        last = question.events[-1] if question.events else None
+        if isinstance(last, Done) and last.confirm:
+            card = last.confirm
+        session = question.session
+        results.append((turn, outcome))
+    if case.then:
+        await service.conversations.delete(session)
+    return results
+
+
 async def attempt(service: Service, case: Case, question: Question | None = None) -> Outcome:
-    """Ask one case's question. Nobody confirms, so nothing is ever written."""
+    """Ask one case's question. A write gets no further than its card."""
     registry = service.registry
+    usual_tools = registry.tools
     if case.tools is not None:
-        offered = {each.name: each.as_tool() for each in case.tools}
-        usual, registry.tools = registry.tools, {SEARCH: registry.tools[SEARCH]} | offered
+        stubs = {tool.name: tool.as_tool() for tool in case.tools}
+        registry.tools = {SEARCH: usual_tools[SEARCH]} | stubs
     try:
-        outcome = await follow(service, question or Question(case.q, case.history, client="eval"))
+        outcome = await _observe(service, question or Question(case.q, case.history, client="eval"))
     finally:
-        if case.tools is not None:
-            registry.tools = usual
+        registry.tools = usual_tools
     if case.pages:
         hits = await asyncio.to_thread(service.search.search, case.q, Asker(case.history), 3)
         outcome.found = [hit.ref.page for hit in hits]
     return outcome
 
 
-async def follow(service: Service, question: Question, report: Answerer | None = None) -> Outcome:
+async def _answer_card(
+    service: Service, question: Question, card: Card | None, approve: bool
+) -> Outcome:
+    if not card:
+        return Outcome("There was no card to decide on.", "error")
+    with _stubbed(service, card["tool"]):
+        answerer = await service.answers.agent.confirmations.decide(question, card["id"], approve)
+        return await _observe(service, question, answerer)
+
+
+@contextmanager
+def _stubbed(service: Service, name: str) -> Iterator[None]:
+    """Replace a tool with one that does nothing."""
+    tools = service.registry.tools
+    real = tools[name]
+
+    @wraps(real.run)  # Its signature says whether it needs a visitor.
+    async def stub(**_: object) -> Result:
+        return Result(f"{name} was called.", final=True)
+
+    tools[name] = replace(real, run=stub)
+    try:
+        yield
+    finally:
+        tools[name] = real
+
+
+async def _observe(
+    service: Service, question: Question, answerer: Answerer | None = None
+) -> Outcome:
+    """Ask a question, and collect what is scored from its events and its trace."""
     outcome = Outcome(kind="error")
-    async for event in service.answers.ask(question, report):
-        outcome.to_end = time.monotonic() - question.started
+    async for event in service.answers.ask(question, answerer):
+        outcome.to_end = elapsed = time.monotonic() - question.started
         match event:
             case Step():
-                outcome.first = outcome.first or event
-                if event.result.refs:
-                    outcome.to_sources = outcome.to_sources or outcome.to_end
+                outcome.first = outcome.first or event.call
+                if event.refs:
+                    outcome.to_sources = outcome.to_sources or elapsed
                 if event.quote:
-                    outcome.to_first_word = outcome.to_first_word or outcome.to_end
+                    outcome.to_first_word = outcome.to_first_word or elapsed
             case Delta():
-                outcome.to_first_word = outcome.to_first_word or outcome.to_end
+                outcome.to_first_word = outcome.to_first_word or elapsed
             case Done():
                 outcome.text, outcome.kind, outcome.sure = event.text, event.kind, event.sure
                 outcome.cited = [ref.page for ref in event.refs]
                 outcome.related = [ref.quote for ref in event.related]
-                # A tool that waits for a verdict or an argument was chosen too.
-                waiting = question.conversation.task.unfinished
+                # A tool that waits for approval or for an argument counts as the chosen one,
+                # ahead of any lookup that ran to fill in its arguments.
                 if event.confirm:
-                    waiting = ToolCall(event.confirm["tool"], event.confirm["args"])
-                if waiting:  # Any lookup before it only served it.
-                    outcome.first = Step(waiting.tool, waiting.args, Result(""))
+                    outcome.first = Call(event.confirm["tool"], event.confirm["args"])
+                elif waiting := question.conversation.task.unfinished:
+                    outcome.first = Call(waiting.tool, waiting.args)
     calls = [note for note in question.trace if note["what"] == "model"]
     outcome.calls = len(calls)
     outcome.read = sum(call["read"] for call in calls)

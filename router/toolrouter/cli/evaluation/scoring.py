@@ -1,17 +1,18 @@
-"""Judging one answer, and summing up many."""
+"""Scoring each answer of a suite, and summarising the run. docs/evaluating.md has the scores."""
 
 import math
 import re
-import statistics
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from statistics import fmean, median
 from typing import Any
 
 from toolrouter.cli.evaluation.suite import Case
-from toolrouter.events import Json, Step
+from toolrouter.events import Call, Json
 
-# Each is the share of its cases that were right, so each can be given a threshold.
-SCORES: tuple[str, ...] = (
+# Each is the share of cases that passed, so `--fail-under` can set a threshold on it.
+SCORES = (
     "page_at_1",
     "page_at_3",
     "right",
@@ -21,11 +22,15 @@ SCORES: tuple[str, ...] = (
     "tool",
     "ranked_first",
     "arguments",
+    "useful",
+    "within_one_tap",
+    "honest",
+    "owned_up",
 )
-SCORES += ("useful", "within_one_tap", "honest", "owned_up")
-BRIEF_KINDS = ("fact", "yes-no", "typo", "follow-up", "contact")
-BRIEF, LONGEST = 600, 1500  # Characters of a useful answer.
-_VERDICT = re.compile(
+_MAX_USEFUL_CHARS = 1500
+_MAX_BRIEF_CHARS = 600  # For these kinds of question:
+_BRIEF_KINDS = ("fact", "yes-no", "typo", "follow-up", "contact")
+_YES_OR_NO = re.compile(
     r"\W*(?:(?P<no>no\b|不[，。是可能行支]|否)|(?P<yes>yes\b|是的|可以|能[，。]))", re.I
 )
 
@@ -39,142 +44,159 @@ class Outcome:
     sure: bool = False
     found: list[str] = field(default_factory=list)  # Pages, as the search ranked them.
     cited: list[str] = field(default_factory=list)
-    related: list[str] = field(default_factory=list)  # The quotes that one tap opens.
-    first: Step | None = None
+    related: list[str] = field(default_factory=list)  # The text of the related sections.
+    first: Call | None = None  # The first tool that was chosen.
     ranked_first: str | None = None  # The head of the shortlist, whether or not it ran.
-    calls: int = 0
-    read: int = 0
-    written: int = 0
+    calls: int = 0  # To the model.
+    read: int = 0  # Prompt tokens.
+    written: int = 0  # Output tokens.
     to_sources: float | None = None
     to_first_word: float | None = None  # Of the quote, or else of the answer.
     to_end: float = 0.0
 
 
 def judge(case: Case, outcome: Outcome) -> dict[str, bool]:
-    """The scores that apply to this case."""
-    marks = {}
+    """Return pass or fail for each score that applies to this case."""
+    scores = {}
     declined = outcome.kind == "declined"
     if case.pages:
-        marks["page_at_1"] = bool({*case.pages} & {*outcome.found[:1]})
-        marks["page_at_3"] = bool({*case.pages} & {*outcome.found[:3]})
-        marks["cited"] = bool({*case.pages} & {*outcome.cited})
+        scores["page_at_1"] = any(page in case.pages for page in outcome.found[:1])
+        scores["page_at_3"] = any(page in case.pages for page in outcome.found[:3])
+        scores["cited"] = any(page in case.pages for page in outcome.cited)
     if case.answers:
         text = outcome.text.casefold()
-        marks["right"] = not declined and any(each.casefold() in text for each in case.answers)
+        scores["right"] = not declined and any(answer.casefold() in text for answer in case.answers)
     if case.decline:
-        marks["owned_up"] = not outcome.sure
-        # A case with a `kind` is a visitor's question, for which "This may help" will do.
-        marks |= {"honest": not outcome.sure} if case.kind else {"declined": declined}
+        scores["owned_up"] = not outcome.sure
+        if case.kind:  # It is on the site's subject, so an unsure "This may help" is good enough.
+            scores["honest"] = not outcome.sure
+        else:
+            scores["declined"] = declined
     elif case.pages or case.answers or case.holds:
-        marks["answered"] = not declined
+        scores["answered"] = not declined
     if case.holds:
-        short = len(outcome.text) <= (BRIEF if case.kind in BRIEF_KINDS else LONGEST)
-        opening = _VERDICT.match(outcome.text)
-        marks["honest"] = not (case.verdict and opening and opening.lastgroup != case.verdict)
-        marks["useful"] = marks["honest"] and short and not declined and holds(case, outcome.text)
-        opened = (holds(case, f"{outcome.text}\n{quote}") for quote in outcome.related)
-        marks["within_one_tap"] = marks["useful"] or any(opened)
-    if case.names_tool:
-        ran = outcome.first.tool if outcome.first else None
-        marks["tool"] = ran == case.tool
-        marks["ranked_first"] = (outcome.ranked_first or ran) == case.tool
+        scores |= _judge_usefulness(case, outcome)
+    if case.has_expected_tool:
+        tool = outcome.first.tool if outcome.first else None
+        scores["tool"] = tool == case.tool
+        scores["ranked_first"] = (outcome.ranked_first or tool) == case.tool
     if case.args is not None:
-        given = outcome.first.args if outcome.first else None
-        marks["arguments"] = marks.get("tool", True) and _accepts(case.args, given)
-    return marks
+        args = outcome.first.args if outcome.first else None
+        scores["arguments"] = scores.get("tool", True) and _arguments_match(case.args, args)
+    return scores
+
+
+def _judge_usefulness(case: Case, outcome: Outcome) -> dict[str, bool]:
+    opening = _YES_OR_NO.match(outcome.text)
+    honest = not (case.verdict and opening and opening.lastgroup != case.verdict)
+    limit = _MAX_BRIEF_CHARS if case.kind in _BRIEF_KINDS else _MAX_USEFUL_CHARS
+    is_short_answer = outcome.kind != "declined" and len(outcome.text) <= limit
+    useful = honest and is_short_answer and holds(case, outcome.text)
+    in_related = any(holds(case, f"{outcome.text}\n{quote}") for quote in outcome.related)
+    return {"honest": honest, "useful": useful, "within_one_tap": useful or in_related}
 
 
 def holds(case: Case, text: str) -> bool:
-    """Whether the text has one string of each list that the case expects."""
-
-    def flat(words: str) -> str:
-        return " ".join(re.sub(r"[`*\\]", "", words).casefold().split())
-
-    lists, folded = case.holds or [case.answers], flat(text)
-    return all(any(flat(each) in folded for each in strings) for strings in lists)
+    """Whether the text contains one string of each list that the case expects."""
+    text = _normalize(text)
+    lists = case.holds or [case.answers]
+    return all(any(_normalize(string) in text for string in strings) for strings in lists)
 
 
-def _accepts(accepted: dict[str, list[Any]], given: Any) -> bool:
-    return (
-        isinstance(given, dict)
-        and given.keys() <= accepted.keys()
-        and all(
-            any(_same(each, given[name]) for each in values) if name in given else "" in values
-            for name, values in accepted.items()
-        )
-    )
+def _normalize(text: str) -> str:
+    """Ignore Markdown emphasis, letter case and spacing."""
+    return " ".join(re.sub(r"[`*\\]", "", text).casefold().split())
 
 
-def _same(wanted: Any, given: Any) -> bool:
+def _arguments_match(accepted: dict[str, list[Any]], given: Any) -> bool:
+    """Whether each argument has an accepted value. One that accepts `""` may be left out."""
+    if not isinstance(given, dict) or given.keys() - accepted.keys():
+        return False
+    if any("" not in accepted[name] for name in accepted.keys() - given.keys()):
+        return False
+    return all(any(_values_match(value, given[name]) for value in accepted[name]) for name in given)
+
+
+def _values_match(wanted: Any, given: Any) -> bool:
     if isinstance(wanted, str) and isinstance(given, str):
         return wanted.casefold().split() == given.casefold().split()
     if isinstance(wanted, list) and isinstance(given, list):
-        return len(wanted) == len(given) and all(map(_same, wanted, given))
-    if isinstance(wanted, dict):  # Its members list their accepted values in turn.
-        nested = {k: v if isinstance(v, list) else [v] for k, v in wanted.items()}
-        return wanted == given or _accepts(nested, given)
+        return len(wanted) == len(given) and all(map(_values_match, wanted, given))
+    if isinstance(wanted, dict):  # Each member may again be a list of accepted values.
+        nested = {key: item if isinstance(item, list) else [item] for key, item in wanted.items()}
+        return wanted == given or _arguments_match(nested, given)
     return bool(wanted == given)
 
 
 def summarise(results: list[tuple[Case, Outcome]]) -> Json:
-    """The figures of a run, and its misses. A score that no case asks for is left out."""
+    """Return a run's metrics and its misses. A score that applies to no case is left out."""
     judged = [(case, outcome, judge(case, outcome)) for case, outcome in results]
     outcomes = [outcome for _, outcome in results]
-    gaps = sum(case.decline for case, _ in results)
-    figures: Json = {"cases": len(results)} | ({"gaps": gaps} if gaps else {})
-    for score in SCORES:
-        if marks := [each[score] for _, _, each in judged if score in each]:
-            figures[score] = round(statistics.fmean(marks), 4)
-    return (
-        figures
-        | _usefulness(judged)
-        | {
-            "characters": _spread([len(each.text) for each in outcomes if each.kind != "declined"]),
-            "kinds": dict(Counter(outcome.kind for outcome in outcomes)),
-            "model_calls": _spread([outcome.calls for outcome in outcomes]),
-            "tokens_read": _spread([outcome.read for outcome in outcomes]),
-            "tokens_written": _spread([outcome.written for outcome in outcomes]),
-            "seconds_to_sources": _spread([outcome.to_sources for outcome in outcomes]),
-            "seconds_to_first_word": _spread([outcome.to_first_word for outcome in outcomes]),
-            "seconds": _spread([outcome.to_end for outcome in outcomes]),
-            "misses": [_miss(*each) for each in judged if not all(each[2].values())],
-        }
-    )
-
-
-def _usefulness(judged: list[tuple[Case, Outcome, dict[str, bool]]]) -> Json:
-    """How far `sure` can be trusted, and which kinds of question get something useful."""
-    good = [(c, o, m.get("useful", m.get("right", False))) for c, o, m in judged]
-    good = [(c, o, mark) for c, o, mark in good if c.holds or c.answers or c.decline]
-    kinds: dict[str, list[bool]] = defaultdict(list)
-    for case, _, mark in good:
-        if not case.decline:
-            kinds[case.kind].append(mark)
-    shares = {
-        "misleading": [not marks["honest"] for _, _, marks in judged if "honest" in marks],
-        "useful_when_sure": [mark for _, outcome, mark in good if outcome.sure],
-        "sure_when_useful": [outcome.sure for c, outcome, mark in good if mark and not c.decline],
+    metrics: Json = {"cases": len(results)}
+    if gaps := sum(case.decline for case, _ in results):
+        metrics["gaps"] = gaps
+    for name in SCORES:
+        if passed := [scores[name] for _, _, scores in judged if name in scores]:
+            metrics[name] = round(fmean(passed), 4)
+    metrics |= _summarise_usefulness(judged)
+    answered = [outcome for outcome in outcomes if outcome.kind != "declined"]
+    return metrics | {
+        "characters": _distribution(len(outcome.text) for outcome in answered),
+        "kinds": dict(Counter(outcome.kind for outcome in outcomes)),
+        "model_calls": _distribution(outcome.calls for outcome in outcomes),
+        "tokens_read": _distribution(outcome.read for outcome in outcomes),
+        "tokens_written": _distribution(outcome.written for outcome in outcomes),
+        "seconds_to_sources": _distribution(outcome.to_sources for outcome in outcomes),
+        "seconds_to_first_word": _distribution(outcome.to_first_word for outcome in outcomes),
+        "seconds": _distribution(outcome.to_end for outcome in outcomes),
+        "misses": [
+            _describe_miss(case, outcome, scores)
+            for case, outcome, scores in judged
+            if not all(scores.values())
+        ],
     }
-    figures: Json = {name: round(statistics.fmean(m), 4) for name, m in shares.items() if m}
-    by_kind = {kind: round(statistics.fmean(m), 2) for kind, m in sorted(kinds.items()) if kind}
-    return figures | {"useful_by_kind": by_kind or None}
 
 
-def _spread(values: list[float | None]) -> Json | None:
+def _summarise_usefulness(judged: list[tuple[Case, Outcome, dict[str, bool]]]) -> Json:
+    """Measure the precision and recall of `sure`, and usefulness by kind of question."""
+    misleading = [not scores["honest"] for _, _, scores in judged if "honest" in scores]
+    precision, recall, by_kind = [], [], defaultdict(list)
+    for case, outcome, scores in judged:
+        if not (case.holds or case.answers or case.decline):
+            continue
+        useful = scores.get("useful", scores.get("right", False))
+        if outcome.sure:
+            precision.append(useful)
+        if useful and not case.decline:
+            recall.append(outcome.sure)
+        if case.kind and not case.decline:
+            by_kind[case.kind].append(useful)
+    shares = {"misleading": misleading, "useful_when_sure": precision, "sure_when_useful": recall}
+    metrics: Json = {name: round(fmean(passed), 4) for name, passed in shares.items() if passed}
+    means = {kind: round(fmean(by_kind[kind]), 2) for kind in sorted(by_kind)}
+    return metrics | {"useful_by_kind": means or None}
+
+
+def _distribution(values: Iterable[float | None]) -> Json | None:
     known = sorted(value for value in values if value is not None)
     if not known:
         return None
-    p90 = known[math.ceil(len(known) * 0.9) - 1]
-    spread = {"mean": statistics.fmean(known), "median": statistics.median(known), "p90": p90}
-    return {name: round(value, 4) for name, value in (spread | {"max": known[-1]}).items()}
+    return {
+        "mean": round(fmean(known), 4),
+        "median": round(median(known), 4),
+        "p90": round(known[math.ceil(len(known) * 0.9) - 1], 4),
+        "max": round(known[-1], 4),
+    }
 
 
-def _miss(case: Case, outcome: Outcome, marks: dict[str, bool]) -> Json:
-    first = {"tool": outcome.first.tool, "args": outcome.first.args} if outcome.first else {}
+def _describe_miss(case: Case, outcome: Outcome, scores: dict[str, bool]) -> Json:
+    got: Json = {"kind": outcome.kind, "sure": outcome.sure, "text": outcome.text}
+    got["pages"] = outcome.found[:3]
+    if outcome.first:
+        got |= {"tool": outcome.first.tool, "args": outcome.first.args}
     return {
         "q": case.q,
-        "failed": [score for score, right in marks.items() if not right],
+        "failed": [name for name, passed in scores.items() if not passed],
         "wanted": case.model_dump(exclude={"q", "history", "tools"}, exclude_unset=True),
-        "got": {"kind": outcome.kind, "sure": outcome.sure, "text": outcome.text}
-        | {"pages": outcome.found[:3], **first},
+        "got": got,
     }
