@@ -17,6 +17,7 @@ from tests.cli.running import QUICK, STAFF, run, served
 from tests.promises.test_docs import saved
 from tests.support import chat, running, write_site
 from toolrouter import Assistant, Visitor, tool
+from toolrouter.errors import Refusal, SettingsError
 from toolrouter.testing import ScriptedModel
 
 TOKEN = "the-owners-token-of-some-length"
@@ -43,34 +44,34 @@ async def answer(assistant, q, **fields):
 @pytest.mark.anyio
 async def test_events_have_their_fields_as_attributes():
     site = write_site(Path("site"))
-    async with Assistant(sources=[site], tools=[my_account, "calculator"], **WORDS_ONLY) as own:
-        meta, step, *_, done = await answer(own, "How much does the team plan cost?")
-        assert (step.type, step.tool, step.ok, "$40" in step.text) == ("tool", "kb_search", 1, 1)
-        assert (done.kind, done.refs[0].page, done.refs[0] in step.refs) == (
-            "quoted",
-            "plans.md",
-            1,
-        )
-        assert (await answer(own, "Thanks", session=meta.session))[0].session == meta.session
-        assert (await answer(own, ACCOUNT, visitor=Visitor("7")))[-1].text == "You are 7."
-        assert await own.remove("/plans")
-        assert "$40" not in (await answer(own, "How much does the team plan cost?"))[-1].text
-        with pytest.raises(Exception, match="`url`"):
-            await own.put("javascript:alert(1)", markdown="Text.")
+    async with Assistant(
+        sources=[site], tools=[my_account, "calculator"], **WORDS_ONLY
+    ) as assistant:
+        meta, step, *_, done = await answer(assistant, "How much does the team plan cost?")
+        assert (step.type, step.tool, step.ok) == ("tool", "kb_search", True)
+        assert "$40" in step.text
+        assert (done.kind, done.refs[0].page) == ("quoted", "plans.md")
+        assert done.refs[0] in step.refs
+        assert (await answer(assistant, "Thanks", session=meta.session))[0].session == meta.session
+        assert (await answer(assistant, ACCOUNT, visitor=Visitor("7")))[-1].text == "You are 7."
+        assert await assistant.remove("/plans")
+        assert "$40" not in (await answer(assistant, "How much does the team plan cost?"))[-1].text
+        with pytest.raises(Refusal, match="`url`"):
+            await assistant.put("javascript:alert(1)", markdown="Text.")
 
 
 @pytest.mark.anyio
 async def test_a_script_on_other_sources_leaves_the_sites_index_alone():
     run("index", write_site(Path("site")), *QUICK)
-    async with Assistant(sources=[write_site(Path("intranet"), STAFF)], **WORDS_ONLY) as own:
-        assert "7731" in (await answer(own, "Which code opens the staff door?"))[-1].text
-        with pytest.raises(Exception, match="`data`"):
-            await own.put("/a", markdown="Text.")
+    async with Assistant(sources=[write_site(Path("intranet"), STAFF)], **WORDS_ONLY) as assistant:
+        assert "7731" in (await answer(assistant, "Which code opens the staff door?"))[-1].text
+        with pytest.raises(SettingsError, match="`data`"):
+            await assistant.put("/a", markdown="Text.")
     assert "site: 0 added" in run("index", *QUICK).stdout
 
 
-def test_what_is_no_tool_is_named():
-    with pytest.raises(Exception, match="Cannot use 5 in `tools`"):
+def test_an_invalid_tool_is_named_in_the_error():
+    with pytest.raises(SettingsError, match="Cannot use 5 in `tools`"):
         Assistant(tools=[5], model=ScriptedModel())
 
 
@@ -128,8 +129,8 @@ def test_the_manuals_website_signs_in_and_publishes(no_models):
 
 def test_the_manuals_test_passes():
     line = [sys.executable, "-m", "pytest", "-p", "no:xdist", saved("test_rooms.py")]
-    ended = subprocess.run(line, capture_output=True, text=True)
-    assert "1 passed" in ended.stdout, ended.stdout
+    result = subprocess.run(line, capture_output=True, text=True)
+    assert "1 passed" in result.stdout, result.stdout
 
 
 @pytest.mark.anyio
@@ -137,14 +138,14 @@ async def test_an_assistant_that_has_ended_keeps_no_file_open(no_models, tmp_pat
     async with Assistant(data=tmp_path / "data") as assistant:
         assert [event async for event in assistant.ask("Anything?")]
     gc.collect()
-    assert [each for each in psutil.Process().open_files() if str(tmp_path) in each.path] == []
+    assert [file for file in psutil.Process().open_files() if str(tmp_path) in file.path] == []
 
 
 LEAVES_EARLY = """
 import asyncio, sys, time
 from toolrouter import Assistant
 
-class Lingers:  # Keeps the interpreter in its last moments until the encoder comes back.
+class Lingers:  # Delays the interpreter's exit until the encoder's call returns.
     def __del__(self, sleep=time.sleep):
         sleep(0.5)
 
@@ -170,5 +171,5 @@ def test_a_script_may_end_while_an_encoder_works(call):
     for n in range(20):
         Path(f"site/{n}.md").write_text(f"Boat {n} sails on the lake every morning. " * 20)
     line = [sys.executable, "-c", LEAVES_EARLY, call]
-    ended = subprocess.run(line, capture_output=True, text=True)
-    assert ended.returncode == 0, ended.stderr
+    result = subprocess.run(line, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr

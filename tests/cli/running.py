@@ -1,4 +1,4 @@
-"""The command, run in this process, which saves the start of an interpreter."""
+"""Running the command line in this process, which is quicker than starting another."""
 
 import io
 import sys
@@ -30,8 +30,15 @@ def run(*args, input=""):
     return CompletedProcess(line, status, out.getvalue(), err.getvalue())
 
 
+def output_of(*args):
+    """Run a command. Return its exit status, and all that it printed with spacing collapsed."""
+    result = run(*args)
+    return result.returncode, " ".join((result.stdout + result.stderr).split())
+
+
 @contextmanager
 def served(**settings):
+    """Serve an application with no models, and yield its address once it has indexed."""
     with running(create_app(model="none", embedder="none", quota="none", **settings)) as url:
         settled(url)
         yield url

@@ -1,4 +1,4 @@
-"""The server as a process: signals, logs, a full disk, a sudden death."""
+"""The server as a process: signals, logs, a full disk and a crash."""
 
 import asyncio
 import json
@@ -44,7 +44,7 @@ async def frames(socket):
     return checked(events)
 
 
-async def test_answers_under_way_finish_before_it_stops(tmp_path):
+async def test_shutdown_waits_for_answers_in_progress(tmp_path):
     with ModelServer(held=True, lead=0) as model:
         line = flags(tmp_path, model_url=model.url, slots=2, log_format="json", deadline=600)
         with serve_process(*line, stderr=subprocess.PIPE) as (url, process):
@@ -84,7 +84,7 @@ async def test_a_second_ctrl_c_stops_at_once(tmp_path):
             assert b"Traceback" not in process.stderr.read()
 
 
-async def test_it_runs_within_its_limits_and_with_a_log_that_nobody_reads(tmp_path):
+async def test_limits_hold_and_a_full_log_pipe_blocks_nothing(tmp_path):
     line = flags(tmp_path, log_questions="on", trusted_proxies="none", quota="30/hour")
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, limits[1]))
@@ -92,12 +92,13 @@ async def test_it_runs_within_its_limits_and_with_a_log_that_nobody_reads(tmp_pa
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
         assert psutil.Process(process.pid).rlimit(resource.RLIMIT_NOFILE)[0] >= 4096
         async with connect(f"ws{url[4:]}/ws/chat") as socket:
-            with pytest.raises(ConnectionClosedError, match=r"1009|no close frame"):
-                await socket.send("x" * 1_100_000)
+            # Only the header of an oversized frame, since a reset could lose the close code.
+            socket.transport.write(b"\x81\xff" + (1_100_000).to_bytes(8) + b"mask")
+            with pytest.raises(ConnectionClosedError, match="1009"):
                 await socket.recv()
         long = f"{REFUNDS}\nforged line {'.' * 3900}"  # Thirty are more than a pipe holds.
         forged = ({"X-Forwarded-For": f"192.0.2.{n}"} for n in range(31))
-        statuses = [(await Visit(url, long, headers=each).run()).status for each in forged]
+        statuses = [(await Visit(url, long, headers=headers).run()).status for headers in forged]
         assert statuses == [200] * 30 + [429]
         process.terminate()
         assert process.wait(60) == 0
@@ -106,7 +107,7 @@ async def test_it_runs_within_its_limits_and_with_a_log_that_nobody_reads(tmp_pa
     assert f'question="{REFUNDS}\\nforged line' in log
 
 
-def test_a_full_disk_costs_no_answer_and_the_database_stays_whole(tmp_path):
+def test_a_full_disk_stops_no_answer_and_leaves_the_database_intact(tmp_path):
     line = flags(tmp_path, admin_token="t" * 20)
     with serve_process(*line, stderr=subprocess.PIPE) as (url, process):
         settled(url)
@@ -141,7 +142,7 @@ sqlite3.connect = connect
 """
 
 
-async def test_a_kill_in_the_middle_of_indexing_is_made_good_at_the_next_start(tmp_path):
+async def test_indexing_that_was_killed_is_completed_at_the_next_start(tmp_path):
     notes = {f"note{n}.md": f"# Note {n}\n\nLocker {n} opens with key k{n}." for n in range(250)}
     site = write_site(tmp_path / "site", notes)
     (tmp_path / "sitecustomize.py").write_text(DIE_WHILE_INDEXING)
@@ -157,7 +158,7 @@ async def test_a_kill_in_the_middle_of_indexing_is_made_good_at_the_next_start(t
     assert found == list(notes)
 
 
-async def test_a_backup_and_a_kill_in_the_middle_of_answers_leave_whole_databases(tmp_path):
+async def test_a_backup_and_a_kill_under_load_leave_intact_databases(tmp_path):
     sessions = []
 
     async def keep_asking(url):

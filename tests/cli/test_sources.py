@@ -1,4 +1,4 @@
-"""No command changes what visitors get, unless that is its job."""
+"""Which sources each command uses. Only `index` and `serve` may change the stored ones."""
 
 import json
 import shutil
@@ -13,6 +13,7 @@ from tests.cli.running import QUICK, STAFF, found, run, served
 from tests.ingest.sites import Site
 from tests.support import PAGES, chat, command, health, serve_process, wait_until, write_site
 from toolrouter import create_app
+from toolrouter.errors import SettingsError
 
 DOOR = "Which code opens the staff door?"
 
@@ -25,9 +26,9 @@ def folders():
 
 
 def index(*args):
-    ended = run("index", *args, *QUICK)
-    assert ended.returncode == 0, ended.stderr
-    return ended.stdout
+    result = run("index", *args, *QUICK)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
 
 
 def contents():
@@ -44,8 +45,8 @@ def stored(q):
 def test_asking_other_sources_leaves_the_service_alone(line):
     write_site(Path("suite"), {"cases.jsonl": json.dumps({"q": DOOR, "answers": ["wrong"]})})
     with served(sources=["site"]) as url:
-        ended = run(*line, "--sources", "intranet", *QUICK, input=DOOR)
-        assert "7731" in ended.stdout
+        result = run(*line, "--sources", "intranet", *QUICK, input=DOOR)
+        assert "7731" in result.stdout
         assert (found(url, "staff door"), found(url, "team")) == ([], ["plans.md"])
 
 
@@ -59,9 +60,10 @@ def test_what_is_asked_once_is_not_served_later():
 def test_a_second_service_cannot_take_the_index_over():
     with served(sources=["site"]) as url:
         for sources in ["intranet"], ["site", "intranet"]:
-            ended = command("serve", *sources, "--port", 0, *QUICK)
-            assert (ended.returncode, "--data" in ended.stderr) == (2, True)
-        with pytest.raises(Exception, match="Another process answers"):
+            result = command("serve", *sources, "--port", 0, *QUICK)
+            assert result.returncode == 2
+            assert "--data" in result.stderr
+        with pytest.raises(SettingsError, match="Another process answers"):
             create_app(sources=["intranet"])
         with served(sources=["site"]):
             assert (found(url, "staff door"), found(url, "team")) == ([], ["plans.md"])
@@ -78,20 +80,22 @@ def test_an_exclusion_stays_until_it_is_lifted_by_name():
     assert stored("staff door") == []
 
     mistyped = run("index", "--lift", "staff", *QUICK)
-    assert (mistyped.returncode, "/staff, other" in mistyped.stderr) == (2, True)
+    assert mistyped.returncode == 2
+    assert "/staff, other" in mistyped.stderr
     assert "added    staff/door.md" in index("--lift", "/staff")
 
 
 @pytest.mark.parametrize(
-    ("source", "meant"),
+    ("source", "advice"),
     [("faq.csv", "toolrouter index faq.csv --add"), ("site/plans.md", "holds: toolrouter index\n")],
 )
-def test_naming_one_file_erases_nothing(source, meant):
+def test_indexing_one_file_does_not_drop_the_stored_source(source, advice):
     index("site")
     before = contents()
-    ended = run("index", source, *QUICK)
-    assert (ended.returncode, meant in ended.stderr) == (2, True)
-    assert f"toolrouter index {source} --replace" in ended.stderr
+    result = run("index", source, *QUICK)
+    assert result.returncode == 2
+    assert advice in result.stderr
+    assert f"toolrouter index {source} --replace" in result.stderr
     assert contents() == before
 
 
@@ -111,17 +115,18 @@ def test_the_settings_file_is_the_whole_list():
     index("site", "intranet")
     Path("toolrouter.toml").write_text('sources = ["site"]')
     assert "removed  staff/door.md" in index()
-    ended = run("index", "faq.csv", "--add", *QUICK)
-    assert (ended.returncode, "Add the source there" in ended.stderr) == (2, True)
+    result = run("index", "faq.csv", "--add", *QUICK)
+    assert result.returncode == 2
+    assert "Add the source there" in result.stderr
 
 
-def test_a_mistyped_first_source_holds_nothing_up():
+def test_a_first_source_that_failed_can_be_replaced_without_a_flag():
     with Site() as absent:
         assert run("index", absent.url, *QUICK).returncode == 1
     assert "5 added" in index("site")
 
 
-def test_a_removed_source_goes_though_the_new_one_is_down():
+def test_an_old_source_is_removed_even_if_the_new_one_is_down():
     index("intranet")
     with Site() as down:
         down.otherwise = 503
@@ -130,9 +135,10 @@ def test_a_removed_source_goes_though_the_new_one_is_down():
 
 
 @pytest.mark.parametrize("line", [("serve", "--origins", "https://example.com"), ("index",)])
-def test_the_demo_never_stands_in_for_a_site(line):
-    ended = command(*line, "--port", 0, *QUICK)
-    assert (ended.returncode, "FOLDER_OR_ADDRESS" in ended.stderr) == (2, True)
+def test_the_demo_is_not_used_when_a_source_was_forgotten(line):
+    result = command(*line, "--port", 0, *QUICK)
+    assert result.returncode == 2
+    assert "FOLDER_OR_ADDRESS" in result.stderr
     assert not Path(".toolrouter").exists()
 
 
@@ -154,7 +160,7 @@ def test_an_application_shows_no_demo_unless_it_asks(minutes):
         assert httpx.get(f"{url}/shop").status_code == 404
 
 
-def test_a_deploy_by_link_is_followed():
+def test_a_repointed_symlink_is_followed():
     write_site(Path("next"), PAGES | {"plans.md": "# Plans\n\nThe team plan costs $50 a month.\n"})
     index("site")
     Path("current").symlink_to("site")
@@ -175,7 +181,7 @@ def test_a_folder_that_is_missing_at_a_restart_is_served_from_the_index():
         wait_until(lambda: health(url)["status"] == "ok", 60)
 
 
-def test_the_data_lies_in_no_source_and_is_found_again(monkeypatch, tmp_path):
+def test_the_data_folder_is_kept_outside_the_sources_and_found_again(monkeypatch, tmp_path):
     Path("current").symlink_to("site")
     monkeypatch.chdir("current")
     monkeypatch.setenv("PWD", str(tmp_path / "current"))

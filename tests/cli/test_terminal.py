@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from toolrouter.cli.terminal import show
+from toolrouter.cli.terminal import show_answer
 from toolrouter.events import Delta, Done, Step
 from toolrouter.search import Findings
 
@@ -21,7 +21,7 @@ async def test_marks_are_bold_and_the_pages_own_asterisks_and_lines_stay(monkeyp
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     monkeypatch.setattr("rich._console", None)
     monkeypatch.setenv("TERM", "xterm")
-    await show(events())
+    await show_answer(events())
     shown = capsys.readouterr().out
     assert "\x1b[1m退款需要五天。\x1b[0m款项" in shown
     lines = [line.strip() for line in shown.split("\n")]

@@ -25,19 +25,20 @@ ANSWER = "Refunds to a card take five working days."
 
 
 def variant(n):
-    """The same question in letters of its own, so that no answer is reused. 1 is `REFUNDS`."""
+    """`REFUNDS` in a letter case that depends on `n`, so that no cached answer is used."""
     cased = (c.upper() if n >> i & 1 else c for i, c in enumerate("howlongdorefundsto"))
     return "{}{}{} {}{}{}{} {}{} {}{}{}{}{}{}{} {}{} a card take?".format(*cased)
 
 
 def flags(folder, **settings):
     """Arguments of a command on the small site: words only, no quota, and no model unless given."""
-    usual = {"data": folder / "data", "embedder": "none", "quota": "none", "tools": "none"}
-    usual["answers"] = "written"  # These tests are about the load on a model that writes.
-    usual["model"] = "auto" if "model_url" in settings else "none"
+    defaults = {"data": folder / "data", "embedder": "none", "quota": "none", "tools": "none"}
+    defaults["model"] = "auto" if "model_url" in settings else "none"
+    if settings.get("model", defaults["model"]) != "none":
+        defaults["answers"] = "written"  # Or a small model would be given no work.
     if "sources" not in settings:
-        usual["sources"] = write_site(folder / "site")
-    pairs = [pair for pair in (usual | settings).items() if pair[1] is not None]
+        defaults["sources"] = write_site(folder / "site")
+    pairs = [pair for pair in (defaults | settings).items() if pair[1] is not None]
     return [part for key, value in pairs for part in (f"--{key.replace('_', '-')}", str(value))]
 
 
@@ -118,7 +119,7 @@ def caddy(folder, changes, recipe="Caddyfile"):
 class ModelServer:
     """An OpenAI-compatible server in a thread. While `held`, it stops after `lead` words.
 
-    The client forgives a long silence only before the first word, so a long hold wants `lead=0`.
+    The client allows a long pause only before the first word, so use `lead=0` for a long hold.
     `fault` is called for each request, and names one of `FAULTS` or gives None.
     """
 
@@ -139,7 +140,7 @@ class ModelServer:
         return self
 
     def __exit__(self, *_):
-        """Die at once, in the middle of whatever it was sending."""
+        """Stop at once, even in the middle of a response."""
         self._stopped.set()
         self._thread.join()
 

@@ -75,7 +75,7 @@ def cancel_order(number: str, visitor: Visitor):
     return f"Order {number} is cancelled."
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", RELEASED)
 @pytest.mark.parametrize(("messages", "outcome"), [([], "done"), ([REFUNDS], "refused")])
 async def test_a_card_that_was_open_is_still_confirmed_or_withdrawn(
     tmp_path, version, messages, outcome
@@ -97,13 +97,14 @@ async def test_a_card_that_was_open_is_still_confirmed_or_withdrawn(
         assert (await service.conversations.load(session)).turns[0].content == "Show my orders"
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", RELEASED)
 def test_a_stored_record_still_has_its_trace(tmp_path, version):
     restore(tmp_path, version)
     with console(tmp_path, **SETTINGS) as owner:
         records = find(owner.service.store.db)
-        traces = [text_of(owner.get("/admin/trace", params={"id": each.id})) for each in records]
-    assert [each.question in trace for each, trace in zip(records, traces, strict=True)] == [1] * 4
+        assert len(records) == 4
+        for record in records:
+            assert record.question in text_of(owner.get("/admin/trace", params={"id": record.id}))
 
 
 @pytest.mark.parametrize("version", RELEASED)

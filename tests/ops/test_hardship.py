@@ -1,4 +1,4 @@
-"""The deadline holds, health tells the truth and stopping is quick, whatever else goes wrong."""
+"""Deadlines, health checks and shutdown with a locked or damaged database, or slow clients."""
 
 import os
 import socket
@@ -13,10 +13,9 @@ from tests.ops.parts import ANSWER, REFUNDS, flags
 from tests.support import chat, health, make_service, serve_process, serving, settled, wait_until
 from tests.tools.connectors.shop import SECRET, signed_in
 from toolrouter import Visitor, tool
-from toolrouter.config import load
 
 
-def test_a_locked_database_holds_up_no_question(tmp_path, caplog):
+def test_a_locked_database_blocks_no_question(tmp_path, caplog):
     cancelled = []
 
     @tool(writes=True, examples=["Cancel order 5120", "Cancel my order"])
@@ -33,12 +32,13 @@ def test_a_locked_database_holds_up_no_question(tmp_path, caplog):
                 for n in range(12)
             ]
             assert ANSWER in chat(url, REFUNDS)[-1]["text"]
-        for events in (each.result() for each in shoppers):
-            assert "nothing was done" in events[-1]["text"]
+        for shopper in shoppers:
+            assert "nothing was done" in shopper.result()[-1]["text"]
         wait_until(lambda: health(url)["troubles"] == ["locked"], 30)
         other.rollback()
         wait_until(lambda: health(url)["status"] == "ok", 30)
-    assert (cancelled, "is locked" in caplog.text) == ([], True)
+    assert cancelled == []
+    assert "is locked" in caplog.text
 
 
 def test_damage_inside_the_database_is_named_with_its_remedy(tmp_path, caplog):
@@ -66,7 +66,7 @@ HALF_SENT = [
 ]
 
 
-def test_half_sent_requests_time_out_and_hold_up_no_stop(tmp_path):
+def test_half_sent_requests_time_out_and_do_not_block_shutdown(tmp_path):
     def half_send():
         for start in HALF_SENT:
             connection = stack.enter_context(socket.create_connection(("127.0.0.1", port), 30))
@@ -77,16 +77,17 @@ def test_half_sent_requests_time_out_and_hold_up_no_stop(tmp_path):
     with serve_process(*line, stderr=subprocess.PIPE) as (url, process), ExitStack() as stack:
         settled(url)
         port = httpx.URL(url).port
-        assert [each.recv(1) for each in list(half_send())] == [b""] * len(HALF_SENT)
+        assert [client.recv(1) for client in list(half_send())] == [b""] * len(HALF_SENT)
         list(half_send())
         chat(url, REFUNDS)
         process.terminate()
         assert process.wait(30) == 0
         log = process.stderr.read().decode()
-    assert ("Traceback" in log, "Cancel" in log, "fallback" in log) == (False, False, False)
+    for word in ("Traceback", "Cancel", "fallback"):
+        assert word not in log
 
 
-def test_a_locked_database_holds_up_no_stop(tmp_path):
+def test_a_locked_database_does_not_block_shutdown(tmp_path):
     with (
         serve_process(*flags(tmp_path), stderr=subprocess.PIPE) as (url, process),
         closing(sqlite3.connect(tmp_path / "data/toolrouter.db")) as other,
@@ -97,17 +98,3 @@ def test_a_locked_database_holds_up_no_stop(tmp_path):
         process.terminate()
         assert process.wait(40) == 0  # One write alone would wait for a minute.
         assert b"is locked" in process.stderr.read()
-
-
-def test_kubernetes_variables_are_no_settings(monkeypatch, caplog):
-    given = {"PORT": "tcp://10.0.0.9:80", "SERVICE_HOST": "10.0.0.9", "PORT_80_TCP_PORT": "80"}
-    for name, value in given.items():
-        monkeypatch.setenv(f"TOOLROUTER_{name}", value)
-    assert (load().port, caplog.text) == (8000, "")
-
-
-def test_a_folder_beside_the_settings_does_not_hide_a_name(tmp_path):
-    for name in ("reminders", "none"):
-        (tmp_path / "etc" / name).mkdir(parents=True)
-    (file := tmp_path / "etc/toolrouter.toml").write_text('tools = ["reminders"]\nmodel = "none"')
-    assert (load(config=file).tools, load(config=file).model) == (["reminders"], "none")

@@ -1,4 +1,4 @@
-"""A spike on one slot, and a model server that dies at night."""
+"""A traffic spike on one model slot, and a model server that fails and recovers."""
 
 import asyncio
 from collections import Counter
@@ -23,15 +23,15 @@ async def test_a_spike_on_one_slot(tmp_path):
             settled(url)
             first = Visit(public, variant(100), address(100)).start()
             await until(lambda: model.busy)
-            pest = [Visit(public, variant(200 + n), address(200)).start() for n in range(20)]
-            await until(lambda: all(v.first("queue") or v.task.done() for v in pest))
+            flood = [Visit(public, variant(200 + n), address(200)).start() for n in range(20)]
+            await until(lambda: all(v.first("queue") or v.task.done() for v in flood))
             crowd = [Visit(public, variant(n), address(n)).start() for n in range(49)]
 
             # Everyone has something to read while the model has not finished one answer.
             await until(lambda: all(v.first("queue") or v.task.done() for v in crowd))
             assert all(visit.first("refs") for visit in crowd)
-            assert sum("retry-after" in visit.head for visit in pest) == 5
-            await until(lambda: sum(not visit.task.done() for visit in pest) == 1)
+            assert sum("retry-after" in visit.head for visit in flood) == 5
+            await until(lambda: sum(not visit.task.done() for visit in flood) == 1)
             await until(lambda: sum(not visit.task.done() for visit in crowd) == 31)
             async with httpx.AsyncClient() as client:
                 assert (await client.get(public)).text == "the website"
@@ -45,7 +45,7 @@ async def test_a_spike_on_one_slot(tmp_path):
             model.held = False
 
             staying = [await visit.task for visit in crowd if visit not in leaving]
-            await asyncio.gather(*(visit.task for visit in pest))
+            await asyncio.gather(*(visit.task for visit in flood))
             assert all(checked(visit.events)[-1]["refs"] for visit in staying)
             assert Counter(visit.kind for visit in staying) == {"written": 26, "quoted": 18}
             assert (model.most_busy, model.calls) == (1, 28)
@@ -62,10 +62,10 @@ async def test_a_visitor_who_does_not_read_holds_no_slot(tmp_path):
             assert b'"written"' in await unread.aread()
 
 
-async def test_the_model_server_dies_at_night(tmp_path):
+async def test_answers_are_quoted_while_the_model_server_is_down(tmp_path):
     numbers = iter(range(1000))
 
-    async def ending():
+    async def answer_kind():
         events = checked((await Visit(url, variant(next(numbers))).run()).events)
         assert events[-1]["refs"]
         assert "{" not in events[-1]["text"]
@@ -80,7 +80,7 @@ async def test_the_model_server_dies_at_night(tmp_path):
         done = checked((await interrupted.task).events)[-1]
         assert (done["incomplete"], done["refs"][0]["page"]) == (True, "refunds.md")
 
-        assert [await ending() for _ in range(3)] == ["quoted"] * 3  # Connections are refused.
+        assert [await answer_kind() for _ in range(3)] == ["quoted"] * 3  # Connections are refused.
         assert (health(url)["status"], health(url)["model"]) == ("degraded", "down")
         assert scrape(url)[0]["degraded"] == 1
 
@@ -89,15 +89,15 @@ async def test_the_model_server_dies_at_night(tmp_path):
             await until(lambda: health(url)["model"] == "ready")
             service.settings.deadline, calls = 1, model.calls
             while health(url)["model"] == "ready":
-                assert await ending() == "quoted"
+                assert await answer_kind() == "quoted"
                 assert model.calls - calls <= 4  # Three failures, and perhaps a probe.
             service.settings.deadline = 60
-            assert await ending() == "quoted"
+            assert await answer_kind() == "quoted"
 
             model.fault = lambda: "garbage"
             await until(lambda: health(url)["model"] == "ready")
-            service.settings.shortcuts, service.shortcuts = False, None
-            assert await ending() == "quoted"
+            service.settings.shortcuts = False
+            assert await answer_kind() == "quoted"
 
             model.fault = lambda: None
             assert (await Visit(url, variant(next(numbers))).run()).events[-1]["text"] == ANSWER

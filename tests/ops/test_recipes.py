@@ -9,7 +9,7 @@ import httpx
 import pytest
 from websockets.asyncio.client import connect
 
-from tests.cli.test_doctor_and_backup import run
+from tests.cli.running import output_of
 from tests.cli.test_serve import frames
 from tests.ops.parts import (
     ANSWER,
@@ -33,7 +33,6 @@ from tests.support import (
     serving,
     settled,
 )
-from toolrouter.cli.doctor import doctor
 from toolrouter.config import load
 
 pytestmark = pytest.mark.anyio
@@ -76,7 +75,7 @@ async def test_a_proxy_streams_tells_visitors_apart_and_hides_the_owners_routes(
         model.held = False
 
         forged = ({"X-Forwarded-For": f"192.0.2.{k}"} for k in range(2))
-        visits = [await Visit(public, REFUNDS, address(n), each).run() for each in forged]
+        visits = [await Visit(public, REFUNDS, address(n), headers).run() for headers in forged]
         assert [visit.status for visit in visits] == [200, 429]
 
         source = address(n + 1), 0
@@ -93,11 +92,11 @@ async def test_a_proxy_streams_tells_visitors_apart_and_hides_the_owners_routes(
 def test_the_doctor_passes_the_recipe(tmp_path, backend):
     with nginx(tmp_path, backend[0], "nginx-subpath.conf") as origin:
         # It times a stream, which a stall of this machine can upset once.
-        reports = (run(doctor, f"{origin}/help/", *flags(tmp_path)) for _ in range(5))
+        reports = (output_of("doctor", f"{origin}/help/", *flags(tmp_path)) for _ in range(5))
         assert any(status == 0 and "ok Streaming" in text for status, text in reports)
 
 
-async def test_the_compose_proxy_passes_over_a_dead_process(tmp_path, backend):
+async def test_the_compose_proxy_skips_a_dead_process(tmp_path, backend):
     upstreams = {"one:8000": f"http://127.0.0.1:{free_port()}", "two:8000": backend[0]}
     with caddy(tmp_path, upstreams, "compose.Caddyfile") as public:
         async with httpx.AsyncClient(base_url=public, timeout=60) as client:
@@ -126,7 +125,7 @@ def test_the_dockerfile_is_clean():
     assert (result.returncode, result.stdout) == (0, "")
 
 
-def test_the_unit_is_valid(tmp_path):
+def test_the_systemd_unit_is_valid(tmp_path):
     unit = (DEPLOY / "toolrouter.service").read_text()
     (file := tmp_path / "toolrouter.service").write_text(
         unit.replace("/opt/toolrouter/bin/toolrouter", sys.executable)

@@ -14,7 +14,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from tests.admin.console.owner import console, stored, text_of
-from tests.cli.test_doctor_and_backup import run
+from tests.cli.running import output_of
 from tests.ingest.sites import Index
 from tests.ops.parts import REFUNDS, flags, program
 from tests.support import (
@@ -29,9 +29,6 @@ from tests.support import (
 )
 from tests.tools.connectors.shop import SECRET, outcome, signed_in
 from toolrouter import Context, Visitor, tool
-from toolrouter.cli.backup import backup
-from toolrouter.cli.personal import conversations
-from toolrouter.errors import SettingsError
 
 
 def modes(folder):
@@ -54,7 +51,7 @@ def test_only_its_owner_reads_the_data_and_git_does_not_see_it(tmp_path, earlier
     assert subprocess.check_output(["git", "status", "--porcelain"], text=True) == "?? site/\n"
 
 
-def test_a_folder_shared_with_other_files_keeps_them_in_sight(tmp_path):
+def test_other_files_in_the_data_folder_stay_visible_to_git(tmp_path):
     (data := tmp_path / "data").mkdir()
     data.chmod(0o755)
     (data / "prices.csv").touch()
@@ -101,22 +98,23 @@ def test_a_deleted_visitors_handover_actions_and_tool_values_go_too(tmp_path, wh
 
             owner.post("/admin/delete-visitor", data={"who": who}).raise_for_status()
             left = stored(owner.service)
-            assert [text in left for text in (b"quagga", b"70707070", b"60606060")] == [0, 0, 1]
+            assert b"quagga" not in left and b"70707070" not in left
+            assert b"60606060" in left
             up.append(True)
             wait_until(lambda: delivered)
             assert [b"okapi" in body for body in delivered] == [True]
             assert act(others, "Add the wish 5").endswith(f"number {3 if theirs else 2}.")
 
 
-def test_deleting_all_conversations_says_whose(tmp_path):
+def test_deleting_all_conversations_keeps_those_of_visitors(tmp_path):
     with console(tmp_path) as owner:
         chat(owner.url, REFUNDS)
         chat(owner.url, REFUNDS, dict(owner.headers))
-    _, said = run(conversations, "delete", "all", "--data", "data")
-    assert "Deleted 1 of 1 conversations of your own. Visitors' conversations stay (1)" in said
+    _, text = output_of("conversations", "delete", "all", "--data", "data")
+    assert "Deleted 1 of 1 conversations of your own. Visitors' conversations stay (1)" in text
 
 
-def test_expired_text_leaves_the_log_and_a_clean_stop_leaves_none(tmp_path):
+def test_expired_text_leaves_the_wal_and_shutdown_empties_it(tmp_path):
     data = tmp_path / "data"
 
     def everything():
@@ -144,10 +142,11 @@ def test_a_backup_copied_over_the_database_opens_as_it_was(tmp_path, stop):
         getattr(process, stop)()
         process.wait(60)
     shutil.copyfile("copy.db", file)
-    assert command("index", *flags(tmp_path)).returncode == 0  # It looks before it opens.
+    assert command("index", *flags(tmp_path)).returncode == 0  # It reads the file before `Store`.
     with console(tmp_path) as owner:
         listed = text_of(owner.get("/admin/questions"))
-    assert (REFUNDS in listed, "quagga" in listed) == (True, False)
+    assert REFUNDS in listed
+    assert "quagga" not in listed
     with closing(sqlite3.connect(file)) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
@@ -157,7 +156,7 @@ def test_a_backup_into_a_new_folder_holds_all_that_a_restore_needs(tmp_path):
         chat(owner.url, REFUNDS)
     (tmp_path / "data/suite").mkdir()
     (tmp_path / "data/suite/cases.jsonl").write_text(case := '{"q": "Refunds?"}\n')
-    assert run(backup, f"copies{os.sep}", "--data", "data")[0] == 0
+    assert output_of("backup", f"copies{os.sep}", "--data", "data")[0] == 0
     (copy,) = (tmp_path / "copies").iterdir()
     shutil.rmtree("data")
     os.mkdir("data")
@@ -172,25 +171,25 @@ def test_a_backup_into_a_new_folder_holds_all_that_a_restore_needs(tmp_path):
 
 def test_a_backup_is_not_put_where_it_could_be_downloaded(tmp_path):
     command("index", *flags(tmp_path))
-    with pytest.raises(SettingsError, match="lies in a source"):
-        run(backup, f"site/copies{os.sep}", "--data", "data")
+    status, text = output_of("backup", f"site/copies{os.sep}", "--data", "data")
+    assert status == 2 and "lies in a source" in text
     assert not (tmp_path / "site/copies").exists()
 
 
 @pytest.mark.parametrize("change", ["removed", "edited", "its source is removed"])
-def test_withdrawn_words_leave_the_search_index(tmp_path, change):
+def test_removed_text_is_erased_from_the_database_file(tmp_path, change):
     site = write_site(tmp_path / "site", {"a.md": "Open daily.", "b.md": "The code is zyxwvq."})
-    shelf = Index(tmp_path / "data")
-    shelf.refresh(site)
+    index = Index(tmp_path / "data")
+    index.refresh(site)
     if change == "removed":
         (site / "b.md").unlink()
     elif change == "edited":
         (site / "b.md").write_text("Ask for the code.")
     else:
         site = write_site(tmp_path / "other", {"a.md": "Open daily."})
-    shelf.refresh_all(site)
-    shelf.store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    assert b"zyxwvq" not in shelf.store.path.read_bytes()
+    index.refresh_all(site)
+    index.store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    assert b"zyxwvq" not in index.store.path.read_bytes()
 
 
 def test_actions_expire_though_no_tool_writes_any_more(tmp_path):

@@ -90,7 +90,7 @@ def test_refusals_are_an_error_event(url, body, headers, status):
 
 
 @pytest.mark.parametrize("method", ["OPTIONS", "POST"])
-def test_named_and_own_origins_are_let_in(url, method):
+def test_listed_origins_and_the_same_origin_are_allowed(url, method):
     for origin in (FRIEND, url):
         response = httpx.request(
             method, f"{url}/agent/chat", content=GOOD, headers={"Origin": origin}
@@ -118,7 +118,7 @@ def test_search_needs_no_model(url, q, page):
     assert httpx.post(f"{url}/agent/search", json={"q": q, "k": 1}).json() == got
 
 
-def test_quota_says_when_to_come_back(tmp_path):
+def test_a_spent_quota_gives_429_with_retry_after(tmp_path):
     with serving(make_service(tmp_path, quota="2/hour")) as url:
         responses = [httpx.post(f"{url}/agent/chat", content=GOOD) for _ in range(3)]
     assert [response.status_code for response in responses] == [200, 200, 429]
@@ -136,7 +136,7 @@ def test_a_session_outlives_a_restart_and_cannot_be_chosen(tmp_path):
     assert "Given history" in model.prompts[1].messages[-1]["content"]
 
 
-def test_a_visitor_who_leaves_stops_the_model_and_moves_the_line(tmp_path):
+def test_a_disconnect_cancels_the_model_call_and_advances_the_queue(tmp_path):
     model = ScriptedModel(answer=[f" w{n}" for n in range(3000)], pause=0.02)
     with serving(make_service(tmp_path, model, queue=8, deadline=600)) as url, ExitStack() as rest:
         with ExitStack() as leaver:
@@ -152,7 +152,7 @@ def test_a_visitor_who_leaves_stops_the_model_and_moves_the_line(tmp_path):
         assert (model.abandoned, model.most_busy) == (1, 1)
 
 
-def test_beyond_the_queue_is_quoted_at_once(tmp_path):
+def test_a_full_queue_gives_a_quoted_answer_at_once(tmp_path):
     model = ScriptedModel(pause=600)
     with serving(make_service(tmp_path, model, queue=0)) as url, ExitStack() as holder:
         holding = stream(holder, url, "When do parcels leave?")

@@ -64,7 +64,7 @@ def test_bad_token_reveals_nothing(url, bad):
     assert (response.status_code, response.json()["code"]) == (401, "bad_token")
 
 
-def test_tokens_as_issuers_make_them(url):
+def test_common_optional_claims_are_accepted(url):
     now = int(time.time())
     usual = ({"aud": "toolrouter"}, {"aud": ["shop", "toolrouter"]}, {"nbf": now + 30, "jti": 7})
     for claims in (*usual, {"exp": now + 30 * 86_400}):

@@ -28,7 +28,7 @@ STEPS = "\n\n".join(f"Step {n} tightens bolt {n} of the frame by hand." for n in
 MANUAL = PAGES | {"kayak.md": f"# Kayak\n\n## Assembly\n\n{STEPS}\n\nThe rudder goes on last.\n"}
 
 
-async def use(client, name, **args):
+async def call_tool(client, name, **args):
     result = await client.call_tool(name, args)
     return result.content[0].text if result.is_error else result.structured_content
 
@@ -40,16 +40,18 @@ async def check_the_tools(client, site):
     )
     assert all(listed.title for listed in tools)
     assert not client.server_capabilities.tools.list_changed
-    best, *_ = (await use(client, "search", query="rudder"))["results"]
+    best, *_ = (await call_tool(client, "search", query="rudder"))["results"]
     assert (best["id"], best["url"]) == ("kayak.md", f"{site}/kayak#assembly")
     assert best["text"] == f"## Assembly\n\n{STEPS}\n\nThe rudder goes on last."
-    page = await use(client, "fetch", id="refunds.md")
-    assert ("## Cards" in page["text"], "## Vouchers" in page["text"], page["next"]) == (1, 1, None)
-    answer = await use(client, "ask", question="银行卡退款要多久？")
-    assert ("五个工作日" in answer["text"], answer["sources"][0]["id"]) == (True, "zh/refunds.md")
+    page = await call_tool(client, "fetch", id="refunds.md")
+    assert "## Cards" in page["text"] and "## Vouchers" in page["text"]
+    assert page["next"] is None
+    answer = await call_tool(client, "ask", question="银行卡退款要多久？")
+    assert "五个工作日" in answer["text"]
+    assert answer["sources"][0]["id"] == "zh/refunds.md"
     for id in "../site/refunds.md", str(Path("site/refunds.md").absolute()), f"{site}/agent/meta":
-        assert "No page has this `id`" in await use(client, "fetch", id=id)
-    assert "blank" in await use(client, "search", query=" ")
+        assert "No page has this `id`" in await call_tool(client, "fetch", id=id)
+    assert "blank" in await call_tool(client, "search", query=" ")
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -60,7 +62,8 @@ async def test_over_http(mode):
             await check_the_tools(client, url)
         chat(url, "What does the team plan cost?")
         listed = httpx.get(f"{url}/admin/questions?channel=mcp", headers=OWNER).text
-    assert ("银行卡退款" in listed, ">MCP</span>" in listed, "team plan" in listed) == (1, 1, 0)
+    assert "银行卡退款" in listed and ">MCP</span>" in listed
+    assert "team plan" not in listed
 
 
 async def test_over_stdio():
@@ -73,7 +76,7 @@ async def test_over_stdio():
     assert run("mcp").returncode == 2
 
 
-async def test_it_is_off_until_asked_for_and_guarded_like_a_chat():
+async def test_it_is_off_by_default_and_checks_origin_token_and_quota():
     site, ping = write_site(Path("site")), {"jsonrpc": "2.0", "id": 1, "method": "ping"}
     with served(sources=[site]) as url:
         assert httpx.post(f"{url}/agent/mcp", json=ping).status_code == 404
@@ -83,8 +86,8 @@ async def test_it_is_off_until_asked_for_and_guarded_like_a_chat():
         for headers, status in refusals:
             assert httpx.post(f"{url}/agent/mcp", json=ping, headers=headers).status_code == status
         async with Client(f"{url}/agent/mcp") as client:
-            assert "kind" in await use(client, "ask", question="Hello")
-            assert "Too many requests" in await use(client, "ask", question="Hello")
+            assert "kind" in await call_tool(client, "ask", question="Hello")
+            assert "Too many requests" in await call_tool(client, "ask", question="Hello")
 
 
 @pytest.mark.parametrize("shortcuts", [True, False])
@@ -104,8 +107,9 @@ async def test_no_personal_or_writing_tool_is_reached_even_by_the_owner(option, 
             httpx2.AsyncClient(headers=OWNER, timeout=120) as http,
             Client(streamable_http_client(f"{url}/agent/mcp", http_client=http)) as client,
         ):
-            answer = await use(client, "ask", question="Empty the basket")
-    assert (ran, answer["kind"] in ("confirm", "clarify")) == ([], False)
+            answer = await call_tool(client, "ask", question="Empty the basket")
+    assert ran == []
+    assert answer["kind"] == "declined"
     assert not any("Empty the basket." in str(prompt.messages) for prompt in model.prompts)
 
 
@@ -122,14 +126,14 @@ async def test_a_private_page_is_for_the_owner_and_signed_in_visitors_alone(monk
                     Client(streamable_http_client(f"{url}/agent/mcp", http_client=http)) as client,
                 ):
                     results = [
-                        await use(client, "search", query="bonuses"),
-                        await use(client, "fetch", id=f"{site.url}/"),
-                        await use(client, "ask", question="When are bonuses paid?"),
+                        await call_tool(client, "search", query="bonuses"),
+                        await call_tool(client, "fetch", id=f"{site.url}/"),
+                        await call_tool(client, "ask", question="When are bonuses paid?"),
                     ]
                 assert ["quarter" in str(result) for result in results] == [bool(headers)] * 3
 
 
-async def test_a_catalogues_row_has_its_own_link_in_every_face():
+async def test_a_catalogue_row_has_its_own_link_in_every_interface():
     rows = "Name,Price,Link\nZebra kettle,$40,https://example.com/k#red\nLlama mug,$9,/mug"
     site = write_site(Path("site"), PAGES | {"goods.csv": rows})
     with served(sources=[site], serve_mcp=True) as url:
@@ -142,10 +146,10 @@ async def test_a_catalogues_row_has_its_own_link_in_every_face():
                 suggested = httpx.get(f"{url}/agent/suggest", params={"q": name[:7]}).json()
                 assert suggested["refs"][0]["url"] == link
                 assert chat(url, question)[-1]["refs"][0]["url"] == link
-                best, *_ = (await use(client, "search", query=name))["results"]
-                source, *_ = (await use(client, "ask", question=question))["sources"]
+                best, *_ = (await call_tool(client, "search", query=name))["results"]
+                source, *_ = (await call_tool(client, "ask", question=question))["sources"]
                 assert best["url"] == source["url"] == urljoin(url, link)
-                assert best["text"] in (await use(client, "fetch", id="goods.csv"))["text"]
+                assert best["text"] in (await call_tool(client, "fetch", id="goods.csv"))["text"]
                 assert best["text"].startswith(f"## [{name}](<{link}>)")
 
 
@@ -172,7 +176,7 @@ async def test_mcp_can_have_a_quota_of_its_own():
     settings = {"serve_mcp": True, "quota": "1/day", "mcp_quota": "2/day"}
     with running(create_app(model="none", embedder="none", **settings)) as url:
         async with Client(f"{url}/agent/mcp") as client:
-            answers = [await use(client, "ask", question="Hello") for _ in range(3)]
+            answers = [await call_tool(client, "ask", question="Hello") for _ in range(3)]
         assert ["Too many requests" in answer for answer in answers] == [False, False, True]
         assert chat(url, "Hello")[-1]["type"] == "done"
     with pytest.raises(SettingsError, match="20/minute"):
@@ -190,7 +194,7 @@ async def test_links_never_point_at_a_clients_origin(host, site):
             httpx2.AsyncClient(headers={"Host": host}, timeout=120) as http,
             Client(streamable_http_client(f"{url}/agent/mcp", http_client=http)) as client,
         ):
-            assert (await use(client, "fetch", id="plans.md"))["url"] == f"{site}/plans"
+            assert (await call_tool(client, "fetch", id="plans.md"))["url"] == f"{site}/plans"
 
 
 async def test_with_an_owners_search_only_asking_works():
@@ -199,5 +203,7 @@ async def test_with_an_owners_search_only_asking_works():
 
     with served(serve_mcp=True, tools=[kb_search]) as url:
         async with Client(f"{url}/agent/mcp") as client:
-            assert "`kb_search` tool of its own" in await use(client, "search", query="kayaks")
-            assert "$9" in (await use(client, "ask", question="What do kayaks cost?"))["text"]
+            assert "`kb_search` tool of its own" in await call_tool(
+                client, "search", query="kayaks"
+            )
+            assert "$9" in (await call_tool(client, "ask", question="What do kayaks cost?"))["text"]

@@ -1,4 +1,4 @@
-"""The description of the routes, against what they really do."""
+"""`/agent/openapi.json` matches what the routes really accept and send."""
 
 import importlib
 import json
@@ -30,35 +30,35 @@ def url(app):
 
 
 @pytest.fixture(scope="module")
-def described(url):
+def document(url):
     return httpx.get(f"{url}/agent/openapi.json").json()
 
 
-def check(described, value, schema):
-    """Closed, so that a field which is sent but not described fails."""
-    schemas = described["components"]["schemas"]
-    closed = {name: {"unevaluatedProperties": False} | each for name, each in schemas.items()}
+def validate(document, value, schema):
+    """Validate a value. A field that is sent but not described fails too."""
+    schemas = document["components"]["schemas"]
+    closed = {name: {"unevaluatedProperties": False} | schema for name, schema in schemas.items()}
     Draft202012Validator(schema | {"components": {"schemas": closed}}).validate(value)
 
 
-def test_every_route_of_a_visitor_is_described(app, described):
+def test_every_route_of_a_visitor_is_described(app, document):
     others = {"/agent/openapi.json", "/agent/pulse"}
     served = {
         route.path: {method.lower() for method in route.methods} - {"head"}
         for route in app.routes
         if route.path.startswith("/agent/") and route.path not in others and ".js" not in route.path
     }
-    assert {path: set(methods) for path, methods in described["paths"].items()} == served
+    assert {path: set(methods) for path, methods in document["paths"].items()} == served
 
 
-def test_choices_and_cards_are_described_field_by_field(described):
-    schemas = described["components"]["schemas"]
+def test_choices_and_cards_are_described_field_by_field(document):
+    schemas = document["components"]["schemas"]
     assert {"choices", "unchanged"} <= schemas["Done"]["properties"].keys()
     assert list(schemas["Choice"]["properties"]) == ["label", "value", "tool", "args"]
     assert {"summary", "details"} <= set(schemas["Card"]["required"])
 
 
-def test_real_events_and_replies_fit(url, described):
+def test_real_events_and_responses_match_their_schemas(url, document):
     shopper = {"Authorization": f"Bearer {httpx.post(f'{url}/shop/api/sign-in').json()['token']}"}
     events = [
         event for q in ("How long do refunds take?", "Who painted Io?") for event in chat(url, q)
@@ -67,19 +67,19 @@ def test_real_events_and_replies_fit(url, described):
     events += chat(url, "Cancel my order", shopper) + chat(url, "What can you do?")
     meta, *_, card = asked = chat(url, "Cancel order 1042", shopper)
     session = {"session": meta["session"]}
-    verdict = session | {"id": card["confirm"]["id"], "approve": True}
-    events += asked + events_of(httpx.post(f"{url}/agent/confirm", json=verdict, headers=shopper))
+    approval = session | {"id": card["confirm"]["id"], "approve": True}
+    events += asked + events_of(httpx.post(f"{url}/agent/confirm", json=approval, headers=shopper))
     assert {"form", "confirm", "outcome", "sign_in"} <= {name for event in events for name in event}
     for event in events:
-        check(described, event, {"$ref": "#/components/schemas/Event"})
+        validate(document, event, {"$ref": "#/components/schemas/Event"})
 
     rating = {"id": meta["id"], "helpful": True}
     bodies = {"meta": None, "health": None, "search": {"q": "refunds"}, "cards": session}
     for name, body in (bodies | {"feedback": rating, "chat": {"question": "?"}}).items():
         method = "post" if body else "get"
         reply = httpx.request(method, f"{url}/agent/{name}", json=body, headers=shopper)
-        promised = described["paths"][f"/agent/{name}"][method]["responses"][str(reply.status_code)]
-        check(described, reply.json(), promised["content"]["application/json"]["schema"])
+        promised = document["paths"][f"/agent/{name}"][method]["responses"][str(reply.status_code)]
+        validate(document, reply.json(), promised["content"]["application/json"]["schema"])
 
 
 @pytest.mark.skipif(not GENERATOR, reason="openapi-python-client is not on PATH")
@@ -87,14 +87,14 @@ def test_a_generated_client_asks_a_question(url, monkeypatch):
     Path("settings.yaml").write_text("post_hooks: []")
     line = ["generate", "--url", f"{url}/agent/openapi.json", "--meta", "none", "--fail-on-warning"]
     line += ["--config", "settings.yaml"]
-    subprocess.run([GENERATOR, *line], check=True)
+    subprocess.run([GENERATOR, *line], validate=True)
     monkeypatch.syspath_prepend(Path.cwd())
     client, models, route = (
         importlib.import_module(f"toolrouter_client{name}")
         for name in ("", ".models", ".api.default.chat")
     )
     stream = route.sync(
-        client=client.Client(url), body=models.Asking(q="How long do refunds take?")
+        client=client.Client(url), body=models.ChatRequest(q="How long do refunds take?")
     )
     done = models.Done.from_dict(json.loads(stream.rpartition("data:")[2]))
     assert done.refs[0].url.startswith("/refunds")

@@ -1,4 +1,4 @@
-"""Visitors behind a proxy never share one quota in silence."""
+"""A proxy that makes all visitors share one quota is reported."""
 
 import socket
 
@@ -25,7 +25,7 @@ def test_health_and_the_log_name_the_setting(tmp_path, caplog, changes, troubles
     assert caplog.text.count("`trusted_proxies`") == len(troubles)
 
 
-def test_a_forged_header_proves_nothing_but_every_request_from_a_cdn_does(tmp_path):
+def test_a_public_proxy_is_reported_only_after_many_requests(tmp_path):
     hops = {"X-Forwarded-For": "192.0.2.1, 93.184.215.14"}
     with serving(make_service(tmp_path, quota="9/hour")) as url, httpx.Client() as client:
         for count, troubles in ((3, []), (20, ["trusted_proxies"])):
@@ -48,12 +48,8 @@ def test_the_recipes_refuse_data_in_the_web_root(tmp_path, recipe):
         files = {"# Only for": f"location ^~ /www/ {{ root {root}; }}\n# Only for"}
         proxy = nginx(tmp_path, f"http://127.0.0.1:{free_port()}", recipe, files)
     with proxy as public, httpx.Client(base_url=f"{public}/www/") as client:
-        assert [client.get(name).status_code for name in ["page.html", *PRIVATE]] == [
-            200,
-            404,
-            404,
-            404,
-        ]
+        assert client.get("page.html").status_code == 200
+        assert {client.get(name).status_code for name in PRIVATE} == {404}
 
 
 @pytest.mark.parametrize(("recipe", "path"), [("nginx.conf", ""), ("nginx-subpath.conf", "/help")])

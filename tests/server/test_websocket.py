@@ -1,3 +1,5 @@
+"""`/ws/chat`"""
+
 import json
 import time
 from pathlib import Path
@@ -18,15 +20,14 @@ SECRET = "a secret of at least thirty-two bytes"
 
 def test_the_events_are_those_of_the_chat_route(tmp_path):
     with (
-        serving(make_service(tmp_path, ScriptedModel(), shortcuts=True)) as url,
+        serving(make_service(tmp_path, ScriptedModel())) as url,
         opened(url) as socket,
     ):
         events = checked(socket.ask(q=REFUNDS))
         over_http = chat(url, REFUNDS)
         assert events[1] == over_http[1]
-        assert [events[-1][k] for k in ("text", "refs")] == [
-            over_http[-1][k] for k in ("text", "refs")
-        ]
+        assert events[-1]["text"] == over_http[-1]["text"]
+        assert events[-1]["refs"] == over_http[-1]["refs"]
         session = events[0]["session"]
         socket.send(q="And vouchers?", session=session)
         socket.send(q="What does the team plan cost?", session=session)
