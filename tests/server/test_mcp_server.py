@@ -1,7 +1,8 @@
 """The site as an MCP server, through the official client."""
 
-# ruff: noqa: ASYNC210, ASYNC240
+# ruff: noqa: ASYNC110, ASYNC210, ASYNC240
 # The server has a thread of its own, so a test may block.
+import asyncio
 import os
 import sys
 from pathlib import Path
@@ -71,6 +72,8 @@ async def test_over_stdio():
     line = ["-m", "toolrouter", "mcp", str(site), "--embedder", "none"]
     server = StdioServerParameters(command=sys.executable, args=line, env=dict(os.environ))
     async with Client(server) as client:
+        while (await call_tool(client, "search", query="rudder"))["indexing"]:
+            await asyncio.sleep(0.05)
         await check_the_tools(client, "")
     assert [path.name for path in Path().iterdir()] == ["site"]
     assert run("mcp").returncode == 2

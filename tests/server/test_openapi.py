@@ -87,7 +87,7 @@ def test_a_generated_client_asks_a_question(url, monkeypatch):
     Path("settings.yaml").write_text("post_hooks: []")
     line = ["generate", "--url", f"{url}/agent/openapi.json", "--meta", "none", "--fail-on-warning"]
     line += ["--config", "settings.yaml"]
-    subprocess.run([GENERATOR, *line], validate=True)
+    subprocess.run([GENERATOR, *line], check=True)
     monkeypatch.syspath_prepend(Path.cwd())
     client, models, route = (
         importlib.import_module(f"toolrouter_client{name}")
