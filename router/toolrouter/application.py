@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute
 
 from toolrouter.errors import Refusal
-from toolrouter.server import chat, feedback, openapi, pages, pulse, search, status, websocket
+from toolrouter.server import chat, feedback, openapi, pages, search, status, websocket
 from toolrouter.server.access import Access
 from toolrouter.server.identify import Identify
 from toolrouter.server.middleware import AccessMiddleware
@@ -67,7 +67,7 @@ def _visitor_routes(service: Service, access: Access) -> list[BaseRoute]:
         *feedback.routes(access, records, answers.agent.cache),
         status.meta_route(access, model, registry, service.search, service.features),
         status.health_route(model, service.status, service.search.count),
-        *pulse.routes(access, model),
+        status.pulse_route(access, model),
         *openapi.routes(),
     ]
     if service.settings.serve_mcp:

@@ -1,21 +1,26 @@
-"""The routes that describe the service: `meta` and `health`."""
+"""The routes that describe the service: `meta`, `health` and `pulse`."""
 
 import asyncio
+import re
 import sqlite3
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from toolrouter.events import Delta, Done, Event, Meta
 from toolrouter.models import Model
 from toolrouter.search import Search
 from toolrouter.server.access import Access
-from toolrouter.server.responses import json
+from toolrouter.server.responses import EventStream, json
 from toolrouter.status import Status
 from toolrouter.tools import Registry
+
+_PAUSE_SECONDS = 1.0
 
 
 def meta_route(
@@ -79,3 +84,35 @@ def health_route(model: Model, status: Status, count_pages: Callable[[], int]) -
         )
 
     return Route("/agent/health", health)
+
+
+@dataclass(kw_only=True)
+class Pulse(Done):
+    """The last event of `/agent/pulse`."""
+
+    pause: float = _PAUSE_SECONDS
+    forwarded: str  # What became of `X-Forwarded-For`: `believed`, `ignored` or `absent`.
+    speed: dict[str, float]
+
+
+def pulse_route(access: Access, model: Model) -> Route:
+    """A stream with a known pause, so that `doctor` can detect a proxy that buffers."""
+
+    async def events(last: Pulse) -> AsyncGenerator[Event, None]:
+        yield Meta(model.name, "", "")
+        await asyncio.sleep(_PAUSE_SECONDS)
+        yield Delta("ok")
+        yield last
+
+    async def pulse(request: Request) -> Response:
+        caller = access.caller(request)
+        await access.spend_quota(caller, "search")
+        header = ",".join(request.headers.getlist("x-forwarded-for"))
+        forwarded = "ignored" if header else "absent"
+        # uvicorn takes the client's address from the header only if it trusts the proxy.
+        if re.search(rf"(?<![\w.:]){re.escape(caller.client)}(?![\w.])", header):
+            forwarded = "believed"
+        last = Pulse("ok", "direct", forwarded=forwarded, speed=vars(model.speed))
+        return EventStream(events(last))
+
+    return Route("/agent/pulse", pulse)
