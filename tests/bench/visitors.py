@@ -9,7 +9,7 @@ import asyncio
 from pathlib import Path
 
 from tests.bench.sites import RecordedWriter
-from toolrouter.cli.evaluation.asking import attempt, prepared
+from toolrouter.cli.evaluation.runner import run_case, suite_service
 from toolrouter.cli.evaluation.scoring import summarise
 from toolrouter.cli.evaluation.suite import read_suite
 from toolrouter.config import load
@@ -31,12 +31,12 @@ SHOWN = (
 async def run(folder, args):
     suite = read_suite(folder)
     settings = load(model="none", embedder=args.embedder, reranker=args.reranker)
-    async with prepared(suite, settings) as service:
+    async with suite_service(suite, settings) as service:
         if args.questions:
             model = RecordedWriter(args.questions / f"{folder.name}.jsonl")
             await QuestionWriter(service.search, model, settings).write_all()
             await asyncio.to_thread(service.search.embed_all)
-        return [(case, await attempt(service, case)) for case in suite.cases[: args.first]]
+        return [(case, await run_case(service, case)) for case in suite.cases[: args.first]]
 
 
 def report(name, results):

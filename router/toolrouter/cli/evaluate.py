@@ -9,7 +9,7 @@ import typer
 from rich.console import Console
 from rich.progress import track
 
-from toolrouter.cli.evaluation.asking import prepared, run_conversation
+from toolrouter.cli.evaluation.runner import run_conversation, suite_service
 from toolrouter.cli.evaluation.scoring import SCORES, summarise
 from toolrouter.cli.evaluation.suite import Suite, read_baseline, read_suite
 from toolrouter.cli.options import with_settings
@@ -71,7 +71,7 @@ def _parse_threshold(rule: str) -> tuple[str, float]:
 
 async def _run_suite(suite: Suite, settings: Settings) -> Json:
     console = Console(stderr=True)
-    async with prepared(suite, settings) as service:
+    async with suite_service(suite, settings) as service:
         cases = track(suite.cases, "Asking", console=console, disable=not console.is_terminal)
         results = [turn for case in cases for turn in await run_conversation(service, case)]
         return {"model": service.model.name} | summarise(results)

@@ -21,7 +21,7 @@ from tests.bench.compare import report
 from tests.bench.compare.meter import meter
 from tests.bench.compare.ways import WAYS, Bench
 from tests.support import running
-from toolrouter.cli.evaluation.asking import prepared
+from toolrouter.cli.evaluation.runner import suite_service
 from toolrouter.cli.evaluation.scoring import judge
 from toolrouter.cli.evaluation.suite import read_suite
 from toolrouter.config import load
@@ -82,7 +82,7 @@ async def main(given):
         await check_that_tools_arrive(engine.url)
         with running(meter(engine.url, calls)) as proxy:
             settings = load(model_url=f"{proxy}/v1", context_size=4096, deadline=300)
-            async with prepared(suite, settings) as service:
+            async with suite_service(suite, settings) as service:
                 bench = Bench(f"{proxy}/v1", service)
                 answers = {way: WAYS[way](bench) for way in results}
                 for way, case in turns(results, [*cases, rehearsal], given):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import httpx
 
-from toolrouter.cli.evaluation.asking import attempt
+from toolrouter.cli.evaluation.runner import run_case
 from toolrouter.cli.evaluation.scoring import Outcome
 from toolrouter.search import Asker
 from toolrouter.service import Service
@@ -36,14 +36,14 @@ class Bench:
 
 
 def toolrouter(bench):
-    return lambda case: attempt(bench.service, case)
+    return lambda case: run_case(bench.service, case)
 
 
 def without_model(bench):
     async def answer(case):
         bench.service.settings.answers = "quoted"
         try:
-            return await attempt(bench.service, case)
+            return await run_case(bench.service, case)
         finally:
             bench.service.settings.answers = "auto"
 

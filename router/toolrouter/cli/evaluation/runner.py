@@ -24,7 +24,7 @@ from toolrouter.tools import SEARCH
 
 
 @asynccontextmanager
-async def prepared(
+async def suite_service(
     suite: Suite, settings: Settings, model: Model | None = None
 ) -> AsyncIterator[Service]:
     """Start a service for the suite. One with no pages or tools tests the installed site."""
@@ -63,7 +63,7 @@ async def run_conversation(service: Service, case: Case) -> list[tuple[Case, Out
     for turn in (case, *case.then):
         question = Question(turn.q, turn.history, session, visitor, client="eval")
         if turn.approve is None:
-            outcome = await attempt(service, turn, question)
+            outcome = await run_case(service, turn, question)
         else:
             outcome = await _answer_card(service, question, card, turn.approve)
         last = question.events[-1] if question.events else None
@@ -76,7 +76,7 @@ async def run_conversation(service: Service, case: Case) -> list[tuple[Case, Out
     return results
 
 
-async def attempt(service: Service, case: Case, question: Question | None = None) -> Outcome:
+async def run_case(service: Service, case: Case, question: Question | None = None) -> Outcome:
     """Ask one case's question. A write gets no further than its card."""
     registry = service.registry
     usual_tools = registry.tools
