@@ -27,17 +27,17 @@ class ServiceSettings(Group):
     tools: list[str] = Field(["calculator", "latest_posts", "current_time", "convert_units"])
     """Names of installed tools and paths of Python files."""
     rounds: int | None = Field(None, ge=1, le=10)
-    """Most decision calls for a question, 1 to 10."""
+    """Most rounds in which a model may choose tools for one question, 1 to 10."""
     retry_unreadable: bool = False
-    """Ask once more when a decision cannot be read."""
+    """Ask the model once more if its decision cannot be parsed."""
     decision_tokens: int | None = Field(None, ge=1)
-    """Token cap of a decision call."""
+    """Most tokens of a reply that chooses tools. A capable model's may hold the answer."""
     answer_tokens: int | None = Field(None, ge=1)
-    """Token cap of the writing call."""
+    """Most tokens of a reply that writes the answer."""
     question_chars: int = Field(32_000, ge=1, le=200_000)
     """Longest question, paste included."""
     shortcuts: bool = True
-    """With `off`, the model decides every round."""
+    """With `off`, a small model makes every decision, and no answer is cached."""
     deadline: float = Field(60, gt=0)
     """Seconds from request to last event, waiting included."""
     queue: int = Field(32, ge=0)
@@ -77,7 +77,7 @@ class SourceSettings(Group):
     sources: list[str] = Field([])
     """Folders, files, and addresses of sites, sitemaps or feeds."""
     demo: bool = False
-    """Answer from the demo site, as commands do with no source, tools or `origins`."""
+    """Answer from the demo site. Commands turn it on if given no source, tools or `origins`."""
     include: list[str] = Field([])
     """Index only these paths, such as `/docs/*`."""
     exclude: list[str] = Field([])
@@ -132,7 +132,7 @@ class SearchSettings(Group):
     embedder: str = "auto"
     """`auto`, `none` (words only), a folder or a hub repository."""
     reranker: str = "none"
-    """Reorders close passages: `none`, `auto` (an English one), a folder or a hub repository."""
+    """Reorders near ties: `none`, `auto` (English only), a folder or a hub repository."""
     synonyms: list[list[str]] = Field(default_factory=list)
     """Groups of words that mean the same."""
     boost: dict[str, PositiveFloat] = Field(default_factory=dict)
@@ -145,9 +145,9 @@ class AnswerSettings(Group):
     """Answers"""
 
     answers: Literal["auto", "written", "quoted"] = "auto"
-    """Whether the model words answers: `auto`, `written` or `quoted`."""
+    """`written` by the model or `quoted` as found. `auto` has only a capable model reword pages."""
     instructions: str = Field("", max_length=4000)
-    """Your words on tone and scope, for a capable model. Up to 4,000 characters."""
+    """Instructions on tone and scope, for a capable model. Up to 4,000 characters."""
     languages: Path | None = None
     """A folder of your own wordings, such as `en.toml`."""
 
@@ -170,11 +170,11 @@ class ModelSettings(Group):
     model_api: Literal["openai", "ollama"] = "openai"
     """`openai`, or `ollama` for its native API."""
     model_size: Literal["auto", "small", "capable"] = "auto"
-    """`capable` lets the model decide and write freely, and `small` does not."""
+    """A `capable` model chooses the tools. With a `small` one, code and buttons choose."""
     large_model: str | None = None
     """A second model, which writes on request or from several results."""
     slots: int = Field(default_factory=lambda given: 8 if _is_hosted(given) else 1, ge=1)
-    """Questions at the model at once."""
+    """Questions that the model works on at once."""
     daily_tokens: int | None = Field(
         default_factory=lambda given: 5_000_000 if given["model_key"] else None, ge=1
     )
