@@ -36,7 +36,7 @@ class Question:
     client: str = ""  # The quota key: a visitor's id or an IP address. Never stored in the clear.
     page: str = ""  # The page that the visitor is on. It is looked up in the index, never fetched.
     channel: str = ""  # "mcp", or empty for a chat.
-    reads_private_pages: bool = False  # For the owner's MCP client, which gets no other right.
+    owners_program: bool = False  # The owner over MCP: may read private pages, and no more.
     large: bool = False  # The request asked for `large_model`.
     call: Call | None = None  # A tool that the request names, as a button or a form does.
     id: str = field(default_factory=new_id)
@@ -71,7 +71,7 @@ class Question:
     @property
     def asker(self) -> Asker:
         """What the search needs to know about the caller."""
-        signed_in = bool(self.visitor or self.owner or self.reads_private_pages)
+        signed_in = bool(self.visitor or self.owner or self.owners_program)
         turns = [turn for turn in self.conversation.turns if not turn.is_small_talk]
         history = [{"role": turn.role, "content": turn.content} for turn in turns]
         return Asker(history, self.language, self.page, signed_in, self.client)

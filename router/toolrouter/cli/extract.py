@@ -10,7 +10,6 @@ from toolrouter.cli.terminal import print_safe, strip_controls
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.ingest.choice import choose, read_stored
-from toolrouter.ingest.crawl.crawler import read_address
 from toolrouter.ingest.folder import read_file, read_folder
 from toolrouter.ingest.outcomes import Failed, Gone, Outcome, Skipped
 from toolrouter.ingest.review import warnings_about
@@ -68,6 +67,8 @@ def _read(page: str, settings: Settings) -> Outcome:
 
 def _read_url(url: str, settings: Settings) -> Outcome:
     """Fetch a page with the options of the stored source on its origin, unless overridden."""
+    from toolrouter.ingest.crawl.crawler import read_address  # Slow to import.
+
     for source, options in read_stored(settings.data).own.items():
         if source.split("/")[:3] == url.split("/")[:3]:
             overrides = settings.model_dump(include=options.keys() & settings.model_fields_set)
