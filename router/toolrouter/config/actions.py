@@ -61,7 +61,7 @@ class RefTemplate(Table):
     url: str
 
 
-class Offered(Table):
+class ToolOptions(Table):
     """The options of any declared tool."""
 
     name: Name | None = None
@@ -75,7 +75,7 @@ class Offered(Table):
     timeout: float = Field(10, gt=0)
 
 
-class Operation(Offered):
+class Operation(ToolOptions):
     """The options of a tool that makes an HTTP request."""
 
     fixed: dict[str, Any] = Field({}, repr=False)
@@ -107,7 +107,7 @@ class OpenApi(Table):
 
 
 class McpServer(Table):
-    tools: Annotated[dict[str, Offered], BeforeValidator(_as_table), Field(min_length=1)]
+    tools: Annotated[dict[str, ToolOptions], BeforeValidator(_as_table), Field(min_length=1)]
     command: list[str] = Field([], repr=False)
     env: dict[str, str] = Field({}, repr=False)
     url: str = Field("", repr=False)

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from toolrouter.config import suggest
-from toolrouter.config.actions import Offered
+from toolrouter.config.actions import ToolOptions
 from toolrouter.errors import SettingsError, ToolError
 from toolrouter.events import Json, strings
 from toolrouter.question import Question
@@ -105,7 +105,12 @@ class Declaration:
         return text
 
     def tool(
-        self, name: str, description: str, schema: Json, run: Callable[..., Any], options: Offered
+        self,
+        name: str,
+        description: str,
+        schema: Json,
+        run: Callable[..., Any],
+        options: ToolOptions,
     ) -> Tool:
         """Build a tool with the owner's options. It is a write unless they say otherwise."""
         name = options.name or re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_")[:64]
