@@ -46,7 +46,7 @@ async def test_the_demo_serves_until_a_source_comes(folder, index):
     async with service_on(demo=True) as service:
         await until(lambda: not service.status.indexing)
         assert service.status.demo
-        assert index.knowledge.page("refunds.html").url == "/refunds"
+        assert index.search.page("refunds.html").url == "/refunds"
     for sources in ([write_site(folder, {"a.md": "a"})], []):
         async with service_on(*sources) as service:
             await until(lambda: not service.status.indexing)

@@ -38,15 +38,15 @@ def test_a_refresh_adds_changes_and_removes(site, index, indexed):
     assert site.paths(report.removed) == ["/b", "/c", "/e", "/g"]
     assert site.paths(dict(report.failed)) == ["/d"]
     assert index.text(f"{site.url}/d") == "old /d"
-    assert site.paths(hit.ref.page for hit in index.knowledge.search("zebra")) == ["/a"]
+    assert site.paths(hit.ref.page for hit in index.search.search("zebra")) == ["/a"]
     assert {("/", 304), ("/h", 304)} <= set(site.log)
 
 
 @pytest.mark.parametrize("has_etags", [True, False])
 def test_an_unchanged_site_leaves_the_index_alone(site, index, indexed, has_etags):
-    site.has_etags, version = has_etags, index.knowledge.version()
+    site.has_etags, version = has_etags, index.search.version()
     assert index.refresh().unchanged == 9
-    assert index.knowledge.version() == version
+    assert index.search.version() == version
 
 
 def test_a_page_that_nothing_links_to_any_more_goes(site, index, indexed):
@@ -116,7 +116,7 @@ def test_a_folder_is_kept_in_step(folder, index):
     assert (report.removed, report.unchanged) == (["b.md", "c.md", "d.md"], 1)
 
     index.refresh(folder, public_url="https://example.com")
-    assert index.knowledge.page("e.md").url == "https://example.com/e"
+    assert index.search.page("e.md").url == "https://example.com/e"
 
 
 def test_a_folder_that_is_lost_keeps_its_pages(folder, index):
@@ -173,7 +173,7 @@ def test_a_new_login_is_noticed_whatever_the_sitemap_says(site, index, indexed):
 
 @pytest.mark.parametrize("stage", ["reading", "storing"])
 def test_a_file_that_does_not_fit_in_memory_is_named(folder, index, monkeypatch, stage):
-    owner, name = (reader, "read_markup") if stage == "reading" else (index.knowledge, "update")
+    owner, name = (reader, "read_markup") if stage == "reading" else (index.search, "update")
     work = getattr(owner, name)
 
     def short_of_memory(*args):

@@ -28,7 +28,7 @@ def library(path):
 
 
 def cited(index, question):
-    return index.knowledge.search(question)[0].ref.url
+    return index.search.search(question)[0].ref.url
 
 
 def test_markdown_for_machines_is_cited_at_the_page_that_people_see(site, index):

@@ -55,14 +55,14 @@ def test_a_secret_is_only_taken_from_the_environment(site, index, login, monkeyp
 def test_a_guest_finds_none_of_its_pages(site, index, login):
     for public, found in (([], 0), ([site.url], 1)):
         index.refresh(site.url, **login, public_sources=public)
-        assert len(index.knowledge.search("home")) == found
+        assert len(index.search.search("home")) == found
 
 
 def test_text_read_with_a_login_stays_private_when_the_login_is_dropped(site, index, login):
     index.refresh(site.url, **login)
     site.pages["/"] = 500
     index.refresh(site.url)
-    assert (len(index.pages()), index.knowledge.search("home")) == (2, [])
+    assert (len(index.pages()), index.search.search("home")) == (2, [])
 
 
 ACTING = ["/notes/delete?id=7", "/notes/8/archive", "/?action=trash&post=3", "/x?_wpnonce=ab12"]

@@ -50,7 +50,7 @@ def test_word_without_comments_deletions_or_hidden_text(site, index):
     site.pages = {"/": html("home", "/terms.docx")}
     site.pages["/terms.docx"] = 200, {"Content-Type": "application/octet-stream"}, TERMS
     index.refresh(site.url)
-    page = index.knowledge.page(f"{site.url}/terms.docx")
+    page = index.search.page(f"{site.url}/terms.docx")
     assert (page.title, parts(page)) == ("Terms", [("退款", "", "Five days.")])
 
 

@@ -208,7 +208,7 @@ EXPORTS = {
 def test_an_export_loses_its_costs_and_unpublished_rows(folder, index, export):
     (folder / "export.csv").write_text(export, encoding="utf-8")
     report = index.refresh(folder / "export.csv")
-    [(name, anchor, text)] = parts(index.knowledge.page("export.csv"))
+    [(name, anchor, text)] = parts(index.search.page("export.csv"))
     assert (name, "9" in text, "SECRET" in anchor + text) == ("Jug", True, False)
     assert "not published" in report.warnings[0][1]
 

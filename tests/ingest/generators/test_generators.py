@@ -125,7 +125,7 @@ def test_other_generators_are_read_from_their_build_alone(folder, index, name):
 
     write_site(folder / output, {"b/index.html": html("Released"), "b.md": "x", "dump.txt": "x"})
     assert index.refresh().ok
-    assert [(page.page, page.url) for page in index.knowledge.pages()] == [
+    assert [(page.page, page.url) for page in index.search.pages()] == [
         (f"{output}/b/index.html", url)
     ]
     assert [page.url for page in read_source(folder / output, Settings(include=["*.html"]))] == [
