@@ -10,7 +10,7 @@ import pytest
 from tests.cli.running import QUICK, found, run, served
 from tests.ingest.sites import Site, html, redirect
 from tests.support import health, write_site
-from toolrouter.ingest import refresh as refreshing
+from toolrouter.ingest import page_edits
 
 TOKEN = "the-owners-token-of-some-length"
 KAYAKS = {"url": "/kayaks", "title": "Kayaks", "date": "2024-03-05", "markdown": "Kayaks cost $9."}
@@ -178,7 +178,7 @@ def test_a_withdrawn_page_stays_out_through_an_outage_and_an_upgrade(site, monke
             site.pages["/a"] = reply
             refresh()
             assert found(owner.url, "canoes") == []
-        monkeypatch.setattr(refreshing, "EDITION", refreshing.EDITION + 1)
+        monkeypatch.setattr(page_edits, "EXTRACTOR_VERSION", page_edits.EXTRACTOR_VERSION + 1)
         site.pages["/a"] = html("canoes, as a later release extracts it")
         assert "was removed" in refresh()
         site.pages["/a"] = html("new canoes")

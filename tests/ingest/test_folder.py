@@ -352,7 +352,11 @@ def test_unchanged_files_are_judged_again(folder, index, monkeypatch):
     index.refresh(write_site(folder, dated | {"b/a.md": PAGE}))
     assert index.pages() == ["b/a.md", "sale.md"]
     write_site(folder, {".gitignore": "b"})
-    monkeypatch.setattr(dates, "_today", NEXT_MONTH.isoformat)
+
+    class NextMonth(date):
+        today = staticmethod(lambda: NEXT_MONTH)
+
+    monkeypatch.setattr(dates, "date", NextMonth)
     index.refresh()
     assert index.pages() == ["post.md"]
 

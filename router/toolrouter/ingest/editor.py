@@ -1,7 +1,8 @@
-"""Putting, reading again and removing one page. Every method blocks.
+"""The publish hook's work: adding, re-reading or removing one page. Every method blocks.
 
-A page that is put at a source's address takes that page's place and keeps its stamp, so that the
-source wins only when it next changes. Any other belongs to `PUT`, which no refresh reads.
+A page put at the URL of a source's page replaces that page but keeps its stamp, so the source
+overwrites it only when its own version next changes. Any other page is stored under the source
+`PUT`, which refreshes leave alone.
 """
 
 from dataclasses import replace
@@ -13,10 +14,11 @@ from pydantic import ValidationError
 
 from toolrouter.errors import Refusal, ToolrouterError
 from toolrouter.events import Json
+from toolrouter.ingest.crawl.crawler import read_page
 from toolrouter.ingest.crawl.urls import Scope, split_origin
-from toolrouter.ingest.entries import Entry, describe_error
 from toolrouter.ingest.library import Library
-from toolrouter.ingest.outcomes import EDITION, Failed, Gone, Outcome, Skipped
+from toolrouter.ingest.outcomes import EXTRACTOR_VERSION, Failed, Gone, Outcome, Skipped
+from toolrouter.ingest.page_input import PageInput, describe_error
 from toolrouter.ingest.sources import read_outcomes
 from toolrouter.search import Page
 from toolrouter.search.locations import is_address, locate
@@ -24,7 +26,7 @@ from toolrouter.search.pages import page_id
 from toolrouter.search.visibility import DEMO, PUT
 
 
-class _Indexed(NamedTuple):
+class _IndexedPage(NamedTuple):
     source: str
     page: str
     url: str
@@ -35,46 +37,47 @@ class Editor:
         self._library, self._search = library, library.search
 
     def put(self, fields: Json) -> Json:
-        """Whether the page is indexed now, and if not, why. Raises `Refusal`."""
-        entry = _parse(fields)
-        at_address = self._indexed_at(entry.url)
-        old = next((indexed for indexed in at_address if indexed.source != PUT), None)
-        if entry.has_text:
-            source, outcome = old.source if old else PUT, self._read_text(entry, old)
+        """Index the page, and return whether it is indexed and, if not, why. Raises `Refusal`."""
+        given = _parse(fields)
+        existing = self._pages_at(given.url)
+        old = next((indexed for indexed in existing if indexed.source != PUT), None)
+        if given.has_text:
+            source = old.source if old else PUT
+            outcome = self._read_text(given, old)
         else:
-            source, outcome = self._read_again(entry, old)
+            source, outcome = self._reread(given, old)
         if isinstance(outcome, Failed) and outcome.temporary:
-            raise Refusal(502, "unreadable", f"{entry.url} {outcome.reason}. Try again later.")
+            raise Refusal(502, "unreadable", f"{given.url} {outcome.reason}. Try again later.")
         if isinstance(outcome, Skipped | Gone | Failed):
-            for indexed in at_address:
-                self._remove_page(indexed, stays_out=entry.has_text)
-            return {"url": entry.url, "indexed": False, "reason": outcome.reason}
+            for indexed in existing:
+                self._remove_page(indexed, withdraw=given.has_text)
+            return {"url": given.url, "indexed": False, "reason": outcome.reason}
         assert isinstance(outcome, Page)
 
         self._library.drop_demo()
         self._search.update(source, [outcome])
-        for indexed in at_address:
+        for indexed in existing:
             if indexed.source == PUT and (source, outcome.page) != (PUT, indexed.page):
-                self._remove_page(indexed, stays_out=False)
-        if not entry.has_text:
+                self._remove_page(indexed, withdraw=False)
+        if not given.has_text:
             self._library.edits.keep_reading(source, outcome.page)
         stored = self._search.page(page_id(source, outcome.page))
         audience = {"private": True} if stored and stored.private else {}
-        return {"url": entry.url, "indexed": True} | audience
+        return {"url": given.url, "indexed": True} | audience
 
     def remove(self, url: str) -> bool:
-        """Whether there was such a page."""
-        at_address = self._indexed_at(_parse({"url": url}).url)
-        for indexed in at_address:
-            self._remove_page(indexed, stays_out=True)
-        return bool(at_address)
+        """Remove the page, and return whether there was one."""
+        existing = self._pages_at(_parse({"url": url}).url)
+        for indexed in existing:
+            self._remove_page(indexed, withdraw=True)
+        return bool(existing)
 
-    def _indexed_at(self, url: str) -> list[_Indexed]:
-        """The pages at this address, by the closest spelling that any has. Raises `Refusal`."""
+    def _pages_at(self, url: str) -> list[_IndexedPage]:
+        """The indexed pages whose URL matches this one most exactly. Raises `Refusal`."""
         wanted = locate(url)
         sql = "SELECT source, page, url FROM pages WHERE source != ? ORDER BY id"
         rows = self._library.store.db.execute(sql, [DEMO]).fetchall()
-        found = [_Indexed(*row) for row in rows if locate(row[2]).may_be(wanted)]
+        found = [_IndexedPage(*row) for row in rows if locate(row[2]).may_be(wanted)]
         same_path = [indexed for indexed in found if locate(indexed.url).path == wanted.path]
         same_host = [indexed for indexed in same_path if locate(indexed.url) == wanted]
         same_url = [indexed for indexed in same_host if indexed.url == url]
@@ -84,26 +87,28 @@ class Editor:
             raise Refusal(400, "malformed", f"{url} could be {urls}. Give the whole address.")
         return found
 
-    def _remove_page(self, indexed: _Indexed, stays_out: bool) -> None:
-        if stays_out and indexed.source != PUT:
+    def _remove_page(self, indexed: _IndexedPage, withdraw: bool) -> None:
+        """Remove a page. With `withdraw`, refreshes leave it out until its text changes."""
+        if withdraw and indexed.source != PUT:
             stamp = self._search.stamps(indexed.source).get(indexed.page, {})
-            content, edition = stamp.get("content"), stamp.get("edition", EDITION)
-            self._library.edits.withdraw(indexed.source, indexed.page, content, edition)
+            content, version = stamp.get("content"), stamp.get("edition", EXTRACTOR_VERSION)
+            self._library.edits.withdraw(indexed.source, indexed.page, content, version)
         self._search.update(indexed.source, [], [indexed.page])
 
-    def _read_text(self, entry: Entry, old: _Indexed | None) -> Outcome:
+    def _read_text(self, given: PageInput, old: _IndexedPage | None) -> Outcome:
+        """Parse the text that was sent, as a new page or as the new content of `old`."""
         rules = self._search.visibility.rules(old.source if old else PUT)
-        name, url = (old.page, old.url) if old else (entry.url, entry.url)
+        name, url = (old.page, old.url) if old else (given.url, given.url)
         if reason := rules.refusal(name, url):
-            return Skipped(entry.url, reason)
-        outcome = entry.read(self._library.settings_of(PUT), {})
+            return Skipped(given.url, reason)
+        outcome = given.read(self._library.settings_of(PUT), {})
         if isinstance(outcome, Failed):
             raise Refusal(400, "malformed", f"The page {outcome.reason}.")
         if not isinstance(outcome, Page):
             return outcome
         replaced = self._search.page(page_id(old.source, old.page)) if old else None
         if replaced is None:
-            return replace(outcome, private=rules.needs_login(entry.url))
+            return replace(outcome, private=rules.needs_login(given.url))
         return replace(
             replaced,
             title=outcome.title,
@@ -113,22 +118,22 @@ class Editor:
             private=replaced.private or replaced.stamp.get("private", False),
         )
 
-    def _read_again(self, entry: Entry, old: _Indexed | None) -> tuple[str, Outcome]:
+    def _reread(self, given: PageInput, old: _IndexedPage | None) -> tuple[str, Outcome]:
+        """Read the page from the source that has it, and return that source too."""
         for source in [old.source] if old else self._library.sources():
             read = self._fetch if is_address(source) else self._find_file
             try:
-                outcome = read(source, entry.url, old.page if old else "")
+                outcome = read(source, given.url, old.page if old else "")
             except ToolrouterError as exc:
                 raise Refusal(502, "unreadable", f"Cannot read {source}. {exc}") from exc
             if outcome:
                 return source, outcome
-        sentence = f"{entry.url} is in no source. Send its text, as `markdown` or `html`."
+        sentence = f"{given.url} is in no source. Send its text, as `markdown` or `html`."
         raise Refusal(400, "no_source", sentence)
 
     def _fetch(self, source: str, url: str, page: str) -> Outcome | None:
-        from toolrouter.ingest.crawl.crawler import read_page
-
-        # The crawl's scope follows from redirects, so its pages' stamps carry it.
+        """Fetch the page, or return None if the URL lies outside the source."""
+        # Redirects decide a crawl's scope, so it is taken from the stamps and not the source's URL.
         stamps = self._search.stamps(source)
         start = next((name for name in stamps if "scope" in stamps[name]), source)
         folder = stamps.get(start, {}).get("scope", urlsplit(source).path.rpartition("/")[0] + "/")
@@ -137,7 +142,7 @@ class Editor:
         return read_page(address, self._library.settings_of(source)) if address else None
 
     def _find_file(self, source: str, url: str, page: str) -> Outcome | None:
-        """Walk the whole folder, since only a walk knows which of its files are published."""
+        """Read the page from a folder. Only a walk of the whole folder tells if it is published."""
         known = self._search.stamps(source)
         known.pop(page, None)
         for outcome in read_outcomes(source, self._library.settings_of(source), known, Event()):
@@ -147,8 +152,8 @@ class Editor:
         return Gone(page, "is no longer in its source") if page else None
 
 
-def _parse(fields: Json) -> Entry:
+def _parse(fields: Json) -> PageInput:
     try:
-        return Entry.model_validate(fields)
+        return PageInput.model_validate(fields)
     except ValidationError as exc:
         raise Refusal(400, "malformed", f"The page {describe_error(exc)}.") from exc

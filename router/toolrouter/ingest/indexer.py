@@ -1,4 +1,4 @@
-"""Keeping the index in step while the service runs."""
+"""Refreshing the index and embedding its passages in the background, while the service runs."""
 
 import asyncio
 import logging
@@ -16,7 +16,7 @@ from toolrouter.events import Json
 from toolrouter.ingest.choice import serving_lock
 from toolrouter.ingest.library import Library
 from toolrouter.ingest.reports import Report
-from toolrouter.ingest.threads import detach
+from toolrouter.ingest.threads import run_in_daemon_thread
 from toolrouter.search.visibility import DEMO
 from toolrouter.status import Status
 
@@ -25,28 +25,28 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
-_POLL_SECONDS = 2  # Between checks of what other processes have done.
-_RETRY_SECONDS = 300  # At most, until a failed refresh is tried again.
-_MAX_LOGGED = 10  # Failed pages in the log.
+_POLL_SECONDS = 2  # Between checks for work that other processes have left.
+_RETRY_SECONDS = 300  # The longest wait before a failed refresh is tried again.
+_MAX_LOGGED = 10  # The most failed pages, or warnings, that one refresh logs.
 
 
 class Indexer:
     def __init__(self, settings: Settings, library: Library, status: Status) -> None:
         self._status, self._library, self._search = status, library, library.search
-        self._serving = serving_lock(self._library.folder)
+        self._serving_lock = serving_lock(self._library.folder)
         self._interval = settings.refresh_minutes * 60
-        self._asked, self._changed = asyncio.Event(), asyncio.Event()
+        self._refresh_requested, self._changed = asyncio.Event(), asyncio.Event()
         self._failed_at = 0.0
-        self._places: set[str] = set()
+        self._resolved_paths: set[str] = set()
         status.demo = DEMO in self._library.chosen
-        self.running = bool(self._interval) or status.demo
-        # Whether the first refresh passes over a site that was read lately.
-        self.trusts_recent = not settings.sources
+        self.running = bool(self._interval) or status.demo  # A refresh is due or under way.
+        # A site that is named at start-up is crawled at once, however lately it was last read.
+        self._skips_recent_at_start = not settings.sources
         status.indexing = True
 
     def refresh_now(self) -> None:
         """Start a refresh and return at once. Call it on the event loop."""
-        self._asked.set()
+        self._refresh_requested.set()
         self.running = self._status.indexing = True
 
     def reports(self) -> list[Report]:
@@ -64,50 +64,52 @@ class Indexer:
         return await asyncio.to_thread(lambda: self._editor().remove(url))
 
     def _editor(self) -> "Editor":
-        from toolrouter.ingest.editor import Editor
+        from toolrouter.ingest.editor import Editor  # It loads the parsers of every format.
 
         return Editor(self._library)
 
     async def open(self) -> None:
-        """Before any question, so that none is answered from a source that was removed."""
-        await asyncio.to_thread(self._library.adopt if self.running else self._library.only_read)
-        await asyncio.to_thread(self._claim)
-        await asyncio.to_thread(self._was_deployed)
+        """Apply the chosen sources before serving, so that no answer comes from a removed one."""
+        await asyncio.to_thread(
+            self._library.save_sources if self.running else self._library.open_read_only
+        )
+        await asyncio.to_thread(self._take_serving_lock)
+        await asyncio.to_thread(self._detect_deploy)
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
 
-        def stored() -> None:
+        def on_stored() -> None:
             if not self._library.stop.is_set():
                 loop.call_soon_threadsafe(self._status.searchable.set)
 
-        self._library.on_stored = stored
+        self._library.on_stored = on_stored
         try:
             if set(await asyncio.to_thread(self._search.sources)) - {DEMO}:
                 self._status.searchable.set()
-            await asyncio.gather(self._keep_words(), self._keep_vectors())
+            await asyncio.gather(self._refresh_loop(), self._embedding_loop())
         finally:
             self._library.stop.set()
-            self._serving.release(force=True)
+            self._serving_lock.release(force=True)
 
-    async def _keep_words(self) -> None:
-        # A site that another process has just read is left alone.
-        recent = self._interval / 2 if self.trusts_recent else 0
+    async def _refresh_loop(self) -> None:
+        # Skip a site that another process has just crawled.
+        skip_newer_than = self._interval / 2 if self._skips_recent_at_start else 0
         while True:
-            recent = 0 if self._asked.is_set() else recent
-            self._asked.clear()
-            ok = await self._refresh(recent) if self.running else True
-            recent = self._interval / 2
+            skip_newer_than = 0 if self._refresh_requested.is_set() else skip_newer_than
+            self._refresh_requested.clear()
+            ok = await self._refresh(skip_newer_than) if self.running else True
+            skip_newer_than = self._interval / 2
             self._status.searchable.set()
-            self.running = self._asked.is_set()
+            self.running = self._refresh_requested.is_set()
             self._changed.set()
             pause = self._interval if ok else min(self._interval, _RETRY_SECONDS)
-            await _wait(self._asked, pause or None)
+            await _wait(self._refresh_requested, pause or None)
             self.running = self._status.indexing = True
 
-    async def _refresh(self, recent: float) -> bool:
+    async def _refresh(self, skip_newer_than: float) -> bool:
         try:
-            reports = await _in_background(lambda: self._library.refresh(recent))
+            reports = await _in_background(lambda: self._library.refresh(skip_newer_than))
         except Exception as exc:
             log.error("The refresh failed: %r", exc, exc_info=not isinstance(exc, ToolrouterError))
             ok = False
@@ -119,7 +121,7 @@ class Indexer:
         self._set_trouble("refresh", not ok)
         return ok
 
-    async def _keep_vectors(self) -> None:
+    async def _embedding_loop(self) -> None:
         while True:
             self._changed.clear()
             pause = _POLL_SECONDS
@@ -128,7 +130,9 @@ class Indexer:
                 await self._catch_up()
                 self._set_trouble("vectors", bool(self._search.loader.problem))
             except Exception as exc:
-                log.error("Cannot store vectors: %s. Search goes by words meanwhile.", exc)
+                log.error(
+                    "Cannot store vectors: %s. Only keyword search is available meanwhile.", exc
+                )
                 self._set_trouble("vectors", True)
                 pause = _RETRY_SECONDS
             if not self._changed.is_set():
@@ -136,55 +140,62 @@ class Indexer:
             await _wait(self._changed, pause)
 
     async def _load_encoders(self) -> None:
-        """The pages say which are needed, so a first reading is waited for."""
+        """Load the encoders once there are pages, whose languages decide which are needed."""
         if self.running and not await asyncio.to_thread(self._search.count):
             return
         if self._search.loader.is_due():
             self._status.indexing = True
-            # Not at low priority: threads that the models start would inherit it.
+            # This runs at normal priority, because the encoders' threads inherit it.
             await _in_background(self._search.load)
 
     async def _catch_up(self) -> None:
-        """Embed what is pending, and take note of how other processes' refreshes went."""
-        if await asyncio.to_thread(self._was_deployed) and self._interval:
+        """Refresh after a deploy, update the health status, and embed any new passages."""
+        if await asyncio.to_thread(self._detect_deploy) and self._interval:
             self.refresh_now()
         if self.running:
-            return  # Words come first.
-        pending, troubled = await asyncio.to_thread(self._poll)
+            return  # Embedding waits, so that keyword search has the new pages sooner.
+        pending, is_failing = await asyncio.to_thread(self._poll)
         if not self.running:
-            self._set_trouble("refresh", troubled)
+            self._set_trouble("refresh", is_failing)
         if pending:
             self._status.indexing = True
             await _in_background(self._embed)
 
-    def _claim(self) -> None:
-        """Show that the index is served. Another process may be doing so, until it ends."""
+    def _take_serving_lock(self) -> None:
+        """Mark the index as being served. If another process holds the lock, try again later."""
         with suppress(OSError):
-            if not self._serving.is_locked and not self._library.stop.is_set():
-                self._serving.acquire()
+            if not self._serving_lock.is_locked and not self._library.stop.is_set():
+                self._serving_lock.acquire()
 
-    def _was_deployed(self) -> bool:
-        """Whether a link was repointed, or a missing folder came back, since the last look."""
-        present = filter(os.path.exists, filter(os.path.isabs, self._library.sources()))
-        before, self._places = self._places, {os.path.realpath(source) for source in present}
-        return bool(self._places - before)
+    def _detect_deploy(self) -> bool:
+        """Whether a source's symbolic link was repointed or its folder came back."""
+        paths = [source for source in self._library.sources() if os.path.isabs(source)]
+        before = self._resolved_paths
+        self._resolved_paths = {os.path.realpath(path) for path in paths if os.path.exists(path)}
+        return bool(self._resolved_paths - before)
 
     def _poll(self) -> tuple[int, bool]:
-        self._claim()
+        """Return how many passages await embedding, and whether refreshes are failing."""
+        self._take_serving_lock()
         sources = self._library.sources()
-        reports = [report for report in self._library.ledger.reports() if report.source in sources]
+        reports = [
+            report for report in self._library.refreshes.reports() if report.source in sources
+        ]
         recovered = max((report.finished for report in reports), default=0) >= self._failed_at
         return self._search.pending(), not (recovered and all(report.ok for report in reports))
 
     def _embed(self) -> None:
-        if sys.platform == "linux":  # Elsewhere this would slow the whole process.
+        if sys.platform == "linux":  # On other systems it would slow the whole process.
             with suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 10)
         while not self._library.stop.is_set() and self._search.embed_some():
             pass
 
-    def _set_trouble(self, name: str, troubled: bool) -> None:
-        (self._status.troubles.add if troubled else self._status.troubles.discard)(name)
+    def _set_trouble(self, name: str, is_failing: bool) -> None:
+        if is_failing:
+            self._status.troubles.add(name)
+        else:
+            self._status.troubles.discard(name)
 
 
 async def _wait(event: asyncio.Event, seconds: float | None) -> None:
@@ -194,14 +205,14 @@ async def _wait(event: asyncio.Event, seconds: float | None) -> None:
 
 
 async def _in_background(work: Callable[[], T]) -> T:
-    return await asyncio.wrap_future(detach(work))
+    return await asyncio.wrap_future(run_in_daemon_thread(work))
 
 
 def _log(report: Report) -> None:
     if report.source != DEMO and (report.added or report.changed or report.removed):
         log.info("%s", report.summary())
     if report.left_out and report.added:
-        log.info("%d left out. `toolrouter index` names them, and why.", len(report.left_out))
+        log.info("%d pages were left out. `toolrouter index` lists them.", len(report.left_out))
     for page, reason in report.failed[:_MAX_LOGGED]:
         log.warning("Skipped: %r %s.", page, reason)
     if len(report.failed) > _MAX_LOGGED:

@@ -1,4 +1,4 @@
-"""All the sources of one index: which they are, and refreshing them together."""
+"""The sources of one index: storing their list and options, and refreshing them all."""
 
 import logging
 import shlex
@@ -16,7 +16,8 @@ from toolrouter.errors import ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest.choice import OPTIONS, Stored, choose, differs, read_stored
 from toolrouter.ingest.outcomes import Outcome
-from toolrouter.ingest.refresh import Edits, Refresh, check_patterns
+from toolrouter.ingest.page_edits import PageEdits
+from toolrouter.ingest.refresh import Refresh, check_patterns
 from toolrouter.ingest.reports import Report, ReportBook
 from toolrouter.ingest.sources import is_same, read_outcomes
 from toolrouter.ingest.threads import Stopped
@@ -31,15 +32,15 @@ _INTERRUPTED = "The refresh was interrupted. The earlier content stays in servic
 
 
 class Library:
-    """Every method blocks. The stored list of sources is the one that all processes go by."""
+    """Every method blocks. All processes work from the list of sources stored in the index."""
 
     def __init__(self, settings: Settings, store: Store, search: Search) -> None:
         self._settings, self.store, self.search = settings, store, search
-        self.ledger, self.edits = ReportBook(store), Edits(store)
+        self.refreshes, self.edits = ReportBook(store), PageEdits(store)
         chosen = settings.run.chosen
         self.chosen = choose(settings, read_stored(self.folder)) if chosen is None else chosen
-        self._adopted = False
-        self._altered: set[str] = set()  # Sources to read again, since their options are new.
+        self._sources_saved = False
+        self._reconfigured: set[str] = set()  # Sources whose options have changed.
         self._dropped: list[Report] = []
         self.stop = Event()
         self.on_page: Callable[[str, Outcome], None] = lambda source, outcome: None
@@ -50,58 +51,63 @@ class Library:
         return self.store.path.parent
 
     def sources(self) -> list[str]:
-        return list(self._options())
+        return list(self._stored_options())
 
-    def adopt(self) -> None:
-        """Make the chosen sources and options the index's. Any other source goes at once."""
-        before, self._adopted = self._options(), True
+    def save_sources(self) -> None:
+        """Store the chosen sources and their options, and remove the pages of any other source."""
+        before = self._stored_options()
+        self._sources_saved = True
         for source, options in self.chosen.items():
             if options != before.get(source):
-                self.ledger.remember(source, options)
-                self._altered.add(source)
-            for key in ("exclude", "include"):
-                if unstated := {*options.get(key, ())} - {*getattr(self._settings, key)}:
-                    advice = "To take one back: toolrouter index --lift PATTERN"
-                    log.info("%s %ss %s. %s", source, key, ", ".join(sorted(unstated)), advice)
-        for old in before.keys() - self.chosen.keys():
-            # A folder that only has a new name keeps its pages, vectors and withdrawals.
+                self.refreshes.save_options(source, options)
+                self._reconfigured.add(source)
+            self._log_remembered_patterns(source, options)
+        removed = before.keys() - self.chosen.keys()
+        for old in removed:
+            # The same folder under a new name keeps its pages, vectors and withdrawals.
             if new := next((source for source in self.chosen if is_same(old, source)), None):
                 self.search.rename_source(old, new)
         self._dropped += self._drop_all_but(list(self.chosen))
-        if before.keys() - self.chosen.keys():
-            self.ledger.keep_only(list(self.chosen))
-        if before and self._altered:
+        if removed:
+            self.refreshes.keep_only(list(self.chosen))
+        if before and self._reconfigured:
             self.search.move_facts()
 
-    def only_read(self) -> None:
-        """Leave the index to `toolrouter index`, yet show nothing that these settings hide."""
+    def _log_remembered_patterns(self, source: str, options: Json) -> None:
+        for key in ("exclude", "include"):
+            if unstated := {*options.get(key, ())} - {*getattr(self._settings, key)}:
+                advice = "To take one back: toolrouter index --lift PATTERN"
+                log.info("%s %ss %s. %s", source, key, ", ".join(sorted(unstated)), advice)
+
+    def open_read_only(self) -> None:
+        """Leave the stored sources as they are, but hide the pages that these settings hide."""
         if differs(self.chosen, Stored(read_stored(self.folder).own)):
             log.warning(
                 "The index is not as the settings ask, and `refresh_minutes` is 0. "
                 "Run `toolrouter index`."
             )
-            self.search.visibility.unstored_options = self._options_as_chosen()
+            self.search.visibility.unstored_options = self._chosen_options()
         self.drop_demo()
-        self._adopted = True
+        self._sources_saved = True
 
     def drop_demo(self) -> None:
         if DEMO in {*self.sources(), *self.search.sources()}:
-            self.ledger.keep_only([source for source in self.sources() if source != DEMO])
+            self.refreshes.keep_only([source for source in self.sources() if source != DEMO])
             self._drop(DEMO)
 
     def settings_of(self, source: str) -> Settings:
-        """With the source's stored options, whatever this process was started with."""
-        stored = self._options().get(source)
+        """The settings with the source's stored options in place of this process's own."""
+        stored = self._stored_options().get(source)
         if stored is None:
             return self._settings
-        defaults = {name: Settings.model_fields[name].get_default() for name in OPTIONS}
-        options = {name: stored.get(name, default) for name, default in defaults.items()}
+        fields = Settings.model_fields
+        options = {name: stored.get(name, fields[name].get_default()) for name in OPTIONS}
         return self._settings.model_copy(update=options)
 
     def refresh(self, recent: float = 0) -> list[Report]:
-        """Refresh each source, but for sites that were read in the last `recent` seconds."""
-        if not self._adopted:
-            self.adopt()
+        """Refresh every source, except sites that were read in the last `recent` seconds."""
+        if not self._sources_saved:
+            self.save_sources()
         warned = False
         while not self.stop.is_set():
             try:
@@ -119,19 +125,19 @@ class Library:
         raise Stopped
 
     def reports(self) -> list[Report]:
-        """The last of each source. A refresh that was cut off has one made for it."""
-        cut_off: dict[str, float] = {}
-        if self.ledger.unfinished():
+        """The last report of each source, including one for a refresh that was interrupted."""
+        interrupted: dict[str, float] = {}
+        if self.refreshes.unfinished():
             with suppress(OSError), self._lock().acquire(timeout=0):
-                cut_off = self.ledger.unfinished()
-        ended = [report for report in self.ledger.reports() if report.source not in cut_off]
-        return ended + [Report(source, when, _INTERRUPTED) for source, when in cut_off.items()]
+                interrupted = self.refreshes.unfinished()
+        ended = [report for report in self.refreshes.reports() if report.source not in interrupted]
+        return ended + [Report(source, when, _INTERRUPTED) for source, when in interrupted.items()]
 
-    def _options(self) -> dict[str, Json]:
+    def _stored_options(self) -> dict[str, Json]:
         return self.search.visibility.stored_options()
 
-    def _options_as_chosen(self) -> dict[str, Json]:
-        """The chosen options, under the names by which the index knows their sources."""
+    def _chosen_options(self) -> dict[str, Json]:
+        """The chosen options, keyed by the names under which their sources are stored."""
         stored = self.sources()
         return {
             next((name for name in stored if is_same(name, source)), source): options
@@ -139,15 +145,16 @@ class Library:
         }
 
     def _lock(self) -> BaseFileLock:
-        """Held for a whole refresh. The system frees it when its holder is killed."""
+        """The lock held for a whole refresh. The system releases it if its holder is killed."""
         return FileLock(self.folder / "refresh.lock")
 
     def _refresh_all(self, recent: float) -> list[Report]:
         sources = self.sources()
-        for source in self.ledger.unfinished().keys() & set(sources) - {DEMO}:
+        for source in self.refreshes.unfinished().keys() & set(sources) - {DEMO}:
             log.warning("The last refresh of %s was interrupted. Starting over.", source)
         reports = [self._refresh(source) for source in sources if self._is_due(source, recent)]
-        # A pattern that seemed mistyped in one source may have been meant for a later one.
+        # A pattern that seemed mistyped in one source may have matched in a later one. The pages
+        # that were held back for it are then read again.
         matched = self._matched_patterns()
         for number, report in enumerate(reports):
             if matched & report.mistyped.keys():
@@ -155,44 +162,47 @@ class Library:
                 reports[number].added += report.added
         sources = self.sources()  # Another process may have removed one meanwhile.
         dropped, self._dropped = self._dropped + self._drop_all_but(sources), []
-        self.ledger.keep_only(sources)
+        self.refreshes.keep_only(sources)
         self._drop_superseded_puts()
         for report in reports:
             rules = self.search.visibility.rules(report.source)
-            unmatched = {*rules.exclude, *rules.include} - matched if report.ok else set()
-            report.warnings += [
-                (text, "This pattern matches nothing.") for text in sorted(unmatched)
-            ]
-            if unmatched:
-                self.ledger.record(report)
+            unmatched = sorted({*rules.exclude, *rules.include} - matched)
+            if unmatched and report.ok:
+                report.warnings += [(text, "This pattern matches nothing.") for text in unmatched]
+                self.refreshes.save_report(report)
         return reports + [report for report in dropped if report.source != DEMO]
 
     def _matched_patterns(self) -> set[str]:
-        matched = {pattern for report in self.ledger.reports() for pattern in report.matched}
+        """The `include` and `exclude` patterns that have ever matched a page, in any source."""
+        matched = {pattern for report in self.refreshes.reports() for pattern in report.matched}
         put = [path for url in self.search.stamps(PUT) for path in paths_of(url, url)]
         exclude = self.search.visibility.rules(PUT).exclude
-        return matched | {pattern for pattern in exclude if matches([pattern], put, True)}
+        return matched | {
+            pattern for pattern in exclude if matches([pattern], put, ignore_case=True)
+        }
 
     def _is_due(self, source: str, recent: float) -> bool:
-        if not is_address(source) or source in self._altered or source in self.ledger.unfinished():
+        if not is_address(source) or source in {*self._reconfigured, *self.refreshes.unfinished()}:
             return True
-        last = self.ledger.report_of(source)
-        return not (last.finished and last.ok and 0 <= time.time() - last.finished < recent)
+        return not any(
+            report.source == source and report.ok and 0 <= time.time() - report.finished < recent
+            for report in self.refreshes.reports()
+        )
 
     def _refresh(self, source: str) -> Report:
         report, settings = Report(source), self.settings_of(source)
         rules = self.search.visibility.rules(source)
         excluded: list[str] = []
         try:
-            self.ledger.begin(source)
-            self._altered.discard(source)
+            self.refreshes.mark_started(source)
+            self._reconfigured.discard(source)
             excluded = self._drop_excluded(source, rules)
             refresh = Refresh(report, self.search)
             found = read_outcomes(source, settings, refresh.known, self.stop)
             found = self.edits.apply(source, found, refresh.known, settings)
             found = check_patterns(found, rules, self._matched_patterns(), report)
-            refresh.run(self._watch(source, found), self.on_stored)
-            self.search.purge()  # Of the earlier words of pages that changed, or were put.
+            refresh.run(self._with_progress(source, found), self.on_stored)
+            self.search.purge()  # Erase the old text of the pages that changed.
         except ToolrouterError as exc:
             report.problem = str(exc)
         except sqlite3.Error as exc:
@@ -212,13 +222,13 @@ class Library:
         report.removed = sorted([*report.removed, *excluded])
         report.finished = time.time()
         try:
-            self.ledger.record(report)
+            self.refreshes.save_report(report)
         except sqlite3.Error as exc:
-            log.error("Could not keep the report: %s. Check the disk's free space.", exc)
+            log.error("Could not save the report: %s. Check the disk's free space.", exc)
         return report
 
-    def _watch(self, source: str, found: Iterable[Outcome]) -> Iterator[Outcome]:
-        """Report progress, and end the refresh when the service closes."""
+    def _with_progress(self, source: str, found: Iterable[Outcome]) -> Iterator[Outcome]:
+        """Pass the outcomes on, reporting each. Raises `Stopped` when the service shuts down."""
         for outcome in found:
             if self.stop.is_set():
                 break
@@ -228,14 +238,17 @@ class Library:
             raise Stopped
 
     def _drop_excluded(self, source: str, rules: Rules) -> list[str]:
-        """Nobody sees them already. This erases them, even if the source is out of reach."""
+        """Delete the excluded pages, even if the source is down. Search hides them already."""
         rows = self.store.db.execute("SELECT page, url FROM pages WHERE source = ?", [source])
         excluded = [page for page, url in rows if rules.refusal(page, url)]
         self.search.update(source, [], excluded)
         return excluded
 
     def _drop_superseded_puts(self) -> None:
-        """A page that was put has no other copy, so it goes only if a source surely has it now."""
+        """Delete the publish hook's pages that a source now has.
+
+        The index holds the only copy of such a page, so the location must match exactly.
+        """
         put = {locate(url): url for url in self.search.stamps(PUT)}
         if not put:
             return
@@ -244,7 +257,7 @@ class Library:
         hosts = {place.host for place in places}
         superseded = []
         for place, url in put.items():
-            # Where the index holds one site, a link with no host is on that site.
+            # If the index holds only one site, a URL with no host is on that site.
             if len(hosts) == 1 and "" in {place.host, *hosts}:
                 place = place._replace(host=min(hosts))
             if place in places:

@@ -1,41 +1,38 @@
-"""Bringing the index in step with one source."""
+"""Applying one source's outcomes to the index, and telling deletions from an outage."""
 
 import time
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest.outcomes import (
-    EDITION,
     OUT_OF_MEMORY,
     Failed,
     Gone,
+    Missing,
     Outcome,
     Skipped,
     Unchanged,
-    Vanished,
 )
 from toolrouter.ingest.reports import Report
 from toolrouter.search import Page, Search
-from toolrouter.search.locations import is_address
 from toolrouter.search.patterns import matches, nearly_matches, paths_of
 from toolrouter.search.visibility import Rules
-from toolrouter.storage.store import Store
 
 _BATCH_PAGES, _BATCH_SECONDS = 200, 1.0
-_MANY_MISSING = 6
-_MAX_LEFT_OUT = 1000  # Pages that a report names.
-_MAX_UNCONFIRMED_DAYS = 7  # After which a page that cannot be read is no longer quoted.
+_MANY_MISSING = 6  # Fewer missing pages than this are never taken for a broken deploy.
+_MAX_LEFT_OUT = 1000  # The most skipped pages that a report lists.
+_MAX_UNCONFIRMED_DAYS = 7  # A page that cannot be read for this long is removed.
 _FAILURE_KEYS = ("unconfirmed", "vanished", "emptied")  # Added to a stamp by failed reads.
 
 
 class Refresh:
-    """Applies one source's outcomes to the index, unless they look like an outage.
+    """One refresh of one source.
 
-    The first refresh is stored in batches, so that search works early. Any other is stored at its
-    end, all or nothing. Pages that are no longer public are removed whatever else happens.
+    A source's first refresh is stored in batches, so that search works early. Later ones are stored
+    at the end, all or nothing. Pages that are no longer public are removed even if the refresh
+    fails.
     """
 
     def __init__(self, report: Report, search: Search) -> None:
@@ -44,28 +41,31 @@ class Refresh:
         self._many_failures = max(3, len(self.known) // 20)
         self._to_store: list[Page] = []
         self._new_stamps: dict[str, Json] = {}
-        self._confirmed: set[str] = set()
+        self._confirmed: set[str] = set()  # Read successfully, whether changed or not.
         self._kept_despite_failure: set[str] = set()
-        self._lost: dict[str, str] = {}  # Pages that were readable and are not, with the reason.
-        self._not_found: dict[str, str] = {}  # Likewise, for those that are still linked.
-        self._withdrawn: set[str] = set()
-        self._absent: dict[str, str] = {}  # By page: "vanished" or "emptied".
+        self._unreadable: dict[str, str] = {}  # Indexed pages that now fail, with reasons.
+        self._not_found: dict[str, str] = {}  # Indexed pages that are still linked but answer 404.
+        self._to_remove: set[str] = set()  # Removed even if the refresh fails.
+        self._absent: dict[str, str] = {}  # Page: "vanished" for a missing file, or "emptied".
 
     def run(self, outcomes: Iterable[Outcome], on_stored: Callable[[], None]) -> None:
-        """Fill in the report. Raises `ToolrouterError` if the source seems to be down."""
+        """Store the outcomes and fill in the report. Raises `ToolrouterError` on an outage."""
         try:
             try:
                 self._read(outcomes, on_stored)
             finally:
-                self._withdraw_absent()
+                self._remove_absent()
             self._check_for_outage()
         except ToolrouterError as exc:
             self._report.is_refused = isinstance(exc, SettingsError)
             self._report.unchanged, self._to_store, self._new_stamps = 0, [], {}
-            self._store(self._withdrawn | self._expired(self.known.keys() - self._withdrawn))
+            expired = self._mark_unconfirmed(self.known.keys() - self._to_remove)
+            self._store(self._to_remove | expired)
             raise
-        staying = self._kept_despite_failure - self._withdrawn - self._confirmed
-        self._store((self.known.keys() - self._confirmed - staying) | self._expired(staying))
+        kept = self._kept_despite_failure - self._to_remove - self._confirmed
+        deleted = self.known.keys() - self._confirmed - kept
+        expired = self._mark_unconfirmed(kept)
+        self._store(deleted | expired)
         on_stored()
 
     def _read(self, outcomes: Iterable[Outcome], on_stored: Callable[[], None]) -> None:
@@ -79,37 +79,44 @@ class Refresh:
                 due = time.monotonic() + _BATCH_SECONDS
 
     def _record(self, outcome: Outcome) -> None:
-        report, page, old = self._report, outcome.page, self.known.get(outcome.page)
         match outcome:
-            case Page(stamp=stamp) | Unchanged(stamp=stamp):
-                self._confirmed.add(page)
-                report.warnings += [(page, warning) for warning in stamp.get("warnings", ())]
-                if isinstance(outcome, Page) and not (old and _is_same_content(old, stamp)):
-                    self._to_store.append(outcome)
-                    return
-                report.unchanged += 1
-                if _without_failures(stamp) != old:
-                    self._new_stamps[page] = _without_failures(stamp)
-            case Failed(reason=reason):
-                report.failed.append((page, reason))
-                if old is not None:
-                    self._record_failure(outcome)
-            case Vanished():
+            case Page() | Unchanged():
+                self._record_success(outcome)
+            case Failed():
+                self._record_failure(outcome)
+            case Skipped():
+                self._record_skip(outcome)
+            case Missing(page):
                 self._absent[page] = "vanished"
-            case Gone() if old is None:  # A known page is just removed.
-                report.dead_links.append(page)
-            case Gone(reason=reason, suspicious=True):
+            case Gone(page) if page not in self.known:
+                self._report.dead_links.append(page)
+            case Gone(page, reason, may_be_outage=True):
                 self._not_found[page] = reason
-            case Skipped(reason=reason, suspicious=suspicious):
-                if len(report.left_out) < _MAX_LEFT_OUT:
-                    report.left_out.append((page, reason))
-                if old is not None and suspicious:
-                    self._lost[page] = reason
-                elif old is not None:
-                    self._withdrawn.add(page)
+
+    def _record_success(self, outcome: Page | Unchanged) -> None:
+        page, stamp, old = outcome.page, outcome.stamp, self.known.get(outcome.page)
+        self._confirmed.add(page)
+        self._report.warnings += [(page, warning) for warning in stamp.get("warnings", ())]
+        if isinstance(outcome, Page) and not (old and _is_same_content(old, stamp)):
+            self._to_store.append(outcome)
+            return
+        self._report.unchanged += 1
+        if _without_failures(stamp) != old:
+            self._new_stamps[page] = _without_failures(stamp)
+
+    def _record_skip(self, skip: Skipped) -> None:
+        if len(self._report.left_out) < _MAX_LEFT_OUT:
+            self._report.left_out.append((skip.page, skip.reason))
+        if skip.page in self.known and skip.may_be_outage:
+            self._unreadable[skip.page] = skip.reason
+        elif skip.page in self.known:
+            self._to_remove.add(skip.page)
 
     def _record_failure(self, failure: Failed) -> None:
-        self._lost[failure.page] = failure.reason
+        self._report.failed.append((failure.page, failure.reason))
+        if failure.page not in self.known:
+            return
+        self._unreadable[failure.page] = failure.reason
         if failure.temporary:
             self._kept_despite_failure.add(failure.page)
         if failure.emptied:
@@ -118,51 +125,53 @@ class Refresh:
             self._report.problem = f"{failure.page} can no longer be read: it {failure.reason}."
 
     def _absent_pages(self, how: str) -> tuple[set[str], set[str]]:
-        """Those that are absent in this way now, and those that were at the last refresh."""
+        """The pages that are "vanished" or "emptied" now, and those that were last time."""
         now = {page for page in self._absent if self._absent[page] == how}
         return now, {page for page, stamp in self.known.items() if how in stamp}
 
-    def _withdraw_absent(self) -> None:
-        """Remove absent pages. Where a deploy may be the cause, two refreshes must agree."""
+    def _remove_absent(self) -> None:
+        """Remove missing and emptied pages. If a deploy may be the cause, wait one refresh."""
         vanished, before = self._absent_pages("vanished")
         are_few = len(vanished) < max(_MANY_MISSING, len(self.known) / 5)
         if (are_few and self._confirmed) or vanished == before:
-            self._withdrawn |= vanished
+            self._to_remove |= vanished
         emptied, before = self._absent_pages("emptied")
         if len(emptied) < self._many_failures:
-            self._withdrawn |= emptied & before
+            self._to_remove |= emptied & before
 
     def _check_for_outage(self) -> None:
-        """Tell an outage from a few bad pages."""
+        """Raise `ToolrouterError` if the failures look like an outage, not a few bad pages."""
         report, total = self._report, len(self.known)
-        if len(self._not_found) >= _MANY_MISSING:  # A broken deploy, if it is most of the site.
-            self._lost |= self._not_found
-        lost = {page: why for page, why in self._lost.items() if page not in self._withdrawn}
-        if not self._confirmed and not (self.known and self.known.keys() <= self._withdrawn):
+        if len(self._not_found) >= _MANY_MISSING:  # So many 404s may mean a broken deploy.
+            self._unreadable |= self._not_found
+        unreadable = {
+            page: why for page, why in self._unreadable.items() if page not in self._to_remove
+        }
+        if not self._confirmed and not (self.known and self.known.keys() <= self._to_remove):
             dead_links = [(page, "is not found") for page in report.dead_links]
             causes = report.failed or report.left_out or dead_links
             raise ToolrouterError(f"No page could be read. {_describe_failures(causes)}")
-        if vanished := self._absent_pages("vanished")[0] - self._withdrawn:
+        if vanished := self._absent_pages("vanished")[0] - self._to_remove:
             raise ToolrouterError(
                 f"{len(vanished)} of {total} files are missing, as in the middle "
                 "of a deploy. They go if the next refresh finds the same."
             )
-        # On a site of two, a notice on both pages reads as one changed page and one copy of it.
-        has_copy = any(page in lost for page, _ in report.left_out)
+        # A maintenance notice on a two-page site looks like one changed page and a duplicate of it.
+        has_copy = any(page in unreadable for page, _ in report.left_out)
         is_notice = len(self._confirmed) == len(self._to_store) == 1 and has_copy
-        outage = f"{len(lost)} of {total} pages can no longer be read. "
-        if is_notice or (len(lost) >= 2 and len(lost) * 2 > total):
-            raise ToolrouterError(outage + _describe_failures(lost.items()))
-        # Copies do not count here, since a few pages may rightly have been merged.
-        failed = {page: reason for page, reason in report.failed if page in lost}
+        outage = f"{len(unreadable)} of {total} pages can no longer be read. "
+        if is_notice or (len(unreadable) >= 2 and len(unreadable) * 2 > total):
+            raise ToolrouterError(outage + _describe_failures(unreadable.items()))
+        # Duplicates do not count as failures here, since the owner may have merged some pages.
+        failed = {page: reason for page, reason in report.failed if page in unreadable}
         if len(failed) >= self._many_failures:
             report.problem = outage + _describe_failures(failed.items())
             self._kept_despite_failure.update(failed)
 
-    def _expired(self, staying: set[str]) -> set[str]:
-        """Note since when each of these pages has gone unconfirmed, and return the stale ones."""
+    def _mark_unconfirmed(self, kept: set[str]) -> set[str]:
+        """Stamp each page with when it first failed, and return those that failed for too long."""
         now, expired = time.time(), set()
-        for page in staying:
+        for page in kept:
             old = self.known[page]
             stamp = _without_failures(old)
             if page not in self._confirmed:
@@ -176,6 +185,7 @@ class Refresh:
         return expired
 
     def _store(self, removed: set[str]) -> None:
+        """Write the pending changes. If memory runs out, leave out the largest page and retry."""
         report = self._report
         while self._to_store or removed or self._new_stamps:
             try:
@@ -186,7 +196,8 @@ class Refresh:
             except MemoryError:
                 if not self._to_store:
                     raise
-                self._to_store.remove(largest := max(self._to_store, key=_size))
+                largest = max(self._to_store, key=_size)
+                self._to_store.remove(largest)
                 report.failed.append((largest.page, OUT_OF_MEMORY))
         for page in self._to_store:
             (report.changed if page.page in self.known else report.added).append(page.page)
@@ -207,6 +218,7 @@ def _is_same_content(old: Json, new: Json) -> bool:
 
 
 def _describe_failures(failures: Iterable[tuple[str, str]]) -> str:
+    """Name one page that failed for the most common reason."""
     reasons = dict(failures)
     if not reasons:
         return "Check the source, and the settings `include` and `exclude`."
@@ -218,87 +230,37 @@ def _describe_failures(failures: Iterable[tuple[str, str]]) -> str:
 def check_patterns(
     outcomes: Iterable[Outcome], rules: Rules, matched: set[str], report: Report
 ) -> Iterator[Outcome]:
-    """Pass the outcomes on, but for pages that an unmatched `exclude` may have been meant for.
+    """Pass the outcomes on, but skip pages that a mistyped `exclude` may have been meant for.
 
-    `matched` has the patterns that are known to match a page. The report gets those that do here.
+    A pattern is mistyped if it matches no page and nearly matches one. `matched` has the patterns
+    that have matched before. Fills in the report's `matched` and `mistyped`.
     """
     report.matched = sorted(matched & {*rules.exclude, *rules.include})
     unmatched = {*rules.exclude, *rules.include} - matched
-    held: list[tuple[Outcome, set[str]]] = []
+    held: list[tuple[Outcome, set[str]]] = []  # Until it is known which patterns match later pages.
     for outcome in outcomes:
-        suspects: set[str] = set()
-        if unmatched and not isinstance(outcome, Vanished):
-            paths = paths_of(outcome.page, getattr(outcome, "url", ""))
-            found = {text for text in unmatched if matches([text], paths, text in rules.exclude)}
-            report.matched += found
-            unmatched -= found
-            # A slip in `exclude` lets a page in, and one in `include` keeps it out.
-            candidates = rules.exclude if isinstance(outcome, Page | Unchanged) else rules.include
-            suspects = unmatched.intersection(candidates)
-            suspects = {text for text in suspects if nearly_matches(text, paths, report.source)}
-        if suspects:
-            held.append((outcome, suspects))
+        if not unmatched or isinstance(outcome, Missing):
+            yield outcome
+            continue
+        paths = paths_of(outcome.page, getattr(outcome, "url", ""))
+        for pattern in sorted(unmatched):
+            if matches([pattern], paths, ignore_case=pattern in rules.exclude):
+                report.matched.append(pattern)
+                unmatched.remove(pattern)
+        # A typo in `exclude` lets a page in, and one in `include` keeps a page out.
+        patterns = rules.exclude if isinstance(outcome, Page | Unchanged) else rules.include
+        near_misses = {
+            pattern
+            for pattern in unmatched.intersection(patterns)
+            if nearly_matches(pattern, paths, report.source)
+        }
+        if near_misses:
+            held.append((outcome, near_misses))
         else:
             yield outcome
-    for outcome, suspects in held:
-        for pattern in sorted(suspects & unmatched):
+    for outcome, near_misses in held:
+        for pattern in sorted(near_misses & unmatched):
             report.mistyped.setdefault(pattern, outcome.page)
             if pattern in rules.exclude:
                 outcome = Skipped(outcome.page, f"may be what `{pattern}` is meant to exclude")
         yield outcome
-
-
-class Edits:
-    """The pages of a source that the owner withdrew, or had read again, one by one.
-
-    In `page_edits`, a row with a fingerprint is a withdrawal. Any other page is to be read.
-    """
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-
-    def withdraw(self, source: str, page: str, content: str | None, edition: int | None) -> None:
-        """Keep the page out for as long as its text has the fingerprint `content`."""
-        self._write("REPLACE INTO page_edits VALUES (?, ?, ?, ?)", source, page, content, edition)
-
-    def keep_reading(self, source: str, page: str) -> None:
-        """Read the page at each refresh, though no link or sitemap leads to it."""
-        self.withdraw(source, page, None, None)
-
-    def apply(
-        self, source: str, outcomes: Iterable[Outcome], indexed: Container[str], settings: Settings
-    ) -> Iterator[Outcome]:
-        """A source's outcomes, less what was withdrawn and with what its crawl does not reach."""
-        sql = "SELECT page, removed FROM page_edits WHERE source = ?"
-        unseen = dict(self._store.db.execute(sql, [source]).fetchall())
-        for outcome in outcomes:
-            if outcome.page in unseen:
-                del unseen[outcome.page]
-                yield self._apply(source, outcome, indexed)
-            else:
-                yield outcome
-        for page, removed in unseen.items():
-            if is_address(source) and not removed:
-                from toolrouter.ingest.crawl.crawler import read_page
-
-                yield self._apply(source, read_page(page, settings), indexed)
-
-    def _apply(self, source: str, outcome: Outcome, indexed: Container[str]) -> Outcome:
-        page, where = outcome.page, "WHERE source = ? AND page = ?"
-        sql = f"SELECT removed, edition FROM page_edits {where}"
-        removed, edition = self._store.db.execute(sql, [source, page]).fetchone() or (None, None)
-        if not removed and isinstance(outcome, Gone | Skipped):
-            self._write(f"DELETE FROM page_edits {where}", source, page)
-        if not removed or not isinstance(outcome, Page | Unchanged):
-            return outcome
-        if edition != EDITION and page not in indexed:
-            # An upgrade may extract other text from the same page, which is no change of the page.
-            removed = outcome.stamp["content"]
-            self.withdraw(source, page, removed, EDITION)
-        if removed == outcome.stamp["content"]:
-            return Skipped(page, "was removed, and stays out until it changes")
-        return outcome
-
-    def _write(self, statement: str, *values: object) -> None:
-        with self._store.db.conn as db:
-            db.execute(statement, values)

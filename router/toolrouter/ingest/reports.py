@@ -1,4 +1,4 @@
-"""What each source's last refresh did, and which sources are remembered."""
+"""The report of a refresh, and the table that stores each source's options and last report."""
 
 import time
 from dataclasses import dataclass, field
@@ -13,19 +13,18 @@ class Report:
     source: str
     finished: float = 0.0  # Seconds since the epoch.
     problem: str = ""  # Why the refresh failed as a whole.
-    is_refused: bool = (
-        False  # Whether the problem lies in the settings or the site's configuration.
-    )
+    is_refused: bool = False  # The problem lies in the settings or the site's configuration.
     added: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     unchanged: int = 0
-    failed: list[tuple[str, str]] = field(default_factory=list)  # Each page, with its reason.
-    left_out: list[tuple[str, str]] = field(default_factory=list)  # On purpose.
+    failed: list[tuple[str, str]] = field(default_factory=list)  # Pages, with reasons.
+    left_out: list[tuple[str, str]] = field(default_factory=list)  # Skipped pages, with reasons.
     dead_links: list[str] = field(default_factory=list)
-    warnings: list[tuple[str, str]] = field(default_factory=list)  # Of pages and of patterns.
+    warnings: list[tuple[str, str]] = field(default_factory=list)  # About pages or patterns.
     matched: list[str] = field(default_factory=list)  # Patterns that have ever matched a page.
-    mistyped: dict[str, str] = field(default_factory=dict)  # Others, each with its near miss.
+    # Pattern: the page that it nearly matches.
+    mistyped: dict[str, str] = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:
@@ -49,23 +48,19 @@ class ReportBook:
         rows = self._store.db.execute("SELECT report FROM refreshes WHERE report != '' ORDER BY 1")
         return [Report(**orjson.loads(report)) for (report,) in rows]
 
-    def report_of(self, source: str) -> Report:
-        """Its last report, or an empty one."""
-        return next((last for last in self.reports() if last.source == source), Report(source))
-
     def unfinished(self) -> dict[str, float]:
-        """When each refresh began that has left no report."""
+        """The start time, by source, of each refresh that is running or was interrupted."""
         rows = self._store.db.execute("SELECT source, started FROM refreshes WHERE started > 0")
         return dict(rows.fetchall())
 
-    def begin(self, source: str) -> None:
+    def mark_started(self, source: str) -> None:
         self._set(source, "started", time.time())
 
-    def record(self, report: Report) -> None:
+    def save_report(self, report: Report) -> None:
         self._set(report.source, "report", report)
         self._set(report.source, "started", 0)
 
-    def remember(self, source: str, options: dict[str, object]) -> None:
+    def save_options(self, source: str, options: dict[str, object]) -> None:
         self._set(source, "options", options)
 
     def keep_only(self, sources: list[str]) -> None:

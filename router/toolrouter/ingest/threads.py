@@ -1,4 +1,4 @@
-"""Threads that do not hold up the end of the process."""
+"""Background work that does not delay the process's exit."""
 
 import threading
 from collections.abc import Callable
@@ -9,11 +9,11 @@ T = TypeVar("T")
 
 
 class Stopped(Exception):
-    """The service is closing."""
+    """Raised to end a refresh because the service is shutting down."""
 
 
-def detach(work: Callable[[], T]) -> Future[T]:
-    """Run it in a daemon thread. An executor's threads would be waited for at exit."""
+def run_in_daemon_thread(work: Callable[[], T]) -> Future[T]:
+    """Start the work and return its future. Python would wait at exit for an executor's threads."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 

@@ -1,4 +1,4 @@
-"""Which files of a folder its site publishes, by git's, the server's and the generator's rules."""
+"""Listing a folder's public files, by its .gitignore, .htaccess and generator's configuration."""
 
 import fnmatch
 import os
@@ -13,9 +13,9 @@ from pathspec import GitIgnoreSpec
 
 from toolrouter.errors import SettingsError
 from toolrouter.ingest.formats import front_matter
-from toolrouter.ingest.formats.front_matter import why_withheld
+from toolrouter.ingest.formats.front_matter import unpublished_reason
 from toolrouter.ingest.formats.reader import MARKUP, kind_of
-from toolrouter.ingest.generators.detection import generator_at, site_above, site_at
+from toolrouter.ingest.generators.detection import generator_at, site_above
 from toolrouter.ingest.generators.site import (
     Site,
     compile_patterns,
@@ -26,19 +26,18 @@ from toolrouter.ingest.generators.site import (
 from toolrouter.ingest.outcomes import Failed, Skipped
 from toolrouter.search.visibility import EXCLUDED, Rules
 
-# Documents that an owner may well expect to find in the index.
+# Documents that cannot be read. They are reported, since an owner may expect them in the index.
 _UNSUPPORTED = {".doc", ".odt", ".rtf", ".xls", ".ods", ".ppt", ".odp", ".adoc", ".epub"}
 _HTML_INDEX = re.compile(r"(?:index|default)\.(?:[sx]?html?|php|aspx?|jsp)")
 _REPOSITORY_FILES = {".git", ".gitignore", ".hg", ".svn"}
-_OTHER_INDEXES = {"index.md", "index.markdown", "index.mdx", "index.rst", "_index.md"}
+_MARKUP_INDEXES = {"index.md", "index.markdown", "index.mdx", "index.rst", "_index.md"}
 _TRANSLATED_INDEX = re.compile(r"_index\.([\w-]+)\.md")
-# Rules that an index page applies to itself, and not to its folder.
+# Front matter rules that hide an index page alone, and not the rest of its folder.
 _NOT_INHERITED = frozenset(["unpublished", "unlisted", "noindex", "unsearched"])
-_SITE_PAGES = ("markdown", "mdx", "rst", "html")
-
+_PAGE_KINDS = ("markdown", "mdx", "rst", "html")
 
 HOW_TO_INCLUDE = "name it as a source to take it in"
-_NO_PAGES = GitIgnoreSpec.from_lines(
+_NEVER_PAGES = GitIgnoreSpec.from_lines(
     [
         *("_drafts/", "_layouts/", "_includes/", "_sources/", "_site/", "_build/", "__MACOSX/"),
         *("node_modules/", "bower_components/", "site-packages/", "__pycache__/", "*.egg-info/"),
@@ -48,36 +47,36 @@ _NO_PAGES = GitIgnoreSpec.from_lines(
     ]
 )
 _IGNORE_CASE = re.compile(r"(?im)^\s*ignorecase\s*=\s*true")
-_ENVIRONMENTS = ("pyvenv.cfg", "conda-meta")
+_VIRTUALENV_MARKERS = ("pyvenv.cfg", "conda-meta")
 _HTACCESS_LOGIN = re.compile(
     r"(?im)^\s*(?:require\s+(?!all\s+granted|not\b|method\b)\w|deny\s+from\s+all\b)"
 )
 _HTACCESS_FILES = re.compile(
     r"""(?is)<Files(Match)?\s+(~\s*)?["']?([^"'>]*)["']?\s*>(.*?)</Files\w*>"""
 )
-_OTHER_METHODS = re.compile(r"(?is)<Limit(?:Except(?=[^>]*GET)|(?![^>]*GET))\s.*?</Limit\w*>")
+_HTACCESS_NON_GET = re.compile(r"(?is)<Limit(?:Except(?=[^>]*GET)|(?![^>]*GET))\s.*?</Limit\w*>")
 
-_USUAL_PLACES = (".", "docs", "doc", "website", "site", "www", "web")
-_SPHINX_PLACES = ("docs/source", "doc/source", "source")
+_SITE_FOLDERS = (".", "docs", "doc", "website", "site", "www", "web")
+_SPHINX_FOLDERS = ("docs/source", "doc/source", "source")
 _WEB_ROOTS = ("docs", "public", "public_html", "htdocs", "www", "site", "website")
 _PARTIALS = ["_*.md", "_*.mdx", "**/_*/**/*.md", "**/_*/**/*.mdx", "!_index*", "!**/_posts/**"]
 
 
 class File(NamedTuple):
     path: Path
-    name: str  # Below the source.
+    name: str  # Relative to the source.
     site: Site
-    needs_link: bool = False
+    needs_link: bool = False  # It is public only if a page links to it.
 
 
 def _read_htaccess(folder: Path) -> str:
-    return _OTHER_METHODS.sub("", read_utf8(folder / ".htaccess"))
+    return _HTACCESS_NON_GET.sub("", read_utf8(folder / ".htaccess"))
 
 
 def _global_ignore_file() -> Path:
     """The ignore file that this user's git applies to every repository."""
     config = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
-    with suppress(OSError, SettingsError):  # A service may be kept out of its home.
+    with suppress(OSError, SettingsError):  # A service may be unable to read its home folder.
         text = read_utf8(Path(os.path.expanduser("~/.gitconfig"))) + read_utf8(config / "config")
         named = re.search(r'(?im)^\s*excludesfile\s*=\s*"?([^"\r\n]+)', text)
         file = Path(os.path.expanduser(named[1].strip())) if named else config / "ignore"
@@ -88,33 +87,33 @@ def _global_ignore_file() -> Path:
 
 @dataclass(frozen=True)
 class FolderRules:
-    """The rules in force in one folder. The source itself passes, since its owner named it."""
+    """The rules for one folder's entries. The source itself is exempt, since the owner named it."""
 
     site: Site
     ignores: tuple[tuple[Path, GitIgnoreSpec], ...] = ()  # The innermost first.
-    protected: tuple[str, ...] = ()  # Patterns of the names that the server guards.
-    ignore_case: bool = False  # As git is set up on macOS and Windows.
+    protected: tuple[str, ...] = ()  # Regular expressions for file names behind a login.
+    ignore_case: bool = False  # Git's `core.ignorecase`, which is usual on macOS and Windows.
 
     @classmethod
     def at(cls, source: Path, site: Site) -> "FolderRules":
         """The rules in a source's top folder, with those of the repository around it."""
-        lineage = [source, *source.parents]
-        top = next((folder for folder in lineage if (folder / ".git").exists()), source)
+        ancestors = [source, *source.parents]
+        top = next((folder for folder in ancestors if (folder / ".git").exists()), source)
         git = top / ".git"
         git_config = read_utf8(git / "config") if git.is_dir() else ""
         rules = no_rules = cls(site, ignore_case=bool(_IGNORE_CASE.search(git_config)))
         if git.exists():
             rules = rules._with_ignores(top, _global_ignore_file())
             rules = rules._with_ignores(top, git / "info/exclude")
-        # A built folder is ignored whole, from above or by a `*` of its own, and yet it is meant.
-        for folder in reversed(lineage[: lineage.index(top) + 1]):
+        # A build folder is usually ignored whole, by a parent's .gitignore or by `*` in its own. If
+        # the owner names it as the source, those rules are dropped.
+        for folder in reversed(ancestors[: ancestors.index(top) + 1]):
             if rules._is_ignored(folder, "/"):
                 rules = no_rules
             rules = rules._with_ignores(folder, folder / ".gitignore")
         ignores_all = all(rules._is_ignored(source / name) for name in ("index.html", "index.md"))
-        if (
-            ignores_all and not (source / ".git").exists()
-        ):  # There, `*` starts a list of what is kept.
+        # At the top of a repository, `*` starts an allowlist instead.
+        if ignores_all and not (source / ".git").exists():
             rules = no_rules
         return rules._with_htaccess(source)
 
@@ -122,38 +121,37 @@ class FolderRules:
         return self._with_ignores(folder, folder / ".gitignore")._with_htaccess(folder)
 
     def refusal(self, path: Path, is_folder: bool) -> str:
-        """Why it is not public, if it is not."""
-        reason = self._reason(path, "/" if is_folder else "")
+        """Why a file or folder is not public, or an empty string if it is."""
+        slash = "/" if is_folder else ""
+        is_virtualenv = is_folder and any((path / name).exists() for name in _VIRTUALENV_MARKERS)
+        if is_virtualenv or _NEVER_PAGES.match_file(path.name + slash):
+            reason = "is no page of a site"
+        elif self._is_ignored(path, slash):
+            reason = "is ignored by git"
+        elif self._is_protected(path, is_folder):
+            reason = "is guarded by .htaccess"
+        else:
+            reason = self.site.refusal(path, is_folder)
         return f"{reason}; {HOW_TO_INCLUDE}" if reason else ""
 
-    def is_concealed(self, source: Path, file: Path) -> bool:
-        """Whether a link or an include would lead to what is hidden, ignored or outside."""
+    def is_off_limits(self, source: Path, file: Path) -> bool:
+        """Whether the target of a symbolic link or include is hidden, ignored or outside."""
         if not file.is_relative_to(source):
             return True
         folder_rules, path = self, source
         for name in file.relative_to(source).parts:
             path /= name
-            is_hidden = name[0] == "." and name[:2] != ".."  # Kubernetes mounts by way of `..data`.
+            # Kubernetes mounts files through a folder named `..data`, which is not meant as hidden.
+            is_hidden = name[0] == "." and name[:2] != ".."
             if is_hidden or folder_rules._is_ignored(path, "" if path == file else "/"):
                 return True
             folder_rules = folder_rules._with_ignores(path, path / ".gitignore")
         return False
 
-    def _reason(self, path: Path, slash: str) -> str:
-        is_environment = slash and any((path / name).exists() for name in _ENVIRONMENTS)
-        if is_environment or _NO_PAGES.match_file(path.name + slash):
-            return "is no page of a site"
-        if self._is_ignored(path, slash):
-            return "is ignored by git"
-        if slash:
-            is_protected = bool(
-                _HTACCESS_LOGIN.search(_HTACCESS_FILES.sub("", _read_htaccess(path)))
-            )
-        else:
-            is_protected = any(re.search(pattern, path.name) for pattern in self.protected)
-        if is_protected:
-            return "is guarded by .htaccess"
-        return self.site.refusal(path, slash)
+    def _is_protected(self, path: Path, is_folder: bool) -> bool:
+        if is_folder:
+            return bool(_HTACCESS_LOGIN.search(_HTACCESS_FILES.sub("", _read_htaccess(path))))
+        return any(re.search(pattern, path.name) for pattern in self.protected)
 
     def _is_ignored(self, path: Path, slash: str = "") -> bool:
         for folder, spec in self.ignores:
@@ -177,7 +175,8 @@ class FolderRules:
             if _HTACCESS_LOGIN.search(rules)
         )
         try:
-            list(map(re.compile, protected))
+            for pattern in protected:
+                re.compile(pattern)
         except re.error as exc:
             raise config_error(folder / ".htaccess", exc) from exc
         return replace(self, protected=self.protected + protected)
@@ -185,6 +184,8 @@ class FolderRules:
 
 @dataclass
 class Walk:
+    """A recursive walk of one source. `is_wanted` narrows it to some of the paths."""
+
     source: Path
     rules: Rules
     is_wanted: Callable[[Path], bool]
@@ -192,12 +193,17 @@ class Walk:
     def entries(
         self, folder: Path, folder_rules: FolderRules, page_kinds: tuple[str, ...] = ()
     ) -> Iterator[File | Skipped | Failed]:
-        """With no `page_kinds`, the folder is a plain one of documents, which need no links."""
+        """Yield each file to read, and an outcome for each file or folder that is left out.
+
+        `page_kinds` are the kinds of file that are public without a link. If it is empty, this is a
+        plain folder of documents, and all are.
+        """
         with os.scandir(folder) as found:
             entries = sorted(found, key=lambda entry: (entry.is_dir(), entry.name))
         names = {entry.name for entry in entries}
         page_kinds = _page_kinds(folder, set(map(str.lower, names)), folder_rules.site, page_kinds)
         folder_refusal = _read_defaults(folder, names, folder_rules.site)
+        # In a Hugo leaf bundle, Markdown files beside index.md are resources and not pages.
         is_bundle = folder_rules.site.generator == "Hugo" and "index.md" in names
         for entry in entries:
             path, is_folder, kind = Path(entry.path), entry.is_dir(), kind_of(entry.name)
@@ -206,7 +212,7 @@ class Walk:
                 continue
             if not self.is_wanted(path):
                 continue
-            name = name_below(self.source, path) + ("/" if is_folder else "")
+            name = relative_name(self.source, path) + ("/" if is_folder else "")
             try:
                 reason = (
                     self._refusal(name) or folder_rules.refusal(path, is_folder) or folder_refusal
@@ -220,37 +226,40 @@ class Walk:
                 elif is_folder:
                     yield from self._enter(path, name, folder_rules, page_kinds)
                 else:
-                    yield File(
-                        path, name, folder_rules.site, bool(page_kinds) and kind not in page_kinds
-                    )
+                    needs_link = bool(page_kinds) and kind not in page_kinds
+                    yield File(path, name, folder_rules.site, needs_link)
             except OSError as exc:
                 yield Failed(name, f"cannot be opened: {exc.strerror}")
 
     def _refusal(self, name: str) -> str:
-        if name.endswith("/"):  # An included file may lie in any folder.
+        if name.endswith("/"):  # `include` never rules out a folder, which may hold a match.
             return EXCLUDED if self.rules.excludes(name) else ""
         return self.rules.refusal(name)
 
     def _enter(
         self, folder: Path, name: str, folder_rules: FolderRules, page_kinds: tuple[str, ...]
     ) -> Iterator[File | Skipped | Failed]:
-        """Walk a subfolder. A plain site may hold a generator's site, such as its blog."""
-        generator = None if folder_rules.site.leads_to_pages(folder) else generator_at(folder)
-        if generator and folder_rules.site.generator:
-            yield Skipped(name, f"holds a second site, made by {generator.name}; {HOW_TO_INCLUDE}")
-        elif not (inner := generator and site_at(folder)):
+        """Walk a subfolder. In a plain site it may hold a generator's site, such as a blog."""
+        outer = folder_rules.site
+        generator = None if outer.leads_to_pages(folder) else generator_at(folder)
+        if generator is None:
             yield from self.entries(folder, folder_rules.enter(folder), page_kinds)
-        elif inner.unbuilt:
+            return
+        if outer.generator:
+            yield Skipped(name, f"holds a second site, made by {generator.name}; {HOW_TO_INCLUDE}")
+            return
+        inner = generator.read_site(folder)
+        inner.mount = outer.name_of(folder)
+        if inner.unbuilt:
             yield Skipped(name, f"holds a site made by {inner.unbuilt}; build it")
+        elif inner.is_built:
+            yield from self.entries(inner.root, FolderRules.at(inner.root, inner))
         else:
-            inner.mount = folder_rules.site.name_of(folder)
-            if inner.is_built:
-                yield from self.entries(inner.root, FolderRules.at(inner.root, inner))
-            else:
-                yield from self.entries(folder, replace(folder_rules, site=inner).enter(folder))
+            yield from self.entries(folder, replace(folder_rules, site=inner).enter(folder))
 
 
-def name_below(source: Path, path: Path) -> str:
+def relative_name(source: Path, path: Path) -> str:
+    """The path relative to the source, with any bytes that are not UTF-8 escaped."""
     return os.fsencode(path.relative_to(source).as_posix()).decode(errors="backslashreplace")
 
 
@@ -260,17 +269,20 @@ def _page_kinds(
     """The kinds of file that count as pages in this folder. Any other needs a link."""
     if site.generator:
         has_notebooks = site.generator in ("MkDocs", "Sphinx")
-        return (*_SITE_PAGES, "notebook") if has_notebooks else _SITE_PAGES
+        return (*_PAGE_KINDS, "notebook") if has_notebooks else _PAGE_KINDS
     if site.is_built or inherited == ("html",):
         return ("html",)
-    if any(map(_HTML_INDEX.fullmatch, names)) and not names & _OTHER_INDEXES:
-        # Docsify's one HTML page shows the Markdown beside it.
-        return _SITE_PAGES if "$docsify" in read_utf8(folder / "index.html") else ("html",)
-    return _SITE_PAGES if names & (_OTHER_INDEXES | _REPOSITORY_FILES) else inherited
+    if any(map(_HTML_INDEX.fullmatch, names)) and not names & _MARKUP_INDEXES:
+        # Docsify has a single HTML page, whose script shows the Markdown files beside it.
+        return _PAGE_KINDS if "$docsify" in read_utf8(folder / "index.html") else ("html",)
+    return _PAGE_KINDS if names & (_MARKUP_INDEXES | _REPOSITORY_FILES) else inherited
 
 
 def _read_defaults(folder: Path, names: set[str], site: Site) -> str:
-    """Note the front matter that a folder hands down. Returns why it is not built, if so."""
+    """Record the front matter that a folder's files inherit.
+
+    Returns the reason if Hugo leaves the whole folder out, as it does when its index is a draft.
+    """
     if not folder.is_relative_to(site.root):
         return ""
     name, reason = site.name_of(folder), ""
@@ -282,9 +294,8 @@ def _read_defaults(folder: Path, names: set[str], site: Site) -> str:
         matter = front_matter.split(read_utf8(folder / index))[0]
         site.cascade(name, matter)
         if site.generator:
-            reason = why_withheld(
-                site.inherited(folder / index) | matter, site.waived | _NOT_INHERITED
-            )
+            matter = site.inherited(folder / index) | matter
+            reason = unpublished_reason(matter, site.ignored_rules | _NOT_INHERITED)
     for translated in filter(None, map(_TRANSLATED_INDEX.fullmatch, sorted(names))):
         matter = front_matter.split(read_utf8(folder / translated[0]))[0]
         site.cascade(name, matter, f"*.{translated[1]}.*")
@@ -292,11 +303,11 @@ def _read_defaults(folder: Path, names: set[str], site: Site) -> str:
 
 
 def find_site(source: Path) -> Site:
-    """The generator's site that the folder holds or is part of, or else a plain one."""
-    places = (".",) if (source / "index.html").exists() else (*_USUAL_PLACES, *_SPHINX_PLACES)
+    """Detect the generator's site that the folder holds or is part of, or else a plain site."""
+    places = (".",) if (source / "index.html").exists() else (*_SITE_FOLDERS, *_SPHINX_FOLDERS)
     for place in places:
-        if site := site_at(source / place):
-            return site
+        if generator := generator_at(source / place):
+            return generator.read_site(source / place)
     if site := site_above(source):
         return site
     if root := _web_root(source):
@@ -309,7 +320,7 @@ def _web_root(source: Path) -> Path | None:
     if (source / ".git").exists() and not any(source.glob("index.*")):
         folder_rules = FolderRules.at(source, Site(source))
         for folder in (source / name for name in _WEB_ROOTS):
-            signs = (folder / name for name in ("index.html", "CNAME", ".nojekyll"))
-            if any(map(Path.exists, signs)) and not folder_rules.refusal(folder, is_folder=True):
+            markers = (folder / name for name in ("index.html", "CNAME", ".nojekyll"))
+            if any(map(Path.exists, markers)) and not folder_rules.refusal(folder, is_folder=True):
                 return folder
     return None

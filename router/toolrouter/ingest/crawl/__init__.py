@@ -1,1 +1,1 @@
-"""Reading a site over HTTP. `crawler.crawl` is the way in."""
+"""Reading a site over HTTP. The entry point is `crawler.crawl`."""

@@ -1,4 +1,8 @@
-"""A browser in a child process. It has no network: the crawler fetches for it, by its own rules."""
+"""Rendering pages that need JavaScript, in a browser in a child process.
+
+The browser has no network access. The crawler makes its requests for it, so that robots.txt and
+`exclude` apply to them.
+"""
 
 import base64
 import importlib.util
@@ -26,17 +30,17 @@ from toolrouter.ingest.crawl.urls import (
     is_same_site,
 )
 from toolrouter.ingest.outcomes import Unreadable
-from toolrouter.ingest.threads import detach
+from toolrouter.ingest.threads import run_in_daemon_thread
 
-PAGE_SECONDS = 20  # For one page, the time of its requests aside.
+PAGE_SECONDS = 20  # For one page, not counting the time spent on its requests.
 _MAX_MEMORY = 2**30  # For any one of the browser's processes.
 _START_SECONDS, _MAX_TOTAL_SECONDS = 60, 300
 _MAX_REQUESTS, _MAX_CACHE_BYTES = 300, 50_000_000
 _PROGRAM_NAMES = ("chromium", "chromium-browser", "google-chrome", "microsoft-edge")
 _INSTALL = 'run `pip install ".[render]"` in the clone'
 _MACOS_PROGRAM = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
-_PASSED_VARIABLES = ("PATH", "PYTHONPATH", "SYSTEMROOT", "LD_LIBRARY_PATH")
-_PASSED_HEADERS = (
+_INHERITED_VARIABLES = ("PATH", "PYTHONPATH", "SYSTEMROOT", "LD_LIBRARY_PATH")
+_FORWARDED_HEADERS = (
     "content-type",
     "access-control-allow-origin",
     "access-control-allow-credentials",
@@ -48,7 +52,7 @@ def _chromium() -> str | None:
 
 
 def missing_requirements() -> str:
-    """What the owner must install before pages can be rendered, or nothing."""
+    """What the owner must install before pages can be rendered, if anything."""
     steps = [] if importlib.util.find_spec("playwright") else [_INSTALL]
     if not _chromium():
         steps.append("install Chromium")
@@ -56,17 +60,17 @@ def missing_requirements() -> str:
 
 
 class Browser:
-    """Started by the first page that needs it."""
+    """The child process, started when the first page needs it."""
 
     def __init__(self, fetcher: Fetcher) -> None:
         self._fetcher = fetcher
         self._child: subprocess.Popen[bytes] | None = None
         self._cache: dict[str, Response] = {}  # Every page of a site loads the same scripts.
         self._seconds_left = 0.0
-        self._failure = ""
+        self._failure = ""  # Why it did not start. It is not tried again.
 
     def render(self, shell: Response) -> tuple[str, str]:
-        """Return the page's final URL and its HTML. Raises `Unreadable`."""
+        """Run the scripts of a fetched page, and return its final URL and HTML."""
         self._start()
         self._seconds_left, deadline = PAGE_SECONDS, time.monotonic() + _MAX_TOTAL_SECONDS
         try:
@@ -74,9 +78,8 @@ class Browser:
             for _ in range(_MAX_REQUESTS):
                 if "get" not in message or time.monotonic() > deadline:
                     break
-                message = self._exchange(
-                    self._serve_request(message["get"], message["type"], shell)
-                )
+                reply = self._answer_request(message["get"], message["type"], shell)
+                message = self._exchange(reply)
             if "get" in message:
                 raise Unreadable("makes requests without end, and was stopped")
         except BaseException:
@@ -99,8 +102,8 @@ class Browser:
         if not self._child and not self._failure:
             self._folder = TemporaryDirectory(ignore_cleanup_errors=True)
             script = Path(__file__).with_name("browser_process.py")
-            # The site's scripts run there, so it gets none of the owner's secrets.
-            kept = {key: os.environ[key] for key in _PASSED_VARIABLES if key in os.environ}
+            # The site's scripts run in this process, so it gets no variable that may hold a secret.
+            kept = {key: os.environ[key] for key in _INHERITED_VARIABLES if key in os.environ}
             self._child = subprocess.Popen(
                 [sys.executable, "-P", str(script), str(_chromium())],
                 stdin=subprocess.PIPE,
@@ -125,6 +128,7 @@ class Browser:
         return []
 
     def _exchange(self, message: Json) -> Json:
+        """Send a message and wait for the reply, enforcing the limits on time and memory."""
         child = self._child
 
         def exchange() -> bytes:
@@ -133,7 +137,7 @@ class Browser:
             child.stdin.flush()
             return child.stdout.readline()
 
-        answer = detach(exchange)
+        answer = run_in_daemon_thread(exchange)
         while not answer.done():
             started = time.monotonic()
             wait([answer], 0.2)
@@ -147,19 +151,17 @@ class Browser:
         found: Json = orjson.loads(answer.result())
         return found
 
-    def _serve_request(self, url: str, kind: str, shell: Response) -> Json:
+    def _answer_request(self, url: str, kind: str, shell: Response) -> Json:
+        """Fetch what the browser asks for. An empty reply blocks the request."""
         is_the_page = kind == "document" and url == shell.url.partition("#")[0]
-        response = shell if is_the_page else self._cache.get(url)
-        if response is None and (response := self._fetch(url, shell.url)) is None:
+        response = shell if is_the_page else self._cache.get(url) or self._fetch(url, shell.url)
+        if response is None:
             return {}
-        is_shared = kind in ("script", "stylesheet")
-        if (
-            is_shared
-            and sum(len(cached.body) for cached in self._cache.values()) < _MAX_CACHE_BYTES
-        ):
+        cached_bytes = sum(len(cached.body) for cached in self._cache.values())
+        if kind in ("script", "stylesheet") and cached_bytes < _MAX_CACHE_BYTES:
             self._cache[url] = response
         headers = {
-            name: response.headers[name] for name in _PASSED_HEADERS if name in response.headers
+            name: text for name, text in response.headers.items() if name in _FORWARDED_HEADERS
         }
         body = base64.b64encode(response.body).decode()
         return {"status": response.status, "headers": headers, "body": body}
@@ -175,10 +177,8 @@ class Browser:
     def _may_load(self, page: str, url: str) -> bool:
         """A page may load from its own site, or from a public one such as a CDN."""
         fetcher = self._fetcher
-        is_in_reach = (
-            not fetcher.rules.excludes(url) if is_same_site(url, page) else _is_public(url)
-        )
-        return is_in_reach and not fetcher.credentials.may_act(url) and fetcher.robots_allow(url)
+        is_allowed = not fetcher.rules.excludes(url) if is_same_site(url, page) else _is_public(url)
+        return is_allowed and fetcher.may_fetch(url)
 
 
 def _memory(process: psutil.Process) -> int:

@@ -1,6 +1,6 @@
-"""The browser's process: run as a script with Chromium's path, it speaks JSON, a line at a time.
+"""The browser's child process: a script that takes Chromium's path and speaks JSON lines.
 
-Told to `open` an address, it asks to `get` each thing that the page loads, then gives its `html`.
+Told to `open` a URL, it asks its parent to `get` each resource, and ends with the page's `html`.
 """
 
 import base64
@@ -13,15 +13,16 @@ from playwright.sync_api import Browser, Error, Page, Route, sync_playwright
 
 Json = dict[str, Any]
 
-# Whatever is not routed through the parent, such as a WebSocket, leads nowhere.
+# Block all traffic that is not routed through the parent, such as WebSockets.
 _FLAGS = [
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--no-proxy-server",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
 ]
 _LOADED_TYPES = ("document", "script", "stylesheet", "fetch", "xhr")
-_POLL_MS, _STABLE_POLLS = 100, 3  # A page is done when so many polls find nothing new.
-_MIN_TEXT_LENGTH, _LOADING_SECONDS = 40, 3.0  # A page with less text gets so long to load.
+_POLL_MS, _STABLE_POLLS = 100, 3  # A page is loaded once this many polls in a row find no change.
+# A page with less text than this is given this long to load more.
+_MIN_TEXT_LENGTH, _LOADING_SECONDS = 40, 3.0
 _MAX_WAIT_SECONDS = 8.0  # For a page that keeps changing, as one with a clock does.
 _MAX_HTML_LENGTH = 20_000_000
 
@@ -33,7 +34,7 @@ def ask_parent(message: Json) -> Json:
 
 class Rendering:
     def __init__(self, page: Page) -> None:
-        self._page, self._requests, self._waited = page, 0, 0.0
+        self._page, self._requests, self._seconds_in_requests = page, 0, 0.0
         self._early_result: Json = {}
         page.context.route("**/*", self._route)
         page.context.on("page", lambda _: self._stop("opens windows"))
@@ -46,14 +47,13 @@ class Rendering:
         request, reply = route.request, {}
         kind, started = request.resource_type, time.monotonic()
         if kind == "document" and self._requests:
-            if (
-                self._is_main_frame(route) and not self._early_result
-            ):  # The crawler decides whether to follow.
+            # A script navigates away. The crawler treats that as a redirect.
+            if self._is_main_frame(route) and not self._early_result:
                 self._early_result = {"address": request.url, "html": ""}
         elif request.method == "GET" and kind in _LOADED_TYPES and not self._early_result:
             self._requests += 1
             reply = ask_parent({"get": request.url, "type": kind})
-        self._waited += time.monotonic() - started
+        self._seconds_in_requests += time.monotonic() - started
         if reply:
             body = base64.b64decode(reply["body"])
             route.fulfill(status=reply["status"], headers=reply["headers"], body=body)
@@ -76,17 +76,19 @@ class Rendering:
         return self._early_result or {"address": self._page.url, "html": html}
 
     def _wait_until_stable(self) -> None:
-        started, last, stable_polls = time.monotonic() - self._waited, (0, 0), 0
+        started = time.monotonic() - self._seconds_in_requests
+        last_state, stable_polls = (0, 0), 0
         while not self._early_result:
             self._page.wait_for_timeout(_POLL_MS)
-            now = self._page.evaluate("document.body?.innerText.length ?? 0"), self._requests
-            stable_polls = stable_polls + 1 if now == last else 0
-            last = now
-            elapsed = time.monotonic() - self._waited - started
-            is_done = stable_polls >= _STABLE_POLLS and (
-                now[0] >= _MIN_TEXT_LENGTH or elapsed > _LOADING_SECONDS
-            )
-            if is_done or elapsed > _MAX_WAIT_SECONDS:
+            text_length = self._page.evaluate("document.body?.innerText.length ?? 0")
+            state = text_length, self._requests
+            stable_polls = stable_polls + 1 if state == last_state else 0
+            last_state = state
+            elapsed = time.monotonic() - self._seconds_in_requests - started
+            may_be_loading = text_length < _MIN_TEXT_LENGTH and elapsed <= _LOADING_SECONDS
+            if elapsed > _MAX_WAIT_SECONDS or (
+                stable_polls >= _STABLE_POLLS and not may_be_loading
+            ):
                 return
 
 
@@ -100,11 +102,11 @@ def main(path: str) -> None:
         launch = playwright.chromium.launch
         try:
             browser = launch(executable_path=path, args=_FLAGS, chromium_sandbox=True)
-        except Error:  # It has no sandbox as root, or in most containers.
+        except Error:  # Chromium's sandbox does not work as root, or in most containers.
             browser = launch(executable_path=path, args=_FLAGS)
         sys.stdin.readline()
         answer: Json = {}
-        while True:  # Until the parent ends it, or closes the pipe.
+        while True:  # Until the parent kills this process or closes the pipe.
             answer = render(browser, ask_parent(answer)["open"])
 
 

@@ -26,8 +26,8 @@ from toolrouter.ingest.crawl.login import LOGIN_EXPIRED, LOGOUT_URL, is_login_ur
 from toolrouter.ingest.crawl.pages import PageReader, Visit, conditional_headers, with_stored_links
 from toolrouter.ingest.crawl.urls import Scope, is_same_site, may_be_a_page, resolve, split_origin
 from toolrouter.ingest.outcomes import (
-    FORBIDDEN,
-    LOGIN,
+    FORBIDDEN_BY_ROBOTS,
+    NEEDS_LOGIN,
     Failed,
     Gone,
     Outcome,
@@ -39,27 +39,29 @@ from toolrouter.search.pages import Page
 from toolrouter.search.visibility import EXCLUDED
 
 _MAX_SITEMAPS = 500
-_FAILURES_PER_CHECK = 5  # After so many in a row, check that the start still answers.
-_MAX_FAILURES = 50  # After so many in a row, give up though the start answers.
-_REQUESTS_PER_PAGE = 5  # Redirects, copies and pages that are not included take requests too.
-_COPY_SIMILARITY = 70  # Percent, between the openings of a page and of its canonical page.
+# After this many failures in a row, check that the start page still answers.
+_FAILURES_PER_CHECK = 5
+_MAX_FAILURES = 50  # After this many in a row, give up even if it does.
+_REQUESTS_PER_PAGE = 5  # Redirects, duplicates and pages outside `include` also cost requests.
+# Percent similarity between the first words of a page and of its canonical page.
+_COPY_SIMILARITY = 70
 
 
 class _SiteClosed(ToolrouterError):
-    """The start asks for a login that we lack, or robots.txt forbids it."""
+    """The start page asks for a login that is not configured, or robots.txt forbids it."""
 
 
 def crawl(
     source: str, settings: Settings, known: Mapping[str, Json], stop: Event
 ) -> Iterator[Outcome]:
-    """The outcome of each page. `known` has the stamps of the pages that are indexed."""
+    """Yield an outcome for each page. `known` has the stamps of the indexed pages."""
     if settings.render == "on" and (missing := missing_requirements()):
         raise ToolrouterError(f"`render` is on, so {missing}.")
     with closing(PageReader(settings, stop)) as reader:
         known = dict(known)
         for url, stamp in known.items():
-            # A site may show other text with a login than without, so the page is read again.
-            if reader.fetcher.credentials.cover(url) != stamp.get("private", False):
+            # If a login was added or removed, the site may show other text, so read it again.
+            if reader.fetcher.credentials.applies_to(url) != stamp.get("private", False):
                 known[url] = stamp | {"edition": 0, "hash": ""}
         try:
             start = _fetch_start(reader.fetcher, source, known)
@@ -69,8 +71,12 @@ def crawl(
                 raise Unreadable(start.error)
             listing = read_listing(start)
         except _SiteClosed:
-            for outcome in map(reader.read, known):  # Other pages may have been closed too.
-                if isinstance(outcome, Skipped) and outcome.reason in (LOGIN, FORBIDDEN):
+            # Remove the indexed pages that are now closed too.
+            for outcome in map(reader.read, known):
+                if isinstance(outcome, Skipped) and outcome.reason in (
+                    NEEDS_LOGIN,
+                    FORBIDDEN_BY_ROBOTS,
+                ):
                     yield outcome
             raise
         except Unreadable as exc:
@@ -79,7 +85,7 @@ def crawl(
 
 
 def read_address(url: str, settings: Settings) -> Outcome:
-    """The page at the end of a URL's redirects, as a crawl would read it."""
+    """Read the page at the end of a URL's redirects, as a crawl would."""
     with closing(PageReader(settings, Event())) as reader:
         try:
             return reader.visit(_fetch_start(reader.fetcher, url, {}), {}).outcome
@@ -88,13 +94,13 @@ def read_address(url: str, settings: Settings) -> Outcome:
 
 
 def read_page(url: str, settings: Settings) -> Outcome:
-    """One page of a source, with no redirect followed."""
+    """Read one page of a source, without following redirects."""
     with closing(PageReader(settings, Event())) as reader:
         return reader.read(url)
 
 
 def _fetch_start(fetcher: Fetcher, source: str, known: Mapping[str, Json]) -> Response:
-    """Fetch the URL that the owner named. Unlike a link's, its redirects may lead anywhere."""
+    """Fetch the source's own URL. Unlike a link's, its redirects may lead to any host."""
     url = resolve(source, source)
     if url is None:
         raise Unreadable("is not a valid address")
@@ -108,9 +114,9 @@ def _fetch_start(fetcher: Fetcher, source: str, known: Mapping[str, Json]) -> Re
         response = fetcher.get(url, limit, conditional_headers(known.get(url, {})))
         target = response.redirect
         if response.status == 401 or (target and is_login_url(target) and not is_login_url(url)):
-            if fetcher.credentials.cover(source):
+            if fetcher.credentials.applies_to(source):
                 raise ToolrouterError(f"{source} {LOGIN_EXPIRED}.")
-            raise _SiteClosed(f"{source} {LOGIN}. Give one in `login_headers`.")
+            raise _SiteClosed(f"{source} {NEEDS_LOGIN}. Give one in `login_headers`.")
         if not target:
             return response
         url = target
@@ -131,21 +137,25 @@ class _Crawl:
         self._reader, self._fetcher, self._max_pages = reader, reader.fetcher, max_pages
         self._known, self._start, self._listing = known, start, listing
         origin, path = split_origin(start.url)
-        reader.llms_folder = folder = path.partition("?")[0].rpartition("/")[0] + "/"
+        folder = path.partition("?")[0].rpartition("/")[0] + "/"
+        reader.llms_folder = folder
         self._host, self._scope = Scope(origin), Scope(origin, "/" if listing else folder)
         self._usual_sitemap = f"{origin}{self._scope.folder}sitemap.xml"
         self._frontier = Frontier(max(100_000, max_pages * _REQUESTS_PER_PAGE))
         self._listed: dict[str, None] = {}  # The URLs in the site's sitemaps, in order.
         self._requests = self._failures_in_a_row = 0
-        self._kept: dict[str, str] = {}  # Each page, with the opening of its text.
-        self._first_with_text: dict[str, str] = {}  # By the fingerprint of the text.
-        self._copies: list[tuple[Page | Unchanged, str]] = []  # Each with its canonical URL.
+        self._kept: dict[str, str] = {}  # URL: the first words of its text.
+        # Fingerprint of a text: the first URL that has it.
+        self._first_with_text: dict[str, str] = {}
+        # Pages that name another as canonical.
+        self._with_canonical: list[tuple[Page | Unchanged, str]] = []
         self._redirect_targets: dict[str, str] = {}
         self._redirects: list[Skipped] = []
         self._login_pages: set[str] = set()
         self._hit_page_limit = False
         self._limit_messages: set[str] = set()
-        # A feed drops its older posts, and so in effect does a sitemap that cannot be read.
+        # A feed lists only recent posts, and a sitemap may fail to load. An indexed page that is
+        # missing from such a list may still exist.
         self._list_is_incomplete = bool(listing and listing.is_feed)
 
     def run(self) -> Iterator[Outcome]:
@@ -161,12 +171,12 @@ class _Crawl:
             self._frontier.add(self._new_in_scope(self._listed))
             yield from self._visit_frontier()
         yield from self._visit_unreached()
-        yield from self._judge_copies()
+        yield from self._resolve_canonical_links()
         yield from self._report_limits()
 
     def _add_sitemaps(self) -> Iterator[Outcome]:
         """Add the sitemaps that robots.txt names, or else the usual one, or else llms.txt."""
-        # A staging site's robots.txt names the live site's sitemap.
+        # Other hosts are ignored, since a staging site's robots.txt names the live site's sitemap.
         named = list(filter(self._on_host, self._fetcher.robots(self._start.url).sitemaps))
         failures = list(self._add_listing(Listing(sitemaps=named or [self._usual_sitemap])))
         if named:
@@ -175,7 +185,7 @@ class _Crawl:
             yield from self._add_listing(listing)
 
     def _add_listing(self, listing: Listing) -> Iterator[Outcome]:
-        """Note the pages of a listing, and of the sitemaps that it leads to."""
+        """Record the pages of a listing, and of the sitemaps that it links to."""
         queue, fetched = deque([listing]), {self._start.url}
         while queue:
             listing = queue.popleft()
@@ -199,15 +209,15 @@ class _Crawl:
                     yield Failed(url, str(exc))
 
     def _report_other_host(self, listing: Listing) -> Iterator[Failed]:
-        """Explain why a listing that names another host gives no pages."""
-        for url in [*listing.pages, *listing.sitemaps][:1]:
-            if not self._on_host(url):
-                reason = f"is listed, but lies outside {self._host.origin}"
-                yield Failed(url, reason, temporary=False)
+        """Explain why a listing whose URLs are on another host gives no pages."""
+        urls = listing.pages or listing.sitemaps
+        if urls and not self._on_host(urls[0]):
+            reason = f"is listed, but lies outside {self._host.origin}"
+            yield Failed(urls[0], reason, temporary=False)
 
     def _fetch_sitemap(self, url: str) -> Listing:
         if not self._fetcher.robots_allow(url):
-            raise Unreadable(FORBIDDEN)
+            raise Unreadable(FORBIDDEN_BY_ROBOTS)
         try:
             response = self._fetcher.follow(url, partial(is_same_site, url), MAX_LISTING_BYTES)
             listing = read_listing(response)
@@ -215,7 +225,8 @@ class _Crawl:
             self._list_is_incomplete = True
             raise
         if listing is None:
-            self._list_is_incomplete |= url != self._usual_sitemap  # Many sites have none there.
+            # It is normal to have no sitemap.xml.
+            self._list_is_incomplete |= url != self._usual_sitemap
             raise Unreadable(response.error if response.status >= 300 else "is not a sitemap")
         return listing
 
@@ -239,16 +250,16 @@ class _Crawl:
             is_known_page = is_start or (url in self._listed and not LOGOUT_URL.search(url))
             if refusal == EXCLUDED and not is_start:
                 yield Skipped(url, refusal)
-            elif not is_known_page and self._fetcher.credentials.may_act(url):
+            elif not is_known_page and self._fetcher.credentials.may_change_data(url):
                 yield Skipped(url, "may act when signed in; list it in a sitemap to read it")
             elif not self._fetcher.robots_allow(url):
-                yield Skipped(url, FORBIDDEN)
+                yield Skipped(url, FORBIDDEN_BY_ROBOTS)
             elif self._is_full():
                 self._hit_page_limit = True
                 return
             else:
                 visit = self._visit(url)
-                if refusal:  # A page that is not included may link to one that is.
+                if refusal:  # A page outside `include` is fetched for its links alone.
                     visit.outcome = Skipped(url, refusal)
                 yield from self._record(url, visit)
 
@@ -268,7 +279,7 @@ class _Crawl:
         return self._reader.visit(response, stamp)
 
     def _count_failure(self, url: str, error: SiteUnreachable) -> None:
-        """End the crawl if the server is in trouble, to spare it the remaining requests."""
+        """End the crawl if the server seems to be down, to spare it the remaining requests."""
         self._failures_in_a_row += 1
         allowed = max(_MAX_FAILURES, len(self._known) // 4)
         if self._failures_in_a_row >= allowed and url in self._known:
@@ -285,62 +296,62 @@ class _Crawl:
         if isinstance(outcome, Page | Unchanged):
             # A canonical URL on another host is ignored, or no staging site could be read.
             canonical = self._scope.admit(outcome.stamp.get("canonical"))
-        if isinstance(outcome, Gone):  # With no HTML version, its Markdown is the page.
+        if isinstance(outcome, Gone):  # llms.txt may list a page that exists only as Markdown.
             self._frontier.add(self._new_in_scope([self._reader.markdown_urls.get(page_key(url))]))
         links = self._new_in_scope([*visit.links, visit.redirect, canonical])
         self._frontier.add_links(url, visit.signature, links)
         if visit.redirect:
             self._redirect_targets[url] = visit.redirect
-        if isinstance(outcome, Skipped) and outcome.reason == LOGIN:
-            self._login_pages.add(url)
-            yield outcome
-        elif isinstance(outcome, Skipped) and visit.redirect:
-            self._redirects.append(outcome)
-        elif not isinstance(outcome, Page | Unchanged):
-            yield outcome
-        elif canonical and canonical != url:
-            self._copies.append((outcome, canonical))
-        else:
-            yield self._keep(outcome)
+        match outcome:
+            case Skipped() if outcome.reason == NEEDS_LOGIN:
+                self._login_pages.add(url)
+                yield outcome
+            case Skipped() if visit.redirect:
+                self._redirects.append(outcome)
+            case Page() | Unchanged() if canonical and canonical != url:
+                self._with_canonical.append((outcome, canonical))
+            case Page() | Unchanged():
+                yield self._keep_unless_duplicate(outcome)
+            case _:
+                yield outcome
 
-    def _keep(self, page: Page | Unchanged) -> Outcome:
+    def _keep_unless_duplicate(self, page: Page | Unchanged) -> Outcome:
         first = self._first_with_text.setdefault(page.stamp["content"], page.page)
         if first != page.page:
-            return Skipped(page.page, f"has the same text as {first}", suspicious=True)
+            return Skipped(page.page, f"has the same text as {first}", may_be_outage=True)
         self._kept[page.page] = page.stamp.get("opening", "")
         page.stamp = page.stamp | {"scope": self._scope.folder}
         return page
 
     def _visit_unreached(self) -> Iterator[Outcome]:
-        """Ask for indexed pages that no link led to, where that need not mean they are gone."""
+        """Fetch the indexed pages that no link led to, unless they were clearly unlinked."""
         unreached = sorted(self._known.keys() - self._frontier.seen)
-        # A maintenance notice links nowhere.
+        # During maintenance, the start page is a notice with no links.
         may_be_outage = len(self._kept) == 1 or len(unreached) * 2 > len(self._known)
         if self._list_is_incomplete or may_be_outage:
             self._frontier.add(self._new_in_scope(unreached))
             for outcome in self._visit_frontier():
-                yield replace(outcome, suspicious=False) if isinstance(outcome, Gone) else outcome
-        yield from self._judge_redirects()
-        if (
-            len(self._kept) == 1
-            and len(unreached) > 2
-            and not any(map(self._scope.admit, unreached))
-        ):
+                yield (
+                    replace(outcome, may_be_outage=False) if isinstance(outcome, Gone) else outcome
+                )
+        yield from self._report_redirects()
+        all_out_of_scope = not any(map(self._scope.admit, unreached))
+        if len(self._kept) == 1 and len(unreached) > 2 and all_out_of_scope:
             raise ToolrouterError(f"The site now leads to one page, {self._start.url}.")
 
-    def _judge_redirects(self) -> Iterator[Skipped]:
-        """One page that moved is normal. Several that lead to one page may mean an outage."""
+    def _report_redirects(self) -> Iterator[Skipped]:
+        """Yield the redirects. Several that lead to one page may mean an outage."""
         arrivals = Counter(self._redirect_targets.values())
         for redirect in self._redirects:
             target = self._redirect_targets[redirect.page]
             if target in self._login_pages:
-                yield Skipped(redirect.page, LOGIN)
+                yield Skipped(redirect.page, NEEDS_LOGIN)
             else:
-                yield replace(redirect, suspicious=arrivals[target] > 1)
+                yield replace(redirect, may_be_outage=arrivals[target] > 1)
 
-    def _judge_copies(self) -> Iterator[Outcome]:
-        """Keep a page with a canonical link only if that page is missing or has other text."""
-        for copy, canonical in self._copies:
+    def _resolve_canonical_links(self) -> Iterator[Outcome]:
+        """Keep a page that has a canonical link only if the target is missing or has other text."""
+        for copy, canonical in self._with_canonical:
             original = self._kept.get(self._redirect_targets.get(canonical, canonical), "")
             is_alike = ratio(original, copy.stamp.get("opening", "")) >= _COPY_SIMILARITY
             # Some templates name the home page as every page's canonical one.
@@ -348,7 +359,7 @@ class _Crawl:
             if is_alike or is_excluded or self._is_full():
                 yield Skipped(copy.page, f"is a copy of {canonical}")
             else:
-                yield self._keep(copy)
+                yield self._keep_unless_duplicate(copy)
 
     def _report_limits(self) -> Iterator[Failed]:
         for url in self._frontier.traps.values():

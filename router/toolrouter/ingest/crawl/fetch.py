@@ -1,4 +1,4 @@
-"""Polite requests, one at a time, each bounded in time and size."""
+"""The crawler's HTTP client: one request at a time, obeying robots.txt and `Retry-After`."""
 
 import gzip
 import io
@@ -18,7 +18,7 @@ from toolrouter.errors import ToolrouterError
 from toolrouter.ingest.crawl.login import Credentials
 from toolrouter.ingest.crawl.urls import resolve, split_origin
 from toolrouter.ingest.outcomes import USER_AGENT, Unreadable
-from toolrouter.ingest.threads import Stopped, detach
+from toolrouter.ingest.threads import Stopped, run_in_daemon_thread
 from toolrouter.search.visibility import Rules
 from toolrouter.version import VERSION
 
@@ -30,7 +30,7 @@ _MAX_ROBOTS_BYTES = 2**21
 
 
 class SiteUnreachable(Unreadable):
-    """The fault is the server's or the network's, and not this page's."""
+    """The server or the network failed, so other pages are likely to fail too."""
 
 
 @dataclass
@@ -77,7 +77,7 @@ class Fetcher:
         self._client.close()
 
     def get(self, url: str, limit: int = 0, headers: Mapping[str, str] = {}) -> Response:
-        """Fetch one URL, with no redirect followed. Raises `Unreadable`."""
+        """Fetch one URL without following redirects, retrying on 429. Raises `Unreadable`."""
         pause = 0.0
         for attempt in range(_MAX_ATTEMPTS):
             due = self._last_request + max(pause, self._delay, self._backoff)
@@ -109,8 +109,8 @@ class Fetcher:
                 return response
 
         try:
-            # The client's timeouts start afresh with each byte, so a trickle would outlast them.
-            return detach(exchange).result(TIMEOUT_SECONDS)
+            # httpx restarts its timeout with each byte, so a slow response could run forever.
+            return run_in_daemon_thread(exchange).result(TIMEOUT_SECONDS)
         except httpx.TimeoutException as exc:
             raise SiteUnreachable("did not answer in time") from exc
         except TimeoutError as exc:
@@ -135,6 +135,10 @@ class Fetcher:
             url = response.redirect
         return response
 
+    def may_fetch(self, url: str) -> bool:
+        """Whether robots.txt allows a page's resource, and fetching it seems to change nothing."""
+        return not self.credentials.may_change_data(url) and self.robots_allow(url)
+
     def robots_allow(self, url: str) -> bool:
         return bool(self.robots(url).can_fetch(url, USER_AGENT))
 
@@ -142,28 +146,26 @@ class Fetcher:
         origin = split_origin(url)[0]
         if origin not in self._robots:
             try:
-                # RFC 9309 has redirects followed, to other hosts too.
+                # RFC 9309 says to follow redirects, even to other hosts.
                 response = self.follow(f"{origin}/robots.txt", lambda _: True, _MAX_ROBOTS_BYTES)
-            except Unreadable as exc:  # By RFC 9309, this forbids everything.
+            except Unreadable as exc:  # RFC 9309 says not to crawl when robots.txt fails.
                 raise ToolrouterError(
                     f"{origin}/robots.txt {exc}. Check the address, and that the site is up."
                 ) from exc
-            rules = self._robots[origin] = Protego.parse(
-                response.body.decode("utf-8-sig", "replace")
-            )
-            self._delay = max(
-                self._delay, min(rules.crawl_delay(USER_AGENT) or 0, _MAX_PAUSE_SECONDS)
-            )
+            self._robots[origin] = Protego.parse(response.body.decode("utf-8-sig", "replace"))
+            site_delay = self._robots[origin].crawl_delay(USER_AGENT) or 0
+            self._delay = max(self._delay, min(site_delay, _MAX_PAUSE_SECONDS))
         return self._robots[origin]
 
 
 def _read_body(stream: httpx.Response, limit: int, deadline: float) -> bytes:
-    may_truncate = limit == _MAX_ROBOTS_BYTES  # RFC 9309 has the excess ignored.
+    # RFC 9309 says to ignore the rest of a long robots.txt.
+    may_truncate = limit == _MAX_ROBOTS_BYTES
     length = stream.headers.get("content-length", "")
     if length.isdecimal() and not may_truncate:
         check_size(int(length), limit)
     body = bytearray()
-    for chunk in stream.iter_raw():  # Raw, since the client would unpack without limit.
+    for chunk in stream.iter_raw():  # httpx would decompress without any limit on size.
         body += chunk
         if len(body) > limit:
             break
@@ -178,7 +180,7 @@ def _read_body(stream: httpx.Response, limit: int, deadline: float) -> bytes:
 
 
 def gunzip(data: bytes, limit: int) -> bytes:
-    """Unpack up to one byte more than the limit, which shows that it was passed."""
+    """Decompress at most `limit` + 1 bytes, so that the caller can tell if there were more."""
     try:
         return gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
     except (OSError, EOFError, zlib.error) as exc:

@@ -1,7 +1,7 @@
-"""The URLs that wait for a visit, and the crawler traps among them.
+"""The crawl frontier: the queue of URLs to visit, with detection of crawler traps.
 
-A calendar and a numbered series of articles have the same kind of URL. They differ in that the
-calendar's pages, numbers and dates aside, keep saying the same.
+An endless calendar and a numbered series of articles have URLs of the same form. The calendar is
+recognised by its pages having the same text, apart from numbers and dates.
 """
 
 import calendar
@@ -12,8 +12,8 @@ from collections.abc import Iterable, Iterator
 from toolrouter.ingest.crawl.urls import split_origin
 from toolrouter.ingest.outcomes import Document, fingerprint
 
-_MAX_REPEATS = 25  # Pages of one URL pattern that say nothing new.
-_MAX_QUERIES = 500  # Query strings that lead from one to the next.
+_MAX_REPEATS = 25  # Pages with one URL pattern and the same text, before it counts as a trap.
+_MAX_QUERIES = 500  # Query strings on one path that link to one another.
 _MAX_URL_LENGTH, _MAX_DEPTH, _MAX_SAME_FOLDER = 1000, 16, 3
 _WORD = re.compile(r"\b[^\W\d]+\b|[^\x00-\x7f]")
 _NUMBER, _TIME = re.compile(r"\d{1,9}"), re.compile(r"\d\d?:\d\d(?::\d\d)?")
@@ -29,29 +29,28 @@ def content_signature(document: Document, url: str) -> str:
     """A fingerprint of a page's words and numbers, without dates and page numbers."""
     text = " ".join([document.title, *(section.text[:2000] for section in document.sections)])
     words = set(_WORD.findall(text))
-    page_numbers = {
-        int(n) + step for n in _NUMBER.findall(split_origin(url)[1]) for step in (-1, 0, 1)
-    }
-    numbers = {int(number) for number in _NUMBER.findall(_TIME.sub("", text))} - page_numbers
+    numbers = {int(number) for number in _NUMBER.findall(_TIME.sub("", text))}
+    for page_number in map(int, _NUMBER.findall(split_origin(url)[1])):
+        numbers -= {page_number - 1, page_number, page_number + 1}
     if words & _MONTHS or _DATE.search(f"{text} {url}"):
-        numbers = {number for number in numbers if 31 < number < 1000}
+        numbers = {number for number in numbers if 31 < number < 1000}  # Neither days nor years.
     return fingerprint(" ".join(sorted(words - _DATE_WORDS)).encode(), sorted(numbers))[:12]
 
 
 def _url_pattern(url: str) -> str:
-    """The path, with each segment that holds a digit made alike, and `?` if it has a query."""
+    """The path with `0` for each segment that holds a digit, and `?` for any query."""
     path, mark, _ = split_origin(url)[1].partition("?")
     return re.sub(r"[^/]*\d[^/]*", "0", re.sub(r"%\w\w", "%", path)) + mark
 
 
 class Frontier:
-    """Iterating gives each URL once, breadth first, and takes in those added meanwhile."""
+    """Iteration yields each URL once, breadth first, including those added along the way."""
 
     def __init__(self, capacity: int) -> None:
         self.seen: set[str] = set()
-        self.traps: dict[str, str] = {}  # The first URL that was left out, by pattern.
+        self.traps: dict[str, str] = {}  # URL pattern: the first URL that was skipped.
         self.capacity = capacity
-        self._queue: deque[tuple[str, bool]] = deque()  # Each URL, and if it may be a trap.
+        self._queue: deque[tuple[str, bool]] = deque()  # Each URL, and whether it may be a trap.
         self._signatures: set[tuple[str, str]] = set()
         self._repeats: Counter[str] = Counter()
         self._queries: Counter[str] = Counter()
@@ -85,17 +84,15 @@ class Frontier:
             pattern = _url_pattern(url)
             if may_be_trap and pattern.endswith("?"):
                 self._queries[pattern] += 1
-            is_spent = (
-                self._repeats[pattern] >= _MAX_REPEATS or self._queries[pattern] > _MAX_QUERIES
-            )
-            if may_be_trap and is_spent:
+            repeats, queries = self._repeats[pattern], self._queries[pattern]
+            if may_be_trap and (repeats >= _MAX_REPEATS or queries > _MAX_QUERIES):
                 self.traps.setdefault(pattern, url)
             else:
                 yield url
 
 
 def _is_endless(url: str) -> bool:
-    """A relative link on a server that answers to any path makes /a/b/a/b/a/b/ and so on."""
+    """Detect URLs like /a/b/a/b/a/b/, from relative links on a server that answers any path."""
     folders = Counter(filter(None, split_origin(url)[1].partition("?")[0].split("/")))
     repeats = max(folders.values(), default=0)
     return len(url) > _MAX_URL_LENGTH or folders.total() > _MAX_DEPTH or repeats > _MAX_SAME_FOLDER

@@ -3,6 +3,7 @@
 import io
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 from xml.sax import SAXParseException
 
 from lxml import etree
@@ -36,7 +37,7 @@ class Listing:
 
 
 def read_listing(response: Response) -> Listing | None:
-    """The URLs that a response lists, or None if it is something else. Raises `Unreadable`."""
+    """Parse a sitemap, feed or llms.txt. Returns None for anything else, such as a page."""
     body, content_type = response.body, response.content_type
     if body.startswith(b"\x1f\x8b"):
         body = gunzip(body, MAX_LISTING_BYTES)
@@ -63,7 +64,7 @@ def read_llms_txt(text: str, url: str) -> Listing | None:
     if "-full" in url:
         links = list(split_llms_full(text, url))
     else:
-        links = list(filter(None, (resolve(url, link) for link in _LLMS_LINK.findall(text))))
+        links = [link for href in _LLMS_LINK.findall(text) if (link := resolve(url, href))]
     links = [link for link in links if is_same_site(link, url)]
     markdown_urls = {page_key(link): link for link in links if link != page_url(link)}
     return Listing(list(map(page_url, links)), markdown_urls=markdown_urls) if links else None
@@ -73,7 +74,7 @@ def _read_feed(body: bytes, response: Response) -> Listing:
     import feedparser
 
     headers = {"content-location": response.url}
-    # As a file, since feedparser would take bytes for a file's name.
+    # feedparser would treat bytes as a file name.
     feed = feedparser.parse(io.BytesIO(body), response_headers=headers, sanitize_html=False)
     if not feed.entries and isinstance(feed.get("bozo_exception"), SAXParseException):
         raise Unreadable(f"is not valid XML ({feed.bozo_exception.getMessage()})")
@@ -82,14 +83,15 @@ def _read_feed(body: bytes, response: Response) -> Listing:
 
 
 def _read_sitemap(body: bytes) -> Listing:
-    """Streams through it, since the tree of a full sitemap takes hundreds of megabytes."""
+    """Parse incrementally, since the tree of a full sitemap takes hundreds of megabytes."""
     listing, file = Listing(), io.BytesIO(body.lstrip())
     for _, entry in etree.iterparse(file, tag=("{*}url", "{*}sitemap"), resolve_entities=False):
         urls = listing.pages if entry.tag.endswith("url") else listing.sitemaps
         if len(urls) == MAX_URLS:
             listing.is_truncated = True
             break
-        urls += filter(None, [entry.findtext("{*}loc", "").strip()])
+        if url := entry.findtext("{*}loc", "").strip():
+            urls.append(url)
         entry.clear()
     return listing
 
@@ -106,10 +108,9 @@ def page_key(url: str) -> str:
 
 def split_llms_full(text: str, base: str) -> dict[str, str]:
     """The Markdown of each page of llms-full.txt, by the page's URL."""
-    starts = list(_LLMS_PAGE_START.finditer(text))
-    ends = [*(start.start() for start in starts[1:]), len(text)]
-    return {
-        page_url(url): (start["title"] or "") + text[start.end() : end]
-        for start, end in zip(starts, ends, strict=False)
-        if (url := resolve(base, start["below"] or start["within"]))
-    }
+    pages = {}
+    for start, following in pairwise([*_LLMS_PAGE_START.finditer(text), None]):
+        if start and (url := resolve(base, start["below"] or start["within"])):
+            end = following.start() if following else len(text)
+            pages[page_url(url)] = (start["title"] or "") + text[start.end() : end]
+    return pages

@@ -1,4 +1,4 @@
-"""Reading one page of a site: from a response to its outcome and its links."""
+"""Turning the HTTP response for one page into its outcome and its links."""
 
 import base64
 import re
@@ -10,6 +10,7 @@ from threading import Event
 from urllib.parse import unquote, urlsplit
 
 from toolrouter.config import Settings
+from toolrouter.decoding import UTF8
 from toolrouter.events import Json
 from toolrouter.ingest.crawl import listings
 from toolrouter.ingest.crawl.browser import Browser, missing_requirements
@@ -19,12 +20,12 @@ from toolrouter.ingest.crawl.listings import MAX_LISTING_BYTES, Listing, page_ke
 from toolrouter.ingest.crawl.login import LOGIN_EXPIRED, is_login_url
 from toolrouter.ingest.crawl.urls import Scope, is_same_site, resolve, resolve_route, split_origin
 from toolrouter.ingest.formats.html import apply_robots_rules
-from toolrouter.ingest.formats.reader import UTF8, kind_of_response, read_document, to_text
+from toolrouter.ingest.formats.reader import kind_of_response, read_document, to_text
 from toolrouter.ingest.outcomes import (
-    EDITION,
-    FORBIDDEN,
-    LOGIN,
+    EXTRACTOR_VERSION,
+    FORBIDDEN_BY_ROBOTS,
     NEEDS_JAVASCRIPT,
+    NEEDS_LOGIN,
     OUT_OF_MEMORY,
     USER_AGENT,
     Document,
@@ -38,13 +39,15 @@ from toolrouter.ingest.outcomes import (
 )
 from toolrouter.search.pages import Page
 
-# Each validator of a response, with the header that sends it back in a conditional request.
+# Each response header that identifies a version, with the request header that sends it back.
 _VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 _CACHED_STYLE_SHEETS = 100
 
 
 @dataclass
 class Visit:
+    """What fetching one URL gave."""
+
     outcome: Outcome
     links: list[str] = field(default_factory=list)
     signature: str = ""  # See `content_signature`.
@@ -53,13 +56,13 @@ class Visit:
 
 def conditional_headers(stamp: Json) -> dict[str, str]:
     """The headers that ask for a page only if it has changed."""
-    if stamp.get("edition") != EDITION:
+    if stamp.get("edition") != EXTRACTOR_VERSION:
         return {}
     return {header: stamp[name] for name, header in _VALIDATORS.items() if name in stamp}
 
 
 def with_stored_links(outcome: Outcome, stamp: Json) -> Visit:
-    """The visit of a page that was not read this time, with the links that it had last time."""
+    """A visit for a page that was not parsed this time, using the links in its stamp."""
     packed = stamp.get("links")
     links = zlib.decompress(base64.b64decode(packed)).decode().split() if packed else []
     return Visit(outcome, links, stamp.get("gist", ""))
@@ -70,7 +73,7 @@ class PageReader:
 
     def __init__(self, settings: Settings, stop: Event) -> None:
         self.fetcher = Fetcher(settings, stop)
-        self.markdown_urls: dict[str, str] = {}  # Of pages that have a Markdown version, by key.
+        self.markdown_urls: dict[str, str] = {}  # Markdown versions of pages, by `page_key`.
         self.llms_folder = "/"  # Where the site keeps its llms.txt.
         self._may_render = settings.render != "off"
         self._browser = Browser(self.fetcher)
@@ -87,7 +90,7 @@ class PageReader:
         if refusal := self.fetcher.rules.refusal(url):
             return Skipped(url, refusal)
         if not self.fetcher.robots_allow(url):
-            return Skipped(url, FORBIDDEN)
+            return Skipped(url, FORBIDDEN_BY_ROBOTS)
         try:
             return self.visit(self.fetcher.get(url), {}).outcome
         except Unreadable as exc:
@@ -95,11 +98,11 @@ class PageReader:
 
     def visit(self, response: Response, stamp: Json) -> Visit:
         """Interpret a response. `stamp` is the indexed page's, or empty if the page is new."""
-        visit = _visit_without_body(response, stamp) or self._visit_body(response, stamp)
+        visit = _visit_by_status(response, stamp) or self._visit_body(response, stamp)
         outcome = visit.outcome
         if isinstance(outcome, Page):
             outcome.private = outcome.stamp["private"] = response.is_signed_in
-        wants_login = isinstance(outcome, Skipped) and outcome.reason == LOGIN
+        wants_login = isinstance(outcome, Skipped) and outcome.reason == NEEDS_LOGIN
         if (wants_login or response.status == 403) and response.is_signed_in and stamp:
             expired = Failed(response.url, LOGIN_EXPIRED, outdated=wants_login)
             return with_stored_links(expired, stamp)
@@ -107,8 +110,8 @@ class PageReader:
 
     def _visit_body(self, response: Response, stamp: Json) -> Visit:
         url, robots_tags = response.url, response.headers.get_list("x-robots-tag")
-        new_stamp: Json = {"hash": fingerprint(response.body, EDITION, robots_tags)}
-        new_stamp |= {"edition": EDITION, **_validators(response)}
+        new_stamp: Json = {"hash": fingerprint(response.body, EXTRACTOR_VERSION, robots_tags)}
+        new_stamp |= {"edition": EXTRACTOR_VERSION, **_validators(response)}
         if stamp.get("hash") == new_stamp["hash"]:
             kept = {key: value for key, value in stamp.items() if key not in _VALIDATORS}
             return with_stored_links(Unchanged(url, kept | new_stamp), stamp)
@@ -121,7 +124,8 @@ class PageReader:
         if not document.has_scripts or document.sections or document.unlisted or document.redirect:
             return _visit_document(url, document, stamp, new_stamp)
 
-        # An application's shell stays the same while its content changes, so no hash is kept.
+        # The page is built by JavaScript. Its HTML stays the same when its content changes, so no
+        # hash is stored.
         try:
             content = self._read_markdown(url, document) or self._render(response, document)
         except Unreadable as exc:
@@ -139,9 +143,9 @@ class PageReader:
         if "#" in url:
             return None
         origin, key = split_origin(url)[0], page_key(url)
-        link = (
-            resolve(url, shell.markdown_url) if shell.markdown_url else self.markdown_urls.get(key)
-        )
+        link = self.markdown_urls.get(key)
+        if shell.markdown_url:
+            link = resolve(url, shell.markdown_url)
         if not link and (listing := self.llms_listing(origin)):
             link = listing.markdown_urls.get(key)
         text = self._fetch_text(link) if link and is_same_site(link, url) else ""
@@ -169,7 +173,8 @@ class PageReader:
         if not (document.sections or document.redirect or document.unlisted or document.links):
             raise Unreadable("is empty, even with JavaScript run")
         if any(link.startswith(("#/", "#!/")) for link in document.links):
-            return document.without_anchors()  # The site would take an anchor for a route.
+            # The site's router would mistake an anchor for a path.
+            return document.without_anchors()
         return document
 
     def _style_sheet(self, page: str, href: str) -> str:
@@ -187,20 +192,18 @@ class PageReader:
         return {page_key(page): text for page, text in texts.items()}
 
     def _fetch_text(self, url: str) -> str:
-        """A text file, or nothing. HTML counts as missing: many sites answer any URL with it."""
+        """Fetch a text file, if any. HTML is ignored, since many sites answer any URL with it."""
         with suppress(Unreadable):
-            if self.fetcher.robots_allow(url) and not self.fetcher.credentials.may_act(url):
+            if self.fetcher.may_fetch(url):
                 response = self.fetcher.follow(url, partial(is_same_site, url), MAX_LISTING_BYTES)
-                content_type = response.content_type
-                if "html" not in content_type:
-                    return to_text(
-                        response.body, content_type if "charset" in content_type else UTF8
-                    )
+                stated = response.content_type
+                if "html" not in stated:
+                    return to_text(response.body, stated if "charset" in stated else UTF8)
         return ""
 
 
-def _visit_without_body(response: Response, stamp: Json) -> Visit | None:
-    """What a redirect, a 304 or an error means. None if there is a body to read."""
+def _visit_by_status(response: Response, stamp: Json) -> Visit | None:
+    """The visit for a redirect, a 304 or an error. None if there is a body to parse."""
     url, status = response.url, response.status
     if response.redirect:
         return _redirected(url, response.redirect)
@@ -208,11 +211,11 @@ def _visit_without_body(response: Response, stamp: Json) -> Visit | None:
         reason = _with_robots_header(Document("", []), response).unlisted
         return with_stored_links(Skipped(url, reason) if reason else Unchanged(url, stamp), stamp)
     if status in (404, 410):
-        return Visit(Gone(url, response.error, suspicious=status == 404))
+        return Visit(Gone(url, response.error, may_be_outage=status == 404))
     if status == 401:
-        return with_stored_links(Skipped(url, LOGIN), stamp)
+        return with_stored_links(Skipped(url, NEEDS_LOGIN), stamp)
     if status >= 300:
-        # A 403 removes the page, unless so many come at once that a firewall is likelier.
+        # A 403 removes the page, unless so many come at once that the refresh sees an outage.
         return with_stored_links(Failed(url, response.error, temporary=status != 403), stamp)
     return None
 
@@ -224,16 +227,16 @@ def _visit_document(url: str, document: Document, stamp: Json, new_stamp: Json) 
         return _redirected(url, target)
     resolved = dict.fromkeys(resolve_link(base, link) for link in dict.fromkeys(document.links))
     links = [link for link in resolved if link and is_same_site(link, url)]
-    # The page's own Markdown version is no further page.
+    # A link to the page's own Markdown version would index it twice.
     links = [link for link in links if link == page_url(link) or page_key(link) != page_key(url)]
     signature = content_signature(document, url)
 
-    if document.unlisted == LOGIN and stamp:  # The form hides the links to the pages behind it.
-        return with_stored_links(Skipped(url, LOGIN), stamp)
+    if document.unlisted == NEEDS_LOGIN and stamp:  # A login form lacks the page's old links.
+        return with_stored_links(Skipped(url, NEEDS_LOGIN), stamp)
     if document.unlisted:
         return Visit(Skipped(url, document.unlisted), links, signature)
     if not document.sections:
-        emptied = with_stored_links(Failed(url, document.why_empty, emptied=True), stamp)
+        emptied = with_stored_links(Failed(url, document.empty_reason, emptied=True), stamp)
         return Visit(emptied.outcome, links + emptied.links, signature)
     has_canonical = document.canonical and "#" not in url
     new_stamp |= {
@@ -246,7 +249,7 @@ def _visit_document(url: str, document: Document, stamp: Json, new_stamp: Json) 
 
 
 def _redirected(url: str, target: str) -> Visit:
-    reason = LOGIN if is_login_url(target) else f"redirects to {target}"
+    reason = NEEDS_LOGIN if is_login_url(target) else f"redirects to {target}"
     return Visit(Skipped(url, reason), redirect=target)
 
 
@@ -261,7 +264,7 @@ def _with_robots_header(document: Document, response: Response) -> Document:
 
 def _validators(response: Response) -> dict[str, str]:
     found = {name: response.headers.get(name, "") for name in _VALIDATORS}
-    # A date counts whole seconds, so it would miss a second change within this very one.
+    # Last-Modified has whole seconds, so it would miss a further change within this second.
     if found["last-modified"] == response.headers.get("date"):
         del found["last-modified"]
     return {name: value for name, value in found.items() if value and value.isascii()}

@@ -23,13 +23,13 @@ def resolve(base: str, link: str) -> str | None:
     """The normalised absolute URL of a link, or None if it is not HTTP."""
     link = link.strip().partition("#")[0]
     if link[:1] not in ("", "?"):
-        # Every page of a folder repeats the same menu, so a shared base makes for cache hits.
+        # The pages of a folder repeat the same menu, so using the folder as base gives cache hits.
         base = base.partition("?")[0].rpartition("/")[0] + "/"
     return _resolve(base, link)
 
 
 def resolve_route(base: str, link: str) -> str | None:
-    """Like `resolve`, for a site whose script shows another page for each `#/path`."""
+    """Like `resolve`, but keeps the `#/path` by which a single-page application routes."""
     url, fragment = resolve(base.partition("#")[0], link), link.partition("#")[2]
     path = re.sub(r"\?id=[^&]*$", "", fragment)  # Docsify's way to name a heading.
     is_a_route = url and re.match(r"!?/.", path)
@@ -44,7 +44,7 @@ def _resolve(base: str, link: str) -> str | None:
             return None
         default_port = ":443" if parts.scheme == "https" else ":80"
         origin = f"{parts.scheme}://{parts.netloc.lower().removesuffix(default_port)}"
-        # Dots are resolved last, since `%2e%2e` climbs out of a folder too.
+        # `..` is resolved after unquoting, since `%2e%2e` also leaves a folder.
         path = urlsplit(canonicalize_url(origin + parts.path)).path
         url = urljoin(origin, "/./" + re.sub(r"(?i);jsessionid=.*", "", path).lstrip("/"))
     except ValueError:
@@ -67,7 +67,7 @@ def is_same_site(one: str, other: str) -> bool:
 
 
 def may_be_a_page(url: str) -> bool:
-    # A manual's page may well be called Node.js.
+    # Exceptions: a page with a name like Node.js, and an OpenAPI document.
     path = re.split("[?#]", url)[0]
     is_exception = re.search(r"/[A-Z][a-z]+\.js$|(?i:openapi|swagger)[^/]*$", path)
     return bool(is_exception or not _NOT_A_PAGE.search(path))
@@ -75,6 +75,8 @@ def may_be_a_page(url: str) -> bool:
 
 @dataclass(frozen=True)
 class Scope:
+    """The part of a site that a crawl stays within."""
+
     origin: str
     folder: str = "/"
 

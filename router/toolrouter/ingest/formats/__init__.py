@@ -1,1 +1,4 @@
-"""Turning a file's bytes into a title and sections. `reader.read_document` is the way in."""
+"""Parsing a file's bytes into a title and sections. The entry point is `reader.read_document`.
+
+Most formats are converted to HTML first, which `outline` turns into sections of plain Markdown.
+"""

@@ -1,4 +1,4 @@
-"""Telling a page's main content from the menus, notices and teasers around it."""
+"""Separating a page's main content from the menus, notices and teasers around it."""
 
 import re
 from functools import lru_cache
@@ -14,7 +14,7 @@ from toolrouter.ingest.formats.dom import (
 )
 from toolrouter.ingest.formats.visual import MONEY
 
-# Where sites and generators put their content, the most exact first.
+# Selectors for the main content, the most specific first.
 _MAIN = (
     "[itemprop=articleBody], .md-content__inner, .theme-doc-markdown, .mw-parser-output",
     "main, [role=main]",
@@ -31,13 +31,14 @@ _BOILERPLATE = (
     "[data-elementor-type=header], [data-elementor-type=footer], [data-elementor-type=popup], "
     "td.linenos, td.gutter, span.linenos, .lnt, .ln, .rouge-gutter"
 )
+_NAMED = ":is(div, section, aside, ul, p, a, span, form, table):is([class], [id]):not(pre *)"
 _BOILERPLATE_NAME = re.compile(
     r"(?i)(?:(?:site|page|post|main|top|left|right|sphinx|md|wy|js|cc)[-_]?)?"
     r"(?:nav|navbar|navigation|nav(?:header|footer)|menu|sidebar|footer|breadcrumbs?|toc|pager"
     r"|pagination|share|sharing|related|comments|newsletter|skip|ads|advert|advertisement)"
     r"(?:[-_]?(?:bar|wrap|wrapper|container|area|links?|list|nav|menu|buttons|posts))?"
 )
-# Within a longer name these words are only a hint, which many links confirm.
+# A class that merely contains one of these words counts only if the element is mostly links.
 _BOILERPLATE_WORD = re.compile(
     r"(?i)(?<![a-z])(?:nav|menu|sidebar|footer|breadcrumb|widget|share|social|related|recommend"
     r"|tags|prev|next|pagina)"
@@ -50,7 +51,7 @@ _CONSENT_TEXT = re.compile(
 
 
 def find_teasers(body: Node, title: str) -> list[Node]:
-    """The excerpts of other posts, which would be cited in place of the posts themselves."""
+    """Find excerpts of other posts, which search would cite in place of the posts themselves."""
     found = []
     for article in body.css("article"):
         if len(article.css("article")) > 1 or not article.css_first("time"):
@@ -65,15 +66,15 @@ def find_teasers(body: Node, title: str) -> list[Node]:
 
 
 def find_main(body: Node) -> Node:
+    """The element that holds the page's content, or else the body."""
     for selector in _MAIN:
         found = body.css(selector)
         if not found or not (size := text_length(found[0])):
             continue
-        holds_the_others = len(found[0].css(selector)) == len(found)
-        # Only `main` is sure. An article, say, may be one teaser beside the real text.
-        if holds_the_others and (
-            selector in _MAIN[:2] or size * 3 > text_length(body) - _link_text_length(body)
-        ):
+        if len(found[0].css(selector)) != len(found):  # Several stand side by side.
+            continue
+        # The later selectors may match a teaser, so they need a third of the page's prose.
+        if selector in _MAIN[:2] or size * 3 > text_length(body) - _link_text_length(body):
             return found[0]
     return body
 
@@ -88,19 +89,15 @@ def _link_text_length(node: Node) -> int:
 
 
 def find_boilerplate(main: Node) -> list[Node]:
-    """Menus, footers, notices and the like."""
+    """Find the menus, footers, notices and controls within the main content."""
     main_length = text_length(main)
     found = main.css(_BOILERPLATE)
     found += [node for node in main.css("button, label") if _is_a_control(node)]
-    named = main.css(
-        ":is(div, section, aside, ul, p, a, span, form, table):is([class], [id]):not(pre *)"
-    )
-    # A wrapper around the whole page may well be named after the sidebar beside it.
-    found += [
-        node
-        for node in filter(_is_named_boilerplate, named)
-        if (size := text_length(node)) < main_length * 0.9 or _link_text_length(node) > size * 0.9
-    ]
+    for node in filter(_is_named_boilerplate, main.css(_NAMED)):
+        # A wrapper around nearly all the text may have a class such as `has-sidebar`.
+        size = text_length(node)
+        if size < main_length * 0.9 or _link_text_length(node) > size * 0.9:
+            found.append(node)
     if main.tag == "body":
         outer = main.css(":is(header, aside, #header, .header):not(article *, section *)")
         found += [node for node in outer if not _holds_the_title(node)]
@@ -131,15 +128,13 @@ def _is_named_boilerplate(node: Node) -> bool:
         names.append(node.id)
     if any(_CONSENT_NAME.search(name) for name in names):
         return text_length(node) < 1500 and _asks_for_consent(node)
-    # A restaurant's menu is content, and differs from a site's in having few links.
+    # `menu` may be a restaurant's, so it counts only if it is mostly links.
     if any(_BOILERPLATE_NAME.fullmatch(name) and name[:4].lower() != "menu" for name in names):
         return not _is_in_a_heading(node) and not _holds_the_title(node)
     is_hinted = node.tag not in ("a", "span") and _BOILERPLATE_WORD.search(" ".join(names))
-    return (
-        bool(is_hinted)
-        and _link_text_length(node) * 2 > text_length(node)
-        and not node.css_first("h1, pre")
-    )
+    if not is_hinted or node.css_first("h1, pre"):
+        return False
+    return _link_text_length(node) * 2 > text_length(node)
 
 
 def _is_in_a_heading(node: Node) -> bool:
@@ -147,7 +142,7 @@ def _is_in_a_heading(node: Node) -> bool:
 
 
 def _is_named_after_its_heading(node: Node) -> bool:
-    """A manual's chapter on navigation, comments or cookies has just such an id."""
+    """Whether its id is a chapter's anchor, as in a manual's chapter on navigation or cookies."""
     heading = node.css_first(HEADINGS) if node.tag in ("div", "section") else None
     if heading is None or (node.id or "").lower() == "comments":
         return node.tag in ("section", "span", "a") or "section" in attribute(node, "class")
@@ -155,7 +150,7 @@ def _is_named_after_its_heading(node: Node) -> bool:
 
 
 def _asks_for_consent(node: Node) -> bool:
-    """A button marks a consent notice in any language. With a price, the cookies are for sale."""
+    """Whether it is a cookie notice. One that shows a price is a shop selling cookies."""
     text = node.text(separator=" ")
     if node.css_first("h1") or MONEY.search(text):
         return False
@@ -163,7 +158,7 @@ def _asks_for_consent(node: Node) -> bool:
 
 
 def _holds_the_title(node: Node) -> bool:
-    """Whether it has the page's only h1. One that links to the home page is the site's name."""
+    """Whether it has the page's only h1. An h1 that links to another page is the site's name."""
     heading = node.css_first("h1")
     if heading is None or heading.css_first('a[href]:not([href^="#"])'):
         return False
@@ -172,6 +167,7 @@ def _holds_the_title(node: Node) -> bool:
 
 
 def _is_a_menu(node: Node) -> bool:
+    """Whether nearly all its text is in three or more short links."""
     links = node.css("a[href]")
     if len(links) < 3 or node.css_first("h1, pre"):
         return False

@@ -1,4 +1,4 @@
-"""Dates as pages state them."""
+"""Parsing the dates that pages state, in any spelling."""
 
 import re
 from contextlib import suppress
@@ -12,28 +12,24 @@ _DEFAULTS = (datetime(1, 1, 1), datetime(4, 3, 2))
 
 
 def iso_date(value: object) -> str:
-    """The day, or nothing where it is unclear: 01/02/2024 names two."""
+    """The date as YYYY-MM-DD. Empty if it is invalid, or ambiguous like 01/02/2024."""
     text = str(value or "")[:60]
     with suppress(ValueError, OverflowError):
         if found := _YEAR_FIRST.match(text):
             return date(*map(int, found.groups())).isoformat()
         if re.search(r"\d{4}", text):
-            # A day is sure only if neither the order of its parts nor a default changes it.
-            days = {
-                parser.parse(text, default=default, dayfirst=is_first, ignoretz=True).date()
-                for default, is_first in zip(_DEFAULTS, (False, True), strict=True)
-            }
-            return days.pop().isoformat() if len(days) == 1 else ""
+            # Parse it with both day orders and different defaults. It is certain if they agree.
+            day = _parse(text, _DEFAULTS[0], day_first=False)
+            return day if day == _parse(text, _DEFAULTS[1], day_first=True) else ""
     return ""
 
 
-def _today() -> str:
-    return date.today().isoformat()
+def past_or_future(text: str) -> set[bool]:
+    """The set has True if the date may be past, and False if it may be in the future.
 
-
-def has_come(text: str) -> set[bool]:
-    """Whether the date is past, by each way of reading it. Empty if it is no date."""
-    text, today = text[:60], _today()
+    An ambiguous date such as 01/02/2024 can give both. Text that is no date gives neither.
+    """
+    text, today = text[:60], date.today().isoformat()
     with suppress(ValueError, OverflowError, TypeError):
         if _ZONED.search(text):
             return {parser.parse(text) <= datetime.now(UTC)}
@@ -43,9 +39,10 @@ def has_come(text: str) -> set[bool]:
         return set()
     with suppress(ValueError, OverflowError):
         orders = (False,) if text.startswith(year[1]) else (False, True)
-        days = [
-            parser.parse(text, default=_DEFAULTS[0], dayfirst=order, ignoretz=True)
-            for order in orders
-        ]
-        return {day.date().isoformat() <= today for day in days}
-    return {year[1] < today[:4]} if year[1] != today[:4] else set()  # A month in another language.
+        return {_parse(text, _DEFAULTS[0], day_first) <= today for day_first in orders}
+    # The month may be in a language that the parser does not know, so only the year is compared.
+    return {year[1] < today[:4]} if year[1] != today[:4] else set()
+
+
+def _parse(text: str, default: datetime, day_first: bool) -> str:
+    return parser.parse(text, default=default, dayfirst=day_first, ignoretz=True).date().isoformat()

@@ -16,7 +16,7 @@ MAX_CPU_SECONDS = 15  # For one page.
 _deadline = ContextVar("deadline", default=math.inf)
 
 HEADINGS = "h1, h2, h3, h4, h5, h6"
-LINE_BREAK = "\u2028"
+LINE_BREAK = "\u2028"  # Stands for `<br>`, to survive the collapsing of white space.
 _WRAPPED_HAN = re.compile(f"(?<=[{HAN}，。、；：！？])[ \t]*\n\\s*(?=[{HAN}])")
 _TAG = re.compile(r"<(/?)([a-zA-Z][\w-]*)[\s/>]")
 _SCRIPT = re.compile(r"(?is)<script[\s>].*?(?:</script|\Z)")
@@ -28,13 +28,16 @@ _MAX_TAGS, _MAX_DEPTH = 500_000, 5_000
 
 
 def check_deadline() -> None:
-    """Call it in loops over nodes: they cost a tree's size times its depth, so size is no bound."""
+    """Raise if the page has used up its time. Call it in every loop over nodes.
+
+    Such loops cost the tree's size times its depth, so a limit on size alone does not bound them.
+    """
     if time.thread_time() > _deadline.get():
         raise Unreadable("takes too long to read; split it")
 
 
 def parse_tree(html: str) -> LexborHTMLParser:
-    """Parse a page and start its deadline. The parser's time grows with the depth squared."""
+    """Parse a page and start its deadline. Deep nesting is refused, since it parses slowly."""
     if (tags := html.count("<")) > _MAX_TAGS:
         raise Unreadable(f"has more than {_MAX_TAGS:,} tags; split it")
     if tags > _MAX_DEPTH and _is_too_deep(html):
@@ -44,20 +47,26 @@ def parse_tree(html: str) -> LexborHTMLParser:
 
 
 def _is_too_deep(html: str) -> bool:
+    """Estimate the nesting by counting unclosed tags, without parsing."""
     unclosed: Counter[str] = Counter()
     depth = 0
     for tag in _TAG.finditer(_SCRIPT.sub("", html)):
-        name = tag[2].lower()
-        if not _OPTIONAL_END_TAG.fullmatch(name) and (unclosed[name] or not tag[1]):
-            step = -1 if tag[1] else 1
-            unclosed[name] += step
-            if (depth := depth + step) > _MAX_DEPTH:
-                return True
+        is_end, name = bool(tag[1]), tag[2].lower()
+        if _OPTIONAL_END_TAG.fullmatch(name) or (is_end and not unclosed[name]):
+            continue
+        step = -1 if is_end else 1
+        unclosed[name] += step
+        depth += step
+        if depth > _MAX_DEPTH:
+            return True
     return False
 
 
 def selector_outside(selector: str, ancestors: str) -> str:
-    """Match outside these ancestors. Lexbor tries `:is(a, b) *` on the parent alone."""
+    """A selector for matches that lie within none of the `ancestors`.
+
+    Each ancestor is listed on its own, since Lexbor checks `:is(a, b) *` against the parent only.
+    """
     return f":is({selector}):not({ancestors.replace(',', ' *,')} *)"
 
 
@@ -66,7 +75,7 @@ def attribute(node: Node, name: str) -> str:
 
 
 def remove(nodes: list[Node]) -> None:
-    # Innermost first, so that no node is touched after its parent has gone.
+    # Children go first, since touching a node whose parent was freed is unsafe.
     for node in reversed({node.mem_id: node for node in nodes}.values()):
         node.decompose()
 

@@ -14,14 +14,14 @@ from selectolax.lexbor import LexborNode as Node
 
 from toolrouter.events import Json
 from toolrouter.ingest.formats.dom import attribute, one_line, parse_tree, remove, selector_outside
-from toolrouter.ingest.formats.outline import Heading, Label, read_blocks, with_labels
+from toolrouter.ingest.formats.outline import Heading, Label, join_labels, read_blocks
 from toolrouter.ingest.formats.visual import MONEY
 
 _FOOTER = "footer, [role=contentinfo], #footer, .footer, .site-footer, [data-elementor-type=footer]"
 _FOOTERS = selector_outside(_FOOTER, f"{_FOOTER}, article, blockquote, main")
 _CONTACT = 'a:is([href^="tel:" i], [href^="mailto:" i])'
 _SCHEMES = {"tel": "Phone", "mailto": "Email"}
-_NO_FACTS = "form, button, label, [class*=updated i], [class*=last-edit i]"
+_FOOTER_NOISE = "form, button, label, [class*=updated i], [class*=last-edit i]"
 _YEAR_OR_VERSION = re.compile(r"\b(?:19|20)\d\d\b|\bv?\d+\.\d(?:\.\d+)?\b")
 _MAX_BLOCK_LENGTH = 2000
 _PROPERTIES = {
@@ -33,7 +33,7 @@ _PROPERTIES = {
     "openingHoursSpecification": "Opening hours",
 }
 _ADDRESS = ("streetAddress", "addressLocality", "addressRegion", "postalCode", "addressCountry")
-# Where a site describes itself. An event's venue and a review's author are somebody else.
+# Keys under which a site describes itself. Others, such as an event's venue, are someone else.
 _NESTED_KEYS = ("@graph", "publisher", "provider", "mainEntity", "contactPoint", "department")
 
 _SOLD_OUT = re.compile(r"(?i)sold out|out of stock|unavailable|已?售[罄完]|缺货|无货")
@@ -61,38 +61,38 @@ def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def read_facts(body: Node, objects: list[Json]) -> str:
+def read_business_facts(body: Node, objects: list[Json]) -> str:
     """The business's contact details, address and hours, as Markdown."""
     markup = [node.html for node in body.css(_FOOTERS)]
     markup += [f"<p>{link.html}</p>" for link in body.css(f"header:not(article *) {_CONTACT}")]
     blocks = [*_read_footer("".join(filter(None, markup))), *map(_describe_business, objects)]
-    return "\n\n".join(
-        dict.fromkeys(block for block in blocks if 0 < len(block) < _MAX_BLOCK_LENGTH)
-    )
+    blocks = [block for block in blocks if 0 < len(block) < _MAX_BLOCK_LENGTH]
+    return "\n\n".join(dict.fromkeys(blocks))
 
 
-@lru_cache(maxsize=8)  # Every page of a site has the same.
+@lru_cache(maxsize=8)  # The pages of a site share their footer.
 def _read_footer(markup: str) -> list[str]:
     body = parse_tree(markup).body
     if body is None:
         return []
-    remove([*body.css(_NO_FACTS), *filter(_is_navigation, body.css("a[href]"))])
+    remove([*body.css(_FOOTER_NOISE), *filter(_is_navigation, body.css("a[href]"))])
     for link in body.css(_CONTACT):
         _label_contact(link)
-    blocks = [
-        block for block in read_blocks(body) if isinstance(block, Heading) or _is_informative(block)
-    ]
-    texts = [
-        block if isinstance(block, str) else Label(block.text)
-        for block, following in zip(blocks, [*blocks[1:], None], strict=False)
-        if isinstance(block, str) or (block.text and isinstance(following, str))
-    ]
-    has_facts = _has_facts(" ".join(texts))
-    return [re.sub(r"(?: [|·•/])+$", "", text) for text in with_labels(texts)] if has_facts else []
+    texts: list[str] = []
+    heading = ""  # It is kept only if some text follows it.
+    for block in read_blocks(body):
+        if isinstance(block, Heading):
+            heading = block.text
+        elif _is_informative(block):
+            texts += [Label(heading), block] if heading else [block]
+            heading = ""
+    if not _has_facts(" ".join(texts)):
+        return []
+    return [re.sub(r"(?: [|·•/])+$", "", text) for text in join_labels(texts)]
 
 
 def _has_facts(text: str) -> bool:
-    """Whether it has a number or an email address. Otherwise it is a slogan or a credit."""
+    """Whether it has a number or an e-mail address, unlike a slogan or a credit."""
     return bool(re.search(r"[\d@]", _YEAR_OR_VERSION.sub("", text)))
 
 
@@ -105,7 +105,7 @@ def _has_words(text: str) -> bool:
 
 
 def _is_navigation(link: Node) -> bool:
-    """A link stays where it is a contact, an address that opens a map, or part of a sentence."""
+    """Whether a footer's link is neither a contact, a street address nor part of a sentence."""
     if attribute(link, "href").lower().startswith(("tel:", "mailto:")):
         return False
     if "map" in attribute(link, "href") and re.search(r"\d", link.text()):
@@ -115,6 +115,7 @@ def _is_navigation(link: Node) -> bool:
 
 
 def _label_contact(link: Node) -> None:
+    """Make a phone or e-mail link's text show both its kind and its target."""
     scheme, _, target = unquote(attribute(link, "href")).partition("?")[0].partition(":")
     shown = one_line(link.text())
     if not re.search(r"@|\d\d", shown):
@@ -136,23 +137,21 @@ def _describe_business(item: Json) -> str:
 
 
 def _as_text(value: Any) -> str:
+    """A JSON-LD value as one line: a literal, opening hours, an address or a named thing."""
     if not isinstance(value, dict):
         return one_line(unescape(str(value or ""))).removeprefix("mailto:")
     if "opens" in value:
-        days = ", ".join(
-            _as_text(day).rpartition("/")[2] for day in _as_list(value.get("dayOfWeek"))
-        )
-        dates = "–".join(
-            _as_text(value[key]) for key in ("validFrom", "validThrough") if key in value
-        )
+        days = [_as_text(day).rpartition("/")[2] for day in _as_list(value.get("dayOfWeek"))]
+        dates = [_as_text(value[key]) for key in ("validFrom", "validThrough") if key in value]
         opens, closes = (_as_text(value.get(key))[:5] for key in ("opens", "closes"))
-        return one_line(f"{days} {dates} {'closed' if opens == closes else f'{opens}–{closes}'}")
+        hours = "closed" if opens == closes else f"{opens}–{closes}"
+        return one_line(f"{', '.join(days)} {'–'.join(dates)} {hours}")
     parts = [_as_text(value[key]) for key in _ADDRESS if value.get(key)]
     return ", ".join(parts) or _as_text(value.get("name"))
 
 
 def product_offers(objects: list[Json]) -> list[Json]:
-    """The offers of the page's one product. A page with several products is a listing."""
+    """The offers of the page's product. A page with several products is a listing, and has none."""
     products = [
         item
         for item in objects
@@ -172,10 +171,11 @@ def _dicts(value: Any) -> list[Json]:
 
 
 def remove_false_badges(main: Node, offers: list[Json]) -> None:
-    """Remove "Sold out" from a product in stock. Themes send every badge, and hide some."""
+    """Remove "Sold out" from a product in stock. Themes send every badge and hide it by CSS."""
     if {_availability(offer) for offer in offers} != {"in stock"}:
         return
-    if any("lowPrice" in offer for offer in offers):  # In stock if any one variant is.
+    # An aggregate offer is in stock if any one variant is.
+    if any("lowPrice" in offer for offer in offers):
         return
     candidates = main.css(":is(span, div, p, strong):not(td *, li *)")
     badges = [node for node in candidates if _SOLD_OUT.fullmatch(node.text(deep=False).strip())]
@@ -183,7 +183,7 @@ def remove_false_badges(main: Node, offers: list[Json]) -> None:
 
 
 def _is_about_the_product(badge: Node) -> bool:
-    """Whether it stands by the title or the price, and not by a size or another product."""
+    """Whether a badge is beside the title or the price, and not a size or another product."""
     box = badge
     while box.parent and box.text(strip=True) == badge.text(strip=True):
         box = box.parent
@@ -192,7 +192,7 @@ def _is_about_the_product(badge: Node) -> bool:
 
 
 def describe_offers(offers: list[Json], language: str) -> str:
-    """A line for each variant where there are a few that differ, or else one line for all."""
+    """The price and availability: a line for each variant if a few differ, or else one line."""
     translations = _CHINESE if language.lower().startswith("zh") else {}
     variants = {_as_text(offer["name"]): _describe_price([offer], translations) for offer in offers}
     if len(variants) == len(offers) <= _MAX_VARIANTS and len(set(variants.values())) > 1:
@@ -221,7 +221,7 @@ def _prices(offer: Json) -> Iterator[tuple[float, str]]:
     current = [part for part in _dicts(offer.get("priceSpecification")) if "priceType" not in part]
     stated = (current[0] if current else {}) | offer
     for key in ("price", "lowPrice", "highPrice"):
-        # Shops state 0 for what is priced on request, and 1.200 may be more than a thousand.
+        # 0 means "price on request", and 1.200 is ambiguous, so both are left out.
         amount = _as_text(stated.get(key))
         if re.fullmatch(r"[0-9]+(?:\.[0-9]{1,2}|\.[0-9]{4,})?", amount) and float(amount):
             yield float(amount), _as_text(stated.get("priceCurrency"))

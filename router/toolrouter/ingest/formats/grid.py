@@ -1,6 +1,6 @@
-"""The structure of a table from any format: its header rows and its section rows.
+"""Finding the header rows and section rows of a table, whatever format it came from.
 
-A merged cell arrives repeated in every place that it covers.
+The rows are lists of text, with a merged cell repeated in every position that it covers.
 """
 
 import re
@@ -9,14 +9,14 @@ from itertools import pairwise
 
 Row = list[str]
 
-VALUE = re.compile(r"\W*\d[\d\W]*")
-TOP_ROWS = 40  # Among which the header is sought.
+NUMERIC_CELL = re.compile(r"\W*\d[\d\W]*")
+TOP_ROWS = 40  # How many rows are searched for the header.
 _TOTAL = re.compile(r"(?i)(?:grand )?total:?|[合总]计：?")
 _SECTION = re.compile(r"(?=.*[^\W\d])[^?？]{1,60}")  # Short, with letters, and no question.
 _MAX_UNIT_LENGTH = 6
 
 
-def filled(row: Row) -> Row:
+def non_empty(row: Row) -> Row:
     return list(filter(str.strip, row))
 
 
@@ -26,15 +26,15 @@ def without_empty_columns(rows: list[Row]) -> list[Row]:
 
 
 def find_header(rows: list[Row]) -> int | None:
-    """The first row that is as full as most. Titles above it are narrower."""
-    counts = [len(filled(row)) for row in rows[:TOP_ROWS]]
+    """The index of the first row with the usual number of cells. Title rows above have fewer."""
+    counts = [len(non_empty(row)) for row in rows[:TOP_ROWS]]
     common = Counter(count for count in counts if count > 1).most_common(1)
     if not common:
         return None
     usual = common[0][0]
     needed = usual - 1 if usual > 3 else usual  # The corner of a header may be empty.
     top = next(number for number, count in enumerate(counts) if count >= needed)
-    # A row that groups the columns has gaps, and a section may begin before the first full row.
+    # An upper header row, which groups the columns, has gaps and comes before that row.
     return next((n for n in range(top) if _has_two_headers(rows[n : n + 4])), top)
 
 
@@ -46,7 +46,7 @@ def split_tables(rows: list[Row]) -> list[int]:
     header, gap = rows[top], None
     for number in range(top + 2, len(rows) - 1):
         row = rows[number]
-        if not (count := len(filled(row))):
+        if not (count := len(non_empty(row))):
             gap = number
         elif count > 1:
             if gap is not None and _is_another_header(row, rows[number + 1], header):
@@ -57,21 +57,28 @@ def split_tables(rows: list[Row]) -> list[int]:
 
 
 def _is_another_header(row: Row, below: Row, header: Row) -> bool:
-    """One word above a number may be a price, such as "Free", unless it named a column before."""
-    if filled(row) == filled(header) or any(map(VALUE.fullmatch, row)):
+    """Whether a row after a gap starts a new table, by having words above numbers.
+
+    One such word may be a value, such as "Free", so it counts only if it was a column name before.
+    """
+    if non_empty(row) == non_empty(header) or any(map(NUMERIC_CELL.fullmatch, row)):
         return False
-    names = {name for name, cell in zip(row, below, strict=False) if name and VALUE.fullmatch(cell)}
+    names = {
+        name
+        for name, cell in zip(row, below, strict=False)
+        if name and NUMERIC_CELL.fullmatch(cell)
+    }
     return len(names) > 1 or not names.isdisjoint(header)
 
 
 def split_header(rows: list[Row]) -> tuple[Row, list[Row]]:
-    """The columns' names, such as "High season, Weekend", and the rows below them."""
+    """Return the column names and the data rows. Two header rows join as "Summer, Adult"."""
     header, *body = rows
     while _has_two_headers([header, *body[:3]]):
         group, names = "", []
         for upper, lower in zip(header, body.pop(0), strict=True):
             group = "" if lower in ("", upper) else upper or group
-            names.append(", ".join(filled([group, lower])) or upper)
+            names.append(", ".join(non_empty([group, lower])) or upper)
         header = names
     if body[1:] and _holds_units(body[0]):
         units = zip(header, body.pop(0), strict=True)
@@ -93,8 +100,8 @@ def _has_two_headers(rows: list[Row]) -> bool:
         return True
     if not spanning or _has_digits(lower) or not any(map(_has_digits, body)):
         return False
-    # Gaps alone may be those of a title.
-    return any(spanning) or not upper[0] or len(set(filled(lower))) < len(filled(lower))
+    # A title row has gaps too, so another sign of grouping is needed.
+    return any(spanning) or not upper[0] or len(set(non_empty(lower))) < len(non_empty(lower))
 
 
 def _has_digits(row: Row) -> bool:
@@ -102,27 +109,28 @@ def _has_digits(row: Row) -> bool:
 
 
 def _holds_units(row: Row) -> bool:
-    are_units = all(
-        len(cell) <= _MAX_UNIT_LENGTH and not re.search(r"\d|[✓✗]", cell) for cell in row
-    )
-    return are_units and any(row) and not row[0].strip("-")
+    """Whether a row below the header has only units, such as "kg" or "$"."""
+    if not any(row) or row[0].strip("-"):
+        return False
+    return all(len(cell) <= _MAX_UNIT_LENGTH and not re.search(r"\d|[✓✗]", cell) for cell in row)
 
 
 def with_sections(rows: list[Row], key: int = 0) -> list[tuple[str, Row]]:
-    """Each record with the section row above it, such as "Children" in a price list.
+    """Pair each data row with the section row above it, such as "Children" in a price list.
 
-    A row with one cell may also be a record with little data. Such rows count as sections where
-    the table opens with one of several, or where they part records of one name in column `key`.
+    A row with one cell may also be a sparse data row. Such rows count as sections only if there are
+    several and the table starts with one, or if they tell apart rows with the same value in column
+    `key`.
     """
     records, section = [], ""
     for row, following in pairwise([*rows, []]):
-        texts = filled(row)
-        if len(texts) == 1 and _SECTION.fullmatch(texts[0]) and len(filled(following)) > 1:
+        texts = non_empty(row)
+        if len(texts) == 1 and _SECTION.fullmatch(texts[0]) and len(non_empty(following)) > 1:
             section = texts[0].rstrip(":：")
         else:
             stands_apart = len(texts) <= 1 or _TOTAL.fullmatch(texts[0])
             records.append(("" if stands_apart else section, row))
-    opens_with_one = len(records) + 1 < len(rows) and len(filled(rows[0])) == 1
+    opens_with_one = len(records) + 1 < len(rows) and len(non_empty(rows[0])) == 1
     names = {(section, row[key]) for section, row in records}
     if opens_with_one or len(names) > len({name for _, name in names}):
         return records

@@ -1,4 +1,4 @@
-"""An HTML page: its main content, and what it says about itself."""
+"""Reading an HTML page: its main content, its links and its metadata."""
 
 import re
 from datetime import date, timedelta
@@ -23,14 +23,14 @@ from toolrouter.ingest.formats.dom import (
 from toolrouter.ingest.formats.facts import (
     describe_offers,
     product_offers,
-    read_facts,
+    read_business_facts,
     remove_false_badges,
     structured_data,
 )
-from toolrouter.ingest.formats.hidden import StyleLoader, remove_hidden, show_streamed
-from toolrouter.ingest.formats.outline import Block, is_title, outline, read_blocks
-from toolrouter.ingest.formats.visual import mark_labels, reveal_emails
-from toolrouter.ingest.outcomes import LOGIN, Document
+from toolrouter.ingest.formats.hidden import StyleLoader, insert_streamed_html, remove_hidden
+from toolrouter.ingest.formats.outline import Block, is_title, read_blocks, split_sections
+from toolrouter.ingest.formats.visual import decode_emails, mark_labels
+from toolrouter.ingest.outcomes import NEEDS_LOGIN, Document
 
 _PUBLISHED = (
     'meta[property="article:published_time"], meta[itemprop=datePublished], meta[name=date i], '
@@ -44,31 +44,30 @@ _POST = (
 _ACTIONS = (
     "[data-method]:not([data-method=get i]), [data-turbo-method]:not([data-turbo-method=get i]), "
     "[data-confirm], [data-turbo-confirm], [onclick*=confirm i], [onclick*=submit i], "
-    + ", ".join(
-        f"[hx-{verb}], [data-hx-{verb}]" for verb in ("post", "put", "patch", "delete", "confirm")
-    )
+    "[hx-post], [hx-put], [hx-patch], [hx-delete], [hx-confirm], "
+    "[data-hx-post], [data-hx-put], [data-hx-patch], [data-hx-delete], [data-hx-confirm]"
 )
 _LINKS = f":is(a, area, link[rel~=alternate i][hreflang])[href]:not([rel~=nofollow i], {_ACTIONS})"
-# A time in running text is that of an event or a revision.
+# A publication date. A `time` within running text is left out, since it dates something else.
 _TIMES = (
     "time[datetime]:not(aside *, nav *, body > footer *, td *, "
     ":is(p, li):not([class], article *, header *, [class*=meta] *) > *)"
 )
-# Characters of markup. A small page has nothing to trim, and a huge one would take too long.
+# Sizes of markup to trim. A smaller page has nothing to trim, and a larger one takes too long.
 _ARTICLE_SIZES = range(3000, 500_000)
 _NOT_SHOWN = "script, style, noscript, template"
-# What sets a page in `noscript` apart from a notice that asks for JavaScript.
+# Content in `noscript` is a page, not a request for JavaScript, if it is long or has these parts.
 _MAX_NOTICE_LENGTH, _PAGE_PARTS = 600, "main, [role=main], article, [itemprop], h1 + ul a[href]"
-_PLACEHOLDER = re.compile(
+_LOADING_NOTICE = re.compile(
     r"(?i)\W*(?:loading|please wait|加载中|正在加载)\W*|.*(?:enable|启用|开启)\s*javascript.*"
 )
 
 
 def read_html(html: str, load_style: StyleLoader | None = None) -> Document:
     tree = parse_tree(html)
-    _show_noscript(tree)
-    show_streamed(tree)
-    reveal_emails(tree)
+    _use_noscript_page(tree)
+    insert_streamed_html(tree)
+    decode_emails(tree)
     objects = structured_data(tree)
     document = _read_metadata(tree, objects)
     if tree.body is None:
@@ -78,10 +77,10 @@ def read_html(html: str, load_style: StyleLoader | None = None) -> Document:
     remove_hidden(tree, load_style)
     remove(tree.css(_NOT_SHOWN))
 
-    # What follows is read before the boilerplate that may hold it is removed.
+    # These are read first, since they may lie in the boilerplate that is removed next.
     h1 = tree.css_first("h1")
     h1_text = one_line(h1.text()).rstrip("¶# ") if h1 else ""
-    document.facts = read_facts(tree.body, objects)
+    document.facts = read_business_facts(tree.body, objects)
     has_password = tree.css_first("input[type=password]") is not None
     teasers = find_teasers(tree.body, document.title)
     remove(teasers)
@@ -89,14 +88,16 @@ def read_html(html: str, load_style: StyleLoader | None = None) -> Document:
     remove(find_boilerplate(main))
 
     blocks = _content_blocks(main, product_offers(objects), is_post, document.language)
-    title, document.sections = outline(blocks)
+    title, document.sections = split_sections(blocks)
     # An h1 outside the content is the page's title if `<title>` agrees, or else the site's name.
     outer_title = h1_text if document.title.startswith(h1_text) else ""
     document.title = title or outer_title or document.title
-    if document.has_scripts and all(_is_placeholder(section.text) for section in document.sections):
+    if document.has_scripts and all(
+        _is_loading_notice(section.text) for section in document.sections
+    ):
         document.sections = []
     if has_password and _is_only_a_login(main, document):
-        document.unlisted = LOGIN
+        document.unlisted = NEEDS_LOGIN
     if teasers and not document.sections:
         document.unlisted = "only lists other pages"
     return document
@@ -107,7 +108,7 @@ def _content_blocks(main: Node, offers: list[Json], is_post: bool, language: str
     blocks = read_blocks(main)
     # Only a post is trimmed: on a shop's or a manual's page, what surrounds the prose is content.
     if is_post and len(source := main.html or "") in _ARTICLE_SIZES:
-        from toolrouter.ingest.formats.article import trim
+        from toolrouter.ingest.formats.article import trim  # trafilatura is slow to load.
 
         blocks = trim(blocks, source)
     if blocks and (summary := describe_offers(offers, language)):
@@ -116,8 +117,8 @@ def _content_blocks(main: Node, offers: list[Json], is_post: bool, language: str
     return blocks
 
 
-def _is_placeholder(text: str) -> bool:
-    return len(text) < 200 and bool(_PLACEHOLDER.fullmatch(text))
+def _is_loading_notice(text: str) -> bool:
+    return len(text) < 200 and bool(_LOADING_NOTICE.fullmatch(text))
 
 
 def _is_only_a_login(main: Node, document: Document) -> bool:
@@ -126,8 +127,8 @@ def _is_only_a_login(main: Node, document: Document) -> bool:
     return size < _MAX_NOTICE_LENGTH and (field is not None or not size)
 
 
-def _show_noscript(tree: LexborHTMLParser) -> None:
-    """Some forums keep the whole page, links included, in `noscript`. Then that is the body."""
+def _use_noscript_page(tree: LexborHTMLParser) -> None:
+    """Some forums put the whole page in `noscript`. If so, make that the body."""
     markup = max((node.text() for node in tree.css("noscript")), key=len, default="")
     if tree.body is None or "<" not in markup:
         return
@@ -149,7 +150,7 @@ def _read_metadata(tree: LexborHTMLParser, objects: list[Json]) -> Document:
     def value(selector: str, name: str) -> str:
         return next(iter(values(selector, name)), "")
 
-    def stated(key: str) -> list[str]:
+    def json_ld_values(key: str) -> list[str]:
         return list(dict.fromkeys(item[key] for item in objects if isinstance(item.get(key), str)))
 
     title = tree.css_first("head title")
@@ -158,14 +159,14 @@ def _read_metadata(tree: LexborHTMLParser, objects: list[Json]) -> Document:
         [],
         date=iso_date(
             value(_PUBLISHED, "content")
-            or _only(stated("datePublished"))
-            or _only(values(_TIMES, "datetime"))
+            or _single(json_ld_values("datePublished"))
+            or _single(values(_TIMES, "datetime"))
             or value("article:only-of-type time[datetime]", "datetime")
         ),
         description=one_line(
             value("meta[name=description i]", "content")
             or value('meta[property="og:description"]', "content")
-            or next(iter(stated("description")), "")
+            or next(iter(json_ld_values("description")), "")
         ),
         language=value("html", "lang"),
         canonical=value("head link[rel~=canonical i]", "href"),
@@ -174,7 +175,8 @@ def _read_metadata(tree: LexborHTMLParser, objects: list[Json]) -> Document:
         links=values(_LINKS, "href"),
         has_scripts=tree.css_first("script") is not None,
     )
-    if document.date > str(date.today() + timedelta(days=1)):  # It may be tomorrow at the site.
+    # A day's margin allows for time zones.
+    if document.date > str(date.today() + timedelta(days=1)):
         document.date = ""
     document.links += values("frame[src]", "src")
     refresh = value("meta[http-equiv=refresh i]", "content")
@@ -194,6 +196,6 @@ def apply_robots_rules(document: Document, rules: str) -> None:
         document.links = []
 
 
-def _only(values: list[str]) -> str:
-    """A page with several dates is a list of posts, and has none of its own."""
+def _single(values: list[str]) -> str:
+    """The only value. A page with several dates lists posts, and has no date of its own."""
     return values[0] if len(values) == 1 else ""

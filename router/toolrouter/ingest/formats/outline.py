@@ -1,4 +1,8 @@
-"""From a tree of elements to sections of simple Markdown. Most formats end up here."""
+"""Converting an HTML tree to blocks of plain Markdown, and grouping those into sections.
+
+An *entry* is a tab, a collapsible answer or a defined term. Its label becomes a heading below every
+real one, and an empty heading marks its end.
+"""
 
 import re
 from collections import defaultdict
@@ -19,14 +23,14 @@ from toolrouter.ingest.formats.dom import (
     remove,
     selector_outside,
 )
-from toolrouter.ingest.formats.grid import Row, filled, split_header, with_sections
-from toolrouter.ingest.formats.visual import MONEY, spell_out
+from toolrouter.ingest.formats.grid import Row, non_empty, split_header, with_sections
+from toolrouter.ingest.formats.visual import MONEY, rewrite_visual_cues
 from toolrouter.ingest.outcomes import Unreadable
 from toolrouter.language.text import words
 from toolrouter.search.pages import Section
 
 _LEVELS = {f"h{n}": n for n in range(1, 7)}
-ENTRY = 7  # The level of a collapsed entry or a defined term: below every heading.
+ENTRY_LEVEL = 7
 _INLINE = frozenset(
     "a abbr b bdi bdo big cite code data del dfn em font i img ins kbd label mark nobr q ruby s "  # noqa: SIM905
     "samp small span strong sub sup time tt u var wbr".split()
@@ -36,43 +40,47 @@ _NOT_TEXT = (
     "script, noscript, style, template, svg, iframe, object, canvas, video, audio, select, textarea"
 )
 _PERMALINKS = ".headerlink, .hash-link, .header-anchor, .viewcode-link, .mw-editsection"
+_INLINE_CODE = selector_outside("code, span.literal", f"pre, code, dt, summary, {HEADINGS}")
 _QUESTION_NAME = re.compile(r"(?i)question|faq|accordion|toggle")
 _LANGUAGE = re.compile(r"(?:^| )(?:language-|lang-|highlight-(?:source-)?)([\w+#-]+)")
 _NO_LANGUAGE = {"default", "none", "text", "txt", "plaintext", "fallback", "rouge"}
 _LINK_START = re.compile(r"(?:\w+:)?//[^/?#]*|\w+:")  # Its host, or a scheme such as `tel:`.
 _MAX_CELLS = 2_000_000
-# Characters of a merged cell that are repeated down its rows, and across its columns.
+# The most characters of a merged cell that are copied into its other rows, and other columns.
 _MAX_ROWSPAN_COPY, _MAX_COLSPAN_COPY = 200, 60
 
 
-OtherBlock = TypeVar("OtherBlock")
+T = TypeVar("T")
 _PRICE = re.compile(rf"(?:~~.*~~ )?(?:\w+ )?(?:{MONEY.pattern})(?: ?/ ?\w+| \w+ \w+| \w+)?")
 _MAX_LABEL_LENGTH = 60
 
 
 class Heading(NamedTuple):
     level: int
-    text: str  # Empty where an entry ends, and the enclosing section resumes.
+    text: str  # Empty at the end of an entry, where the enclosing section resumes.
     anchor: str = ""
 
 
 class LinkList(str):
-    """A list of links to other pages. A section that holds nothing else answers no question."""
+    """A list of links to other pages. A section with nothing else is not indexed."""
+
+
+class Label(str):
+    """Text that introduces the block after it, such as a note's title or a term."""
 
 
 Block = str | Heading
 
 
 def read_blocks(root: Node) -> list[Block]:
-    spell_out(root)
+    """Convert an element's content to headings and Markdown blocks. This modifies the tree."""
+    rewrite_visual_cues(root)
     remove(root.css(f"{_NOT_TEXT}, rt, {_PERMALINKS}"))
     for line_break in root.css("br"):
         line_break.replace_with(LINE_BREAK)
     for line in root.css("pre div.ec-line"):  # Starlight's lines have no line breaks.
         line.insert_after("\n")
-    for code in root.css(
-        selector_outside("code, span.literal", f"pre, code, dt, summary, {HEADINGS}")
-    ):
+    for code in root.css(_INLINE_CODE):
         if (text := code.text(strip=True)) and "`" not in text and not _wraps_blocks(code):
             code.insert_before("`")
             code.insert_after("`")
@@ -83,8 +91,8 @@ def is_title(block: Block) -> TypeGuard[Heading]:
     return isinstance(block, Heading) and block.level == 1
 
 
-def outline(blocks: list[Block], title: str = "") -> tuple[str, list[Section]]:
-    """The title, which is the first h1 unless given, and the sections."""
+def split_sections(blocks: list[Block], title: str = "") -> tuple[str, list[Section]]:
+    """Return the title and the sections. With no title given, the first h1 is used."""
     first = next(filter(is_title, blocks), None)
     if first and title in ("", first.text):
         title, blocks[blocks.index(first)] = first.text, Heading(1, "")
@@ -101,13 +109,11 @@ def _sections(blocks: list[Block]) -> Iterator[Section]:
             follows_heading = False
             continue
         if follows_heading and block.level <= open_headings[-1].level:
-            # A heading with nothing below it still says something.
+            # A heading with no text below it, such as "Open daily", is kept as text.
             texts.append(open_headings[-1].text)
         if not all(isinstance(text, LinkList) for text in texts):
-            anchor = next(
-                (heading.anchor for heading in reversed(open_headings) if heading.anchor), ""
-            )
-            anchor = re.sub(r'[\s"<>`#]', lambda unsafe: quote(unsafe[0]), anchor)
+            anchors = [heading.anchor for heading in open_headings if heading.anchor] or [""]
+            anchor = re.sub(r'[\s"<>`#]', lambda unsafe: quote(unsafe[0]), anchors[-1])
             yield Section([heading.text for heading in open_headings], anchor, "\n\n".join(texts))
         open_headings = [heading for heading in open_headings if heading.level < block.level]
         texts, follows_heading = [], bool(block.text)
@@ -116,61 +122,56 @@ def _sections(blocks: list[Block]) -> Iterator[Section]:
 
 
 def _blocks(parent: Node) -> list[Block]:
-    return with_labels(_children(parent))
+    return join_labels(_child_blocks(parent))
 
 
-def _children(parent: Node) -> Iterator[Block]:
+def _child_blocks(parent: Node) -> Iterator[Block]:
     check_deadline()
-    run: list[str] = []
+    inline_texts: list[str] = []
     for node in parent.iter(include_text=True):
         tag = node.tag or "-"
         if tag == "-text" or (tag in _INLINE and not _wraps_blocks(node)):
-            run.append(node.text())
-        elif tag[0] != "-":
-            if text := collapse_whitespace("".join(run)):
+            inline_texts.append(node.text())
+        elif tag[0] != "-":  # selectolax starts the tags of text and comments with a dash.
+            if text := collapse_whitespace("".join(inline_texts)):
                 yield text
-            run = []
-            yield from _element(node, tag)
-    if text := collapse_whitespace("".join(run)):
+            inline_texts = []
+            yield from _element_blocks(node, tag)
+    if text := collapse_whitespace("".join(inline_texts)):
         yield text
 
 
 def _wraps_blocks(node: Node) -> bool:
-    # A walk, since a selector would be compiled again for each of a page's thousands of spans.
+    # A selector would be compiled again for each of a page's thousands of spans.
     check_deadline()
     return "data-label" in node.attrs or any(inner.tag in _BLOCKS for inner in node.traverse())
 
 
-def _element(node: Node, tag: str) -> Iterator[Block]:
+def _element_blocks(node: Node, tag: str) -> Iterable[Block]:
+    """The blocks of one element: by its role if it has one, or else by its tag."""
     attributes = node.attributes
     if "data-entry" in attributes and (label := one_line(attributes["data-entry"] or "")):
-        level = ENTRY + _entry_depth(node) + 1
-        yield from [Heading(level, label[:300]), *_blocks(node), Heading(level, "")]
-    elif "data-label" in attributes or (tag == "dt" and not node.id and not is_question(node)):
-        yield from filter(None, [Label(one_line(node.text()))])
-    elif _opens_an_entry(node, tag):
-        yield from _heading(node, ENTRY + _entry_depth(node))
-    elif tag == "p":
-        text = collapse_whitespace(node.text())
-        if _is_a_bold_question(node, text):
-            yield from _heading(node, ENTRY + _entry_depth(node))
-        elif text:
-            yield text
-    elif tag in _LEVELS:
-        yield from _heading(node, _LEVELS[tag])
-    elif tag == "pre":
-        yield from _code(node)
-    elif tag in ("ul", "ol") and not node.css_first(f"{HEADINGS}, summary, button"):
-        yield from _list(node)
-    elif tag == "table" and not node.css_first(f"{HEADINGS}, td table"):  # Else it is for layout.
-        yield from _table(node)
-    elif tag == "dl":
-        yield from _definition_list(node)
-    else:
-        blocks = _blocks(node)
-        yield from blocks
-        if tag == "details" and any(isinstance(block, Heading) for block in blocks):
-            yield Heading(ENTRY + _entry_depth(node) + 1, "")
+        level = _entry_level(node) + 1
+        return [Heading(level, label[:300]), *_blocks(node), Heading(level, "")]
+    if "data-label" in attributes or (tag == "dt" and not node.id and not is_question(node)):
+        text = one_line(node.text())
+        return [Label(text)] if text else []
+    if _opens_an_entry(node, tag):
+        return _heading(node, _entry_level(node))
+    if tag in _LEVELS:
+        return _heading(node, _LEVELS[tag])
+    match tag:
+        case "p":
+            return _paragraph(node)
+        case "pre":
+            return _code_block(node)
+        case "ul" | "ol" if not node.css_first(f"{HEADINGS}, summary, button"):
+            return _list_block(node)
+        case "table" if not node.css_first(f"{HEADINGS}, td table"):  # Else it is for layout.
+            return _table_blocks(node)
+        case "dl" | "details":
+            return _entry_group(node)
+    return _blocks(node)
 
 
 def _opens_an_entry(node: Node, tag: str) -> bool:
@@ -184,39 +185,43 @@ def _opens_an_entry(node: Node, tag: str) -> bool:
     return len(node.text(strip=True)) < 200 and is_question(node)
 
 
-def _definition_list(node: Node) -> Iterator[Block]:
-    """Short terms and values, such as opening hours, make one list."""
+def _entry_group(node: Node) -> list[Block]:
+    """The blocks of a `dl` or `details`. Short terms and values, such as hours, become a list."""
     blocks = _blocks(node)
-    lines = [block for block in blocks if isinstance(block, str) and "\n" not in block]
-    if len(lines) == len(blocks) > 1 and all(map(is_prose, lines)):
-        yield "\n".join(f"- {line}" for line in lines)
-        return
-    yield from blocks
     if any(isinstance(block, Heading) for block in blocks):
-        yield Heading(ENTRY + _entry_depth(node) + 1, "")
+        return [*blocks, Heading(_entry_level(node) + 1, "")]
+    lines = [block for block in blocks if isinstance(block, str) and "\n" not in block]
+    if node.tag == "dl" and len(lines) == len(blocks) > 1 and all(map(_is_prose, lines)):
+        return ["\n".join(f"- {line}" for line in lines)]
+    return blocks
 
 
-def _is_a_bold_question(node: Node, text: str) -> bool:
+def _paragraph(node: Node) -> Iterable[Block]:
+    """A paragraph's text. One that is just a question in bold starts an entry, as in an FAQ."""
+    text = collapse_whitespace(node.text())
     bold = node.css_first("b, strong") if text.endswith(("?", "？")) else None
-    return bold is not None and len(text) < 200 and collapse_whitespace(bold.text()) == text
+    if bold and len(text) < 200 and collapse_whitespace(bold.text()) == text:
+        return _heading(node, _entry_level(node))
+    return [text] if text else []
 
 
-def _entry_depth(node: Node) -> int:
-    depth, parent = 0, node.parent
+def _entry_level(node: Node) -> int:
+    """The heading level for an entry, which is deeper for each entry around it."""
+    level, parent = ENTRY_LEVEL, node.parent
     while parent and parent.is_element_node:
-        depth += parent.tag in ("details", "dl") or "data-entry" in parent.attrs
+        level += parent.tag in ("details", "dl") or "data-entry" in parent.attrs
         parent = parent.parent
-    return depth
+    return level
 
 
 def _heading(node: Node, level: int) -> Iterator[Heading]:
-    anchor = _anchor(node)
+    anchor = _find_anchor(node)
     remove([link for link in node.css("a") if link.text(strip=True) in ("#", "¶", "§", "🔗")])
     if text := one_line(node.text()):
         yield Heading(level, text[:300], anchor)
 
 
-def _anchor(heading: Node) -> str:
+def _find_anchor(heading: Node) -> str:
     """A heading's anchor: its own id, one inside it, an empty one before it, or its parent's."""
     if inner := heading.css("[id], a[name]"):
         # The last, since XHTML's `<a id="x"/>` stays open and is copied into the next heading.
@@ -245,7 +250,7 @@ def _anchor_name(node: Node) -> str:
     return node.id or node.attributes.get("name") or ""
 
 
-def _code(node: Node) -> Iterator[str]:
+def _code_block(node: Node) -> Iterator[str]:
     if code := node.text().replace(LINE_BREAK, "\n").strip("\n").rstrip():
         fence = max(["``", *re.findall("`{3,}", code)], key=len) + "`"
         yield f"{fence}{_code_language(node)}\n{code}\n{fence}"
@@ -260,46 +265,45 @@ def _code_language(pre: Node) -> str:
     return ""
 
 
-def _texts(node: Node) -> list[str]:
-    """Within a list or a table, a heading can only be a label."""
+def _flat_texts(node: Node) -> list[str]:
+    """The blocks of a list item or a cell, with any heading turned into a label."""
     texts = (block if isinstance(block, str) else Label(block.text) for block in _blocks(node))
-    return with_labels(filter(None, texts))
+    return join_labels(filter(None, texts))
 
 
-def _list(node: Node) -> Iterator[str]:
+def _list_block(node: Node) -> Iterator[str]:
     start = attribute(node, "start")
     first = int(start) if re.fullmatch("[0-9]{1,9}", start) else 1
     items = []
     for number, item in enumerate(node.iter(), first):
         marker = f"{number}. " if node.tag == "ol" else "- "
-        if text := "\n".join(_texts(item)):
+        if text := "\n".join(_flat_texts(item)):
             items.append(marker + text.replace("\n", "\n" + " " * len(marker)))
     if items:
         yield LinkList("\n".join(items)) if _is_navigation(node) else "\n".join(items)
 
 
 def _is_navigation(node: Node) -> bool:
-    """Whether a list holds nothing but links into one site, unlike one of sponsors or contacts."""
+    """Whether a list has only links into one site, unlike a list of sponsors or contacts."""
     links = node.css("a[href]")
-    if words(" ".join(link.text(separator=" ") for link in links)) != words(
-        node.text(separator=" ")
-    ):
+    link_text = " ".join(link.text(separator=" ") for link in links)
+    if words(link_text) != words(node.text(separator=" ")):
         return False
     starts = {_LINK_START.match(link.attributes["href"] or "") for link in links}
     hosts = {start[0] for start in starts if start}
     return bool(links) and len(hosts) <= 1 and all("//" in host for host in hosts)
 
 
-def _table(node: Node) -> Iterator[str]:
+def _table_blocks(node: Node) -> Iterator[str]:
     if caption := node.css_first("caption"):
-        yield from _texts(caption)
-    rows = _grid(node)
+        yield from _flat_texts(caption)
+    rows = _table_rows(node)
     has_header = node.css_first("thead tr > * + *, tr:nth-child(-n+2) > * + th")
     if rows and len(rows[0]) == 2 and not has_header:
-        yield "\n".join(f"- {': '.join(filled(row))}" for row in _with_section_names(rows))
+        yield "\n".join(f"- {': '.join(non_empty(row))}" for row in _with_section_names(rows))
         return
-    while rows[1:] and len(filled(rows[0])) == 1 < len(rows[0]) and rows[0][0]:
-        yield rows.pop(0)[0]  # A title.
+    while len(rows) > 1 and len(rows[0]) > 1 and not non_empty(rows[0][1:]):
+        yield rows.pop(0)[0]  # A row with only its first cell is a title.
     if rows:
         header, body = split_header(rows)
         lines = [header, ["---"] * len(header), *_with_section_names(body)] if body else [header]
@@ -307,12 +311,12 @@ def _table(node: Node) -> Iterator[str]:
 
 
 def _with_section_names(rows: list[Row]) -> Iterator[Row]:
-    """Put its section's name before each row, since a row is often quoted alone."""
+    """Put its section's name at the start of each row, since a row is often quoted alone."""
     for section, (first, *rest) in with_sections(rows):
-        yield [" > ".join(dict.fromkeys(filled([section, first.rstrip(":：")]))), *rest]
+        yield [" > ".join(dict.fromkeys(non_empty([section, first.rstrip(":：")]))), *rest]
 
 
-def _grid(table: Node) -> list[Row]:
+def _table_rows(table: Node) -> list[Row]:
     """Rows of equal width, with a merged cell repeated in every place that it covers."""
     rows: defaultdict[int, dict[int, str]] = defaultdict(dict)
     elements = table.css("tr")
@@ -321,8 +325,11 @@ def _grid(table: Node) -> list[Row]:
         for cell in cells:
             while column in rows[number]:
                 column += 1
-            text = " ".join(" ".join(_texts(cell)).replace("```", "").split()).replace("|", "\\|")
-            width = _span(cell, "colspan") if len(cells) > 1 else 1  # Else a title or a note.
+            text = " ".join(" ".join(_flat_texts(cell)).replace("```", "").split()).replace(
+                "|", "\\|"
+            )
+            # A row of one cell is a title or a note, and is not repeated.
+            width = _span(cell, "colspan") if len(cells) > 1 else 1
             if (column + width) * len(elements) > _MAX_CELLS:
                 raise Unreadable("has a table with too many cells; split it")
             copy = text[:_MAX_ROWSPAN_COPY] if width == 1 or len(text) <= _MAX_COLSPAN_COPY else ""
@@ -339,21 +346,17 @@ def _span(cell: Node, name: str) -> int:
     return int(value) if re.fullmatch("[1-9][0-9]?", value) else 1
 
 
-class Label(str):
-    """Text that belongs with the block after it."""
-
-
-def with_labels(blocks: Iterable[str | OtherBlock]) -> list[str | OtherBlock]:
-    """The blocks of one element, with each label and each bare price joined to its neighbour."""
-    joined: list[str | OtherBlock] = []
+def join_labels(blocks: Iterable[str | T]) -> list[str | T]:
+    """Join each label to the block after it, and each bare price to the name beside it."""
+    joined: list[str | T] = []
     for block in blocks:
         last = joined[-1] if joined else None
-        if not isinstance(block, str) or not isinstance(last, str) or not is_prose(last):
+        if not isinstance(block, str) or not isinstance(last, str) or not _is_prose(last):
             joined.append(block)
         elif isinstance(last, Label):
             label = last if last.endswith(tuple(":：.!?。！？")) else f"{last}:"
-            joined[-1:] = [f"{label} {block}"] if is_prose(block) else [label, block]
-        elif max(len(last), len(block)) > _MAX_LABEL_LENGTH or not is_prose(block):
+            joined[-1:] = [f"{label} {block}"] if _is_prose(block) else [label, block]
+        elif max(len(last), len(block)) > _MAX_LABEL_LENGTH or not _is_prose(block):
             joined.append(block)
         elif _PRICE.fullmatch(last):
             joined[-1] = f"{last} {block}"
@@ -364,5 +367,5 @@ def with_labels(blocks: Iterable[str | OtherBlock]) -> list[str | OtherBlock]:
     return joined
 
 
-def is_prose(block: str) -> bool:
+def _is_prose(block: str) -> bool:
     return not re.match(r"```|\| |- |\d+\. ", block)

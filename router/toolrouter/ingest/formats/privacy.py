@@ -1,4 +1,4 @@
-"""What an export holds that is not for visitors: people, costs and unpublished rows."""
+"""Detecting private data in an exported table: people, internal costs and unpublished rows."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ _EMAIL = r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+"
 _EMAIL_CELL = re.compile(rf"(?:[^<]*<|\[)?{_EMAIL}(?:[>\];,].*)?")
 # International, national with a leading 0, and Chinese mobile numbers.
 _PHONE_CELL = re.compile(r"\+\d{8,15}|0\d{9,10}|1[3-9]\d{9}")
-_ANY_NUMBER = re.compile(r"\+?[\d/]{7,15}")
+_POSSIBLE_PHONE = re.compile(r"\+?[\d/]{7,15}")
 _PHONE_COLUMN = re.compile(r"(?i)\b(?:tel|phone|mobile|cell|handy)\b|tele[fp]h?on|电话|電話|手机")
 _PERSONAL_COLUMN = re.compile(
     r"(?i)birth(?!day \w)|\bdob\b|(?:first|last|sur|given|family|full).?name|salary|passport"
@@ -18,7 +18,8 @@ _PERSONAL_COLUMN = re.compile(
 )
 _PLACE_COLUMN = re.compile(r"(?i)branch|store|shop|office|department|hours|门店|网点|部门|营业")
 _MAX_HEADER_LENGTH = 25
-_WORDS_PER_ADDRESS = 12  # Prose that gives an address has more.
+# Text with fewer words than this for each e-mail address is a contact list.
+_WORDS_PER_ADDRESS = 12
 
 _FLAG_COLUMN = re.compile(r"(?i)(?:is[ _])?(?:published|visible)|是否(?:上架|发布)")
 _FLAG_OFF = {"false", "no", "0", "-1", "否"}
@@ -34,7 +35,7 @@ _INTERNAL_COLUMN = re.compile(
 
 
 def rows_list_people(rows: Sequence[Sequence[str]]) -> bool:
-    """Whether a table has personal columns, or a different person's contact on most rows."""
+    """Whether a table has personal columns, or a different e-mail or phone on most rows."""
     rows = [row for row in rows[:500] if sum(bool(cell.strip()) for cell in row) > 1]
     if len(rows) < 2:
         return False
@@ -45,13 +46,13 @@ def rows_list_people(rows: Sequence[Sequence[str]]) -> bool:
     if 2 * sum(bool(_EMAIL_CELL.fullmatch(cell)) for cell in cells) >= len(rows):
         return True
     numbers = [re.sub(r"[ ().-]", "", cell) for cell in cells]
-    phone = _ANY_NUMBER if any(map(_PHONE_COLUMN.search, header)) else _PHONE_CELL
+    phone = _POSSIBLE_PHONE if any(map(_PHONE_COLUMN.search, header)) else _PHONE_CELL
     has_phones = 2 * sum(bool(phone.fullmatch(number)) for number in numbers) >= len(rows)
     return has_phones and not any(map(_PLACE_COLUMN.search, header))
 
 
 def lists_people(document: Document) -> bool:
-    """Whether it is a table of people, mostly such a table, or mostly e-mail addresses."""
+    """Whether a document is mostly a table of people, or mostly e-mail addresses."""
     if document.lists_people:
         return True
     text = "\n".join(section.text for section in document.sections)
@@ -64,7 +65,7 @@ def lists_people(document: Document) -> bool:
 
 
 def without_unpublished(table: list[Row]) -> tuple[list[Row], list[str]]:
-    """Return the table, header first, less what is not for visitors, and warnings that say so."""
+    """Drop a table's unpublished rows and internal columns, and return warnings that say so."""
     header, *body = table
     rows, warnings = [header, *_published_rows(header, body)], []
     if count := len(table) - len(rows):
@@ -85,6 +86,10 @@ def without_unpublished(table: list[Row]) -> tuple[list[Row], list[str]]:
 
 
 def _published_rows(header: Row, body: list[Row]) -> list[Row]:
+    """Drop the rows that are marked as unpublished, and their variants.
+
+    A variant's row has no mark. Its first cell repeats its product's, or is empty.
+    """
     off_values = {}
     for column, name in enumerate(header):
         if _FLAG_COLUMN.fullmatch(name):
@@ -98,6 +103,6 @@ def _published_rows(header: Row, body: list[Row]) -> list[Row]:
         elif any(row[column] for column in off_values):
             published.append(row)
             unpublished_keys.discard("")
-        elif row[0] not in unpublished_keys:  # A variant repeats its product's key, or has none.
+        elif row[0] not in unpublished_keys:
             published.append(row)
     return published

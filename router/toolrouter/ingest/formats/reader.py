@@ -1,4 +1,4 @@
-"""From the bytes of any supported file to a document."""
+"""Choosing the parser for a file by its kind, and decoding its text."""
 
 import json
 import re
@@ -6,10 +6,10 @@ from pathlib import PurePosixPath
 
 from w3lib.encoding import html_body_declared_encoding
 
-from toolrouter.decoding import decode, decode_with_name
+from toolrouter.decoding import UTF8, decode, decode_with_name
 from toolrouter.ingest.formats import front_matter
 from toolrouter.ingest.formats.converters import convert
-from toolrouter.ingest.formats.front_matter import Matter, why_withheld
+from toolrouter.ingest.formats.front_matter import FrontMatter, unpublished_reason
 from toolrouter.ingest.formats.hidden import StyleLoader
 from toolrouter.ingest.formats.html import read_html
 from toolrouter.ingest.formats.markdown import read_fragment, read_markdown
@@ -56,7 +56,6 @@ _MEDIA_TYPES = {
     "": "html",
 }
 MARKUP = ("markdown", "mdx", "html", "rst", "notebook")  # Kinds that may have front matter.
-UTF8 = "text/plain; charset=utf-8"
 _BINARY = ("pdf", "docx", "xlsx", "pptx")
 _OPENAPI = re.compile(r"""(?m)(?:^|[{,]\s*)["']?(?:openapi|swagger)["']? *: *["']?\d""")
 # Docusaurus reads its .md files as MDX too.
@@ -73,7 +72,7 @@ def kind_of(name: str) -> str | None:
 
 
 def kind_of_response(name: str, content_type: str) -> str:
-    """The kind by the media type or, where that is generic, by the name. Raises `Unreadable`."""
+    """The kind by the media type, or by the name if the type is generic. Raises `Unreadable`."""
     media_type = content_type.partition(";")[0].strip()
     kind = _MEDIA_TYPES.get(media_type)
     if not kind or media_type in ("", "text/plain", "application/json"):
@@ -89,10 +88,13 @@ def title_from_name(path: str) -> str:
 
 
 def to_text(data: bytes, content_type: str = "", kind: str = "") -> str:
+    """Decode a text file, without control characters. Raises `Unreadable` if it is binary."""
     text = decode(data, _content_type(kind, content_type))
-    if len(_GARBLED.findall(start := text[:4000])) * 10 > len(start):
+    start = text[:4000]
+    if len(_GARBLED.findall(start)) * 10 > len(start):
         raise Unreadable("is binary, or not in the encoding that it should have; save it as UTF-8")
-    if len(data.translate(None, _CONTROL_BYTES)) < len(data):  # Far quicker than the pattern.
+    # This check is much quicker than the regex.
+    if len(data.translate(None, _CONTROL_BYTES)) < len(data):
         text = _CONTROL.sub("", text)
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -105,7 +107,7 @@ def _content_type(kind: str, stated: str) -> str:
 
 
 def encoding_warnings(data: bytes, kind: str, content_type: str = "") -> list[str]:
-    """Tell the owner of a file that is not Unicode and declares no encoding: it was guessed."""
+    """A warning if the encoding had to be guessed, since it is neither declared nor Unicode."""
     content_type = _content_type(kind, content_type)
     if kind in _BINARY or data.isascii() or "charset=" in content_type.lower():
         return []
@@ -153,41 +155,49 @@ def _parse(data: bytes, kind: str, content_type: str, load_style: StyleLoader | 
     if kind != "html":
         body = render_template(body, {})
     document = read_markup(matter, body, kind, load_style=load_style)
-    document.unlisted = why_withheld(matter) or document.unlisted
+    document.unlisted = unpublished_reason(matter) or document.unlisted
     return document
 
 
-def split_markup(text: str, kind: str) -> tuple[Matter, str]:
+def split_markup(text: str, kind: str) -> tuple[FrontMatter, str]:
+    """Return a file's front matter and its body. A notebook's body is Markdown."""
     if kind == "rst":
         return front_matter.split_fields(text)
     return front_matter.split(_notebook_markdown(text) if kind == "notebook" else text)
 
 
 def read_markup(
-    matter: Matter, body: str, kind: str, generator: str = "", load_style: StyleLoader | None = None
+    matter: FrontMatter,
+    body: str,
+    kind: str,
+    generator: str = "",
+    load_style: StyleLoader | None = None,
 ) -> Document:
+    """Parse the body of a file of one of the `MARKUP` kinds, and apply its front matter."""
     title = matter.get("title", "")
     try:
         if kind == "html":
             document = read_html(body, load_style)
         elif kind == "rst":
-            from toolrouter.ingest.formats.rst import rst_html
+            from toolrouter.ingest.formats.rst import rst_html  # docutils is slow to load.
 
             document = read_fragment(rst_html(body), title, "Sphinx")
         else:
             is_mdx = kind == "mdx" or (not generator and bool(_THEME_IMPORT.search(body)))
-            document = read_markdown(front_matter.hero(matter) + body, title, is_mdx, generator)
+            document = read_markdown(
+                front_matter.hero_markdown(matter) + body, title, is_mdx, generator
+            )
     except RecursionError as exc:
         raise Unreadable("is nested too deeply") from exc
     return front_matter.apply(matter, document)
 
 
 def _notebook_markdown(text: str) -> str:
-    """A Jupyter notebook as Markdown, without its outputs, which may hold anybody's data."""
+    """A Jupyter notebook as Markdown. Outputs are left out, since they may hold private data."""
     try:
         notebook = json.loads(text)
         language = notebook.get("metadata", {}).get("kernelspec", {}).get("language", "python")
-        sheets = notebook.get("worksheets", [notebook])  # Before version 4 it had several.
+        sheets = notebook.get("worksheets", [notebook])  # Version 3 has cells within worksheets.
         parts = []
         for number, cell in enumerate(cell for sheet in sheets for cell in sheet["cells"]):
             kind, source = cell["cell_type"], "".join(cell.get("source") or cell.get("input", ""))

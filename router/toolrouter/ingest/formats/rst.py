@@ -23,9 +23,18 @@ _SETTINGS = {
     "embed_stylesheet": False,
     "_disable_config": True,
 }
-_STANDARD = {"list-table", "csv-table", "table", "replace", "unicode", "rubric", "role", "math"}
-# What a directive becomes, by the last part of its name. Any other gives its content.
-_KINDS = {
+_BUILT_IN_DIRECTIVES = {
+    "list-table",
+    "csv-table",
+    "table",
+    "replace",
+    "unicode",
+    "rubric",
+    "role",
+    "math",
+}
+# The directives of each kind, by the last part of their name. Any other shows only its content.
+_DIRECTIVE_KINDS = {
     "code": "code|code-block|sourcecode|doctest|testcode|testoutput|prompt|parsed-literal",
     "nothing": "toctree|todo|only|ifconfig|index|contents|meta|raw|highlight|image|include|"
     "testsetup|testcleanup|default-\\w+|(?:current)?module|auto\\w+|(?:section|code|module)author",
@@ -45,17 +54,23 @@ _PROSE_ROLES = {"ref", "doc", "term", "guilabel", "menuselection", "abbr", "dfn"
 
 
 class _AnyOption(dict[str, Any]):
+    """An option specification that accepts every option."""
+
     def __missing__(self, name: str) -> Any:
         return directives.unchanged
 
 
 class _SphinxDirective(Directive):  # type: ignore[misc]
+    """Stands in for any directive that docutils lacks, or whose output is not wanted."""
+
     optional_arguments, final_argument_whitespace, has_content = 1, True, True
     option_spec: ClassVar[dict[str, Any]] = _AnyOption(name=directives.unchanged)
 
     def run(self) -> list[nodes.Node]:
         name, argument = self.name.lower().rpartition(":")[2], "".join(self.arguments)
-        kind = next((kind for kind, names in _KINDS.items() if re.fullmatch(names, name)), "")
+        kind = next(
+            (kind for kind, names in _DIRECTIVE_KINDS.items() if re.fullmatch(names, name)), ""
+        )
         if kind == "nothing":
             return []
         if kind == "code":
@@ -76,6 +91,7 @@ def _html(markup: str) -> nodes.raw:
 
 
 def _role(name: str, raw: str, text: str, *_: Any, **__: Any) -> tuple[list[nodes.Node], list[Any]]:
+    """Show a role's text without its target: `the guide <guide>` shows as `the guide`."""
     shown = re.sub(r"(?s)(?<=\S)\s*<[^<>]*>$|^!|^~(?:.*\.)?", "", text.replace("\0", ""))
     return [nodes.Text(shown) if name in _PROSE_ROLES else nodes.literal(raw, shown)], []
 
@@ -83,11 +99,11 @@ def _role(name: str, raw: str, text: str, *_: Any, **__: Any) -> tuple[list[node
 def rst_html(text: str) -> str:
     if len(text) > _MAX_LENGTH:
         raise Unreadable("takes too long to read; split it")
-    for name in set(re.findall(r"\.\. ([\w:-]+)::", text.lower())) - _STANDARD:
+    for name in set(re.findall(r"\.\. ([\w:-]+)::", text.lower())) - _BUILT_IN_DIRECTIVES:
         directives.register_directive(name, _SphinxDirective)
     for name in set(re.findall(r":([\w:-]{1,40}):`", text.lower())) - {"sub", "sup", "math"}:
         roles.register_local_role(name, _role)
     try:
         return str(publish_parts(text, writer="html5", settings_overrides=_SETTINGS)["body"])
-    except Exception as exc:  # docutils has no one class for what odd input does to it.
+    except Exception as exc:  # docutils raises many kinds of exception on bad input.
         raise Unreadable("is not valid reStructuredText") from exc

@@ -1,4 +1,4 @@
-"""Plain text files, and the text of a PDF, with a section for each page."""
+"""Reading plain text files, and PDFs with a section for each page."""
 
 import re
 import unicodedata
@@ -12,7 +12,7 @@ from toolrouter.search.pages import Section
 
 _BULLET = re.compile(r"^[*•·▪●+-]\s+")
 _ITEM = re.compile(r"- |\d+[.)、]|\|")
-_FULL_LINE_TOKENS = 12  # A shorter line was ended by its writer, not by the margin.
+_FULL_LINE_TOKENS = 12  # A shorter line was ended on purpose, not wrapped.
 
 # Ligatures, and the radicals that some fonts give for the Chinese characters they look like.
 _LOOKALIKES = re.compile("[\ufb00-\ufb06\u2e80-\u2fdf]")
@@ -22,17 +22,18 @@ _MARGIN_LINES = 2  # Lines at the top and at the foot of a page that may be a he
 
 
 def read_text(text: str) -> Document:
+    """Read plain text. Its first line is the title if it is short and not part of a sentence."""
     first, _, rest = text.strip().partition("\n")
-    is_title = rest and len(first) <= 100 and not first.rstrip().endswith(tuple(".,;:。，；："))
-    is_title = is_title and not rest[0].islower()
+    is_sentence = first.rstrip().endswith(tuple(".,;:。，；：")) or rest[:1].islower()
+    is_title = rest and len(first) <= 100 and not is_sentence
     body = _unwrap(f"{first}\n\n{rest}" if is_title else text)
     title = one_line(first).strip("#= ") if is_title else ""
     return Document(title, [Section([], "", body)] if body else [])
 
 
 def _unwrap(text: str) -> str:
-    """The text with lines rejoined that only the margin broke."""
-    blocks: list[list[list[str]]] = [[]]
+    """Rejoin the lines that were wrapped at the margin, keeping paragraphs and list items."""
+    blocks: list[list[list[str]]] = [[]]  # Paragraphs, of logical lines, of wrapped lines.
     wraps = False
     for raw in text.splitlines():
         line = _BULLET.sub("- ", " ".join(raw.split()))
@@ -50,18 +51,14 @@ def _unwrap(text: str) -> str:
 def read_pdf(data: bytes) -> Document:
     converted = convert(data, "pdf")
     pages = _without_page_headers([page.replace("\0", "") for page in converted["pages"]])
-    words = set(
-        re.findall(
-            r"\w+(?:-\w+)?", " ".join(_LINE_END_HYPHEN.sub("", page) for page in pages).lower()
-        )
-    )
+    unbroken = " ".join(_LINE_END_HYPHEN.sub("", page) for page in pages)
+    words = set(re.findall(r"\w+(?:-\w+)?", unbroken.lower()))
     sections, chapter = [], ""
     for index, raw in enumerate(pages):
         chapter = one_line(converted["chapters"].get(str(index), chapter))[:300]
         raw = _LOOKALIKES.sub(lambda match: unicodedata.normalize("NFKC", match[0]), raw)
-        if text := _unwrap(
-            _LINE_END_HYPHEN.sub(lambda match: _rejoin(match[1], match[2], words), raw)
-        ):
+        raw = _LINE_END_HYPHEN.sub(lambda match: _rejoin(match[1], match[2], words), raw)
+        if text := _unwrap(raw):
             sections.append(Section([chapter] if chapter else [], f"page={index + 1}", text))
     if not sections:
         raise Unreadable("is a scan with no text; run OCR on it first")
@@ -70,25 +67,18 @@ def read_pdf(data: bytes) -> Document:
 
 
 def _rejoin(start: str, end: str, words: set[str]) -> str:
-    """Join a hyphenated word. The hyphen stays in a code, a range or a known compound."""
-    is_compound = f"{start}-{end}".lower() in words or (
-        {start.lower(), end} <= words and f"{start}{end}".lower() not in words
-    )
-    is_one_word = start.isalpha() and start[-1].islower() and end.isalpha() and end.islower()
-    return start + end if is_one_word and not is_compound else f"{start}-{end}"
+    """Join a word that is broken over two lines. `words` are the document's unbroken words."""
+    hyphenated, joined = f"{start}-{end}", start + end
+    is_one_word = joined.isalpha() and start[-1].islower() and end.islower()  # Unlike AB-12.
+    is_two_words = {start.lower(), end} <= words and joined.lower() not in words
+    is_compound = is_two_words or hyphenated.lower() in words
+    return joined if is_one_word and not is_compound else hyphenated
 
 
 def _without_page_headers(pages: list[str]) -> list[str]:
-    """Drop repeated headers and footers but the first, since it may name the maker."""
+    """Drop running headers and footers, except the first, which may name the publisher."""
     lines = [page.strip().split("\n") for page in pages]
-    edges = [
-        {
-            n: _header_variants(page[n], index)
-            for n in range(len(page))
-            if min(n, len(page) - 1 - n) < _MARGIN_LINES
-        }
-        for index, page in enumerate(lines)
-    ]
+    edges = [_margin_lines(page, index) for index, page in enumerate(lines)]
     counts = Counter(variant for edge in edges for variant in set().union(*edge.values()))
     repeated = {variant for variant, count in counts.items() if count >= max(3, len(pages) * 0.4)}
     seen: set[str] = set()
@@ -102,11 +92,17 @@ def _without_page_headers(pages: list[str]) -> list[str]:
     return ["\n".join(page) for page in lines]
 
 
+def _margin_lines(page: list[str], index: int) -> dict[int, set[str]]:
+    """The variants of a page's first and last lines, by line number."""
+    numbers = [n for n in range(len(page)) if min(n, len(page) - 1 - n) < _MARGIN_LINES]
+    return {number: _header_variants(page[number], index) for number in numbers}
+
+
 def _header_variants(line: str, index: int) -> set[str]:
-    """The line, and the line with each of its numbers taken for the page number."""
+    """Forms of a line that compare equal across pages, even if it holds the page number."""
     line = line.strip()[:200]
-    numbers = re.finditer(r"(?<![\d$€£¥.,])\d{1,4}(?![\d.,])", line)
-    return {
-        line,
-        *(f"{line[: n.start()]}\0{int(n[0]) - index}\0{line[n.end() :]}" for n in numbers),
-    }
+    variants = {line}
+    for number in re.finditer(r"(?<![\d$€£¥.,])\d{1,4}(?![\d.,])", line):
+        offset = int(number[0]) - index  # The same on every page, if it is the page number.
+        variants.add(f"{line[: number.start()]}\0{offset}\0{line[number.end() :]}")
+    return variants

@@ -1,4 +1,4 @@
-"""Put into text what a page says by its looks, where the bare text would mislead."""
+"""Turning visual cues into text: icons, struck prices, raised cents and the names of tabs."""
 
 import base64
 import re
@@ -27,7 +27,8 @@ _CROSS = re.compile(
     r"(?i)(?<![a-z])(?:times|close|cross|x-?mark|cancel|cuo(?:hao)?)(?![a-z])|[/_-]no[.\"]"
     r"|(?:fa|bi|lucide|icon|feather)-(?:x|minus|dash|ban|remove|(?:circle|square)-x)\b"
 )
-# Where two elements would run together: 10³ is not 103, and a style sheet parts label and value.
+# Where the texts of two elements would run together, as 10³ would into 103: a selector, the two
+# characters that meet, and the separator to put between them.
 _SEPARATORS = (
     ("sup", re.compile(r"\d[\d−-]"), "^"),
     (
@@ -53,8 +54,8 @@ _TITLES = (
 MONEY = re.compile(r"[A-Z]{0,2}[$€£¥￥₹]\s?\d[\d.,]*|\d[\d.,]{0,20}\s?[$€£元円]")
 
 
-def reveal_emails(root: LexborHTMLParser) -> None:
-    """Decode the addresses that Cloudflare and Joomla hide from robots, as their scripts do."""
+def decode_emails(root: LexborHTMLParser) -> None:
+    """Decode the e-mail addresses that Cloudflare and Joomla obfuscate, as their scripts do."""
     for node in root.css("[data-cfemail], a[href*='/email-protection#'], joomla-hidden-mail"):
         with suppress(ValueError):
             if node.tag == "joomla-hidden-mail":
@@ -68,8 +69,8 @@ def reveal_emails(root: LexborHTMLParser) -> None:
                 _set_text(node, address)
 
 
-def spell_out(root: Node) -> None:
-    """Rewrite icons, raised cents and struck prices as text, and part words that would join."""
+def rewrite_visual_cues(root: Node) -> None:
+    """Rewrite icons, raised cents and struck prices as text, and separate adjoining words."""
     _name_icons(root)
     _join_cents(root)
     _mark_struck(root)
@@ -81,22 +82,23 @@ def spell_out(root: Node) -> None:
 
 
 def _name_icons(root: Node) -> None:
-    """Ticks and crosses say which plan has which feature, in a table or in a list."""
+    """Replace icons with text in tables and lists, where they show which plan has a feature."""
     for cell in root.css(f"td:has({_ICONS}, img[alt], [aria-label])"):
         check_deadline()
         if name := _name_of_icon(cell):
             _set_text(cell, name)
     for icon in root.css(f":is({_ICONS}):is(li *, td *):not(a *, button *, summary *)"):
-        # Text after a tick reads well without it. After a cross it would say the opposite.
+        # A tick can be dropped, but without its cross a feature would read as included.
         if _tick_or_cross(icon) == "✗" and not _text_beside(icon) and _text_beside(icon, "next"):
             _set_text(icon, "")
             icon.insert_before("✗ ")
 
 
 def _name_of_icon(cell: Node) -> str:
-    """What a cell says that holds only icons."""
+    """The text for a cell that holds only icons, or an empty string for any other cell."""
     icon, text = cell.css_first(_ICONS), cell.text(strip=True)
-    if text and not (icon and text.isidentifier() and text == icon.text(strip=True)):
+    is_ligature = icon and text.isidentifier() and text == icon.text(strip=True)  # An icon font.
+    if text and not is_ligature:
         return ""
     labels = [
         node.attrs.get("aria-label") or node.attrs.get("alt") or node.attrs.get("title")
@@ -113,7 +115,7 @@ def _set_text(node: Node, text: str) -> None:
 
 
 def _tick_or_cross(icon: Node) -> str:
-    """Icon sets put the name in a class, an attribute, a file's name or the text."""
+    """Classify an icon by its name, which may be in a class, a file name or its text."""
     markup = (icon.html or "")[:600]
     is_tick, is_cross = _TICK.search(markup), _CROSS.search(markup)
     if bool(is_tick) == bool(is_cross):
@@ -140,7 +142,7 @@ def _text_beside(node: Node, side: str = "prev") -> Node | None:
 
 
 def _join_cents(root: Node) -> None:
-    """Shops raise the cents and leave out the point, so $24⁹⁹ would read as $2499."""
+    """Insert the decimal point before raised cents, or $24⁹⁹ would read as $2499."""
     for node in root.css(_MAY_BE_CENTS):
         cents = node.text(deep=False).strip()
         if len(cents) != 2 or not cents.isdecimal() or not (before := _text_beside(node)):
@@ -171,7 +173,7 @@ def _mark_struck(root: Node) -> None:
 
 
 def _is_an_old_price(node: Node) -> bool:
-    """Some themes use such a name for the only price, so another has to stand beside it."""
+    """Whether it has a class like `old-price`, and a second price beside it to confirm that."""
     if not node.parent or not _OLD_PRICE.search(attribute(node, "class")):
         return False
     own, beside = (set(MONEY.findall(part.text())) for part in (node, node.parent))
@@ -194,6 +196,7 @@ def mark_labels(root: Node) -> None:
 
 
 def _tabs_of(panels: list[Node]) -> list[Node]:
+    """The nearest set of tabs above these panels, if it has one for each."""
     ancestor = panels[0].parent
     for _ in range(3):
         if ancestor is None:
@@ -206,7 +209,7 @@ def _tabs_of(panels: list[Node]) -> list[Node]:
 
 
 def _in_order(tabs: list[Node], panels: list[Node]) -> list[Node]:
-    """Tabs that name their panels need not stand in the same order."""
+    """Order the tabs like their panels, if each tab names its panel."""
     named = {
         attribute(tab, name).lstrip("#"): tab
         for tab in tabs

@@ -1,1 +1,1 @@
-"""Static site generators: which one a folder is for, and what it would publish where."""
+"""Static site generators: detecting one, and working out what it publishes at which URL."""

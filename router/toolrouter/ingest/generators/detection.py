@@ -1,7 +1,8 @@
-"""Site generators: how to recognise each, and what its configuration says that it publishes.
+"""Recognising each site generator, and reading from its configuration what it publishes.
 
-A generator is read from its sources only if tests/bench/generators.py compares that with a real
-build. A configuration written in code is searched for plain values, and never run.
+A generator's sources are read only if tests/bench/generators.py checks the result against a real
+build. For the others, the build's output is read. A configuration that is code is searched for
+literal values, and never run.
 """
 
 import fnmatch
@@ -17,8 +18,14 @@ from urllib.parse import unquote, urlsplit
 import pyromark
 from pathspec import GitIgnoreSpec
 
-from toolrouter.ingest.formats.front_matter import Matter, is_off, is_on, nested
-from toolrouter.ingest.generators.site import Site, as_tables, config_error, read_config, read_utf8
+from toolrouter.ingest.formats.front_matter import FrontMatter, is_off, is_on, nested
+from toolrouter.ingest.generators.site import (
+    Site,
+    config_error,
+    numbered_items,
+    read_config,
+    read_utf8,
+)
 
 _JEKYLL_PERMALINKS = {
     "date": "/:categories/:year/:month/:day/:title.html",
@@ -27,135 +34,150 @@ _JEKYLL_PERMALINKS = {
 }
 
 
-def _list(config: Matter, key: str) -> list[str]:
+def _get_list(config: FrontMatter, key: str) -> list[str]:
+    """A setting that may be a list or a single value."""
     return list(filter(None, [*nested(config, key).values(), config.get(key)]))
 
 
-def _folder(config: Matter, key: str, default: str) -> str:
+def _get_folder(config: FrontMatter, key: str, default: str) -> str:
     name = Path(config.get(key) or default).as_posix()
     return "" if name == "." else name
 
 
-def _anchored(folder: str, globs: Iterable[str]) -> list[str]:
-    return ["/" + f"{folder}/{glob.removeprefix('./')}".lstrip("/") for glob in globs]
+def _anchored(globs: Iterable[str]) -> list[str]:
+    """The globs as .gitignore patterns that match only from the site's root."""
+    return ["/" + glob.removeprefix("./").lstrip("/") for glob in globs]
 
 
-def _configure_hugo(site: Site, config: Matter) -> None:
-    site.folders = {_folder(config, "contentdir", "content"): ""}
-    for key, folder in nested(config, "languages").items():
-        language, _, name = key.partition(".")
-        if name == "contentdir":
-            site.folders[folder.strip("/")] = _language_prefix(config, language)
-    site.static = (_folder(config, "staticdir", "static"),)
-    site.exclude_expressions = _list(config, "ignorefiles")
-    builds = {"draft": "builddrafts", "future": "buildfuture", "expired": "buildexpired"}
-    site.waived = frozenset(rule for rule, key in builds.items() if is_on(config, key))
+def _configure_hugo(site: Site, config: FrontMatter) -> None:
+    site.folders = {_get_folder(config, "contentdir", "content"): ""}
+    site.static = (_get_folder(config, "staticdir", "static"),)
+    site.exclude_regexes = _get_list(config, "ignorefiles")
+    flags = {"draft": "builddrafts", "future": "buildfuture", "expired": "buildexpired"}
+    site.ignored_rules = frozenset(rule for rule, flag in flags.items() if is_on(config, flag))
     site.url_style = "html" if is_on(config, "uglyurls") else "slash"
     site.base = urlsplit(config.get("baseurl", "")).path
+    for language in dict.fromkeys(key.partition(".")[0] for key in nested(config, "languages")):
+        _add_hugo_language(site, config, language)
     for folder in site.folders:
         site.cascade(folder, config)
         for section, pattern in nested(config, "permalinks").items():
             site.inherit(f"/{folder}/{section.removeprefix('page.')}/", {"permalinks": pattern})
-    for key in nested(config, "languages"):
-        language = key.partition(".")[0]
-        site.variables[f"prefix.{language}"] = _language_prefix(config, language)
-        own = nested(config, f"languages.{language}")
-        if is_on(own, "disabled") or language in map(str.lower, _list(config, "disablelanguages")):
-            folders = [f"/{own['contentdir'].strip('/')}/"] if "contentdir" in own else []
-            site.exclude_expressions += [rf"(?i)\.{re.escape(language)}\.\w+$"]
-            site.exclude += folders
 
 
-def _language_prefix(config: Matter, language: str) -> str:
+def _add_hugo_language(site: Site, config: FrontMatter, language: str) -> None:
+    options = nested(config, f"languages.{language}")
     is_default = language == config.get("defaultcontentlanguage", "en").lower()
-    return "" if is_default and not is_on(config, "defaultcontentlanguageinsubdir") else language
+    prefix = "" if is_default and not is_on(config, "defaultcontentlanguageinsubdir") else language
+    site.language_prefixes[language] = prefix
+    disabled = [name.lower() for name in _get_list(config, "disablelanguages")]
+    is_disabled = is_on(options, "disabled") or language in disabled
+    if is_disabled:
+        site.exclude_regexes.append(rf"(?i)\.{re.escape(language)}\.\w+$")
+    if "contentdir" in options:
+        folder = options["contentdir"].strip("/")
+        site.folders[folder] = prefix
+        if is_disabled:
+            site.exclude.append(f"/{folder}/")
 
 
-def _configure_jekyll(site: Site, config: Matter) -> None:
-    site.root = site.root / _folder(config, "source", ".")
-    # Jekyll's patterns match the start of a path, and `*` crosses folders.
-    excluded = [
-        glob if glob[:1] == "*" else f"/{glob.removeprefix('./').lstrip('/')}*"
-        for glob in _list(config, "exclude")
-    ]
-    site.exclude = ["_*", "!_posts/", "**/_posts/**/[!0-9]*.*", "/vendor/"]
-    site.exclude += [f"/{Path(config.get('destination', '_site')).as_posix()}/", *excluded]
-    site.exclude += [f"!{glob}" for glob in _list(config, "include")]
+def _configure_jekyll(site: Site, config: FrontMatter) -> None:
+    site.root = site.root / _get_folder(config, "source", ".")
+    destination = Path(config.get("destination", "_site")).as_posix()
+    site.exclude = ["_*", "!_posts/", "**/_posts/**/[!0-9]*.*", "/vendor/", f"/{destination}/"]
+    for glob in _get_list(config, "exclude"):
+        # Jekyll's patterns match the start of a path, and `*` crosses folders.
+        site.exclude.append(glob if glob[:1] == "*" else f"/{glob.removeprefix('./').lstrip('/')}*")
+    site.exclude += [f"!{glob}" for glob in _get_list(config, "include")]
     style = config.get("permalink", "date")
-    site.inherit("_posts/", {"permalink": _JEKYLL_PERMALINKS.get(style, style)})
-    site.url_style = "slash" if _JEKYLL_PERMALINKS.get(style, style).endswith("/") else "html"
-    collections, home = nested(config, "collections"), _folder(config, "collections_dir", ".")
-    for name in {key.partition(".")[0] for key in collections} - {"posts"}:
-        if is_on(collections, f"{name}.output"):
-            folder = f"{home}/_{name}".lstrip("/")
-            site.folders[folder] = name
-            pattern = collections.get(f"{name}.permalink", "")
-            site.exclude.insert(1, f"!/{folder}/")
-            site.inherit(f"/{folder}/", {"permalink": pattern.replace(":collection", name)})
-    for rule in as_tables(nested(config, "defaults")):
+    permalink = _JEKYLL_PERMALINKS.get(style, style)
+    site.inherit("_posts/", {"permalink": permalink})
+    site.url_style = "slash" if permalink.endswith("/") else "html"
+    _add_jekyll_collections(site, config)
+    for rule in numbered_items(nested(config, "defaults")):
         path, kind = rule.get("scope.path", "").strip("/."), rule.get("scope.type", "pages")
         everything = "*" if kind == "pages" else f"_{kind}/"
         exceptions = ["!**/_*/**"] if rule.get("scope.type") == "pages" else []
         site.inherit(f"/{path}" if path else everything, nested(rule, "values"), *exceptions)
-    site.waived = frozenset(["future"] if is_on(config, "future") else [])
+    site.ignored_rules = frozenset(["future"] if is_on(config, "future") else [])
     site.variables = {f"site.{key}": value for key, value in config.items()}
     site.variables["jekyll.environment"] = "production"
     site.base = config.get("baseurl", "")
 
 
-def _configure_mkdocs(site: Site, config: Matter) -> None:
-    navigation = read_utf8(site.root / "mkdocs.yml")  # As text, since `config` lower-cases titles.
+def _add_jekyll_collections(site: Site, config: FrontMatter) -> None:
+    collections, parent = nested(config, "collections"), _get_folder(config, "collections_dir", ".")
+    for name in {key.partition(".")[0] for key in collections} - {"posts"}:
+        if is_on(collections, f"{name}.output"):
+            folder = f"{parent}/_{name}".lstrip("/")
+            site.folders[folder] = name
+            site.exclude.insert(1, f"!/{folder}/")  # After `_*`, and before the owner's patterns.
+            pattern = collections.get(f"{name}.permalink", "")
+            site.inherit(f"/{folder}/", {"permalink": pattern.replace(":collection", name)})
+
+
+def _configure_mkdocs(site: Site, config: FrontMatter) -> None:
+    # `config` has its keys, and so the titles, in lower case.
+    navigation = read_utf8(site.root / "mkdocs.yml")
+    docs_dir = _get_folder(config, "docs_dir", "docs")
+    site.root = (site.root / docs_dir).resolve()
     if theme := config.get("theme.custom_dir"):
-        site.exclude += _anchored("", [theme.removeprefix(_folder(config, "docs_dir", "docs"))])
-    site.root = (site.root / _folder(config, "docs_dir", "docs")).resolve()
-    site.exclude += ["/templates/", *_list(config, "exclude_docs"), *_list(config, "draft_docs")]
+        site.exclude += _anchored([theme.removeprefix(docs_dir)])
+    site.exclude += [
+        "/templates/",
+        *_get_list(config, "exclude_docs"),
+        *_get_list(config, "draft_docs"),
+    ]
     for key, value in nested(config, "plugins").items():
         if "exclude.glob" in key:
             site.exclude.append(value if value[:1] == "*" else f"/{value}")
         elif "exclude.regex" in key:
-            site.exclude_expressions.append(f"^/(?:{value.lstrip('^')})")
+            site.exclude_regexes.append(f"^/(?:{value.lstrip('^')})")
     site.url_style = "html" if is_off(config, "use_directory_urls") else "slash"
     site.base = urlsplit(config.get("site_url", "")).path
-    site.titles = {
-        name: title.strip("\"'") for title, name in re.findall(r"- +(.+?): +(\S+\.\w+)", navigation)
-    }
+    for title, name in re.findall(r"- +(.+?): +(\S+\.\w+)", navigation):
+        site.titles[name] = title.strip("\"'")
 
 
-def _configure_vitepress(site: Site, config: Matter) -> None:
-    site.root = (site.root / _folder(config, "srcdir", ".")).resolve()
+def _configure_vitepress(site: Site, config: FrontMatter) -> None:
+    site.root = (site.root / _get_folder(config, "srcdir", ".")).resolve()
     site.static = ("public",)
-    site.exclude = ["/dist/", r"\[*\].md", *_anchored("", _list(config, "srcexclude"))]
+    site.exclude = ["/dist/", r"\[*\].md", *_anchored(_get_list(config, "srcexclude"))]
     site.url_style = "bare" if is_on(config, "cleanurls") else "html"
     site.base = config.get("base", "")
 
 
-def _configure_sphinx(site: Site, config: Matter) -> None:
-    own = (*_list(config, "templates_path"), *_list(config, "html_static_path"), "build")
+def _configure_sphinx(site: Site, config: FrontMatter) -> None:
+    not_pages = (
+        *_get_list(config, "templates_path"),
+        *_get_list(config, "html_static_path"),
+        "build",
+    )
     site.exclude = ["*.*", "!*.rst", "!*.md", "!*.ipynb", "!*/"]
-    site.exclude += _anchored("", [*own, *_list(config, "exclude_patterns")])
+    site.exclude += _anchored([*not_pages, *_get_list(config, "exclude_patterns")])
     site.url_style = "html"
 
 
-def _configure_mdbook(site: Site, config: Matter) -> None:
+def _configure_mdbook(site: Site, config: FrontMatter) -> None:
     """mdBook builds the chapters that SUMMARY.md links to, and copies what is not Markdown."""
-    site.root = (site.root / _folder(config, "book.src", "src")).resolve()
+    site.root = (site.root / _get_folder(config, "book.src", "src")).resolve()
     summary = re.sub(r"(?s)<!--.*?-->", "", read_utf8(site.root / "SUMMARY.md"))
     chapters = re.findall(r'href="([^"]*)"', pyromark.html(summary))
     names = "|".join(re.escape(unquote(unescape(name)).removeprefix("./")) for name in chapters)
-    site.exclude_expressions = [rf"^/(?!(?:{names})$).*\.md$"]
+    site.exclude_regexes = [rf"^/(?!(?:{names})$).*\.md$"]
     searched = nested(config, "output.html.search.chapter")
     unsearched = (key.removesuffix(".enable") for key in searched if is_off(searched, key))
-    site.exclude_expressions += [f"(?i)^/{re.escape(name)}(?:/|$)" for name in unsearched]
+    site.exclude_regexes += [f"(?i)^/{re.escape(name)}(?:/|$)" for name in unsearched]
     site.url_style, site.base = "html", config.get("output.html.site-url", "")
 
 
 @dataclass(frozen=True)
 class _BuildOutput:
-    """Where a generator that is not read from its sources builds the site."""
+    """Where a generator puts the built site, for one whose sources are not read."""
 
     folder: str
-    folder_key: str  # The key of its configuration that moves the folder.
-    base_key: str  # The one that gives the site's address or path.
+    folder_key: str  # The configuration key that overrides `folder`.
+    base_key: str  # The key that holds the site's URL or base path.
     inputs: tuple[str, ...]  # Patterns of the folders that it builds from.
 
 
@@ -163,16 +185,47 @@ class _BuildOutput:
 class _Generator:
     name: str
     config_files: tuple[str, ...]
-    reading: Callable[[Site, Matter], None] | _BuildOutput
-    marker: str = "*"  # A file that must exist too, where the configuration's name is a common one.
-    config_pattern: str = ""  # Or text that the configuration must hold.
+    # A function that describes the sources, or else where to find the built site.
+    layout: Callable[[Site, FrontMatter], None] | _BuildOutput
+    # Where the configuration has a common name: a file that must also exist, or text it must hold.
+    marker: str = "*"
+    config_pattern: str = ""
 
-    def files(self, folder: Path) -> list[Path]:
+    def is_used_in(self, folder: Path) -> bool:
+        files = self._find_config(folder)
+        if not files or not any(folder.glob(self.marker)):
+            return False
+        return not self.config_pattern or bool(re.search(self.config_pattern, read_utf8(files[0])))
+
+    def read_site(self, folder: Path) -> Site:
+        """Describe the site in this folder. Raises `SettingsError` if its configuration is bad."""
+        files = self._find_config(folder)
+        config = {key: value for file in files for key, value in read_config(file).items()}
+        if isinstance(self.layout, _BuildOutput):
+            return _built_site(folder, self.name, self.layout, config)
+        # Most generators publish a page with a future date.
+        site = Site(folder, self.name, ignored_rules=frozenset(["future"]))
+        try:
+            self.layout(site, config)
+            # Compiled now, so that the error for a bad pattern names the file.
+            GitIgnoreSpec.from_lines(site.exclude)
+            for regex in site.exclude_regexes:
+                re.compile(regex)
+        except (ValueError, re.error) as exc:
+            raise config_error(files[0], exc) from exc
+        site.includes = [site.root / "_includes", site.root, folder]
+        site.includes += [site.root / name for name in site.folders]
+        site.includes += [folder / value for key, value in config.items() if "base_path" in key]
+        return site
+
+    def _find_config(self, folder: Path) -> list[Path]:
         return [file for name in self.config_files for file in sorted(folder.glob(name))]
 
 
 _CONFIG_SUFFIXES = ("toml", "yaml", "yml", "json")
-_HUGO = (*(f"hugo.{suffix}" for suffix in _CONFIG_SUFFIXES), "config/_default/*.*")
+_HUGO_FILES = (*(f"hugo.{suffix}" for suffix in _CONFIG_SUFFIXES), "config/_default/*.*")
+_OLD_HUGO_FILES = (*(f"config.{suffix}" for suffix in _CONFIG_SUFFIXES), "config/_default/*.*")
+_VITEPRESS_FILES = (".vitepress/config.*", ".vitepress/config/index.*")
 _DOCUSAURUS = _BuildOutput("build", "", "baseurl", ("*docs", "blog", "src", "i18n"))
 _ZOLA = _BuildOutput("public", "output_dir", "base_url", ("content",))
 _HEXO = _BuildOutput("public", "public_dir", "url", ("source",))
@@ -181,19 +234,12 @@ _ELEVENTY = _BuildOutput("_site", "output", "pathprefix", ("*",))
 _GENERATORS = (
     _Generator("MkDocs", ("mkdocs.yml", "mkdocs.yaml"), _configure_mkdocs),
     _Generator("Docusaurus", ("docusaurus.config.*",), _DOCUSAURUS),
-    _Generator(
-        "VitePress", (".vitepress/config.*", ".vitepress/config/index.*"), _configure_vitepress
-    ),
+    _Generator("VitePress", _VITEPRESS_FILES, _configure_vitepress),
     _Generator("Astro", ("astro.config.*",), _BuildOutput("dist", "outdir", "base", ("src",))),
     _Generator("mdBook", ("book.toml",), _configure_mdbook),
     _Generator("Zola", ("zola.toml", "config.toml"), _ZOLA, "content", r"(?m)^\s*base_url\s*="),
-    _Generator("Hugo", _HUGO, _configure_hugo, "hugo.*"),
-    _Generator(
-        "Hugo",
-        (*(f"config.{suffix}" for suffix in _CONFIG_SUFFIXES), _HUGO[-1]),
-        _configure_hugo,
-        "content",
-    ),
+    _Generator("Hugo", _HUGO_FILES, _configure_hugo, "hugo.*"),
+    _Generator("Hugo", _OLD_HUGO_FILES, _configure_hugo, "content"),
     _Generator("Hexo", ("_config.yml",), _HEXO, "source/_posts"),
     _Generator("Jekyll", ("_config.yml", "_config.yaml", "_config.toml"), _configure_jekyll),
     _Generator("Sphinx", ("conf.py",), _configure_sphinx, "index.*"),
@@ -205,58 +251,36 @@ _ANY_CONFIG_NAME = re.compile("|".join(map(fnmatch.translate, _CONFIG_NAMES)))
 
 
 def site_above(source: Path) -> Site | None:
-    """The site that this folder is part of. One that the build leaves out is a plain folder."""
-    lineage = [source]
+    """The site that the source is a subfolder of, unless its build leaves that folder out."""
+    below = [source]  # The source and its parents, up to the folder that is being examined.
     for folder in islice(source.parents, 4):
-        if (lineage[-1] / ".git").exists():
+        if (below[-1] / ".git").exists():
             break
-        if (generator := generator_at(folder)) and (site := site_at(folder)):
-            if not isinstance(generator.reading, _BuildOutput):
-                return None if any(site.refusal(path, "/") for path in lineage) else site
-            is_input = any(map(lineage[-1].match, generator.reading.inputs))
+        if generator := generator_at(folder):
+            site = generator.read_site(folder)
+            if not isinstance(generator.layout, _BuildOutput):
+                is_left_out = any(site.refusal(path, is_folder=True) for path in below)
+                return None if is_left_out else site
+            is_input = any(map(below[-1].match, generator.layout.inputs))
             is_output = source.is_relative_to(site.root) or site.root.is_relative_to(source)
-            site.unbuilt = generator.name  # Even if it is built, that lies outside the source.
+            site.unbuilt = (
+                generator.name
+            )  # Any build lies outside the source, so it cannot be read.
             return site if is_input and not is_output else None
-        lineage.append(folder)
+        below.append(folder)
     return None
 
 
 def generator_at(folder: Path) -> _Generator | None:
+    """The generator whose configuration is in this folder, if any."""
     names = os.listdir(folder) if folder.is_dir() and os.access(folder, os.R_OK) else ()
-    if not any(map(_ANY_CONFIG_NAME.match, names)):
+    if not any(map(_ANY_CONFIG_NAME.match, names)):  # Much quicker than trying each generator.
         return None
-    for generator in _GENERATORS:
-        files = generator.files(folder)
-        matches = files and any(folder.glob(generator.marker))
-        if matches and (
-            not generator.config_pattern or re.search(generator.config_pattern, read_utf8(files[0]))
-        ):
-            return generator
-    return None
+    return next((generator for generator in _GENERATORS if generator.is_used_in(folder)), None)
 
 
-def site_at(folder: Path) -> Site | None:
-    if not (generator := generator_at(folder)):
-        return None
-    files = generator.files(folder)
-    config = {key: value for file in files for key, value in read_config(file).items()}
-    if isinstance(generator.reading, _BuildOutput):
-        return _built_site(folder, generator.name, generator.reading, config)
-    site = Site(folder, generator.name, waived=frozenset(["future"]))  # Most builds ignore dates.
-    try:
-        generator.reading(site, config)
-        site.includes = [site.root / "_includes", site.root, folder]
-        site.includes += [site.root / name for name in site.folders]
-        site.includes += [folder / value for key, value in config.items() if "base_path" in key]
-        GitIgnoreSpec.from_lines(site.exclude)
-        list(map(re.compile, site.exclude_expressions))
-    except (ValueError, re.error) as exc:
-        raise config_error(files[0], exc) from exc
-    return site
-
-
-def _built_site(folder: Path, name: str, output: _BuildOutput, config: Matter) -> Site:
-    root = Path(os.path.normpath(folder / _folder(config, output.folder_key, output.folder)))
+def _built_site(folder: Path, name: str, output: _BuildOutput, config: FrontMatter) -> Site:
+    root = Path(os.path.normpath(folder / _get_folder(config, output.folder_key, output.folder)))
     if (root / "client").is_dir() and (root / "server").is_dir():  # Astro, with a server.
         root /= "client"
     is_built = folder in root.parents and any(root.rglob("*.html"))

@@ -1,4 +1,4 @@
-"""Other files, or parts of them, that a page's generator would put into it."""
+"""Expanding the include directives of site generators, such as `{% include %}`."""
 
 import os
 import re
@@ -15,8 +15,9 @@ from toolrouter.ingest.outcomes import Unreadable
 
 _INDENT = r"^(?P<indent>[ \t]*)"
 _OPTIONS = r"(?P<part>(?:\n[ \t]*:[\w-]+:.*)*)"
-# Each names a `file`, and perhaps a `part` of it. With a group `listing`, it is shown as code.
-_IN_PROSE = {
+# Each pattern captures the `file`, and may capture the `part` of it to include. If `listing`
+# matches, the file is shown as a code block. These syntaxes are not expanded inside code.
+_OUTSIDE_CODE = {
     "VitePress": r"<!--\s*@include:\s*(?P<file>[^\s#{]+?)(?P<part>[#{]\S*?)?\s*-->",
     "VitePress's code": _INDENT
     + r"(?P<listing><<<) *(?P<file>[^\s#{]+)(?P<part>#[\w-]+)?(?:\{.*\})?(?P<label> \[.*\])?",
@@ -27,13 +28,17 @@ _IN_PROSE = {
     "MyST": _INDENT + rf"```\{{(?P<listing>literal)?include\}} *(?P<file>.+){_OPTIONS}\s*```",
     "Sphinx": _INDENT + rf"\.\. (?P<listing>literal)?include:: *(?P<file>.+){_OPTIONS}",
 }
+# These are expanded inside code blocks too.
 _ANYWHERE = {
     "MkDocs": _INDENT + r'-+8<-+ +"(?P<file>[^":\n]+)(?P<part>:[^"\n]*)?"',
     "mdBook": r"(?<!\\)\{\{ *#(?:rustdoc_)?include +(?P<file>[^\s:{}]+)(?P<lines>:[^\s{}]*)? *\}\}",
 }
 _IMPORT = re.compile(r"""(?m)^import +([A-Z]\w*) +from +["']([^"'\n]+\.mdx?)["']""")
 _MAY_INCLUDE = re.compile(r"include|readfile|<<<|8<-|\.mdx?[\"']")
-_MARKER = re.compile(r"(?m)^.*(?:-8<- \[(?:start|end):|\W#(?:end)?region\b|ANCHOR(?:_END)?:).*\n")
+_REGION_MARKER = re.compile(
+    r"(?m)^.*(?:-8<- \[(?:start|end):|\W#(?:end)?region\b|ANCHOR(?:_END)?:).*\n"
+)
+# The lines that open and close a named region, in VitePress, MkDocs and mdBook.
 _REGIONS = (
     ("#region {}", "#endregion {}"),
     ("[start:{}]", "[end:{}]"),
@@ -44,24 +49,26 @@ _MAX_FILES, _MAX_CHARACTERS = 300, 20_000_000
 
 @dataclass
 class Includes:
-    """Resolves the includes of one page, and keeps count of its limits."""
+    """Expands the includes of one page, within limits on their number and size."""
 
-    is_concealed: Callable[[Path], bool]
-    bases: list[Path]  # Where a file is sought, after the including file's own folder.
+    is_off_limits: Callable[[Path], bool]
+    bases: list[Path]  # Folders to search, after that of the including file.
     content_type: str = ""
     warnings: list[str] = field(default_factory=list)
     _files: int = 0
     _characters: int = 0
 
     def resolve(self, text: str, chain: tuple[Path, ...]) -> str:
-        """`chain` holds the files that lead to the text, the page first."""
+        """Expand the includes in `text`. `chain` is the page, then each file included since."""
         if not _MAY_INCLUDE.search(text):
             return text
         imports = _IMPORT.findall(text) if chain[-1].suffix != ".rst" else []
+        # MDX imports a file as a component, and includes it wherever that tag appears.
         components = {
             rf"(?P<indent>^[ \t]*)?<{name}(?:\s[^<>]*)?/>": file for name, file in imports[:100]
         }
-        # Each syntax takes a pass over the text. Placeholders keep included text out of later ones.
+        # Each syntax takes one pass. Included text is replaced by a placeholder until the end, so
+        # that later passes do not expand it again.
         pieces: list[str] = []
 
         def placeholder(found: re.Match[str], file: str = "") -> str:
@@ -72,14 +79,14 @@ class Includes:
 
         for pattern in _ANYWHERE.values():
             text = re.sub(f"(?m){pattern}", placeholder, text)
-        for pattern, file in (dict.fromkeys(_IN_PROSE.values(), "") | components).items():
+        for pattern, file in (dict.fromkeys(_OUTSIDE_CODE.values(), "") | components).items():
             text = re.sub(f"(?m){pattern}|{CODE}", partial(placeholder, file=file), text)
         return re.sub("\0(\\d+)\0", lambda found: pieces[int(found[1])], text)
 
     def _included_text(self, tag: dict[str, str], name: str, chain: tuple[Path, ...]) -> str:
         try:
             file = self._find(name.strip(), chain)
-            lines = re.sub(r"^:\d+$", r"\g<0>\g<0>", tag.get("lines", ""))  # One number, one line.
+            lines = re.sub(r"^:\d+$", r"\g<0>\g<0>", tag.get("lines", ""))  # `:3` means `:3:3`.
             selector = lines + tag.get("part", "") + tag.get("arguments", "")
             text = _select_part(to_text(file.read_bytes(), self.content_type), selector)
         except (Unreadable, OSError, ValueError) as exc:
@@ -94,6 +101,7 @@ class Includes:
             if file.suffix in (".md", ".mdx", ".markdown", ".html"):
                 text = front_matter.split(text)[1]
             text = self.resolve(text.strip("\n"), (*chain, file))
+        # Liquid passes `key="value"` to the included file as `{{ include.key }}`.
         for key, value in re.findall(r'(\w+)="([^"]*)"', tag.get("arguments", "")):
             text = value.join(re.split(rf"\{{\{{ *include\.{key}\b[^{{}}]*\}}\}}", text))
         return textwrap.indent(text, tag.get("indent", ""))
@@ -104,7 +112,7 @@ class Includes:
         places = (Path(os.path.realpath(base / relative)) for base in bases)
         if (file := next((path for path in places if path.is_file()), None)) is None:
             raise Unreadable("does not exist")
-        if self.is_concealed(file):
+        if self.is_off_limits(file):
             raise Unreadable("is hidden, is ignored by git or lies outside the source")
         if file in chain:
             raise Unreadable("includes itself")
@@ -116,7 +124,10 @@ class Includes:
 
 
 def _select_part(text: str, selector: str) -> str:
-    """Cut out the named lines or region. If it is missing, the whole file must not stand in."""
+    """Return the lines or region that `selector` names.
+
+    Raises `Unreadable` if it is missing, since the rest of the file may be private.
+    """
     options = dict(re.findall(r"(?m)^[ \t]*:([\w-]+): *(.*)", selector))
     options |= dict(re.findall(r'(start|end)="([^"]*)"', selector))
     start = options.get("start-after") or options.get("start")
@@ -131,5 +142,8 @@ def _select_part(text: str, selector: str) -> str:
         raise Unreadable("is cut in a way that is not understood")
     if any(mark and mark not in text for mark in (start, end)):
         raise Unreadable("lacks the part that is named")
-    text = text[text.index(start) :].partition("\n")[2] if start else text
-    return _MARKER.sub("", text.partition(end)[0].rpartition("\n")[0] if end else text)
+    if start:
+        text = text[text.index(start) :].partition("\n")[2]
+    if end:
+        text = text.partition(end)[0].rpartition("\n")[0]
+    return _REGION_MARKER.sub("", text)

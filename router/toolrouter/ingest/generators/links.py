@@ -1,4 +1,4 @@
-"""The address at which a file of a folder is published."""
+"""The URL at which a file of a folder is published."""
 
 import re
 from pathlib import Path, PurePosixPath
@@ -6,7 +6,7 @@ from urllib.parse import quote, urljoin
 
 from toolrouter.config import Settings
 from toolrouter.ingest.formats.dates import iso_date
-from toolrouter.ingest.formats.front_matter import Matter, first, nested, stated_date
+from toolrouter.ingest.formats.front_matter import FrontMatter, first_value, nested, stated_date
 from toolrouter.ingest.formats.reader import MARKUP, kind_of
 from toolrouter.ingest.generators.site import Site
 
@@ -15,40 +15,55 @@ _DATE_PREFIX = re.compile(r"(\d{4})-(\d\d)-(\d\d)-")
 _ENDINGS = {"bare": "", "slash": "/", "html": ".html"}
 
 
-def published_url(file: Path, source: Path, site: Site, matter: Matter, settings: Settings) -> str:
-    """`public_url` is the address of the source, or of the whole site if the source holds it."""
+def published_url(
+    file: Path, source: Path, site: Site, matter: FrontMatter, settings: Settings
+) -> str:
+    """The URL that the site's generator would give the file, below `public_url` if that is set.
+
+    `public_url` is the URL of the source folder, or of the whole site if the source contains it.
+    """
     name = site.name_of(file)
     folder = site.folder_of(name) or ""
     prefix, top = site.folders.get(folder, ""), site.root / folder
     if settings.public_url:
-        start = f"{settings.public_url.rstrip('/')}/{quote(site.mount)}"
+        base = f"{settings.public_url.rstrip('/')}/{quote(site.mount)}"
         if source.is_relative_to(top):
             top, prefix = source, ""
     else:
-        start = site.base if site.base.strip("/") else f"/{quote(site.mount)}"
+        base = site.base if site.base.strip("/") else f"/{quote(site.mount)}"
     path = file.relative_to(top).as_posix()
     style = site.url_style if settings.url_style == "auto" else settings.url_style
-    is_copied = folder in site.static
-    is_copied |= site.generator == "Jekyll" and file.suffix == ".html" and not matter
-    is_copied |= kind_of(name) == "notebook" and not site.generator
-    if style != "file" and not is_copied and kind_of(name) in MARKUP:
-        path = _page_path(PurePosixPath(path), prefix, site, matter, style)
-    else:
+    if style == "file":
         path = f"{prefix}/{path}"
-        path = path if style == "file" else re.sub(r"(?<=/)index\.html$", "", path)
+    elif folder in site.static or _is_copied(file, site, matter):
+        path = re.sub(r"(?<=/)index\.html$", "", f"{prefix}/{path}")
+    else:
+        path = _page_path(PurePosixPath(path), prefix, site, matter, style)
     path = re.sub("/+", "/", path).lstrip("/")
-    return urljoin(start.rstrip("/") + "/", "./" + quote(path, safe="/~@!$&'*+,;="))
+    return urljoin(base.rstrip("/") + "/", "./" + quote(path, safe="/~@!$&'*+,;="))
 
 
-def _page_path(file: PurePosixPath, prefix: str, site: Site, matter: Matter, style: str) -> str:
+def _is_copied(file: Path, site: Site, matter: FrontMatter) -> bool:
+    """Whether the file is published under its own name, and not built into a page."""
+    kind = kind_of(file.name)
+    if kind not in MARKUP or (kind == "notebook" and not site.generator):
+        return True
+    return site.generator == "Jekyll" and file.suffix == ".html" and not matter
+
+
+def _page_path(
+    file: PurePosixPath, prefix: str, site: Site, matter: FrontMatter, style: str
+) -> str:
     is_html = kind_of(file.name) == "html"
     folder, name = str(file).removesuffix(file.name), file.stem
-    if (language := site.variables.get(f"prefix.{name.rpartition('.')[2].lower()}")) is not None:
-        prefix, name = language, name.rpartition(".")[0]  # Hugo's `about.zh.md`.
+    untranslated, _, language = name.rpartition(".")
+    if language.lower() in site.language_prefixes:  # As in Hugo's `about.zh.md`.
+        prefix, name = site.language_prefixes[language.lower()], untranslated
     section_pattern = "" if name == "_index" else matter.get("permalinks", "")
-    if pattern := first(matter, "permalink", "url") or section_pattern:
+    if pattern := first_value(matter, "permalink", "url") or section_pattern:
         path = _fill_permalink(pattern, folder, name, matter)
-        if not re.search("[:{]", path):  # Or it holds a placeholder that we cannot fill.
+        # Otherwise a placeholder is left, and the default path is used.
+        if not re.search("[:{]", path):
             return path.removesuffix("index.html")
     if "_posts/" in folder and (dated := _DATE_PREFIX.match(name)):
         folder = folder.partition("_posts/")[0] + "/".join(dated.groups()) + "/"
@@ -68,8 +83,8 @@ def _page_path(file: PurePosixPath, prefix: str, site: Site, matter: Matter, sty
     return path.lower().replace(" ", "-") if site.generator == "Hugo" else path
 
 
-def _fill_permalink(pattern: str, folder: str, name: str, matter: Matter) -> str:
-    """A permalink's placeholders, as Jekyll and Hugo name them."""
+def _fill_permalink(pattern: str, folder: str, name: str, matter: FrontMatter) -> str:
+    """Fill in the placeholders of a Jekyll or Hugo permalink, such as `:year`."""
     is_hugo = "permalinks" in matter
     if name == "index" and is_hugo:
         name = PurePosixPath(folder).name
@@ -77,7 +92,7 @@ def _fill_permalink(pattern: str, folder: str, name: str, matter: Matter) -> str
     stem = name[11:] if _DATE_PREFIX.match(name) and not is_hugo else name
     title_slug = re.sub(r"[^\w\- ]", "", matter.get("title", stem).lower()).replace(" ", "-")
     listed = nested(matter, "categories").values()
-    categories = listed or first(matter, "categories", "category").split()
+    categories = listed or first_value(matter, "categories", "category").split()
     category_folders = folder.partition("_posts/")[0] if "_posts/" in folder else ""
     values = {"year": year, "month": month, "day": day, "output_ext": ".html"}
     values |= {"name": stem, "basename": stem, "filename": name, "contentbasename": name}

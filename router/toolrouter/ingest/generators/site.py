@@ -1,4 +1,4 @@
-"""The description of what a site publishes, and the reading of its configuration files."""
+"""A model of what a site publishes, and the parsing of generators' configuration files."""
 
 import re
 import tomllib
@@ -12,9 +12,9 @@ import yaml
 from pathspec import GitIgnoreSpec
 from protego import Protego
 
-from toolrouter.decoding import decode
+from toolrouter.decoding import UTF8, decode
 from toolrouter.errors import SettingsError
-from toolrouter.ingest.formats.front_matter import Matter, first, flatten, nested
+from toolrouter.ingest.formats.front_matter import FrontMatter, first_value, flatten, nested
 from toolrouter.ingest.formats.templates import render_template
 from toolrouter.ingest.outcomes import USER_AGENT
 
@@ -25,34 +25,36 @@ _ASSIGNMENT = re.compile(
 
 @dataclass
 class Site:
-    """Paths are relative to `root`, and patterns are written as in .gitignore."""
+    """What a folder publishes. Paths are relative to `root`, and patterns are as in .gitignore."""
 
     root: Path
     generator: str = ""
-    folders: dict[str, str] = field(default_factory=lambda: {"": ""})  # Each with its URL prefix.
+    folders: dict[str, str] = field(default_factory=lambda: {"": ""})  # Content folder: URL prefix.
     static: tuple[str, ...] = ()  # Folders whose files are copied as they are.
     exclude: list[str] = field(default_factory=list)
-    exclude_expressions: list[str] = field(default_factory=list)
-    defaults: list[tuple[GitIgnoreSpec, Matter]] = field(default_factory=list)  # Front matter.
-    waived: frozenset[str] = frozenset()  # Rules on front matter that this build ignores.
-    variables: Matter = field(default_factory=dict)
-    titles: dict[str, str] = field(default_factory=dict)  # As the navigation gives them.
+    exclude_regexes: list[str] = field(default_factory=list)
+    # Inherited by matches.
+    defaults: list[tuple[GitIgnoreSpec, FrontMatter]] = field(default_factory=list)
+    ignored_rules: frozenset[str] = frozenset()  # See `unpublished_reason`.
+    variables: FrontMatter = field(default_factory=dict)  # For templates.
+    language_prefixes: dict[str, str] = field(default_factory=dict)  # Language: URL prefix.
+    titles: dict[str, str] = field(default_factory=dict)  # File: its title in the navigation.
     url_style: str = "auto"
-    includes: list[Path] = field(default_factory=list)  # Where included files are sought.
+    includes: list[Path] = field(default_factory=list)  # Folders to search for included files.
     base: str = ""  # The path at which the site is published.
-    mount: str = ""  # Its folder, if it lies within another site.
-    is_built: bool = False  # `root` is a generator's output, and all that is read.
-    unbuilt: str = ""  # The generator's name, if that output is missing.
+    mount: str = ""  # Its folder, if it is nested in another site.
+    is_built: bool = False  # `root` is a generator's output folder.
+    unbuilt: str = ""  # The generator's name, if its output is needed and missing.
 
     @cached_property
     def robots(self) -> Protego:
-        """The site's robots.txt, unless it forbids everything, as that of a staging copy does."""
+        """The site's robots.txt. One that forbids everything is for staging, and is ignored."""
         files = [self.root / folder / "robots.txt" for folder in (*self.static, *self.folders)]
         rules = Protego.parse("\n".join(map(read_utf8, files)))
         return rules if rules.can_fetch("/", USER_AGENT) else Protego.parse("")
 
     @cached_property
-    def _excluded(self) -> GitIgnoreSpec:
+    def _exclude_spec(self) -> GitIgnoreSpec:
         return compile_patterns(f"the configuration in {self.root}", self.exclude)
 
     def name_of(self, path: Path) -> str:
@@ -70,50 +72,56 @@ class Site:
         return None
 
     def leads_to_pages(self, folder: Path) -> bool:
+        """Whether the folder is, or contains, one of the site's content or static folders."""
         own = (*self.folders, *self.static)
         return any((self.root / name).is_relative_to(folder) for name in own)
 
-    def refusal(self, path: Path, slash: str) -> str:
-        """Why the build leaves this out, or nothing. `slash` is "/" for a folder."""
-        if slash and self.leads_to_pages(path):
+    def refusal(self, path: Path, is_folder: bool) -> str:
+        """Why the build leaves this file or folder out, or an empty string if it does not."""
+        if is_folder and self.leads_to_pages(path):
             return ""
-        reason = f"is not published by {self.generator}" if self.generator else "is a partial"
-        if not path.is_relative_to(self.root):
-            return (
-                reason
-                if self.generator
-                else f"lies outside {self.root.name}/, which holds the site"
-            )
-        name = self.name_of(path)
+        is_inside = path.is_relative_to(self.root)
+        if is_inside and not self._is_excluded(self.name_of(path), is_folder):
+            return ""
+        if self.generator:
+            return f"is not published by {self.generator}"
+        return (
+            "is a partial" if is_inside else f"lies outside {self.root.name}/, which holds the site"
+        )
+
+    def _is_excluded(self, name: str, is_folder: bool) -> bool:
         folder = self.folder_of(name)
-        is_matched = any(re.search(regex, f"/{name}") for regex in self.exclude_expressions)
-        is_excluded = folder not in self.static and self._excluded.match_file(name + slash)
-        return reason if folder is None or is_matched or is_excluded else ""
+        if folder is None or any(re.search(regex, f"/{name}") for regex in self.exclude_regexes):
+            return True
+        name = f"{name}/" if is_folder else name
+        return folder not in self.static and self._exclude_spec.match_file(name)
 
-    def waived_for(self, path: Path) -> frozenset[str]:
-        """Jekyll holds back the future posts of its collections, and builds any other page."""
+    def ignored_rules_for(self, path: Path) -> frozenset[str]:
+        """Jekyll holds back future dates only in posts and collections, the `_` folders."""
         is_page = self.generator == "Jekyll" and not re.search("(?:^|/)_", self.name_of(path))
-        return self.waived | {"future"} if is_page else self.waived
+        return self.ignored_rules | {"future"} if is_page else self.ignored_rules
 
-    def render(self, body: str, matter: Matter) -> str:
-        """Run a page's template tags, as far as the site's and the page's variables allow."""
+    def render(self, body: str, matter: FrontMatter) -> str:
+        """Evaluate a page's template tags, as far as the known variables allow."""
         variables = self.variables | {f"page.{key}": value for key, value in matter.items()}
         return render_template(body, variables, within_code=self.generator == "Jekyll")
 
-    def inherit(self, pattern: str, matter: Matter, *exceptions: str) -> None:
+    def inherit(self, pattern: str, matter: FrontMatter, *exceptions: str) -> None:
+        """Add default front matter for the files that match a pattern."""
         spec = compile_patterns(f"the defaults in {self.root}", [pattern, *exceptions])
         self.defaults.append((spec, matter))
 
-    def inherited(self, path: Path) -> Matter:
+    def inherited(self, path: Path) -> FrontMatter:
+        """The default front matter of a file. Later defaults override earlier ones."""
         name = self.name_of(path)
         matching = (matter for spec, matter in self.defaults if spec.match_file(name))
         return {key: value for matter in matching for key, value in matter.items()}
 
-    def cascade(self, folder: str, matter: Matter, names: str = "*") -> None:
-        """Hugo's `cascade` is one table or a list of them, each perhaps with a target."""
+    def cascade(self, folder: str, matter: FrontMatter, names: str = "*") -> None:
+        """Add defaults from Hugo's `cascade`: a table or a list of them, with optional targets."""
         cascade = nested(matter, "cascade")
-        for table in as_tables(cascade) or [cascade]:
-            if target := first(table, "_target.path", "target.path").lstrip("/"):
+        for table in numbered_items(cascade) or [cascade]:
+            if target := first_value(table, "_target.path", "target.path").lstrip("/"):
                 for content in self.folders:
                     for name in (target, f"{target}.*"):
                         self.inherit(f"/{content}/{name}", table)
@@ -121,12 +129,14 @@ class Site:
                 self.inherit(names if folder == "." else f"/{folder}/**/{names}", table)
 
 
-def as_tables(matter: Matter) -> list[Matter]:
+def numbered_items(matter: FrontMatter) -> list[FrontMatter]:
+    """Split a flattened list of tables, with keys such as `0.scope.path`, into its tables."""
     numbers = dict.fromkeys(key.partition(".")[0] for key in matter)
     return [nested(matter, number) for number in numbers if number.isdigit()]
 
 
-def read_config(file: Path, inherits: bool = True) -> Matter:
+def read_config(file: Path, inherits: bool = True) -> FrontMatter:
+    """Parse a configuration file into flattened keys. Raises `SettingsError`."""
     text = read_utf8(file)
     try:
         match file.suffix:
@@ -140,25 +150,27 @@ def read_config(file: Path, inherits: bool = True) -> Matter:
                 values = _values_in_code(text)
         if not isinstance(values, dict):
             raise ValueError("it holds no keys and values")
+        # Hugo's config/_default/languages.toml, say, holds the `languages` section.
         if file.parent.name == "_default" and file.stem not in ("hugo", "config"):
             values = {file.stem: values}
         config = flatten({key: _split_lines(value) for key, value in values.items()})
     except (ValueError, yaml.YAMLError, RecursionError) as exc:
         raise config_error(file, exc) from exc
-    if inherits and "inherit" in config:  # MkDocs
+    if inherits and "inherit" in config:  # MkDocs's INHERIT names a base configuration.
         return read_config(file.parent / config["inherit"], inherits=False) | config
     return config
 
 
 def _split_lines(value: object) -> object:
+    """MkDocs writes a list of patterns as one string of several lines."""
     return value.splitlines() if isinstance(value, str) and "\n" in value.strip() else value
 
 
 def _values_in_code(text: str) -> dict[str, str | list[str]]:
+    """Find the literal strings, lists and booleans assigned in JavaScript or Python."""
     values: dict[str, str | list[str]] = {}
-    for key, value in _ASSIGNMENT.findall(
-        re.sub(r"(?m)(?:^|\s)(?://|#) .*|^\s*(?://|#).*", "", text)
-    ):
+    without_comments = re.sub(r"(?m)(?:^|\s)(?://|#) .*|^\s*(?://|#).*", "", text)
+    for key, value in _ASSIGNMENT.findall(without_comments):
         strings = [quoted[1:-1] for quoted in re.findall(r""""[^"]*"|'[^']*'""", value)]
         if value[0] == "[":
             values[key] = [*values.get(key, []), *strings]
@@ -168,9 +180,9 @@ def _values_in_code(text: str) -> dict[str, str | list[str]]:
 
 
 def read_utf8(file: Path) -> str:
-    """The text of an ignore file or a configuration, in UTF-8 as its tool reads it, or nothing."""
+    """Read an ignore file or a configuration. A missing file counts as empty."""
     try:
-        text = decode(file.read_bytes(), "text/plain; charset=utf-8") if file.is_file() else ""
+        text = decode(file.read_bytes(), UTF8) if file.is_file() else ""
     except OSError as exc:
         raise config_error(file, exc.strerror) from exc
     if "\0" in text:

@@ -1,6 +1,7 @@
-"""Formats in which a small file can demand any amount of time and memory.
+"""Converters for formats in which a small file can demand unbounded time and memory.
 
-Each module's `read` is run by `child.py` in a process of its own, and imports nothing of ours.
+`child.py` runs a converter's `read` in a process with resource limits. To start quickly, the
+converters import nothing from toolrouter.
 """
 
 import subprocess
@@ -14,7 +15,7 @@ from toolrouter.ingest.outcomes import Unreadable
 
 _MODULES = {"pdf": "pdf", "openapi": "openapi", "xlsx": "excel", "docx": "word", "pptx": "word"}
 _CPU_SECONDS = 60
-# A busy machine takes far longer to grant that much. Windows has no limit on processor time.
+# A busy machine needs far longer to grant that much CPU. Windows has no CPU limit, only this one.
 _TIMEOUT = _CPU_SECONDS if sys.platform == "win32" else _CPU_SECONDS * 10
 
 

@@ -1,4 +1,7 @@
-"""Run as a script, with a converter's file, a kind and seconds: bytes in, JSON out."""
+"""The converters' child process. It reads a file from stdin, and writes JSON to stdout.
+
+Its arguments are the converter's path, the kind of file and the limit in CPU seconds.
+"""
 
 import io
 import json
@@ -25,7 +28,7 @@ def _set_limits(seconds: int) -> None:
 
 def _convert(converter: str, data: bytes, kind: str) -> object:
     if kind in ("docx", "pptx", "xlsx"):
-        if data.startswith(b"\xd0\xcf\x11\xe0"):  # Office wraps what it encrypts in its old format.
+        if data.startswith(b"\xd0\xcf\x11\xe0"):  # Encrypted files are in the old format.
             return {"problem": "is encrypted or in an old format; save a copy without a password"}
         parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
         if sum(part.file_size for part in parts) > _MAX_UNPACKED:
@@ -35,7 +38,7 @@ def _convert(converter: str, data: bytes, kind: str) -> object:
 
 def main(converter: str, kind: str, seconds: str) -> None:
     logging.disable()
-    sys.modules["numpy"] = None  # type: ignore[assignment]  # Its threads would fill the limit.
+    sys.modules["numpy"] = None  # type: ignore[assignment]  # Its threads use too much memory.
     _set_limits(int(seconds))
     try:
         result = _convert(converter, sys.stdin.buffer.read(), kind)

@@ -13,7 +13,7 @@ from xlfmt import format_value
 
 
 def read(data: bytes) -> dict[str, Any]:
-    gc.disable()  # Every cell stays in use, so collecting would only take time.
+    gc.disable()  # Nothing becomes garbage here, so collecting only costs time.
     sheets = openpyxl.load_workbook(io.BytesIO(data), data_only=True).worksheets
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
     return {"sheets": {sheet.title: list(_rows(sheet)) for sheet in visible}}
@@ -29,7 +29,8 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
             cells = [cell for cell in row if cell.column not in hidden]
             cells = [merged.get((number, cell.column), cell) for cell in cells]
             texts = [_display(cell) for cell in cells]
-            if len({cell for cell in cells if cell.value is not None}) == 1:  # A title or a note.
+            # A title merged across the row is kept only once.
+            if len({cell for cell in cells if cell.value is not None}) == 1:
                 texts = [text if text not in texts[:n] else "" for n, text in enumerate(texts)]
             yield texts
 
@@ -42,11 +43,11 @@ def _display(cell: Any) -> str:
 
 @lru_cache(maxsize=10_000, typed=True)
 def _formatted(value: Any, code: str) -> str:
-    """The value as its number format shows it, since a price of 4.5 says less than $4.50."""
+    """The value as its number format displays it, such as $4.50 for 4.5."""
     is_huge = isinstance(value, float) and abs(value) >= 1e15
-    if code.lower() in ("general", "@") or is_huge:  # Excel shortens a bar code to 4.00638E+12.
+    if code.lower() in ("general", "@") or is_huge:  # Excel would show a bar code as 4.00638E+12.
         return f"{value:.15g}" if isinstance(value, float) else str(value)
-    # A bare locale tag shows nothing, but the library would print its dollar sign.
+    # Excel shows nothing for a locale tag such as [$-804], but xlfmt prints its dollar sign.
     code = re.sub(r"\[\$-[^\]]*\]", "", code)
     if isinstance(value, datetime) and re.search(r"(?i)d.*y|y.*d", code):
         # The order of day and month depends on the reader's system, so ISO's is used.

@@ -1,7 +1,7 @@
-"""The text of each page of a PDF, with its tables, its title and its chapters.
+"""Extracting a PDF's title, chapters, and the text and tables of each page.
 
-A PDF has no tables, only words at positions. They are taken in the order of writing, which is
-cell by cell, and a row's cells are matched to the columns that they stand in.
+A PDF has no tables, only positioned words. These come in writing order, cell by cell, so they are
+grouped into rows, and each row's cells are matched to columns by position.
 """
 
 import re
@@ -12,8 +12,8 @@ from typing import Any
 import pypdfium2 as pdfium
 
 _MAX_CHARACTERS = 20_000_000
-_CELL_GAP = 0.7  # Of the height of a line. A space is narrower.
-_SLACK = 1  # Points by which neighbouring cells may overlap.
+_CELL_GAP = 0.7  # The least gap between cells, in line heights. A space is narrower.
+_MAX_OVERLAP = 1  # Points by which neighbouring cells may overlap.
 _NUMBER = re.compile(r"\W{0,2}\d[\d., ]*\W?")
 _MAX_CELL_LINES = 5
 _MIN_TABLE_SIZE = 3  # Rows, and columns.
@@ -28,7 +28,7 @@ class _Cell:
     top: float
 
     def overlaps(self, other: "_Cell") -> bool:
-        return self.left + _SLACK < other.right and other.left + _SLACK < self.right
+        return self.left + _MAX_OVERLAP < other.right and other.left + _MAX_OVERLAP < self.right
 
     def extend(self, other: "_Cell", separator: str = "") -> None:
         self.text += separator + other.text
@@ -65,7 +65,7 @@ def _words(page: Any) -> Iterator[_Cell]:
 
 
 def _with_superscript(page: Any, word: re.Match[str]) -> str:
-    """Part a raised digit from its number, or $70 with footnote 1 would read as $701."""
+    """Put ^ before a raised digit, or $70 with footnote 1 would read as $701."""
     for digit in re.finditer(r"(?<=\d)\d(?=\d?\W*$)", word[0]):
         index = word.start() + digit.start()
         _, baseline, _, top = page.get_charbox(index - 1)
@@ -75,28 +75,34 @@ def _with_superscript(page: Any, word: re.Match[str]) -> str:
 
 
 def _rows(words: Iterator[_Cell]) -> list[list[_Cell]]:
+    """Group the words into cells, and the cells into rows. A line of prose is one cell."""
     rows: list[list[_Cell]] = []
     previous = None
     for word in words:
-        row, height = rows[-1] if rows else [], word.top - word.bottom
-        is_same_line = previous and abs(word.bottom - previous.bottom) < height * 0.6
-        is_near = (
-            row and row[-1].bottom - height < word.top < row[-1].top + height * _MAX_CELL_LINES
-        )
-        if previous and is_same_line and word.left - previous.right < height * _CELL_GAP:
-            row[-1].extend(word, " ")
-        elif is_near and word.left > row[-1].right and word.top > row[-1].bottom + height * 0.3:
-            row.append(replace(word))
-            # A first cell that wraps was taken for rows of its own.
-            while rows[1:] and len(rows[-2]) == 1 and word.top > rows[-2][0].bottom + height * 0.3:
-                rows[-2][0].extend(row[0], "\n")
-                row[0] = rows.pop(-2)[0]
-        elif is_near and row[1:] and row[-2].right < word.left < row[-1].right:
-            row[-1].extend(word, "\n")
-        else:
+        if previous is None:
             rows.append([replace(word)])
+        else:
+            _place_word(rows, word, previous)
         previous = word
     return rows
+
+
+def _place_word(rows: list[list[_Cell]], word: _Cell, previous: _Cell) -> None:
+    row, cell, height = rows[-1], rows[-1][-1], word.top - word.bottom
+    is_same_line = abs(word.bottom - previous.bottom) < height * 0.6
+    is_near = cell.bottom - height < word.top < cell.top + height * _MAX_CELL_LINES
+    if is_same_line and word.left - previous.right < height * _CELL_GAP:
+        cell.extend(word, " ")
+    elif is_near and word.left > cell.right and word.top > cell.bottom + height * 0.3:
+        row.append(replace(word))
+        # The upper lines of a first cell that wraps were taken for rows. Merge them into it.
+        while len(rows) > 1 and len(rows[-2]) == 1 and word.top > rows[-2][0].bottom + height * 0.3:
+            rows[-2][0].extend(row[0], "\n")
+            row[0] = rows.pop(-2)[0]
+    elif is_near and len(row) > 1 and row[-2].right < word.left < cell.right:
+        cell.extend(word, "\n")  # The next line of a cell that wraps.
+    else:
+        rows.append([replace(word)])
 
 
 def _lines(rows: list[list[_Cell]]) -> Iterator[str]:
@@ -106,13 +112,14 @@ def _lines(rows: list[list[_Cell]]) -> Iterator[str]:
             yield " ".join(cell.text for cell in rows.pop(0))
             continue
         del rows[: len(table)]
-        if not any(text[:1].isdigit() for text in table[0][1:]):  # Else it runs on from a page.
+        # A first row with numbers continues a table from the page before, and is no header.
+        if not any(text[:1].isdigit() for text in table[0][1:]):
             table.insert(1, ["---"] * len(table[0]))
         yield from ["", *(f"| {' | '.join(row)} |" for row in table), ""]
 
 
 def _table(rows: list[list[_Cell]]) -> list[list[str]]:
-    """The rows from the first on whose cells each stand in one of its columns."""
+    """The leading rows that fit the first row's columns, as text."""
     columns = [replace(cell, text="") for cell in rows[0]]
     if rows[1:] and rows[1][0].right < columns[0].left:  # The corner of the header is empty.
         columns.insert(0, replace(rows[1][0], text=""))
@@ -120,16 +127,17 @@ def _table(rows: list[list[_Cell]]) -> list[list[str]]:
     for row in rows:
         texts = [""] * len(columns)
         for index, cell in enumerate(row):
-            places = [place for place, column in enumerate(columns) if column.overlaps(cell)]
-            if not places and len(row) == len(columns):  # Aligned otherwise than its heading.
-                places = [index]
-            elif not places and _NUMBER.fullmatch(cell.text):  # Right of a left-aligned heading.
-                places = [n for n, column in enumerate(columns) if column.left < cell.left][-1:]
-            if len(places) != 1 or texts[places[0]]:
+            matches = [place for place, column in enumerate(columns) if column.overlaps(cell)]
+            # It is aligned differently from its heading.
+            if not matches and len(row) == len(columns):
+                matches = [index]
+            elif not matches and _NUMBER.fullmatch(cell.text):  # Right of a left-aligned heading.
+                matches = [n for n, column in enumerate(columns) if column.left < cell.left][-1:]
+            if len(matches) != 1 or texts[matches[0]]:
                 return _without_trailing_text(table)
-            texts[places[0]] = " ".join(cell.text.split()).replace("|", "\\|")
+            texts[matches[0]] = " ".join(cell.text.split()).replace("|", "\\|")
             if row[1:]:
-                columns[places[0]].extend(replace(cell, text=""))
+                columns[matches[0]].extend(replace(cell, text=""))
         table.append(texts)
     return _without_trailing_text(table)
 

@@ -1,4 +1,4 @@
-"""A Word or PowerPoint file as HTML. anydoc reads it, once what is hidden has been taken out."""
+"""Converting a Word or PowerPoint file to HTML with anydoc, after removing its hidden content."""
 
 import io
 import re
@@ -44,7 +44,7 @@ def read(data: bytes) -> dict[str, str]:
             copy.writestr(name, _prepare(part, styles) if is_content else part)
     kind: anydoc.Format = "pptx" if "ppt/presentation.xml" in parts else "docx"
     document = anydoc.to_document(cleaned.getvalue(), kind)
-    # Many writers mark their headings by bold type alone.
+    # In a document with no heading styles, bold lines are its headings.
     has_headings = any(block.kind == "heading" for block in document.blocks[1:])
     markup = ""
     for block in document.blocks:
@@ -57,14 +57,15 @@ def read(data: bytes) -> dict[str, str]:
 
 
 def _prepare(part: bytes, styles: Any) -> bytes:
-    """Take out what is hidden, and spell out the titles and exponents that anydoc would miss."""
+    """Remove hidden content, and mark the titles and exponents that anydoc would miss."""
     root = _parse(part)
     for element in {*_find(root, _HIDDEN), *_styled(root, styles, _HIDDEN_STYLE)}:
         element.getparent().remove(element)
     for title in _styled(root, styles, "w:name/@w:val='Title'", "Title", "Heading1"):
         for properties in _find(title, "w:pPr"):
             etree.SubElement(properties, f"{_W}outlineLvl", {f"{_W}val": "0"})
-    for shapes in _find(root, _UNTITLED_SLIDE):  # Or it would continue the slide before.
+    # Without a title, a slide would join the one before.
+    for shapes in _find(root, _UNTITLED_SLIDE):
         shapes.insert(0, _parse(_SLIDE_TITLE.encode()))
     for exponent in _find(root, _EXPONENTS):  # 10³ is not 103.
         exponent.text = f"^{exponent.text}"
@@ -80,7 +81,7 @@ def _find(node: Any, path: str) -> Any:
 
 
 def _styled(root: Any, styles: Any, condition: str, *ids: str) -> list[Any]:
-    """The paragraphs and runs whose style meets an XPath condition, or is based on such a one."""
+    """The paragraphs and runs whose style, or a base of it, meets an XPath condition."""
     found = set(_find(styles, f"w:style[{condition}]/@w:styleId"))
     links = _find(styles, "w:style/w:basedOn")
     bases = {link.getparent().get(f"{_W}styleId"): link.get(f"{_W}val") for link in links}
@@ -127,7 +128,7 @@ def _inline(runs: list[anydoc.Inline] | None) -> str:
 
 
 def _list(listing: anydoc.List) -> str:
-    """Each item carries the label that Word shows, since the text may refer to it."""
+    """A list with the labels that Word shows, since the text may refer to an item by its label."""
     markup = ""
     for number, item in enumerate(listing.items, listing.start):
         label = item.marker_label or _letters(number, listing.marker)

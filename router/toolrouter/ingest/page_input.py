@@ -1,4 +1,4 @@
-"""Pages that come as objects: from a publish hook, from Python, or a line each in a file."""
+"""Pages given as JSON objects: by the publish hook, from Python, or in a `.jsonl` file."""
 
 import io
 import re
@@ -10,21 +10,21 @@ from urllib.parse import unquote
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from toolrouter.config import Settings
-from toolrouter.decoding import decode
+from toolrouter.decoding import UTF8, decode
 from toolrouter.errors import ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest.crawl.urls import resolve, split_origin
 from toolrouter.ingest.formats.dates import iso_date
-from toolrouter.ingest.formats.reader import UTF8, read_document
+from toolrouter.ingest.formats.reader import read_document
 from toolrouter.ingest.outcomes import (
-    EDITION,
-    NO_FILE,
+    EXTRACTOR_VERSION,
+    FILE_MISSING,
     Failed,
+    Missing,
     Outcome,
     Skipped,
     Unchanged,
     Unreadable,
-    Vanished,
     fingerprint,
 )
 from toolrouter.search.locations import is_address
@@ -32,11 +32,11 @@ from toolrouter.search.visibility import Rules
 
 _CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f]")
 _MAX_URL_LENGTH = 2000
-_EARLIEST_ZONE = timedelta(hours=14)
+_MAX_UTC_OFFSET = timedelta(hours=14)
 
 
-class Entry(BaseModel):
-    # A field such as `draft` must not be passed over.
+class PageInput(BaseModel):
+    # Unknown fields are refused, since ignoring one such as `draft` would publish the page.
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     url: str
@@ -53,7 +53,7 @@ class Entry(BaseModel):
         address = resolve("http://site.invalid/", url) if is_path or is_address(url) else None
         if not address or len(url) > _MAX_URL_LENGTH or not url.isprintable():
             raise ValueError("give an address such as https://example.com/a, or a path such as /a")
-        if url.partition("#")[2]:  # Dropping it would let /faq#b replace /faq#a unnoticed.
+        if url.partition("#")[2]:  # Without the fragment, /faq#b would replace /faq#a.
             raise ValueError("what follows # is part of a page; give the whole page, without it")
         return split_origin(address)[1] if is_path else address
 
@@ -74,14 +74,16 @@ class Entry(BaseModel):
         return self.markdown is not None or self.html is not None
 
     def read(self, settings: Settings, stamp: Json) -> Outcome:
+        """Parse the page's text. `stamp` is the indexed page's, or empty if the page is new."""
         if self.markdown and self.html:
             return Failed(self.url, "has both `markdown` and `html`; give one")
         data = (self.markdown or self.html or "").encode(errors="replace")
         if len(data) > settings.max_page_mb * 1e6:
             return Failed(self.url, f"is over {settings.max_page_mb:g} MB; raise `max_page_mb`")
-        if (self.date or "") > (datetime.now(UTC) + _EARLIEST_ZONE).date().isoformat():
+        latest_today = (datetime.now(UTC) + _MAX_UTC_OFFSET).date().isoformat()
+        if self.date and self.date > latest_today:
             return Skipped(self.url, f"is dated {self.date}, in the future")
-        digest = fingerprint(data, EDITION, self.title, self.date)
+        digest = fingerprint(data, EXTRACTOR_VERSION, self.title, self.date)
         if stamp.get("hash") == digest:
             return Unchanged(self.url, stamp)
         try:
@@ -98,36 +100,39 @@ class Entry(BaseModel):
 
 
 def describe_error(exc: ValidationError) -> str:
+    """The first validation error, as the end of a sentence that starts with "The page"."""
     problem = exc.errors()[0]
     if problem["type"] == "extra_forbidden":
-        return f"has the unknown field `{problem['loc'][0]}`; use {', '.join(Entry.model_fields)}"
+        return (
+            f"has the unknown field `{problem['loc'][0]}`; use {', '.join(PageInput.model_fields)}"
+        )
     message = problem["msg"].removeprefix("Value error, ")
     subject = f"has no usable `{problem['loc'][0]}`" if problem["loc"] else "is not one JSON object"
     return f"{subject}: {message}"
 
 
-def read_entries(file: Path, settings: Settings, known: Mapping[str, Json]) -> Iterator[Outcome]:
-    """The pages of a `.jsonl` file."""
+def read_jsonl(file: Path, settings: Settings, known: Mapping[str, Json]) -> Iterator[Outcome]:
+    """Yield an outcome for each line of a `.jsonl` file."""
     try:
         text = decode(file.read_bytes(), UTF8)
     except FileNotFoundError as exc:
-        yield from map(Vanished, known)
-        raise ToolrouterError(NO_FILE) from exc
+        yield from map(Missing, known)
+        raise ToolrouterError(FILE_MISSING) from exc
     except OSError as exc:
         raise ToolrouterError(f"Cannot open the file: {exc.strerror}.") from exc
     rules = Rules.of(settings)
-    lines: dict[str, int] = {}
+    first_lines: dict[str, int] = {}
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if not line.strip():
             continue
         try:
-            entry = Entry.model_validate_json(line)
+            page = PageInput.model_validate_json(line)
         except ValidationError as exc:
             yield Failed(f"line {number}", describe_error(exc))
             continue
-        if (first := lines.setdefault(entry.url, number)) != number:
+        if (first := first_lines.setdefault(page.url, number)) != number:
             yield Failed(f"line {number}", f"has the `url` of line {first}; remove one of them")
-        elif reason := rules.refusal(entry.url, entry.url):
-            yield Skipped(entry.url, reason)
+        elif reason := rules.refusal(page.url, page.url):
+            yield Skipped(page.url, reason)
         else:
-            yield entry.read(settings, known.get(entry.url, {}))
+            yield page.read(settings, known.get(page.url, {}))
