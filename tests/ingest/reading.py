@@ -1,4 +1,4 @@
-"""Reading a source with no index, and laying out what was read."""
+"""Reading a source without an index, and summarising the pages for comparison."""
 
 from threading import Event
 
@@ -20,10 +20,12 @@ def read(folder, name, content, **settings):
 
 
 def table(cases):
+    """Arguments for `parametrize`, from cases by their ids."""
     return {"argvalues": cases.values(), "ids": list(cases)}
 
 
 def parts(page):
+    """Each section as (headings, anchor, text)."""
     return [
         (" > ".join(section.headings), section.anchor, section.text) for section in page.sections
     ]

@@ -1,4 +1,4 @@
-"""A website whose pages a test can change, and the means to index it."""
+"""A local website whose pages a test can change, and an index to read it into."""
 
 import hashlib
 import io
@@ -11,6 +11,9 @@ from toolrouter.config import Settings
 from toolrouter.ingest.library import Library
 from toolrouter.search import Search
 from toolrouter.storage.store import Store
+
+PATHS = [f"/{letter}" for letter in "abcdefgh"]
+LOGIN_FORM = "<main><h1>Members</h1><form><input type=password></form></main>"
 
 
 def html(text, *links, head=""):
@@ -92,7 +95,7 @@ class Site(ThreadingHTTPServer):
         self.server_close()
 
     @property
-    def asked(self):
+    def requested(self):
         return [path for path, _ in self.log]
 
     def paths(self, addresses):
@@ -104,7 +107,7 @@ class Index:
 
     def __init__(self, data):
         self.data, self.store = data, Store(data)
-        self.search = Search(self.store, Settings(data=data, embedder="none"))
+        self.search = Search(self.store, Settings(data=data))
 
     def refresh_all(self, *sources, **settings):
         settings = Settings(data=self.data, sources=list(map(str, sources)), **settings)

@@ -73,7 +73,7 @@ def test_the_first_page_that_is_put_ends_the_demo():
     assert "$9" in run("ask", "What do kayaks cost?", *QUICK).stdout
 
 
-def test_a_source_wins_at_its_next_change_or_withdrawal(folder):
+def test_a_sources_next_change_overrides_a_put_or_a_removal(folder):
     with hook(sources=[write_site(folder)]) as owner:
         put(owner, url="https://example.com/plans", markdown="The team plan costs $45.")
         put(owner, url="/shipping/", markdown="Parcels leave at dusk.")
@@ -120,7 +120,7 @@ def test_only_an_address_within_a_source_is_fetched(site):
             assert put(owner, url=url).json()["code"] == "no_source"
         for url in "/docs/out", "/docs/staff":
             assert not put(owner, url=url).json()["indexed"]
-        assert {*site.asked} == {"/robots.txt", "/docs/a", "/docs/new", "/docs/out"}
+        assert {*site.requested} == {"/robots.txt", "/docs/a", "/docs/new", "/docs/out"}
         assert other.log == []
 
         refresh()  # Nothing links to the new page.
@@ -156,7 +156,7 @@ def test_a_bad_page_is_refused_and_a_draft_withdraws_its_page():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_of_objects_is_a_source(index, encoding):
+def test_a_jsonl_file_is_a_source(index, encoding):
     tea = {"url": "https://example.com/茶", "title": None, "html": "<h1>茶</h1><p>龙井三十元。</p>"}
     lines = [KAYAKS, tea, KAYAKS, {"markdown": "x"}, KAYAKS | {"url": "/b", "status": "draft"}]
     text = "\r\n\r\n".join(json.dumps(line, ensure_ascii=False) for line in lines) + "\r\n{"

@@ -1,13 +1,12 @@
 """Only what a site publishes is indexed, and nothing that it publishes is lost."""
 
-import time
 from datetime import date, datetime, timedelta, timezone
 
 import pytest
 
 from tests.cli.running import run
 from tests.ingest.reading import read_source, table
-from tests.ingest.sites import html, redirect
+from tests.ingest.sites import html
 from tests.support import command, write_site
 from toolrouter.config import Settings
 from toolrouter.ingest.formats import dates
@@ -245,7 +244,7 @@ def test_only_what_the_build_publishes_is_indexed(folder, index, public, others)
     assert (index.pages(), report.failed) == (sorted(public), [])
 
 
-def test_the_rules_above_a_named_folder_hold_unless_they_leave_it_out(folder):
+def test_parent_folders_rules_apply_unless_they_exclude_the_source_itself(folder):
     rules = {".git/HEAD": "", ".gitignore": "site/\nmine.md", "mkdocs.yml": "exclude_docs: b.md"}
     pages = dict.fromkeys(["docs/a.md", "docs/b.md", "docs/mine.md", "site/a/index.html"], PAGE)
     write_site(folder, rules | pages | {"site/.gitignore": "*", "faq.csv": FAQ})
@@ -256,40 +255,26 @@ def test_the_rules_above_a_named_folder_hold_unless_they_leave_it_out(folder):
     assert found == [["a.md"], ["a/index.html"], ["faq.csv"], ["mine.md"]]
 
 
-def test_the_report_names_what_is_left_out_and_the_way_in(folder, tmp_path):
+def test_the_report_lists_skipped_files_and_how_to_include_them(folder, tmp_path):
     write_site(folder, {"a.md": PAGE, ".gitignore": "b*", "b\n1.md": PAGE})
     done = command("index", folder, "--data", tmp_path / "data", "--embedder", "none")
     assert "  left out b\\n1.md is ignored by git; name it as a source" in done.stdout
 
 
-def test_what_the_owners_git_ignores_everywhere_is_left_out(folder, index, tmp_path, monkeypatch):
+def test_the_global_gitignore_applies(folder, index, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     write_site(tmp_path, {".gitconfig": "[core]\n\texcludesFile = ~/mine", "mine": "*.local.md"})
     index.refresh(write_site(folder, {".git/HEAD": "", "a.md": PAGE, "a.local.md": PAGE}))
     assert index.pages() == ["a.md"]
 
 
-def test_a_page_is_excluded_by_its_link_too_in_any_letter_case(folder, index):
+def test_exclude_matches_a_files_url_in_any_letter_case(folder, index):
     pages = dict.fromkeys(["content/a.md", "content/Staff/a.md", "content/pay.md"], PAGE)
     index.refresh(write_site(folder, pages | {"hugo.toml": ""}), exclude=["/staff", "/Pay"])
     assert index.pages() == ["content/a.md"]
 
 
-def test_an_exclusion_holds_though_the_site_is_down(site, index):
-    site.pages = {"/": html("home", "/staff"), "/staff": html("pay")}
-    index.refresh(site.url)
-    site.pages["/"] = 500
-    report = index.refresh(site.url, exclude=["/staff"])
-    assert (site.paths(index.pages()), site.paths(report.removed)) == (["/"], ["/staff"])
-
-
-def test_a_copy_does_not_stand_in_for_an_excluded_page(site, index):
-    copy = html("pay", head="<link rel=canonical href=/staff/pay>")
-    site.pages = {"/": html("home", "/?p=7", "/staff/pay"), "/?p=7": copy, "/staff/pay": copy}
-    assert site.paths(index.refresh(site.url, exclude=["/staff"]).added) == ["/"]
-
-
-def test_a_linked_folder_is_named_as_left_out(folder, index, tmp_path):
+def test_a_symlinked_folder_is_reported_as_skipped(folder, index, tmp_path):
     (folder / "shared").symlink_to(write_site(tmp_path / "shared", {"a.md": PAGE}))
     report = index.refresh(write_site(folder, {"a.md": PAGE}))
     assert (index.pages(), [*dict(report.left_out)]) == (["a.md"], ["shared/"])
@@ -316,7 +301,7 @@ def test_a_file_with_two_names_is_indexed_once(folder, index):
     assert dict(report.left_out)["a.md"] == "is the same file as guide.md"
 
 
-def test_a_file_goes_with_its_link_and_extract_agrees(folder, index):
+def test_an_unlinked_file_is_removed_and_extract_says_why(folder, index):
     index.refresh(write_site(folder, {"index.md": "[Questions](faq.csv)", "faq.csv": FAQ}))
     assert "Left out" not in run("extract", folder / "faq.csv", "--sources", folder).stdout
     write_site(folder, {"index.md": "No link."})
@@ -342,12 +327,12 @@ BROKEN = {"b/.gitignore": "a\\", "_config.yml": "exclude: [a", "hugo.toml": "ign
 
 
 @pytest.mark.parametrize(("name", "text"), BROKEN.items())
-def test_a_broken_rule_stops_the_source(folder, index, name, text):
+def test_a_broken_ignore_file_or_configuration_fails_the_refresh(folder, index, name, text):
     report = index.refresh(write_site(folder, {"a.md": PAGE, "content/a.md": PAGE, name: text}))
     assert (name in report.problem, report.is_refused, index.pages()) == (True, True, [])
 
 
-def test_unchanged_files_are_judged_again(folder, index, monkeypatch):
+def test_dates_and_ignore_files_apply_to_unchanged_files(folder, index, monkeypatch):
     dated = {"post.md": page(f"date: {NEXT_MONTH}"), "sale.md": page(f"expiryDate: {NEXT_MONTH}")}
     index.refresh(write_site(folder, dated | {"b/a.md": PAGE}))
     assert index.pages() == ["b/a.md", "sale.md"]
@@ -377,13 +362,13 @@ UNSEEN = {
 
 
 @pytest.mark.parametrize("unseen", **table(UNSEEN))
-def test_what_a_page_does_not_show_is_left_out(folder, unseen):
+def test_comments_and_hidden_text_are_dropped(folder, unseen):
     write_site(folder, {"a.md": f"Before\n\n{unseen}\n\nAfter"})
     write_site(folder, {"b.html": f"---\n---\n<p>Before</p>{unseen}<p>After"})
     assert text_of(folder).split() == ["Before", "After"] * 2
 
 
-def test_the_live_branch_is_kept(folder):
+def test_the_taken_branch_of_a_liquid_conditional_is_kept(folder):
     text = (
         "{% if site.sale %}Half price{% elsif site.city == 'Leeds' %}In {{ site.city }}{% endif %}"
         " {% raw %}`{% if x %}`{% endraw %}"
@@ -408,62 +393,9 @@ OPENABLE = {
 
 
 @pytest.mark.parametrize("markup", **table(OPENABLE))
-def test_what_a_visitor_can_open_is_kept(folder, markup):
+def test_collapsed_text_is_kept(folder, markup):
     text = text_of(write_site(folder, {"a.html": f"<body>{markup}"}))
     assert (text.count("kept"), "Wait" in text) == (1, False)
-
-
-PATHS = [f"/{letter}" for letter in "abcdefgh"]
-FORM = "<main><h1>Members</h1><form><input type=password></form></main>"
-LOGINS = {
-    "401": dict.fromkeys(PATHS, 401),
-    "a redirect to a provider": dict.fromkeys(PATHS, redirect("https://sso.example.invalid/")),
-    "a redirect to a form": dict.fromkeys(PATHS, redirect("/members")) | {"/members": FORM},
-    "a form in the page's place": dict.fromkeys(PATHS, FORM),
-    "the start too": dict.fromkeys(PATHS, 401) | {"/": 401},
-}
-
-
-@pytest.fixture
-def indexed(site, index):
-    site.pages = {"/": html("home", *PATHS)} | {path: html(f"old {path}") for path in PATHS}
-    index.refresh(site.url)
-
-
-@pytest.mark.parametrize("pages", **table(LOGINS))
-def test_a_login_withdraws_pages_at_once(site, index, indexed, pages):
-    site.pages |= pages
-    index.refresh()
-    assert site.paths(index.pages()) == ([] if "/" in pages else ["/"])
-
-
-@pytest.mark.parametrize("reply", [403, ""])
-def test_pages_that_cannot_be_confirmed_go_after_a_week(site, index, indexed, monkeypatch, reply):
-    site.pages |= dict.fromkeys(PATHS, reply)
-    now, counts = time.time(), []
-    for days in (0, 6, 8):
-        monkeypatch.setattr(time, "time", lambda days=days: now + days * 86_400)
-        index.refresh()
-        counts.append(len(site.paths(set(index.pages()) - {f"{site.url}/"})))
-    assert (counts, site.paths(index.pages())) == ([8, 8, 0], ["/"])
-
-
-def test_a_file_that_changed_and_broke_is_a_problem(folder, index):
-    index.refresh(write_site(folder, {"a.md": PAGE, "faq.csv": "q,a\nPrice?,$5"}))
-    write_site(folder, {"faq.csv": "q,a\nPrice?,$6, with tax"})
-    assert "faq.csv can no longer be read: it has more cells in row 2" in index.refresh().problem
-
-
-def test_a_large_loss_is_checked_again_before_it_counts(folder, index):
-    files = {f"{number}.md": f"text {number}" for number in range(30)}
-    index.refresh(write_site(folder, files))
-    for name in list(files)[3:]:
-        (folder / name).unlink()
-    seen = []
-    for copied in (3, 12, 12):
-        write_site(folder, dict(list(files.items())[:copied]))
-        seen.append((index.refresh().ok, len(index.pages())))
-    assert seen == [(False, 30), (False, 30), (True, 12)]
 
 
 ENCODINGS = {

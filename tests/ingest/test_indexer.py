@@ -29,16 +29,16 @@ async def until(condition):
 
 
 def stall(site, path):
-    """Make a page hang. The events say that it was asked for, and let it go."""
-    asked, released = threading.Event(), threading.Event()
+    """Make a page hang. One event is set when it is requested, and the other releases it."""
+    requested, released = threading.Event(), threading.Event()
 
     def hang(_):
-        asked.set()
+        requested.set()
         released.wait(600)
         return html("late")
 
     site.pages[path] = hang
-    return asked, released
+    return requested, released
 
 
 @pytest.mark.anyio
@@ -69,7 +69,7 @@ async def test_the_schedule_follows_changes_and_reports_an_outage(site, index):
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("minutes", [60, 0])
-async def test_a_site_read_lately_is_read_again_only_on_request(site, index, minutes):
+async def test_a_recently_crawled_site_is_read_again_only_on_request(site, index, minutes):
     site.pages = {"/": html("old")}
     index.refresh(site.url)
     site.pages, site.log = {"/": html("new")}, []
@@ -95,9 +95,9 @@ async def test_a_site_named_at_launch_is_read_at_launch(site, index):
 @pytest.mark.anyio
 async def test_closing_does_not_wait_for_a_crawl(site, monkeypatch):
     monkeypatch.setattr(fetch, "TIMEOUT_SECONDS", 600)
-    asked, released = stall(site, "/")
+    requested, released = stall(site, "/")
     async with asyncio.timeout(120), service_on(site.url) as service:
-        await until(asked.is_set)
+        await until(requested.is_set)
         assert service.status.indexing
     released.set()
 
@@ -116,10 +116,10 @@ def test_a_killed_refresh_changes_nothing_and_an_outage_exits_1(site, index):
     index.refresh(site.url)
     site.pages["/"] = html("new", "/a", "/b", "/x", "/y")
     site.pages |= dict.fromkeys(["/x", "/y"], redirect("/a"))
-    asked, released = stall(site, "/a")
+    requested, released = stall(site, "/a")
     reports = service_on().indexer.reports
     with subprocess.Popen([sys.executable, "-m", "toolrouter", "index", *WORDS_ONLY]) as process:
-        assert asked.wait(60)
+        assert requested.wait(60)
         assert reports()[0].ok
         process.kill()
     released.set()
@@ -137,7 +137,7 @@ def test_a_killed_refresh_changes_nothing_and_an_outage_exits_1(site, index):
     assert (done.returncode, "502 Bad Gateway" in done.stderr) == (1, True)
 
 
-def test_a_document_that_is_not_read_is_named(folder):
+def test_an_unsupported_document_is_reported(folder):
     write_site(folder, {"a.md": "a", "faq.xls": "x", "logo.png": "x"})
     done = command("index", folder, *WORDS_ONLY)
     assert done.returncode == 0
@@ -145,7 +145,7 @@ def test_a_document_that_is_not_read_is_named(folder):
     assert "more" not in done.stdout.splitlines()[-1]
 
 
-def test_a_guessed_encoding_is_named_at_every_refresh(site, folder):
+def test_a_guessed_encoding_is_reported_at_every_refresh(site, folder):
     text = "退款需要五个工作日到账，请耐心等候。"
     (folder / "a.md").write_bytes(text.encode("gbk"))
     site.pages = {"/": html(text).encode("gbk")}

@@ -20,7 +20,7 @@ def test_links(folder, name, facts, style, link):
     assert page.url == link
 
 
-def test_the_table_of_questions(folder):
+def test_the_faq_example(folder):
     write_site(folder, {"faq.csv": re.search(r"(?s)```csv\n(.*?)```", MANUAL)[1]})
     [page] = read_source(folder, Settings())
     [section] = page.sections

@@ -1,4 +1,4 @@
-"""Whatever happens to an index, no route gives a guest a page that the settings keep back."""
+"""Whatever happens to an index, no route shows a guest a page that the settings hide."""
 
 import random
 from contextlib import ExitStack
@@ -19,7 +19,7 @@ STEPS = 16
 
 @dataclass(frozen=True)
 class Secret:
-    """A page, with a word that stands nowhere else."""
+    """A page with a word that appears nowhere else."""
 
     origin: str  # "site", "folder" or "hook".
     path: str
@@ -53,7 +53,7 @@ def everything(context: Context) -> str:
     return str([context.pages(), context.search("lantern", 50)])
 
 
-class Parrot(ScriptedModel):
+class QuotingModel(ScriptedModel):
     """Repeats a sentence that it was given to read, so that its answers are cached."""
 
     def write(self, prompt):
@@ -62,11 +62,11 @@ class Parrot(ScriptedModel):
         return super().write(prompt)
 
 
-class World:
-    """A service with a site, a folder and a hook, and what each guest may know of them."""
+class Deployment:
+    """A service with a site, a folder and a publish hook, and a model of what guests may see."""
 
-    def __init__(self, site, folder, chance):
-        self.site, self.folder, self.chance = site, folder, chance
+    def __init__(self, site, folder, rng):
+        self.site, self.folder, self.rng = site, folder, rng
         self.serving = ExitStack()
         self.rules = {"exclude": [], "include": [], "login_headers": [], "public_sources": []}
         self.withdrawn = set()
@@ -81,8 +81,8 @@ class World:
                 write_site(folder, {f"{secret.path[1:]}.md": f"# {secret.heading}\n{secret.text}"})
         site.pages = self.pages
 
-    def is_kept_back(self, secret):
-        """The manual's rules, worked out here with no help from the product."""
+    def is_hidden(self, secret):
+        """Apply the manual's rules, independently of the product's code."""
 
         def is_below(patterns):
             stem = secret.path.removesuffix(".html") + "/"
@@ -105,7 +105,7 @@ class World:
         app = create_app(
             sources=[self.site.url, self.folder],
             tools=[everything, "latest_posts"],
-            model=Parrot(),
+            model=QuotingModel(),
             answers="written",
             embedder="none",
             quota="none",
@@ -123,33 +123,33 @@ class World:
             "login_headers": [[], *[[f"{self.site.url} Cookie: ${{SITE_COOKIE}}"]] * 2],
             "public_sources": [[], [f"{self.site.url}/help"]],
         }
-        name = self.chance.choice([*choices])
-        self.rules[name] = self.chance.choice(choices[name])
-        self.start(refresh_minutes=self.chance.choice([0, 60]))
+        name = self.rng.choice([*choices])
+        self.rules[name] = self.rng.choice(choices[name])
+        self.start(refresh_minutes=self.rng.choice([0, 60]))
 
     def put(self):
-        secret = self.chance.choice(SECRETS)
-        address = self.chance.choice([self.address(secret), secret.path])
+        secret = self.rng.choice(SECRETS)
+        address = self.rng.choice([self.address(secret), secret.path])
         page = {"url": address, "title": secret.heading, "date": "2024-03-05"}
         self.client.put("/admin/pages", json=page | {"markdown": secret.text}, headers=OWNER)
         self.withdrawn.discard(secret)
 
     def withdraw(self):
-        secret = self.chance.choice(SECRETS)
+        secret = self.rng.choice(SECRETS)
         removal = {"params": {"url": self.address(secret)}, "headers": OWNER}
         if self.client.delete("/admin/pages", **removal).json()["removed"]:
             self.withdrawn.add(secret)
 
     def break_or_fix_the_site(self):
-        broken = self.chance.choice([[], [*self.pages], self.chance.sample([*self.pages], 1)])
-        self.site.pages = self.pages | dict.fromkeys(broken, self.chance.choice([401, 404, 500]))
+        broken = self.rng.choice([[], [*self.pages], self.rng.sample([*self.pages], 1)])
+        self.site.pages = self.pages | dict.fromkeys(broken, self.rng.choice([401, 404, 500]))
 
     def refresh(self):
         self.client.post("/admin/sources", headers=OWNER)
         settled(self.url)
 
-    def told_to_a_guest(self):
-        """By route. No request holds a secret word, so none can come back as an echo."""
+    def guest_responses(self):
+        """The response of each route. No request holds a secret word, so none can be echoed."""
 
         def chat(**body):
             return self.client.post("/agent/chat", json=body).text
@@ -159,7 +159,7 @@ class World:
             request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
             return self.client.post("/agent/mcp", json=request, headers=MCP).text
 
-        secret = self.chance.choice(SECRETS)
+        secret = self.rng.choice(SECRETS)
         name = f"{secret.path[1:]}.md" if secret.origin == "folder" else self.address(secret)
         return {
             "chat": "".join(chat(q=f"Where is the {other.thing}?") for other in SECRETS),
@@ -180,36 +180,45 @@ class World:
 
 
 @pytest.fixture
-def world(site, folder, monkeypatch):
+def deployment(site, folder, monkeypatch):
     monkeypatch.setenv("SITE_COOKIE", "session=a")
-    world = World(site, folder, random.Random(0))
-    with world.serving:
-        world.start()
-        settled(world.url)
-        yield world
+    deployment = Deployment(site, folder, random.Random(0))
+    with deployment.serving:
+        deployment.start()
+        settled(deployment.url)
+        yield deployment
 
 
-def test_each_route_shows_public_pages(world):
-    """Or the test below could not fail."""
-    wait_until(lambda: "Where is" in world.client.get("/agent/meta?language=en").text)
-    silent = set(world.told_to_a_guest()) - {"this site"}
+def test_each_route_shows_public_pages(deployment):
+    """A route that showed no page at all would pass the leak test below."""
+    wait_until(lambda: "Where is" in deployment.client.get("/agent/meta?language=en").text)
+    silent = set(deployment.guest_responses()) - {"this site"}
     for _ in range(8):
-        told = world.told_to_a_guest()
-        silent -= {route for route in told if any(s.word in told[route] for s in SECRETS)}
-    assert (silent, '"cached":true' in told["chat"]) == (set(), True)
+        responses = deployment.guest_responses()
+        silent -= {route for route in responses if any(s.word in responses[route] for s in SECRETS)}
+    assert (silent, '"cached":true' in responses["chat"]) == (set(), True)
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_no_route_gives_a_guest_a_private_or_excluded_page(world, seed):
-    world.chance.seed(seed)
-    steps = [world.change_settings, world.change_settings, world.put, world.put, world.withdraw]
-    steps += [world.break_or_fix_the_site, world.refresh]
-    history, kept_back = [], set()
-    for step in world.chance.choices(steps, k=STEPS):
+def test_no_route_gives_a_guest_a_private_or_excluded_page(deployment, seed):
+    deployment.rng.seed(seed)
+    steps = [
+        deployment.change_settings,
+        deployment.change_settings,
+        deployment.put,
+        deployment.put,
+        deployment.withdraw,
+    ]
+    steps += [deployment.break_or_fix_the_site, deployment.refresh]
+    history, ever_hidden = [], set()
+    for step in deployment.rng.choices(steps, k=STEPS):
         step()
-        history.append((step.__name__, dict(world.rules)))
-        secrets = [secret for secret in SECRETS if world.is_kept_back(secret)]
-        kept_back.update(secrets)
-        for route, told in world.told_to_a_guest().items():
-            assert [secret for secret in secrets if secret.word in told] == [], (route, history)
-    assert kept_back
+        history.append((step.__name__, dict(deployment.rules)))
+        secrets = [secret for secret in SECRETS if deployment.is_hidden(secret)]
+        ever_hidden.update(secrets)
+        for route, responses in deployment.guest_responses().items():
+            assert [secret for secret in secrets if secret.word in responses] == [], (
+                route,
+                history,
+            )
+    assert ever_hidden

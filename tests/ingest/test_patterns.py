@@ -116,3 +116,17 @@ def test_a_site_that_moves_keeps_its_include():
     run_index("site", "--include", "/docs")
     moved = run_index(shutil.copytree("site", "moved"), "--replace")
     assert set(FILES) - set(moved.left_out) == {"docs/internal/a.html"}
+
+
+def test_exclude_applies_while_the_site_is_down(site, index):
+    site.pages = {"/": html("home", "/staff"), "/staff": html("pay")}
+    index.refresh(site.url)
+    site.pages["/"] = 500
+    report = index.refresh(site.url, exclude=["/staff"])
+    assert (site.paths(index.pages()), site.paths(report.removed)) == (["/"], ["/staff"])
+
+
+def test_a_duplicate_of_an_excluded_page_is_excluded(site, index):
+    copy = html("pay", head="<link rel=canonical href=/staff/pay>")
+    site.pages = {"/": html("home", "/?p=7", "/staff/pay"), "/?p=7": copy, "/staff/pay": copy}
+    assert site.paths(index.refresh(site.url, exclude=["/staff"]).added) == ["/"]

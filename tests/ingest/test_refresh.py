@@ -1,22 +1,14 @@
-"""Keeping the index in step with a source that changes, breaks or is replaced."""
+"""Refreshing the index from a source that changes, breaks or is replaced."""
 
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.ingest.sites import html, redirect
+from tests.ingest.sites import LOGIN_FORM, PATHS, html, redirect
 from tests.support import write_site
 from toolrouter.ingest.formats import reader
-
-PATHS = [f"/{letter}" for letter in "abcdefgh"]
-
-
-@pytest.fixture
-def indexed(site, index):
-    site.pages = {"/": html("home", *PATHS)} | {path: html(f"old {path}") for path in PATHS}
-    assert len(index.refresh(site.url).added) == 9
-    site.log.clear()
 
 
 def test_a_refresh_adds_changes_and_removes(site, index, indexed):
@@ -49,12 +41,12 @@ def test_an_unchanged_site_leaves_the_index_alone(site, index, indexed, has_etag
     assert index.search.version() == version
 
 
-def test_a_page_that_nothing_links_to_any_more_goes(site, index, indexed):
+def test_a_page_that_is_no_longer_linked_is_removed(site, index, indexed):
     site.pages["/"] = html("home", *PATHS[1:])
     assert site.paths(index.refresh().removed) == ["/a"]
 
 
-def test_most_pages_may_go_when_their_links_go_too(site, index, indexed):
+def test_deleting_most_pages_with_their_links_is_not_an_outage(site, index, indexed):
     site.pages = {"/": html("home", "/a"), "/a": html("a")}
     report = index.refresh()
     assert (report.ok, site.paths(report.removed)) == (True, PATHS[1:])
@@ -96,16 +88,16 @@ def test_a_notice_on_both_pages_of_a_site_is_an_outage(site, index, links):
     assert [index.text(page) for page in index.pages()] == before
 
 
-def test_a_server_in_trouble_is_spared_the_remaining_requests(site, index):
+def test_the_crawl_stops_after_many_failures_in_a_row(site, index):
     paths = [f"/{number}" for number in range(80)]
     site.pages = {"/": html("home", *paths)} | {path: html(path) for path in paths}
     index.refresh(site.url)
     site.pages, site.log = site.pages | dict.fromkeys(paths, 500), []
     assert "Page after page fails" in index.refresh().problem
-    assert (len(index.pages()), paths[-1] in site.asked) == (81, False)
+    assert (len(index.pages()), paths[-1] in site.requested) == (81, False)
 
 
-def test_a_folder_is_kept_in_step(folder, index):
+def test_a_folders_changes_reach_the_index(folder, index):
     index.refresh(write_site(folder, {f"{name}.md": "old" for name in "abcde"}))
     (folder / "b.md").unlink()
     write_site(
@@ -119,7 +111,7 @@ def test_a_folder_is_kept_in_step(folder, index):
     assert index.search.page("e.md").url == "https://example.com/e"
 
 
-def test_a_folder_that_is_lost_keeps_its_pages(folder, index):
+def test_a_missing_folder_keeps_its_pages(folder, index):
     index.refresh(write_site(folder, {"a.md": "a"}))
     shutil.rmtree(folder)
     for _ in range(2):
@@ -127,7 +119,7 @@ def test_a_folder_that_is_lost_keeps_its_pages(folder, index):
 
 
 @pytest.mark.parametrize("source", ["", "a.md", "a.jsonl"])
-def test_a_sources_only_file_goes_once_two_refreshes_miss_it(folder, index, source):
+def test_a_sources_only_file_is_removed_once_two_refreshes_miss_it(folder, index, source):
     file = source or "a.md"
     index.refresh(write_site(folder, {file: '{"url": "/a", "markdown": "text"}'}) / source)
     (folder / file).unlink()
@@ -135,7 +127,7 @@ def test_a_sources_only_file_goes_once_two_refreshes_miss_it(folder, index, sour
     assert (len(index.refresh().removed), index.pages()) == (1, [])
 
 
-def test_an_emptied_page_goes_once_the_next_refresh_agrees(site, index, indexed):
+def test_an_emptied_page_is_removed_once_the_next_refresh_agrees(site, index, indexed):
     counts = []
     for reply in html(""), html("old /a"), html(""), 500, html(""), html(""):
         site.pages["/a"] = reply
@@ -144,23 +136,23 @@ def test_an_emptied_page_goes_once_the_next_refresh_agrees(site, index, indexed)
     assert counts == [9, 9, 9, 9, 9, 8]
 
 
-def test_many_emptied_pages_stay_however_often_it_is_seen(site, index, indexed):
+def test_many_emptied_pages_count_as_an_outage_at_every_refresh(site, index, indexed):
     site.pages |= dict.fromkeys(PATHS[:4], html(""))
     assert ([index.refresh().ok for _ in range(3)], len(index.pages())) == ([False] * 3, 9)
 
 
 @pytest.mark.parametrize("reply", [html(""), 404])
-def test_a_site_of_one_page_can_lose_it(site, index, reply):
+def test_a_sites_only_page_can_be_removed(site, index, reply):
     site.pages = {"/": html("voucher")}
     index.refresh(site.url)
     site.pages = {"/": reply}
     assert [index.refresh().removed for _ in range(2)] == [[], [f"{site.url}/"]]
 
 
-def test_a_site_that_robots_txt_closes_goes_at_once(site, index, indexed):
+def test_a_site_that_robots_txt_forbids_is_removed_at_once(site, index, indexed):
     site.pages["/robots.txt"] = "User-agent: *\nDisallow: /"
     assert index.refresh().problem.endswith("to it.")
-    assert (index.pages(), site.asked) == ([], ["/robots.txt"])
+    assert (index.pages(), site.requested) == ([], ["/robots.txt"])
 
 
 def test_a_new_login_is_noticed_whatever_the_sitemap_says(site, index, indexed):
@@ -172,7 +164,7 @@ def test_a_new_login_is_noticed_whatever_the_sitemap_says(site, index, indexed):
 
 
 @pytest.mark.parametrize("stage", ["reading", "storing"])
-def test_a_file_that_does_not_fit_in_memory_is_named(folder, index, monkeypatch, stage):
+def test_a_file_that_does_not_fit_in_memory_is_reported(folder, index, monkeypatch, stage):
     owner, name = (reader, "read_markup") if stage == "reading" else (index.search, "update")
     work = getattr(owner, name)
 
@@ -206,7 +198,7 @@ def test_two_refreshes_at_once_take_turns(folder, index):
     assert sorted(len(report.added) for report in reports) == [0, 50]
 
 
-def test_a_full_disk_is_named_and_loses_nothing(folder, index):
+def test_a_full_disk_is_reported_and_loses_nothing(folder, index):
     index.refresh(write_site(folder, {"a.md": "old", "b.md": "old"}))
     write_site(folder, {"a.md": "new", "b.md": "new words " * 50_000})
     index.store.db.execute("PRAGMA max_page_count = 1")  # SQLite raises it to the present size.
@@ -214,3 +206,48 @@ def test_a_full_disk_is_named_and_loses_nothing(folder, index):
     assert [index.text(page) for page in index.pages()] == ["old", "old"]
     index.store.db.execute("PRAGMA max_page_count = 1000000")
     assert index.refresh().changed == ["a.md", "b.md"]
+
+
+LOGINS = {
+    "401": dict.fromkeys(PATHS, 401),
+    "a redirect to a provider": dict.fromkeys(PATHS, redirect("https://sso.example.invalid/")),
+    "a redirect to a form": dict.fromkeys(PATHS, redirect("/members")) | {"/members": LOGIN_FORM},
+    "a form in the page's place": dict.fromkeys(PATHS, LOGIN_FORM),
+    "the start too": dict.fromkeys(PATHS, 401) | {"/": 401},
+}
+
+
+@pytest.mark.parametrize("pages", LOGINS.values(), ids=LOGINS)
+def test_pages_that_start_to_need_a_login_are_removed_at_once(site, index, indexed, pages):
+    site.pages |= pages
+    index.refresh()
+    assert site.paths(index.pages()) == ([] if "/" in pages else ["/"])
+
+
+@pytest.mark.parametrize("reply", [403, ""])
+def test_unreadable_pages_are_removed_after_a_week(site, index, indexed, monkeypatch, reply):
+    site.pages |= dict.fromkeys(PATHS, reply)
+    now, counts = time.time(), []
+    for days in (0, 6, 8):
+        monkeypatch.setattr(time, "time", lambda days=days: now + days * 86_400)
+        index.refresh()
+        counts.append(len(site.paths(set(index.pages()) - {f"{site.url}/"})))
+    assert (counts, site.paths(index.pages())) == ([8, 8, 0], ["/"])
+
+
+def test_a_file_that_becomes_unreadable_fails_the_refresh(folder, index):
+    index.refresh(write_site(folder, {"a.md": "text", "faq.csv": "q,a\nPrice?,$5"}))
+    write_site(folder, {"faq.csv": "q,a\nPrice?,$6, with tax"})
+    assert "faq.csv can no longer be read: it has more cells in row 2" in index.refresh().problem
+
+
+def test_many_missing_files_are_removed_only_when_two_refreshes_agree(folder, index):
+    files = {f"{number}.md": f"text {number}" for number in range(30)}
+    index.refresh(write_site(folder, files))
+    for name in list(files)[3:]:
+        (folder / name).unlink()
+    seen = []
+    for copied in (3, 12, 12):
+        write_site(folder, dict(list(files.items())[:copied]))
+        seen.append((index.refresh().ok, len(index.pages())))
+    assert seen == [(False, 30), (False, 30), (True, 12)]

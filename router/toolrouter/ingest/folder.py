@@ -139,11 +139,12 @@ class _FolderReader:
                 yield from (replace(entry, page=name) for name in below or [entry.page])
             else:
                 yield entry
-        # So a file's real name wins over a link's.
+        # Links go last, so that a file is indexed under its real name.
         files.sort(key=lambda file: file.path.is_symlink())
         self._attachments = {
             file.path: file for file in files if file.needs_link or kind_of(file.name) not in MARKUP
         }
+        # A file that the site's navigation lists counts as linked.
         self._linked |= {file.path for file in files if file.site.title_of(file.path)}
         yield from (self.read(file) for file in files if file.path not in self._attachments)
         while linked := [path for path in self._attachments if path in self._linked]:

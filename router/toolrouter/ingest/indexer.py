@@ -40,8 +40,8 @@ class Indexer:
         self._resolved_paths: set[str] = set()
         status.demo = DEMO in self._library.chosen
         self.running = bool(self._interval) or status.demo  # A refresh is due or under way.
-        # A site that is named at start-up is crawled at once, however lately it was last read.
-        self._skips_recent_at_start = not settings.sources
+        if settings.sources:  # Crawl a site that is named at start-up, even if it was just read.
+            self._refresh_requested.set()
         status.indexing = True
 
     def refresh_now(self) -> None:
@@ -70,9 +70,8 @@ class Indexer:
 
     async def open(self) -> None:
         """Apply the chosen sources before serving, so that no answer comes from a removed one."""
-        await asyncio.to_thread(
-            self._library.save_sources if self.running else self._library.open_read_only
-        )
+        prepare = self._library.save_sources if self.running else self._library.open_read_only
+        await asyncio.to_thread(prepare)
         await asyncio.to_thread(self._take_serving_lock)
         await asyncio.to_thread(self._detect_deploy)
 
@@ -93,13 +92,11 @@ class Indexer:
             self._serving_lock.release(force=True)
 
     async def _refresh_loop(self) -> None:
-        # Skip a site that another process has just crawled.
-        skip_newer_than = self._interval / 2 if self._skips_recent_at_start else 0
         while True:
-            skip_newer_than = 0 if self._refresh_requested.is_set() else skip_newer_than
+            # Unless requested to refresh, skip a site that another process has just crawled.
+            recent = 0 if self._refresh_requested.is_set() else self._interval / 2
             self._refresh_requested.clear()
-            ok = await self._refresh(skip_newer_than) if self.running else True
-            skip_newer_than = self._interval / 2
+            ok = await self._refresh(recent) if self.running else True
             self._status.searchable.set()
             self.running = self._refresh_requested.is_set()
             self._changed.set()
@@ -107,9 +104,9 @@ class Indexer:
             await _wait(self._refresh_requested, pause or None)
             self.running = self._status.indexing = True
 
-    async def _refresh(self, skip_newer_than: float) -> bool:
+    async def _refresh(self, recent: float) -> bool:
         try:
-            reports = await _in_background(lambda: self._library.refresh(skip_newer_than))
+            reports = await _in_background(lambda: self._library.refresh(recent))
         except Exception as exc:
             log.error("The refresh failed: %r", exc, exc_info=not isinstance(exc, ToolrouterError))
             ok = False
@@ -130,9 +127,7 @@ class Indexer:
                 await self._catch_up()
                 self._set_trouble("vectors", bool(self._search.loader.problem))
             except Exception as exc:
-                log.error(
-                    "Cannot store vectors: %s. Only keyword search is available meanwhile.", exc
-                )
+                log.error("Cannot store vectors: %s. Keyword search still works.", exc)
                 self._set_trouble("vectors", True)
                 pause = _RETRY_SECONDS
             if not self._changed.is_set():
@@ -177,10 +172,8 @@ class Indexer:
     def _poll(self) -> tuple[int, bool]:
         """Return how many passages await embedding, and whether refreshes are failing."""
         self._take_serving_lock()
-        sources = self._library.sources()
-        reports = [
-            report for report in self._library.refreshes.reports() if report.source in sources
-        ]
+        sources, reports = self._library.sources(), self._library.refreshes.reports()
+        reports = [report for report in reports if report.source in sources]
         recovered = max((report.finished for report in reports), default=0) >= self._failed_at
         return self._search.pending(), not (recovered and all(report.ok for report in reports))
 
@@ -212,11 +205,11 @@ def _log(report: Report) -> None:
     if report.source != DEMO and (report.added or report.changed or report.removed):
         log.info("%s", report.summary())
     if report.left_out and report.added:
-        log.info("%d pages were left out. `toolrouter index` lists them.", len(report.left_out))
+        log.info("Pages left out: %d. `toolrouter index` lists them.", len(report.left_out))
     for page, reason in report.failed[:_MAX_LOGGED]:
         log.warning("Skipped: %r %s.", page, reason)
     if len(report.failed) > _MAX_LOGGED:
-        log.warning("`toolrouter index` names all %d pages that failed.", len(report.failed))
+        log.warning("`toolrouter index` lists all %d pages that failed.", len(report.failed))
     for name, warning in report.warnings[:_MAX_LOGGED]:
         log.warning("%r: %s", name, warning)
     if report.problem:

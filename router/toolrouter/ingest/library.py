@@ -83,7 +83,7 @@ class Library:
         """Leave the stored sources as they are, but hide the pages that these settings hide."""
         if differs(self.chosen, Stored(read_stored(self.folder).own)):
             log.warning(
-                "The index is not as the settings ask, and `refresh_minutes` is 0. "
+                "The stored sources differ from the settings, and `refresh_minutes` is 0. "
                 "Run `toolrouter index`."
             )
             self.search.visibility.unstored_options = self._chosen_options()
@@ -177,9 +177,8 @@ class Library:
         matched = {pattern for report in self.refreshes.reports() for pattern in report.matched}
         put = [path for url in self.search.stamps(PUT) for path in paths_of(url, url)]
         exclude = self.search.visibility.rules(PUT).exclude
-        return matched | {
-            pattern for pattern in exclude if matches([pattern], put, ignore_case=True)
-        }
+        matched |= {pattern for pattern in exclude if matches([pattern], put, ignore_case=True)}
+        return matched
 
     def _is_due(self, source: str, recent: float) -> bool:
         if not is_address(source) or source in {*self._reconfigured, *self.refreshes.unfinished()}:

@@ -1,7 +1,7 @@
 """The results of reading: a `Document` for a file's content, and an `Outcome` for each page."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import orjson
 
@@ -14,9 +14,9 @@ EXTRACTOR_VERSION = 6
 NEEDS_LOGIN = "asks for a login"
 FORBIDDEN_BY_ROBOTS = "is forbidden by robots.txt"
 NEEDS_JAVASCRIPT = "is empty without JavaScript"
-FILE_MISSING = "The file no longer exists. Restore it, or remove it from the sources."
 OUT_OF_MEMORY = "does not fit in memory; split it"
 
+FILE_MISSING = "The file no longer exists. Restore it, or remove it from the sources."
 USER_AGENT = "toolrouter"  # The crawler's name in robots.txt.
 
 
@@ -52,17 +52,8 @@ class Document:
             "warnings": self.warnings[:10],
         }
         title = (self.title or self.name)[:300]
-        return Page(
-            name,
-            url,
-            title,
-            self.sections,
-            self.date,
-            self.language,
-            stamp,
-            description,
-            self.facts,
-        )
+        page = Page(name, url, title, self.sections, self.date, self.language, stamp)
+        return replace(page, description=description, facts=self.facts)
 
     def without_anchors(self) -> "Document":
         for section in self.sections:

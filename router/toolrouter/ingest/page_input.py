@@ -103,9 +103,8 @@ def describe_error(exc: ValidationError) -> str:
     """The first validation error, as the end of a sentence that starts with "The page"."""
     problem = exc.errors()[0]
     if problem["type"] == "extra_forbidden":
-        return (
-            f"has the unknown field `{problem['loc'][0]}`; use {', '.join(PageInput.model_fields)}"
-        )
+        fields = ", ".join(PageInput.model_fields)
+        return f"has the unknown field `{problem['loc'][0]}`; use {fields}"
     message = problem["msg"].removeprefix("Value error, ")
     subject = f"has no usable `{problem['loc'][0]}`" if problem["loc"] else "is not one JSON object"
     return f"{subject}: {message}"

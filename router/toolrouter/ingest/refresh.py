@@ -30,9 +30,8 @@ _FAILURE_KEYS = ("unconfirmed", "vanished", "emptied")  # Added to a stamp by fa
 class Refresh:
     """One refresh of one source.
 
-    A source's first refresh is stored in batches, so that search works early. Later ones are stored
-    at the end, all or nothing. Pages that are no longer public are removed even if the refresh
-    fails.
+    The first refresh is stored in batches, so that search works early. Later ones are stored at the
+    end, all or nothing. Pages that are no longer public are removed even if it fails.
     """
 
     def __init__(self, report: Report, search: Search) -> None:
@@ -144,10 +143,11 @@ class Refresh:
         report, total = self._report, len(self.known)
         if len(self._not_found) >= _MANY_MISSING:  # So many 404s may mean a broken deploy.
             self._unreadable |= self._not_found
-        unreadable = {
-            page: why for page, why in self._unreadable.items() if page not in self._to_remove
-        }
-        if not self._confirmed and not (self.known and self.known.keys() <= self._to_remove):
+        unreadable = self._unreadable
+        for page in self._to_remove:
+            unreadable.pop(page, None)
+        all_removed_on_purpose = self.known and self.known.keys() <= self._to_remove
+        if not self._confirmed and not all_removed_on_purpose:
             dead_links = [(page, "is not found") for page in report.dead_links]
             causes = report.failed or report.left_out or dead_links
             raise ToolrouterError(f"No page could be read. {_describe_failures(causes)}")

@@ -23,8 +23,7 @@ class Report:
     dead_links: list[str] = field(default_factory=list)
     warnings: list[tuple[str, str]] = field(default_factory=list)  # About pages or patterns.
     matched: list[str] = field(default_factory=list)  # Patterns that have ever matched a page.
-    # Pattern: the page that it nearly matches.
-    mistyped: dict[str, str] = field(default_factory=dict)
+    mistyped: dict[str, str] = field(default_factory=dict)  # The page that each nearly matches.
 
     @property
     def ok(self) -> bool:

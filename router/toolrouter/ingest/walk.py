@@ -36,7 +36,7 @@ _TRANSLATED_INDEX = re.compile(r"_index\.([\w-]+)\.md")
 _NOT_INHERITED = frozenset(["unpublished", "unlisted", "noindex", "unsearched"])
 _PAGE_KINDS = ("markdown", "mdx", "rst", "html")
 
-HOW_TO_INCLUDE = "name it as a source to take it in"
+HOW_TO_INCLUDE = "name it as a source to include it"
 _NEVER_PAGES = GitIgnoreSpec.from_lines(
     [
         *("_drafts/", "_layouts/", "_includes/", "_sources/", "_site/", "_build/", "__MACOSX/"),
@@ -80,7 +80,7 @@ def _global_ignore_file() -> Path:
         text = read_utf8(Path(os.path.expanduser("~/.gitconfig"))) + read_utf8(config / "config")
         named = re.search(r'(?im)^\s*excludesfile\s*=\s*"?([^"\r\n]+)', text)
         file = Path(os.path.expanduser(named[1].strip())) if named else config / "ignore"
-        read_utf8(file)
+        read_utf8(file)  # Raises if it cannot be read.
         return file
     return Path(os.devnull)
 
@@ -91,7 +91,7 @@ class FolderRules:
 
     site: Site
     ignores: tuple[tuple[Path, GitIgnoreSpec], ...] = ()  # The innermost first.
-    protected: tuple[str, ...] = ()  # Regular expressions for file names behind a login.
+    protected: tuple[re.Pattern[str], ...] = ()  # The names of files behind a login.
     ignore_case: bool = False  # Git's `core.ignorecase`, which is usual on macOS and Windows.
 
     @classmethod
@@ -125,11 +125,11 @@ class FolderRules:
         slash = "/" if is_folder else ""
         is_virtualenv = is_folder and any((path / name).exists() for name in _VIRTUALENV_MARKERS)
         if is_virtualenv or _NEVER_PAGES.match_file(path.name + slash):
-            reason = "is no page of a site"
+            reason = "is not a page of the site"
         elif self._is_ignored(path, slash):
             reason = "is ignored by git"
         elif self._is_protected(path, is_folder):
-            reason = "is guarded by .htaccess"
+            reason = "is protected by .htaccess"
         else:
             reason = self.site.refusal(path, is_folder)
         return f"{reason}; {HOW_TO_INCLUDE}" if reason else ""
@@ -151,7 +151,7 @@ class FolderRules:
     def _is_protected(self, path: Path, is_folder: bool) -> bool:
         if is_folder:
             return bool(_HTACCESS_LOGIN.search(_HTACCESS_FILES.sub("", _read_htaccess(path))))
-        return any(re.search(pattern, path.name) for pattern in self.protected)
+        return any(pattern.search(path.name) for pattern in self.protected)
 
     def _is_ignored(self, path: Path, slash: str = "") -> bool:
         for folder, spec in self.ignores:
@@ -168,18 +168,15 @@ class FolderRules:
         return replace(self, ignores=own + self.ignores)
 
     def _with_htaccess(self, folder: Path) -> "FolderRules":
-        blocks = _HTACCESS_FILES.findall(_read_htaccess(folder))
-        protected = tuple(
-            names if is_pattern or tilde else "^" + fnmatch.translate(names)
-            for is_pattern, tilde, names, rules in blocks
-            if _HTACCESS_LOGIN.search(rules)
-        )
-        try:
-            for pattern in protected:
-                re.compile(pattern)
-        except re.error as exc:
-            raise config_error(folder / ".htaccess", exc) from exc
-        return replace(self, protected=self.protected + protected)
+        protected = []
+        for is_files_match, tilde, names, rules in _HTACCESS_FILES.findall(_read_htaccess(folder)):
+            regex = names if is_files_match or tilde else "^" + fnmatch.translate(names)
+            if _HTACCESS_LOGIN.search(rules):
+                try:
+                    protected.append(re.compile(regex))
+                except re.error as exc:
+                    raise config_error(folder / ".htaccess", exc) from exc
+        return replace(self, protected=(*self.protected, *protected))
 
 
 @dataclass
@@ -208,17 +205,14 @@ class Walk:
         for entry in entries:
             path, is_folder, kind = Path(entry.path), entry.is_dir(), kind_of(entry.name)
             is_document = kind or path.suffix.lower() in _UNSUPPORTED
-            if entry.name.startswith((".", "~$")) or not (is_folder or is_document):
-                continue
-            if not self.is_wanted(path):
+            is_hidden = entry.name.startswith((".", "~$"))  # Office's lock files start with ~$.
+            if is_hidden or not (is_folder or is_document) or not self.is_wanted(path):
                 continue
             name = relative_name(self.source, path) + ("/" if is_folder else "")
             try:
-                reason = (
-                    self._refusal(name) or folder_rules.refusal(path, is_folder) or folder_refusal
-                )
-                if reason:
-                    yield Skipped(name, reason)
+                reason = self._refusal(name) or folder_rules.refusal(path, is_folder)
+                if reason or folder_refusal:
+                    yield Skipped(name, reason or folder_refusal)
                 elif is_bundle and kind in MARKUP and not entry.name.startswith("index."):
                     yield Skipped(name, f"is not published by Hugo; {HOW_TO_INCLUDE}")
                 elif is_folder and entry.is_symlink():

@@ -31,7 +31,7 @@ def cited(index, question):
     return index.search.search(question)[0].ref.url
 
 
-def test_markdown_for_machines_is_cited_at_the_page_that_people_see(site, index):
+def test_a_markdown_version_is_cited_at_its_html_pages_url(site, index):
     shell = f"{SHELL}<script></script>"
     site.pages = dict.fromkeys(["/", "/care", "/lids"], shell) | {
         "/llms.txt": plain(
@@ -107,7 +107,7 @@ def test_a_react_site_reaches_only_what_the_crawler_may(site, index):
         }
         index.refresh(site.url)
     assert cited(index, "how often to descale") == f"{site.url}/care"
-    assert (other.log, {"/closed", "/order"} & set(site.asked)) == ([], set())
+    assert (other.log, {"/closed", "/order"} & set(site.requested)) == ([], set())
 
 
 @needs_browser
@@ -120,7 +120,7 @@ def test_a_rendered_page_that_declares_gbk_is_not_garbled(site, index):
 
 
 @needs_browser
-def test_a_script_that_misbehaves_is_stopped_and_named(site, index, monkeypatch):
+def test_a_script_that_misbehaves_is_stopped_and_reported(site, index, monkeypatch):
     monkeypatch.setattr(browser, "PAGE_SECONDS", 6)
     download = "a = document.createElement('a'); a.href = 'data:,x'; a.download = 'x'; a.click()"
     bad = {

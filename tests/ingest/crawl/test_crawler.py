@@ -12,7 +12,7 @@ from tests.support import write_site
 from toolrouter.ingest.crawl import crawler, listings
 
 
-def test_the_crawl_stays_in_the_folder_it_arrives_at(site, index):
+def test_the_crawl_stays_in_the_folder_that_its_start_redirects_to(site, index):
     with Site() as other:
         leaving = ["/out", "../docs2/", "%2e%2e/out", "..%2fout", other.url, "mailto:a", "http://["]
         site.pages = {
@@ -27,7 +27,7 @@ def test_the_crawl_stays_in_the_folder_it_arrives_at(site, index):
         }
         report = index.refresh(f"{site.url}/start")
     assert site.paths(report.added) == ["/docs/", "/docs/%E9%80%80%E6%AC%BE", "/docs/a"]
-    assert sorted(site.asked) == sorted(
+    assert sorted(site.requested) == sorted(
         [*site.pages, "/robots.txt", "/docs/sitemap.xml", "/docs/llms.txt"]
     )
     assert other.log == report.failed == []
@@ -63,10 +63,10 @@ def test_robots_noindex_and_canonical_links_are_obeyed(site, index):
     for _ in range(2):
         index.refresh(site.url)
         assert site.paths(index.pages()) == expected.split()
-    assert "/x/secret" not in site.asked
+    assert "/x/secret" not in site.requested
 
 
-def test_a_canonical_link_that_every_page_shares_is_not_believed(site, index):
+def test_a_canonical_link_to_a_page_with_other_text_is_ignored(site, index):
     head = "<link rel=canonical href=/>"
     texts = {"/a": "Delivery takes two days.", "/?p=2": "Returns are free for a month."}
     site.pages = {path: html(text, head=head) for path, text in texts.items()}
@@ -112,13 +112,13 @@ def test_a_sitemap_or_feed_covers_the_whole_host(site, index, listing):
     assert (site.paths(report.added), report.failed) == (["/a", "/b/c"], [])
 
 
-def test_a_sitemap_is_found_through_robots_and_its_pages_outlast_its_failure(site, index):
+def test_a_sitemap_in_robots_txt_is_read_and_its_pages_stay_if_it_fails(site, index):
     site.pages = {"/robots.txt": f"Sitemap: {site.url}/map", "/d/": html("home"), "/d/a": html("a")}
     site.pages["/map"] = sitemap(f"{site.url}/d/a", f"{site.url}/out")
     assert site.paths(index.refresh(f"{site.url}/d/").added) == ["/d/", "/d/a"]
     site.pages["/map"] = 500
     assert index.refresh().unchanged == 2
-    assert "/out" not in site.asked
+    assert "/out" not in site.requested
 
 
 def test_a_staging_site_is_read_by_its_own_sitemap(site, index):
@@ -127,10 +127,17 @@ def test_a_staging_site_is_read_by_its_own_sitemap(site, index):
     assert site.paths(index.refresh(site.url).added) == ["/", "/a"]
 
 
-def test_a_login_is_asked_for_once(site, index):
+def test_urls_that_differ_only_in_a_return_address_are_fetched_once(site, index):
     site.pages = {"/": html("home", "/in?next=/", "/in?returnUrl=%2Fa", "/list?next=7")}
     index.refresh(site.url)
-    assert site.asked == ["/robots.txt", "/", "/sitemap.xml", "/llms.txt", "/in", "/list?next=7"]
+    assert site.requested == [
+        "/robots.txt",
+        "/",
+        "/sitemap.xml",
+        "/llms.txt",
+        "/in",
+        "/list?next=7",
+    ]
 
 
 def test_a_post_that_leaves_the_feed_stays(site, index):
@@ -194,7 +201,7 @@ def test_patterns_and_the_page_limit(site, index):
     report = index.refresh(site.url, include=["/docs"], exclude=["*/v1/*", "?print*"], max_pages=2)
     assert site.paths(report.added) == ["/docs/a", "/docs/b"]
     assert "max_pages" in report.failed[0][1]
-    assert not {"/docs/a?print=1", "/docs/v1/a", "/docs/c"} & set(site.asked)
+    assert not {"/docs/a?print=1", "/docs/v1/a", "/docs/c"} & set(site.requested)
 
 
 def following(path):
@@ -216,7 +223,7 @@ TRAPS = {
 
 
 @pytest.mark.parametrize("trap", TRAPS.values(), ids=TRAPS)
-def test_traps_end(site, index, trap):
+def test_the_crawl_leaves_a_crawler_trap(site, index, trap):
     site.pages = {"/": html("home", "/trap", "/a"), "/a": html("a"), "/robots.txt": 404}
     site.otherwise = trap
     report = index.refresh(site.url)
@@ -238,7 +245,7 @@ def test_a_catalogue_that_differs_only_in_numbers_is_no_trap(site, index):
 
 @pytest.mark.parametrize("rule", ["noindex", "max-image-preview:large, noindex"])
 @pytest.mark.parametrize("has_etags", [True, False])
-def test_a_header_withdraws_a_page_that_has_not_changed(site, index, rule, has_etags):
+def test_x_robots_tag_removes_an_unchanged_page(site, index, rule, has_etags):
     site.pages, site.has_etags = {"/": html("home", "/a"), "/a": html("a")}, has_etags
     index.refresh(site.url)
     site.pages["/a"] = 200, {"X-Robots-Tag": rule}, html("a")
@@ -253,7 +260,7 @@ def test_robots_may_be_long_and_on_another_host(site, index):
         assert site.paths(index.refresh(site.url).added) == ["/"]
 
 
-def test_lists_that_go_past_a_limit_are_named(site, index, monkeypatch):
+def test_sitemaps_over_a_limit_are_reported(site, index, monkeypatch):
     monkeypatch.setattr(listings, "MAX_URLS", 3)
     monkeypatch.setattr(crawler, "_MAX_SITEMAPS", 2)
     site.pages = {"/all": sitemap("/1", "/2", "/3", root="sitemapindex", entry="sitemap")}
@@ -262,7 +269,7 @@ def test_lists_that_go_past_a_limit_are_named(site, index, monkeypatch):
     assert remedies == ["split it", "merge some"]
 
 
-def test_the_crawl_waits_as_long_as_it_is_told(site, index):
+def test_the_crawl_obeys_retry_after(site, index):
     times = []
 
     def busy_at_first(path):
@@ -274,7 +281,7 @@ def test_the_crawl_waits_as_long_as_it_is_told(site, index):
     assert times[1] - times[0] >= 1
 
 
-def test_bad_pages_are_named_and_the_rest_is_indexed(site, index):
+def test_bad_pages_are_reported_and_the_rest_is_indexed(site, index):
     packed = {"Content-Encoding": "gzip"}
     bad = {
         "/endless": ((200, {}, itertools.repeat(b"x" * 65536)), "larger than 1 MB"),

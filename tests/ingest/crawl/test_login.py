@@ -5,11 +5,10 @@ import logging
 import pytest
 
 from tests.ingest.reading import read_source
-from tests.ingest.sites import Site, html, redirect, sitemap
+from tests.ingest.sites import LOGIN_FORM, Site, html, redirect, sitemap
 from toolrouter.config import Settings
 
 COOKIE = "session=open-sesame"
-FORM = "<main><h1>Members</h1><form><input type=password></form></main>"
 
 
 @pytest.fixture
@@ -19,12 +18,18 @@ def login(site, monkeypatch):
     return {"login_headers": [f"{site.url} Cookie: ${{SITE_COOKIE}}"]}
 
 
-def test_the_login_goes_to_its_origin_alone_and_is_kept_nowhere(site, index, login, caplog):
+def test_the_login_is_sent_only_to_its_origin_and_never_stored_or_logged(
+    site, index, login, caplog
+):
     caplog.set_level(logging.DEBUG)
     with Site() as other:
         site.pages["/robots.txt"] = redirect(other.url)
         index.refresh(site.url, **login)
-    assert (set(site.cookies), other.cookies, "/logout" in site.asked) == ({COOKIE}, [None], False)
+    assert (set(site.cookies), other.cookies, "/logout" in site.requested) == (
+        {COOKIE},
+        [None],
+        False,
+    )
     stored = b"".join(file.read_bytes() for file in index.data.glob("toolrouter.db*"))
     assert COOKIE.encode() not in stored + caplog.text.encode()
 
@@ -35,7 +40,7 @@ def test_its_pages_are_private_unless_the_source_is_public(site, login):
         assert [page.private for page in pages] == [is_private] * 2
 
 
-@pytest.mark.parametrize("reply", [FORM, 401, redirect("/login")])
+@pytest.mark.parametrize("reply", [LOGIN_FORM, 401, redirect("/login")])
 @pytest.mark.parametrize("paths", [["/", "/a"], ["/a"]])
 def test_an_expired_login_leaves_the_content_and_tells_the_owner(site, index, login, reply, paths):
     index.refresh(site.url, **login)
@@ -65,15 +70,20 @@ def test_text_read_with_a_login_stays_private_when_the_login_is_dropped(site, in
     assert (len(index.pages()), index.search.search("home")) == (2, [])
 
 
-ACTING = ["/notes/delete?id=7", "/notes/8/archive", "/?action=trash&post=3", "/x?_wpnonce=ab12"]
-ACTING += ["/deleteNote.php?noteId=7", "/orders/5120/cancel", "/list?remove=7", "/user/logout"]
-READING = ["/archive/2024", "/help/cancel", "/help/delete-your-account", "/notes/8", "/?page=2"]
-READING += ["/index.php?action=view&id=7", "/articles/123-add-a-user", "/address?id=7"]
+ACTION_URLS = [
+    "/notes/delete?id=7",
+    "/notes/8/archive",
+    "/?action=trash&post=3",
+    "/x?_wpnonce=ab12",
+]
+ACTION_URLS += ["/deleteNote.php?noteId=7", "/orders/5120/cancel", "/list?remove=7", "/user/logout"]
+PAGE_URLS = ["/archive/2024", "/help/cancel", "/help/delete-your-account", "/notes/8", "/?page=2"]
+PAGE_URLS += ["/index.php?action=view&id=7", "/articles/123-add-a-user", "/address?id=7"]
 
 
-def test_a_signed_in_crawl_follows_no_link_that_acts(site, index, login):
-    site.pages = {"/": html("home", *ACTING, *READING, "/api/delete")}
+def test_a_signed_in_crawl_follows_no_link_that_may_change_data(site, index, login):
+    site.pages = {"/": html("home", *ACTION_URLS, *PAGE_URLS, "/api/delete")}
     site.pages["/sitemap.xml"] = sitemap(f"{site.url}/api/delete", f"{site.url}/user/logout")
     report = index.refresh(site.url, **login)
-    assert set(site.asked) == {"/robots.txt", "/sitemap.xml", "/", "/api/delete", *READING}
-    assert site.paths(dict(report.left_out)) == sorted(ACTING)
+    assert set(site.requested) == {"/robots.txt", "/sitemap.xml", "/", "/api/delete", *PAGE_URLS}
+    assert site.paths(dict(report.left_out)) == sorted(ACTION_URLS)

@@ -95,7 +95,7 @@ def test_word_keeps_struck_prices_and_exponents(folder):
     assert parts(read(folder, "a.docx", word(f"<w:p>{body}</w:p>"))) == [("", "", "~~$9~~/10^3")]
 
 
-def test_a_footnote_stays_tied_to_its_place(folder):
+def test_a_word_footnote_keeps_its_reference_mark(folder):
     mark = '<w:r><w:footnoteReference w:id="7"/></w:r></w:p>'
     body = paragraph("Hire is $70.").replace("</w:p>", mark)
     note = f'<w:footnote w:id="7">{paragraph("Weekdays only.")}</w:footnote>'
@@ -135,7 +135,7 @@ def test_slides_without_notes_or_hidden_ones(folder):
     assert parts(read(folder, "a.pptx", saved(deck))) == expected
 
 
-def test_documents_that_cannot_be_opened_are_named(folder, index):
+def test_documents_that_cannot_be_opened_are_reported(folder, index):
     bad = {
         "locked.docx": (b"\xd0\xcf\x11\xe0" + bytes(99), "encrypted"),
         "cut.xlsx": (TERMS[:99], "corrupt"),
@@ -265,7 +265,7 @@ def test_openapi_as_a_reference(folder):
     )
 
 
-def test_a_pdf_loses_its_page_headers_and_the_hyphens_of_its_margin(folder):
+def test_a_pdf_loses_its_running_headers_and_line_end_hyphens(folder):
     bodies = ["A worn ele-|ment.", "Ask for AB-|12, a two-|pin plug.", "Any two-pin plug.", "Done."]
     texts = [f"Manual|{body}|Page {n}" for n, body in enumerate(bodies, 3)]
     page = read(folder, "a.pdf", pdf(*(text.replace("|", ") Tj 0 -12 Td (") for text in texts)))

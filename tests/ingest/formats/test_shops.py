@@ -35,7 +35,7 @@ BADGES = (
 
 
 @pytest.mark.parametrize(("state", "text"), [("", "€8"), ("gone", "€8 Ausverkauft")])
-def test_a_linked_sheet_decides_which_badge_shows(state, text):
+def test_a_linked_style_sheet_decides_which_badge_shows(state, text):
     assert text_of(BADGES.format(state), {"theme.css": THEME}) == text
 
 
@@ -180,7 +180,7 @@ NOTICES = {
 
 
 @pytest.mark.parametrize("notice", **table(NOTICES))
-def test_cookie_notices_go_in_any_language(notice):
+def test_cookie_notices_are_dropped_in_any_language(notice):
     cookies = "<div class=cookie-card>Oat cookies, $3<button>Add</button></div>"
     assert text_of(f"<h1>Bakery</h1>{cookies}{notice}") == "Oat cookies, $3"
 
@@ -196,7 +196,7 @@ def test_an_answer_that_is_hidden_inside_its_panel(folder):
     assert parts(page) == [("Warranty?", "", "Two years.\n\nThanks.")]
 
 
-def test_translations_are_followed_and_links_that_act_are_not(site, index):
+def test_hreflang_links_are_followed_and_action_links_are_not(site, index):
     acting = ["data-method=delete", "data-turbo-method=post", "data-confirm=Sure", "hx-delete=/x"]
     acting += ["onclick='return confirm(1)'", "data-hx-post=/x"]
     links = "".join(f"<a href=/act {attribute}>x</a>" for attribute in acting)

@@ -95,7 +95,7 @@ NAMES = {
 
 
 @pytest.mark.parametrize(("text", "names"), **table(NAMES))
-def test_what_a_row_is_called(folder, text, names):
+def test_the_heading_of_a_row(folder, text, names):
     assert [name for name, _, _ in parts(read(folder, "a.csv", text))] == names
 
 
@@ -137,7 +137,7 @@ def test_cells_read_as_excel_shows_them(folder):
     assert [section.text.rpartition(": ")[2] for section in sections] == [c[2] for c in cases]
 
 
-def test_a_merged_cell_holds_for_each_of_its_rows(folder):
+def test_a_merged_cell_is_repeated_in_each_of_its_rows(folder):
     rows = [["To", "Days", "Fee"], ["Oslo", "2", "$9"], ["Rome", "3", ""]]
     page = read(folder, "a.xlsx", workbook(rows, ["C2:C3"]))
     assert page.sections[1].text == "- To: Rome\n- Days: 3\n- Fee: $9"
@@ -157,7 +157,7 @@ def test_a_pdf_keeps_its_columns(folder):
     )
 
 
-def test_a_pdf_with_numbers_set_right_below_headings_set_left(folder):
+def test_a_pdf_with_right_aligned_numbers_below_left_aligned_headings(folder):
     cells = [(9, 0, "Room"), (79, 0, "Day"), (149, 0, "Deposit"), (9, 1, "Annexe"), (205, 1, "80")]
     cells += [(9, 2, "Hall"), (139.5, 2, "40"), (205, 2, "90")]
     placed = [f"1 0 0 1 {left} {180 - 14 * line} Tm ({text}" for left, line, text in cells]
@@ -165,7 +165,7 @@ def test_a_pdf_with_numbers_set_right_below_headings_set_left(folder):
     assert page.sections[0].text.endswith("| Annexe | | 80 |\n| Hall | 40 | 90 |")
 
 
-def test_a_footnote_in_a_pdf_is_no_digit_of_the_price(folder):
+def test_a_footnote_mark_in_a_pdf_does_not_join_the_price(folder):
     page = read(folder, "a.pdf", pdf("In 2026 hire is $70) Tj /F1 6 Tf 3.5 Ts (1"))
     assert page.sections[0].text == "In 2026 hire is $70^1"
 
@@ -233,7 +233,7 @@ def test_tables_below_one_another_keep_their_own_headers(folder, name):
     assert found[-1][2] == "- Place: Quay\n- Metres: 8\n- Year: 900"
 
 
-def test_years_name_columns_and_a_cover_sheet_needs_none(folder):
+def test_years_can_be_column_names_and_a_cover_sheet_needs_no_header(folder):
     book = openpyxl.Workbook()
     book.active.append(["Updated", datetime(2026, 1, 5)])
     book.active.append(["By", "Front desk"])

@@ -227,7 +227,7 @@ PROSE = {
 
 @pytest.mark.parametrize("sentence", **table(PROSE))
 @pytest.mark.parametrize("is_a_post", [True, False])
-def test_what_surrounds_an_article_goes_only_from_a_post(folder, sentence, is_a_post):
+def test_only_a_post_is_trimmed_to_its_article(folder, sentence, is_a_post):
     paragraphs = [sentence.format(number) * 4 for number in range(24)]
     page = read(
         folder,
@@ -345,7 +345,7 @@ def test_encodings(folder, name, text, encoding):
         (b"\xef\xbb\xbf", "text", ""),
     ],
 )
-def test_a_stray_byte_spoils_no_more_where_the_encoding_is_declared(start, kind, content_type):
+def test_a_stray_byte_costs_one_character_if_the_encoding_is_declared(start, kind, content_type):
     data = start + "Süße 退款 €5".encode() + b"\x92"
     [section] = read_document(data, kind, "a", content_type).sections
     assert section.text == "Süße 退款 €5\ufffd"
@@ -353,10 +353,10 @@ def test_a_stray_byte_spoils_no_more_where_the_encoding_is_declared(start, kind,
 
 
 @pytest.mark.parametrize("kind", ["html", "markdown", "table"])
-def test_a_guessed_encoding_is_named_with_the_remedy(kind):
+def test_a_guessed_encoding_is_reported_with_the_remedy(kind):
     text = "名称,价格\n退款需要五个工作日,88元"
     [warning] = encoding_warnings(text.encode("gbk"), kind)
-    assert "read as gb" in warning.lower()
+    assert "read as gb18030" in warning.lower()
     assert "Save it as UTF-8" in warning
     assert (
         encoding_warnings(text.encode(), kind)
@@ -443,7 +443,7 @@ def gigabyte_of_zeros():
     return first + later * 99
 
 
-def test_bad_files_are_named_and_the_rest_is_indexed(folder, index, tmp_path):
+def test_bad_files_are_reported_and_the_rest_is_indexed(folder, index, tmp_path):
     bad = {
         "large.txt": (b"x" * 1_000_001, "larger than 1 MB"),
         "binary.md": (bytes(range(256)) * 9, "binary"),

@@ -75,7 +75,7 @@ def test_a_page_with_no_heading_has_its_title_in_the_navigation(folder):
     assert pages(folder, files)["docs/a.md"].title == "Getting Started"
 
 
-def test_the_navigation_is_a_link(folder):
+def test_a_file_in_the_navigation_counts_as_linked(folder):
     files = {"mkdocs.yml": "nav:\n  - Terms: a.txt", "docs/a.txt": "x", "docs/b.txt": "x"}
     assert list(pages(folder, files)) == ["docs/a.txt"]
 

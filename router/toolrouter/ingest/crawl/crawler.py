@@ -24,7 +24,7 @@ from toolrouter.ingest.crawl.listings import (
 )
 from toolrouter.ingest.crawl.login import LOGIN_EXPIRED, LOGOUT_URL, is_login_url
 from toolrouter.ingest.crawl.pages import PageReader, Visit, conditional_headers, with_stored_links
-from toolrouter.ingest.crawl.urls import Scope, is_same_site, may_be_a_page, resolve, split_origin
+from toolrouter.ingest.crawl.urls import Scope, is_same_site, may_be_page, resolve, split_origin
 from toolrouter.ingest.outcomes import (
     FORBIDDEN_BY_ROBOTS,
     NEEDS_LOGIN,
@@ -236,7 +236,7 @@ class _Crawl:
     def _new_in_scope(self, links: Iterable[str | None]) -> Iterator[str]:
         for link in links:
             is_new = link not in self._frontier.seen
-            if is_new and (url := self._scope.admit(link)) and may_be_a_page(url):
+            if is_new and (url := self._scope.admit(link)) and may_be_page(url):
                 yield url
 
     def _is_full(self) -> bool:
@@ -251,7 +251,9 @@ class _Crawl:
             if refusal == EXCLUDED and not is_start:
                 yield Skipped(url, refusal)
             elif not is_known_page and self._fetcher.credentials.may_change_data(url):
-                yield Skipped(url, "may act when signed in; list it in a sitemap to read it")
+                yield Skipped(
+                    url, "may change data when signed in; list it in a sitemap to read it"
+                )
             elif not self._fetcher.robots_allow(url):
                 yield Skipped(url, FORBIDDEN_BY_ROBOTS)
             elif self._is_full():

@@ -38,8 +38,7 @@ class Response:
     url: str
     status: int
     headers: httpx.Headers
-    body: bytes = b""
-    is_signed_in: bool = False
+    body: bytes
 
     @property
     def redirect(self) -> str | None:
@@ -102,11 +101,8 @@ class Fetcher:
 
         def exchange() -> Response:
             with self._client.stream("GET", url, headers={**headers, **login}) as stream:
-                response = Response(url, stream.status_code, stream.headers)
-                response.is_signed_in = bool(login)
-                if stream.is_success:
-                    response.body = _read_body(stream, limit, deadline)
-                return response
+                body = _read_body(stream, limit, deadline) if stream.is_success else b""
+                return Response(url, stream.status_code, stream.headers, body)
 
         try:
             # httpx restarts its timeout with each byte, so a slow response could run forever.

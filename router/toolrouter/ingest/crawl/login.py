@@ -49,14 +49,14 @@ class Credentials:
 
     def may_change_data(self, url: str) -> bool:
         """Whether the URL looks like an action, such as a deletion, and would be sent the login."""
-        return self.applies_to(url) and _looks_like_an_action(url)
+        return self.applies_to(url) and _looks_like_action(url)
 
 
 def is_login_url(url: str) -> bool:
     return bool(_LOGIN_URL.search(url.partition("?")[0]))
 
 
-def _looks_like_an_action(url: str) -> bool:
+def _looks_like_action(url: str) -> bool:
     parts = urlsplit(re.sub(r"(?<=[a-z])(?=[A-Z])", "-", url).lower())  # Splits deleteNote in two.
     query = parse_qsl(parts.query, keep_blank_values=True)
     for key, value in query:
@@ -66,8 +66,7 @@ def _looks_like_an_action(url: str) -> bool:
     segments = [segment.partition(".")[0] for segment in parts.path.split("/") if segment]
     if LOGOUT_URL.search(url) or any(re.fullmatch(_DESTRUCTIVE_VERBS, name) for name in segments):
         return True
-    # Other verbs count only beside an id: /notes/8/archive is an action, and /help/cancel is a
-    # page.
+    # Other verbs count only beside an id: /notes/8/archive is an action, unlike /help/cancel.
     names = [segment for segment in segments if not _ID.fullmatch(segment)]
     has_id = names != segments or any(key.endswith("id") for key, _ in query)
     if not names or not has_id:

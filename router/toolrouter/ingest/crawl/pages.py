@@ -100,10 +100,11 @@ class PageReader:
         """Interpret a response. `stamp` is the indexed page's, or empty if the page is new."""
         visit = _visit_by_status(response, stamp) or self._visit_body(response, stamp)
         outcome = visit.outcome
+        is_signed_in = self.fetcher.credentials.applies_to(response.url)
         if isinstance(outcome, Page):
-            outcome.private = outcome.stamp["private"] = response.is_signed_in
+            outcome.private = outcome.stamp["private"] = is_signed_in
         wants_login = isinstance(outcome, Skipped) and outcome.reason == NEEDS_LOGIN
-        if (wants_login or response.status == 403) and response.is_signed_in and stamp:
+        if (wants_login or response.status == 403) and is_signed_in and stamp:
             expired = Failed(response.url, LOGIN_EXPIRED, outdated=wants_login)
             return with_stored_links(expired, stamp)
         return visit

@@ -32,8 +32,8 @@ def resolve_route(base: str, link: str) -> str | None:
     """Like `resolve`, but keeps the `#/path` by which a single-page application routes."""
     url, fragment = resolve(base.partition("#")[0], link), link.partition("#")[2]
     path = re.sub(r"\?id=[^&]*$", "", fragment)  # Docsify's way to name a heading.
-    is_a_route = url and re.match(r"!?/.", path)
-    return f"{url}#{quote(path, safe='/!?=&%:@,+')}" if is_a_route else url
+    is_route = url and re.match(r"!?/.", path)
+    return f"{url}#{quote(path, safe='/!?=&%:@,+')}" if is_route else url
 
 
 @lru_cache(maxsize=20_000)
@@ -66,7 +66,7 @@ def is_same_site(one: str, other: str) -> bool:
     return first == second
 
 
-def may_be_a_page(url: str) -> bool:
+def may_be_page(url: str) -> bool:
     # Exceptions: a page with a name like Node.js, and an OpenAPI document.
     path = re.split("[?#]", url)[0]
     is_exception = re.search(r"/[A-Z][a-z]+\.js$|(?i:openapi|swagger)[^/]*$", path)

@@ -92,7 +92,7 @@ def find_boilerplate(main: Node) -> list[Node]:
     """Find the menus, footers, notices and controls within the main content."""
     main_length = text_length(main)
     found = main.css(_BOILERPLATE)
-    found += [node for node in main.css("button, label") if _is_a_control(node)]
+    found += [node for node in main.css("button, label") if _is_control(node)]
     for node in filter(_is_named_boilerplate, main.css(_NAMED)):
         # A wrapper around nearly all the text may have a class such as `has-sidebar`.
         size = text_length(node)
@@ -103,15 +103,15 @@ def find_boilerplate(main: Node) -> list[Node]:
         found += [node for node in outer if not _holds_the_title(node)]
         footers = main.css(":is(div, p):is(.foot, #foot, .copyright, #copyright):not(section *)")
         found += [node for node in footers if not node.css_first("h1, h2, h3")]
-        found += [node for node in main.css("body > *, div > :is(div, ul)") if _is_a_menu(node)]
+        found += [node for node in main.css("body > *, div > :is(div, ul)") if _is_menu(node)]
     return [node for node in found if node.mem_id != main.mem_id]
 
 
-def _is_a_control(node: Node) -> bool:
+def _is_control(node: Node) -> bool:
     """Whether a button or label is only a control, and not a collapsed question or a tab."""
     opens = {"aria-expanded", "aria-controls"} & node.attributes.keys() and text_length(node) > 15
-    is_a_tab = node.tag == "label" and not (node.parent and node.parent.tag == "form")
-    return not (opens or is_a_tab or _is_in_a_heading(node) or is_question(node))
+    is_tab = node.tag == "label" and not (node.parent and node.parent.tag == "form")
+    return not (opens or is_tab or _is_in_heading(node) or is_question(node))
 
 
 @lru_cache(maxsize=4096)  # A site uses the same few classes on every page.
@@ -130,14 +130,14 @@ def _is_named_boilerplate(node: Node) -> bool:
         return text_length(node) < 1500 and _asks_for_consent(node)
     # `menu` may be a restaurant's, so it counts only if it is mostly links.
     if any(_BOILERPLATE_NAME.fullmatch(name) and name[:4].lower() != "menu" for name in names):
-        return not _is_in_a_heading(node) and not _holds_the_title(node)
+        return not _is_in_heading(node) and not _holds_the_title(node)
     is_hinted = node.tag not in ("a", "span") and _BOILERPLATE_WORD.search(" ".join(names))
     if not is_hinted or node.css_first("h1, pre"):
         return False
     return _link_text_length(node) * 2 > text_length(node)
 
 
-def _is_in_a_heading(node: Node) -> bool:
+def _is_in_heading(node: Node) -> bool:
     return node.parent is not None and node.parent.tag in HEADINGS.split(", ")
 
 
@@ -166,7 +166,7 @@ def _holds_the_title(node: Node) -> bool:
     return len(node.parser.css("h1")) == 1
 
 
-def _is_a_menu(node: Node) -> bool:
+def _is_menu(node: Node) -> bool:
     """Whether nearly all its text is in three or more short links."""
     links = node.css("a[href]")
     if len(links) < 3 or node.css_first("h1, pre"):

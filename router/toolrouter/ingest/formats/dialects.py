@@ -7,6 +7,7 @@ from html import escape
 
 Match = re.Match[str]
 
+# Patterns for a fenced code block, and for any code. Others match them first, to pass over code.
 FENCE = r"^[ \t>]*(?P<fence>`{3,}(?![^\n]*`)|~{3,})(?s:.*?)(?:^[ \t>]*(?P=fence)[`~]*[ \t]*$|\Z)"
 CODE = rf"(?P<code>{FENCE}|``[^\n]+?``|`[^`\n]+`)"
 # Delimited by \0 within Markdown, and by \1 within an HTML label.
@@ -30,6 +31,7 @@ _ENTRY_TAGS = {
 _NOTE_TAGS = {"warning", "caution", "danger", "aside", "admonition", "callout"}
 _ICON = r":(?:material|octicons|fontawesome-\w+|simple)-(?P<icon>[\w-]+):"
 _WRAPPER_TAGS = {"code-group", "tab-set", "tabs", "raw", "v-pre", "grid"}
+# A quick test, which spares plain CommonMark the rules below.
 _ANY_EXTENSION = re.compile(
     r"\{[\w:-]+\}|\)=|\+\+\w|:\w+-[\w-]+:|"
     r"\{[{%:.#]|:::|///|!!!|\?\?\?|=== |\[TOC|\[\[|\[!|(?:```|~~~).*[\[={]"
@@ -127,6 +129,7 @@ _MDX_RULES: dict[str, tuple[str, str | Callable[[Match], str]]] = {
         _rewrite_tag,
     ),
 }
+# Code between Jekyll's, Hexo's or Hugo's highlighting tags.
 _HIGHLIGHT_TAG = re.compile(
     rf"(?m){CODE}|^\{{(?:%-?|\{{<) *(?:highlight|codeblock) *(?P<language>\w+)?"
     r"[^\n{}]*\}\}? *\n"

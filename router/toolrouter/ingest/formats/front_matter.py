@@ -18,8 +18,10 @@ FrontMatter = dict[str, str]  # Flattened, with lower-case keys such as `search.
 
 _TOML_FENCE, _JSON_FENCE = re.compile(r"(?m)^\+\+\+[ \t]*$"), re.compile(r"(?m)^[{}]$")
 _YAML_FENCE = re.compile(r"(?m)^(?:---(?:yaml|toml|js|json)?|\.\.\.)[ \t]*$")
+# A `key: value` or `key = value` line, as any of the formats may write it.
 _KEY = re.compile(r"""(?m)^(?:[ \t]*["']|:|\{ *["']?)?([\w.-]+)["']?[ \t]*[:=][ \t]*(.*)$""")
 _UNFENCED = re.compile(r"(?:[\w-]+:.*\n(?: {4}.*\n)*)+")  # `Key: value` lines, as in Pelican.
+# A reStructuredText field list, after an optional title.
 _FIELDS = re.compile(r"(\s*(?:(?:.+\n){2,3}\n*)??)((?::[\w-]+:(?: .*)?\n)+)")
 _MAX_LENGTH, _MAX_KEYS = 65_536, 5000
 _PUBLISH_DATE_KEY = re.compile(

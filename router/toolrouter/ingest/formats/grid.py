@@ -91,6 +91,7 @@ def _has_two_headers(rows: list[Row]) -> bool:
     if len(rows) < 3 or not any(rows[0][1:]):
         return False
     upper, lower, *body = rows
+    # A spanning cell shows as a blank or a repeat, above two columns that both have names.
     spanning = [
         name
         for (left, name), below in zip(pairwise(upper), pairwise(lower), strict=False)

@@ -72,7 +72,7 @@ def remove_hidden(tree: LexborHTMLParser, load_style: StyleLoader | None = None)
     styled = tree.css("body [style]")
     hidden += [node for node in styled if _HIDING_STYLE.search(attribute(node, "style"))]
     # Scripts often override a style sheet, so it is trusted only for short text such as a badge.
-    by_class = [node for node in hidden_by_sheet if _is_a_notice(node)]
+    by_class = [node for node in hidden_by_sheet if _is_short_notice(node)]
     by_class += tree.css(f"body :is({_HIDING_CLASSES})")
     hidden += [node for node in by_class if not _RESPONSIVE_CLASS.search(attribute(node, "class"))]
     if not hidden:
@@ -83,12 +83,12 @@ def remove_hidden(tree: LexborHTMLParser, load_style: StyleLoader | None = None)
     targets = set(re.findall(r"[\w:-]+", " ".join(references)))
 
     def can_open(node: Node) -> bool:
-        return node.mem_id in panels or node.id in targets or _looks_like_a_panel(node)
+        return node.mem_id in panels or node.id in targets or _looks_like_panel(node)
 
     remove([node for node in hidden if not any(map(can_open, _with_wrappers(node)))])
 
 
-def _is_a_notice(node: Node) -> bool:
+def _is_short_notice(node: Node) -> bool:
     is_overruled = "display" in attribute(node, "style") or node.tag in ("html", "body")
     return not is_overruled and len(node.text(strip=True)) < _MAX_NOTICE_LENGTH
 
@@ -103,7 +103,7 @@ def _with_wrappers(node: Node) -> Iterator[Node]:
         yield (node := parent)
 
 
-def _looks_like_a_panel(node: Node) -> bool:
+def _looks_like_panel(node: Node) -> bool:
     """Whether its name, its parent or the element before it suggests that a click opens it."""
     check_deadline()
     names = " ".join(attribute(node, name) for name in ("id", "class", "data-testid"))

@@ -7,6 +7,7 @@ from selectolax.lexbor import LexborHTMLParser
 from selectolax.lexbor import LexborNode as Node
 
 from toolrouter.events import Json
+from toolrouter.ingest.formats import json_ld
 from toolrouter.ingest.formats.boilerplate import (
     find_boilerplate,
     find_main,
@@ -20,13 +21,7 @@ from toolrouter.ingest.formats.dom import (
     parse_tree,
     remove,
 )
-from toolrouter.ingest.formats.facts import (
-    describe_offers,
-    product_offers,
-    read_business_facts,
-    remove_false_badges,
-    structured_data,
-)
+from toolrouter.ingest.formats.footer import read_business_facts
 from toolrouter.ingest.formats.hidden import StyleLoader, insert_streamed_html, remove_hidden
 from toolrouter.ingest.formats.outline import Block, is_title, read_blocks, split_sections
 from toolrouter.ingest.formats.visual import decode_emails, mark_labels
@@ -68,7 +63,7 @@ def read_html(html: str, load_style: StyleLoader | None = None) -> Document:
     _use_noscript_page(tree)
     insert_streamed_html(tree)
     decode_emails(tree)
-    objects = structured_data(tree)
+    objects = json_ld.read_objects(tree)
     document = _read_metadata(tree, objects)
     if tree.body is None:
         return document
@@ -87,7 +82,7 @@ def read_html(html: str, load_style: StyleLoader | None = None) -> Document:
     main = find_main(tree.body)
     remove(find_boilerplate(main))
 
-    blocks = _content_blocks(main, product_offers(objects), is_post, document.language)
+    blocks = _content_blocks(main, json_ld.product_offers(objects), is_post, document.language)
     title, document.sections = split_sections(blocks)
     # An h1 outside the content is the page's title if `<title>` agrees, or else the site's name.
     outer_title = h1_text if document.title.startswith(h1_text) else ""
@@ -96,7 +91,7 @@ def read_html(html: str, load_style: StyleLoader | None = None) -> Document:
         _is_loading_notice(section.text) for section in document.sections
     ):
         document.sections = []
-    if has_password and _is_only_a_login(main, document):
+    if has_password and _is_login_page(main, document):
         document.unlisted = NEEDS_LOGIN
     if teasers and not document.sections:
         document.unlisted = "only lists other pages"
@@ -104,14 +99,14 @@ def read_html(html: str, load_style: StyleLoader | None = None) -> Document:
 
 
 def _content_blocks(main: Node, offers: list[Json], is_post: bool, language: str) -> list[Block]:
-    remove_false_badges(main, offers)
+    json_ld.remove_false_badges(main, offers)
     blocks = read_blocks(main)
     # Only a post is trimmed: on a shop's or a manual's page, what surrounds the prose is content.
     if is_post and len(source := main.html or "") in _ARTICLE_SIZES:
         from toolrouter.ingest.formats.article import trim  # trafilatura is slow to load.
 
         blocks = trim(blocks, source)
-    if blocks and (summary := describe_offers(offers, language)):
+    if blocks and (summary := json_ld.describe_offers(offers, language)):
         after_title = next((n + 1 for n, block in enumerate(blocks) if is_title(block)), 0)
         blocks.insert(after_title, summary)
     return blocks
@@ -121,7 +116,7 @@ def _is_loading_notice(text: str) -> bool:
     return len(text) < 200 and bool(_LOADING_NOTICE.fullmatch(text))
 
 
-def _is_only_a_login(main: Node, document: Document) -> bool:
+def _is_login_page(main: Node, document: Document) -> bool:
     size = sum(len(section.text) for section in document.sections)
     field = main.css_first("input[type=password]:not(header *, aside *, nav *)")
     return size < _MAX_NOTICE_LENGTH and (field is not None or not size)
@@ -134,8 +129,8 @@ def _use_noscript_page(tree: LexborHTMLParser) -> None:
         return
     inner = parse_tree(markup).body
     size = _visible_length(inner) if inner else 0
-    is_a_page = inner and (size > _MAX_NOTICE_LENGTH or inner.css_first(_PAGE_PARTS))
-    if is_a_page and size > _visible_length(tree.body):
+    is_page = inner and (size > _MAX_NOTICE_LENGTH or inner.css_first(_PAGE_PARTS))
+    if is_page and size > _visible_length(tree.body):
         tree.body.inner_html = markup
 
 

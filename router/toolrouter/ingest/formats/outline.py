@@ -52,6 +52,7 @@ _MAX_ROWSPAN_COPY, _MAX_COLSPAN_COPY = 200, 60
 
 T = TypeVar("T")
 _PRICE = re.compile(rf"(?:~~.*~~ )?(?:\w+ )?(?:{MONEY.pattern})(?: ?/ ?\w+| \w+ \w+| \w+)?")
+_CURRENCY_OR_FULL_STOP = re.compile(r"[$€£¥￥₹元円.。]")
 _MAX_LABEL_LENGTH = 60
 
 
@@ -100,6 +101,7 @@ def split_sections(blocks: list[Block], title: str = "") -> tuple[str, list[Sect
 
 
 def _sections(blocks: list[Block]) -> Iterator[Section]:
+    """Group the blocks under their headings, each section with its innermost anchor."""
     open_headings: list[Heading] = []
     texts: list[str] = []
     follows_heading = False
@@ -156,7 +158,7 @@ def _element_blocks(node: Node, tag: str) -> Iterable[Block]:
     if "data-label" in attributes or (tag == "dt" and not node.id and not is_question(node)):
         text = one_line(node.text())
         return [Label(text)] if text else []
-    if _opens_an_entry(node, tag):
+    if _is_entry_label(node, tag):
         return _heading(node, _entry_level(node))
     if tag in _LEVELS:
         return _heading(node, _LEVELS[tag])
@@ -174,7 +176,7 @@ def _element_blocks(node: Node, tag: str) -> Iterable[Block]:
     return _blocks(node)
 
 
-def _opens_an_entry(node: Node, tag: str) -> bool:
+def _is_entry_label(node: Node, tag: str) -> bool:
     if tag in ("summary", "dt"):
         return True
     if tag == "button":
@@ -227,7 +229,7 @@ def _find_anchor(heading: Node) -> str:
         # The last, since XHTML's `<a id="x"/>` stays open and is copied into the next heading.
         return heading.id or _anchor_name(inner[-1])
     node = heading
-    for _ in range(2):
+    for _ in range(2):  # A heading is often wrapped in one or two elements.
         before = node.prev
         while before and not before.is_element_node and not before.text(strip=True):
             before = before.prev
@@ -358,9 +360,9 @@ def join_labels(blocks: Iterable[str | T]) -> list[str | T]:
             joined[-1:] = [f"{label} {block}"] if _is_prose(block) else [label, block]
         elif max(len(last), len(block)) > _MAX_LABEL_LENGTH or not _is_prose(block):
             joined.append(block)
-        elif _PRICE.fullmatch(last):
+        elif _PRICE.fullmatch(last):  # "$22", then "Day pass".
             joined[-1] = f"{last} {block}"
-        elif _PRICE.fullmatch(block) and not re.search(r"[$€£¥￥₹元円.。]", last):
+        elif _PRICE.fullmatch(block) and not _CURRENCY_OR_FULL_STOP.search(last):
             joined[-1] = f"{last.rstrip(':：')}: {block}"
         else:
             joined.append(block)

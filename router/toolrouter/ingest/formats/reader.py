@@ -149,7 +149,7 @@ def _parse(data: bytes, kind: str, content_type: str, load_style: StyleLoader | 
             markdown = _CONTROL.sub("", convert(text.encode(), kind)["markdown"])
             return read_markup({}, markdown, "markdown").without_anchors()
         case "openapi":
-            reason = "is data, and no OpenAPI document; save a table as CSV"
+            reason = "is data, not an OpenAPI document; save a table as CSV"
             return Document("", [], unlisted=reason)
     matter, body = split_markup(text, kind)
     if kind != "html":

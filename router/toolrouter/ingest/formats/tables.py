@@ -142,7 +142,7 @@ def _read_one_table(rows: list[Row], offset: int) -> Document:
 
 def _find_catalogue_header(rows: list[Row]) -> int:
     if (top := find_header(rows)) is None:
-        raise Unreadable("has only one column; separate the cells with commas")
+        raise Unreadable("has only one column; part the cells by commas")
     names = [cell.strip().lower() for cell in rows[top]]
     if any(map(_QUESTION.search, names)) and any(map(_ANSWER.search, names)):
         columns = ", ".join(f'"{one_line(name)[:40]}"' for name in names[:20])
@@ -249,7 +249,7 @@ def _catalogue_sections(rows: list[Row]) -> list[Section]:
     key = _name_column(header, body)
     if body and not body[-1][0] and all(map(NUMERIC_CELL.fullmatch, non_empty(body[-1]))):
         body.pop()  # A row of totals with no label.
-    for above, row in pairwise(body):  # A variant leaves its product's name blank.
+    for above, row in pairwise(body):  # A row with a blank name is a variant of the one above.
         if not row[key] and row[0] in ("", above[0]) and len(non_empty(row)) > 1:
             row[key] = above[key] if len(non_empty(above)) > 1 else ""
     sections = [_record_section(header, row, key, group) for group, row in with_sections(body, key)]
@@ -286,5 +286,5 @@ def _record_section(header: Row, row: Row, key: int, group: str) -> Section:
     ]
     # A row with no name, such as a total, is named by its first cell.
     name = texts[key] or "".join(non_empty(texts)[:1])
-    anchor = f"<{links[0]}>" if links else ""  # See `link_to`.
+    anchor = f"<{links[0]}>" if links else ""  # `link_to` takes an anchor in <> as a whole link.
     return Section(non_empty([group, name[:300]]), anchor, "\n".join(lines))

@@ -163,7 +163,7 @@ def _join_cents(root: Node) -> None:
 def _mark_struck(root: Node) -> None:
     """Put `~~` around struck text, such as a price that no longer holds."""
     named = root.css("[class*=price i], [class*=compare i]")
-    for node in [*root.css(_STRUCK), *filter(_is_an_old_price, named)]:
+    for node in [*root.css(_STRUCK), *filter(_is_old_price, named)]:
         check_deadline()
         texts, before = _text_nodes(node), _text_beside(node)
         is_marked = "~~" in node.text() or (before is not None and before.text() == "~~")
@@ -172,7 +172,7 @@ def _mark_struck(root: Node) -> None:
             texts[-1].insert_after("~~")
 
 
-def _is_an_old_price(node: Node) -> bool:
+def _is_old_price(node: Node) -> bool:
     """Whether it has a class like `old-price`, and a second price beside it to confirm that."""
     if not node.parent or not _OLD_PRICE.search(attribute(node, "class")):
         return False

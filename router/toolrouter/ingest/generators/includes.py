@@ -44,6 +44,7 @@ _REGIONS = (
     ("[start:{}]", "[end:{}]"),
     ("ANCHOR: {}\n", "ANCHOR_END: {}"),
 )
+_LINE_RANGE = re.compile(r"[{:]?(\d*)[,:-]?(\d*)\}?")  # As in {3,9}, :3:9 or 3-9.
 _MAX_FILES, _MAX_CHARACTERS = 300, 20_000_000
 
 
@@ -132,14 +133,15 @@ def _select_part(text: str, selector: str) -> str:
     options |= dict(re.findall(r'(start|end)="([^"]*)"', selector))
     start = options.get("start-after") or options.get("start")
     end = options.get("end-before") or options.get("end")
-    if named := re.match(r"[#:]([A-Za-z][\w-]*)", selector):
-        pairs = [(first.format(named[1]), last.format(named[1])) for first, last in _REGIONS]
+    line_range = _LINE_RANGE.fullmatch(options.get("lines", selector))
+    if region := re.match(r"[#:]([A-Za-z][\w-]*)", selector):
+        pairs = [(first.format(region[1]), last.format(region[1])) for first, last in _REGIONS]
         start, end = next((pair for pair in pairs if pair[0] in text), pairs[0])
-    elif span := re.fullmatch(r"[{:]?(\d*)[,:-]?(\d*)\}?", options.get("lines", selector or "?")):
-        first_line, last_line = int(span[1] or 1), int(span[2] or _MAX_CHARACTERS)
+    elif selector and line_range:
+        first_line, last_line = int(line_range[1] or 1), int(line_range[2] or _MAX_CHARACTERS)
         text = "".join(text.splitlines(keepends=True)[first_line - 1 : last_line])
     elif options.keys() & {"pyobject", "lines", "start-at", "end-at", "start-line", "end-line"}:
-        raise Unreadable("is cut in a way that is not understood")
+        raise Unreadable("is included in part, with an unsupported option")
     if any(mark and mark not in text for mark in (start, end)):
         raise Unreadable("lacks the part that is named")
     if start:

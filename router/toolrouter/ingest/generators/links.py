@@ -11,7 +11,7 @@ from toolrouter.ingest.formats.reader import MARKUP, kind_of
 from toolrouter.ingest.generators.site import Site
 
 _INDEXES = {"index", "_index", "readme"}
-_DATE_PREFIX = re.compile(r"(\d{4})-(\d\d)-(\d\d)-")
+_DATE_PREFIX = re.compile(r"^(\d{4})-(\d\d)-(\d\d)-")
 _ENDINGS = {"bare": "", "slash": "/", "html": ".html"}
 
 
@@ -54,27 +54,28 @@ def _is_copied(file: Path, site: Site, matter: FrontMatter) -> bool:
 def _page_path(
     file: PurePosixPath, prefix: str, site: Site, matter: FrontMatter, style: str
 ) -> str:
+    """The path of the page that is built from a file: its permalink, or else the default."""
     is_html = kind_of(file.name) == "html"
     folder, name = str(file).removesuffix(file.name), file.stem
     untranslated, _, language = name.rpartition(".")
     if language.lower() in site.language_prefixes:  # As in Hugo's `about.zh.md`.
         prefix, name = site.language_prefixes[language.lower()], untranslated
+
     section_pattern = "" if name == "_index" else matter.get("permalinks", "")
     if pattern := first_value(matter, "permalink", "url") or section_pattern:
         path = _fill_permalink(pattern, folder, name, matter)
-        # Otherwise a placeholder is left, and the default path is used.
-        if not re.search("[:{]", path):
+        if not re.search("[:{]", path):  # With a placeholder left unfilled, the default is used.
             return path.removesuffix("index.html")
+
     if "_posts/" in folder and (dated := _DATE_PREFIX.match(name)):
         folder = folder.partition("_posts/")[0] + "/".join(dated.groups()) + "/"
         name = name[dated.end() :]
     indexes = {"index"} if is_html or site.generator == "VitePress" else _INDEXES
     slug = matter.get("slug", "") if site.generator in ("", "Hugo") else ""
-    if name.lower() in indexes:
-        if slug and folder:
-            folder = folder.removesuffix(f"{file.parent.name}/")  # The slug renames the folder.
-        else:
-            name = slug = ""
+    if name.lower() in indexes and slug and folder:  # An index's slug renames its folder.
+        folder = folder.removesuffix(f"{file.parent.name}/")
+    elif name.lower() in indexes:
+        name = slug = ""
     if slug:
         name = slug.strip("/")
         folder = "" if slug.startswith("/") else folder
@@ -89,7 +90,7 @@ def _fill_permalink(pattern: str, folder: str, name: str, matter: FrontMatter) -
     if name == "index" and is_hugo:
         name = PurePosixPath(folder).name
     year, month, day = (iso_date(stated_date(matter)) or iso_date(name) or "--").split("-")
-    stem = name[11:] if _DATE_PREFIX.match(name) and not is_hugo else name
+    stem = name if is_hugo else _DATE_PREFIX.sub("", name)
     title_slug = re.sub(r"[^\w\- ]", "", matter.get("title", stem).lower()).replace(" ", "-")
     listed = nested(matter, "categories").values()
     categories = listed or first_value(matter, "categories", "category").split()

@@ -45,7 +45,7 @@ def main(converter: str, kind: str, seconds: str) -> None:
     except MemoryError:
         result = {"problem": "unpacks to more than can be read; split it"}
     except Exception:
-        result = {"problem": f"is corrupt, or no valid {kind.upper()} file"}
+        result = {"problem": f"is corrupt, or not a valid {kind.upper()} file"}
     sys.stdout.buffer.write(json.dumps(result, ensure_ascii=False).encode(errors="replace"))
 
 

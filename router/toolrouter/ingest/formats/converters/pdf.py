@@ -136,7 +136,7 @@ def _table(rows: list[list[_Cell]]) -> list[list[str]]:
             if len(matches) != 1 or texts[matches[0]]:
                 return _without_trailing_text(table)
             texts[matches[0]] = " ".join(cell.text.split()).replace("|", "\\|")
-            if row[1:]:
+            if len(row) > 1:  # Widen the column. A lone cell may be prose below the table.
                 columns[matches[0]].extend(replace(cell, text=""))
         table.append(texts)
     return _without_trailing_text(table)

@@ -1,29 +1,19 @@
-"""Facts from a page's footer and JSON-LD: contact details, hours, and a product's price."""
+"""Reading JSON-LD: a business's contact details, and a product's price and availability."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
 from html import unescape
 from typing import Any
-from urllib.parse import unquote
 
 import orjson
 from selectolax.lexbor import LexborHTMLParser
 from selectolax.lexbor import LexborNode as Node
 
 from toolrouter.events import Json
-from toolrouter.ingest.formats.dom import attribute, one_line, parse_tree, remove, selector_outside
-from toolrouter.ingest.formats.outline import Heading, Label, join_labels, read_blocks
+from toolrouter.ingest.formats.dom import one_line, remove
 from toolrouter.ingest.formats.visual import MONEY
 
-_FOOTER = "footer, [role=contentinfo], #footer, .footer, .site-footer, [data-elementor-type=footer]"
-_FOOTERS = selector_outside(_FOOTER, f"{_FOOTER}, article, blockquote, main")
-_CONTACT = 'a:is([href^="tel:" i], [href^="mailto:" i])'
-_SCHEMES = {"tel": "Phone", "mailto": "Email"}
-_FOOTER_NOISE = "form, button, label, [class*=updated i], [class*=last-edit i]"
-_YEAR_OR_VERSION = re.compile(r"\b(?:19|20)\d\d\b|\bv?\d+\.\d(?:\.\d+)?\b")
-_MAX_BLOCK_LENGTH = 2000
 _PROPERTIES = {
     "telephone": "Phone",
     "faxNumber": "Fax",
@@ -35,13 +25,12 @@ _PROPERTIES = {
 _ADDRESS = ("streetAddress", "addressLocality", "addressRegion", "postalCode", "addressCountry")
 # Keys under which a site describes itself. Others, such as an event's venue, are someone else.
 _NESTED_KEYS = ("@graph", "publisher", "provider", "mainEntity", "contactPoint", "department")
-
 _SOLD_OUT = re.compile(r"(?i)sold out|out of stock|unavailable|已?售[罄完]|缺货|无货")
 _CHINESE = {"Price": "价格", "Availability": "库存", "in stock": "有货", "out of stock": "缺货"}
 _MAX_VARIANTS = 10
 
 
-def structured_data(tree: LexborHTMLParser) -> list[Json]:
+def read_objects(tree: LexborHTMLParser) -> list[Json]:
     """The objects of the page's JSON-LD."""
     found: list[Json] = []
     for script in tree.css('script[type="application/ld+json"]'):
@@ -61,70 +50,12 @@ def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def read_business_facts(body: Node, objects: list[Json]) -> str:
-    """The business's contact details, address and hours, as Markdown."""
-    markup = [node.html for node in body.css(_FOOTERS)]
-    markup += [f"<p>{link.html}</p>" for link in body.css(f"header:not(article *) {_CONTACT}")]
-    blocks = [*_read_footer("".join(filter(None, markup))), *map(_describe_business, objects)]
-    blocks = [block for block in blocks if 0 < len(block) < _MAX_BLOCK_LENGTH]
-    return "\n\n".join(dict.fromkeys(blocks))
+def _dicts(value: Any) -> list[Json]:
+    return [item for item in _as_list(value) if isinstance(item, dict)]
 
 
-@lru_cache(maxsize=8)  # The pages of a site share their footer.
-def _read_footer(markup: str) -> list[str]:
-    body = parse_tree(markup).body
-    if body is None:
-        return []
-    remove([*body.css(_FOOTER_NOISE), *filter(_is_navigation, body.css("a[href]"))])
-    for link in body.css(_CONTACT):
-        _label_contact(link)
-    texts: list[str] = []
-    heading = ""  # It is kept only if some text follows it.
-    for block in read_blocks(body):
-        if isinstance(block, Heading):
-            heading = block.text
-        elif _is_informative(block):
-            texts += [Label(heading), block] if heading else [block]
-            heading = ""
-    if not _has_facts(" ".join(texts)):
-        return []
-    return [re.sub(r"(?: [|·•/])+$", "", text) for text in join_labels(texts)]
-
-
-def _has_facts(text: str) -> bool:
-    """Whether it has a number or an e-mail address, unlike a slogan or a credit."""
-    return bool(re.search(r"[\d@]", _YEAR_OR_VERSION.sub("", text)))
-
-
-def _is_informative(text: str) -> bool:
-    return _has_facts(text) if "©" in text else _has_words(text)
-
-
-def _has_words(text: str) -> bool:
-    return any(map(str.isalnum, text))
-
-
-def _is_navigation(link: Node) -> bool:
-    """Whether a footer's link is neither a contact, a street address nor part of a sentence."""
-    if attribute(link, "href").lower().startswith(("tel:", "mailto:")):
-        return False
-    if "map" in attribute(link, "href") and re.search(r"\d", link.text()):
-        return False
-    beside = (node.text() for node in (link.prev, link.next) if node and node.is_text_node)
-    return not any(map(_has_words, beside))
-
-
-def _label_contact(link: Node) -> None:
-    """Make a phone or e-mail link's text show both its kind and its target."""
-    scheme, _, target = unquote(attribute(link, "href")).partition("?")[0].partition(":")
-    shown = one_line(link.text())
-    if not re.search(r"@|\d\d", shown):
-        link.replace_with(f"{shown or _SCHEMES.get(scheme.lower())}: {target} ")
-    elif not (link.prev and link.prev.text().rstrip().endswith((":", "："))):
-        link.insert_before(f" {_SCHEMES.get(scheme.lower())}: ")
-
-
-def _describe_business(item: Json) -> str:
+def describe_business(item: Json) -> str:
+    """An object's name, contact details and hours as a Markdown list, if it has any."""
     lines = [
         f"- {label}: {text}"
         for key, label in _PROPERTIES.items()
@@ -164,10 +95,6 @@ def product_offers(objects: list[Json]) -> list[Json]:
         for variant in _dicts(products[0].get("hasVariant")) or products[:1]
         for offer in _dicts(variant.get("offers"))
     ]
-
-
-def _dicts(value: Any) -> list[Json]:
-    return [item for item in _as_list(value) if isinstance(item, dict)]
 
 
 def remove_false_badges(main: Node, offers: list[Json]) -> None:
