@@ -84,6 +84,7 @@ HUGO = {"hugo.toml": "baseURL = 'https://example.com/k/'\n[languages.en]\n[langu
 LINKS = [
     ({}, "02-care/01-lids.md", "", "/02-care/01-lids"),
     ({}, "a.md", "permalink: /n/{{ page.fileSlug }}/", "/a"),
+    ({"hugo.toml": "languages.zh.contentDir = 'text/zh'"}, "text/zh/a.md", "", "/zh/a/"),
     (HUGO, "content/Care Tips.zh.md", "", "/k/zh/care-tips/"),
     ({".vitepress/config.ts": "({ cleanUrls: true, base: '/d/' })"}, "a.md", "", "/d/a"),
     ({"mkdocs.yml": "site_url: https://example.com/m/"}, "docs/a/b.md", "", "/m/a/b/"),
