@@ -352,11 +352,13 @@ def test_a_stray_byte_costs_one_character_if_the_encoding_is_declared(start, kin
     assert encoding_warnings(data, kind, content_type) == []
 
 
-@pytest.mark.parametrize("kind", ["html", "markdown", "table"])
-def test_a_guessed_encoding_is_reported_with_the_remedy(kind):
+@pytest.mark.parametrize(
+    ("kind", "guess"), [("html", "gbk"), ("markdown", "gb18030"), ("table", "gb18030")]
+)
+def test_a_guessed_encoding_is_reported_with_the_remedy(kind, guess):
     text = "名称,价格\n退款需要五个工作日,88元"
     [warning] = encoding_warnings(text.encode("gbk"), kind)
-    assert "read as gb18030" in warning.lower()
+    assert f"read as {guess}." in warning.lower()
     assert "Save it as UTF-8" in warning
     assert (
         encoding_warnings(text.encode(), kind)
