@@ -194,12 +194,13 @@ def _add_index(service: Service, has_indexer: bool) -> None:
     settings, search, status = service.settings, service.search, service.status
     lifecycle = service.lifecycle
     if has_indexer:
-        from toolrouter.ingest.demo import DemoLibrary
+        from toolrouter.ingest.demo import DemoSourceManager
         from toolrouter.ingest.indexer import Indexer
-        from toolrouter.ingest.library import Library
+        from toolrouter.ingest.manager import SourceManager
 
-        library = (DemoLibrary if settings.demo else Library)(settings, search.store, search)
-        service.indexer = Indexer(settings, library, status)
+        manager_class = DemoSourceManager if settings.demo else SourceManager
+        manager = manager_class(settings, search.store, search)
+        service.indexer = Indexer(settings, manager, status)
         lifecycle.on_start.append(service.indexer.open)
         lifecycle.jobs.append(service.indexer.run)
     else:

@@ -5,7 +5,7 @@ import json
 import re
 
 from toolrouter.config import Settings
-from toolrouter.ingest.library import Library
+from toolrouter.ingest.manager import SourceManager
 from toolrouter.models import Model
 from toolrouter.search import Search
 from toolrouter.search.writer import QuestionWriter
@@ -45,7 +45,7 @@ def indexed(suite, data, questions=None, **settings):
     """The suite's pages, or else the demo site, with the questions in this file and all vectors."""
     settings = Settings(data=data, sources=[str(suite.pages or DEMO)], **settings)
     search = Search(Store(data), settings)
-    Library(settings, search.store, search).refresh()
+    SourceManager(settings, search.store, search).refresh()
     if questions:
         asyncio.run(QuestionWriter(search, RecordedWriter(questions), settings).write_all())
     search.load()

@@ -8,7 +8,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from toolrouter.config import Settings
-from toolrouter.ingest.library import Library
+from toolrouter.ingest.manager import SourceManager
 from toolrouter.search import Search
 from toolrouter.storage.store import Store
 
@@ -111,7 +111,7 @@ class Index:
 
     def refresh_all(self, *sources, **settings):
         settings = Settings(data=self.data, sources=list(map(str, sources)), **settings)
-        return Library(settings, self.store, self.search).refresh()
+        return SourceManager(settings, self.store, self.search).refresh()
 
     def refresh(self, *sources, **settings):
         [report] = self.refresh_all(*sources, **settings)

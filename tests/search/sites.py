@@ -2,7 +2,7 @@
 
 from tests.support import write_site
 from toolrouter.config import Settings
-from toolrouter.ingest.library import Library
+from toolrouter.ingest.manager import SourceManager
 from toolrouter.search import Asker, Search
 from toolrouter.storage.store import Store
 
@@ -14,7 +14,7 @@ def index(folder, pages=None, **settings):
     settings = Settings(**{"data": folder / "data", "embedder": "none"} | settings)
     store = Store(settings.data)
     search = Search(store, settings)
-    assert all(report.ok for report in Library(settings, store, search).refresh())
+    assert all(report.ok for report in SourceManager(settings, store, search).refresh())
     return search
 
 

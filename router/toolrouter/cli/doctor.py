@@ -20,7 +20,7 @@ from toolrouter.cli.terminal import plain
 from toolrouter.config import Settings
 from toolrouter.errors import ModelError, ToolrouterError
 from toolrouter.events import Json
-from toolrouter.ingest.reports import ReportBook
+from toolrouter.ingest.reports import RefreshTable
 from toolrouter.machine import cores, free_memory
 from toolrouter.models import Model, Prompt, Speed, ToolsUnsupported
 from toolrouter.models.engine.selftest import DECIDE, SCHEMA
@@ -117,7 +117,7 @@ def _index(settings: Settings, store: Store, search: Search) -> Iterator[Finding
     for source in settings.sources:
         if "://" not in source and not Path(source).expanduser().exists():
             yield Finding("FAIL", "Index", f"{source} does not exist. Correct `sources`.")
-    for report in ReportBook(store).reports():
+    for report in RefreshTable(store).reports():
         if report.problem:
             text = f"The last refresh of {report.source} failed. {report.problem}"
             yield Finding("warn", "Index", text)

@@ -20,7 +20,7 @@ from toolrouter.ingest.choice import (
     read_stored,
     refuse_to_drop,
 )
-from toolrouter.ingest.library import Library
+from toolrouter.ingest.manager import SourceManager
 from toolrouter.ingest.reports import Report
 from toolrouter.search import Search
 from toolrouter.search.patterns import as_site_path
@@ -47,7 +47,7 @@ def index(
     place_data(settings, chosen)
     store = Store(settings.data)
     search = Search(store, settings)
-    library = Library(settings, store, search)
+    library = SourceManager(settings, store, search)
     with _Meter("Pages read") as meter:
         library.on_page = lambda source, outcome: meter.add(1)
         reports = library.refresh()

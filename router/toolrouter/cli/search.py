@@ -11,7 +11,7 @@ from toolrouter.cli.terminal import plain
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.ingest.choice import prepare_to_look, read_stored
-from toolrouter.ingest.library import Library
+from toolrouter.ingest.manager import SourceManager
 from toolrouter.search import Findings, Hit, Search
 from toolrouter.storage.store import Store
 
@@ -47,7 +47,7 @@ def _open(settings: Settings) -> Search:
     store = Store(settings.run.aside) if settings.run.aside else pin_store
     site = Search(store, settings, pin_store)
     if is_new := bool(settings.run.aside or not site.count()):
-        for report in Library(settings, store, site).refresh(recent=1800):
+        for report in SourceManager(settings, store, site).refresh(recent=1800):
             if report.problem:
                 raise ToolrouterError(plain(f"Cannot read {report.source}. {report.problem}"))
     site.reload_pins()

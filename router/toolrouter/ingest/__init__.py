@@ -1,7 +1,7 @@
 """Reading folders and sites into the search index, and keeping the index up to date.
 
 `sources.read_outcomes` reads one source with `folder` or `crawl`, which parse files with `formats`
-and yield an `Outcome` for each page. `refresh` applies those outcomes to the index. `library` does
+and yield an `Outcome` for each page. `refresh` applies those outcomes to the index. `manager` does
 that for every source, and `indexer` schedules it while the service runs.
 
 A page's *stamp* is the JSON stored beside it (hashes, ETag, links), by which the next refresh tells

@@ -2,7 +2,7 @@
 
 import tomllib
 
-from toolrouter.ingest.library import Library
+from toolrouter.ingest.manager import SourceManager
 from toolrouter.ingest.reports import Report
 from toolrouter.models import Model
 from toolrouter.search import passages
@@ -19,14 +19,15 @@ def shipped_questions() -> dict[str, list[str]]:
     return questions
 
 
-class DemoLibrary(Library):
+class DemoSourceManager(SourceManager):
     """Stores the shipped questions after each refresh, as if a model had just written them."""
 
     def refresh(self, recent: float = 0) -> list[Report]:
         reports = super().refresh(recent)
         for report in reports:
             if report.source == DEMO:
-                report.left_out = []  # The shop's page is meant to be, and is not worth a log line.
+                # The demo leaves a page out on purpose, which needs no log line.
+                report.left_out = []
         self._store_questions()
         return reports
 

@@ -16,7 +16,7 @@ from toolrouter.errors import Refusal, ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest.crawl.crawler import read_page
 from toolrouter.ingest.crawl.urls import Scope, split_origin
-from toolrouter.ingest.library import Library
+from toolrouter.ingest.manager import SourceManager
 from toolrouter.ingest.outcomes import EXTRACTOR_VERSION, Failed, Gone, Outcome, Skipped
 from toolrouter.ingest.page_input import PageInput, describe_error
 from toolrouter.ingest.sources import read_outcomes
@@ -33,8 +33,8 @@ class _IndexedPage(NamedTuple):
 
 
 class Editor:
-    def __init__(self, library: Library) -> None:
-        self._library, self._search = library, library.search
+    def __init__(self, manager: SourceManager) -> None:
+        self._manager, self._search = manager, manager.search
 
     def put(self, fields: Json) -> Json:
         """Index the page, and return whether it is indexed and, if not, why. Raises `Refusal`."""
@@ -54,13 +54,13 @@ class Editor:
             return {"url": given.url, "indexed": False, "reason": outcome.reason}
         assert isinstance(outcome, Page)
 
-        self._library.drop_demo()
+        self._manager.drop_demo()
         self._search.update(source, [outcome])
         for indexed in existing:
             if indexed.source == PUT and (source, outcome.page) != (PUT, indexed.page):
                 self._remove_page(indexed, withdraw=False)
         if not given.has_text:
-            self._library.edits.keep_reading(source, outcome.page)
+            self._manager.edits.keep_reading(source, outcome.page)
         stored = self._search.page(page_id(source, outcome.page))
         audience = {"private": True} if stored and stored.private else {}
         return {"url": given.url, "indexed": True} | audience
@@ -76,7 +76,7 @@ class Editor:
         """The indexed pages whose URL matches this one most exactly. Raises `Refusal`."""
         wanted = locate(url)
         sql = "SELECT source, page, url FROM pages WHERE source != ? ORDER BY id"
-        rows = self._library.store.db.execute(sql, [DEMO]).fetchall()
+        rows = self._manager.store.db.execute(sql, [DEMO]).fetchall()
         found = [_IndexedPage(*row) for row in rows if locate(row[2]).may_be(wanted)]
         same_path = [indexed for indexed in found if locate(indexed.url).path == wanted.path]
         same_host = [indexed for indexed in same_path if locate(indexed.url) == wanted]
@@ -92,7 +92,7 @@ class Editor:
         if withdraw and indexed.source != PUT:
             stamp = self._search.stamps(indexed.source).get(indexed.page, {})
             content, version = stamp.get("content"), stamp.get("edition", EXTRACTOR_VERSION)
-            self._library.edits.withdraw(indexed.source, indexed.page, content, version)
+            self._manager.edits.withdraw(indexed.source, indexed.page, content, version)
         self._search.update(indexed.source, [], [indexed.page])
 
     def _read_text(self, given: PageInput, old: _IndexedPage | None) -> Outcome:
@@ -101,7 +101,7 @@ class Editor:
         name, url = (old.page, old.url) if old else (given.url, given.url)
         if reason := rules.refusal(name, url):
             return Skipped(given.url, reason)
-        outcome = given.read(self._library.settings_of(PUT), {})
+        outcome = given.read(self._manager.settings_of(PUT), {})
         if isinstance(outcome, Failed):
             raise Refusal(400, "malformed", f"The page {outcome.reason}.")
         if not isinstance(outcome, Page):
@@ -120,7 +120,7 @@ class Editor:
 
     def _reread(self, given: PageInput, old: _IndexedPage | None) -> tuple[str, Outcome]:
         """Read the page from the source that has it, and return that source too."""
-        for source in [old.source] if old else self._library.sources():
+        for source in [old.source] if old else self._manager.sources():
             read = self._fetch if is_address(source) else self._find_file
             try:
                 outcome = read(source, given.url, old.page if old else "")
@@ -139,13 +139,13 @@ class Editor:
         folder = stamps.get(start, {}).get("scope", urlsplit(source).path.rpartition("/")[0] + "/")
         origin = split_origin(start)[0]
         address = page or Scope(origin, folder).admit(url if is_address(url) else origin + url)
-        return read_page(address, self._library.settings_of(source)) if address else None
+        return read_page(address, self._manager.settings_of(source)) if address else None
 
     def _find_file(self, source: str, url: str, page: str) -> Outcome | None:
         """Read the page from a folder. Only a walk of the whole folder tells if it is published."""
         known = self._search.stamps(source)
         known.pop(page, None)
-        for outcome in read_outcomes(source, self._library.settings_of(source), known, Event()):
+        for outcome in read_outcomes(source, self._manager.settings_of(source), known, Event()):
             is_new = isinstance(outcome, Page) and locate(outcome.url).may_be(locate(url))
             if outcome.page == page or (is_new and source != DEMO):
                 return outcome

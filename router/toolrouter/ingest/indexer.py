@@ -14,7 +14,7 @@ from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
 from toolrouter.events import Json
 from toolrouter.ingest.choice import serving_lock
-from toolrouter.ingest.library import Library
+from toolrouter.ingest.manager import SourceManager
 from toolrouter.ingest.reports import Report
 from toolrouter.ingest.threads import run_in_daemon_thread
 from toolrouter.search.visibility import DEMO
@@ -31,14 +31,14 @@ _MAX_LOGGED = 10  # The most failed pages, or warnings, that one refresh logs.
 
 
 class Indexer:
-    def __init__(self, settings: Settings, library: Library, status: Status) -> None:
-        self._status, self._library, self._search = status, library, library.search
-        self._serving_lock = serving_lock(self._library.folder)
+    def __init__(self, settings: Settings, manager: SourceManager, status: Status) -> None:
+        self._status, self._manager, self._search = status, manager, manager.search
+        self._serving_lock = serving_lock(self._manager.folder)
         self._interval = settings.refresh_minutes * 60
         self._refresh_requested, self._changed = asyncio.Event(), asyncio.Event()
         self._failed_at = 0.0
         self._resolved_paths: set[str] = set()
-        status.demo = DEMO in self._library.chosen
+        status.demo = DEMO in self._manager.chosen
         self.running = bool(self._interval) or status.demo  # A refresh is due or under way.
         if settings.sources:  # Crawl a site that is named at start-up, even if it was just read.
             self._refresh_requested.set()
@@ -51,7 +51,7 @@ class Indexer:
 
     def reports(self) -> list[Report]:
         """The last report of each source, whichever process made it. Blocks."""
-        return self._library.reports()
+        return self._manager.reports()
 
     async def put(self, fields: Json) -> Json:
         """Add, replace or re-read one page. Raises `Refusal`."""
@@ -66,11 +66,11 @@ class Indexer:
     def _editor(self) -> "Editor":
         from toolrouter.ingest.editor import Editor  # It loads the parsers of every format.
 
-        return Editor(self._library)
+        return Editor(self._manager)
 
     async def open(self) -> None:
         """Apply the chosen sources before serving, so that no answer comes from a removed one."""
-        prepare = self._library.save_sources if self.running else self._library.open_read_only
+        prepare = self._manager.save_sources if self.running else self._manager.open_read_only
         await asyncio.to_thread(prepare)
         await asyncio.to_thread(self._take_serving_lock)
         await asyncio.to_thread(self._detect_deploy)
@@ -79,16 +79,16 @@ class Indexer:
         loop = asyncio.get_running_loop()
 
         def on_stored() -> None:
-            if not self._library.stop.is_set():
+            if not self._manager.stop.is_set():
                 loop.call_soon_threadsafe(self._status.searchable.set)
 
-        self._library.on_stored = on_stored
+        self._manager.on_stored = on_stored
         try:
             if set(await asyncio.to_thread(self._search.sources)) - {DEMO}:
                 self._status.searchable.set()
             await asyncio.gather(self._refresh_loop(), self._embedding_loop())
         finally:
-            self._library.stop.set()
+            self._manager.stop.set()
             self._serving_lock.release(force=True)
 
     async def _refresh_loop(self) -> None:
@@ -106,7 +106,7 @@ class Indexer:
 
     async def _refresh(self, recent: float) -> bool:
         try:
-            reports = await _in_background(lambda: self._library.refresh(recent))
+            reports = await _in_background(lambda: self._manager.refresh(recent))
         except Exception as exc:
             log.error("The refresh failed: %r", exc, exc_info=not isinstance(exc, ToolrouterError))
             ok = False
@@ -159,12 +159,12 @@ class Indexer:
     def _take_serving_lock(self) -> None:
         """Mark the index as being served. If another process holds the lock, try again later."""
         with suppress(OSError):
-            if not self._serving_lock.is_locked and not self._library.stop.is_set():
+            if not self._serving_lock.is_locked and not self._manager.stop.is_set():
                 self._serving_lock.acquire()
 
     def _detect_deploy(self) -> bool:
         """Whether a source's symbolic link was repointed or its folder came back."""
-        paths = [source for source in self._library.sources() if os.path.isabs(source)]
+        paths = [source for source in self._manager.sources() if os.path.isabs(source)]
         before = self._resolved_paths
         self._resolved_paths = {os.path.realpath(path) for path in paths if os.path.exists(path)}
         return bool(self._resolved_paths - before)
@@ -172,7 +172,7 @@ class Indexer:
     def _poll(self) -> tuple[int, bool]:
         """Return how many passages await embedding, and whether refreshes are failing."""
         self._take_serving_lock()
-        sources, reports = self._library.sources(), self._library.refreshes.reports()
+        sources, reports = self._manager.sources(), self._manager.refreshes.reports()
         reports = [report for report in reports if report.source in sources]
         recovered = max((report.finished for report in reports), default=0) >= self._failed_at
         return self._search.pending(), not (recovered and all(report.ok for report in reports))
@@ -181,7 +181,7 @@ class Indexer:
         if sys.platform == "linux":  # On other systems it would slow the whole process.
             with suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 10)
-        while not self._library.stop.is_set() and self._search.embed_some():
+        while not self._manager.stop.is_set() and self._search.embed_some():
             pass
 
     def _set_trouble(self, name: str, is_failing: bool) -> None:

@@ -37,7 +37,7 @@ class Report:
         ) + dead_links
 
 
-class ReportBook:
+class RefreshTable:
     """The `refreshes` table: each source's options, its last report, and when a refresh began."""
 
     def __init__(self, store: Store) -> None:

@@ -18,7 +18,7 @@ from toolrouter.ingest.choice import OPTIONS, Stored, choose, differs, read_stor
 from toolrouter.ingest.outcomes import Outcome
 from toolrouter.ingest.page_edits import PageEdits
 from toolrouter.ingest.refresh import Refresh, check_patterns
-from toolrouter.ingest.reports import Report, ReportBook
+from toolrouter.ingest.reports import RefreshTable, Report
 from toolrouter.ingest.sources import is_same, read_outcomes
 from toolrouter.ingest.threads import Stopped
 from toolrouter.search import Search
@@ -31,12 +31,12 @@ log = logging.getLogger(__name__)
 _INTERRUPTED = "The refresh was interrupted. The earlier content stays in service."
 
 
-class Library:
+class SourceManager:
     """Every method blocks. All processes work from the list of sources stored in the index."""
 
     def __init__(self, settings: Settings, store: Store, search: Search) -> None:
         self._settings, self.store, self.search = settings, store, search
-        self.refreshes, self.edits = ReportBook(store), PageEdits(store)
+        self.refreshes, self.edits = RefreshTable(store), PageEdits(store)
         chosen = settings.run.chosen
         self.chosen = choose(settings, read_stored(self.folder)) if chosen is None else chosen
         self._sources_saved = False
