@@ -19,7 +19,7 @@ from toolrouter.cli.terminal import print_safe
 from toolrouter.config import Settings
 from toolrouter.errors import ModelError, ToolrouterError
 from toolrouter.events import Json
-from toolrouter.ingest.reports import ReportBook
+from toolrouter.ingest.reports import RefreshTable
 from toolrouter.machine import cores, free_memory
 from toolrouter.models import Model, Prompt, Speed, ToolsUnsupported
 from toolrouter.models.engine.selftest import DECIDE, SCHEMA
@@ -117,7 +117,7 @@ class Checks:
         for source in self._settings.sources:
             if "://" not in source and not Path(source).expanduser().exists():
                 self._report("FAIL", "Index", f"{source} does not exist. Correct `sources`.")
-        for refresh in ReportBook(store).reports():
+        for refresh in RefreshTable(store).reports():
             if refresh.problem:
                 text = f"The last refresh of {refresh.source} failed. {refresh.problem}"
                 self._report("warn", "Index", text)

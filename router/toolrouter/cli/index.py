@@ -14,7 +14,7 @@ from toolrouter.cli.terminal import print_safe, strip_controls
 from toolrouter.config import Settings, load
 from toolrouter.errors import SettingsError
 from toolrouter.ingest.choice import Choice, choose, place_data, read_stored, refuse_to_drop
-from toolrouter.ingest.library import Library
+from toolrouter.ingest.manager import SourceManager
 from toolrouter.ingest.reports import Report
 from toolrouter.models.budget import TokenBudget
 from toolrouter.search import Search
@@ -43,7 +43,7 @@ def index(
     place_data(settings, chosen)
     store = Store(settings.data)
     search = Search(store, settings)
-    library = Library(settings, store, search)
+    library = SourceManager(settings, store, search)
     with _Counter("Pages read") as counter:
         library.on_page = lambda source, outcome: counter.add(1)
         reports = library.refresh()

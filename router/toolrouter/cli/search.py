@@ -11,7 +11,7 @@ from toolrouter.cli.terminal import print_safe, strip_controls
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolrouterError
 from toolrouter.ingest.choice import prepare_to_look, read_stored
-from toolrouter.ingest.library import Library
+from toolrouter.ingest.manager import SourceManager
 from toolrouter.search import Findings, Hit, Search
 from toolrouter.storage.store import Store
 
@@ -51,7 +51,7 @@ def _open_index(settings: Settings) -> Search:
     index = Search(store, settings, pin_store)
     is_new = settings.run.aside or not index.count()
     if is_new:
-        for report in Library(settings, store, index).refresh(recent=1800):
+        for report in SourceManager(settings, store, index).refresh(recent=1800):
             if report.problem:
                 message = f"Cannot read {report.source}. {report.problem}"
                 raise ToolrouterError(strip_controls(message))
