@@ -55,6 +55,7 @@ class ModelSlot(AsyncExitStack["bool | None"]):
                 "model",
                 purpose=prompt.purpose,
                 messages=prompt.messages,
+                tools=prompt.tools,
                 reply=reply,
                 seconds=time.monotonic() - began,
                 **asdict(prompt.usage),
