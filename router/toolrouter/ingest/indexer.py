@@ -17,6 +17,7 @@ from toolrouter.ingest.choice import serving_lock
 from toolrouter.ingest.library import Library
 from toolrouter.ingest.reports import Report
 from toolrouter.ingest.threads import detach
+from toolrouter.search.pages import page_id
 from toolrouter.search.visibility import DEMO
 from toolrouter.status import Status
 
@@ -62,6 +63,18 @@ class Indexer:
 
     async def remove(self, url: str) -> bool:
         return await asyncio.to_thread(lambda: self._editor().remove(url))
+
+    def withdrawn(self) -> dict[str, str]:
+        """The name of each page that `remove` keeps out of the index, by its id. Blocks."""
+        return {page_id(source, page): page for source, page in self._library.edits.withdrawn()}
+
+    async def restore(self, id: str) -> None:
+        """Undo the removal of the page with this id, and start a refresh that reads it."""
+        edits = self._library.edits
+        for source, page in await asyncio.to_thread(edits.withdrawn):
+            if page_id(source, page) == id:
+                await asyncio.to_thread(edits.keep_reading, source, page)
+                self.refresh_now()
 
     def _editor(self) -> "Editor":
         from toolrouter.ingest.editor import Editor

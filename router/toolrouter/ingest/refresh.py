@@ -265,6 +265,14 @@ class Edits:
         """Read the page at each refresh, though no link or sitemap leads to it."""
         self.withdraw(source, page, None, None)
 
+    def withdrawn(self) -> list[tuple[str, str]]:
+        """The source and name of each page that is being kept out."""
+        return self._store.db.execute(
+            "SELECT source, page FROM page_edits WHERE removed IS NOT NULL "
+            "AND source IN (SELECT source FROM refreshes) "
+            "AND (source, page) NOT IN (SELECT source, page FROM pages) ORDER BY 1, 2"
+        ).fetchall()
+
     def apply(
         self, source: str, outcomes: Iterable[Outcome], indexed: Container[str], settings: Settings
     ) -> Iterator[Outcome]:
