@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 
 from tests.support import ScriptedModel, call, make_service, serving
-from toolrouter.admin.records.gaps import listed
+from toolrouter.admin.records import gaps
 from toolrouter.events import Done
 from toolrouter.question import Question, new_id
 
@@ -93,8 +93,9 @@ def main():
         last = fill(db, records, sample, count)
         began = time.perf_counter()
         asyncio.run(group(records))
-        (gap, *_), gaps, _ = listed(db, 1)
-        print(f"{count:,} records, {gaps:,} gaps grouped in {time.perf_counter() - began:.1f} s")
+        seconds = time.perf_counter() - began
+        (gap,), (gap_count, _) = gaps.most_frequent(db, 1), gaps.count(db)
+        print(f"{count:,} records, {gap_count:,} gaps grouped in {seconds:.1f} s")
         (size,) = db.execute(
             "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
         )

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 
 import httpx
 
-from tests.support import make_service, serving, wait_until
+from tests.support import chat, make_service, serving, wait_until
 
 TOKEN = "the-owner's token"
+CHINESE = {"Accept-Language": "zh-CN"}
 
 
 @contextmanager
@@ -56,3 +57,18 @@ def form(owner, page, action):
     for name, value in re.findall(r'name="(\w+)" value="([^"]*)"', found[0]):
         fields.setdefault(name, []).append(html.unescape(value))
     return fields
+
+
+def hidden_fields(response):
+    """The hidden fields of a page's main part."""
+    pattern = '(?s)type="hidden" name="(.*?)" value="(.*?)"'
+    pairs = re.findall(pattern, response.text.split("<main")[1])
+    return {name: html.unescape(value) for name, value in pairs}
+
+
+def downvote(owner, question, comment="", headers=None):
+    """Ask a question and rate its answer as not helpful. Returns the answer's id."""
+    id = chat(owner.url, question, headers)[0]["id"]
+    rating = {"id": id, "helpful": False, "comment": comment}
+    owner.post("/agent/feedback", json=rating).raise_for_status()
+    return id

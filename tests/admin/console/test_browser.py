@@ -149,7 +149,7 @@ def test_every_page_is_accessible_fits_a_phone_and_shows_markup_as_text(page, tm
                 page.get_by_role("button", name="Run").click()
                 expect(page.get_by_role("link", name="Safe")).to_be_visible()
                 page.wait_for_load_state()  # Its styles, which are measured below.
-            page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+            page.evaluate("document.querySelectorAll('details').forEach(list => list.open = true)")
             assert "<script>alert(1)</script>{{7*7}}" in page.locator("main").text_content(), name
             assert page.locator("#evil, script, [href^=javascript]").count() == 0, name
             assert page.evaluate("document.documentElement.scrollWidth") <= 360, name

@@ -1,20 +1,17 @@
-import csv
-import io
 import json
 import re
 import shutil
 import subprocess
-import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
 import pytest
 
-from tests.admin.console.owner import TOKEN, client, console, pin, text_of
-from tests.support import chat, make_service, serving, wait_until
+from tests.admin.console.owner import TOKEN, client, console, form, hidden_fields, pin, text_of
+from tests.support import chat, make_service, serving
 from toolrouter import Visitor, tool
-from toolrouter.admin.console.front import FORMS, PAGES
-from toolrouter_web import ROOT
+from toolrouter.admin.console.dispatch import FORMS, PAGES
 
 REFUNDS = "How long do refunds to a card take?"
 cancelled = []
@@ -48,10 +45,11 @@ def test_without_a_token_the_owners_routes_are_absent(tmp_path):
 def test_every_page_and_form_needs_the_token(owner):
     with client(owner.url) as anyone:
         replies = [anyone.get(f"/admin/{page}") for page in [*PAGES, "absent"]]
-        replies += [anyone.post(f"/admin/{form}") for form in FORMS]
+        replies += [anyone.post(f"/admin/{action}") for action in FORMS]
         replies += [anyone.get("/admin", headers={"Authorization": "Bearer wrong"})]
         replies += [anyone.get("/admin", headers={"Cookie": "toolrouter_console=made-up"})]
-        assert {(each.status_code, "Admin token" in each.text) for each in replies} == {(401, True)}
+        assert {reply.status_code for reply in replies} == {401}
+        assert all("Admin token" in reply.text for reply in replies)
         assert anyone.post("/debug/tool/run", json={"tool": "kb_search"}).status_code == 401
 
 
@@ -59,7 +57,7 @@ def test_wrong_tokens_are_limited_but_a_signed_in_owner_stays(tmp_path):
     with console(tmp_path) as owner, client(owner.url) as guesser:
         browser, _, _ = signed_in(owner.url)
         tries = [guesser.post("/admin/sign-in", data={"token": f"guess{n}"}) for n in range(16)]
-        assert [each.status_code for each in tries] == [401] * 15 + [429]
+        assert [reply.status_code for reply in tries] == [401] * 15 + [429]
         assert int(tries[-1].headers["retry-after"]) > 0
         assert owner.post("/debug/tool/run", json={}).status_code == 429
         assert browser.get("/admin").status_code == 200
@@ -70,19 +68,32 @@ def test_a_form_needs_its_token_and_signing_out_ends_the_cookie(owner):
     cookie = page.history[0].headers["set-cookie"]
     assert "HttpOnly" in cookie
     assert "SameSite=strict" in cookie
-    form = {"questions": "Forged?", "answer": "Yes."}
+    fields = {"questions": "Forged?", "answer": "Yes."}
     for extra, site in [
         ({}, "same-origin"),
         ({"form_token": "é"}, "same-origin"),
         ({"form_token": token}, "same-site"),
     ]:
-        reply = browser.post("/admin/pin", data=form | extra, headers={"Sec-Fetch-Site": site})
+        reply = browser.post("/admin/pin", data=fields | extra, headers={"Sec-Fetch-Site": site})
         assert reply.status_code == 403
     assert "Forged?" not in owner.get("/admin/pins").text
 
     browser.post("/admin/sign-out", data={"form_token": token})
     stale = httpx.get(f"{owner.url}/admin", headers={"Cookie": cookie.partition(";")[0]})
     assert stale.status_code == 401
+
+
+def test_a_form_is_kept_when_its_session_has_ended_and_waits_for_a_click(tmp_path):
+    typed = {"questions": "Dogs?", "answer": 'Yes & "<b>欢迎</b>"\r\nAlways.'}
+    with console(tmp_path) as owner, client(owner.url) as browser:
+        page = browser.post("/admin/pin", data=typed | {"form_token": "ended"})
+        for token in ("mistyped", TOKEN):
+            assert "What you typed is kept" in page.text
+            page = browser.post("/admin/sign-in", data=hidden_fields(page) | {"token": token})
+        assert "<b>欢迎</b>" in text_of(page)
+        assert "Dogs?" not in owner.get("/admin/pins").text
+        browser.post("/admin/pin", data=hidden_fields(page)).raise_for_status()
+        assert chat(owner.url, "Dogs?")[-1]["text"].split() == typed["answer"].split()
 
 
 @pytest.mark.parametrize(
@@ -108,7 +119,7 @@ def test_signing_in_leads_only_to_the_consoles_pages(owner, wanted, lands):
         ("absent", 404),
     ],
 )
-def test_an_odd_address_gets_a_page(owner, page, status):
+def test_a_bad_url_gets_a_page_with_the_right_status(owner, page, status):
     reply = owner.get(f"/admin/{page}")
     assert reply.status_code == status
     assert "default-src 'none'" in reply.headers["content-security-policy"]
@@ -157,21 +168,6 @@ def test_the_overview_counts_what_happened(tmp_path):
     assert "still going on Cannot connect. Questions touched: 1" in page
 
 
-def test_the_export_defuses_formulas(owner):
-    asked = [
-        "=cmd|'/c calc'!A1 export",
-        "+1 export",
-        "-1 export",
-        "@SUM(1) export",
-        'export "退款",\nok',
-    ]
-    for question in asked:
-        chat(owner.url, question)
-    reply = owner.get("/admin/questions.csv", params={"text": "export"})
-    rows = list(csv.DictReader(io.StringIO(reply.content.decode("utf-8-sig"), newline="")))
-    assert [row["question"] for row in rows[::-1]] == [*(f"'{q}" for q in asked[:4]), asked[4]]
-
-
 def test_a_tool_runs_with_no_model_and_a_write_only_when_asked(owner):
     def run(**body):
         return owner.post("/debug/tool/run", json=body)
@@ -185,30 +181,27 @@ def test_a_tool_runs_with_no_model_and_a_write_only_when_asked(owner):
     order = {"tool": "cancel", "args": {"number": 7}}
     assert run(**order, visitor="ann").json()["code"] == "write"
     assert run(**order, write=True).status_code == 400
-    form = {"tool": "cancel", "arg.number": "8", "visitor": "bo"}
-    assert owner.post("/admin/tools", data=form).status_code == 400
+    fields = {"tool": "cancel", "arg.number": "8", "visitor": "bo"}
+    assert owner.post("/admin/tools", data=fields).status_code == 400
     assert cancelled == []
     assert run(**order, write=True, visitor="ann").json()["text"] == "Cancelled."
-    assert "Cancelled." in owner.post("/admin/tools", data=form | {"write": "on"}).text
+    assert "Cancelled." in owner.post("/admin/tools", data=fields | {"write": "on"}).text
     assert cancelled == [(7, "ann"), (8, "bo")]
 
 
-def test_a_refresh_shows_its_failures(tmp_path):
-    with console(tmp_path) as owner:
-        (tmp_path / "site" / "broken.pdf").write_bytes(b"%PDF-1.4 not really")
-        owner.post("/admin/sources")
-        wait_until(lambda: "1 failed broken.pdf" in text_of(owner.get("/admin/sources")))
+def test_neither_a_double_click_nor_a_reload_repeats_a_write(owner):
+    cancelled.clear()
+    typed = {"arg.number": "9", "visitor": "bo", "write": "on"}
+    fields = form(owner, "tools?tool=cancel", "tools") | typed
+    with ThreadPoolExecutor() as clicks:
+        pages = list(clicks.map(lambda _: owner.post("/admin/tools", data=fields), range(2)))
+    assert [page.request.method for page in pages] == ["GET", "GET"]
+    reloaded = owner.get(pages[0].url)
+    assert "Cancelled." in reloaded.text and 'value="9"' in reloaded.text
+    assert cancelled == [(9, "bo")]
 
-
-def test_the_owner_sees_what_was_read_from_a_page(tmp_path):
-    with console(tmp_path) as owner:
-        (tmp_path / "site" / "a.md").write_text("## Cards\n`<b>`")
-        (tmp_path / "site" / "old.doc").write_text("x")
-        owner.post("/admin/sources")
-        wait_until(lambda: "1 left out old.doc" in text_of(owner.get("/admin/sources")))
-        shown = owner.get("/admin/page?name=a.md").text
-        assert ["almost no text" in shown, "Cards" in shown, "&lt;b&gt;" in shown] == [True] * 3
-        assert owner.get("/admin/page?name=b.md").status_code == 404
+    owner.post("/admin/tools", data=hidden_fields(reloaded) | typed)
+    assert cancelled == [(9, "bo")] * 2
 
 
 def test_a_refused_pin_keeps_what_was_typed(owner):
@@ -216,7 +209,7 @@ def test_a_refused_pin_keeps_what_was_typed(owner):
     assert (reply.status_code, "A long answer." in reply.text) == (400, True)
 
 
-def test_a_case_replaces_its_twin_and_spares_the_owners_lines(owner):
+def test_a_case_replaces_one_with_its_question_and_hand_written_lines_stay(owner):
     file = owner.service.settings.data / "suite" / "cases.jsonl"
     file.parent.mkdir()
     file.write_bytes('\ufeff{"q": "Mine?", "args": {}}\r\n\r\n{broken\r\n'.encode())
@@ -235,15 +228,6 @@ def test_a_case_replaces_its_twin_and_spares_the_owners_lines(owner):
         {"q": "To a card?", "history": history, "pages": ["refunds.md"]},
         {"q": "有发票吗？", "answers": ["有。"]},
     ]
-
-
-def test_every_wording_has_its_chinese(owner):
-    folder = ROOT / "console"
-    chinese = tomllib.loads((folder / "zh.toml").read_text(encoding="utf-8"))
-    templates = "".join(file.read_text(encoding="utf-8") for file in folder.glob("*.html"))
-    for wording in re.findall(r'_\("([^"]+)"', templates):
-        assert set(re.findall("{.*?}", wording)) == set(re.findall("{.*?}", chinese[wording]))
-    assert "概览" in owner.get("/admin", headers={"Accept-Language": "zh-CN,zh"}).text
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not on PATH")

@@ -34,7 +34,7 @@ async def test_show_prompt_replays_exactly_what_the_model_saw(tmp_path):
     lines = command(*show, "--json", meta["session"][:8]).stdout.splitlines()
     notes = [note for line in lines for note in json.loads(line)["details"]["notes"]]
     calls = [note for note in notes if note["what"] == "model"]
-    assert [each["messages"] for each in calls] == [prompt.messages for prompt in model.prompts]
+    assert [note["messages"] for note in calls] == [prompt.messages for prompt in model.prompts]
     assert calls[0]["reply"] == replies[0]
 
     shown = command(*show, meta["id"]).stdout
@@ -55,7 +55,7 @@ async def test_an_unsure_answer_is_a_gap_until_it_is_found_helpful(tmp_path):
     async with make_service(tmp_path) as service:
         for text in ("sure", "unsure"):
             meta, *_ = [event async for event in service.answers.ask(Question(text), answerer)]
-        assert [each.question for each in await records_of(service, gap=0)] == ["unsure"]
+        assert [record.question for record in await records_of(service, gap=0)] == ["unsure"]
         await service.records.rate(meta.id, True, "")
         assert await records_of(service, gap=0) == []
 
@@ -86,7 +86,7 @@ async def test_no_address_id_or_secret_is_stored(tmp_path):
     assert "http://[hidden]@model.test/v1 with [hidden]" in str(first)
     assert "key-123456" not in str(first)
     key = (tmp_path / "data" / "records.key").read_bytes()
-    assert not any(each in stored(service) for each in (b"203.0.113.77", b"ann-4711", key))
+    assert not any(secret in stored(service) for secret in (b"203.0.113.77", b"ann-4711", key))
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ async def test_erasing_finds_text_in_prompts_and_spares_visitors(tmp_path):
         await ask(service, "Goodbye", client="owner")
         await ask(service, "Hangzhou?", client="198.51.100.1")
         assert await service.records.erase(lambda text: "Hangzhou" in text) == 1
-        assert [each.question for each in await records_of(service)] == ["Hangzhou?", "Goodbye"]
+        assert [record.question for record in await records_of(service)] == ["Hangzhou?", "Goodbye"]
 
 
 async def test_records_expire_even_once_switched_off(tmp_path):
@@ -169,9 +169,9 @@ async def test_an_outage_counts_from_the_failure_that_led_to_it(tmp_path):
         model.state = "ready"
         await asyncio.sleep(0.3)
         await ask(service, REFUNDS)
-        touched = await records_of(service, outage=1)
+        affected = await records_of(service, outage=1)
         (outage,) = await service.store.run(outages.recent)
-    assert [each.question for each in touched] == [
+    assert [record.question for record in affected] == [
         "While down: refunds?",
         "First failure: refunds?",
     ]
@@ -182,7 +182,7 @@ async def grouped(service):
     await service.store.flush()
     while await service.records.group():
         pass
-    found, _, _ = await service.store.run(gaps.listed, 20)
+    found = await service.store.run(gaps.most_frequent, 20)
     return [sorted(text for text, _, _ in gap.wordings) for gap in found]
 
 
@@ -212,9 +212,9 @@ async def test_gaps_are_grouped_most_frequent_first(tmp_path, embedder, groups):
             await ask(service, question)
         assert await grouped(service) == [sorted(group) for group in groups]
 
-        # A gap outlives the question that it was known by.
-        (founder,) = await records_of(service, text=groups[0][-1])
-        await service.records.delete_conversation(founder.session)
+        # A gap survives the deletion of its first question.
+        (first,) = await records_of(service, text=groups[0][-1])
+        await service.records.delete_conversation(first.session)
         assert sorted(groups[0][:-1]) in await grouped(service)
 
 

@@ -1,7 +1,10 @@
-"""What the console's pages read and change."""
+"""The parts of the service that the console's pages read and change."""
 
-from dataclasses import dataclass
+import asyncio
+from dataclasses import dataclass, field
+from typing import Any
 
+from toolrouter.admin.console.saved_cases import SavedCases
 from toolrouter.admin.records.keeping import Records
 from toolrouter.agent.answers import Answers
 from toolrouter.config import Settings
@@ -32,10 +35,16 @@ class Parts:
     search: Search
     indexer: Indexer | None
     question_writer: QuestionWriter | None
+    # The latest runs from the Tools page, by the id of the form that started each.
+    tool_runs: dict[str, asyncio.Task[Any]] = field(default_factory=dict)
 
     @property
     def settings(self) -> Settings:
         return self.access.settings
+
+    @property
+    def cases(self) -> SavedCases:
+        return SavedCases(self.settings.data)
 
     def require_indexer(self) -> Indexer:
         if not self.indexer:

@@ -1,7 +1,8 @@
-"""The console's routes. Its pages are imported once start-up is over."""
+"""The console's routes. Its pages and Jinja are imported after start-up, to keep that fast."""
 
 import asyncio
 from importlib import import_module
+from types import ModuleType
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -10,24 +11,28 @@ from starlette.routing import BaseRoute, Route
 from toolrouter.admin.console import sessions
 from toolrouter.admin.console.parts import Parts
 
-_FRONT = "toolrouter.admin.console.front"
+_PRELOAD_AFTER_SECONDS = 3
 
 
 def routes(parts: Parts) -> list[BaseRoute]:
-    parts.store.define(sessions.TABLE)
-    parts.lifecycle.jobs.append(_warm)
+    parts.store.define(sessions.SCHEMA)
+    parts.lifecycle.jobs.append(_preload)
 
     async def serve(request: Request) -> Response:
-        front = await asyncio.to_thread(import_module, _FRONT)
-        response: Response = await front.respond(request, parts)
+        dispatch = await _import("dispatch")
+        response: Response = await dispatch.respond(request, parts)
         return response
 
     paths = ("/admin", "/admin/", "/admin/{page}")
     return [Route(path, serve, methods=["GET", "POST"]) for path in paths]
 
 
-async def _warm() -> None:
-    """The pages load once start-up is over, so that neither it nor the owner waits for them."""
-    await asyncio.sleep(3)
-    await asyncio.to_thread(import_module, _FRONT)
-    await asyncio.to_thread(import_module("toolrouter.admin.console.visit").compile_templates)
+async def _preload() -> None:
+    await asyncio.sleep(_PRELOAD_AFTER_SECONDS)
+    await _import("dispatch")
+    templates = await _import("templates")
+    await asyncio.to_thread(templates.compile_all)
+
+
+async def _import(module: str) -> ModuleType:
+    return await asyncio.to_thread(import_module, f"toolrouter.admin.console.{module}")

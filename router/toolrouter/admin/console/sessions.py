@@ -1,4 +1,4 @@
-"""Staying signed in. A cookie is random, and the store holds only a digest of it."""
+"""The console's sign-in sessions. The cookie is random, and only its digest is stored."""
 
 import hmac
 import secrets
@@ -7,56 +7,65 @@ import time
 from starlette.requests import Request
 from starlette.responses import Response
 
-from toolrouter.admin.console.parts import Parts
-from toolrouter.storage.store import Database
+from toolrouter.config import Settings
+from toolrouter.storage.store import Database, Store
 
-TABLE = "CREATE TABLE IF NOT EXISTS console_sessions (digest TEXT PRIMARY KEY, expires REAL);"
-_COOKIE, _LIFETIME = "toolrouter_console", 12 * 3600
+SCHEMA = "CREATE TABLE IF NOT EXISTS console_sessions (digest TEXT PRIMARY KEY, expires REAL);"
+_COOKIE = "toolrouter_console"
+_LIFETIME_SECONDS = 12 * 3600
 
 
-async def signed_in(request: Request, parts: Parts) -> bool:
+async def is_signed_in(request: Request, settings: Settings, store: Store) -> bool:
     if not (cookie := request.cookies.get(_COOKIE)):
         return False
     sql = "SELECT 1 FROM console_sessions WHERE digest = ? AND expires > ?"
-    values = [_digest(cookie, parts), time.time()]
-    return bool(await parts.store.run(lambda db: db.execute(sql, values).fetchone()))
+    values = [_digest(cookie, settings), time.time()]
+    return bool(await store.run(lambda db: db.execute(sql, values).fetchone()))
 
 
-async def begin(request: Request, parts: Parts) -> str:
-    """Give a new cookie. The rest of this request, its forms too, counts as sent with it."""
+async def sign_in(request: Request, settings: Settings, store: Store) -> None:
+    """Start a session, and put its cookie on the request, so that forms get the new token."""
     cookie, now = secrets.token_urlsafe(32), time.time()
 
     def write(db: Database) -> None:
         db.conn.execute("DELETE FROM console_sessions WHERE expires < ?", [now])
-        row = [_digest(cookie, parts), now + _LIFETIME]
+        row = [_digest(cookie, settings), now + _LIFETIME_SECONDS]
         db.conn.execute("INSERT INTO console_sessions VALUES (?, ?)", row)
 
-    await parts.store.run(write)
+    await store.run(write)
     request.cookies[_COOKIE] = cookie
-    return cookie
 
 
-def hand_over(cookie: str, request: Request, response: Response) -> None:
-    https = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
-    # With no path, the browser keeps it for `…/admin`, under whatever prefix a proxy adds.
+async def sign_out(request: Request, settings: Settings, store: Store) -> None:
+    digest = _digest(request.cookies.get(_COOKIE, ""), settings)
+    sql = "DELETE FROM console_sessions WHERE digest = ?"
+    await store.run(lambda db: db.conn.execute(sql, [digest]))
+
+
+def set_cookie(request: Request, response: Response) -> None:
+    """Send the cookie that `sign_in` made."""
+    origin = request.headers.get("origin", "")
     response.set_cookie(
-        _COOKIE, cookie, _LIFETIME, path=None, secure=https, httponly=True, samesite="strict"
+        _COOKIE,
+        request.cookies[_COOKIE],
+        _LIFETIME_SECONDS,
+        path=None,  # The browser then uses `…/admin`, under whatever prefix a proxy adds.
+        secure=request.url.scheme == "https" or origin.startswith("https:"),
+        httponly=True,
+        samesite="strict",
     )
 
 
-async def end(request: Request, parts: Parts, response: Response) -> None:
-    digest = _digest(request.cookies.get(_COOKIE, ""), parts)
-    sql = "DELETE FROM console_sessions WHERE digest = ?"
-    await parts.store.run(lambda db: db.conn.execute(sql, [digest]))
+def clear_cookie(response: Response) -> None:
     response.set_cookie(_COOKIE, "", 0, path=None, httponly=True, samesite="strict")
 
 
-def form_token(request: Request, parts: Parts) -> str:
-    """What each form must send back, and no other site can know."""
-    return _digest("form " + request.cookies.get(_COOKIE, ""), parts)
+def form_token(request: Request, settings: Settings) -> str:
+    """The CSRF token, which each form must send back."""
+    return _digest("form " + request.cookies.get(_COOKIE, ""), settings)
 
 
-def _digest(text: str, parts: Parts) -> str:
-    # Keyed with the token, so that changing it signs every browser out.
-    key = (parts.settings.admin_token or "").encode()
+def _digest(text: str, settings: Settings) -> str:
+    # Keyed with `admin_token`, so that changing it signs every browser out.
+    key = (settings.admin_token or "").encode()
     return hmac.new(key, text.encode(errors="replace"), "sha256").hexdigest()

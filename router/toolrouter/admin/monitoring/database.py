@@ -1,4 +1,4 @@
-"""Watching over the SQLite file: its log is emptied, and health says when it is failing."""
+"""Reports a locked, full or damaged database, and empties its write-ahead log now and then."""
 
 import asyncio
 import logging
@@ -8,8 +8,10 @@ from itertools import count
 
 from toolrouter.storage.store import Store, connect, is_locked
 
-_LOOK, _EMPTY_LOG, _CHECK = 1, 30, 3600  # Seconds between each.
-_LONGEST_WRITE = 3  # Seconds.
+_POLL_SECONDS = 1
+_POLLS_PER_CHECKPOINT = 30
+_INTEGRITY_CHECK_SECONDS = 3600
+_MAX_LOCK_SECONDS = 3
 _ADVICE = {
     "locked": "%s is locked (%s). Actions are refused meanwhile. End the program that holds it.",
     "disk": "%s cannot be written (%s), so records are lost. Check the disk's free space.",
@@ -24,25 +26,26 @@ class DatabaseWatch:
         self._store, self._troubles = store, troubles
 
     async def watch_writes(self) -> None:
-        for n in count(1):
-            await asyncio.sleep(_LOOK)
-            self._note("locked", await self._lock_held())
+        for poll in count(1):
+            await asyncio.sleep(_POLL_SECONDS)
+            self._report("locked", await self._lock_problem())
             failure = self._store.failure
             if failure and _is_damage(failure):
-                self._note("damaged", failure)
+                self._report("damaged", failure)
             elif not (failure and is_locked(failure)):
-                self._note("disk", failure)
-            if n % _EMPTY_LOG == 0 and "locked" not in self._troubles:
+                self._report("disk", failure)
+            if poll % _POLLS_PER_CHECKPOINT == 0 and "locked" not in self._troubles:
                 await self._store.empty_log()
 
     async def watch_soundness(self) -> None:
-        await asyncio.sleep(_LOOK)  # The first questions come first.
+        await asyncio.sleep(_POLL_SECONDS)  # So as not to slow the start.
         while True:
-            self._note("damaged", await self._damage())
-            await asyncio.sleep(_CHECK)
+            self._report("damaged", await self._integrity_problem())
+            await asyncio.sleep(_INTEGRITY_CHECK_SECONDS)
 
-    async def _lock_held(self) -> str:
-        for _ in range(_LONGEST_WRITE * 20):
+    async def _lock_problem(self) -> str:
+        """For how long another writer has held the lock, or "" if that is not too long."""
+        for _ in range(_MAX_LOCK_SECONDS * 20):
             try:
                 await self._store.once(lambda db: db.conn.execute("BEGIN IMMEDIATE").close())
             except sqlite3.Error as exc:
@@ -50,15 +53,16 @@ class DatabaseWatch:
                     await asyncio.sleep(1 / 20)
                     continue
             return ""
-        return f"for over {_LONGEST_WRITE} seconds"
+        return f"for over {_MAX_LOCK_SECONDS} seconds"
 
-    async def _damage(self) -> str:
-        stopping = False
+    async def _integrity_problem(self) -> str:
+        """What SQLite finds wrong with the file, or "". A shutdown interrupts the check."""
+        cancelled = False
 
         def check() -> str:
             try:
                 with closing(connect(self._store.path)) as db:
-                    db.set_progress_handler(lambda: stopping, 10_000)
+                    db.set_progress_handler(lambda: cancelled, 10_000)
                     (verdict,) = db.execute("PRAGMA quick_check(1)").fetchone()
             except sqlite3.Error as exc:
                 return str(exc) if _is_damage(exc) else ""
@@ -67,9 +71,10 @@ class DatabaseWatch:
         try:
             return await asyncio.to_thread(check)
         finally:
-            stopping = True
+            cancelled = True
 
-    def _note(self, trouble: str, cause: object) -> None:
+    def _report(self, trouble: str, cause: object) -> None:
+        """Set a trouble in the health status and log it once, or clear it if it has no cause."""
         if not cause:
             self._troubles.discard(trouble)
         elif trouble not in self._troubles:

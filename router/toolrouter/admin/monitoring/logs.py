@@ -21,17 +21,18 @@ class LogFields:
     fields: Json
 
     def __str__(self) -> str:
-        return " ".join(f"{name}={_word(value)}" for name, value in self.fields.items())
+        return " ".join(f"{name}={_quoted(value)}" for name, value in self.fields.items())
 
 
-def _word(value: object) -> str:
+def _quoted(value: object) -> str:
+    """The value as text, in quotation marks if it would otherwise break up the line."""
     text = ",".join(value) if isinstance(value, list) else str(value)
     if not text.isprintable():  # A visitor's line break must not start a log line.
         return json.dumps(text)
     return json.dumps(text, ensure_ascii=False) if set(text) & set(' "=') else text
 
 
-class JsonLines(logging.Formatter):
+class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         when = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         line = {"time": when, "level": record.levelname.lower(), "logger": record.name}
@@ -45,7 +46,7 @@ class JsonLines(logging.Formatter):
         return json.dumps(line)
 
 
-class Unblocking(logging.Handler):
+class NonBlockingHandler(logging.Handler):
     """Writes from a thread. The standard `QueueListener` would hang at exit on a stuck pipe."""
 
     def __init__(self) -> None:
@@ -77,10 +78,11 @@ class Unblocking(logging.Handler):
 
 
 def log_as_server(log_format: str) -> None:
-    if log_format == "json":  # A download's progress bar is no JSON.
+    """Send all logging to standard error, with a line for each answer."""
+    if log_format == "json":  # A download's progress bar would break the JSON lines.
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    handler = Unblocking()
-    handler.setFormatter(JsonLines() if log_format == "json" else logging.Formatter())
+    handler = NonBlockingHandler()
+    handler.setFormatter(JsonFormatter() if log_format == "json" else logging.Formatter())
     logging.basicConfig(handlers=[handler], force=True)
     logging.captureWarnings(True)
     logging.getLogger("toolrouter.answers").setLevel(logging.INFO)

@@ -14,7 +14,7 @@ from toolrouter.question import Question
 from toolrouter.quota import Quota
 from toolrouter.status import Status
 
-_SECONDS = (0.05, 0.25, 1, 2, 4, 8, 15, 30, 60, 120)
+_LATENCY_BUCKETS = (0.05, 0.25, 1, 2, 4, 8, 15, 30, 60, 120)
 
 
 class Metrics(Collector):
@@ -23,12 +23,12 @@ class Metrics(Collector):
     ) -> None:
         self._model, self._gate, self._quota = model, gate, quota
         self._status, self._count_pages = status, count_pages
-        self.registry = CollectorRegistry()  # Its own: a site that mounts us may have metrics too.
+        self.registry = CollectorRegistry()  # A site that mounts us may use the default one.
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
 
-        def counter(name: str, about: str, *labels: str) -> Counter:
-            return Counter(name, about, labels, "toolrouter", registry=self.registry)
+        def counter(name: str, description: str, *labels: str) -> Counter:
+            return Counter(name, description, labels, "toolrouter", registry=self.registry)
 
         self._answers = counter("answers", "Questions, by how they ended.", "kind")
         self._fallbacks = counter("fallbacks", "Questions that went on without the model.", "why")
@@ -41,21 +41,24 @@ class Metrics(Collector):
         self._seconds = Histogram(
             "toolrouter_answer_seconds",
             "From request to last event.",
-            buckets=_SECONDS,
+            buckets=_LATENCY_BUCKETS,
             registry=self.registry,
         )
-        for kind in (*get_args(Kind), "error", "left"):  # `rate()` misses a series' first step.
+        # Each series starts at 0, or `rate()` would miss its first increase.
+        for kind in (*get_args(Kind), "error", "left"):
             self._answers.labels(kind)
 
-    def count(self, question: Question, facts: Json) -> None:
-        self._answers.labels(facts["kind"]).inc()
-        self._seconds.observe(facts["seconds"])
-        for counter, fact in ((self._fallbacks, "fallback"), (self._reused, "reused")):
-            if fact in facts:
-                counter.labels(facts[fact]).inc()
-        for tool, step in zip(facts["tools"], question.steps, strict=True):
+    def observe(self, question: Question, summary: Json) -> None:
+        """Count an ended question. `summary` has the fields of its log line."""
+        self._answers.labels(summary["kind"]).inc()
+        self._seconds.observe(summary["seconds"])
+        if "fallback" in summary:
+            self._fallbacks.labels(summary["fallback"]).inc()
+        if "reused" in summary:
+            self._reused.labels(summary["reused"]).inc()
+        for tool, step in zip(summary["tools"], question.steps, strict=True):
             self._tools.labels(tool, str(step.ok).lower()).inc()
-        self._turns.inc(bool(facts["calls"]))
+        self._turns.inc(bool(summary["calls"]))
         for note in question.trace:
             if note["what"] == "model":
                 self._busy.inc(note["seconds"])
@@ -67,7 +70,7 @@ class Metrics(Collector):
         """The present state. It reads the index, so it is called in a thread."""
         status, model, gate = self._status, self._model, self._gate
         places = [ticket.place for ticket in gate.tickets[:]]
-        for name, about, value in (
+        for name, description, value in (
             ("degraded", "1 while the health is degraded.", status.is_degraded),
             ("answers_open", "Answers under way.", len(status.under_way)),
             ("slots_busy", "Questions at the model.", places.count(0)),
@@ -78,7 +81,7 @@ class Metrics(Collector):
             ("pages", "Pages in the index.", self._count_pages()),
             ("indexing", "1 while the index is being updated.", status.indexing),
         ):
-            yield GaugeMetricFamily(f"toolrouter_{name}", about, value)
+            yield GaugeMetricFamily(f"toolrouter_{name}", description, value)
         states = GaugeMetricFamily("toolrouter_model_state", "1 for its state.", labels=["state"])
         for state in get_args(State):
             states.add_metric([state], state == model.state)

@@ -1,4 +1,4 @@
-"""The facts of each answer, for the log and the metrics."""
+"""Sums up each answer for the log and the metrics."""
 
 import logging
 import time
@@ -6,15 +6,16 @@ from collections.abc import Container
 from typing import TYPE_CHECKING
 
 from toolrouter.admin.monitoring.logs import LogFields
-from toolrouter.events import Done, Error, Json
+from toolrouter.admin.records.details import ending_of, kind_of
+from toolrouter.events import Done, Json
 from toolrouter.question import Question
 
 if TYPE_CHECKING:
     from toolrouter.admin.monitoring.metrics import Metrics
 
 # Silent until `serve`, or a site that mounts the application, sets its level to INFO.
-answers = logging.getLogger("toolrouter.answers")
-answers.setLevel(answers.level or logging.WARNING)
+answer_log = logging.getLogger("toolrouter.answers")
+answer_log.setLevel(answer_log.level or logging.WARNING)
 
 
 class Monitor:
@@ -24,16 +25,16 @@ class Monitor:
         self._tools, self._metrics, self._log_questions = tools, metrics, log_questions
 
     def end(self, question: Question) -> None:
-        facts = self._facts(question)
-        answers.info("answer %s", LogFields(facts))
+        summary = self._summarise(question)
+        answer_log.info("answer %s", LogFields(summary))
         if self._metrics:
-            self._metrics.count(question, facts)
+            self._metrics.observe(question, summary)
 
-    def _facts(self, question: Question) -> Json:
-        ending = next((e for e in reversed(question.events) if isinstance(e, Done | Error)), None)
-        facts: Json = {
+    def _summarise(self, question: Question) -> Json:
+        ending = ending_of(question)
+        summary: Json = {
             "id": question.id,
-            "kind": ending.kind if isinstance(ending, Done) else "error" if ending else "left",
+            "kind": kind_of(question),
             # A name that the model made up may repeat the visitor's words.
             "tools": [
                 step.tool if step.tool in self._tools else "unknown" for step in question.steps
@@ -43,12 +44,12 @@ class Monitor:
         }
         for note in question.trace:
             if note["what"] == "reuse":
-                facts["reused"] = note["how"]
+                summary["reused"] = note["how"]
             elif note["what"] == "fallback" and note.get("model") != "none":
                 failed = note.get("called") or note.get("model") != "ready"
-                facts["fallback"] = "failed" if failed else "busy"
+                summary["fallback"] = "failed" if failed else "busy"
         if isinstance(ending, Done) and ending.incomplete:
-            facts["incomplete"] = True
+            summary["incomplete"] = True
         if self._log_questions:
-            facts["question"] = question.text
-        return facts
+            summary["question"] = question.text
+        return summary

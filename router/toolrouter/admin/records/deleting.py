@@ -1,4 +1,4 @@
-"""What other features keep of a conversation or a visitor, whether or not they are on just now."""
+"""Deletes what other features store about a conversation or a visitor, even if they are off."""
 
 import logging
 
@@ -12,8 +12,9 @@ _PROPOSALS = (
     "FROM actions WHERE json_extract(body, '$.person') = 'visitor:' || :id "
     f"OR json_extract(body, '$.session') IN {_SESSIONS}"
 )
-_THEIRS = f"writer = 'visitor:' || :id OR (:id IS NOT NULL AND writer IN {_SESSIONS})"
-_DELETIONS = (
+_WRITTEN_BY_VISITOR = f"writer = 'visitor:' || :id OR (:id IS NOT NULL AND writer IN {_SESSIONS})"
+# Each table, with the condition that its rows meet.
+_RELATED_ROWS = (
     ("askers", f"session IN {_SESSIONS}"),
     # An action's verdict stays: it says nothing of the visitor, and keeps the write from rerunning.
     ("actions", f"key IN (SELECT key || ':outcome' {_PROPOSALS} UNION SELECT key {_PROPOSALS})"),
@@ -24,8 +25,9 @@ _DELETIONS = (
     ),
     (
         "tool_values",
-        f"(store, key) IN (SELECT store, key FROM tool_writers WHERE {_THEIRS}) OR (key = :id "
-        "AND (store, key) NOT IN (SELECT store, key FROM tool_writers WHERE writer != ''))",
+        f"(store, key) IN (SELECT store, key FROM tool_writers WHERE {_WRITTEN_BY_VISITOR}) "
+        "OR (key = :id AND (store, key) NOT IN "
+        "(SELECT store, key FROM tool_writers WHERE writer != ''))",
     ),
 )
 
@@ -33,12 +35,12 @@ _DELETIONS = (
 def delete_belongings(db: Database, sessions: list[str], visitor: str | None = None) -> None:
     """Delete the conversations' actions and handovers and, given a visitor, their tools' values."""
     values = {"sessions": orjson.dumps(sessions).decode(), "id": visitor}
-    for rows in _belongings(db):
-        db.conn.execute(f"DELETE {rows}", values)
+    for clause in _from_clauses(db):
+        db.conn.execute(f"DELETE {clause}", values)
 
 
 def expire_handovers(db: Database, before: float) -> None:
-    """With no webhook left to take them, nothing else would."""
+    """Delete old unsent handovers. It runs only while no `handover_url` is set to take them."""
     if "handovers" in db.table_names():
         made = "julianday(json_extract(CAST(body AS TEXT), '$.time'))"
         db.conn.execute(f"DELETE FROM handovers WHERE {made} < julianday(?, 'unixepoch')", [before])
@@ -46,11 +48,12 @@ def expire_handovers(db: Database, before: float) -> None:
             log.warning("%d handovers are unsent. Set `handover_url` before they expire.", left)
 
 
-def has_belongings(db: Database, visitor: str) -> bool:
+def has_related_rows(db: Database, visitor: str) -> bool:
     values = {"sessions": "[]", "id": visitor}
-    return any(db.execute(f"SELECT 1 {rows}", values).fetchone() for rows in _belongings(db))
+    queries = [f"SELECT 1 {clause}" for clause in _from_clauses(db)]
+    return any(db.execute(query, values).fetchone() for query in queries)
 
 
-def _belongings(db: Database) -> list[str]:
+def _from_clauses(db: Database) -> list[str]:
     tables = db.table_names()
-    return [f"FROM {table} WHERE {where}" for table, where in _DELETIONS if table in tables]
+    return [f"FROM {table} WHERE {where}" for table, where in _RELATED_ROWS if table in tables]

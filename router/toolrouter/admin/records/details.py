@@ -1,124 +1,112 @@
-"""Everything about one answer that only its own page shows, as it is packed into a row."""
+"""What is recorded of an answer, and how its details are compressed."""
 
-import re
 import zlib
-from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any
 
 import orjson
 
 from toolrouter.agent.small_prompts import openings
-from toolrouter.config import Settings
 from toolrouter.events import Delta, Done, Error, Json, Step
 from toolrouter.question import Question
 from toolrouter.search import Findings
+from toolrouter.search.pages import Hit
 from toolrouter.storage.store import Database
 
-_HITS, _HIT_CHARS, _TURNS, _TURN_CHARS = 5, 500, 6, 1000
-_CREDENTIALS = re.compile(r"://[^\s/@]{1,200}@")
-_SHORTEST_SECRET = 6  # Hiding a shorter one would blot out ordinary words.
+_MAX_HITS, _MAX_HIT_CHARS = 5, 500
+_MAX_TURNS, _MAX_TURN_CHARS = 6, 1000
+
+
+def ending_of(question: Question) -> Done | Error | None:
+    """The last event, or None if the visitor left before it."""
+    return next((event for event in question.events[::-1] if isinstance(event, Done | Error)), None)
 
 
 def kind_of(question: Question) -> str:
     """The answer's kind, or `error`, or `left` if the visitor did not wait for it."""
-    last = question.events[-1] if question.events else None
-    return last.kind if isinstance(last, Done) else "error" if isinstance(last, Error) else "left"
+    ending = ending_of(question)
+    if isinstance(ending, Done):
+        return ending.kind
+    return "error" if ending else "left"
 
 
 def is_gap(question: Question) -> bool:
-    """Whether the answer was a decline, or only the nearest that the site has."""
-    last = question.events[-1] if question.events else None
-    is_unsure = isinstance(last, Done) and (last.kind == "declined" or not last.sure)
-    return is_unsure and pin_of(question) is None  # The pins' page lists those, as near misses.
+    """Whether it was declined or answered unsurely. One that got a pin is a near miss instead."""
+    ending = ending_of(question)
+    is_unsure = isinstance(ending, Done) and (ending.kind == "declined" or not ending.sure)
+    return is_unsure and pin_of(question) is None
 
 
 def pin_of(question: Question) -> int | None:
-    """The pin that the visitor was given, for its very question or for a rewording."""
+    """The id of the pin that was served, for its exact question or for a rewording."""
     pins = [note["pin"] for note in question.trace if note["what"] == "pin"]
     pins += [step.result.pin for step in question.steps if isinstance(step.result, Findings)]
     return next(filter(None, pins), None)
 
 
 def describe(question: Question) -> Json:
+    """The details: everything that a trace shows beyond the record's own columns."""
     details: Json = {
         "answer": "".join(event.text for event in question.events if isinstance(event, Delta)),
         "history": [
-            {"role": turn["role"], "content": turn["content"][:_TURN_CHARS]}
-            for turn in question.history[-_TURNS:]
+            {"role": turn["role"], "content": turn["content"][:_MAX_TURN_CHARS]}
+            for turn in question.history[-_MAX_TURNS:]
         ],
-        "steps": [_step(step) for step in question.steps],
+        "steps": [_describe_step(step) for step in question.steps],
         "notes": question.trace,
         "signed_in": bool(question.visitor),
     }
-    match question.events[-1:]:
-        case [Done(text, _, refs, incomplete, grounded, related=related)]:
-            sources = [{"title": ref.title, "url": ref.url, "page": ref.page} for ref in refs]
-            details |= {"answer": text, "refs": sources}
-            details["related"] = [asdict(ref) | {"quote": ""} for ref in related]
-            details |= {"incomplete": incomplete, "grounded": grounded, "gap": is_gap(question)}
-        case [Error(sentence)]:
-            details["answer"] = sentence
+    if ending := ending_of(question):
+        details["answer"] = ending.text if isinstance(ending, Done) else ending.err
+    if isinstance(ending, Done):
+        details |= {
+            "refs": [{"title": ref.title, "url": ref.url, "page": ref.page} for ref in ending.refs],
+            "related": [asdict(ref) | {"quote": ""} for ref in ending.related],
+            "incomplete": ending.incomplete,
+            "grounded": ending.grounded,
+            "gap": is_gap(question),
+        }
     return details
 
 
-def _step(step: Step) -> Json:
+def _describe_step(step: Step) -> Json:
     result = step.result
-    facts: Json = {"tool": step.tool, "args": step.args, "ok": step.ok, "text": result.text}
+    common = {"tool": step.tool, "args": step.args, "ok": step.ok, "text": result.text}
     if not isinstance(result, Findings):
-        return facts | {"refs": [asdict(ref) for ref in result.refs]}
-    hits = [
-        {
-            "title": hit.ref.title,
-            "url": hit.ref.url,
-            "page": hit.ref.page,
-            "heading": hit.ref.heading,
-        }
-        | {"text": hit.text[:_HIT_CHARS], "score": round(float(hit.score), 3)}
-        for hit in result.hits[:_HITS]
-    ]
-    facts["pin"] = result.pin
-    return facts | {"strength": round(float(result.strength), 3), "sure": result.sure, "hits": hits}
+        return common | {"refs": [asdict(ref) for ref in result.refs], "fault": step.fault}
+    return common | {
+        "pin": result.pin,
+        "strength": round(float(result.strength), 3),
+        "sure": result.sure,
+        "hits": [_describe_hit(hit) for hit in result.hits[:_MAX_HITS]],
+    }
 
 
-def concealer(settings: Settings) -> Callable[[Any], Any]:
-    """A function that gives any value as plain JSON, without the settings' secrets."""
-    hidden = [name for name, field in Settings.model_fields.items() if not field.repr]
-    values = [str(getattr(settings, name) or "") for name in hidden]
-    secrets = sorted((v for v in values if len(v) >= _SHORTEST_SECRET), key=len, reverse=True)
-
-    def conceal(value: Any) -> Any:
-        if isinstance(value, str):
-            for secret in secrets:
-                value = value.replace(secret, "[hidden]")
-            value = _CREDENTIALS.sub("://[hidden]@", value) if "@" in value else value
-            return value if value.isascii() else value.encode(errors="replace").decode()
-        if isinstance(value, dict):
-            return {str(key): conceal(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [conceal(item) for item in value]
-        if value is None or (isinstance(value, int) and value.bit_length() < 64):
-            return value
-        return float(value) if isinstance(value, float) else conceal(str(value))
-
-    return conceal
+def _describe_hit(hit: Hit) -> Json:
+    return {
+        "title": hit.ref.title,
+        "url": hit.ref.url,
+        "page": hit.ref.page,
+        "heading": hit.ref.heading,
+        "text": hit.text[:_MAX_HIT_CHARS],
+        "score": round(float(hit.score), 3),
+    }
 
 
-class Packer:
-    """Compresses against the prompts' fixed start, so that no record stores it again."""
+class DetailsWriter:
+    """Compresses with the prompts' fixed start as a dictionary, so that no record repeats it."""
 
     def __init__(self) -> None:
         self._dictionary = orjson.dumps([prompt.messages for prompt in openings()])
 
-    def put(self, db: Database, number: int, details: Json) -> None:
-        # The prompts change between versions, so the dictionary is stored with what it packed.
-        words = [self._dictionary]
-        db.conn.execute("INSERT OR IGNORE INTO record_dictionaries (body) VALUES (?)", words)
-        packing = zlib.compressobj(zdict=self._dictionary)
-        body = packing.compress(orjson.dumps(details)) + packing.flush()
+    def write(self, db: Database, number: int, details: Json) -> None:
+        # The prompts change between versions, so each record names the dictionary that it needs.
+        sql = "INSERT OR IGNORE INTO record_dictionaries (body) VALUES (?)"
+        db.conn.execute(sql, [self._dictionary])
+        compressor = zlib.compressobj(zdict=self._dictionary)
+        body = compressor.compress(orjson.dumps(details)) + compressor.flush()
         db.conn.execute(
             "INSERT INTO record_details SELECT ?, id, ? FROM record_dictionaries WHERE body = ?",
-            [number, body, *words],
+            [number, body, self._dictionary],
         )
 
 

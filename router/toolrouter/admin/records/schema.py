@@ -1,6 +1,6 @@
-"""The tables of the records. Each index lets a console page skip the rows themselves."""
+"""The records' tables. The indexes cover the console's queries, so those read no table rows."""
 
-WAITING = 0  # The `gap` of a record that is not grouped yet.
+UNGROUPED = 0  # The `gap` of a record that is not grouped yet.
 
 SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS records (
@@ -15,7 +15,7 @@ CREATE TABLE IF NOT EXISTS record_channels (number INTEGER PRIMARY KEY, channel 
 CREATE TABLE IF NOT EXISTS opened_sections (
   number INTEGER, url TEXT, page TEXT, title TEXT, heading TEXT, snippet TEXT,
   PRIMARY KEY (number, url, heading));
--- Whose each conversation is, for as long as it is kept, so that it can be deleted with no record.
+-- The visitor of each conversation, so that it can be deleted even if it has no record.
 CREATE TABLE IF NOT EXISTS askers (
   session TEXT, visitor TEXT, at REAL NOT NULL, PRIMARY KEY (session, visitor));
 CREATE TABLE IF NOT EXISTS gaps (number INTEGER PRIMARY KEY, embedder TEXT, vector BLOB);
@@ -32,11 +32,11 @@ CREATE INDEX IF NOT EXISTS records_by_gap ON records (gap, at, helpful) WHERE ga
 CREATE INDEX IF NOT EXISTS records_by_pin ON records (pin) WHERE pin IS NOT NULL;
 CREATE INDEX IF NOT EXISTS records_degraded ON records (at) WHERE degraded;
 
--- A gap is known by one question's vector, which must not outlive that question's record.
+-- A gap holds its first question's vector, so it goes with that record, and the rest regroup.
 CREATE TRIGGER IF NOT EXISTS record_deleted AFTER DELETE ON records BEGIN
   DELETE FROM record_details WHERE number = old.number;
   DELETE FROM gaps WHERE number = old.number;
-  UPDATE records SET gap = {WAITING} WHERE gap = old.number;
+  UPDATE records SET gap = {UNGROUPED} WHERE gap = old.number;
 END;
 CREATE TRIGGER IF NOT EXISTS record_channel_deleted AFTER DELETE ON records BEGIN
   DELETE FROM record_channels WHERE number = old.number;

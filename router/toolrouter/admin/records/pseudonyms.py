@@ -1,4 +1,4 @@
-"""Telling visitors apart without keeping who they are."""
+"""Pseudonyms, which tell visitors apart without storing an address or an id."""
 
 import hmac
 import ipaddress
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 class Pseudonyms:
-    """Addresses are few enough to try them all, so the key stays out of the database."""
+    """A keyed hash. The key stays out of the database, since every address could be tried."""
 
     def __init__(self, folder: Path) -> None:
         self._file = folder / "records.key"
@@ -35,7 +35,7 @@ class Pseudonyms:
         key = secrets.token_hex(32).encode()
         try:
             if not self._file.exists():
-                # Linked into place whole, so that of two processes both read the first one's.
+                # A hard link is atomic, so two processes that start together get the same key.
                 with tempfile.NamedTemporaryFile(dir=self._file.parent, buffering=0) as draft:
                     draft.write(key)
                     with suppress(FileExistsError):

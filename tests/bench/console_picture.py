@@ -1,0 +1,40 @@
+"""Takes docs/images/console.png: the Gaps page, after a few questions to the demo site."""
+
+import argparse
+import shutil
+import tempfile
+from pathlib import Path
+
+import httpx
+from playwright.sync_api import sync_playwright
+
+from tests.support import chat, serve_process, settled, wait_until
+
+PICTURE = Path(__file__).parents[2] / "docs" / "images" / "console.png"
+TOKEN = "the-pictures-token"
+OWNER = {"Authorization": f"Bearer {TOKEN}"}
+QUESTIONS = [
+    *["Can I bring my dog?"] * 2,
+    *["Are dogs allowed?"],
+    *["My parcel never showed up"] * 4,
+]
+
+
+def take(url, picture):
+    for question in QUESTIONS:
+        chat(url, question)
+    wait_until(lambda: "being grouped" not in httpx.get(f"{url}/admin/gaps", headers=OWNER).text)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1200, "height": 720}, extra_http_headers=OWNER)
+        page.goto(f"{url}/admin/gaps")
+        page.screenshot(path=picture)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--to", type=Path, default=PICTURE)
+    flags = ["--demo", "on", "--model", "none", "--quota", "none", "--admin-token", TOKEN]
+    with tempfile.TemporaryDirectory() as data, serve_process("--data", data, *flags) as (url, _):
+        settled(url)
+        take(url, parser.parse_args().to)
