@@ -14,9 +14,9 @@ PICTURE = Path(__file__).parents[2] / "docs" / "images" / "console.png"
 TOKEN = "the-pictures-token"
 OWNER = {"Authorization": f"Bearer {TOKEN}"}
 QUESTIONS = [
-    *["Can I bring my dog?"] * 2,
-    *["Are dogs allowed?"],
-    *["My parcel never showed up"] * 4,
+    *["My package did not arrive"] * 4,
+    *["Are dogs allowed?"] * 2,
+    "Can I bring my dog?",
 ]
 
 

@@ -55,7 +55,8 @@ async def _try_question(parts: Parts, text: str, signed_in: bool) -> Json:
             async for _ in events:
                 pass
     finally:
-        await parts.records.delete_conversation(question.session)
+        if question.session:
+            await parts.records.delete_conversation(question.session)
     trial: Json = parts.records.redact(details.describe(question))
     return trial | {"kind": details.kind_of(question), "pin": details.pin_of(question)}
 
