@@ -8,6 +8,7 @@ import shlex
 import pytest
 
 from tests.admin.console.owner import console, downvote, form, gaps, pin, stored, text_of
+from tests.ops.test_format import SETTINGS, restore
 from tests.support import ScriptedModel, call, chat, command, wait_until
 from toolrouter import ToolError, tool
 
@@ -54,6 +55,14 @@ def test_a_gap_and_its_trace_give_the_cause_and_one_fix(tmp_path, question, repl
         trace = text_of(owner.get("/admin/trace", params={"id": id}))
     assert (why in cause, fix) == (True, button)
     assert f"Why {cause} Fix {button}" in trace
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_gaps_of_an_earlier_release_have_causes(tmp_path, version):
+    restore(tmp_path, version)
+    with console(tmp_path, **SETTINGS) as owner:
+        wait_until(lambda: owner.get("/admin/gaps").raise_for_status().text.count("<article") == 2)
+        assert "was rated not helpful" in text_of(owner.get("/admin/gaps"))
 
 
 def test_the_button_of_a_failed_tool_brings_its_arguments(tmp_path):

@@ -79,7 +79,7 @@ def diagnose(record: Record, opened: list[Json], downvoted: bool) -> Diagnosis:
 
 
 def _has_crashed(step: Json) -> bool:
-    """Unlike a refusal, or a call with bad arguments. Records of 0.2.0 do not tell these apart."""
+    """False for a refusal or bad arguments, which earlier releases did not tell from a crash."""
     return not step["ok"] and step.get("fault", "broke") == "broke"
 
 
@@ -95,9 +95,10 @@ def _cause_in_search(record: Record, search: Json | None, downvoted: bool) -> Ca
         return "not_searched"
     if not search["hits"]:
         return "no_match"
-    if not search["text"] or (record.kind == "declined" and not search["sure"]):
+    is_sure = search.get("sure", True)  # Records of 0.1.0 do not say.
+    if not search["text"] or (record.kind == "declined" and not is_sure):
         return "weak_match"
-    if search["sure"] and record.details.get("gap"):
+    if is_sure and record.details.get("gap"):
         return "model_declined"
     if not downvoted:
         return "unsure"
