@@ -250,12 +250,12 @@ def _add_monitoring(service: Service) -> None:
     monitor = Monitor(service.registry.tools, service.metrics, service.settings.log_questions)
     service.answers.on_end.append(monitor.end)
     database = DatabaseWatch(service.store, service.status.troubles)
-    service.lifecycle.jobs += [database.watch_writes, database.watch_soundness]
+    service.lifecycle.jobs += [database.watch_writes, database.watch_integrity]
 
 
 def _add_records(service: Service) -> None:
     """With `records` off, earlier records still expire, and outages are still noted."""
-    from toolrouter.admin.records.keeping import Records
+    from toolrouter.admin.records.recorder import Records
 
     settings, jobs, on_end = service.settings, service.lifecycle.jobs, service.answers.on_end
     service.records = records = Records(
@@ -270,10 +270,10 @@ def _add_records(service: Service) -> None:
     if not settings.handover_url:
         jobs.append(records.expire_handovers)
     if settings.records:
-        on_end.append(records.keep)
+        on_end.append(records.add)
         service.features.add("feedback")
     if settings.admin_token:
-        jobs.append(records.keep_grouping)
+        jobs.append(records.group_in_background)
 
 
 def _require_owner_token(service: Service) -> None:

@@ -20,7 +20,7 @@ from toolrouter.tools import Registry
 
 if TYPE_CHECKING:  # A part that is off is never imported.
     from toolrouter.admin.monitoring.metrics import Metrics
-    from toolrouter.admin.records.keeping import Records
+    from toolrouter.admin.records.recorder import Records
     from toolrouter.ingest.indexer import Indexer
     from toolrouter.models.budget import TokenBudget
     from toolrouter.personal.memory import Memory

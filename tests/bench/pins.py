@@ -8,8 +8,8 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from tests.admin.console.questions import NEIGHBOURS, PARAPHRASES, ROWS
 from tests.bench.sites import indexed
+from tests.search.pin_questions import NEIGHBOURS, PARAPHRASES, ROWS
 from toolrouter.cli.evaluation.suite import Suite
 from toolrouter.search.pins import Pin
 

@@ -22,8 +22,8 @@ from tests.agent.studio import Chat
 from tests.ops.parts import ANSWER, REFUNDS
 from tests.support import ask, make_service
 from toolrouter import Visitor, tool
-from toolrouter.admin.records.deleting import delete_belongings
-from toolrouter.admin.records.reading import find
+from toolrouter.admin.records.queries import find
+from toolrouter.admin.records.related_rows import delete_related_rows
 from toolrouter.agent.pending import _TABLE
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
@@ -166,9 +166,9 @@ def test_a_handover_of_format_1_is_deleted_with_its_conversation(tmp_path):
         )
         db.execute("INSERT INTO handovers VALUES ('a1', ?, 0, 0)", [handover])
     store = make_service(tmp_path, **SETTINGS).store
-    delete_belongings(store.db, ["another"])
+    delete_related_rows(store.db, ["another"])
     assert store.db["handovers"].count == 1
-    delete_belongings(store.db, [session])
+    delete_related_rows(store.db, [session])
     assert store.db["handovers"].count == 0
 
 

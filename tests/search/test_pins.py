@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.admin.console.owner import console, form, gaps, pin, text_of
-from tests.admin.console.questions import NEIGHBOURS, PARAPHRASES, ROWS
+from tests.search.pin_questions import NEIGHBOURS, PARAPHRASES, ROWS
 from tests.search.sites import embedded, index
 from tests.support import ScriptedModel, ask, chat, make_service, wait_until
 from toolrouter import tool

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support import PAGES, ScriptedModel, chat, make_service, serving, wait_until
 from tests.widget.stage import SECRET, token
-from toolrouter.admin.records.reading import find
+from toolrouter.admin.records.queries import find
 from toolrouter.search import Page, Section
 
 MORE = {

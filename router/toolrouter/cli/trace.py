@@ -14,7 +14,7 @@ from toolrouter.errors import ToolrouterError
 from toolrouter.events import Json
 
 if TYPE_CHECKING:
-    from toolrouter.admin.records.reading import Record
+    from toolrouter.admin.records.queries import Record
 
 
 @with_settings
@@ -32,7 +32,7 @@ def show_prompt(
 
 
 def _records(settings: Settings, id: str) -> list["Record"]:
-    from toolrouter.admin.records.reading import find, sessions_like
+    from toolrouter.admin.records.queries import find, sessions_like
     from toolrouter.storage.store import Store
 
     db = Store(settings.data).db if settings.data.is_dir() else None

@@ -8,7 +8,7 @@ import pytest
 from tests.admin.console.owner import stored
 from tests.support import ScriptedModel, ask, call, command, make_service
 from toolrouter.admin.records import gaps, outages
-from toolrouter.admin.records.reading import find
+from toolrouter.admin.records.queries import find
 from toolrouter.errors import ModelError
 from toolrouter.events import Done, Visitor
 from toolrouter.question import Question

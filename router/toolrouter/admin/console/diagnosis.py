@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from toolrouter.admin.records.reading import Record
+from toolrouter.admin.records.queries import Record
 from toolrouter.events import Json
 from toolrouter.search.pins import MAX_QUESTION_CHARS
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from toolrouter.admin.console.saved_cases import SavedCases
-from toolrouter.admin.records.keeping import Records
+from toolrouter.admin.records.recorder import Records
 from toolrouter.agent.answers import Answers
 from toolrouter.config import Settings
 from toolrouter.errors import NoIndex

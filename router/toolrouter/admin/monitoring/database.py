@@ -37,7 +37,7 @@ class DatabaseWatch:
             if poll % _POLLS_PER_CHECKPOINT == 0 and "locked" not in self._troubles:
                 await self._store.empty_log()
 
-    async def watch_soundness(self) -> None:
+    async def watch_integrity(self) -> None:
         await asyncio.sleep(_POLL_SECONDS)  # So as not to slow the start.
         while True:
             self._report("damaged", await self._integrity_problem())

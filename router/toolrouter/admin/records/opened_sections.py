@@ -1,6 +1,6 @@
 """The related sections that visitors opened. They change nothing until the owner accepts one."""
 
-from toolrouter.admin.records.reading import find
+from toolrouter.admin.records.queries import find
 from toolrouter.errors import Refusal
 from toolrouter.events import Json
 from toolrouter.storage.store import Database

@@ -3,8 +3,8 @@
 from starlette.responses import Response
 
 from toolrouter.admin.console.request import ConsoleRequest
-from toolrouter.admin.records import reading
-from toolrouter.admin.records.keeping import VisitorData
+from toolrouter.admin.records import queries
+from toolrouter.admin.records.recorder import VisitorData
 from toolrouter.conversation import Conversation
 from toolrouter.errors import Refusal
 
@@ -14,7 +14,7 @@ _PAGE_SIZE = 50
 async def show(request: ConsoleRequest) -> Response:
     store, before = request.parts.store, request.number("before")
     await store.flush()
-    recorded = await store.run(reading.conversations, _PAGE_SIZE + 1, before)
+    recorded = await store.run(queries.conversations, _PAGE_SIZE + 1, before)
     return await request.render(
         "conversations",
         recorded=recorded[:_PAGE_SIZE],
@@ -28,7 +28,7 @@ async def _unrecorded(request: ConsoleRequest) -> list[Conversation]:
     """The conversations that are kept for follow-ups, though their records are off or expired."""
     conversations = request.parts.answers.conversations
     latest = [conversation.id for conversation in await conversations.recent()]
-    sessions = await request.parts.store.run(reading.sessions_without_records, latest)
+    sessions = await request.parts.store.run(queries.sessions_without_records, latest)
     loaded = [await conversations.load(session) for session in sessions]
     return [conversation for conversation in loaded if conversation and conversation.turns]
 

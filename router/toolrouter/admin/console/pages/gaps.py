@@ -11,7 +11,7 @@ from toolrouter.admin.console.diagnosis import Diagnosis, diagnose
 from toolrouter.admin.console.parts import Parts
 from toolrouter.admin.console.request import ConsoleRequest
 from toolrouter.admin.records import gaps, opened_sections
-from toolrouter.admin.records.reading import Record, find
+from toolrouter.admin.records.queries import Record, find
 from toolrouter.search import Search
 from toolrouter.storage.store import Database
 

@@ -10,7 +10,7 @@ from toolrouter.admin.console.pages.gaps import has_private_pages
 from toolrouter.admin.console.pages.trace import load_record
 from toolrouter.admin.console.parts import Parts
 from toolrouter.admin.console.request import ConsoleRequest
-from toolrouter.admin.records import details, gaps, reading
+from toolrouter.admin.records import details, gaps, queries
 from toolrouter.errors import Refusal
 from toolrouter.events import Json
 from toolrouter.question import Question
@@ -26,7 +26,7 @@ async def show(request: ConsoleRequest) -> Response:
     by_id = {pin.id: pin for pin in search.pins.all}
     near_misses = [
         (by_id[pin_id], question, times)
-        for pin_id, question, times in await parts.store.run(reading.near_misses)
+        for pin_id, question, times in await parts.store.run(queries.near_misses)
         if pin_id in by_id and not search.pins.exact(question)
     ]
     trial = None
@@ -37,7 +37,7 @@ async def show(request: ConsoleRequest) -> Response:
         "pins",
         pins=shown,
         next_start=next_start,
-        times_served=await parts.store.run(reading.times_served),
+        times_served=await parts.store.run(queries.times_served),
         near_misses=near_misses[:_NEAR_MISSES_SHOWN],
         trial=trial,
         guests_get_pins=search.guests_get_pins,

@@ -9,7 +9,7 @@ from datetime import datetime
 from starlette.responses import Response, StreamingResponse
 
 from toolrouter.admin.console.request import ConsoleRequest
-from toolrouter.admin.records.reading import Record, find
+from toolrouter.admin.records.queries import Record, find
 from toolrouter.events import Json
 from toolrouter.storage.store import Database
 

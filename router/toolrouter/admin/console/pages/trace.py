@@ -7,7 +7,7 @@ from starlette.responses import Response
 from toolrouter.admin.console.diagnosis import diagnose
 from toolrouter.admin.console.request import ConsoleRequest
 from toolrouter.admin.records import opened_sections
-from toolrouter.admin.records.reading import Record, find
+from toolrouter.admin.records.queries import Record, find
 from toolrouter.errors import Refusal
 from toolrouter.events import Json
 

@@ -32,7 +32,7 @@ _RELATED_ROWS = (
 )
 
 
-def delete_belongings(db: Database, sessions: list[str], visitor: str | None = None) -> None:
+def delete_related_rows(db: Database, sessions: list[str], visitor: str | None = None) -> None:
     """Delete the conversations' actions and handovers and, given a visitor, their tools' values."""
     values = {"sessions": orjson.dumps(sessions).decode(), "id": visitor}
     for clause in _from_clauses(db):

@@ -12,10 +12,10 @@ from datetime import date
 
 import orjson
 
-from toolrouter.admin.records import deleting, details, opened_sections, outages
+from toolrouter.admin.records import details, opened_sections, outages, related_rows
 from toolrouter.admin.records.grouping import Grouper
 from toolrouter.admin.records.pseudonyms import Pseudonyms
-from toolrouter.admin.records.reading import find
+from toolrouter.admin.records.queries import find
 from toolrouter.admin.records.redaction import Redactor
 from toolrouter.admin.records.schema import SCHEMA, UNGROUPED
 from toolrouter.config import Settings
@@ -65,7 +65,7 @@ class Records:
         self._queue_space = threading.Semaphore(_MAX_QUEUED)
         self._grouper, self._grouping_lock = Grouper(), asyncio.Lock()
 
-    def keep(self, question: Question) -> None:
+    def add(self, question: Question) -> None:
         """Queue the record of an ended question. All the work happens in the store's thread."""
         now, seconds = time.time(), time.monotonic() - question.started
         degraded = self.outages.observe(question, now)
@@ -140,7 +140,7 @@ class Records:
         async with self._grouping_lock:
             return await self._store.run(self._grouper.group_batch, embedder, seconds)
 
-    async def keep_grouping(self) -> None:
+    async def group_in_background(self) -> None:
         # Words alone group worse, so an embedder that is still loading is waited for.
         wait_until = time.monotonic() + _EMBEDDER_WAIT_SECONDS
         while True:
@@ -172,7 +172,7 @@ class Records:
     async def expire_handovers(self) -> None:
         lifetime = self._settings.conversation_days * _DAY_SECONDS
         while True:
-            self._store.later(deleting.expire_handovers, time.time() - lifetime)
+            self._store.later(related_rows.expire_handovers, time.time() - lifetime)
             await asyncio.sleep(3600)
 
     async def visitor_data(self, who: str) -> VisitorData:
@@ -198,7 +198,7 @@ class Records:
         theirs = await self._conversations.recent(person, 100_000)
         sessions |= {conversation.id for conversation in theirs}
         id = person.removeprefix("visitor:")
-        has_rows = await self._store.run(deleting.has_related_rows, id)
+        has_rows = await self._store.run(related_rows.has_related_rows, id)
         return VisitorData(pseudonyms, id, [*sessions], len(questions), questions[:5], has_rows)
 
     async def delete_visitor(self, who: str) -> int:
@@ -206,7 +206,7 @@ class Records:
         data = await self.visitor_data(who)
         for session in data.sessions:
             await self._conversations.delete(session)
-        await self._store.run(deleting.delete_belongings, data.sessions, data.id)
+        await self._store.run(related_rows.delete_related_rows, data.sessions, data.id)
         deleted = await self._delete_where("visitor IN (?, ?, ?)", *data.pseudonyms)
         await self._store.empty_log()  # For the other tables' rows, even if there was no record.
         return deleted
@@ -214,7 +214,7 @@ class Records:
     async def delete_conversation(self, session: str) -> int:
         """Delete a conversation with its records and actions. Returns the number of records."""
         await self._conversations.delete(session)
-        await self._store.run(deleting.delete_belongings, [session])
+        await self._store.run(related_rows.delete_related_rows, [session])
         deleted = await self._delete_where("session = ?", session)
         await self._store.empty_log()
         return deleted
