@@ -40,7 +40,7 @@ async def recording_cost(folder, answers):
     on, off = (scripted(folder / str(r), answers, records=r) for r in (True, False))
     times = {on: [], off: []}
     async with on, off:
-        await asyncio.gather(on.ready(), off.ready())
+        await asyncio.gather(on.status.ready(), off.status.ready())
         for _ in range(answers):
             for service, taken in times.items():
                 began = time.perf_counter()
@@ -104,7 +104,15 @@ def main():
             *("", "?days=90", "gaps", "questions", "questions?text=absent", "questions?kind=error"),
             *("questions?helpful=0", f"questions?gap={gap.number}", "questions?outage=3"),
             *(f"questions?session={last.session}", f"trace?id={last.id}", "conversations"),
-            *("conversations?before=100", "pins", "pin", "cases", "sources", "tools"),
+            *(
+                "conversations?before=100",
+                "corrections",
+                "pins",
+                "pin",
+                "cases",
+                "sources",
+                "tools",
+            ),
         ]
         owner = {"Authorization": f"Bearer {TOKEN}"}
         with serving(service) as url, httpx.Client(headers=owner, timeout=60) as client:

@@ -26,7 +26,7 @@ def take(url, picture):
     wait_until(lambda: "being grouped" not in httpx.get(f"{url}/admin/gaps", headers=OWNER).text)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 720}, extra_http_headers=OWNER)
+        page = browser.new_page(viewport={"width": 1200, "height": 590}, extra_http_headers=OWNER)
         page.goto(f"{url}/admin/gaps")
         page.screenshot(path=picture)
 
