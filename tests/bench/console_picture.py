@@ -1,4 +1,4 @@
-"""Takes docs/images/console.png: the Gaps page, after a few questions to the demo site."""
+"""Takes docs/images/console.png: the Gaps page, after a few questions about the demo's pages."""
 
 import argparse
 import shutil
@@ -9,8 +9,10 @@ import httpx
 from playwright.sync_api import sync_playwright
 
 from tests.support import chat, serve_process, settled, wait_until
+from toolrouter_web import ROOT
 
 PICTURE = Path(__file__).parents[2] / "docs" / "images" / "console.png"
+SITE = ROOT / "demo"  # As an ordinary folder, so without the questions that the demo ships.
 TOKEN = "the-pictures-token"
 OWNER = {"Authorization": f"Bearer {TOKEN}"}
 QUESTIONS = [
@@ -34,7 +36,7 @@ def take(url, picture):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--to", type=Path, default=PICTURE)
-    flags = ["--demo", "on", "--model", "none", "--quota", "none", "--admin-token", TOKEN]
+    flags = [SITE, "--model", "none", "--quota", "none", "--admin-token", TOKEN]
     with tempfile.TemporaryDirectory() as data, serve_process("--data", data, *flags) as (url, _):
         settled(url)
         take(url, parser.parse_args().to)
