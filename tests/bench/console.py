@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 
 from tests.support import ScriptedModel, call, make_service, serving
-from toolrouter.admin.records.gaps import listed
+from toolrouter.admin.records import gaps
 from toolrouter.events import Done
 from toolrouter.question import Question, new_id
 
@@ -40,7 +40,7 @@ async def recording_cost(folder, answers):
     on, off = (scripted(folder / str(r), answers, records=r) for r in (True, False))
     times = {on: [], off: []}
     async with on, off:
-        await asyncio.gather(on.ready(), off.ready())
+        await asyncio.gather(on.status.ready(), off.status.ready())
         for _ in range(answers):
             for service, taken in times.items():
                 began = time.perf_counter()
@@ -93,8 +93,9 @@ def main():
         last = fill(db, records, sample, count)
         began = time.perf_counter()
         asyncio.run(group(records))
-        (gap, *_), gaps, _ = listed(db, 1)
-        print(f"{count:,} records, {gaps:,} gaps grouped in {time.perf_counter() - began:.1f} s")
+        seconds = time.perf_counter() - began
+        (gap,), (gap_count, _) = gaps.most_frequent(db, 1), gaps.count(db)
+        print(f"{count:,} records, {gap_count:,} gaps grouped in {seconds:.1f} s")
         (size,) = db.execute(
             "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
         )
@@ -103,7 +104,15 @@ def main():
             *("", "?days=90", "gaps", "questions", "questions?text=absent", "questions?kind=error"),
             *("questions?helpful=0", f"questions?gap={gap.number}", "questions?outage=3"),
             *(f"questions?session={last.session}", f"trace?id={last.id}", "conversations"),
-            *("conversations?before=100", "pins", "pin", "cases", "sources", "tools"),
+            *(
+                "conversations?before=100",
+                "corrections",
+                "pins",
+                "pin",
+                "cases",
+                "sources",
+                "tools",
+            ),
         ]
         owner = {"Authorization": f"Bearer {TOKEN}"}
         with serving(service) as url, httpx.Client(headers=owner, timeout=60) as client:

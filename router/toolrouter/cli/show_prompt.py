@@ -7,7 +7,7 @@ from typing import Annotated
 import orjson
 import typer
 
-from toolrouter.admin.records.reading import Record, find, sessions_like
+from toolrouter.admin.records.queries import Record, find, sessions_like
 from toolrouter.cli.options import with_settings
 from toolrouter.cli.terminal import print_safe
 from toolrouter.config import Settings
