@@ -98,7 +98,6 @@ def write_site(folder, pages=PAGES):
 def make_service(folder, model=None, extra_tools=(), pages=PAGES, **settings):
     """A service on a small site in `folder`: words only, no quota, no model unless one is given."""
     usual = {"data": folder / "data", "embedder": "none", "quota": "none", "tools": ["none"]}
-    usual["answers"] = "written"  # Most tests stage the model's misbehaviour.
     if "model_url" not in settings:
         usual["model"] = "none"
     if "sources" not in settings:

@@ -44,6 +44,7 @@ class Turn:
     role: str
     content: str
     pasted: bool = False  # The visitor's message was input for a tool, and not their own words.
+    is_button: bool = False  # Its text is a label or a form's values, in the site's language.
     trusted: bool = False  # The reply was made from trusted text alone.
     is_small_talk: bool = False  # A follow-up looks past it.
     titles: list[str] = field(default_factory=list)  # Of the pages that the reply came from.

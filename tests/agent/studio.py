@@ -123,7 +123,7 @@ class Chat:
 async def chatting(
     folder, model=None, tools=(), visitor=MEMBER, pages=PAGES, bundled=("none",), **settings
 ):
-    settings = {"answers": "auto", "tools": list(bundled)} | settings
+    settings = {"tools": list(bundled)} | settings
     async with make_service(folder, model, tools, pages, **settings) as service:
         await service.status.ready(timeout=120)
         yield Chat(service, visitor)

@@ -9,6 +9,7 @@ import pytest
 from tests.agent.studio import Studio, card_of, chatting, day, say
 from tests.support import ScriptedModel, call
 from toolrouter import Tool, ToolError, Visitor, tool
+from toolrouter.events import Call
 
 pytestmark = pytest.mark.anyio
 
@@ -327,3 +328,15 @@ async def test_an_empty_list_is_said_to_be_empty(chat, studio):
     studio.bookings = {}
     done = await chat.say("List my bookings")
     assert done["text"].startswith(say("tool.empty", action="List the member's bookings"))
+
+
+async def test_a_buttons_label_does_not_change_the_language_of_the_conversation(chat):
+    await chat.say("我想取消一个预约")
+    await chat.say("Cancel a booking", call=Call("cancel_booking", {}, "visitor"))
+    done = await chat.press({"tool": "cancel_booking", "args": {"booking_id": "B-11"}})
+    assert done["text"].startswith(say("action.confirm", "zh", action="Cancel a booking"))
+
+
+async def test_a_day_of_the_month_picks_its_item_in_chinese(chat):
+    await chat.say("Cancel a booking")
+    assert card_of(await chat.say(f"{day(5).day}号的")) == cancelling("B-12")

@@ -110,7 +110,8 @@ class Answers:
         """The message's language. One too short to tell has the conversation's, or the page's."""
         self.catalogue.site_language = self.language_of_page("")
         language = self.language_of_page(question.page)
-        texts = [turn["content"] for turn in question.history[-8:] if turn["role"] == "user"]
+        turns = question.conversation.turns
+        texts = [turn.content for turn in turns if turn.role == "user" and not turn.is_button][-4:]
         if not question.call:  # A button's arguments are in no language.
             texts.append(question.text)
         for text in texts:

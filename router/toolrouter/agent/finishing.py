@@ -55,7 +55,13 @@ def keep(question: Question, done: Done, tools: Mapping[str, Tool]) -> None:
     asks = done.kind == "clarify" or (model_asks and not done.confirm)
     is_talk = done.kind == "direct" and not (asks or steps)
     conversation.turns += [
-        Turn("user", question.text, pasted=question.pasted, is_small_talk=is_talk),
+        Turn(
+            "user",
+            question.text,
+            pasted=question.pasted,
+            is_button=bool(question.call),
+            is_small_talk=is_talk,
+        ),
         Turn(
             "assistant",
             done.text,

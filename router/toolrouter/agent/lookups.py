@@ -50,6 +50,17 @@ class Lookups:
             ]
         return self._users[lookup.name]
 
+    def own_lists(self, tool: Tool) -> list[Tool]:
+        """The reads that list the visitor's own items, of the kinds that a tool takes or makes."""
+        paired = [self.find(tool, name) for name in tool.properties]
+        return [
+            read
+            for read in self._reads
+            if read.needs_visitor and read is not tool
+            if read in paired
+            or (tool.writes and _stems(name_words(read.name)[-1]) & _stems(tool.name))
+        ]
+
     def detail_for(self, tool: Tool, name: str) -> Tool | None:
         """The read that looks up one such item."""
         for read in self._reads:

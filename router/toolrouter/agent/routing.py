@@ -19,8 +19,9 @@ from toolrouter.tools.tool import Tool
 MIN_SCORE = 0.2  # For a tool to start by itself. With half of this, it is offered as a button.
 MIN_LEAD = 0.06  # Over the next tool, for one that acts or takes a paste.
 VALUE_BONUS = 0.12  # For a tool that could take something which the message holds.
+LIST_LAG = 0.08  # The most by which the visitor's own list trails a tool on its items.
 _SURE_PAGE = 0.35  # What the search scores at full confidence.
-MAX_OFFERED = 5
+MAX_OFFERED = 7
 _MAX_EXAMINED = 10  # Of the best tools, for values that they could take.
 _MAX_LOOKUPS = 4  # That run to see whether the message names one of their items.
 
@@ -99,11 +100,10 @@ def _by_wording(
 
 
 def _raise_own_lists(tools: list[Tool], scores: dict[str, float], lookups: Lookups) -> None:
-    """A message that resembles "cancel a lesson" may only ask about the visitor's lessons."""
+    """A message that resembles "book a lesson" may only ask about the visitor's lessons."""
     for tool in tools:
-        for name in tool.properties:
-            if (lookup := lookups.find(tool, name)) and lookup.needs_visitor:
-                scores[lookup.name] = max(scores[lookup.name], scores[tool.name] - 2 * MIN_LEAD)
+        for own_list in lookups.own_lists(tool):
+            scores[own_list.name] = max(scores[own_list.name], scores[tool.name] - LIST_LAG)
 
 
 def _with_values(tools: list[Tool], message: str) -> set[str]:

@@ -194,8 +194,8 @@ _RULES: dict[str, Callable[[re.Match[str]], TimeFields]] = {
     rf"(?:\b(?:on )?the |(?<=day )){_DAY}{_ORDINAL}\b(?! (?:floor|one)\b)": _date,
     # "3月20日"
     rf"(?:{_YEAR} ?年 ?)?{_MONTH_NUMBER} ?月 ?{_DAY}(?: ?[日号]|\b(?!点))": _date,
-    # "10号下午"
-    rf"{_DAY}号(?=[早上中下晚凌\d\s]|提醒)": _date,
+    # "10号下午", "改到12号". Before a noun it is a number, as in "3号球场".
+    rf"(?<![a-z\d]){_DAY}号(?=[早上中下晚凌的呢有吧\d\s，。？,?]|提醒|$)": _date,
     # "25/3"
     rf"{_ON}(?<![\d/])(\d\d?)/(\d\d?)(?:/{_YEAR})?(?![\d/])": _slashed_date,
     # "tomorrow morning", "tonight", "明早"
