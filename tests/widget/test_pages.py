@@ -153,7 +153,12 @@ def test_the_demo_suggests_a_page_a_tool_a_paste_and_an_action(visit, demo, path
     pasted = re.split(": |：", with_a_paste)[1]
     expect(answered(page, with_a_paste).locator(".answer pre")).to_contain_text(pasted)
     answered(page, an_action).get_by_role("link", name=say("sign_in", language)).click()
-    page.wait_for_url(f"{demo}/shop")
+    expect(page.locator("tbody tr")).to_have_count(3)
+    expect(page).to_have_url(f"{demo}/shop")
+    press(page, an_action)  # The chat is open again, in the same language.
+    page.locator(".choices button", has_text="1042").click()
+    page.locator(".card button").first.click()
+    expect(page.locator("tr[data-status=cancelled]")).to_contain_text("1042")
 
 
 def test_without_the_demo_the_page_is_a_chat(visit, stage, demo):

@@ -81,7 +81,7 @@ def _chat_page(
         opening, options = _ways_in(request, settings, catalogue, language), "data-search"
     shopper = ""
     if is_demo:
-        options += ' data-site="./" data-sign-in="shop"'
+        options += ' data-site="./" data-sign-in="shop?sign-in"'
         shopper = '<script src="shopper.js" defer></script>'
     page = Template(_read(HOME / "chat.html"))
     filled = page.substitute(language=language, opening=opening, options=options, shopper=shopper)

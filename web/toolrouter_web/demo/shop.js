@@ -1,7 +1,8 @@
 // The demo's shop: signs a shopper in, tells the widget who they are, and lists their orders.
 
-// The page is in both languages, so the widget takes the browser's.
-document.querySelector("#widget")?.setAttribute("data-lang", navigator.language);
+// The page is in both languages, so the widget keeps that of the page before, or the browser's.
+const widgetLanguage = sessionStorage.getItem("toolrouter-demo-language") ?? navigator.language;
+document.querySelector("#widget")?.setAttribute("data-lang", widgetLanguage);
 
 document.addEventListener("DOMContentLoaded", () => {
   const TOKEN_KEY = "toolrouter-demo-shopper";
@@ -27,7 +28,7 @@ document.addEventListener("DOMContentLoaded", () => {
   function orderRow({ number, item, status, status_zh }) {
     const row = document.createElement("tr");
     row.dataset.status = status;
-    for (const text of [number, `${item.en} · ${item.zh}`, `${status} · ${status_zh}`]) {
+    for (const text of [number, `${item.en}\n${item.zh}`, `${status}\n${status_zh}`]) {
       row.insertCell().textContent = text;
     }
     return row;
@@ -67,4 +68,10 @@ document.addEventListener("DOMContentLoaded", () => {
   }
   setShopper(sessionStorage.getItem(TOKEN_KEY) ?? "");
   setInterval(refreshOrders, 1500);
+
+  // The visitor has pressed "Sign in" in the chat, and has a request to finish there.
+  if (new URLSearchParams(location.search).has("sign-in")) {
+    history.replaceState(null, "", location.pathname);
+    signIn().then(() => sessionStorage.getItem(TOKEN_KEY) && widget.open());
+  }
 });

@@ -21,8 +21,9 @@
   }
 
   const { dataset } = /** @type {HTMLElement} */ (document.querySelector("script[data-site]"));
-  const isChinese = (dataset.lang ?? document.documentElement.lang).startsWith("zh");
-  dataset.suggestions = (isChinese ? SUGGESTIONS.zh : SUGGESTIONS.en).join("|");
+  const language = dataset.lang ?? document.documentElement.lang;
+  sessionStorage.setItem("toolrouter-demo-language", language); // For the shop's page.
+  dataset.suggestions = (language.startsWith("zh") ? SUGGESTIONS.zh : SUGGESTIONS.en).join("|");
 
   const globals = /** @type {any} */ (window);
   globals.toolrouter ??= {};
