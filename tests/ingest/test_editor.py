@@ -10,7 +10,7 @@ import pytest
 from tests.cli.running import QUICK, found, run, served
 from tests.ingest.sites import Site, html, redirect
 from tests.support import health, write_site
-from toolrouter.ingest import refresh as refreshing
+from toolrouter.ingest import page_edits
 
 TOKEN = "the-owners-token-of-some-length"
 KAYAKS = {"url": "/kayaks", "title": "Kayaks", "date": "2024-03-05", "markdown": "Kayaks cost $9."}
@@ -73,7 +73,7 @@ def test_the_first_page_that_is_put_ends_the_demo():
     assert "$9" in run("ask", "What do kayaks cost?", *QUICK).stdout
 
 
-def test_a_source_wins_at_its_next_change_or_withdrawal(folder):
+def test_a_sources_next_change_overrides_a_put_or_a_removal(folder):
     with hook(sources=[write_site(folder)]) as owner:
         put(owner, url="https://example.com/plans", markdown="The team plan costs $45.")
         put(owner, url="/shipping/", markdown="Parcels leave at dusk.")
@@ -120,7 +120,7 @@ def test_only_an_address_within_a_source_is_fetched(site):
             assert put(owner, url=url).json()["code"] == "no_source"
         for url in "/docs/out", "/docs/staff":
             assert not put(owner, url=url).json()["indexed"]
-        assert {*site.asked} == {"/robots.txt", "/docs/a", "/docs/new", "/docs/out"}
+        assert {*site.requested} == {"/robots.txt", "/docs/a", "/docs/new", "/docs/out"}
         assert other.log == []
 
         refresh()  # Nothing links to the new page.
@@ -156,7 +156,7 @@ def test_a_bad_page_is_refused_and_a_draft_withdraws_its_page():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_of_objects_is_a_source(index, encoding):
+def test_a_jsonl_file_is_a_source(index, encoding):
     tea = {"url": "https://example.com/茶", "title": None, "html": "<h1>茶</h1><p>龙井三十元。</p>"}
     lines = [KAYAKS, tea, KAYAKS, {"markdown": "x"}, KAYAKS | {"url": "/b", "status": "draft"}]
     text = "\r\n\r\n".join(json.dumps(line, ensure_ascii=False) for line in lines) + "\r\n{"
@@ -178,7 +178,7 @@ def test_a_withdrawn_page_stays_out_through_an_outage_and_an_upgrade(site, monke
             site.pages["/a"] = reply
             refresh()
             assert found(owner.url, "canoes") == []
-        monkeypatch.setattr(refreshing, "EDITION", refreshing.EDITION + 1)
+        monkeypatch.setattr(page_edits, "EXTRACTOR_VERSION", page_edits.EXTRACTOR_VERSION + 1)
         site.pages["/a"] = html("canoes, as a later release extracts it")
         assert "was removed" in refresh()
         site.pages["/a"] = html("new canoes")

@@ -75,7 +75,7 @@ def test_a_page_with_no_heading_has_its_title_in_the_navigation(folder):
     assert pages(folder, files)["docs/a.md"].title == "Getting Started"
 
 
-def test_the_navigation_is_a_link(folder):
+def test_a_file_in_the_navigation_counts_as_linked(folder):
     files = {"mkdocs.yml": "nav:\n  - Terms: a.txt", "docs/a.txt": "x", "docs/b.txt": "x"}
     assert list(pages(folder, files)) == ["docs/a.txt"]
 
@@ -84,6 +84,7 @@ HUGO = {"hugo.toml": "baseURL = 'https://example.com/k/'\n[languages.en]\n[langu
 LINKS = [
     ({}, "02-care/01-lids.md", "", "/02-care/01-lids"),
     ({}, "a.md", "permalink: /n/{{ page.fileSlug }}/", "/a"),
+    ({"hugo.toml": "languages.zh.contentDir = 'text/zh'"}, "text/zh/a.md", "", "/zh/a/"),
     (HUGO, "content/Care Tips.zh.md", "", "/k/zh/care-tips/"),
     ({".vitepress/config.ts": "({ cleanUrls: true, base: '/d/' })"}, "a.md", "", "/d/a"),
     ({"mkdocs.yml": "site_url: https://example.com/m/"}, "docs/a/b.md", "", "/m/a/b/"),
@@ -125,7 +126,7 @@ def test_other_generators_are_read_from_their_build_alone(folder, index, name):
 
     write_site(folder / output, {"b/index.html": html("Released"), "b.md": "x", "dump.txt": "x"})
     assert index.refresh().ok
-    assert [(page.page, page.url) for page in index.knowledge.pages()] == [
+    assert [(page.page, page.url) for page in index.search.pages()] == [
         (f"{output}/b/index.html", url)
     ]
     assert [page.url for page in read_source(folder / output, Settings(include=["*.html"]))] == [
