@@ -11,7 +11,7 @@ from tests.support import serve_process, settled
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 QUESTION, TYPED = "How do I make a backup of a SQLite database?", "refnd"
-SCREEN = {"viewport": {"width": 1200, "height": 700}, "reduced_motion": "reduce"}
+SCREEN = {"viewport": {"width": 1200, "height": 760}, "reduced_motion": "reduce"}
 
 
 def take(url, folder):
