@@ -127,6 +127,7 @@ def test_the_manuals_website_signs_in_and_publishes(no_models):
 
 
 def test_the_manuals_test_passes():
+    saved("rooms.py")
     line = [sys.executable, "-m", "pytest", "-p", "no:xdist", saved("test_rooms.py")]
     ended = subprocess.run(line, capture_output=True, text=True)
     assert "1 passed" in ended.stdout, ended.stdout

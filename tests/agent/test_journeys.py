@@ -34,6 +34,21 @@ from toolrouter import create_app
 DOC = (Path(__file__).parents[2] / "docs" / "actions.md").read_text(encoding="utf-8")
 HTTP_TOOLS, OPENAPI, MCP = re.findall(r"```toml\n(.*?)```", DOC, re.DOTALL)
 PATIENT = {"timeout": 120_000}
+ORDER_TOOLS = '''
+from toolrouter import ToolError, Visitor, tool
+
+ORDERS = {"5120": {"customer": "ann", "status": "packed"}}
+
+
+@tool(writes=True, examples=["Cancel order 5120", "Cancel it", "取消订单 5120"])
+def cancel_order(number: str, visitor: Visitor) -> str:
+    """Cancel an order."""
+    order = ORDERS.get(number)
+    if not order or order["customer"] != visitor.id:
+        raise ToolError("You have no such order.")
+    order["status"] = "cancelled"
+    return f"Order {number} is cancelled."
+'''
 
 
 def say(page, text):
@@ -141,9 +156,8 @@ def test_demo_signs_nobody_in_beside_an_owners_settings(own):
 
 
 @pytest.mark.parametrize("shortcuts", ["on", "off"])
-def test_documented_tools_file_with_a_model_server(tmp_path, shortcuts):
-    code = re.search(r"```python\n(from toolrouter.*?)```", DOC, re.DOTALL)[1]
-    (file := tmp_path / "orders.py").write_text(code, encoding="utf-8")
+def test_a_tools_file_with_a_model_server(tmp_path, shortcuts):
+    (file := tmp_path / "orders.py").write_text(ORDER_TOOLS, encoding="utf-8")
     with running(model_server([call("cancel_order", number="5120")] * 2)) as model:
         settings = {"model_url": f"{model}/v1", "tools": [str(file)], "shortcuts": shortcuts}
         with serving(make_service(tmp_path, identity_secret=SECRET, **settings)) as url:

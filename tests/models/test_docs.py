@@ -1,8 +1,7 @@
 import re
-import tomllib
 from pathlib import Path
 
-from toolrouter.config import Settings
+from toolrouter.config import Settings, load
 from toolrouter.models import limits_for
 from toolrouter.models.client import connect
 from toolrouter.models.engine.table import MB, TABLE
@@ -18,4 +17,7 @@ def test_the_table_of_models_is_the_real_one():
 
 def test_the_example_settings_make_a_model():
     examples = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
-    assert [connect(Settings(**tomllib.loads(text))).state for text in examples] == ["loading"] * 2
+    assert len(examples) == 2
+    for text in examples:
+        Path("toolrouter.toml").write_text(text, encoding="utf-8")
+        assert connect(load()).state == "loading"  # Nothing is sent until it runs.

@@ -1,9 +1,5 @@
-# Tools that take a paste
+"""Five tools that take pasted text. docs/tools.md explains `Verbatim`."""
 
-Annotate a parameter `Verbatim`, and code fills it from the visitor's message, byte for byte. No model retypes the paste, none is needed, and the result comes back unchanged, as code with a copy button.
-
-```python
-# toolbox.py
 import base64
 import json
 import re
@@ -104,27 +100,9 @@ def test_regex(
     text: Annotated[Verbatim, Field(description="text or string / 文本或字符串")],
 ) -> str:
     """List the matches of a regular expression."""
+    # A stranger's pattern can keep `re` busy for hours. On a public site, use the `regex` package
+    # and its `timeout`.
     try:
         return "\n".join(match[0] for match in re.finditer(pattern, text)) or "No match."
     except re.error as exc:
         raise ToolError(f"Invalid pattern: {exc}.") from exc
-```
-
-```console
-toolrouter ask "Base64 encode: hello" --tools toolbox.py
-```
-
-The tool is chosen by the request without its paste, so give it examples of how people ask. A paste with no request, or with one that fits no tool clearly, gets the tools as buttons, with the text filled in. A pattern from a stranger can keep Python's `re` busy for hours: on a public site, use the `regex` package and its `timeout`.
-
-| The visitor writes | The paste is |
-| --- | --- |
-| a fenced block | what is between the fences |
-| `Encode "a b" please` | what is between the quotation marks or backticks |
-| `Encode: "a b"`, or a request and then a new line | all that follows, less one space or line break. Quotation marks and indentation stay. |
-| `Format {"a": 1}` | the brackets and what they hold. Of a broken structure, all of it. |
-| `Convert timestamp 1700000000` | the number, if an example has one too |
-| only the request, or too many pastes | asked for, with a form. The next message is taken as it, unless it is a refusal. |
-
-Of two pastes, each goes to the parameter whose name or description precedes it, or else by the examples and their order.
-
-A result may have 256,000 characters. Instructions inside a paste start nothing. When no tool takes a message, its first 1,000 characters are searched. Your own page can [call a tool by name](http.md#asking).
