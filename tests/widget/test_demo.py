@@ -12,7 +12,7 @@ from toolrouter.assembly import assemble
 from toolrouter.config import load
 from toolrouter.ingest.demo import shipped_questions
 from toolrouter.language.catalogue import Catalogue
-from toolrouter.language.text import has_characters
+from toolrouter.language.text import has_unspaced_script
 from toolrouter.search import passages
 
 pytestmark = pytest.mark.anyio
@@ -40,7 +40,7 @@ async def test_every_passage_has_questions_in_its_language(service):
     assert [passage.ref.url for passage in indexed if len(passage.questions) < 4] == []
     assert shipped_questions().keys() == {passage.ref.url for passage in indexed}
     for url, questions in shipped_questions().items():
-        assert {has_characters(text) for text in questions} == {url.startswith("/zh/")}, url
+        assert {has_unspaced_script(text) for text in questions} == {url.startswith("/zh/")}, url
 
 
 async def test_a_second_start_stores_no_question_twice(tmp_path):
