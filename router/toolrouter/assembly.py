@@ -12,7 +12,6 @@ from toolrouter.agent.answers import Answers
 from toolrouter.agent.cache import AnswerCache
 from toolrouter.agent.confirmations import Confirmations
 from toolrouter.agent.intents import Intents
-from toolrouter.agent.pending import KEPT_SECONDS, Claims, StoredClaims
 from toolrouter.agent.queue import Gate
 from toolrouter.agent.small_prompts import openings
 from toolrouter.agent.toolbox import Toolbox
@@ -27,6 +26,7 @@ from toolrouter.quota import Quota
 from toolrouter.search import Search
 from toolrouter.service import Service
 from toolrouter.status import Status
+from toolrouter.storage.claims import KEPT_SECONDS, Claims, StoredClaims
 from toolrouter.storage.conversations import Conversations
 from toolrouter.storage.store import Store
 from toolrouter.tools import HANDOVER, Registry

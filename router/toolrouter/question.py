@@ -11,6 +11,7 @@ from toolrouter.conversation import OWNER, Conversation, ToolCall, ToolResult, n
 from toolrouter.events import Call, Done, Event, Json, Message, Step, Visitor
 from toolrouter.language.catalogue import Catalogue
 from toolrouter.language.detection import count_tokens
+from toolrouter.language.text import ends_in_question_mark
 from toolrouter.search import Asker
 
 
@@ -88,7 +89,7 @@ class Question:
 
     @property
     def is_asking(self) -> bool:
-        return self.text.rstrip().endswith(("?", "？"))
+        return ends_in_question_mark(self.text)
 
     @property
     def is_brief(self) -> bool:

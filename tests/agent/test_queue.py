@@ -84,7 +84,7 @@ async def test_the_line_moves_up_when_one_leaves_or_ends():
 )
 async def test_nobody_waits_for_a_turn_past_the_deadline(slots, turn, expected):
     gate = Gate(slots, 32)
-    gate.turn = turn
+    gate.hold_seconds = turn
     askers = [Asker(gate, client, seconds=60) for client in "abcdefg"]
     assert await states(askers) == expected
     assert all(asker.places == [] for asker in askers if asker.state == "quoted")
@@ -99,18 +99,18 @@ async def test_a_turn_that_comes_too_late_goes_to_the_next():
     first.finish.set()
     await until(lambda: patient.state == "served")
     assert late.state == "quoted"
-    assert gate.turn > 0.05
+    assert gate.hold_seconds > 0.05
     await leave(gate, askers)
 
 
 async def test_a_model_that_recovers_is_measured_again():
     gate = Gate(1, 32)
-    gate.turn = 500
+    gate.hold_seconds = 500
     for _ in range(15):
         (asker := Asker(gate, "a", seconds=60)).finish.set()
         await asker.task
     askers = [Asker(gate, client, seconds=60) for client in "abc"]
     assert await states(askers) == "sww"
-    turn = gate.turn
+    turn = gate.hold_seconds
     await leave(gate, askers)
-    assert gate.turn == turn  # Leaving is no measure of the model.
+    assert gate.hold_seconds == turn  # Leaving is no measure of the model.

@@ -24,10 +24,10 @@ from tests.support import ask, make_service
 from toolrouter import Visitor, tool
 from toolrouter.admin.records.queries import find
 from toolrouter.admin.records.related_rows import delete_related_rows
-from toolrouter.agent.pending import _TABLE
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
 from toolrouter.search import Search
+from toolrouter.storage.claims import _TABLE
 from toolrouter.storage.store import FORMAT, Store
 
 pytestmark = pytest.mark.anyio

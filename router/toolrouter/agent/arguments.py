@@ -133,20 +133,20 @@ def guess(tool: Tool, message: str) -> Json:
     kinds = [kind_of(tool, name) for name in tool.properties]
     if kinds != ["text"] or tool.missing({}) or tool.is_guarded or not tool.examples:
         return {}
-    examples = [_units(example) for example in tool.examples]
+    examples = [_words(example) for example in tool.examples]
     # A word that only one example uses may be that example's argument.
     usual = {unit for unit in set().union(*examples) if sum(unit in e for e in examples) > 1}
-    unusual = _units(message) - usual - _units(f"{tool.name} {tool.description}")
+    unusual = _words(message) - usual - _words(f"{tool.name} {tool.description}")
     parts = re.findall(f"[{UNSPACED}]|[^\\s,.?!，。？！{UNSPACED}]+ ?", message)
-    words = "".join(part for part in parts if ({part} | _units(part)) & unusual).strip()
+    words = "".join(part for part in parts if ({part} | _words(part)) & unusual).strip()
     return {tool.properties[0]: words} if words else {}
 
 
 def asks_for_other_work(request: str, tool: Tool) -> bool:
     """Whether there is no request, or a terse one with a word that the tool has not: "decode"."""
     labels = [f"{name} {tool.spec(name).get('description', '')}" for name in tool.properties]
-    known = _units(" ".join([tool.name, tool.description, *tool.examples, *labels]))
-    words = {unit for unit in _units(request) if not unit.isdigit()}
+    known = _words(" ".join([tool.name, tool.description, *tool.examples, *labels]))
+    words = {unit for unit in _words(request) if not unit.isdigit()}
     is_terse = len(re.findall(rf"[{UNSPACED}]{{1,2}}|[^\W{UNSPACED}]+", request)) <= _TERSE_WORDS
     return not request or (is_terse and bool(words - known))
 
@@ -169,7 +169,7 @@ def _choices_in(message: str, options: list[Any]) -> list[Any]:
     ]
 
 
-def _units(text: str) -> set[str]:
+def _words(text: str) -> set[str]:
     """Words, and for Chinese single characters, since pairs straddle its words."""
     return {
         unit

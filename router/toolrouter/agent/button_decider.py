@@ -147,33 +147,48 @@ class ButtonDecider:
         return await self._builder.complete(tool, call.args, task.request if is_offered else "")
 
     async def _continued(self, earlier: Task, intent: Intent) -> Decision | None:
-        """A message that answers our question, or corrects the call before it."""
+        """A message that answers our question, or follows up on the call before it."""
         question, builder, waiting = self._question, self._builder, earlier.unfinished
         if waiting and (tool := self._tools.get(waiting.tool)):
             args = await builder.with_reply(tool, waiting.args, earlier.asked, intent)
             if args is not None:
                 return await builder.complete(tool, args, self._task.request)
-        if (read := question.conversation.last_call) and read.ok and question.is_brief:
-            tool = self._tools.get(read.tool)  # "And on Friday?"
-            is_repeatable = tool and tool.is_owners and not (tool.writes or tool.sensitive)
-            if tool and is_repeatable and not waiting and not await self._wants_another_write(tool):
-                args = await builder.revised(tool, read.args)
-                if args:
-                    return await builder.complete(tool, args, "")
+        if not waiting and (repeated := await self._repeated_lookup()):
+            return repeated
         if not (last := question.withdrew or waiting) or not (tool := self._tools.get(last.tool)):
             return None
-        if not question.is_asking and not await self._wants_another_write(tool):
-            args = await builder.revised(tool, last.args)
-            if args is not None:
-                is_in_doubt = question.withdrew and not tool.missing(args)
-                if is_in_doubt and not await asyncio.to_thread(
-                    self._only_corrects, tool, last, args
-                ):
-                    return await self._offer_revision(tool, last, ToolCall(tool.name, args))
-                self._task.request = question.text
-                return await builder.complete(tool, args, question.text)
-        if intent is not Intent.NO:
+        if corrected := await self._corrected(tool, last):
+            return corrected
+        return self._abandoned(tool) if intent is Intent.NO else None
+
+    async def _repeated_lookup(self) -> Decision | None:
+        """The last lookup with the new value of a brief follow-up, such as "And on Friday?"."""
+        read = self._question.conversation.last_call
+        tool = self._tools.get(read.tool) if read and read.ok else None
+        if not (read and tool and tool.is_owners and self._question.is_brief):
             return None
+        if tool.writes or tool.sensitive or await self._wants_another_write(tool):
+            return None
+        args = await self._builder.revised(tool, read.args)
+        return await self._builder.complete(tool, args, "") if args else None
+
+    async def _corrected(self, tool: Tool, last: ToolCall) -> Decision | None:
+        """The withdrawn or unfinished call, with the other values that the message gives."""
+        question = self._question
+        if question.is_asking or await self._wants_another_write(tool):
+            return None
+        args = await self._builder.revised(tool, last.args)
+        if args is None:
+            return None
+        would_make_card = question.withdrew and not tool.missing(args)
+        if would_make_card and not await asyncio.to_thread(self._only_corrects, tool, last, args):
+            return await self._offer_revision(tool, last, ToolCall(tool.name, args))
+        self._task.request = question.text
+        return await self._builder.complete(tool, args, question.text)
+
+    def _abandoned(self, tool: Tool) -> Done:
+        """The ending after a no to a card or to our question."""
+        question = self._question
         question.conversation.withdrawn = []
         done = Done(question.say("action.refused"), "direct")
         if not question.withdrew:

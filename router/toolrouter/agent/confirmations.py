@@ -12,13 +12,13 @@ from functools import partial
 
 from toolrouter.agent import endings
 from toolrouter.agent.cards import card_for
-from toolrouter.agent.pending import Claims
 from toolrouter.agent.toolbox import Toolbox
 from toolrouter.config import Settings
 from toolrouter.conversation import CardRecord, ToolCall, ToolResult, new_id
 from toolrouter.errors import Refusal
 from toolrouter.events import Call, Done, Json, Ref, Result, State, Step
 from toolrouter.question import Answerer, Question
+from toolrouter.storage.claims import Claims
 from toolrouter.storage.conversations import Conversations
 from toolrouter.tools import Registry
 

@@ -11,7 +11,7 @@ from toolrouter.agent.paste_tools import PasteTools
 from toolrouter.agent.toolbox import Toolbox
 from toolrouter.agent.trust import Evidence
 from toolrouter.conversation import ToolCall
-from toolrouter.events import Call, Done, Json, Result, Step
+from toolrouter.events import Call, Done, Result, Step
 from toolrouter.question import Question
 from toolrouter.tools.schema import BadCall
 from toolrouter.tools.tool import Tool
@@ -67,12 +67,11 @@ class Guard:
         return endings.after_quotes(reads, ending)
 
     def _sort(self, call: Call, question: Question, checked: Checked) -> None:
+        """Add the call to the right part of `checked`, or raise `BadCall`."""
         tool = self._tools.named(call.tool, question)
         if tool and tool.needs_visitor and not question.visitor:
             checked.request = endings.sign_in(question)
             return
-        if tool and call.cut and tool.properties and not call.args:
-            raise BadCall("Bad arguments. They were not a whole JSON object.")
         if tool and call.by == "model":
             _check_names(tool, call)
         if tool and tool.pasted and call.by == "model":  # A model never retypes a paste.
@@ -83,27 +82,20 @@ class Guard:
         call = self._tools.validate(call, question)
         assert tool  # Validation refuses a tool that is not on offer.
         evidence = Evidence.of(question)
-        if tool.is_guarded:
-            _check_identifiers(tool, call, evidence)
-        if problems := forms.invalid_contacts(tool, call.args):
-            raise BadCall(f"Bad arguments. {problems[0]} is not a whole address or number.")
-
-        if tool.writes:  # The card lists every argument that the tool will run with.
-            call = replace(call, args=_with_defaults(tool, call.args))
+        _check_values(tool, call, evidence)
 
         sends_out = tool.sensitive or (tool._remote and not evidence.covers(call.args))
-        if not tool.writes and not (sends_out and call.after_untrusted):
-            if call.cut and tool.sensitive:
-                raise BadCall(f"The reply was cut off, so {tool.name} was not run.")
+        needs_card = tool.writes or (sends_out and call.after_untrusted)
+        if call.cut and (needs_card or tool.sensitive):
+            raise BadCall(f"The reply was cut off, so {tool.name} was not called.")
+        if not needs_card:
             if len(checked.reads) == MAX_READS:
                 raise BadCall(f"At most {MAX_READS} tools run in one round.")
             checked.reads.append(call)
-        elif call.cut:
-            raise BadCall(f"The reply was cut off, so {tool.name} was not offered.")
         elif tool.writes and call.after_untrusted:  # The text may have held a prompt injection.
-            checked.buttons.append(ToolCall(call.tool, call.args))
+            checked.buttons.append(_with_defaults(tool, call))
         else:
-            checked.cards.append(ToolCall(call.tool, call.args))
+            checked.cards.append(_with_defaults(tool, call))
 
     def _with_pastes(self, tool: Tool, call: Call, question: Question) -> Call:
         args = {name: value for name, value in call.args.items() if name not in tool.pasted}
@@ -116,17 +108,19 @@ def _failure(call: Call | ToolCall, reason: str) -> Step:
     return Step(call.tool, call.args, Result(reason[:1000]), False, "arguments")
 
 
-def _with_defaults(tool: Tool, args: Json) -> Json:
-    defaults = {name: tool.spec(name).get("default") for name in tool.properties}
-    return args | {
-        name: value
-        for name, value in defaults.items()
-        if name not in args and value not in (None, "")
-    }
+def _with_defaults(tool: Tool, call: Call) -> ToolCall:
+    """The call with every argument that it will run with, so that its card lists them all."""
+    args = dict(call.args)
+    for name in tool.properties:
+        if (default := tool.spec(name).get("default")) not in (None, ""):
+            args.setdefault(name, default)
+    return ToolCall(call.tool, args)
 
 
 def _check_names(tool: Tool, call: Call) -> None:
     """Dropping a misspelt argument would silently change what the model asked for."""
+    if call.cut and tool.properties and not call.args:
+        raise BadCall("Bad arguments. They were not a whole JSON object.")
     known = [name.casefold() for name in tool.properties]
     unknown = [name for name in call.args if name.casefold() not in known]
     is_only_renamed = len(call.args) == len(known) == len(tool.missing({})) == 1
@@ -135,8 +129,11 @@ def _check_names(tool: Tool, call: Call) -> None:
         raise BadCall(f"Bad arguments. There is no {unknown[0]!r}. The arguments are: {names}.")
 
 
-def _check_identifiers(tool: Tool, call: Call, evidence: Evidence) -> None:
-    for name, identifier in identifiers_in(tool, call.args):
+def _check_values(tool: Tool, call: Call, evidence: Evidence) -> None:
+    """Refuse a broken address, and an identifier that comes from nowhere."""
+    if problems := forms.invalid_contacts(tool, call.args):
+        raise BadCall(f"Bad arguments. {problems[0]} is not a whole address or number.")
+    for name, identifier in identifiers_in(tool, call.args) if tool.is_guarded else ():
         if name not in tool.pasted and not evidence.holds(identifier):
             raise BadCall(
                 f"{name}: {identifier!r} is neither in the visitor's words nor in a result of the "

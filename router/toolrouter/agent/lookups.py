@@ -26,10 +26,10 @@ class Lookups:
     def find(self, tool: Tool, name: str) -> Tool | None:
         """The read that lists a parameter's values: the one that the owner named, or a namesake."""
         if (tool.name, name) not in self._found:
-            paired = [read for read in self._reads if any(_ties(tool, name, read))]
+            paired = [read for read in self._reads if any(_link_cues(tool, name, read))]
             self._found[tool.name, name] = max(
                 paired,
-                key=lambda read: (_ties(tool, name, read), -len(read.missing({}))),
+                key=lambda read: (_link_cues(tool, name, read), -len(read.missing({}))),
                 default=None,
             )
         return self._found[tool.name, name]
@@ -44,7 +44,7 @@ class Lookups:
                 tool
                 for tool in self._tools
                 if any(
-                    any(_ties(tool, name, lookup)) and self.find(tool, name) is lookup
+                    any(_link_cues(tool, name, lookup)) and self.find(tool, name) is lookup
                     for name in tool.properties
                 )
             ]
@@ -85,7 +85,7 @@ def item_noun(tool: Tool, name: str) -> frozenset[str]:
 
 def is_identifier(tool: Tool, name: str) -> bool:
     declared = name in tool.lookups or name in (tool.identifiers or ())
-    return _is_free(tool, name) and (declared or is_named_like_identifier(name))
+    return _may_take_item(tool, name) and (declared or is_named_like_identifier(name))
 
 
 def take_same_item(tool: Tool, name: str, other: Tool, other_name: str) -> bool:
@@ -93,27 +93,27 @@ def take_same_item(tool: Tool, name: str, other: Tool, other_name: str) -> bool:
     return bool(shared) and (is_identifier(other, other_name) or name == other_name)
 
 
-def _ties(tool: Tool, name: str, read: Tool) -> tuple[bool, ...]:
-    """What ties a parameter to a read, the strongest first."""
-    if read is tool or not _is_free(tool, name):
+def _link_cues(tool: Tool, name: str, read: Tool) -> tuple[bool, ...]:
+    """Which signs say that the read lists the parameter's values, the strongest first."""
+    if read is tool or not _may_take_item(tool, name):
         return ()
     if name in tool.lookups:
         return (tool.lookups[name] == read.name,)
     noun, identifies = item_noun(tool, name), is_identifier(tool, name)
-    ties = (
+    cues = (
         holds(tool.spec(name).get("description", ""), read.name),
         bool(noun & _stems(name_words(read.name)[-1])),
         identifies and bool(noun & _stems(read.name)),
         identifies and holds(f"{tool.description} {tool._notes}", read.name),
         identifies and bool(noun & _stems(read.description)),
     )
-    needs_the_item = any(ties) and any(
+    needs_the_item = any(cues) and any(
         take_same_item(tool, name, read, needed) for needed in read.missing({})
     )
-    return () if needs_the_item else ties
+    return () if needs_the_item else cues
 
 
-def _is_free(tool: Tool, name: str) -> bool:
+def _may_take_item(tool: Tool, name: str) -> bool:
     """Whether a parameter could take an item: it is no choice, date, address or switch."""
     spec = tool.spec(name)
     has_own_grammar = {"enum", "format"} & spec.keys() or is_contact(name)

@@ -1,4 +1,4 @@
-"""The line of questions waiting for the model: first come, first served, and none in vain."""
+"""The queue for the model's slots. A question that would miss its deadline does not wait."""
 
 import asyncio
 import math
@@ -12,7 +12,7 @@ from toolrouter.errors import ModelError
 from toolrouter.question import Question
 from toolrouter.quota import party
 
-_NEAR = 8  # Places that hear of each move at once. The rest look now and then, which costs less.
+_NOTIFIED_PLACES = 8  # These are woken at each move. The rest poll, which costs less.
 
 
 @dataclass(eq=False)
@@ -30,12 +30,12 @@ class Ticket:
 class Gate:
     def __init__(self, slots: int, queue: int) -> None:
         self.slots, self.queue = slots, queue
-        self.turn = 0.0  # Seconds for which a slot was lately held.
+        self.hold_seconds = 0.0  # A moving average of how long a slot is held.
         self.tickets: list[Ticket] = []
 
     @asynccontextmanager
     async def slot(self, question: Question, waiting: Callable[[int], None]) -> AsyncIterator[None]:
-        """Hold a slot, telling `waiting` each place in line. A `ModelError` means: quote."""
+        """Hold a slot, and report each place in line to `waiting`. It may raise `ModelError`."""
         ticket = Ticket("" if question.owner else party(question.client))
         self.tickets.append(ticket)
         try:
@@ -45,7 +45,7 @@ class Gate:
             yield
             # Not reached when the visitor leaves, which says nothing of the model's speed.
             held = time.monotonic() - began
-            self.turn = 0.7 * self.turn + 0.3 * held if self.turn else held
+            self.hold_seconds = 0.7 * (self.hold_seconds or held) + 0.3 * held
         finally:
             self.tickets.remove(ticket)
             self._changed()
@@ -53,22 +53,23 @@ class Gate:
     async def _wait(
         self, ticket: Ticket, question: Question, waiting: Callable[[int], None]
     ) -> None:
-        told, since = 0, 0.0
+        reported_place, since = 0, 0.0
         while not ticket.refusal:
             if (place := ticket.place) is not None:
-                served = min(time.monotonic() - since, self.turn) if place == told else 0
-                needed = (math.ceil(place / self.slots) + 1) * self.turn - served
+                waited = time.monotonic() - since if place == reported_place else 0
+                served = min(waited, self.hold_seconds)
+                needed = (math.ceil(place / self.slots) + 1) * self.hold_seconds - served
                 # An idle model is always tried, or one slow turn would rule it out for ever.
-                if (place or told) and needed > question.seconds_left:
+                if (place or reported_place) and needed > question.seconds_left:
                     raise ModelError("The model could not get to it before the deadline.")
                 if place == 0:
                     return
-                if place != told:
-                    told, since = place, time.monotonic()
+                if place != reported_place:
+                    reported_place, since = place, time.monotonic()
                     waiting(place)
             ticket.moved.clear()
             with suppress(TimeoutError):
-                async with asyncio.timeout(1 + told / 100):
+                async with asyncio.timeout(1 + reported_place / 100):
                     await ticket.moved.wait()
         raise ModelError(ticket.refusal)
 
@@ -93,5 +94,5 @@ class Gate:
             del queued[surplus]
         for place, ticket in enumerate([*line[: self.slots], *queued], 1 - self.slots):
             before, ticket.place = ticket.place, max(0, place)
-            if before is None or (before != ticket.place and place <= _NEAR):
+            if before is None or (before != ticket.place and place <= _NOTIFIED_PLACES):
                 ticket.moved.set()

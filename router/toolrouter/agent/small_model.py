@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import replace
+from typing import Literal
 
 from toolrouter.agent import arguments, endings, sources
 from toolrouter.agent.draft import Draft
@@ -23,6 +24,10 @@ from toolrouter.models import ToolsUnsupported
 from toolrouter.question import Question
 from toolrouter.tools import SEARCH
 from toolrouter.tools.tool import Tool
+
+# How results become an answer: word for word, or by the model, whose words go out unchecked
+# ("streamed"), checked ("reworded"), or checked and followed by the original ("translated").
+_Mode = Literal["quoted", "streamed", "reworded", "translated"]
 
 
 class SmallModel:
@@ -59,10 +64,10 @@ class SmallModel:
         """The answer from these steps: worded by the model where that helps, or else quoted."""
         question = self._question
         found = [step for step in steps if step.found]
-        way = await asyncio.to_thread(self._way, found)  # Telling a language may load a model.
-        question.note("finish", way=way)
+        mode = await asyncio.to_thread(self._wording_mode, found)  # It may load a classifier.
+        question.note("finish", way=mode)
         quote = endings.from_results(question, steps)
-        if way == "quoted":
+        if mode == "quoted":
             return quote
 
         question.read_untrusted = True  # This call can start nothing, so it sees everything.
@@ -74,13 +79,13 @@ class SmallModel:
         given += [str(step.args) for step in found if step.tool != SEARCH]
         checker = FactChecker(texts, given, question.text)
         stream = None
-        if way != "streamed":
-            known = set(content_terms(" ".join(texts))) if way == "reworded" else None
+        if mode != "streamed":
+            known = set(content_terms(" ".join(texts))) if mode == "reworded" else None
             stream = AnswerStream(question, [], lambda text: _problem(text, checker, known))
         text, is_whole = await self._write(texts, stream)
         if not text:
             return quote
-        if stream and (stream.problem or way == "translated"):
+        if stream and (stream.problem or mode == "translated"):
             question.emit(Delta(f"\n\n{quote.text}"))
             return replace(quote, text=f"{text}\n\n{quote.text}", kind="written")
         refs = sources.used_by(text, found) or quote.refs[: 0 if is_whole else 1]
@@ -109,7 +114,7 @@ class SmallModel:
         cut, tainted = prompt.usage.cut, question.read_untrusted
         return [replace(c, by="model", cut=c.cut or cut, after_untrusted=tainted) for c in decision]
 
-    def _way(self, found: list[Step]) -> str:
+    def _wording_mode(self, found: list[Step]) -> _Mode:
         settings, question = self._settings, self._question
         if not found or not self.is_available or any(_is_pinned(step) for step in found):
             return "quoted"

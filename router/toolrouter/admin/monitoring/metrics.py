@@ -75,7 +75,7 @@ class Metrics(Collector):
             ("answers_open", "Answers under way.", len(status.under_way)),
             ("slots_busy", "Questions at the model.", places.count(0)),
             ("queue_length", "Questions waiting for the model.", len(places) - places.count(0)),
-            ("turn_seconds", "For how long a question lately held its slot.", gate.turn),
+            ("turn_seconds", "For how long a question lately held its slot.", gate.hold_seconds),
             ("model_read_speed", "Prompt tokens a second.", model.speed.read),
             ("model_write_speed", "Written tokens a second.", model.speed.write),
             ("pages", "Pages in the index.", self._count_pages()),

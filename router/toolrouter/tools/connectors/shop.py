@@ -55,7 +55,7 @@ class Shop:
         if visitor.id not in self._orders:
             if len(self._orders) >= _MOST_SHOPPERS:
                 del self._orders[next(iter(self._orders))]
-            self._orders[visitor.id] = [Order(*each) for each in _ORDERS]
+            self._orders[visitor.id] = [Order(*fields) for fields in _ORDERS]
         return self._orders[visitor.id]
 
     def order(self, visitor: Visitor, number: str, question: Question) -> Order:
