@@ -21,7 +21,7 @@ from toolrouter.language.catalogue import Catalogue
 from toolrouter.lifecycle import Lifecycle
 from toolrouter.models import Model
 from toolrouter.models.budget import TokenBudget
-from toolrouter.question import Question, Reach
+from toolrouter.question import Question, ToolAccess
 from toolrouter.quota import Quota
 from toolrouter.search import Search
 from toolrouter.service import Service
@@ -347,7 +347,7 @@ async def _check_lookups(registry: Registry, settings: Settings) -> None:
 async def _embed_examples(agent: Agent, status: Status) -> None:
     """Embed the examples of tools and intents before the first question needs them."""
     await status.ready(timeout=60)
-    await asyncio.to_thread(agent.tools.prepare, Reach.PUBLIC)
+    await asyncio.to_thread(agent.tools.prepare, ToolAccess.PUBLIC)
     await asyncio.to_thread(agent.intents.prepare)
     if agent.personal:
-        await asyncio.to_thread(agent.tools.prepare, Reach.PERSONAL)
+        await asyncio.to_thread(agent.tools.prepare, ToolAccess.PERSONAL)

@@ -15,7 +15,7 @@ from toolrouter.language.text import ends_in_question_mark
 from toolrouter.search import Asker
 
 
-class Reach(IntEnum):
+class ToolAccess(IntEnum):
     """Which tools a caller is offered."""
 
     READING = -1  # An MCP client: no tool that writes, or that needs a sign-in.
@@ -37,7 +37,7 @@ class Question:
     client: str = ""  # The quota key: a visitor's id or an IP address. Never stored in the clear.
     page: str = ""  # The page that the visitor is on. It is looked up in the index, never fetched.
     channel: str = ""  # "mcp", or empty for a chat.
-    owners_program: bool = False  # The owner over MCP: may read private pages, and no more.
+    reads_private_pages: bool = False  # The owner over MCP: may read private pages, and no more.
     large: bool = False  # The request asked for `large_model`.
     call: Call | None = None  # A tool that the request names, as a button or a form does.
     id: str = field(default_factory=new_id)
@@ -72,16 +72,16 @@ class Question:
     @property
     def asker(self) -> Asker:
         """What the search needs to know about the caller."""
-        signed_in = bool(self.visitor or self.owner or self.owners_program)
+        signed_in = bool(self.visitor or self.owner or self.reads_private_pages)
         turns = [turn for turn in self.conversation.turns if not turn.is_small_talk]
         history = [{"role": turn.role, "content": turn.content} for turn in turns]
         return Asker(history, self.language, self.page, signed_in, self.client)
 
     @property
-    def reach(self) -> Reach:
+    def tool_access(self) -> ToolAccess:
         if self.channel == "mcp":
-            return Reach.READING
-        return Reach.PERSONAL if self.owner else Reach.PUBLIC
+            return ToolAccess.READING
+        return ToolAccess.PERSONAL if self.owner else ToolAccess.PUBLIC
 
     @property
     def steps(self) -> list[Step]:

@@ -48,7 +48,7 @@ async def measure(count, questions, options):
         settings = load(sources=pages, data=data, model="none", embedder=options.embedder)
         async with assemble(settings, tools=made_up_tools(count)) as service:
             await service.status.ready(timeout=600)
-            await asyncio.to_thread(service.answers.agent.tools.prepare, Question("").reach)
+            await asyncio.to_thread(service.answers.agent.tools.prepare, Question("").tool_access)
             await asyncio.to_thread(service.answers.agent.intents.prepare)
             totals, searches = [], []
             for q in questions:

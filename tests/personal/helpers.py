@@ -9,7 +9,7 @@ from websockets.sync.client import connect
 from tests.support import checked, make_service
 from toolrouter.events import Call, encode
 from toolrouter.language.catalogue import Catalogue
-from toolrouter.question import Question, Reach
+from toolrouter.question import Question, ToolAccess
 
 NOTES = {
     "home.md": "# Home\n\nTODO: renew the passport\n\nThe boiler was serviced in March.\n",
@@ -33,7 +33,7 @@ async def laptop(folder, model=None, **settings):
     async with personal(folder, model, **settings) as service:
         await service.status.ready(timeout=240)
         await asyncio.to_thread(service.answers.agent.intents.prepare)
-        await asyncio.to_thread(service.answers.agent.tools.prepare, Reach.PERSONAL)
+        await asyncio.to_thread(service.answers.agent.tools.prepare, ToolAccess.PERSONAL)
         yield service
 
 

@@ -60,9 +60,9 @@ def kind_of(tool: Tool, name: str) -> str:
     return "message" if name in WHOLE_MESSAGE else "text"
 
 
-def is_owners_query(tool: Tool, name: str) -> bool:
+def is_site_query(tool: Tool, name: str) -> bool:
     """Whether it takes the whole message, though its tool may expect only a few words of it."""
-    return kind_of(tool, name) == "message" and tool.is_owners and not tool.personal
+    return kind_of(tool, name) == "message" and tool.is_site_tool and not tool.personal
 
 
 def values_in(message: str, tool: Tool, name: str) -> list[Any]:

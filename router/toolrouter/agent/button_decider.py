@@ -119,7 +119,7 @@ class ButtonDecider:
         tried += [step.tool for step in question.ran.values() if step.ok and not step.found]
         choices = self._offers(in_doubt, leave_out=tried)
         empty = [self._tools[step.tool] for step in steps if step.ok and not step.found]
-        if not done.sure and empty and empty[0].is_owners:
+        if not done.sure and empty and empty[0].is_site_tool:
             action = tool_choice(empty[0], {}, question)["label"]
             text = question.say("tool.empty", action=action)
             done = self._with_page(Done(text, "declined", sure=False))
@@ -165,7 +165,7 @@ class ButtonDecider:
         """The last lookup with the new value of a brief follow-up, such as "And on Friday?"."""
         read = self._question.conversation.last_call
         tool = self._tools.get(read.tool) if read and read.ok else None
-        if not (read and tool and tool.is_owners and self._question.is_brief):
+        if not (read and tool and tool.is_site_tool and self._question.is_brief):
             return None
         if tool.writes or tool.sensitive or await self._wants_another_write(tool):
             return None
@@ -250,12 +250,12 @@ class ButtonDecider:
 
     async def _likely_tools(self) -> list[str]:
         question = self._question
-        scores = await asyncio.to_thread(self._toolbox.scores, question.text, question.reach)
+        scores = await asyncio.to_thread(self._toolbox.scores, question.text, question.tool_access)
         return [name for name in scores if scores[name] >= 2 * routing.MIN_SCORE]
 
     async def _wants_another_write(self, tool: Tool) -> bool:
         question = self._question
-        scores = await asyncio.to_thread(self._toolbox.scores, question.text, question.reach)
+        scores = await asyncio.to_thread(self._toolbox.scores, question.text, question.tool_access)
         best = max((scores[name] for name in scores if self._tools[name].writes), default=0)
         return best >= max(scores.get(tool.name, 0) + routing.MIN_LEAD, routing.MIN_SCORE)
 
@@ -364,16 +364,16 @@ class ButtonDecider:
         users = self._toolbox.lookups(question).users_of(tool)
         is_quoted = question.call or users or tool.needs_visitor
         done = endings.quoted(steps) if is_quoted else await self._model.answer(steps)
-        if any(arguments.is_owners_query(tool, name) for name in steps[-1].args):
+        if any(arguments.is_site_query(tool, name) for name in steps[-1].args):
             done.form = forms.form_for(tool, steps[-1].args, question)
         is_likely = self._ranking and self._ranking.scores[tool.name] >= 2 * routing.MIN_SCORE
-        in_doubt = tool.is_owners and not tool.personal and not is_likely
+        in_doubt = tool.is_site_tool and not tool.personal and not is_likely
         choices = self._offers(in_doubt, leave_out=[tool.name])
-        choices = [choice for choice in choices if self._tools[choice["tool"]].is_owners]
+        choices = [choice for choice in choices if self._tools[choice["tool"]].is_site_tool]
         choices += [tool_choice(user, {}, question) for user in users]
         unique = list({choice["tool"]: choice for choice in choices}.values())
         done.choices = unique[: forms.MAX_CHOICES] or None
-        return self._with_page(done) if tool.is_owners else done
+        return self._with_page(done) if tool.is_site_tool else done
 
     def _offers(self, in_doubt: bool, leave_out: list[str] | None = None) -> list[Choice]:
         choices = self._ranking.choices(self._question, in_doubt) if self._ranking else []

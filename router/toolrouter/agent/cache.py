@@ -9,7 +9,7 @@ from datetime import date
 
 from toolrouter.events import Delta, Done, Error, Json, Meta, Step
 from toolrouter.models import Model
-from toolrouter.question import Question, Reach
+from toolrouter.question import Question, ToolAccess
 from toolrouter.tools import Registry
 
 CAPACITY = 500
@@ -66,7 +66,9 @@ class AnswerCache:
 
     def _stands_alone(self, question: Question) -> bool:
         """Whether its words are all that the answer depends on, and there is a model to spare."""
-        is_personal = any(tool.personal for tool in self._registry.offered(question.reach).values())
+        is_personal = any(
+            tool.personal for tool in self._registry.offered(question.tool_access).values()
+        )
         has_context = question.conversation.turns or question.facts
         return self._model.state != "none" and not is_personal and not has_context
 
@@ -108,7 +110,7 @@ class AnswerCache:
 
     def _is_public(self, step: Step) -> bool:
         """Whether anyone would get this result, at any time."""
-        tool = self._registry.named(step.tool, Reach.PUBLIC)
+        tool = self._registry.named(step.tool, ToolAccess.PUBLIC)
         return bool(tool and step.ok and tool.cacheable and not tool.is_guarded)
 
 

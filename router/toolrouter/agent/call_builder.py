@@ -47,7 +47,7 @@ class CallBuilder:
 
         item_names = [name for name in tool.properties if self._lookups.takes_item(tool, name)]
         uses_model = bool(request) and not question.call and self._model.is_available
-        queries = [name for name in tool.properties if arguments.is_owners_query(tool, name)]
+        queries = [name for name in tool.properties if arguments.is_site_query(tool, name)]
         skipped = [*item_names, *(queries if uses_model else ())]
         args = await asyncio.to_thread(arguments.fill, tool, request, args, skipped)
         further: list[Json] = []

@@ -1,6 +1,7 @@
 """Each write from its card to its outcome. It runs once, and every client hears the same result.
 
-The state of a card comes from `Claims`, about which no two requests can disagree.
+A card is what the visitor sees, and an `Action` is what is stored for it. Its state is kept in
+`Claims`, a write-once store in which the first request to write a key wins.
 """
 
 import asyncio
@@ -200,7 +201,8 @@ class Confirmations:
             return {"state": "unknown", "text": "The outcome is unknown.", "refs": []}
 
     async def _report(self, action: Action, verdict: Json, question: Question) -> Done:
-        state, was_withdrawn = verdict["state"], "until" not in verdict
+        state = verdict["state"]
+        was_withdrawn = "until" not in verdict  # Only a button's verdict has a time limit.
         results = question.conversation.results
         trusted = all(result.trusted for result in results if result.card == action.id)
         question.read_untrusted |= not trusted
@@ -228,8 +230,8 @@ class Confirmations:
         """The outcome and the next card, which is the same however often the button is pressed."""
         cards = [card for card in question.conversation.cards if card.id == action.id]
         next_id = hashlib.sha256(action.id.encode()).hexdigest()[:32]
-        later = question.conversation.cards[-1].id not in (action.id, next_id) if cards else True
-        if later or await self._claims.read(f"{next_id}:verdict"):
+        is_latest = cards and question.conversation.cards[-1].id in (action.id, next_id)
+        if not is_latest or await self._claims.read(f"{next_id}:verdict"):
             return done
         if not cards[0].queued:  # The message may have asked for a second action.
             return replace(done, choices=question.conversation.task.alternatives or None)

@@ -58,7 +58,7 @@ def invalid_contacts(tool: Tool, args: Json) -> list[str]:
         name
         for name, value in args.items()
         if takes_contact(tool, name)
-        and (name != "contact" or not tool.is_owners)  # An owner's `contact` may be a name.
+        and (name != "contact" or not tool.is_site_tool)  # An owner's `contact` may be a name.
         and not contacts_in(str(value), name)
     ]
 

@@ -18,7 +18,7 @@ class Lookups:
     """The pairs among some tools, each worked out when it is first needed."""
 
     def __init__(self, tools: Iterable[Tool]) -> None:
-        self._tools = [tool for tool in tools if tool.is_owners]
+        self._tools = [tool for tool in tools if tool.is_site_tool]
         self._reads = [t for t in self._tools if not (t.writes or t.sensitive or t.pasted)]
         self._found: dict[tuple[str, str], Tool | None] = {}
         self._users: dict[str, list[Tool]] = {}

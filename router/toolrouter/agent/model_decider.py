@@ -39,7 +39,7 @@ class ModelDecider:
         self._question, self._tools, self._slot, self._settings = question, tools, slot, settings
         self._offered = tools.offered(question)
         # With only pages to answer from, the first decision is known, and needs no call.
-        self._searches_first = not any(tool.is_owners for tool in self._offered.values())
+        self._searches_first = not any(tool.is_site_tool for tool in self._offered.values())
         self._rounds: list[list[Step]] = []
         self._grounded = True
         self.rounds = slot.model.limits.rounds + self._searches_first
@@ -95,7 +95,7 @@ class ModelDecider:
         if steps[0].tool == SEARCH:
             return False
         done = {step.tool for step in steps}
-        if any(tool.is_owners and name not in done for name, tool in self._offered.items()):
+        if any(tool.is_site_tool and name not in done for name, tool in self._offered.items()):
             return True
         earlier = [step for step in self._question.steps if step.tool not in done]
         return not any(map(self._is_verbatim, steps)) and any(step.found for step in earlier)
@@ -248,7 +248,7 @@ class ModelDecider:
         )
         context = [text for exchange in exchanges[:-1] for text in exchange.texts]
         context += [self._settings.instructions, situation, *(ref.url for ref in refs)]
-        context += [str(prompts.describe(tool)) for tool in tools if tool.is_owners]
+        context += [str(prompts.describe(tool)) for tool in tools if tool.is_site_tool]
         context += [ref.url for step in question.steps for ref in step.refs]
         lookups = [step for step in question.steps if step.ok and step.tool != SEARCH]
         context += [
@@ -263,9 +263,9 @@ class ModelDecider:
         if len(tools) <= MAX_TOOLS:
             return list(tools.values())
         asked = [turn.content for turn in question.conversation.turns[-4:] if turn.role == "user"]
-        scores = self._tools.scores(question.text, question.reach)
+        scores = self._tools.scores(question.text, question.tool_access)
         for text in asked:
-            for name, score in self._tools.scores(text, question.reach).items():
+            for name, score in self._tools.scores(text, question.tool_access).items():
                 scores[name] = max(scores[name], score * 0.8)
         wanted = {SEARCH, HANDOVER, *sorted(scores, key=scores.__getitem__)[-MAX_TOOLS:]}
         wanted |= {result.tool for result in (*question.conversation.results, *question.results)}

@@ -40,7 +40,7 @@ class PasteTools:
         return {tool.name: _pasted(tool, text, splits[0] if splits else None) for tool in takers}
 
     def _best_score(self, request: str, question: Question, takers: list[Tool]) -> float:
-        scores = self._tools.scores(request, question.reach)
+        scores = self._tools.scores(request, question.tool_access)
         return max(scores[tool.name] for tool in takers)
 
 

@@ -77,7 +77,7 @@ class Exchange:
 
 def system_prompt(tools: Sequence[Tool], instructions: str, native: bool, prose: bool) -> str:
     text = _RULES
-    text += _RULES_FOR_TOOLS if any(tool.is_owners for tool in tools) else ""
+    text += _RULES_FOR_TOOLS if any(tool.is_site_tool for tool in tools) else ""
     text += _RULES_FOR_WRITES if any(tool.writes for tool in tools) else ""
     if instructions:
         text += f"\n\nThe site's owner adds:\n{instructions}"

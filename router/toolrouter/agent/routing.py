@@ -1,4 +1,4 @@
-"""Ranking the tools and the search against a message, without a model."""
+"""Ranking the tools and the search against a message, for the button decider."""
 
 import asyncio
 from dataclasses import dataclass
@@ -55,8 +55,8 @@ class Ranking:
             tool_choice(tool, self.pasted[tool.name].args if tool.pasted else {}, question)
             for tool in self.tools[:MAX_OFFERED]
             if self.scores[tool.name] >= MIN_SCORE
-            or (tool.is_owners and not tool.personal and self.scores[tool.name] >= MIN_SCORE / 2)
-            or (tool.is_owners and in_doubt and not (tool.personal and tool.writes))
+            or (tool.is_site_tool and not tool.personal and self.scores[tool.name] >= MIN_SCORE / 2)
+            or (tool.is_site_tool and in_doubt and not (tool.personal and tool.writes))
         ]
 
 
@@ -89,11 +89,11 @@ def _by_wording(
     question: Question, toolbox: Toolbox, paste_tools: PasteTools
 ) -> tuple[dict[str, float], dict[str, Pasted]]:
     """Each tool's score. One that takes a paste is judged by the request without it."""
-    scores = toolbox.scores(without_blocks(question.text), question.reach)
+    scores = toolbox.scores(without_blocks(question.text), question.tool_access)
     takers = [tool for tool in toolbox.offered(question).values() if tool.pasted]
     pasted = paste_tools.read(question, takers) if takers else {}
     requests = {reading.request for reading in pasted.values()}
-    by_request = {request: toolbox.scores(request, question.reach) for request in requests}
+    by_request = {request: toolbox.scores(request, question.tool_access) for request in requests}
     for name, reading in pasted.items():
         scores[name] = by_request[reading.request][name]
     return scores, pasted

@@ -37,11 +37,11 @@ async def small_talk(question: Question, intent: Intent, tools: Toolbox) -> Done
 def _abilities(question: Question, tools: Toolbox) -> Done:
     offered = [tool for tool in tools.offered(question).values() if tool.name != SEARCH]
     choices = []
-    for tool in sorted(offered, key=lambda tool: not tool.is_owners)[:_MAX_SAMPLES]:
+    for tool in sorted(offered, key=lambda tool: not tool.is_site_tool)[:_MAX_SAMPLES]:
         examples = [text for text in tool.examples if language_of(text) == question.language]
         if examples and not tool.is_guarded and not tool.sensitive:
             choices.append(Choice(label=examples[0], value=examples[0]))
-        elif tool.is_owners:
+        elif tool.is_site_tool:
             choices.append(tool_choice(tool, {}, question))
     is_private = any(tool.personal for tool in offered)
     text = question.say("talk.private" if is_private else "talk.abilities")

@@ -13,7 +13,7 @@ from toolrouter.agent.matcher import ExampleMatcher
 from toolrouter.agent.trust import Evidence
 from toolrouter.conversation import ToolResult
 from toolrouter.events import Call, Step, strings
-from toolrouter.question import Question, Reach
+from toolrouter.question import Question, ToolAccess
 from toolrouter.tools import SEARCH, Registry
 from toolrouter.tools.tool import Tool
 
@@ -27,27 +27,27 @@ _QUOTED = re.compile(r'`.*?`|".*?"|“.*?”')
 class Toolbox:
     def __init__(self, registry: Registry, embedder: Callable[[], "Embedder | None"]) -> None:
         self._registry, self._embedder = registry, embedder
-        self._indexed: dict[Reach, _Indexed] = {}
+        self._indexed: dict[ToolAccess, _Indexed] = {}
 
     def offered(self, question: Question) -> dict[str, Tool]:
-        return self._registry.offered(question.reach)
+        return self._registry.offered(question.tool_access)
 
     def named(self, name: str, question: Question) -> Tool | None:
-        return self._registry.named(name, question.reach)
+        return self._registry.named(name, question.tool_access)
 
     def validate(self, call: Call, question: Question) -> Call:
-        return self._registry.check(call, question.reach)
+        return self._registry.check(call, question.tool_access)
 
-    def scores(self, text: str, reach: Reach) -> dict[str, float]:
+    def scores(self, text: str, access: ToolAccess) -> dict[str, float]:
         """How well each tool but the search fits the text. It blocks."""
-        return self._index(reach).matcher.scores(text, self._embedder())
+        return self._index(access).matcher.scores(text, self._embedder())
 
     def lookups(self, question: Question) -> Lookups:
-        return self._index(question.reach).lookups
+        return self._index(question.tool_access).lookups
 
-    def prepare(self, reach: Reach) -> None:
+    def prepare(self, access: ToolAccess) -> None:
         """Embed the tools' descriptions and examples. It blocks."""
-        self._index(reach).matcher.prepare(self._embedder())
+        self._index(access).matcher.prepare(self._embedder())
 
     async def peek(self, call: Call, question: Question) -> Step:
         """Run a read without showing it."""
@@ -77,7 +77,7 @@ class Toolbox:
     def result_of(self, step: Step, trusted: bool) -> ToolResult:
         tool = self._registry.tools.get(step.tool)
         is_clean = bool(tool and tool.is_trusted)
-        evidence = bool(tool and tool.is_owners) and is_clean and step.ok
+        evidence = bool(tool and tool.is_site_tool) and is_clean and step.ok
         # Of a search the reply is enough, and a paste or a file can be very large.
         args = step.args if is_clean or sum(map(len, strings(step.args))) < 1000 else {}
         text = step.whole_text if is_clean else "" if step.tool == SEARCH else step.text[:4000]
@@ -87,12 +87,12 @@ class Toolbox:
         (step,) = await self.run([search_call(question.text)], question)
         return step
 
-    def _index(self, reach: Reach) -> "_Indexed":
+    def _index(self, access: ToolAccess) -> "_Indexed":
         """It is made again when the tools change, as when an MCP server connects."""
-        tools = list(self._registry.offered(reach).values())
-        known = self._indexed.get(reach)
+        tools = list(self._registry.offered(access).values())
+        known = self._indexed.get(access)
         if not known or list(map(id, known.tools)) != list(map(id, tools)):
-            known = self._indexed[reach] = _Indexed(tools)
+            known = self._indexed[access] = _Indexed(tools)
         return known
 
 

@@ -73,7 +73,7 @@ class PersonalAssistant:
         offered = self.tools.offered(question)
         if "run_command" in offered and (command := self._typed_command(question)):
             return Call("run_command", {"command": command})
-        scores = self.tools.scores(question.text, question.reach)
+        scores = self.tools.scores(question.text, question.tool_access)
         startable = {n: scores[n] for n in scores if self.may_start(offered[n], question)}
         clear = [name for name, score in startable.items() if score >= _CLEAR_TOOL_SCORE]
         # The subject of a reminder may resemble any tool, so a weak score is enough for these.

@@ -12,7 +12,8 @@ from toolrouter.quota import party
 from toolrouter.search.native import release_freed_memory
 
 T = TypeVar("T")
-TRIM_EVERY = 10  # Searches. Untrimmed, a hundred long ones leave 85 MB with the process.
+# After so many searches. Otherwise the allocator keeps 85 MB after a hundred long ones.
+RELEASE_MEMORY_EVERY = 10
 
 
 class FairQueue:
@@ -25,6 +26,6 @@ class FairQueue:
         """Do the work in a thread. Each client has one place in the workers' line at a time."""
         async with self._turns.setdefault(party(client), asyncio.Lock()):
             future = self._workers.submit(work)
-            if next(self._numbers) % TRIM_EVERY == 0:
+            if next(self._numbers) % RELEASE_MEMORY_EVERY == 0:
                 self._workers.submit(release_freed_memory)
             return await asyncio.wrap_future(future)

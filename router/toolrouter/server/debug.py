@@ -8,7 +8,7 @@ from starlette.routing import BaseRoute, Route
 from toolrouter.conversation import OWNER
 from toolrouter.errors import Refusal, ToolError
 from toolrouter.events import Call, Json, Step, Visitor
-from toolrouter.question import Question, Reach
+from toolrouter.question import Question, ToolAccess
 from toolrouter.server.access import Access
 from toolrouter.server.requests import read
 from toolrouter.server.responses import json
@@ -35,7 +35,7 @@ def routes(access: Access, registry: Registry, status: Status) -> list[BaseRoute
 async def try_tool(registry: Registry, status: Status, trial: Trial) -> Step:
     """Run a tool as the owner. An invalid call is refused. A failing one returns a failed step."""
     try:
-        call = registry.check(Call(trial.tool, trial.args), Reach.PERSONAL)
+        call = registry.check(Call(trial.tool, trial.args), ToolAccess.PERSONAL)
     except ToolError as exc:
         raise Refusal(400, "malformed", str(exc)) from exc
     tool = registry.tools[call.tool]

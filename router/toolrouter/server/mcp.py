@@ -143,7 +143,7 @@ class _Tools:
             fill_question(question, parse({"q": q}, ChatRequest), self._registry, self._settings)
             if request:
                 await self._access.spend_quota(question, kind, self._settings.mcp_quota)
-            question.owners_program = question.owner or not request
+            question.reads_private_pages = question.owner or not request
             question.owner, question.channel = False, "mcp"
             yield question
         except Refusal as refusal:

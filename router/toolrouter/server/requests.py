@@ -8,7 +8,7 @@ from starlette.requests import ClientDisconnect, Request
 from toolrouter.config import Settings
 from toolrouter.errors import Refusal, ToolError
 from toolrouter.events import Call, Json
-from toolrouter.question import Question, Reach
+from toolrouter.question import Question, ToolAccess
 from toolrouter.tools import Registry
 from toolrouter.tools.schema import check
 
@@ -86,7 +86,7 @@ def fill_question(
         message = f"The question is over {limit:,} characters. Please shorten it."
         raise Refusal(413, "too_large", message)
     if body.tool:
-        question.call = _check_call(body.tool, body.args, question.reach, registry)
+        question.call = _check_call(body.tool, body.args, question.tool_access, registry)
     elif not body.q.strip():
         raise Refusal(400, "malformed", "The question is blank. Put it in `q`.")
     question.text = text
@@ -96,7 +96,7 @@ def fill_question(
     question.history = [turn.model_dump() for turn in (body.history or [])[-_MAX_HISTORY:]]
 
 
-def _check_call(name: str, args: Json, reach: Reach, registry: Registry) -> Call:
+def _check_call(name: str, args: Json, reach: ToolAccess, registry: Registry) -> Call:
     """Refuse an unknown tool or a bad argument. Missing ones are asked for later, by a form."""
     if not (tool := registry.named(name, reach)):
         names = ", ".join(registry.offered(reach))

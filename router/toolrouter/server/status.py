@@ -29,7 +29,7 @@ def meta_route(
     async def meta(request: Request) -> Response:
         language = request.query_params.get("language", "")
         suggestions = await asyncio.to_thread(search.suggestions, language)
-        tools = registry.offered(access.caller(request).reach).values()
+        tools = registry.offered(access.caller(request).tool_access).values()
         limits = access.settings.model_dump(
             include={"quota", "deadline", "slots", "queue", "question_chars"}
         )

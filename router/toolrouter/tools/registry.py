@@ -18,7 +18,7 @@ from toolrouter.config import Settings, suggest
 from toolrouter.errors import SettingsError, ToolError
 from toolrouter.events import Call, Fault, Ref, Result, Step, Visitor
 from toolrouter.models import Model
-from toolrouter.question import Question, Reach
+from toolrouter.question import Question, ToolAccess
 from toolrouter.search import Findings, Search
 from toolrouter.storage.store import Store
 from toolrouter.tools.context import TABLES, Context, ToolStore
@@ -86,7 +86,7 @@ class Registry:
         read_only = [
             name
             for name, tool in self.tools.items()
-            if tool.is_owners and not (tool.writes or tool.sensitive or tool.pasted)
+            if tool.is_site_tool and not (tool.writes or tool.sensitive or tool.pasted)
         ]
         allowed = set(read_only) | (set(expected) - set(self.tools))
         for tool in self.tools.values():
@@ -97,24 +97,24 @@ class Registry:
                         f"tools that only read. {suggest(name, read_only)}"
                     )
 
-    def offered(self, reach: Reach) -> dict[str, Tool]:
+    def offered(self, access: ToolAccess) -> dict[str, Tool]:
         """The tools that a caller with this access may use."""
         return {
             name: tool
             for name, tool in self.tools.items()
-            if (reach >= Reach.PERSONAL or not tool.personal)
-            and (reach >= Reach.PUBLIC or not tool.is_guarded)
+            if (access >= ToolAccess.PERSONAL or not tool.personal)
+            and (access >= ToolAccess.PUBLIC or not tool.is_guarded)
         }
 
-    def named(self, name: str, reach: Reach) -> Tool | None:
-        tools = self.offered(reach)
+    def named(self, name: str, access: ToolAccess) -> Tool | None:
+        tools = self.offered(access)
         return tools.get(name) or tools.get(name.lower())
 
-    def check(self, call: Call, reach: Reach) -> Call:
+    def check(self, call: Call, access: ToolAccess) -> Call:
         """Return the call with its arguments coerced to their types, or raise `BadCall`."""
-        tool = self.named(call.tool, reach)
+        tool = self.named(call.tool, access)
         if not tool:
-            names = ", ".join(list(self.offered(reach))[:_MAX_TOOLS_IN_ERROR])
+            names = ", ".join(list(self.offered(access))[:_MAX_TOOLS_IN_ERROR])
             raise BadCall(f"There is no tool {call.tool!r}. The tools are: {names}.")
         args = check(call.args, tool.parameters)
         try:
@@ -145,7 +145,7 @@ class Registry:
     async def _run(self, call: Call, question: Question, approved: bool) -> Step:
         fault: Fault = "broke"
         try:
-            call = self.check(call, question.reach)
+            call = self.check(call, question.tool_access)
             result = await self._execute(self.tools[call.tool], call, question, approved)
             return Step(call.tool, call.args, result)
         except ToolError as exc:

@@ -88,8 +88,8 @@ class Tool:
         return self.writes or self.needs_visitor
 
     @property
-    def is_owners(self) -> bool:
-        """Whether it reads or changes the owner's data, unlike the search and generic tools."""
+    def is_site_tool(self) -> bool:
+        """Whether it reads or changes the site's own data, unlike the search and generic tools."""
         return not self._builtin and self.name != SEARCH
 
     @property

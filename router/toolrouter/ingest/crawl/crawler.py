@@ -54,7 +54,10 @@ class _SiteClosed(ToolrouterError):
 def crawl(
     source: str, settings: Settings, known: Mapping[str, Json], stop: Event
 ) -> Iterator[Outcome]:
-    """Yield an outcome for each page. `known` has the stamps of the indexed pages."""
+    """Yield an outcome for each page.
+
+    `known` has each indexed page's stamp: its hashes, HTTP validators and links from last time.
+    """
     if settings.render == "on" and (missing := missing_requirements()):
         raise ToolrouterError(f"`render` is on, so {missing}.")
     with closing(PageReader(settings, stop)) as reader:
@@ -62,7 +65,7 @@ def crawl(
         for url, stamp in known.items():
             # If a login was added or removed, the site may show other text, so read it again.
             if reader.fetcher.credentials.applies_to(url) != stamp.get("private", False):
-                known[url] = stamp | {"edition": 0, "hash": ""}
+                known[url] = stamp | {"edition": 0, "hash": ""}  # It matches no version or text.
         try:
             start = _fetch_start(reader.fetcher, source, known)
             if start.status in (404, 410) and start.url in known:
@@ -247,10 +250,10 @@ class _Crawl:
         for url in self._frontier:
             refusal = self._fetcher.rules.refusal(url)
             is_start = url == self._start.url
-            is_known_page = is_start or (url in self._listed and not LOGOUT_URL.search(url))
+            is_start_or_listed = is_start or (url in self._listed and not LOGOUT_URL.search(url))
             if refusal == EXCLUDED and not is_start:
                 yield Skipped(url, refusal)
-            elif not is_known_page and self._fetcher.credentials.may_change_data(url):
+            elif not is_start_or_listed and self._fetcher.credentials.may_change_data(url):
                 yield Skipped(
                     url, "may change data when signed in; list it in a sitemap to read it"
                 )
@@ -326,7 +329,7 @@ class _Crawl:
         return page
 
     def _visit_unreached(self) -> Iterator[Outcome]:
-        """Fetch the indexed pages that no link led to, unless they were clearly unlinked."""
+        """Check the indexed pages that this crawl missed, if it may have missed them by accident."""
         unreached = sorted(self._known.keys() - self._frontier.seen)
         # During maintenance, the start page is a notice with no links.
         may_be_outage = len(self._kept) == 1 or len(unreached) * 2 > len(self._known)

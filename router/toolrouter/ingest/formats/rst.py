@@ -83,6 +83,7 @@ class _SphinxDirective(Directive):  # type: ignore[misc]
         label = escape(_LABELS.get(name, name.capitalize()) if kind == "note" else argument)
         if kind in ("note", "titled"):
             return [_html(f'<div><p class="admonition-title">{label}</p>'), body, _html("</div>")]
+        # An "entry" keeps its label, which becomes a heading. An unknown directive has none.
         return [_html(f'<div data-entry="{label if kind else ""}">'), body, _html("</div>")]
 
 

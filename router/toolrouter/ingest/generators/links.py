@@ -24,21 +24,21 @@ def published_url(
     """
     name = site.name_of(file)
     folder = site.folder_of(name) or ""
-    prefix, top = site.folders.get(folder, ""), site.root / folder
+    url_prefix, top = site.folders.get(folder, ""), site.root / folder
     if settings.public_url:
         base = f"{settings.public_url.rstrip('/')}/{quote(site.mount)}"
-        if source.is_relative_to(top):
-            top, prefix = source, ""
+        if source.is_relative_to(content_dir):
+            content_dir, url_prefix = source, ""
     else:
         base = site.base if site.base.strip("/") else f"/{quote(site.mount)}"
-    path = file.relative_to(top).as_posix()
+    path = file.relative_to(content_dir).as_posix()
     style = site.url_style if settings.url_style == "auto" else settings.url_style
     if style == "file":
-        path = f"{prefix}/{path}"
+        path = f"{url_prefix}/{path}"
     elif folder in site.static or _is_copied(file, site, matter):
-        path = re.sub(r"(?<=/)index\.html$", "", f"{prefix}/{path}")
+        path = re.sub(r"(?<=/)index\.html$", "", f"{url_prefix}/{path}")
     else:
-        path = _page_path(PurePosixPath(path), prefix, site, matter, style)
+        path = _page_path(PurePosixPath(path), url_prefix, site, matter, style)
     path = re.sub("/+", "/", path).lstrip("/")
     return urljoin(base.rstrip("/") + "/", "./" + quote(path, safe="/~@!$&'*+,;="))
 
@@ -52,14 +52,14 @@ def _is_copied(file: Path, site: Site, matter: FrontMatter) -> bool:
 
 
 def _page_path(
-    file: PurePosixPath, prefix: str, site: Site, matter: FrontMatter, style: str
+    file: PurePosixPath, url_prefix: str, site: Site, matter: FrontMatter, style: str
 ) -> str:
     """The path of the page that is built from a file: its permalink, or else the default."""
     is_html = kind_of(file.name) == "html"
     folder, name = str(file).removesuffix(file.name), file.stem
     untranslated, _, language = name.rpartition(".")
     if language.lower() in site.language_prefixes:  # As in Hugo's `about.zh.md`.
-        prefix, name = site.language_prefixes[language.lower()], untranslated
+        url_prefix, name = site.language_prefixes[language.lower()], untranslated
 
     section_pattern = "" if name == "_index" else matter.get("permalinks", "")
     if pattern := first_value(matter, "permalink", "url") or section_pattern:
@@ -80,13 +80,13 @@ def _page_path(
         name = slug.strip("/")
         folder = "" if slug.startswith("/") else folder
     ending = _ENDINGS.get(style, file.suffix if is_html else "")
-    path = f"{prefix}/{folder}{name}{ending if name else ''}"
+    path = f"{url_prefix}/{folder}{name}{ending if name else ''}"
     return path.lower().replace(" ", "-") if site.generator == "Hugo" else path
 
 
 def _fill_permalink(pattern: str, folder: str, name: str, matter: FrontMatter) -> str:
     """Fill in the placeholders of a Jekyll or Hugo permalink, such as `:year`."""
-    is_hugo = "permalinks" in matter
+    is_hugo = "permalinks" in matter  # The key is copied there from Hugo's configuration.
     if name == "index" and is_hugo:
         name = PurePosixPath(folder).name
     year, month, day = (iso_date(stated_date(matter)) or iso_date(name) or "--").split("-")

@@ -49,7 +49,7 @@ async def _try_question(parts: Parts, text: str, signed_in: bool) -> Json:
     """Answer as for a visitor, but without the cache, the records, the metrics or the log."""
     agent = replace(parts.answers.agent, cache=None)
     answers = replace(parts.answers, agent=agent, on_arrival=[], on_end=[])
-    question = Question(text[:2000], client="console", owners_program=signed_in)
+    question = Question(text[:2000], client="console", reads_private_pages=signed_in)
     try:
         async with aclosing(answers.ask(question)) as events:
             async for _ in events:
