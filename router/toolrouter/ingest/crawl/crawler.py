@@ -329,7 +329,7 @@ class _Crawl:
         return page
 
     def _visit_unreached(self) -> Iterator[Outcome]:
-        """Check the indexed pages that this crawl missed, if it may have missed them by accident."""
+        """Check the indexed pages that this crawl missed, if that may have been an accident."""
         unreached = sorted(self._known.keys() - self._frontier.seen)
         # During maintenance, the start page is a notice with no links.
         may_be_outage = len(self._kept) == 1 or len(unreached) * 2 > len(self._known)

@@ -24,7 +24,7 @@ def published_url(
     """
     name = site.name_of(file)
     folder = site.folder_of(name) or ""
-    url_prefix, top = site.folders.get(folder, ""), site.root / folder
+    url_prefix, content_dir = site.folders.get(folder, ""), site.root / folder
     if settings.public_url:
         base = f"{settings.public_url.rstrip('/')}/{quote(site.mount)}"
         if source.is_relative_to(content_dir):
