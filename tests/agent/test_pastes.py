@@ -88,6 +88,10 @@ def test_a_tool_gets_the_pasted_bytes_with_no_model(site, q, expected):
     assert (ran(chat(url, q)), model.prompts) == ([expected], [])
 
 
+def test_an_unmarked_paste_that_may_begin_a_word_earlier_is_not_guessed(site):
+    assert ran(chat(site[0], "Test the regex WARN \\d+ on this:\n```\nWARN 1\n```")) == []
+
+
 @settings(max_examples=40)
 @given(st.text(st.sampled_from("`\"'\\:：{}[] \t\r\n") | st.characters(codec="utf-8"), min_size=1))
 def test_any_text_in_a_fence_arrives_whole(site, text):

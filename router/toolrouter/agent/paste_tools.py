@@ -61,10 +61,19 @@ def _several(tool: Tool, text: str, split: Split | None) -> Pasted:
     if len(spans) == len(tool.pasted) - 1 and (last := _last_span(tool, tail)):
         spans, tail = [*spans, last], ""
     request = " ".join([*(span.lead for span in spans), tail])
-    if len(spans) != len(tool.pasted):
+    if len(spans) != len(tool.pasted) or not all(_has_clear_start(tool, span) for span in spans):
         return Pasted(request, {})
     order = max(permutations(spans), key=lambda order: _fit(tool, order))
     return Pasted(request, {name: span.text for name, span in zip(tool.pasted, order, strict=True)})
+
+
+def _has_clear_start(tool: Tool, span: Span) -> bool:
+    """Whether the word before an unmarked span belongs to the request, and not to the paste."""
+    last_word = re.search(r"[A-Za-z]+ $", span.lead)
+    if span.is_marked or not last_word:
+        return True
+    known = " ".join([tool.name, tool.description, *tool.properties, *tool.examples])
+    return set(content_terms(last_word[0])) <= set(content_terms(known.replace("_", " ")))
 
 
 def _last_span(tool: Tool, tail: str) -> Span | None:

@@ -38,6 +38,7 @@ class Split:
 class Span:
     text: str
     lead: str  # The words before it.
+    is_marked: bool = True  # False for a bare run of symbols, which may go on past a space.
 
 
 def splits(text: str, is_small_talk: Callable[[str], bool] = lambda _: False) -> list[Split]:
@@ -91,13 +92,15 @@ def spans(text: str) -> list[Span]:
     head = text[: _REQUEST_CHARS * 5]
     for quote in _QUOTE.finditer(head):
         add(*quote.span(), quote[0][1:-1])
+    marked = {start for start, _, _ in found}
     for symbols in _SYMBOLS.finditer(text[:_REQUEST_CHARS]):
         if len(symbols[0]) > 1:
             add(*symbols.span(), symbols[0])
     found.sort()
     ends = [0, *(end for _, end, _ in found)]
     return [
-        Span(paste, text[end:start]) for (start, _, paste), end in zip(found, ends, strict=False)
+        Span(paste, text[end:start], start in marked)
+        for (start, _, paste), end in zip(found, ends, strict=False)
     ]
 
 
