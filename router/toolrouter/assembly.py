@@ -12,7 +12,6 @@ from toolrouter.agent.answers import Answers
 from toolrouter.agent.cache import AnswerCache
 from toolrouter.agent.confirmations import Confirmations
 from toolrouter.agent.intents import Intents
-from toolrouter.agent.pending import KEPT_SECONDS, Claims, StoredClaims
 from toolrouter.agent.queue import Gate
 from toolrouter.agent.small_prompts import openings
 from toolrouter.agent.toolbox import Toolbox
@@ -22,11 +21,12 @@ from toolrouter.language.catalogue import Catalogue
 from toolrouter.lifecycle import Lifecycle
 from toolrouter.models import Model
 from toolrouter.models.budget import TokenBudget
-from toolrouter.question import Question, Reach
+from toolrouter.question import Question, ToolAccess
 from toolrouter.quota import Quota
 from toolrouter.search import Search
 from toolrouter.service import Service
 from toolrouter.status import Status
+from toolrouter.storage.claims import KEPT_SECONDS, Claims, StoredClaims
 from toolrouter.storage.conversations import Conversations
 from toolrouter.storage.store import Store
 from toolrouter.tools import HANDOVER, Registry
@@ -347,7 +347,7 @@ async def _check_lookups(registry: Registry, settings: Settings) -> None:
 async def _embed_examples(agent: Agent, status: Status) -> None:
     """Embed the examples of tools and intents before the first question needs them."""
     await status.ready(timeout=60)
-    await asyncio.to_thread(agent.tools.prepare, Reach.PUBLIC)
+    await asyncio.to_thread(agent.tools.prepare, ToolAccess.PUBLIC)
     await asyncio.to_thread(agent.intents.prepare)
     if agent.personal:
-        await asyncio.to_thread(agent.tools.prepare, Reach.PERSONAL)
+        await asyncio.to_thread(agent.tools.prepare, ToolAccess.PERSONAL)
