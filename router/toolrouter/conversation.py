@@ -32,21 +32,21 @@ class ToolResult:
     args: Json
     text: str
     ok: bool = True
-    trusted: bool = False  # A round that may make a card may read it.
+    trusted: bool = False  # It holds no text from pages or pastes, and so no prompt injection.
     evidence: bool = False  # Identifiers may come from it.
     card: str = ""  # The id of the card that the call became, in place of running.
 
 
 @dataclass
 class Turn:
-    """One message. The defaults suit a turn that a client supplied, which proves nothing."""
+    """One message. By default it is untrusted, as a turn that a client supplied must be."""
 
     role: str
     content: str
     pasted: bool = False  # The visitor's message was input for a tool, and not their own words.
     is_button: bool = False  # Its text is a label or a form's values, in the site's language.
     trusted: bool = False  # The reply was made from trusted text alone.
-    is_small_talk: bool = False  # A follow-up looks past it.
+    is_small_talk: bool = False  # It is skipped when a follow-up is searched for.
     titles: list[str] = field(default_factory=list)  # Of the pages that the reply came from.
     results: list[ToolResult] = field(default_factory=list)
 
@@ -76,8 +76,8 @@ class Task:
     request: str = ""  # The words that began it. They still name its items and dates.
     unfinished: ToolCall | None = None  # The call that waits for an item or an argument.
     asked: str = ""  # The parameter of that call which a typed reply would fill.
-    goal: ToolCall | None = None  # The call that waits for the list which `unfinished` gives.
-    alternatives: list[Choice] = field(default_factory=list)  # What else the request may want.
+    goal: ToolCall | None = None  # The call to resume once its lookup, `unfinished`, has run.
+    alternatives: list[Choice] = field(default_factory=list)  # Offered after a card's outcome.
 
     def begin(self, request: str) -> None:
         self.request, self.goal, self.alternatives = request, None, []
@@ -91,9 +91,9 @@ class Conversation:
     updated: float = 0.0
     older_results: list[ToolResult] = field(default_factory=list)  # Of turns that were dropped.
     cards: list[CardRecord] = field(default_factory=list)
-    withdrawn: list[ToolCall] = field(default_factory=list)  # Can be offered again.
+    withdrawn: list[ToolCall] = field(default_factory=list)  # Cards that a new message cancelled.
     choices: list[Choice] = field(default_factory=list)  # Of the last reply: a number picks one.
-    expects_reply: bool = False  # A yes would answer the last reply, and press no button.
+    expects_reply: bool = False  # The last reply asked something, so a yes presses no button.
     focus: list[str] = field(default_factory=list)  # Identifiers of the item that was just shown.
     task: Task = field(default_factory=Task)
     summary: Summary | None = None

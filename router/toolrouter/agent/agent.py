@@ -1,4 +1,4 @@
-"""One message, from the buttons that need no decision to the reply that is kept."""
+"""Answering one message: from a pin or the cache if possible, and otherwise with a decider."""
 
 import asyncio
 import logging
@@ -59,10 +59,10 @@ class Agent:
             log.error("Cannot withdraw a card, so the message is not answered: %s", exc)
             return Done(question.say("ledger.not_kept"), "declined")
         await asyncio.to_thread(self._read_as_button, question)
-        done = await self._without_decision(question) or await self._decide(question)
+        done = await self._ready_answer(question) or await self._decide(question)
         if done.kind == "declined" or not done.sure:
             done.handover = bool(self.tools.named(HANDOVER, question)) or None
-        return await asyncio.to_thread(self._offering_again, question, done)
+        return await asyncio.to_thread(self._with_card_choices, question, done)
 
     def _read_as_button(self, question: Question) -> None:
         """Turn a typed reply into the button or the form that it stands for, if it does."""
@@ -94,8 +94,8 @@ class Agent:
         if question.withdrew or (conversation.withdrawn and not conversation.expects_reply):
             call = conversation.withdrawn[0]
             return Choice(label=question.text, tool=call.tool, args=call.args)
-        is_only_choice = len(choices) == 1 and (task.asked or not conversation.expects_reply)
-        return choices[0] if is_only_choice else None
+        yes_presses_button = task.asked or not conversation.expects_reply
+        return choices[0] if len(choices) == 1 and yes_presses_button else None
 
     def _typed_paste(self, question: Question) -> ToolCall | None:
         """The call that waits for a paste, with this whole message as that paste."""
@@ -111,26 +111,28 @@ class Agent:
         unfinished = question.conversation.task.unfinished
         return self.tools.named(unfinished.tool, question) if unfinished else None
 
-    async def _without_decision(self, question: Question) -> Done | None:
+    async def _ready_answer(self, question: Question) -> Done | None:
+        """An answer that needs no decider: a card that is wanted again, a pin or a cached one."""
         if call := question.call:
             withdrawn = question.conversation.withdrawn
-            if withdrawn and withdrawn[0] == ToolCall(call.tool, call.args):
-                calls = [Call(old.tool, old.args, "visitor") for old in withdrawn]
-                checked = await self._guard.check(calls, question)
-                # A read that had a card sends data out, so it gets a card again.
-                cards = [
-                    *(ToolCall(read.tool, read.args) for read in checked.reads),
-                    *checked.cards,
-                ]
-                again = Checked(cards=cards, request=checked.request)
-                return await self._guard.ask_visitor(again, question)
-            return None
+            is_withdrawn = withdrawn and withdrawn[0] == ToolCall(call.tool, call.args)
+            return await self._restore_cards(question) if is_withdrawn else None
         if pin := self.pin_for(question.text.strip(), question.asker):
             question.note("pin", pin=pin.id)
             return Done(pin.answer, "pinned")
         return await self.cache.answer(question) if self.cache else None
 
+    async def _restore_cards(self, question: Question) -> Done | None:
+        calls = [Call(old.tool, old.args, "visitor") for old in question.conversation.withdrawn]
+        checked = await self._guard.check(calls, question)
+        # A read that had a card sends data out, so it gets a card again.
+        cards = [*(ToolCall(read.tool, read.args) for read in checked.reads), *checked.cards]
+        return await self._guard.ask_visitor(
+            Checked(cards=cards, request=checked.request), question
+        )
+
     async def _decide(self, question: Question) -> Done:
+        """Run the loop with the decider that suits the model, and with buttons if that fails."""
         model, tools, settings = self.model, self.tools, self.settings
         is_capable = model.large_capable if question.large else model.capable
         async with ModelSlot(model, self.gate, question) as slot:
@@ -164,15 +166,15 @@ class Agent:
         return done
 
     async def _uses_bare_protocol(self, question: Question) -> bool:
-        """With `shortcuts` off it does, except that code still keeps and forgets facts."""
+        """Whether `BareDecider` decides: with `shortcuts` off, unless facts are told or erased."""
         if self.settings.shortcuts or question.call:
             return False
         if not (self.settings.memory and question.owner):
             return True
         return await asyncio.to_thread(self.intents.classify, question.text, True) not in PERSONAL
 
-    def _offering_again(self, question: Question, done: Done) -> Done:
-        """The ending with a button for the withdrawn card, until another card replaces it."""
+    def _with_card_choices(self, question: Question, done: Done) -> Done:
+        """Add buttons for a new card's other values, or one that brings a withdrawn card back."""
         withdrawn = question.conversation.withdrawn[:1]
         tool = self.tools.named(withdrawn[0].tool, question) if withdrawn else None
         if done.confirm and not question.capable:

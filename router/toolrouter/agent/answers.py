@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 from toolrouter.agent import endings, finishing
 from toolrouter.agent.agent import Agent
+from toolrouter.agent.streaming import streamed_text
 from toolrouter.conversation import Conversation
-from toolrouter.events import Delta, Done, Error, Event, Json, Meta
+from toolrouter.events import Done, Error, Event, Json, Meta
 from toolrouter.language.catalogue import Catalogue
 from toolrouter.language.detection import language_of
 from toolrouter.lifecycle import Spawn
@@ -22,6 +23,8 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Answers:
+    """The request pipeline: load the conversation, run the agent, stream its events, and save."""
+
     agent: Agent
     conversations: Conversations
     catalogue: Catalogue
@@ -126,7 +129,7 @@ class Answers:
             return None
 
     async def _save(self, question: Question, done: Done) -> None:
-        finishing.keep(question, done, self.agent.tools.offered(question))
+        finishing.add_to_conversation(question, done, self.agent.tools.offered(question))
         try:
             await self.conversations.save(question.conversation)
         except Exception:
@@ -143,7 +146,7 @@ def _call_all(hooks: list[Hook], question: Question) -> None:
 
 def _ending_after_crash(question: Question) -> Done | Error:
     """The text that was already streamed, or else a quote of what was found, or else an error."""
-    if text := "".join(event.text for event in question.events if isinstance(event, Delta)):
+    if text := streamed_text(question):
         return Done(text, "written", endings.quoted(question.steps).refs, incomplete=True)
     if any(step.found for step in question.steps):
         return endings.quoted(question.steps)

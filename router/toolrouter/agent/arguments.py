@@ -1,12 +1,13 @@
-"""The arguments that have a grammar: numbers, dates, addresses and choices."""
+"""Reading arguments out of a message without a model: numbers, dates, addresses and choices."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
 from toolrouter.agent.forms import contacts_in, takes_contact
-from toolrouter.agent.identifiers import codes_in, holds, name_words
+from toolrouter.agent.identifiers import codes_in, contains_token, name_words
 from toolrouter.agent.lookups import is_identifier
 from toolrouter.events import Json, leaves
 from toolrouter.language.dates.grammar import time_phrases
@@ -43,6 +44,7 @@ def fill(tool: Tool, message: str, given: Json, skipped: Sequence[str] = ()) -> 
 
 
 def kind_of(tool: Tool, name: str) -> str:
+    """What a parameter takes, judged by its schema and its name."""
     spec, last_word = tool.spec(name), name_words(name)[-1]
     if name in tool.pasted:
         return "paste"
@@ -54,14 +56,15 @@ def kind_of(tool: Tool, name: str) -> str:
         return "identifier"
     if spec.get("type") != "string":
         return "number" if spec.get("type") in ("integer", "number") else "other"
-    kind = {"uri": "url", "day": "date"}.get(form := spec.get("format", last_word), form)
+    form = spec.get("format", last_word)
+    kind = {"uri": "url", "day": "date"}.get(form, form)
     if kind in ("date", "date-time", "time", "url", "path"):
         return str(kind)
     return "message" if name in WHOLE_MESSAGE else "text"
 
 
 def is_site_query(tool: Tool, name: str) -> bool:
-    """Whether it takes the whole message, though its tool may expect only a few words of it."""
+    """Whether it is a site tool's query, for which the whole message may be too much."""
     return kind_of(tool, name) == "message" and tool.is_site_tool and not tool.personal
 
 
@@ -76,9 +79,9 @@ def values_in(message: str, tool: Tool, name: str) -> list[Any]:
         case "identifier":
             found = [code for code in codes_in(message) if "@" not in code]
             if not found and tool.properties == [name]:  # A small number can be nothing else.
-                found = _NUMBER.findall(_without_moments(message))
+                found = _NUMBER.findall(_without_dates_and_times(message))
         case "number":
-            found = _NUMBER.findall(in_digits(_without_moments(message)))
+            found = _NUMBER.findall(in_digits(_without_dates_and_times(message)))
         case "date":
             found = [day.isoformat() for day in days_in(message, date.today())]
         case "time":
@@ -92,11 +95,11 @@ def values_in(message: str, tool: Tool, name: str) -> list[Any]:
             found = _PATH.findall(_URL.sub(" ", message))
         case "message":
             found = [message]
-    values = [fitted(tool, name, value) for value in dict.fromkeys(found)]
+    values = [coerce(tool, name, value) for value in dict.fromkeys(found)]
     return [value for value in values if value is not None]
 
 
-def fitted(tool: Tool, name: str, value: Any) -> Any:
+def coerce(tool: Tool, name: str, value: Any) -> Any:
     """The value in the parameter's type, or None if it does not fit the schema."""
     try:
         return check({name: value}, {"properties": {name: tool.spec(name)}}).get(name)
@@ -114,13 +117,13 @@ def has_only_given_numbers(value: Any, message: str) -> bool:
     return numbers(" ".join(str(leaf) for _, leaf in leaves(value))) <= given
 
 
-def is_from(message: str, tool: Tool, name: str, value: Any) -> bool:
+def is_taken_from(message: str, tool: Tool, name: str, value: Any) -> bool:
     """Whether a small model took the value from the message."""
     kind = kind_of(tool, name)
     if kind in ("contact", "date", "time", "date-time"):
         return value in values_in(message, tool, name)
     if kind == "choice":
-        return not tool.writes  # The grammar found none, so it is a synonym or a guess.
+        return not tool.writes  # `fill` found no choice, so this is a synonym or a guess.
     text = " ".join(str(leaf) for _, leaf in leaves(value))
     is_quoted = set(content_terms(text)) <= set(content_terms(in_digits(message) + " " + message))
     # What a public lookup requires may be a translation, such as "mile" for 英里.
@@ -129,13 +132,14 @@ def is_from(message: str, tool: Tool, name: str, value: Any) -> bool:
 
 
 def guess(tool: Tool, message: str) -> Json:
-    """A public tool's one optional text gets the unusual words, so that "in Tokyo" is not lost."""
+    """Fill a public tool's one optional text with the message's unusual words, such as "Tokyo"."""
     kinds = [kind_of(tool, name) for name in tool.properties]
     if kinds != ["text"] or tool.missing({}) or tool.is_guarded or not tool.examples:
         return {}
     examples = [_words(example) for example in tool.examples]
     # A word that only one example uses may be that example's argument.
-    usual = {unit for unit in set().union(*examples) if sum(unit in e for e in examples) > 1}
+    uses = Counter(word for example in examples for word in example)
+    usual = {word for word, count in uses.items() if count > 1}
     unusual = _words(message) - usual - _words(f"{tool.name} {tool.description}")
     parts = re.findall(f"[{UNSPACED}]|[^\\s,.?!，。？！{UNSPACED}]+ ?", message)
     words = "".join(part for part in parts if ({part} | _words(part)) & unusual).strip()
@@ -143,15 +147,15 @@ def guess(tool: Tool, message: str) -> Json:
 
 
 def asks_for_other_work(request: str, tool: Tool) -> bool:
-    """Whether there is no request, or a terse one with a word that the tool has not: "decode"."""
+    """Whether there is no request, or a short one with a word that the tool never uses."""
     labels = [f"{name} {tool.spec(name).get('description', '')}" for name in tool.properties]
     known = _words(" ".join([tool.name, tool.description, *tool.examples, *labels]))
-    words = {unit for unit in _words(request) if not unit.isdigit()}
+    words = {word for word in _words(request) if not word.isdigit()}
     is_terse = len(re.findall(rf"[{UNSPACED}]{{1,2}}|[^\W{UNSPACED}]+", request)) <= _TERSE_WORDS
     return not request or (is_terse and bool(words - known))
 
 
-def _without_moments(message: str) -> str:
+def _without_dates_and_times(message: str) -> str:
     """Without dates and times of day, and without the 一 of 一下, which counts nothing."""
     for phrase in reversed(time_phrases(message, describing=True)):
         if "span" not in phrase.fields:
@@ -160,19 +164,22 @@ def _without_moments(message: str) -> str:
 
 
 def _choices_in(message: str, options: list[Any]) -> list[Any]:
-    said = f" {' '.join(terms(message))} "
+    def phrase(text: str) -> str:
+        return f" {' '.join(terms(text))} "
+
+    stemmed = phrase(message)
     return [
         option
         for option in options
-        if holds(message, str(option))
-        or (terms(str(option)) and f" {' '.join(terms(str(option).replace('_', ' ')))} " in said)
+        if contains_token(message, str(option))
+        or (terms(str(option)) and phrase(str(option).replace("_", " ")) in stemmed)
     ]
 
 
 def _words(text: str) -> set[str]:
     """Words, and for Chinese single characters, since pairs straddle its words."""
     return {
-        unit
+        word
         for term in content_terms(text)
-        for unit in (term if has_unspaced_script(term) else [term])
+        for word in (term if has_unspaced_script(term) else [term])
     }

@@ -1,4 +1,4 @@
-"""One generation for identical first questions: shared while it runs, and then remembered."""
+"""The answer cache. Identical first questions share an answer while it streams, and afterwards."""
 
 import asyncio
 import time
@@ -20,7 +20,7 @@ LIFETIME = 3600  # Seconds, so that one poor answer is not repeated all day.
 class CachedAnswer:
     steps: list[Step]
     done: Done
-    given_to: list[str]  # The ids of its answers, the first of which made it.
+    given_to: list[str]  # The ids of the questions that got it, starting with the original.
     made: float = field(default_factory=time.monotonic)
 
 
@@ -32,15 +32,16 @@ class AnswerCache:
         self._under_way: dict[Hashable, Question] = {}
 
     async def answer(self, question: Question) -> Done | None:
-        if not self._stands_alone(question):
+        if not self._is_cacheable(question):
             return None
         key = await self._key(question)
         if (kept := self._kept.get(key)) and time.monotonic() - kept.made < LIFETIME:
             self._kept.move_to_end(key)
-            kept.given_to[1:] = [*kept.given_to[1:][-CAPACITY:], question.id]
+            original, *later = kept.given_to
+            kept.given_to = [original, *later[-CAPACITY:], question.id]
             for step in kept.steps:
                 question.emit(step)
-            question.note("reuse", how="cached", source=kept.given_to[0])
+            question.note("reuse", how="cached", source=original)
             question.read_untrusted = True
             return replace(kept.done, cached=True)
         first = self._under_way.setdefault(key, question)
@@ -54,7 +55,7 @@ class AnswerCache:
             del self._under_way[key]
             done = question.events[-1]
             public = all(map(self._is_public, question.steps))
-            if public and isinstance(done, Done) and _is_best(question, done):
+            if public and isinstance(done, Done) and _is_worth_caching(question, done):
                 self._kept[key] = CachedAnswer(question.steps, done, [question.id])
         while len(self._kept) > CAPACITY:
             self._kept.popitem(last=False)
@@ -64,8 +65,8 @@ class AnswerCache:
         for key in [key for key, kept in self._kept.items() if answer in kept.given_to]:
             del self._kept[key]
 
-    def _stands_alone(self, question: Question) -> bool:
-        """Whether its words are all that the answer depends on, and there is a model to spare."""
+    def _is_cacheable(self, question: Question) -> bool:
+        """Whether the answer depends on its words alone, and caching would save a model call."""
         is_personal = any(
             tool.personal for tool in self._registry.offered(question.tool_access).values()
         )
@@ -82,7 +83,7 @@ class AnswerCache:
             question.large,
             question.channel,
             bool(question.visitor),
-            question.asker.signed_in,  # The owner too is quoted private pages.
+            question.asker.signed_in,  # The owner is no visitor, but also sees private pages.
         )
         # A capable model is told the time, and "open now" changes on the quarter hour.
         period = time.time() // 900 if self._model.capable else date.today()
@@ -92,7 +93,10 @@ class AnswerCache:
         """Pass on the first asker's events. None once the answer turns out to be theirs alone."""
         with first.listening() as events:
             for past in first.events:
-                if not isinstance(past, Meta) or (past.queue and past is first.events[-1]):
+                is_place_in_queue = (
+                    isinstance(past, Meta) and past.queue and past is first.events[-1]
+                )
+                if is_place_in_queue or not isinstance(past, Meta):
                     events.put_nowait(past)
             while not isinstance(event := await events.get(), Done | Error):
                 if isinstance(event, Step) and not self._is_public(event):
@@ -114,15 +118,10 @@ class AnswerCache:
         return bool(tool and step.ok and tool.cacheable and not tool.is_guarded)
 
 
-def _is_best(question: Question, done: Done) -> bool:
-    if (
-        done.incomplete
-        or done.choices
-        or not (done.grounded and done.sure)
-        or _notes(question, "fallback")
-    ):
-        return False
-    return bool(_notes(question, "model")) and done.kind in ("written", "quoted")
+def _is_worth_caching(question: Question, done: Done) -> bool:
+    is_sound = done.grounded and done.sure and not done.incomplete and not done.choices
+    model_answered = bool(_notes(question, "model")) and not _notes(question, "fallback")
+    return is_sound and model_answered and done.kind in ("written", "quoted")
 
 
 def _notes(question: Question, what: str) -> list[Json]:

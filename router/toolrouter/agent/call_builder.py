@@ -2,14 +2,14 @@
 
 import asyncio
 import re
-from dataclasses import replace
 
 from toolrouter.agent import arguments, endings, forms
-from toolrouter.agent.cards import tool_choice
-from toolrouter.agent.identifiers import holds
+from toolrouter.agent.cards import tool_label
+from toolrouter.agent.identifiers import contains_token
 from toolrouter.agent.intents import Intent
 from toolrouter.agent.items import Item, features, is_time
 from toolrouter.agent.lookups import is_identifier
+from toolrouter.agent.loop import Decision
 from toolrouter.agent.picker import ItemPicker, Pick
 from toolrouter.agent.small_model import SmallModel
 from toolrouter.agent.toolbox import Toolbox
@@ -23,8 +23,6 @@ _SHORT_REPLY_CHARS = 40
 
 
 class CallBuilder:
-    """Builds the calls of one question."""
-
     def __init__(
         self, question: Question, toolbox: Toolbox, picker: ItemPicker, model: SmallModel
     ) -> None:
@@ -32,7 +30,7 @@ class CallBuilder:
         self._lookups = toolbox.lookups(question)
         self._task = question.conversation.task
 
-    async def complete(self, tool: Tool, args: Json, request: str) -> list[Call] | Done:
+    async def complete(self, tool: Tool, args: Json, request: str) -> Decision:
         """The whole call, or the ending that asks for what the request does not give.
 
         A request with several identifiers gives a call for each.
@@ -50,7 +48,7 @@ class CallBuilder:
         queries = [name for name in tool.properties if arguments.is_site_query(tool, name)]
         skipped = [*item_names, *(queries if uses_model else ())]
         args = await asyncio.to_thread(arguments.fill, tool, request, args, skipped)
-        further: list[Json] = []
+        further_items: list[Json] = []  # Each gets a call of its own.
         for name in item_names:
             if name in args:
                 continue
@@ -59,20 +57,21 @@ class CallBuilder:
                 return values
             if values:
                 args[name] = values[0]
-                further = [{name: value} for value in values[1:]] or further
+                further_items = [{name: value} for value in values[1:]] or further_items
 
         wanted = [name for name in tool.missing(args) if name not in (*item_names, *tool.pasted)]
         if wanted and uses_model:
             found = await self._from_model(tool, request, item_names)
-            args = dict.fromkeys(set(queries) & set(wanted), request) | found | args
-        for name in tool.missing(args):
-            texts = [n for n in tool.missing(args) if arguments.kind_of(tool, n) == "text"]
-            takes_request = name in tool.pasted or texts == [name]
-            return forms.ask(question, tool, args, name, request if takes_request else "")
-        return [Call(tool.name, args | other) for other in ({}, *further)]
+            whole_message_args = dict.fromkeys(set(queries) & set(wanted), request)
+            args = whole_message_args | found | args
+        if missing := tool.missing(args):
+            texts = [name for name in missing if arguments.kind_of(tool, name) == "text"]
+            prefills = missing[0] in tool.pasted or texts == missing[:1]
+            return forms.ask(question, tool, args, missing[0], request if prefills else "")
+        return [Call(tool.name, args | item) for item in ({}, *further_items)]
 
     async def with_reply(self, tool: Tool, args: Json, name: str, intent: Intent) -> Json | None:
-        """The arguments with the one that we asked for. None if the visitor has moved on."""
+        """Add the reply as the argument that we asked for. None if it is no reply to that."""
         text, kind = self._question.text, arguments.kind_of(tool, name)
         is_one_word = len(text.split()) == 1 and text.isascii() and intent is Intent.OTHER
         if tool.spec(name).get("type") == "boolean":
@@ -82,20 +81,20 @@ class CallBuilder:
             pick = await self._picker.pick(tool, name, text, args)
             gives_time = self._question.is_brief and any(map(is_time, features(text, True)))
             if pick.named or (pick.items and gives_time):
-                self._task.request = text
+                self._task.request = text  # `complete` picks the item from this.
                 return args
             return args | {name: text.strip()} if is_one_word and not pick.items else None
         if intent is Intent.NO and len(text) < _SHORT_REPLY_CHARS and "@" not in text:
             return None
         if tool.spec(name).get("type") == "array" and not self._question.is_asking:
-            values = arguments.fitted(tool, name, re.split(r"\s*[,，、\n]\s*", text.strip()))
+            values = arguments.coerce(tool, name, re.split(r"\s*[,，、\n]\s*", text.strip()))
             return args | {name: values} if values else None
         if kind in ("text", "message"):
             if self._question.is_asking:
                 return None
             if name not in args:
                 return args | {name: text.strip()}
-            # The tool asked for the time of a reminder. More than that is a new request.
+            # The tool has the message and asked for a time. A longer reply is a new request.
             words = [feature for feature in features(text) if not is_time(feature)]
             is_addition = len(words) <= 1 and bool(time_phrases(text) or re.search(r"\d", text))
             return args | {name: f"{args[name]}\n{text}"} if is_addition else None
@@ -105,18 +104,20 @@ class CallBuilder:
         return args | {name: values[0]} if len(values) == 1 else None
 
     async def revised(self, tool: Tool, args: Json) -> Json | None:
-        """The arguments with the other values that the message gives. None if it gives none.
+        """Replace arguments with the new values in the message. None if it has none.
 
-        One for which it gives several is left out, to be asked for.
+        An argument with several new values is removed, so that the visitor is asked for it.
         """
         message, revised = self._question.text, dict(args)
         for name in tool.properties:
             if self._lookups.takes_item(tool, name):
                 others = {key: value for key, value in args.items() if key != name}
                 pick = await self._picker.pick(tool, name, message, others)
-                # Words that fit the present item just as well name no other.
-                kept = [m for item, m in pick.matched.items() if item.id == str(args.get(name))]
-                named = [item for item in pick.named if pick.matched.get(item) not in kept]
+                # An item that matches the same words as the current one is no correction.
+                current = [
+                    words for item, words in pick.matched.items() if item.id == str(args.get(name))
+                ]
+                named = [item for item in pick.named if pick.matched.get(item) not in current]
                 values = [_value(tool, name, item) for item in named]
                 self._show_source(pick, values[:1])
             elif arguments.kind_of(tool, name) == "message":
@@ -138,7 +139,8 @@ class CallBuilder:
         texts = [tool.name, tool.description, *tool.properties]
         for value in (*old.values(), *new.values()):
             texts += [str(value), self._picker.label_of(value)]
-        return all(map(is_time, features(message, True) - features(" ".join(texts))))
+        unexplained = features(message, True) - features(" ".join(texts))
+        return all(map(is_time, unexplained))
 
     async def _pick(self, tool: Tool, name: str, args: Json, request: str) -> list[object] | Done:
         """The values that are surely meant, or the ending that offers every item."""
@@ -146,12 +148,13 @@ class CallBuilder:
         pick = await self._picker.pick(tool, name, request, args)
         if pick.sure:
             values = [_value(tool, name, item) for item in pick.sure]
-            # A typed identifier needs its source only for the line on a card.
-            self._show_source(
-                pick, [v for v in values if tool.writes or not holds(request, str(v))]
-            )
-            is_unlisted = tool.writes and not pick.sure[0].label
-            return (is_unlisted and await self._refusal(tool, name, values[0])) or values
+            # A typed identifier is evidence by itself, but a card quotes its line in the list.
+            need_source = [v for v in values if tool.writes or not contains_token(request, str(v))]
+            self._show_source(pick, need_source)
+            is_unlisted = not pick.sure[0].label
+            if tool.writes and is_unlisted:
+                return await self._refusal(tool, name, values[0]) or values
+            return values
         if name not in tool.missing(args):
             return []
         if pick.items:
@@ -159,7 +162,8 @@ class CallBuilder:
         lookup = self._lookups.find(tool, name)
         if lookup and (needed := lookup.missing({})):  # The lookup needs an argument of its own.
             calls = await self.complete(lookup, {}, request)
-            if isinstance(calls, list) and calls[0].key not in question.ran:  # A model filled it.
+            # The picker ran what code could fill in, so a new call has a small model's arguments.
+            if isinstance(calls, list) and calls[0].key not in question.ran:
                 await self._toolbox.run(calls[:1], question)
                 return await self._pick(tool, name, args, request)
             self._task.goal = ToolCall(tool.name, args)
@@ -184,7 +188,7 @@ class CallBuilder:
             Choice(label=item.label, tool=tool.name, args=args | {name: _value(tool, name, item)})
             for item in pick.items[: forms.MAX_CHOICES]
         ]
-        text = question.say("ask.item", action=tool_choice(tool, {}, question)["label"])
+        text = question.say("ask.item", action=tool_label(tool, question))
         if hidden := len(pick.items) - len(choices):
             text += "\n\n" + question.say("ask.narrow", count=hidden)
         return Done(text, "clarify", choices=choices)
@@ -192,7 +196,7 @@ class CallBuilder:
     def _show_source(self, pick: Pick, values: list[object]) -> None:
         """Show the lookup that gave the values, which makes it evidence for the guard."""
         for _, value in leaves(values):
-            steps = [step for step in pick.steps if holds(step.whole_text, str(value))]
+            steps = [step for step in pick.steps if contains_token(step.whole_text, str(value))]
             self._toolbox.show(steps[:1], self._question, trusted=True)
 
     async def _refusal(self, tool: Tool, name: str, value: object) -> Done | None:
@@ -206,17 +210,17 @@ class CallBuilder:
     async def _from_model(self, tool: Tool, request: str, item_names: list[str]) -> Json:
         """The arguments that a small model finds in the request. It may invent none."""
         decision = await self._model.decide([tool])
-        if not isinstance(decision, list) or replace(decision[0], args={}) != Call(tool.name, {}):
+        if not isinstance(decision, list) or decision[0].tool != tool.name or decision[0].cut:
             return {}
         args = {}
-        for name, given in {} if decision[0].cut else decision[0].args.items():
+        for name, given in decision[0].args.items():
             if name in tool.properties and name not in (*item_names, *tool.pasted):
-                value = arguments.fitted(tool, name, given)
-                if value is not None and arguments.is_from(request, tool, name, value):
+                value = arguments.coerce(tool, name, given)
+                if value is not None and arguments.is_taken_from(request, tool, name, value):
                     args[name] = value
         return args
 
 
 def _value(tool: Tool, name: str, item: Item) -> object:
-    value = arguments.fitted(tool, name, item.id)
+    value = arguments.coerce(tool, name, item.id)
     return item.id if value is None else value

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from toolrouter.agent import items
-from toolrouter.agent.identifiers import fold, holds, identifiers_in, is_contact
+from toolrouter.agent.identifiers import contains_token, fold, identifiers_in, is_contact
 from toolrouter.agent.lookups import Lookups
 from toolrouter.agent.trust import Evidence
 from toolrouter.conversation import ToolCall
@@ -42,11 +42,14 @@ def card_for(
 
 def tool_choice(tool: Tool, args: Json, question: Question) -> Choice:
     """A button that starts a tool."""
-    named = question.catalogue.written(question.language).get(f"tool_names.{tool.name}")
-    label = named or in_language(tool.description, question.language)
-    # The rest of a description is often advice for a model.
-    label = re.split(r"(?<=[a-z]{2})\. |。", label)[0]
-    return Choice(label=label.rstrip(".。"), tool=tool.name, args=args)
+    return Choice(label=tool_label(tool, question), tool=tool.name, args=args)
+
+
+def tool_label(tool: Tool, question: Question) -> str:
+    """Its translated name or its description's first sentence. The rest is often for a model."""
+    translated = question.catalogue.written(question.language).get(f"tool_names.{tool.name}")
+    label = translated or in_language(tool.description, question.language)
+    return re.split(r"(?<=[a-z]{2})\. |。", label)[0].rstrip(".。")
 
 
 def call_choice(tool: Tool, call: ToolCall, question: Question, lookups: Lookups) -> Choice:
@@ -66,26 +69,28 @@ def other_options(tool: Tool, args: Json, question: Question) -> list[Choice]:
     for name in tool.properties:
         spec, label = tool.spec(name), parameter_label(tool, name, question)
         if "default" in spec and args.get(name, spec["default"]) == spec["default"]:
-            every = (True, False) if spec.get("type") == "boolean" else spec.get("enum", ())
-            for option in [option for option in every if option != spec["default"]][:_MAX_OPTIONS]:
+            options = (True, False) if spec.get("type") == "boolean" else spec.get("enum", ())
+            others = [option for option in options if option != spec["default"]]
+            for option in others[:_MAX_OPTIONS]:
                 text = f"{label}: {_scalar(option, question)}"
                 choices.append(Choice(label=text, tool=tool.name, args=args | {name: option}))
     return choices
 
 
 def other_items(tool: Tool, args: Json, question: Question, lookups: Lookups) -> list[Choice]:
-    """Buttons beneath a card whose item code inferred, in case "the other one" was meant."""
+    """Buttons beneath a card whose item was inferred, in case "the other one" was meant."""
     lists = {result.tool: result.text for result in question.results if result.evidence}
     for name, value in args.items():
         lookup = lookups.find(tool, name)
-        is_inferred = not question.call and not holds(question.text, str(value))
+        is_inferred = not question.call and not contains_token(question.text, str(value))
         if is_inferred and lookup and lookup.needs_visitor:
             listed = items.parse(lists.get(lookup.name, ""), tool, name)
             others = [item for item in listed if item.id != str(value)]
+            if len(others) > _MAX_OPTIONS or not isinstance(value, str | int):
+                return []
             return [
                 Choice(label=item.label, tool=tool.name, args=args | {name: type(value)(item.id)})
                 for item in others
-                if len(others) <= _MAX_OPTIONS and isinstance(value, str | int)
             ]
     return []
 
@@ -132,7 +137,7 @@ def _details(tool: Tool, args: Json, question: Question, lookups: Lookups) -> di
         return next((item.label for item in reversed(listed) if item.id == id), "")
 
     def source_line(name: str, id: str) -> str:
-        """The line that gave the identifier. If it is about another item, the value leads it."""
+        """The line that gave the identifier. Another item's line is put in brackets."""
         line = evidence.line_of(id)
         is_own_line = any(fold(item.id) == fold(id) for item in items.parse(line, tool, name))
         return f"{id} ({line})" if line and not is_own_line else line

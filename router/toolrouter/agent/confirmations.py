@@ -46,11 +46,11 @@ class Confirmations:
         self,
         claims: Claims,
         registry: Registry,
-        tools: Toolbox,
+        toolbox: Toolbox,
         conversations: Conversations,
         settings: Settings,
     ) -> None:
-        self._claims, self._registry, self._tools = claims, registry, tools
+        self._claims, self._registry, self._toolbox = claims, registry, toolbox
         self._conversations, self._settings = conversations, settings
         self._running: dict[str, asyncio.Task[Json]] = {}
 
@@ -85,7 +85,7 @@ class Confirmations:
             tool,
             call.args,
             question,
-            self._tools.lookups(question),
+            self._toolbox.lookups(question),
             action.id,
             action.expires,
         )
@@ -94,7 +94,7 @@ class Confirmations:
         return done
 
     async def withdraw(self, question: Question) -> None:
-        """Withdraw the open card, if there is one. It raises if it cannot be sure."""
+        """Withdraw the open card, if there is one. It raises if the store cannot be reached."""
         conversation = question.conversation
         if card := conversation.open_card:
             if await self._claims.claim(f"{card.id}:verdict", {"state": "refused"}):
@@ -103,7 +103,7 @@ class Confirmations:
             card.state = await self._state(card.id, card.state)
 
     async def states(self, question: Question) -> dict[str, State]:
-        """Bring the conversation's cards up to date with every tab, process and clock."""
+        """Refresh each card's state: it may have expired, or been decided in another tab."""
         for card in question.conversation.cards:
             if card.state in ("waiting", "unknown"):
                 try:
@@ -136,9 +136,8 @@ class Confirmations:
             await asyncio.wait(list(self._running.values()))
 
     async def _state(self, id: str, known: State) -> State:
-        decided = await self._claims.read(f"{id}:outcome") or await self._claims.read(
-            f"{id}:verdict"
-        )
+        outcome = await self._claims.read(f"{id}:outcome")
+        decided = outcome or await self._claims.read(f"{id}:verdict")
         if decided:
             state: State = "unknown" if decided["state"] == "approved" else decided["state"]
             return state
@@ -155,11 +154,13 @@ class Confirmations:
         return Action(**{name: stored[name] for name in Action.__annotations__})
 
     async def _claim_verdict(self, action: Action, question: Question, approve: bool) -> Json:
-        """The first verdict that was given, which stands for good."""
+        """Store the verdict and start an approved write, or return an earlier request's verdict."""
         tool, now = self._registry.tools.get(action.tool), time.time()
         if approve and not tool and self._settings.mcp and now < action.expires:
             raise LookupError(f"the server of {action.tool} has not connected yet")
-        state = "refused" if not approve else "expired" if now > action.expires else "approved"
+        state = "refused"
+        if approve:
+            state = "expired" if now > action.expires else "approved"
         verdict = {"state": state, "until": now + (tool.timeout if tool else 0) + _GRACE_SECONDS}
         conversation = await self._conversations.load(action.session)
         if conversation and action.id not in [card.id for card in conversation.cards]:
@@ -214,7 +215,7 @@ class Confirmations:
             question.history = question.conversation.messages
             state, refs = outcome["state"], [Ref(**ref) for ref in outcome["refs"]]
             step = Step(action.tool, action.args, Result(outcome["text"], refs), state == "done")
-            self._tools.show([step], question, trusted)
+            self._toolbox.show([step], question, trusted)
             question.note("action", tool=action.tool, outcome=state)
             sentence = question.say(f"action.{state}", reason=step.text)
             done = endings.quoted([step]) if step.found else Done(sentence, "quoted")
@@ -227,7 +228,7 @@ class Confirmations:
         return await self._with_next_card(action, done, question)
 
     async def _with_next_card(self, action: Action, done: Done, question: Question) -> Done:
-        """The outcome and the next card, which is the same however often the button is pressed."""
+        """Add the next queued card. Its id is derived, so a second press gets the same card."""
         cards = [card for card in question.conversation.cards if card.id == action.id]
         next_id = hashlib.sha256(action.id.encode()).hexdigest()[:32]
         is_latest = cards and question.conversation.cards[-1].id in (action.id, next_id)

@@ -14,6 +14,7 @@ _ANY_CALL = re.compile(
 _MAY_BECOME_CALL = re.compile(r"(?:`{1,3}\w*\s*)?(?:[\[{<][^}\]>]{0,64})?\s*\Z")
 _SENTENCE = re.compile(r".+?(?:[.!?](?=\s)|[。！？\n]|\Z)", re.S)
 _STUTTER = re.compile(r"(.{2,60}?)\1{4,}\Z", re.S)
+_MAX_REPEATS = 2  # Of a sentence in numbered steps, such as "Click Next."
 _STEP = re.compile(r"(?:^|\n) *\d{1,2}[.)、]? *\Z")
 
 
@@ -51,21 +52,20 @@ class Draft:
         text = self.raw
         if call := (_PROTOCOL_CALL if self._is_capable else _ANY_CALL).search(text):
             text, self.is_over = text[: call.start()], True
-        if self._is_capable:
-            return text
+        return text if self._is_capable else self._before_repetition(text, ended)
+
+    def _before_repetition(self, text: str, ended: bool) -> str:
         stutter = _STUTTER.search(text, max(0, len(text) - 300))
-        if stutter and len(stutter[0]) > 24 and any(map(str.isalpha, stutter[1])):
+        if stutter and len(stutter[0]) > 24 and any(map(str.isalpha, stutter[1])):  # Not "-----".
             text, self.is_over = text[: stutter.end(1)], True
         if "```" in text:  # Code repeats itself for good reasons.
             return text
         seen: list[str] = []
         for match in _SENTENCE.finditer(text):
             sentence = match[0].strip()
-            last = not text[match.end() :].strip()
-            # Numbered steps may well repeat ("Click Next."), up to a point.
-            alike = sum(earlier.startswith(sentence) for earlier in seen)
-            if alike > 2 or (alike and not _STEP.search(text, 0, match.start())):
-                if last:
+            repeats = sum(earlier.startswith(sentence) for earlier in seen)
+            if repeats > _MAX_REPEATS or (repeats and not _STEP.search(text, 0, match.start())):
+                if not text[match.end() :].strip():  # The last sentence may still turn out new.
                     return text if ended and sentence not in seen else text[: match.start()]
                 # A list may say the same twice; twice running, or three times, is a loop.
                 if seen[-1:] == [sentence] or seen.count(sentence) > 1:

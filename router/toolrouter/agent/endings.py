@@ -1,4 +1,4 @@
-"""The endings that code words: quotes, declines and failures."""
+"""Endings (`Done` events) that no model writes: quotes, declines and failures."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from toolrouter.tools import SEARCH
 
 
 def from_results(question: Question, steps: Sequence[Step], doubted: bool = False) -> Done:
-    """The results word for word, or a decline. With `doubted`, pages are only offered."""
+    """The results word for word, or a decline. With `doubted`, pages are marked unsure."""
     found = [step for step in steps if step.found and step.result.quoted().text]
     if not found:
         if any(step.tool == SEARCH and step.fault == "broke" for step in steps):
@@ -50,7 +50,7 @@ def sign_in(question: Question) -> Done:
     return Done(question.say("action.sign_in"), "clarify", sign_in=True)
 
 
-def code(step: Step) -> Done:
+def code_block(step: Step) -> Done:
     """What a tool made of a paste, in a fence that nothing in it can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", step.text))])
     return Done(f"{fence}\n{step.text}\n{fence}", "quoted", step.refs, code=step.text)

@@ -8,7 +8,7 @@ from datetime import date
 from functools import cached_property, lru_cache
 from itertools import chain, combinations, permutations, product
 
-from toolrouter.agent.identifiers import holds
+from toolrouter.agent.identifiers import contains_token
 from toolrouter.agent.quantities import (
     CURRENCIES,
     Quantity,
@@ -31,6 +31,7 @@ _NUMBERING = re.compile(r"^[ \t#*]*\d{1,2}[.)、](?!\d)(?=\s*\S)|\[\d{1,2}\]", r
 _CODE = re.compile(r"(?<![a-z\d])[a-z]+[-_]?\d[a-z\d]*(?:[-_.]?\d[a-z\d]*)*", re.ASCII)  # B501
 _IN_DIGITS = re.compile(r"\d[\d.,]* ?(?:thousand|million|billion|[千万亿])?")
 _MONTH = re.compile(rf"\b(?:{'|'.join(MONTHS)})")
+_MINUTES_PER_DAY = 1440
 # With more numbers than this to pick from, some sum of them would match nearly any number.
 _MAX_OPERANDS = 12
 _MONTH_ENDS = (0, 28, 30, 31, -28, -30, -31)  # A span of days may cross one.
@@ -67,12 +68,13 @@ class FactChecker:
         self._stated: list[Quantity] = []  # So far in the answer, which later sums may build on.
 
     def problem(self, sentence: str) -> str:
-        """The first link or number that nothing bears out, or else an empty text."""
+        """The first link or number that no source supports, or else an empty text."""
         for link in _LINK.findall(sentence):
             if _bare_link(link) not in self._links:
                 return f"link {link}"
         text = prepare(_NUMBERING.sub(" ", _LINK.sub(" ", _CODE_BLOCK.sub(" ", sentence))))
-        text = _CODE.sub(lambda code: " " if self._holds(code[0]) else f" {code[0]}!", text)
+        # A code that a source has is removed. Any other is marked with "!", to be found below.
+        text = _CODE.sub(lambda code: " " if self._has_code(code[0]) else f" {code[0]}!", text)
         language = language_of(sentence)
         text, problem = self._without_dates(text)
         if problem:
@@ -97,24 +99,27 @@ class FactChecker:
             kind, *parts = phrase.fields.get("day", ("",))
             if kind != "date":
                 continue
-            day = parts[-1]
+            year, month, day = parts
+            # The date may be a given one plus or minus a span, as in "14 days after 3 May".
             spans = _amounts([*self._stated, *quantities_in(text)], "time")
             spans += _amounts(_parse(self._question).operands, "time")
             starts = [
-                day + sign * span + month
+                day + sign * span + wrap
                 for span in spans
                 for sign in (1, -1)
-                for month in _MONTH_ENDS
+                for wrap in _MONTH_ENDS
             ]
-            known = {known for source in self._texts for known in _parse(source).days}
-            months = {0, *(month for source in self._texts for month in _parse(source).months)}
-            is_given = parts[1] in months and self._is_given(Quantity(frozenset([day])))
-            if not is_given and not known.intersection(starts):
+            sources = [_parse(source) for source in self._texts]
+            known_days = {known for source in sources for known in source.days}
+            known_months = {0, *(known for source in sources for known in source.months)}
+            is_given = month in known_months and self._is_given(Quantity(frozenset([day])))
+            if not is_given and not known_days.intersection(starts):
                 return text, f"date {text[phrase.start : phrase.stop]}"
-            text = f"{text[: phrase.start]} {parts[0] or ''} {text[phrase.stop :]}"
+            text = f"{text[: phrase.start]} {year or ''} {text[phrase.stop :]}"
         return text, ""
 
     def _unsupported(self, claims: list[Quantity]) -> str:
+        """Name the first number that is neither given nor can be calculated from given ones."""
         derived = [claim for claim in claims if not self._is_given(claim)]
         self._stated += [claim for claim in claims if claim not in derived]
         while derived:
@@ -138,15 +143,16 @@ class FactChecker:
     def _given(self) -> list[Quantity]:
         return [quantity for text in self._texts for quantity in _parse(text).quantities]
 
-    def _holds(self, code: str) -> bool:
-        return any(holds(text, code) or code in text.casefold() for text in self._texts)
+    def _has_code(self, code: str) -> bool:
+        return any(contains_token(text, code) or code in text.casefold() for text in self._texts)
 
     def _is_given(self, claim: Quantity) -> bool:
         if any(_agrees(claim, given) for given in self._given):
             return True
-        # A table's cell or a JSON field has no unit beside it, so it bears out any unit.
-        bare = [one for text in self._texts for one in _parse(text).operands if not one.units]
-        return not self._has_other_unit(claim) and any(claim.values & one.values for one in bare)
+        # A table's cell or a JSON field has no unit beside it, so it supports any unit.
+        operands = [operand for text in self._texts for operand in _parse(text).operands]
+        is_given_bare = any(claim.values & given.values for given in operands if not given.units)
+        return is_given_bare and not self._has_other_unit(claim)
 
     def _has_other_unit(self, claim: Quantity) -> bool:
         """Whether the number is given, and with a unit that the claim's may have replaced."""
@@ -156,26 +162,27 @@ class FactChecker:
     def _is_known_time(self, minutes: frozenset[int]) -> bool:
         known = {time for text in self._texts for time in _parse(text).times}
         hours = {value * 60 for given in self._given if not given.units for value in given.values}
-        if minutes & known or any(time in hours or time - 720 in hours for time in minutes):
+        if minutes & known or any(time in hours or time - 12 * 60 in hours for time in minutes):
             return True
-        spans = [span * 1440 for span in _amounts(self._operands(), "time")]
+        spans = [span * _MINUTES_PER_DAY for span in _amounts(self._operands(), "time")]
         return any(
             _close(abs(time - start), span)
             for time, start, span in product(minutes, known, spans[:_MAX_OPERANDS])
         )
 
     def _operands(self) -> list[Quantity]:
-        """The numbers that a calculation may use: those in plain view first."""
+        """The numbers that a calculation may use: first those in the answer or the question."""
         asked = _parse(self._question).operands
         found = [quantity for text in self._results for quantity in _parse(text).operands]
         return list(dict.fromkeys([*self._stated, *asked, *found]))
 
     def _is_derived(self, claim: Quantity) -> bool:
+        """Whether it counts the listed rows, or follows from given numbers by simple arithmetic."""
         if not claim.units and any(value in range(self._rows + 1) for value in claim.values):
             return True
         in_view = list(dict.fromkeys([*self._stated, *_parse(self._question).operands]))
         in_view, operands = in_view[-_MAX_OPERANDS:], self._operands()
-        if self._has_other_unit(claim):  # A swap is likelier than a sum, unless its working shows.
+        if self._has_other_unit(claim):  # Probably a wrong unit, unless the answer shows its sum.
             operands = in_view
         for dimension, size in claim.units or {("", 1)}:
             if dimension == "percent":
@@ -198,7 +205,7 @@ class FactChecker:
     def _durations(self) -> list[float]:
         """In days, between two times of day or two dates."""
         parsed = [_parse(text) for text in (*self._results, self._question)]
-        times = {time / 1440 for text in parsed for time in text.times}
+        times = {time / _MINUTES_PER_DAY for text in parsed for time in text.times}
         days = {date.today().day, *(day for text in parsed for day in text.days)}
         few = [points for points in (times, days) if len(points) <= _MAX_OPERANDS]
         return [abs(a - b) for points in few for a, b in combinations(points, 2)]
@@ -219,9 +226,9 @@ def _totals(dimension: str, operands: list[Quantity], in_view: list[Quantity]) -
     amounts = _amounts(operands, dimension)
     if dimension and not amounts:  # A table's cell or a JSON field has no unit beside it.
         amounts = _amounts(operands, "")[:_MAX_OPERANDS]
-    others = [one for one in in_view if dimension not in dict(one.units)]
-    counts = {value for one in others for value in one.values if value}
-    if any(one.per for one in operands) and dimension != "time":
+    others = [quantity for quantity in in_view if dimension not in dict(quantity.units)]
+    counts = {value for quantity in others for value in quantity.values if value}
+    if any(quantity.per for quantity in operands) and dimension != "time":
         counts |= set(_PERIODS)
     factors = counts | {a * b for a, b in combinations(counts, 2)} if dimension else counts
     if dimension:  # Scaled, as a recipe for 12 is to 24.
@@ -257,14 +264,12 @@ def _like_pairs(operands: list[Quantity]) -> Iterator[tuple[float, float]]:
 
 def _amounts(quantities: list[Quantity], dimension: str) -> list[float]:
     """The values in a dimension, in its base unit. The empty dimension is that of bare numbers."""
-    return list(
-        dict.fromkeys(
-            value * dict(quantity.units or {("", 1)})[dimension]
-            for quantity in quantities
-            if dimension in dict(quantity.units or {("", 1)})
-            for value in quantity.values
-        )
-    )
+    amounts = []
+    for quantity in quantities:
+        sizes = dict(quantity.units or {("", 1)})
+        if dimension in sizes:
+            amounts += [value * sizes[dimension] for value in quantity.values]
+    return list(dict.fromkeys(amounts))
 
 
 def _agrees(claim: Quantity, given: Quantity) -> bool:

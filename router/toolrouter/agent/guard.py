@@ -31,14 +31,14 @@ class Checked:
 
 
 class Guard:
-    def __init__(self, tools: Toolbox, pastes: PasteTools, confirmations: Confirmations) -> None:
-        self._tools, self._pastes, self._confirmations = tools, pastes, confirmations
+    def __init__(self, toolbox: Toolbox, pastes: PasteTools, confirmations: Confirmations) -> None:
+        self._toolbox, self._pastes, self._confirmations = toolbox, pastes, confirmations
 
     async def check(self, calls: list[Call], question: Question) -> Checked:
         checked = Checked()
         for call in {call.key: call for call in calls[:MAX_CALLS]}.values():
             try:
-                await asyncio.to_thread(self._sort, call, question, checked)
+                await asyncio.to_thread(self._classify, call, question, checked)
             except BadCall as exc:
                 question.note("guard", tool=call.tool, why=str(exc))
                 checked.failures.append(_failure(call, str(exc)))
@@ -55,7 +55,7 @@ class Guard:
         elif checked.cards:
             ending = await self._confirmations.propose(question, checked.cards)
         elif checked.buttons:
-            tools, lookups = self._tools.offered(question), self._tools.lookups(question)
+            tools, lookups = self._toolbox.offered(question), self._toolbox.lookups(question)
             choices = [
                 call_choice(tools[call.tool], call, question, lookups) for call in checked.buttons
             ]
@@ -66,9 +66,9 @@ class Guard:
         reads = [question.ran[call.key] for call in checked.reads]
         return endings.after_quotes(reads, ending)
 
-    def _sort(self, call: Call, question: Question, checked: Checked) -> None:
+    def _classify(self, call: Call, question: Question, checked: Checked) -> None:
         """Add the call to the right part of `checked`, or raise `BadCall`."""
-        tool = self._tools.named(call.tool, question)
+        tool = self._toolbox.named(call.tool, question)
         if tool and tool.needs_visitor and not question.visitor:
             checked.request = endings.sign_in(question)
             return
@@ -79,7 +79,7 @@ class Guard:
             if missing := [name for name in tool.pasted if name not in call.args]:
                 checked.request = forms.ask(question, tool, call.args, missing[0], question.text)
                 return
-        call = self._tools.validate(call, question)
+        call = self._toolbox.validate(call, question)
         assert tool  # Validation refuses a tool that is not on offer.
         evidence = Evidence.of(question)
         _check_values(tool, call, evidence)
@@ -123,6 +123,7 @@ def _check_names(tool: Tool, call: Call) -> None:
         raise BadCall("Bad arguments. They were not a whole JSON object.")
     known = [name.casefold() for name in tool.properties]
     unknown = [name for name in call.args if name.casefold() not in known]
+    # With one required parameter and one argument, validation can tell what was meant.
     is_only_renamed = len(call.args) == len(known) == len(tool.missing({})) == 1
     if unknown and not is_only_renamed:
         names = ", ".join(tool.properties) or "none"
@@ -134,7 +135,7 @@ def _check_values(tool: Tool, call: Call, evidence: Evidence) -> None:
     if problems := forms.invalid_contacts(tool, call.args):
         raise BadCall(f"Bad arguments. {problems[0]} is not a whole address or number.")
     for name, identifier in identifiers_in(tool, call.args) if tool.is_guarded else ():
-        if name not in tool.pasted and not evidence.holds(identifier):
+        if name not in tool.pasted and not evidence.contains(identifier):
             raise BadCall(
                 f"{name}: {identifier!r} is neither in the visitor's words nor in a result of the "
                 "site's tools. Look it up, or ask the visitor."

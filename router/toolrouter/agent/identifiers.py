@@ -39,9 +39,10 @@ def is_named_like_identifier(name: str) -> bool:
 
 
 def is_contact(name: str) -> bool:
-    return bool(CONTACT_WORDS.intersection(name_words(name)[-2:])) and (
-        name_words(name)[-1] in (*CONTACT_WORDS, "address", "number")
-    )
+    """Whether a parameter is named like `email`, `email_address` or `phone_number`."""
+    words = name_words(name)[-2:]
+    has_contact_word = not CONTACT_WORDS.isdisjoint(words)
+    return has_contact_word and words[-1] in (*CONTACT_WORDS, "address", "number")
 
 
 def is_date_or_time(text: str) -> bool:
@@ -87,7 +88,7 @@ def without_prices_and_dates(text: str) -> str:
     return _DATE_OR_TIME.sub(" ", _PRICE.sub(" ", text))
 
 
-def holds(text: str, identifier: str) -> bool:
+def contains_token(text: str, identifier: str) -> bool:
     """Whether the text has the identifier whole. 104 is not in 1042, nor 71 in INV-71."""
     text, wanted = fold(text), fold(identifier).strip().removeprefix("#")
     if not wanted:

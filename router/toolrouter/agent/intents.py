@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 # Set with `tests.bench.intents`.
 MIN_SCORE, MIN_LEAD = 0.35, 0.1
-_BY_WORDS_ALONE = 0.6
+_MIN_PLAIN_SCORE, _MAX_PLAIN_CHARS = 0.6, 60  # For `plain_intent`, which compares words alone.
 _MAX_CHARS = 200  # A longer message has more in it than an intent.
 
 
@@ -38,7 +38,7 @@ PERSONAL = (Intent.REMEMBER, Intent.FORGET)
 
 
 class Intents:
-    """Every method blocks."""
+    """The intent classifier. Every method blocks."""
 
     def __init__(self, embedder: Callable[[], "Embedder | None"]) -> None:
         self._embedder = embedder
@@ -62,7 +62,9 @@ class Intents:
 
     def plain_intent(self, text: str) -> Intent:
         """The intent of a short message that has nearly the words of an example."""
-        return _best(_matcher().scores(text), _BY_WORDS_ALONE) if len(text) < 60 else Intent.OTHER
+        if len(text) >= _MAX_PLAIN_CHARS:
+            return Intent.OTHER
+        return _best(_matcher().scores(text), _MIN_PLAIN_SCORE)
 
 
 def _best(scores: dict[str, float], minimum: float) -> Intent:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
 
-from toolrouter.agent.identifiers import IDENTIFIER_WORDS, TOKEN, codes_in, holds
+from toolrouter.agent.identifiers import IDENTIFIER_WORDS, TOKEN, codes_in, contains_token
 from toolrouter.agent.lookups import item_noun
 from toolrouter.agent.results import lines_of
 from toolrouter.language.dates.times import clock_times_in, days_in, hours_in, without_times
@@ -15,7 +15,7 @@ from toolrouter.tools.tool import Tool
 _LABEL_CHARS = 200
 _LIST_MARK = re.compile(r"^(?:[-*•]|\d{1,3}[.)、]) +")
 _SEPARATOR = r"[:：|—–]"
-_MIN_CUES = 3
+_MIN_ID_SCORE = 3  # On the scale of `_identifier_score`.
 
 
 @dataclass(frozen=True)
@@ -29,21 +29,24 @@ def parse(text: str, tool: Tool, name: str) -> list[Item]:
     spec = tool.spec(name)
     nouns = item_noun(tool, name) | set(content_terms(spec.get("description", ""))[:2])
     shapes = set(map(shape_of, codes_in(spec.get("description", ""))))  # "such as B100"
-    cues: dict[Item, int] = {}
+    scores: dict[Item, int] = {}
     for line in lines_of(text):
         label = _LIST_MARK.sub("", line)[:_LABEL_CHARS]
         codes, tokens = codes_in(label), list(TOKEN.finditer(label))
         if spec.get("type") == "integer":
             tokens = [token for token in tokens if token[0].isdigit()]
-        counted = {token[0]: _count_cues(token, codes, nouns, shapes) for token in reversed(tokens)}
+        # Reversed, so that a repeated token keeps the score of its first place.
+        candidates = {
+            token[0]: _identifier_score(token, codes, nouns, shapes) for token in reversed(tokens)
+        }
         if spec.get("type") == "integer" and (numbering := re.match(r"(\d{1,3})[.)、] ", line)):
-            counted[numbering[1]] = _MIN_CUES + 1  # The line's own number, unless it has a better.
-        best = max(reversed(counted), key=counted.__getitem__, default="")
-        if counted.get(best, 0) >= _MIN_CUES:
-            cues[Item(best, label)] = counted[best]
-    # A result may list several kinds of thing. Those of the right kind have the most cues.
-    most = max(cues.values(), default=0)
-    return [item for item, count in cues.items() if count >= most - 2]
+            candidates[numbering[1]] = _MIN_ID_SCORE + 1  # Wins if the line has no clearer one.
+        best = max(reversed(candidates), key=candidates.__getitem__, default="")
+        if candidates.get(best, 0) >= _MIN_ID_SCORE:
+            scores[Item(best, label)] = candidates[best]
+    # A result may list several kinds of item. Those of the right kind score highest.
+    highest = max(scores.values(), default=0)
+    return [item for item, score in scores.items() if score >= highest - 2]
 
 
 def features(text: str, is_message: bool = False) -> frozenset[str]:
@@ -55,23 +58,27 @@ def is_time(feature: str) -> bool:
     return feature.startswith(("day ", "time ", "hour "))
 
 
-def rank(items: list[Item], said: frozenset[str]) -> tuple[list[Item], list[Item]]:
-    """The items with the likeliest first, and those that a message's features name best."""
-    held = {item: said & features(item.label) for item in items}
-    common = frozenset.intersection(*held.values()) if len(items) > 1 else frozenset()
-    order = sorted(items, key=lambda item: -len(held[item]))
-    # An item is out if another has all that it has of the message, and more.
-    distinct = {matched for matched in held.values() if matched - common}
+def by_overlap(items: list[Item], clues: frozenset[str]) -> list[Item]:
+    """The items, those with most of a message's features first."""
+    return sorted(items, key=lambda item: -len(clues & features(item.label)))
+
+
+def best_matches(items: list[Item], clues: frozenset[str]) -> list[Item]:
+    """The items that a message's features set apart from the others."""
+    overlaps = {item: clues & features(item.label) for item in items}
+    common = frozenset.intersection(*overlaps.values()) if len(items) > 1 else frozenset()
+    distinct = {overlap for overlap in overlaps.values() if overlap - common}
     # A part of the day narrows other clues down, and names nothing by itself.
-    distinct = {matched for matched in distinct if not all(f.startswith("hour ") for f in matched)}
-    best = {matched for matched in distinct if not any(matched < other for other in distinct)}
-    return order, [item for item in order if held[item] in best]
+    distinct = {overlap for overlap in distinct if not all(f.startswith("hour ") for f in overlap)}
+    # An item loses to one that matches the same features and more.
+    best = {overlap for overlap in distinct if not any(overlap < other for other in distinct)}
+    return by_overlap([item for item in items if overlaps[item] in best], clues)
 
 
 def are_mentioned(items: list[Item], message: str) -> bool:
     """Whether the message has an identifier, or a word that sets some of the items apart."""
     words = frozenset(feature for feature in features(message, True) if not is_time(feature))
-    return bool(typed_in(message, items) or rank(items, words)[1])
+    return bool(typed_in(message, items) or best_matches(items, words))
 
 
 def typed_in(message: str, items: list[Item]) -> list[Item]:
@@ -80,26 +87,26 @@ def typed_in(message: str, items: list[Item]) -> list[Item]:
     typed = [
         item
         for item in items
-        if holds(message, item.id) or item.id.replace("-", "").casefold() in codes
+        if contains_token(message, item.id) or item.id.replace("-", "").casefold() in codes
     ]
     small = [item for item in typed if item.id.isdigit() and len(item.id) < 3]
     if small and len(re.findall(r"\d+", without_times(message))) != len(small):
         typed = [item for item in typed if item not in small]
-    # An identifier that is a plain word, such as "home", is only a part of its label.
+    # An identifier that is a plain word, such as "home", is matched like any word of its label.
     return [item for item in typed if not item.id.isalpha()]
 
 
-def contradicts(item: Item, said: frozenset[str]) -> bool:
+def contradicts(item: Item, clues: frozenset[str]) -> bool:
     """Whether a message gives a day or a time, and the item has only others."""
     for kind in ("day ", "time ", "hour "):
-        wanted = {feature for feature in said if feature.startswith(kind)}
+        wanted = {feature for feature in clues if feature.startswith(kind)}
         given = {feature for feature in features(item.label) if feature.startswith(kind)}
         if wanted and given and not wanted & given:
             return True
     return False
 
 
-def _count_cues(
+def _identifier_score(
     token: re.Match[str], codes: list[str], nouns: frozenset[str], shapes: set[str]
 ) -> int:
     """How strongly a token's place and form mark it as its line's identifier."""
@@ -137,7 +144,7 @@ def _count_cues(
 def _features(text: str, is_message: bool, today: date) -> frozenset[str]:
     words = {term for term in content_terms(without_times(text)) if not term.isdigit()}
     times = clock_times_in(text)
-    if not is_message:  # A visitor's "10:00" may be at night, but a tool's is as it stands.
+    if not is_message:  # A visitor's "10:00" may mean 22:00, but a tool uses the 24-hour clock.
         times = [t for t in times if t.hour < 12 or t.replace(hour=t.hour - 12) not in times]
     hours = hours_in(text) if is_message else [time.hour for time in times]
     return frozenset(

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from toolrouter.agent.identifiers import (
     IDENTIFIER_WORDS,
-    holds,
+    contains_token,
     is_contact,
     is_named_like_identifier,
     name_words,
@@ -15,16 +15,16 @@ from toolrouter.tools.tool import Tool
 
 
 class Lookups:
-    """The pairs among some tools, each worked out when it is first needed."""
+    """Finds lookups: `list_orders` is the lookup for the `order_id` of `cancel_order`."""
 
     def __init__(self, tools: Iterable[Tool]) -> None:
         self._tools = [tool for tool in tools if tool.is_site_tool]
-        self._reads = [t for t in self._tools if not (t.writes or t.sensitive or t.pasted)]
+        self._reads = [tool for tool in self._tools if is_plain_read(tool)]
         self._found: dict[tuple[str, str], Tool | None] = {}
-        self._users: dict[str, list[Tool]] = {}
+        self._consumers: dict[str, list[Tool]] = {}
 
     def find(self, tool: Tool, name: str) -> Tool | None:
-        """The read that lists a parameter's values: the one that the owner named, or a namesake."""
+        """The read that lists a parameter's values: declared by the owner, or found by its name."""
         if (tool.name, name) not in self._found:
             paired = [read for read in self._reads if any(_link_cues(tool, name, read))]
             self._found[tool.name, name] = max(
@@ -37,10 +37,10 @@ class Lookups:
     def takes_item(self, tool: Tool, name: str) -> bool:
         return is_identifier(tool, name) or bool(self.find(tool, name))
 
-    def users_of(self, lookup: Tool) -> list[Tool]:
+    def consumers_of(self, lookup: Tool) -> list[Tool]:
         """The tools that take the items which a lookup lists."""
-        if lookup.name not in self._users:
-            self._users[lookup.name] = [
+        if lookup.name not in self._consumers:
+            self._consumers[lookup.name] = [
                 tool
                 for tool in self._tools
                 if any(
@@ -48,30 +48,31 @@ class Lookups:
                     for name in tool.properties
                 )
             ]
-        return self._users[lookup.name]
+        return self._consumers[lookup.name]
 
-    def own_lists(self, tool: Tool) -> list[Tool]:
+    def visitor_lists(self, tool: Tool) -> list[Tool]:
         """The reads that list the visitor's own items, of the kinds that a tool takes or makes."""
         paired = [self.find(tool, name) for name in tool.properties]
-        return [
-            read
-            for read in self._reads
-            if read.needs_visitor and read is not tool
-            if read in paired
-            or (tool.writes and _stems(name_words(read.name)[-1]) & _stems(tool.name))
-        ]
+        lists = []
+        for read in self._reads:
+            shares_noun = tool.writes and _stems(name_words(read.name)[-1]) & _stems(tool.name)
+            if read.needs_visitor and read is not tool and (read in paired or shares_noun):
+                lists.append(read)
+        return lists
 
     def detail_for(self, tool: Tool, name: str) -> Tool | None:
-        """The read that looks up one such item."""
+        """The read that shows a single item of the parameter's kind, such as `get_order`."""
         for read in self._reads:
-            needed = read.missing({})
-            if (
-                read is not tool
-                and len(needed) == 1
-                and take_same_item(tool, name, read, needed[0])
-            ):
+            required = read.missing({})
+            takes_one_value = read is not tool and len(required) == 1
+            if takes_one_value and take_same_item(tool, name, read, required[0]):
                 return read
         return None
+
+
+def is_plain_read(tool: Tool) -> bool:
+    """Whether running it by mistake is harmless: it neither writes, sends nor takes a paste."""
+    return not (tool.writes or tool.sensitive or tool.pasted)
 
 
 def item_noun(tool: Tool, name: str) -> frozenset[str]:
@@ -101,12 +102,13 @@ def _link_cues(tool: Tool, name: str, read: Tool) -> tuple[bool, ...]:
         return (tool.lookups[name] == read.name,)
     noun, identifies = item_noun(tool, name), is_identifier(tool, name)
     cues = (
-        holds(tool.spec(name).get("description", ""), read.name),
+        contains_token(tool.spec(name).get("description", ""), read.name),
         bool(noun & _stems(name_words(read.name)[-1])),
         identifies and bool(noun & _stems(read.name)),
-        identifies and holds(f"{tool.description} {tool._notes}", read.name),
+        identifies and contains_token(f"{tool.description} {tool._notes}", read.name),
         identifies and bool(noun & _stems(read.description)),
     )
+    # A read that must be given the item cannot be the one that lists it.
     needs_the_item = any(cues) and any(
         take_same_item(tool, name, read, needed) for needed in read.missing({})
     )
@@ -116,8 +118,8 @@ def _link_cues(tool: Tool, name: str, read: Tool) -> tuple[bool, ...]:
 def _may_take_item(tool: Tool, name: str) -> bool:
     """Whether a parameter could take an item: it is no choice, date, address or switch."""
     spec = tool.spec(name)
-    has_own_grammar = {"enum", "format"} & spec.keys() or is_contact(name)
-    return not has_own_grammar and spec.get("type") in ("string", "integer", "array")
+    has_fixed_form = {"enum", "format"} & spec.keys() or is_contact(name)
+    return not has_fixed_form and spec.get("type") in ("string", "integer", "array")
 
 
 @lru_cache(maxsize=8192)

@@ -7,13 +7,15 @@ from toolrouter.agent.toolbox import Toolbox
 from toolrouter.events import Call, Done, Step
 from toolrouter.question import Question
 
+Decision = list[Call] | Done  # The calls to make, or the reply that ends the turn.
+
 
 class Decider(Protocol):
     """Chooses the calls for one question, and words its answer."""
 
     rounds: int
 
-    async def decide(self) -> list[Call] | Done:
+    async def decide(self) -> Decision:
         """The next round's calls, or the answer. No calls means that deciding is over."""
 
     async def review(self, steps: list[Step]) -> Done | None:
@@ -23,7 +25,7 @@ class Decider(Protocol):
         """The answer from the results so far."""
 
 
-async def run(question: Question, decider: Decider, tools: Toolbox, guard: Guard) -> Done:
+async def run(question: Question, decider: Decider, toolbox: Toolbox, guard: Guard) -> Done:
     for _ in range(decider.rounds):
         calls = await decider.decide()
         if isinstance(calls, Done):
@@ -31,11 +33,13 @@ async def run(question: Question, decider: Decider, tools: Toolbox, guard: Guard
         if not calls:
             break
         checked = await guard.check(calls, question)
-        steps = await tools.run(checked.reads, question) + tools.show(checked.failures, question)
+        steps = await toolbox.run(checked.reads, question) + toolbox.show(
+            checked.failures, question
+        )
         if ending := await guard.ask_visitor(checked, question):  # Sign-in, a form or a card.
             return ending
         if ending := await decider.review(steps):
             return ending
     if not any(step.found for step in question.steps):
-        await tools.search_the_question(question)
+        await toolbox.search_the_question(question)
     return await decider.answer()

@@ -48,7 +48,9 @@ class ExampleMatcher:
         self._examples = [(name, text) for name, texts in groups.items() for text in texts]
         rows = [_features(text) for _, text in self._examples]
         in_groups = {
-            (name, f) for (name, _), row in zip(self._examples, rows, strict=True) for f in row
+            (name, feature)
+            for (name, _), row in zip(self._examples, rows, strict=True)
+            for feature in row
         }
         self._group_counts = Counter(feature for _, feature in in_groups)
         postings: dict[str, dict[int, float]] = defaultdict(dict)
@@ -151,7 +153,9 @@ def _features(text: str) -> dict[str, float]:
                 features[feature] = max(weight**2 * 0.7, features.get(feature, 0))
         else:
             features[term] = weight
-    for word in re.findall(r"[^\W\d_]{4,}", text.casefold()):  # Runs of letters survive a typo.
-        for at in range(0 if has_unspaced_script(word) else len(word)):
-            features[f"#{f'<{word}>'[at : at + 3]}"] = 0.7 / math.sqrt(len(word))
+    for word in re.findall(r"[^\W\d_]{4,}", text.casefold()):  # Trigrams survive a typo.
+        if not has_unspaced_script(word):
+            padded = f"<{word}>"
+            for start in range(len(word)):
+                features[f"#{padded[start : start + 3]}"] = 0.7 / math.sqrt(len(word))
     return features

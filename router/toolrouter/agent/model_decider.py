@@ -7,18 +7,19 @@ from dataclasses import replace
 from toolrouter.agent import endings, prompts, sources
 from toolrouter.agent.grounding import FactChecker
 from toolrouter.agent.identifiers import is_date_or_time
+from toolrouter.agent.loop import Decision
 from toolrouter.agent.pastes import without_blocks
 from toolrouter.agent.prompts import Exchange
 from toolrouter.agent.replies import StreamedReply
 from toolrouter.agent.results import lines_of
-from toolrouter.agent.slot import ModelSlot, in_time
+from toolrouter.agent.slot import ModelSlot, before_deadline
 from toolrouter.agent.streaming import AnswerStream, admits_gap
 from toolrouter.agent.toolbox import Toolbox, search_call
-from toolrouter.agent.trust import reads_untrusted
+from toolrouter.agent.trust import may_show_untrusted
 from toolrouter.config import Settings
 from toolrouter.conversation import ToolResult
 from toolrouter.errors import ModelError
-from toolrouter.events import Call, Delta, Done, Ref, Step, strings
+from toolrouter.events import Delta, Done, Ref, Step, strings
 from toolrouter.language.detection import count_tokens
 from toolrouter.language.text import ends_in_question_mark, split_sentences
 from toolrouter.models import Prompt, ToolsUnsupported
@@ -27,24 +28,30 @@ from toolrouter.tools import HANDOVER, SEARCH
 from toolrouter.tools.tool import Tool
 
 MAX_TOOLS = 30
+_EARLIER_MESSAGE_WEIGHT = 0.8  # In shortlisting tools, against 1 for the current message.
 _MAX_CONTEXT = 128_000  # Tokens. Some models take far more, at a price.
 
 
 class ModelDecider:
-    """Decides for one question. It raises `ModelError` or `TimeoutError` if the model fails."""
+    """The `Decider` for one question. A failing model raises `ModelError` or `TimeoutError`."""
 
     def __init__(
-        self, question: Question, tools: Toolbox, slot: ModelSlot, settings: Settings
+        self, question: Question, toolbox: Toolbox, slot: ModelSlot, settings: Settings
     ) -> None:
-        self._question, self._tools, self._slot, self._settings = question, tools, slot, settings
-        self._offered = tools.offered(question)
+        self._question, self._toolbox, self._slot, self._settings = (
+            question,
+            toolbox,
+            slot,
+            settings,
+        )
+        self._offered = toolbox.offered(question)
         # With only pages to answer from, the first decision is known, and needs no call.
         self._searches_first = not any(tool.is_site_tool for tool in self._offered.values())
         self._rounds: list[list[Step]] = []
         self._grounded = True
         self.rounds = slot.model.limits.rounds + self._searches_first
 
-    async def decide(self) -> list[Call] | Done:
+    async def decide(self) -> Decision:
         if self._searches_first and not self._rounds:
             return [search_call(self._question.text)]
         for _ in range(1 + self._settings.retry_unreadable):
@@ -62,7 +69,7 @@ class ModelDecider:
         for step in steps:
             tool = self._offered.get(step.tool)
             if tool and tool.pasted and step.fault != "arguments":
-                return endings.code(step) if step.ok else endings.failed(self._question, step)
+                return endings.code_block(step) if step.ok else endings.failed(self._question, step)
         is_refused = all(step.fault == "refused" and self._is_verbatim(step) for step in steps)
         is_final = all(step.found and step.result.final for step in steps)
         if steps and (is_refused or (is_final and not self._has_more_to_do(steps))):
@@ -88,16 +95,16 @@ class ModelDecider:
         tool = self._offered.get(step.tool)
         is_answer = step.fault == "refused" or (step.found and step.result.final)
         is_pin = step.tool == SEARCH and step.result.final
-        return is_answer and bool(tool and (is_pin or not tool._builtin))
+        return is_answer and tool is not None and (is_pin or not tool._builtin)
 
     def _has_more_to_do(self, steps: list[Step]) -> bool:
         """Whether a model could add anything to results that are already worded for visitors."""
         if steps[0].tool == SEARCH:
             return False
-        done = {step.tool for step in steps}
-        if any(tool.is_site_tool and name not in done for name, tool in self._offered.items()):
+        called = {step.tool for step in steps}
+        if any(tool.is_site_tool and name not in called for name, tool in self._offered.items()):
             return True
-        earlier = [step for step in self._question.steps if step.tool not in done]
+        earlier = [step for step in self._question.steps if step.tool not in called]
         return not any(map(self._is_verbatim, steps)) and any(step.found for step in earlier)
 
     def _latest_findings(self) -> list[Step]:
@@ -115,52 +122,52 @@ class ModelDecider:
             return Done(refusals, "quoted")
         return endings.led_by(refusals, endings.from_results(self._question, steps))
 
-    async def _ask_model(self, last_call: bool) -> list[Call] | Done:
+    async def _ask_model(self, last_call: bool) -> Decision:
         try:
             return await self._call(last_call)
         except ToolsUnsupported:  # From now on the model is offered its tools in the prompt.
             return await self._call(last_call)
 
-    async def _call(self, last_call: bool) -> list[Call] | Done:
-        question, slot = self._question, self._slot
+    async def _call(self, last_call: bool) -> Decision:
+        """One model call, whose words are checked and streamed. Empty if it gave nothing usable."""
+        question, slot, model = self._question, self._slot, self._slot.model
         prompt, refs, checker = await asyncio.to_thread(self._prompt, last_call)
         stream = AnswerStream(question, refs, lambda sentence: self._check(checker, sentence))
         reply = StreamedReply(is_prose_expected=not prompt.schema or bool(question.steps))
         must_quote = self._must_quote()
         try:
-            async with in_time(question):
+            async with before_deadline(question):
                 await slot.take()
-                writes = last_call and not prompt.tools
-                pieces = slot.model.write(prompt) if writes else slot.model.stream_decision(prompt)
-                with slot.calling(prompt) as recorded:
+                only_words = last_call and not prompt.tools
+                pieces = model.write(prompt) if only_words else model.stream_decision(prompt)
+                with slot.traced_call(prompt) as recorded:
                     async with aclosing(pieces):
                         async for piece in pieces:
                             words = reply.add(piece)
                             recorded[:] = [reply.native_calls or reply.raw]
                             await stream.add("" if must_quote else words)
                             is_settled = stream.problem or (must_quote and reply.is_long)
+                            # Native calls follow the words, so such a reply is read to its end.
                             if is_settled and (last_call or not prompt.tools):
-                                break  # Native calls come after any words, so those are read on.
+                                break
         except (ModelError, TimeoutError) as exc:
             if not stream.shown:
                 raise
             await slot.give_up(exc)
-            return self._worded(stream, incomplete=True)
+            return self._end_stream(stream, incomplete=True)
 
         cut = prompt.usage.cut
         if calls := reply.calls():
-            tainted = question.read_untrusted
-            calls = [
-                replace(c, by="model", cut=c.cut or cut, after_untrusted=tainted) for c in calls
-            ]
-            return self._worded(stream, incomplete=True) if last_call and stream.shown else calls
+            if last_call and stream.shown:
+                return self._end_stream(stream, incomplete=True)
+            return slot.as_model_calls(calls, prompt)
         rest = reply.finish()
         if must_quote:
             return await self._quote_instead(reply.words, stream, checker)
         await stream.add(rest, ended=not cut)
         question.note("check", fault=stream.problem, passed=len(stream.shown))
         if stream.shown:
-            return self._worded(stream, incomplete=cut)
+            return self._end_stream(stream, incomplete=cut)
         if stream.admits_gap:
             pages = [step for step in question.steps if step.tool == SEARCH]
             return endings.from_results(question, pages, doubted=True)
@@ -169,7 +176,7 @@ class ModelDecider:
 
     async def _quote_instead(
         self, words: str, stream: AnswerStream, checker: FactChecker
-    ) -> list[Call] | Done:
+    ) -> Decision:
         """The results word for word. Of the model's words, only a closing question is kept."""
         question, findings = self._question, self._latest_findings()
         if admits_gap(words):
@@ -183,12 +190,14 @@ class ModelDecider:
 
     def _check(self, checker: FactChecker, sentence: str) -> str:
         problem = checker.problem(sentence)
-        if problem and self._settings.answers == "written":  # The owner wants every word.
+        if (
+            problem and self._settings.answers == "written"
+        ):  # This setting flags a problem, and goes on.
             self._grounded = False
             return ""
         return problem
 
-    def _worded(self, stream: AnswerStream, incomplete: bool) -> Done:
+    def _end_stream(self, stream: AnswerStream, incomplete: bool) -> Done:
         """The ending for words that the visitor has already seen."""
         question = self._question
         found = [step for step in question.steps if step.found]
@@ -218,7 +227,7 @@ class ModelDecider:
         message = question.text
         if any(tool.pasted for tool in tools) and not question.steps:
             message = without_blocks(message)  # It is for a tool, which code hands it to.
-        question.read_untrusted |= reads_untrusted(question, message, self._offered)
+        question.read_untrusted |= may_show_untrusted(question, message, self._offered)
 
         refs: list[Ref] = []
         rounds = [[_numbered(step, refs) for step in steps] for steps in self._rounds]
@@ -230,9 +239,8 @@ class ModelDecider:
         limits = model.limits
         cap = limits.answer_tokens if last_call or prose else limits.decision_tokens
         # A quarter is held back, since tokens are only estimated.
-        room = (min(limits.context_size, _MAX_CONTEXT) - cap) * 3 // 4 - count_tokens(
-            f"{system}{offer}"
-        )
+        usable = (min(limits.context_size, _MAX_CONTEXT) - cap) * 3 // 4
+        room = usable - count_tokens(f"{system}{offer}")
         earlier = prompts.earlier_exchanges(question.conversation, question.read_untrusted)
         exchanges = prompts.fit(earlier, current, max(room, 200))
         if self._searches_first:  # The model did not make this call, so it is not shown as its own.
@@ -258,15 +266,15 @@ class ModelDecider:
         return prompt, refs, FactChecker(results, context, question.text, rows)
 
     def _shortlist(self) -> list[Tool]:
-        """Every tool. Of very many, the nearest and those that the conversation has used."""
+        """The tools to offer: all or, past `MAX_TOOLS`, the best matches and any already used."""
         question, tools = self._question, self._offered
         if len(tools) <= MAX_TOOLS:
             return list(tools.values())
         asked = [turn.content for turn in question.conversation.turns[-4:] if turn.role == "user"]
-        scores = self._tools.scores(question.text, question.tool_access)
+        scores = self._toolbox.scores(question.text, question.tool_access)
         for text in asked:
-            for name, score in self._tools.scores(text, question.tool_access).items():
-                scores[name] = max(scores[name], score * 0.8)
+            for name, score in self._toolbox.scores(text, question.tool_access).items():
+                scores[name] = max(scores[name], score * _EARLIER_MESSAGE_WEIGHT)
         wanted = {SEARCH, HANDOVER, *sorted(scores, key=scores.__getitem__)[-MAX_TOOLS:]}
         wanted |= {result.tool for result in (*question.conversation.results, *question.results)}
         wanted |= {name for tool in wanted & tools.keys() for name in tools[tool].lookups.values()}

@@ -28,32 +28,33 @@ class Pasted:
 class PasteTools:
     """Every method blocks."""
 
-    def __init__(self, tools: Toolbox, intents: Intents) -> None:
-        self._tools, self._intents = tools, intents
+    def __init__(self, toolbox: Toolbox, intents: Intents) -> None:
+        self._toolbox, self._intents = toolbox, intents
 
-    def read(self, question: Question, takers: list[Tool]) -> dict[str, Pasted]:
+    def read(self, question: Question, tools: list[Tool]) -> dict[str, Pasted]:
         """For each of the tools, the request and the pastes that the message holds."""
         text = question.text
         splits = pastes.splits(text, self._intents.is_small_talk)
         if len(splits) > 1:  # The request is the part that asks for a tool.
-            splits.sort(key=lambda split: -self._best_score(split.request, question, takers))
-        return {tool.name: _pasted(tool, text, splits[0] if splits else None) for tool in takers}
+            splits.sort(key=lambda split: -self._best_score(split.request, question, tools))
+        return {tool.name: _match(tool, text, splits[0] if splits else None) for tool in tools}
 
-    def _best_score(self, request: str, question: Question, takers: list[Tool]) -> float:
-        scores = self._tools.scores(request, question.tool_access)
-        return max(scores[tool.name] for tool in takers)
+    def _best_score(self, request: str, question: Question, tools: list[Tool]) -> float:
+        scores = self._toolbox.scores(request, question.tool_access)
+        return max(scores[tool.name] for tool in tools)
 
 
-def _pasted(tool: Tool, text: str, split: Split | None) -> Pasted:
+def _match(tool: Tool, text: str, split: Split | None) -> Pasted:
     if len(tool.pasted) > 1:
-        return _several(tool, text, split)
+        return _match_several(tool, text, split)
     if _takes_a_number(tool) and not (split and split.is_block):
-        is_number = split and pastes.lone_number(split.paste) == Split(split.paste, split.paste)
-        split = split if is_number else pastes.lone_number(text) or split
+        paste = split.paste if split else ""
+        if pastes.lone_number(paste) != Split(paste, paste):  # The paste is not just a number.
+            split = pastes.lone_number(text) or split
     return Pasted(split.request, {tool.pasted[0]: split.paste}) if split else Pasted(text, {})
 
 
-def _several(tool: Tool, text: str, split: Split | None) -> Pasted:
+def _match_several(tool: Tool, text: str, split: Split | None) -> Pasted:
     spans = pastes.spans(text)
     if not spans or (split and split.is_block and not split.request):
         return Pasted(split.request if split else text, {})
@@ -68,9 +69,9 @@ def _several(tool: Tool, text: str, split: Split | None) -> Pasted:
 
 
 def _last_span(tool: Tool, tail: str) -> Span | None:
-    """The rest of a message: after a colon, a line break, or the words that join an example's."""
-    joints = [span.lead for text in tool.examples for span in pastes.spans(text)[1:]]
-    marks = [re.escape(joint.strip()) + " " for joint in joints if joint.strip()]
+    """An unmarked last paste: it follows a colon, a line break, or an example's joining words."""
+    joiners = [span.lead.strip() for text in tool.examples for span in pastes.spans(text)[1:]]
+    marks = [re.escape(joiner) + " " for joiner in joiners if joiner]
     lead = tail[:_LEAD_CHARS]
     mark = re.search(r"[:：]\s?|\r?\n", lead) or (marks and re.search("|".join(marks), lead))
     rest = tail[mark.end() :] if mark else ""
@@ -78,6 +79,7 @@ def _last_span(tool: Tool, tail: str) -> Span | None:
 
 
 def _takes_a_number(tool: Tool) -> bool:
+    """Whether an example passes it a bare number, as for a timestamp."""
     return any(pastes.lone_number(text) and not pastes.splits(text) for text in tool.examples)
 
 

@@ -17,7 +17,9 @@ _QUOTE = re.compile(
 _COLON = re.compile(r"(?:(?<![A-Za-z0-9]):|:(?![A-Za-z0-9]|//)|：)(?:(?:[ \t]*\r?\n)+| ?)")
 _BREAK = re.compile(r"(?:\r?\n){1,2}")
 _OPENER = re.compile(r"(?<![A-Za-z0-9\\^$*+)\]])[{\[]")
+# Text that looks like more of a JSON structure, and not like the visitor's words.
 _STRUCTURAL = re.compile(r"""["{}\[\]]|[:,]\s*\Z|\A\s*[:,]\s*[\d'"]|\A[-+*/|\\$(=]""")
+# A word with the special characters of a regular expression.
 _SYMBOLS = re.compile(r"(?<![!-~])[!-~]*?[\\^$*+\[|][!-~]*?(?=[:,]\s|(?![!-~]))")
 _LABELLED_LINE = re.compile(r"^([^\n:：]{1,30})[:：] ?(.+?)\r?$", re.MULTILINE)
 _NUMBER = re.compile(r"(?<![\w.-])-?\d+(?:\.\d+)?(?!\w)", re.ASCII)
@@ -74,8 +76,12 @@ def without_blocks(text: str) -> str:
     return text
 
 
+def has_block(text: str) -> bool:
+    return without_blocks(text) != text
+
+
 def spans(text: str) -> list[Span]:
-    """What is set off in a message that holds several pastes."""
+    """The candidates for several pastes: fences, labelled lines, quotations and runs of symbols."""
     found: list[tuple[int, int, str]] = []
 
     def add(start: int, end: int, paste: str) -> None:
@@ -123,7 +129,7 @@ def _around(text: str, start: int, end: int, paste: str, is_block: bool = False)
 
 
 def _after_greeting(text: str, is_small_talk: Callable[[str], bool]) -> int:
-    """A greeting may end in a colon or a line break too."""
+    """Where the text goes on after any greeting, whose colon or line break starts no paste."""
     greeting = re.match(r"([\w ,.!，！。]{1,30})[:：\n]\s*", text)
     return greeting.end() if greeting and is_small_talk(greeting[1]) else 0
 
@@ -140,7 +146,7 @@ def _quote_at(text: str, start: int, before: int) -> tuple[int, int] | None:
 
 
 def _structure_end(text: str, begin: int) -> int:
-    """After the last closing bracket, unless more of a broken structure follows it."""
+    """Where pasted JSON ends: at its last bracket or, if it is broken, with its paragraph."""
     end = max(text.rfind("}"), text.rfind("]")) + 1
     if end > begin and not _STRUCTURAL.search(text[end:]):
         return end
@@ -151,7 +157,7 @@ def _structure_end(text: str, begin: int) -> int:
 def _line_splits(
     text: str, mark: re.Match[str], is_small_talk: Callable[[str], bool]
 ) -> Iterator[Split]:
-    """All that follows the mark, or all that precedes the last line."""
+    """Two splits: the paste follows the mark, or it precedes a request on the last line."""
     rest = text[mark.end() :]
     body, _, last_line = rest.rstrip().rpartition("\n")
     if body.strip() and len(last_line) < 40 and is_small_talk(last_line):

@@ -24,38 +24,40 @@ class Pick:
 
 
 class ItemPicker:
-    """Picks for one question."""
-
     def __init__(self, question: Question, toolbox: Toolbox) -> None:
         self._question, self._toolbox = question, toolbox
         self._lookups = toolbox.lookups(question)
         self._labels: dict[str, str] = {}  # Of every item listed so far, by its identifier.
 
-    async def pick(self, tool: Tool, name: str, message: str, others: Json) -> Pick:
-        """`others` are the call's other arguments."""
+    async def pick(self, tool: Tool, name: str, message: str, other_args: Json) -> Pick:
+        """Match the message to the items that a parameter can take, given the `other_args`."""
         steps = await self._look_up(tool, name, message)
-        return await asyncio.to_thread(self._pick, tool, name, message, others, steps)
+        return await asyncio.to_thread(self._pick, tool, name, message, other_args, steps)
 
     def label_of(self, value: object) -> str:
         """The line of an item that has been listed, or else an empty text."""
         return self._labels.get(str(value), "")
 
-    async def is_mentioned(self, tool: Tool, name: str, or_shown: bool) -> bool:
-        """Whether the message has a word of an item. With `or_shown`, the item in focus counts."""
+    async def is_mentioned(self, tool: Tool, name: str, include_focus: bool) -> bool:
+        """Whether the message names an item. With `include_focus`, one just shown counts too."""
         steps = await self._look_up(tool, name, "")
         listed = await asyncio.to_thread(self._items, tool, name, steps)
-        if or_shown and any(item.id in self._question.conversation.focus for item in listed):
+        if include_focus and any(item.id in self._question.conversation.focus for item in listed):
             return True
         return await asyncio.to_thread(items.are_mentioned, listed, self._question.text[:1000])
 
     async def _look_up(self, tool: Tool, name: str, message: str) -> list[Step]:
-        """Run the lookup: narrowed by the message, as it was last shown, and whole."""
+        """Run the lookup with the message's values, with its last arguments, and with none."""
         question, lookup = self._question, self._lookups.find(tool, name)
         if not lookup or (lookup.needs_visitor and not question.visitor):
             return []
         narrowed = await asyncio.to_thread(arguments.fill, lookup, message, {}) if message else {}
         recent = [result for turn in question.conversation.turns[-1:] for result in turn.results]
-        shown = [r.args for r in (*recent, *question.results) if r.tool == lookup.name and r.ok]
+        shown = [
+            result.args
+            for result in (*recent, *question.results)
+            if result.tool == lookup.name and result.ok
+        ]
         calls = [Call(lookup.name, args) for args in (narrowed, *shown[-1:], {})]
         calls = list({call.key: call for call in calls if not lookup.missing(call.args)}.values())
         # The whole list comes last, so that the items which were just shown come first.
@@ -69,48 +71,57 @@ class ItemPicker:
             if step.found
             for item in items.parse(step.whole_text, tool, name)
         ]
-        offered = self._toolbox.offered(self._question)
-        # With no list, the items are those that earlier calls were about.
-        for result in () if steps else reversed(self._question.conversation.results):
-            for key, value in result.args.items() if result.evidence else ():
-                if result.tool in offered and take_same_item(tool, name, offered[result.tool], key):
-                    found.append(Item(str(value), [*lines_of(result.text), str(value)][0][:200]))
+        if not steps:
+            found = self._items_of_earlier_calls(tool, name)
         unique: dict[str, Item] = {}
         for item in found:
             unique.setdefault(item.id, item)
         self._labels |= {item.id: item.label for item in unique.values()}
         return list(unique.values())
 
-    def _pick(self, tool: Tool, name: str, message: str, others: Json, steps: list[Step]) -> Pick:
+    def _items_of_earlier_calls(self, tool: Tool, name: str) -> list[Item]:
+        """The items that the conversation has looked up, the latest first."""
+        offered, found = self._toolbox.offered(self._question), []
+        for result in reversed(self._question.conversation.results):
+            if result.evidence and result.tool in offered:
+                for key, value in result.args.items():
+                    if take_same_item(tool, name, offered[result.tool], key):
+                        lines = lines_of(result.text) or [str(value)]
+                        found.append(Item(str(value), lines[0][:200]))
+        return found
+
+    def _pick(
+        self, tool: Tool, name: str, message: str, other_args: Json, steps: list[Step]
+    ) -> Pick:
         listed = self._items(tool, name, steps)
-        said = items.features(message, is_message=True)
-        said -= items.features(f"{tool.name} {tool.description}")
+        clues = items.features(message, is_message=True)
+        clues -= items.features(f"{tool.name} {tool.description}")
         # In an example with an identifier, the other words describe the request and not the item.
         # With "Has order 7 shipped?" as an example, "shipped" does not pick the shipped order.
-        said -= items.features(" ".join(filter(codes_in, tool.examples)))
-        times = {feature for feature in said if items.is_time(feature)}
-        order, _ = items.rank(listed, said)
+        clues -= items.features(" ".join(filter(codes_in, tool.examples)))
+        times = {feature for feature in clues if items.is_time(feature)}
+        ranked = items.by_overlap(listed, clues)
         if self._has_other_time(tool, name):
-            said -= times  # In "move my class to Monday", Monday says nothing of the class.
+            clues -= times  # In "move my class to Monday", Monday says nothing of the class.
         else:  # And in "move Monday's class", it says nothing of the new time.
-            picked = " ".join(map(self.label_of, others.values()))
-            said -= times & {f for f in items.features(picked) if f.startswith("day ")}
-        named = [item for item in items.rank(listed, said)[1] if not items.contradicts(item, said)]
-        pick = Pick(list(dict.fromkeys([*named, *order])), named, steps=steps)
-        pick.matched = {item: said & items.features(item.label) for item in named}
+            already_picked = items.features(" ".join(map(self.label_of, other_args.values())))
+            clues -= times & {feature for feature in already_picked if feature.startswith("day ")}
+        best = items.best_matches(listed, clues)
+        named = [item for item in best if not items.contradicts(item, clues)]
+        pick = Pick(list(dict.fromkeys([*named, *ranked])), named, steps=steps)
+        pick.matched = {item: clues & items.features(item.label) for item in named}
 
-        shown = [item for item in listed if item.id in self._question.conversation.focus]
-        likeliest = named or shown
+        in_focus = [item for item in listed if item.id in self._question.conversation.focus]
+        likeliest = named or in_focus
         if typed := items.typed_in(message, listed) or self._unlisted(tool, name, message, listed):
-            pick.sure = pick.named = [
-                item for item in typed if item.id not in map(str, others.values())
-            ]
-        elif len(likeliest) == 1 and not items.contradicts(likeliest[0], said):
+            taken = set(map(str, other_args.values()))
+            pick.sure = pick.named = [item for item in typed if item.id not in taken]
+        elif len(likeliest) == 1 and not items.contradicts(likeliest[0], clues):
             pick.sure = likeliest
         if tool.sensitive and not tool.writes:
             # No card will show the choice, so the one item must have every word of the message.
-            has_other_words = any(said - times - items.features(item.label) for item in pick.sure)
-            if has_other_words or len(pick.sure) > 1 or not (said or times):
+            has_other_words = any(clues - times - items.features(item.label) for item in pick.sure)
+            if has_other_words or len(pick.sure) > 1 or not (clues or times):
                 pick.sure = []
         return pick
 

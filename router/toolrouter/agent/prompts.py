@@ -76,6 +76,7 @@ class Exchange:
 
 
 def system_prompt(tools: Sequence[Tool], instructions: str, native: bool, prose: bool) -> str:
+    """`native`: tools go in the API's own field. `prose`: an answer is plain text, not JSON."""
     text = _RULES
     text += _RULES_FOR_TOOLS if any(tool.is_site_tool for tool in tools) else ""
     text += _RULES_FOR_WRITES if any(tool.writes for tool in tools) else ""
@@ -146,7 +147,7 @@ def earlier_exchanges(conversation: Conversation, with_untrusted: bool) -> list[
 
 
 def fit(earlier: list[Exchange], current: Exchange, tokens: int) -> list[Exchange]:
-    """Within so many tokens. The oldest results go first, then the oldest turns."""
+    """Fit the exchanges into `tokens`: drop old results, then old turns, then clip the current."""
 
     def size(exchange: Exchange) -> int:
         return sum(count_tokens(text) + 12 for text in exchange.texts)
@@ -194,9 +195,8 @@ def messages(
                 say("user", "\n".join(map(result_block, results)))
         ends_in_card = bool(exchange.rounds and exchange.rounds[-1][-1].card)
         if exchange.reply and (native or not ends_in_card):  # A tool message needs a reply.
-            say(
-                "assistant", exchange.reply if native or prose else _json({"final": exchange.reply})
-            )
+            reply = exchange.reply if native or prose else _json({"final": exchange.reply})
+            say("assistant", reply)
     if last_call and native and chat[-1]["role"] == "tool":
         chat[-1]["content"] += f"\n\n{_LAST_CALL}"
     elif last_call:

@@ -86,6 +86,7 @@ _PER_AFTER = re.compile(
     rf"[^.;\d]{{0,16}}?(?:/ ?| (?:per|an?|each|every|pro|im|al|par) )({_UNIT}|月)"
 )
 _PER_BEFORE = re.compile(rf"每个?({_UNIT}|月)[^，。；\d]{{0,8}}$")
+# An amount with no number, such as "a week" or "half an hour".
 _ONE = re.compile(
     rf"(?:(?P<half>\bhalf an? |半个?)|\b(?:an?|per|each|every) |每个?)(?P<unit>{_UNIT})"
 )
@@ -104,6 +105,7 @@ class Quantity:
 
 
 def prepare(text: str) -> str:
+    """The text as the patterns here expect it: lower case, half-width, and without emphasis."""
     return unicodedata.normalize("NFKC", text.replace("，", ", ")).casefold().replace("*", "")
 
 
@@ -124,6 +126,7 @@ def quantities_in(text: str) -> list[Quantity]:
     """The numbers in a prepared text, in order."""
     found: list[Quantity] = []
     matches = list(_QUANTITY.finditer(text))
+    # From the end, so that the 5 of "5 to 10 days" can take the unit that follows.
     for index in reversed(range(len(matches))):
         match = matches[index]
         times = _MULTIPLIERS.get(match["times"], 1)
@@ -134,7 +137,7 @@ def quantities_in(text: str) -> list[Quantity]:
             units = frozenset()
         after = matches[index + 1].start() if found else len(text)
         if found and not units and _RANGE.fullmatch(text, match.end(), after):
-            found.append(Quantity(values, found[-1].units, found[-1].per))  # "5 to 10 days"
+            found.append(Quantity(values, found[-1].units, found[-1].per))
             continue
         is_compound = found and _COMPOUND.fullmatch(text, match.end(), after)
         if is_compound and (total := _compound(Quantity(values, units), found[-1])):
@@ -143,7 +146,7 @@ def quantities_in(text: str) -> list[Quantity]:
         per = _PER_AFTER.match(text, match.end()) or _PER_BEFORE.search(
             text[max(0, match.start() - 14) : match.start()]
         )
-        periods = _units(per[1].replace("月", "个月") if per[1] == "月" else per[1]) if per else ()
+        periods = _units("个月" if per[1] == "月" else per[1]) if per else ()
         days = [size for dimension, size in periods if dimension == "time"]
         found.append(Quantity(values, units, days[0] if days and units else None))
     return found[::-1]

@@ -17,7 +17,7 @@ _NOTIFIED_PLACES = 8  # These are woken at each move. The rest poll, which costs
 
 @dataclass(eq=False)
 class Ticket:
-    party: str  # Empty for the owner, whose share has no limit.
+    party: str  # The visitor or network that asked. Empty for the owner, who has no limit.
     place: int | None = None  # 0 is a slot, 1 the next in line, None not yet known.
     refusal: str = ""
     moved: asyncio.Event = field(default_factory=asyncio.Event)
@@ -28,6 +28,8 @@ class Ticket:
 
 
 class Gate:
+    """A semaphore for the model, with a waiting line that is bounded and fair between visitors."""
+
     def __init__(self, slots: int, queue: int) -> None:
         self.slots, self.queue = slots, queue
         self.hold_seconds = 0.0  # A moving average of how long a slot is held.

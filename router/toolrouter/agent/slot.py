@@ -1,15 +1,15 @@
-"""A question's turn at the model."""
+"""One question's use of the model: its slot in the queue, its traced calls, and giving up."""
 
 import asyncio
 import logging
 import time
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from toolrouter.agent.queue import Gate
 from toolrouter.errors import ModelError
-from toolrouter.events import Meta
+from toolrouter.events import Call, Meta
 from toolrouter.language.detection import count_tokens
 from toolrouter.models import Model, Prompt
 from toolrouter.question import Question
@@ -23,7 +23,7 @@ class ModelSlot(AsyncExitStack["bool | None"]):
     def __init__(self, model: Model, gate: Gate, question: Question) -> None:
         super().__init__()
         self.model, self._gate, self._question = model, gate, question
-        self._taken = self._calling = self.lost = False
+        self._taken = self._calling = self.given_up = False
 
     async def take(self) -> None:
         question = self._question
@@ -41,8 +41,8 @@ class ModelSlot(AsyncExitStack["bool | None"]):
             raise ModelError(f"The model is {self.model.state}.")
 
     @contextmanager
-    def calling(self, prompt: Prompt) -> Iterator[list[str]]:
-        """Put a call, with the reply gathered in the list, into the trace however it ends."""
+    def traced_call(self, prompt: Prompt) -> Iterator[list[str]]:
+        """Add a model call to the trace, however it ends. Collect its reply in the yielded list."""
         began, self._calling = time.monotonic(), True
         pieces: list[str] = []
         try:
@@ -61,6 +61,14 @@ class ModelSlot(AsyncExitStack["bool | None"]):
                 **asdict(prompt.usage),
             )
 
+    def as_model_calls(self, calls: list[Call], prompt: Prompt) -> list[Call]:
+        """Mark the calls in a prompt's reply with what the guard must know about them."""
+        untrusted = self._question.read_untrusted
+        return [
+            replace(call, by="model", cut=call.cut or prompt.usage.cut, after_untrusted=untrusted)
+            for call in calls
+        ]
+
     async def give_up(self, reason: Exception) -> None:
         """Go on without the model, and free the slot for the next in line."""
         if self._calling and isinstance(reason, TimeoutError):
@@ -68,16 +76,11 @@ class ModelSlot(AsyncExitStack["bool | None"]):
         why = str(reason) or "The deadline came."
         log.log(logging.WARNING if self._calling else logging.DEBUG, "No model reply: %s", why)
         self._question.note("fallback", why=why, model=self.model.state, called=self._calling)
-        await self.release()
-
-    async def release(self) -> None:
-        """The model has no further part in this answer."""
-        self.lost = True
+        self.given_up = True
         await self.aclose()
 
 
-def in_time(question: Question) -> asyncio.Timeout:
+def before_deadline(question: Question) -> asyncio.Timeout:
     """Stop a little before the deadline, which leaves time to search and quote."""
-    return asyncio.timeout(
-        question.seconds_left - min(0.5, (question.deadline - question.started) / 5)
-    )
+    margin = min(0.5, (question.deadline - question.started) / 5)
+    return asyncio.timeout(question.seconds_left - margin)

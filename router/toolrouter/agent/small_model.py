@@ -9,12 +9,13 @@ from typing import Literal
 from toolrouter.agent import arguments, endings, sources
 from toolrouter.agent.draft import Draft
 from toolrouter.agent.grounding import FactChecker
+from toolrouter.agent.loop import Decision
 from toolrouter.agent.parsing import Reply, parse_decision
-from toolrouter.agent.slot import ModelSlot, in_time
+from toolrouter.agent.slot import ModelSlot, before_deadline
 from toolrouter.agent.small_prompts import decision_prompt, writing_prompt
 from toolrouter.agent.streaming import AnswerStream
 from toolrouter.agent.toolbox import Toolbox
-from toolrouter.agent.trust import reads_untrusted
+from toolrouter.agent.trust import may_show_untrusted
 from toolrouter.config import Settings
 from toolrouter.errors import ModelError
 from toolrouter.events import Call, Delta, Done, Step
@@ -34,25 +35,30 @@ class SmallModel:
     """A small model's part in one question. When it fails, the answer goes on without it."""
 
     def __init__(
-        self, question: Question, tools: Toolbox, slot: ModelSlot, settings: Settings
+        self, question: Question, toolbox: Toolbox, slot: ModelSlot, settings: Settings
     ) -> None:
-        self._question, self._tools, self._slot, self._settings = question, tools, slot, settings
+        self._question, self._toolbox, self._slot, self._settings = (
+            question,
+            toolbox,
+            slot,
+            settings,
+        )
 
     @property
     def is_available(self) -> bool:
         """A model that cannot read the visitor's language would only guess."""
-        return not self._slot.lost and self._slot.model.writes(self._question.language)
+        return not self._slot.given_up and self._slot.model.writes(self._question.language)
 
-    async def decide(self, tools: Sequence[Tool], is_free: bool = False) -> Reply:
-        """Its choice among the tools. If `is_free`, it may answer instead."""
+    async def decide(self, tools: Sequence[Tool], may_answer: bool = False) -> Reply:
+        """Its choice among the tools. If `may_answer`, it may answer instead."""
         question = self._question
-        offered = self._tools.offered(question)
-        question.read_untrusted |= reads_untrusted(question, question.text, offered)
+        offered = self._toolbox.offered(question)
+        question.read_untrusted |= may_show_untrusted(question, question.text, offered)
         for attempt in range(1 + self._settings.retry_unreadable):
             try:
-                decision = await self._ask(tools, is_free, insist=attempt > 0)
+                decision = await self._ask(tools, may_answer, insist=attempt > 0)
             except ToolsUnsupported:
-                return await self.decide(tools, is_free)
+                return await self.decide(tools, may_answer)
             except (ModelError, TimeoutError) as exc:
                 await self._slot.give_up(exc)
                 return None
@@ -70,11 +76,11 @@ class SmallModel:
         if mode == "quoted":
             return quote
 
-        question.read_untrusted = True  # This call can start nothing, so it sees everything.
+        question.read_untrusted = True  # This call can run no tool, so nothing need be hidden.
         texts = [step.text for step in found]
         given = [
             *(ref.url for step in found for ref in step.refs),
-            *(f.text for f in question.facts),
+            *(fact.text for fact in question.facts),
         ]
         given += [str(step.args) for step in found if step.tool != SEARCH]
         checker = FactChecker(texts, given, question.text)
@@ -88,7 +94,8 @@ class SmallModel:
         if stream and (stream.problem or mode == "translated"):
             question.emit(Delta(f"\n\n{quote.text}"))
             return replace(quote, text=f"{text}\n\n{quote.text}", kind="written")
-        refs = sources.used_by(text, found) or quote.refs[: 0 if is_whole else 1]
+        # A reply that broke off may share no word with its source yet, so it gets the first.
+        refs = sources.used_by(text, found) or ([] if is_whole else quote.refs[:1])
         grounded = bool(stream) or not await asyncio.to_thread(checker.problem, text)
         done = Done(text, "written", list(dict.fromkeys(refs)), not is_whole, grounded)
         # An answer that shares no word with its pages is the model's way of declining.
@@ -97,22 +104,19 @@ class SmallModel:
         done.related = [] if done.sure else sources.related(found, refs)
         return done
 
-    async def _ask(self, tools: Sequence[Tool], is_free: bool, insist: bool) -> Reply:
+    async def _ask(self, tools: Sequence[Tool], may_answer: bool, insist: bool) -> Reply:
         question, slot = self._question, self._slot
         prompt = decision_prompt(
-            question, [tool.for_model() for tool in tools], slot.model, is_free
+            question, [tool.for_model() for tool in tools], slot.model, may_answer
         )
         if insist:
             prompt.messages[-1]["content"] += "\n\nReply with one JSON object only."
-        async with in_time(question):
+        async with before_deadline(question):
             await slot.take()
-            with slot.calling(prompt) as recorded:
+            with slot.traced_call(prompt) as recorded:
                 recorded.append(await slot.model.decide(prompt))
         decision = parse_decision(recorded[0])
-        if not isinstance(decision, list):
-            return decision
-        cut, tainted = prompt.usage.cut, question.read_untrusted
-        return [replace(c, by="model", cut=c.cut or cut, after_untrusted=tainted) for c in decision]
+        return slot.as_model_calls(decision, prompt) if isinstance(decision, list) else decision
 
     def _wording_mode(self, found: list[Step]) -> _Mode:
         settings, question = self._settings, self._question
@@ -144,9 +148,9 @@ class SmallModel:
                 question.emit(Delta(text))
 
         try:
-            async with in_time(question):
+            async with before_deadline(question):
                 await slot.take()
-                with slot.calling(prompt) as recorded:
+                with slot.traced_call(prompt) as recorded:
                     async with aclosing(slot.model.write(prompt)) as pieces:
                         async for piece in pieces:
                             recorded.append(piece)
@@ -155,8 +159,8 @@ class SmallModel:
                                 break
         except (ModelError, TimeoutError) as exc:
             await slot.give_up(exc)
-        is_whole = not (slot.lost or prompt.usage.cut)
-        if draft.shown or not slot.lost:
+        is_whole = not (slot.given_up or prompt.usage.cut)
+        if draft.shown or not slot.given_up:
             await send(draft.end(), is_whole)
         if stream:
             question.note("check", fault=stream.problem, passed=len(stream.shown))
@@ -166,12 +170,15 @@ class SmallModel:
 class BareDecider:
     """With `shortcuts` off, a small model makes every decision, and its `final` is believed."""
 
-    def __init__(self, question: Question, tools: Toolbox, model: SmallModel, rounds: int) -> None:
-        self._question, self._tools, self._model, self.rounds = question, tools, model, rounds
+    def __init__(
+        self, question: Question, toolbox: Toolbox, model: SmallModel, rounds: int
+    ) -> None:
+        self._question, self._toolbox, self._model, self.rounds = question, toolbox, model, rounds
 
-    async def decide(self) -> list[Call] | Done:
+    async def decide(self) -> Decision:
         question = self._question
-        decision = await self._model.decide(list(self._tools.offered(question).values()), True)
+        tools = list(self._toolbox.offered(question).values())
+        decision = await self._model.decide(tools, may_answer=True)
         if isinstance(decision, str) and not question.steps:
             question.emit(Delta(decision))
             return Done(decision, "direct")
@@ -182,8 +189,8 @@ class BareDecider:
         return calls if any(call not in made for call in calls) else []
 
     def _with_given_numbers(self, call: Call) -> Call:
-        """A small model drops digits, so a number that the message has in another form wins."""
-        tool, message = self._tools.named(call.tool, self._question), self._question.text
+        """A small model drops digits, so replace a number that it changed with the message's."""
+        tool, message = self._toolbox.named(call.tool, self._question), self._question.text
         if not tool or self._question.steps:
             return call
         read = arguments.fill(tool, message, {})
@@ -197,9 +204,9 @@ class BareDecider:
 
     async def review(self, steps: list[Step]) -> Done | None:
         for step in steps:
-            tool = self._tools.named(step.tool, self._question)
+            tool = self._toolbox.named(step.tool, self._question)
             if tool and tool.pasted and step.ok:
-                return endings.code(step)
+                return endings.code_block(step)
         return None
 
     async def answer(self) -> Done:

@@ -18,8 +18,8 @@ _QUESTION_TOKENS = 450
 
 def _chat(system: str, *turns: str) -> list[Message]:
     roles = ("user", "assistant")
-    said = [{"role": roles[n % 2], "content": turn} for n, turn in enumerate(turns)]
-    return [{"role": "system", "content": system}, *said]
+    examples = [{"role": roles[n % 2], "content": turn} for n, turn in enumerate(turns)]
+    return [{"role": "system", "content": system}, *examples]
 
 
 # Left without examples, a small model answers from memory.
@@ -62,27 +62,29 @@ _WRITE = _chat(
 
 
 def decision_prompt(
-    question: Question, tools: Sequence[Json], model: Model, is_free: bool
+    question: Question, tools: Sequence[Json], model: Model, may_answer: bool
 ) -> Prompt:
-    """Ask which of the tools to run, given the results so far. If `is_free`, it may also finish."""
+    """Ask which tool to run, given the results so far. `may_answer` also allows a `final`."""
     cap = model.limits.decision_tokens
     room = _room(question, _DECIDE, model, cap)
     asked = "Question: " + clip(question.text.strip(), min(room // 3, _QUESTION_TOKENS))
     catalog = share_tokens([signature(tool) for tool in tools], room // 2)
     room -= count_tokens(asked + "".join(catalog))
-    results = share_tokens([_observation(step) for step in question.steps], room * 3 // 4)
-    earlier = _earlier(question, model, room - count_tokens("".join(results)), is_free)
+    results = share_tokens([_call_and_result(step) for step in question.steps], room * 3 // 4)
+    earlier = _earlier(question, model, room - count_tokens("".join(results)), may_answer)
     text = _join("Tools:\n" + "\n".join(catalog), earlier, asked, *results)
     messages = [*_DECIDE, {"role": "user", "content": text}]
     if model.native_tools:
         return Prompt("decide", messages, cap, tools=list(tools))
     shapes = [_object(tool={"const": tool["name"]}, args=tool["parameters"]) for tool in tools]
-    if is_free:
+    if may_answer:
         shapes.append(_object(final={"type": "string"}))
     return Prompt("decide", messages, cap, schema={"anyOf": shapes})
 
 
-def writing_prompt(question: Question, results: list[str], model: Model, is_free: bool) -> Prompt:
+def writing_prompt(
+    question: Question, results: list[str], model: Model, long_history: bool
+) -> Prompt:
     """Ask for the answer, from the results."""
     cap = model.limits.answer_tokens
     room = _room(question, _WRITE, model, cap)
@@ -92,7 +94,7 @@ def writing_prompt(question: Question, results: list[str], model: Model, is_free
         asked += "\n" + written.get("answer.language", "Answer in the question's language.")
     room -= count_tokens(asked)
     results = share_tokens(results, room * 3 // 4)
-    earlier = _earlier(question, model, room - count_tokens("".join(results)), is_free)
+    earlier = _earlier(question, model, room - count_tokens("".join(results)), long_history)
     text = _join(earlier, "Sources:\n" + "\n".join(results), asked)
     messages = [*_WRITE, {"role": "user", "content": text}]
     return Prompt("write", messages, cap, large=question.large or len(results) > 1)
@@ -111,16 +113,16 @@ def _room(question: Question, start: list[Message], model: Model, cap: int) -> i
     fixed = sum(count_tokens(message["content"]) + 6 for message in start)
     text = question.text + "".join(step.text for step in question.steps)
     tokens = model.limits.context_size - cap - fixed
-    return max(60, int(tokens * 0.75 / _density(text, model)))
+    return max(60, int(tokens * 0.75 / _token_inflation(text, model)))
 
 
-def _density(text: str, model: Model) -> float:
+def _token_inflation(text: str, model: Model) -> float:
     """How many times its estimate a text may cost. Digits and foreign scripts cost more."""
     return max(1, most_tokens(text, model.name) / (1.2 * count_tokens(text) + 1))
 
 
-def _earlier(question: Question, model: Model, room: int, is_free: bool) -> str:
-    """What is known from before, and as many of the latest turns as fit whole."""
+def _earlier(question: Question, model: Model, room: int, long_history: bool) -> str:
+    """Remembered facts, any summary, and as many of the latest turns as fit whole."""
     conversation, sees_all = question.conversation, question.read_untrusted
     known = [fact.text for fact in question.facts]
     turns = conversation.turns
@@ -129,13 +131,13 @@ def _earlier(question: Question, model: Model, room: int, is_free: bool) -> str:
         turns = turns[summary.turns :]
     known = share_tokens(known, room // 2)
     room -= count_tokens("".join(known))
-    if not (is_free or question.owner):
+    if not (long_history or question.owner):
         room = min(room, _RECENT_TOKENS)
     lines = [
         f"{turn.role.capitalize()}: {turn.content if sees_all else trusted_version(turn)}"
         for turn in turns[-40:]
     ]
-    recent = share_tokens(lines[-2:], int(room / _density("".join(lines[-2:]), model)))
+    recent = share_tokens(lines[-2:], int(room / _token_inflation("".join(lines[-2:]), model)))
     room -= most_tokens("".join(recent), model.name)
     for line in reversed(lines[:-2]):
         if (room := room - most_tokens(line, model.name) - 1) < 0:
@@ -144,7 +146,7 @@ def _earlier(question: Question, model: Model, room: int, is_free: bool) -> str:
     return "Earlier:\n" + "\n".join(known + recent) if known or recent else ""
 
 
-def _observation(step: Step) -> str:
+def _call_and_result(step: Step) -> str:
     call = f"{step.tool} {orjson.dumps(step.args).decode()}"
     return f"{'Result' if step.ok else 'Failure'} of {call}:\n{step.text or 'Nothing found.'}"
 

@@ -20,22 +20,22 @@ _SENTENCES = {
 _MAX_SAMPLES = 6
 
 
-async def small_talk(question: Question, intent: Intent, tools: Toolbox) -> Done | Tool | None:
+async def small_talk(question: Question, intent: Intent, toolbox: Toolbox) -> Done | Tool | None:
     """The reply, or the tool to start. None for any other intent."""
-    handover = tools.named(HANDOVER, question)
+    handover = toolbox.named(HANDOVER, question)
     if intent in _SENTENCES:
         return Done(question.say(_SENTENCES[intent]), "direct")
     if intent is Intent.ABILITIES:
-        return _abilities(question, tools)
+        return _abilities(question, toolbox)
     if intent is Intent.COMPLAIN:
-        return await _apology(question, tools, handover)
+        return await _apology(question, toolbox, handover)
     if intent is Intent.PERSON:
-        return handover or await _contact_details(question, tools)
+        return handover or await _contact_details(question, toolbox)
     return None
 
 
-def _abilities(question: Question, tools: Toolbox) -> Done:
-    offered = [tool for tool in tools.offered(question).values() if tool.name != SEARCH]
+def _abilities(question: Question, toolbox: Toolbox) -> Done:
+    offered = [tool for tool in toolbox.offered(question).values() if tool.name != SEARCH]
     choices = []
     for tool in sorted(offered, key=lambda tool: not tool.is_site_tool)[:_MAX_SAMPLES]:
         examples = [text for text in tool.examples if language_of(text) == question.language]
@@ -48,16 +48,17 @@ def _abilities(question: Question, tools: Toolbox) -> Done:
     return Done(text, "direct", choices=choices or None)
 
 
-async def _apology(question: Question, tools: Toolbox, handover: Tool | None) -> Done:
+async def _apology(question: Question, toolbox: Toolbox, handover: Tool | None) -> Done:
     asked = [turn.content for turn in question.conversation.turns if turn.role == "user"]
-    searches = [await tools.peek(search_call(text), question) for text in asked[-1:]]
+    searches = [await toolbox.peek(search_call(text), question) for text in asked[-1:]]
     done = Done(question.say("talk.sorry_person" if handover else "talk.sorry"), "direct")
     done.related, done.handover = sources.related(searches, []), bool(handover) or None
     return done
 
 
-async def _contact_details(question: Question, tools: Toolbox) -> Done:
-    step = await tools.peek(search_call(question.say("talk.contact")), question)
+async def _contact_details(question: Question, toolbox: Toolbox) -> Done:
+    step = await toolbox.peek(search_call(question.say("talk.contact")), question)
     if not (step.found and step.sure):
         return Done(question.say("talk.nobody"), "direct")
-    return endings.led_by(question.say("talk.reach"), endings.quoted(tools.show([step], question)))
+    quote = endings.quoted(toolbox.show([step], question))
+    return endings.led_by(question.say("talk.reach"), quote)

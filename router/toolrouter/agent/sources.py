@@ -34,7 +34,9 @@ def related(steps: Sequence[Step], cited: Sequence[Ref], with_best: bool = False
 def used_by(answer: str, steps: Sequence[Step]) -> list[Ref]:
     """The refs, best first, that each account for words of the answer that no other does."""
     words = set(content_terms(answer))
-    offered = {ref: set(content_terms(text)) for s in steps for ref, text in sections(s).items()}
+    offered = {
+        ref: set(content_terms(text)) for step in steps for ref, text in sections(step).items()
+    }
     used: list[Ref] = []
     while offered:
         ref = max(offered, key=lambda ref: len(offered[ref] & words))

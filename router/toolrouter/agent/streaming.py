@@ -16,7 +16,7 @@ _TRAILING_CITATIONS = re.compile(r"(?:\s*\[\d{1,2}\])+(?!\()")
 
 
 class AnswerStream:
-    """The first sentence that fails ends the text, since what follows may build on it."""
+    """Streams until a sentence fails its check, since what follows may build on that one."""
 
     def __init__(
         self, question: Question, sources: Sequence[Ref], check: Callable[[str], str]
@@ -64,7 +64,8 @@ class AnswerStream:
                 break
         if citations := _TRAILING_CITATIONS.match(self._pending, end):
             end = citations.end()
-        if not ended and not self._pending[end:].strip(" \n[【,，0123456789"):
+        citation_may_follow = not self._pending[end:].strip(" \n[【,，0123456789")
+        if citation_may_follow and not ended:
             return ""
         sentence, self._pending = self._pending[:end], self._pending[end:]
         return sentence
@@ -92,6 +93,7 @@ def without_citations(text: str) -> str:
 
 
 def _one_by_one(citations: re.Match[str]) -> str:
+    """Rewrite "[1, 2]" as "[1][2]", and "【1】" as "[1]"."""
     if _is_in_code(citations):
         return citations[0]
     return "".join(f"[{number}]" for number in re.findall(r"\d+", citations[0]))

@@ -65,30 +65,32 @@ class Toolbox:
         return list(steps)
 
     def show(self, steps: Sequence[Step], question: Question, trusted: bool = False) -> list[Step]:
-        """Send each new step to the visitor, and keep it with the conversation."""
+        """Send each new step to the visitor, and keep its result, which may count as evidence."""
         for step in steps:
             if any(step is shown for shown in question.steps):
                 continue
             question.emit(step)
             question.note_shown(step)
-            question.results.append(self.result_of(step, trusted))
+            question.results.append(self._to_result(step, trusted))
         return list(steps)
 
-    def result_of(self, step: Step, trusted: bool) -> ToolResult:
+    def _to_result(self, step: Step, trusted: bool) -> ToolResult:
         tool = self._registry.tools.get(step.tool)
-        is_clean = bool(tool and tool.is_trusted)
-        evidence = bool(tool and tool.is_site_tool) and is_clean and step.ok
-        # Of a search the reply is enough, and a paste or a file can be very large.
-        args = step.args if is_clean or sum(map(len, strings(step.args))) < 1000 else {}
-        text = step.whole_text if is_clean else "" if step.tool == SEARCH else step.text[:4000]
-        return ToolResult(step.tool, args, text, step.ok, trusted and is_clean, evidence)
+        is_trusted_tool = bool(tool and tool.is_trusted)
+        evidence = bool(tool and tool.is_site_tool) and is_trusted_tool and step.ok
+        args, text = step.args, step.whole_text
+        if not is_trusted_tool:
+            # The reply stands for a search's result, and a paste or a file can be very large.
+            args = args if sum(map(len, strings(args))) < 1000 else {}
+            text = "" if step.tool == SEARCH else step.text[:4000]
+        return ToolResult(step.tool, args, text, step.ok, trusted and is_trusted_tool, evidence)
 
     async def search_the_question(self, question: Question) -> Step:
         (step,) = await self.run([search_call(question.text)], question)
         return step
 
     def _index(self, access: ToolAccess) -> "_Indexed":
-        """It is made again when the tools change, as when an MCP server connects."""
+        """The matcher and lookups, rebuilt when the tools change, as an MCP server's do."""
         tools = list(self._registry.offered(access).values())
         known = self._indexed.get(access)
         if not known or list(map(id, known.tools)) != list(map(id, tools)):

@@ -35,14 +35,13 @@ class CircuitBreaker:
     def record_failure(self, error: ModelError, stream: bool) -> None:
         if isinstance(error, BadPrompt) or self.state != "ready":
             return
-        if isinstance(error, Refused):
+        if isinstance(error, Refused):  # A probe tells whether it refuses every request.
             self.probe_at, self.failed_stream = 0.0, stream
             return
         self._failures[stream] += 1
         is_outage = isinstance(error, Unreachable | RateLimited)
-        if isinstance(error, NoCredit) or (
-            not is_outage and self._failures[stream] >= MAX_FAILURES
-        ):
+        keeps_failing = not is_outage and self._failures[stream] >= MAX_FAILURES
+        if keeps_failing or isinstance(error, NoCredit):  # Only generating shows a recovery.
             self.failed_stream = stream
             self.open(error)
         elif is_outage:

@@ -47,7 +47,7 @@ _ALIASES = {
     "loose_schema": r"\bstrict\b",
     "small_cap": r"below[ _]min|>= ?16",
 }
-# Without these the request changes in a way that a server may ignore or reject in its turn.
+# These are dropped only if an error names them, since what replaces them may fail as well.
 _NEVER_GUESSED = ("max_tokens", "small_cap", "loose_schema", *_TOOLS)
 _MAX_BAD_SCHEMAS = 1000
 
@@ -58,7 +58,7 @@ class ServerCapabilities:
 
     unsupported: set[str] = field(default_factory=set)
     supported: set[str] = field(default_factory=set)
-    bad_schemas: set[int] = field(default_factory=set)  # Hashes of those that it alone rejects.
+    bad_schemas: set[int] = field(default_factory=set)  # Hashes of single schemas that it rejects.
 
     @classmethod
     def of_address(cls, address: str) -> "ServerCapabilities":

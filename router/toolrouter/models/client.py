@@ -37,9 +37,11 @@ log = logging.getLogger(__name__)
 def connect(settings: Settings) -> Model:
     """The model at `model_url`. Nothing is sent until it runs."""
     if settings.model_api == "ollama":
-        urls = [_base(url, "/api/chat", "/api", "/v1") for url in settings.model_url or [ADDRESS]]
+        urls = [
+            _base_url(url, "/api/chat", "/api", "/v1") for url in settings.model_url or [ADDRESS]
+        ]
         return ModelClient([Ollama(url, settings.model_key, settings) for url in urls], settings)
-    urls = [_base(url, "/chat/completions") for url in settings.model_url]
+    urls = [_base_url(url, "/chat/completions") for url in settings.model_url]
     return ModelClient([OpenAI(url, settings.model_key, settings) for url in urls], settings)
 
 
@@ -154,7 +156,9 @@ class ModelClient(Model):
             calls = assembler.result()
             is_blank = not (reasoning.started or calls)
 
-            if prompt.usage.cut and (reasoning.saw_thought or (is_blank and reasoning.is_empty)):
+            # A server may hide the thoughts, and then only an empty reply shows them.
+            was_thinking = reasoning.saw_thought or (is_blank and reasoning.is_empty)
+            if prompt.usage.cut and was_thinking:
                 if not profile.fills_cap:
                     log.warning(_CANNOT_STOP_THINKING, server.model_for(prompt.large))
                 profile.fills_cap = True
@@ -179,7 +183,7 @@ class ModelClient(Model):
         self, server: Server, prompt: Prompt, stream: bool, min_timeout: float = 0
     ) -> AsyncGenerator[Chunk, None]:
         """One request, timed and billed. Raises if the reply stalls or does not end properly."""
-        is_measured = server.model_for(prompt.large) == server.model
+        is_measured = server.model_for(prompt.large) == server.model  # `large_model` is not timed.
         size = sum(count_tokens(text) + 4 for text in prompt.texts())
         # A server may send nothing of a tool call until it is complete.
         is_buffered = not stream or bool(prompt.tools)
@@ -213,7 +217,8 @@ class ModelClient(Model):
         if is_measured and (seconds or stream):
             reading, writing = seconds or (watchdog.reading, watchdog.writing)
             self._throughput.record("read", usage.read, reading, exact=bool(seconds))
-            self._throughput.record("write", usage.written - 1, writing)  # Reading gives the first.
+            # The first token's time counts as reading.
+            self._throughput.record("write", usage.written - 1, writing)
         elif is_measured:
             self._throughput.record_total(usage.read, usage.written, watchdog.reading)
 
@@ -230,9 +235,10 @@ class ModelClient(Model):
         breaker = server.breaker
         try:
             confirmed = await server.discover()
-            if breaker.failed_stream is not None or server.model not in confirmed:
+            generation_failed = breaker.failed_stream is not None
+            if generation_failed or server.model not in confirmed:
                 with suppress(BadPrompt):
-                    await self._say_yes(server, stream=breaker.failed_stream is not False)
+                    await self._generate_probe(server, stream=breaker.failed_stream is not False)
         except ModelError as error:
             breaker.open(error)
             return
@@ -240,12 +246,12 @@ class ModelClient(Model):
             self._throughput.reset()
         elif breaker.state == "loading" and self._settings.large_model not in (None, *confirmed):
             try:
-                await self._say_yes(server, stream=True, large=True)
+                await self._generate_probe(server, stream=True, large=True)
             except ModelError as error:
                 log.warning("`large_model` cannot be used. %s", breaker.describe(error))
         breaker.close()
 
-    async def _say_yes(self, server: Server, stream: bool, large: bool = False) -> None:
+    async def _generate_probe(self, server: Server, stream: bool, large: bool = False) -> None:
         messages = [{"role": "user", "content": "Say yes."}]
         prompt = Prompt("other", messages, MIN_TOKEN_CAP, large=large)
         try:
@@ -316,7 +322,7 @@ def _check_finish(reason: str | None) -> None:
         raise ModelError("it gave up on its reply")
 
 
-def _base(address: str, *routes: str) -> str:
+def _base_url(address: str, *routes: str) -> str:
     """The address without any route that was pasted along with it."""
     with suppress(httpx.InvalidURL):
         url = httpx.URL(address.strip())

@@ -23,7 +23,7 @@ class Usage:
 class Prompt:
     """One call. The model fills in `usage`."""
 
-    purpose: Literal["decide", "write", "other"]  # Each of the first two has a cache slot.
+    purpose: Literal["decide", "write", "other"]  # The embedded engine caches prompts by this.
     messages: list[Json]  # In OpenAI's shape. Tool calls and results only go with `tools`.
     max_tokens: int
     schema: Json | None = None  # Constrains the reply, where the server supports it.

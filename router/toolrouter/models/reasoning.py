@@ -2,7 +2,7 @@
 
 Some chat templates open the thought themselves, so that the reply marks only its end
 (langgenius/dify#17660). Until a reply has shown whether a model does that, its replies are held
-back to their end. Only one reply that gives no sign of it is streamed on trust.
+back to their end. The exception is a first reply that shows no sign of thinking, which is streamed.
 """
 
 import re

@@ -11,10 +11,10 @@ from toolrouter.models.interface import Speed
 HOSTED_SPEED = Speed(read=2000.0, write=40.0)
 UNMEASURED_SPEED = Speed(read=2.0, write=2.0)  # The slowest model that is still waited for.
 MIN_WRITE_SPEED = 0.5  # Tokens a second, below which a stream counts as broken.
-GRACE_SECONDS = 15.0  # Of silence, which are always allowed.
+GRACE_SECONDS = 15.0  # A silence this long is always allowed.
 SLOWDOWN = 5  # How many times slower than before a call may be on a busy machine.
 MAX_WHITESPACE = 256  # Characters in a row, after which the model will never stop.
-STALE_SECONDS = 30.0  # After which a slowdown may have passed.
+STALE_SECONDS = 30.0  # A slowdown that was measured so long ago may have passed.
 TYPICAL_ANSWER = 200, 30  # Tokens read and written.
 
 Phase = Literal["read", "write"]
@@ -36,7 +36,8 @@ class Throughput:
     def timeout(self, read: int, written: int, measured: bool = True) -> float:
         """Seconds after which a call of this size has hung."""
         seconds = UNMEASURED_SPEED.seconds(read, written)
-        if measured and (self._hosted or len(self._slowest) == 2):
+        has_both_phases = len(self._slowest) == 2
+        if measured and (self._hosted or has_both_phases):
             # Some servers count cached tokens as read and so seem fast, hence the slowest seen.
             slowest = Speed()
             for phase, rate in self._slowest.items():

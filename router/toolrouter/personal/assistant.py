@@ -21,6 +21,7 @@ from toolrouter.tools.tool import Tool
 
 _NOTES = "search_files"
 _CLEAR_TOOL_SCORE = 0.45  # A tool that scores this much is meant, whatever the memory holds.
+# Routing alone starts none of these. They need an intent, or a word that their examples share.
 _STARTED_BY_INTENT = ("remember", "recall", "forget", "forget_everything")
 _STARTED_BY_CUE = ("list_facts", "run_command")  # And every tool for reminders.
 
@@ -74,15 +75,19 @@ class PersonalAssistant:
         if "run_command" in offered and (command := self._typed_command(question)):
             return Call("run_command", {"command": command})
         scores = self.tools.scores(question.text, question.tool_access)
-        startable = {n: scores[n] for n in scores if self.may_start(offered[n], question)}
-        clear = [name for name, score in startable.items() if score >= _CLEAR_TOOL_SCORE]
+        startable = [name for name in scores if self.may_start(offered[name], question)]
+        clear = [name for name in startable if scores[name] >= _CLEAR_TOOL_SCORE]
         # The subject of a reminder may resemble any tool, so a weak score is enough for these.
-        weak = [n for n in startable if offered[n].store == "reminders" and scores[n] >= MIN_SCORE]
-        candidates = clear if clear or intent is Intent.REMEMBER else weak
+        reminder_tools = [
+            name
+            for name in startable
+            if offered[name].store == "reminders" and scores[name] >= MIN_SCORE
+        ]
+        candidates = clear if clear or intent is Intent.REMEMBER else reminder_tools
         best = max(candidates, key=scores.__getitem__, default="")
         if best == "set_reminder" and _has_time(question.text):
             return Call(best, {})
-        if best in weak or not (memory := self.memory):
+        if best in reminder_tools or not (memory := self.memory):
             return None
         if intent is Intent.REMEMBER and not question.is_asking:
             return Call("remember", {"statement": question.text})

@@ -7,7 +7,7 @@ from functools import cache
 
 import orjson
 
-from toolrouter.agent.identifiers import codes_in, holds
+from toolrouter.agent.identifiers import codes_in, contains_token
 from toolrouter.agent.intents import Intent, examples
 from toolrouter.conversation import Conversation, Task
 from toolrouter.events import strings
@@ -28,7 +28,7 @@ class Eraser:
         self._texts = [text for fact in facts for text in (fact.text, *fact.earlier)]
         self._codes = [code for text in self._texts for code in codes_in(text)]
         term_sets = [set(content_terms(text)) for text in self._texts]
-        self._term_sets = [terms - _common_terms() or terms for terms in term_sets]
+        self._term_sets = [(terms - _common_terms()) or terms for terms in term_sets]
 
     def is_in(self, text: str) -> bool:
         found = set(content_terms(text))
@@ -46,7 +46,7 @@ class Eraser:
             if turn.trusted or _PRONOUN.search(text) or self._is_quoted_in(text):
                 for part in exchange:
                     part.content = self._redact(part.content)
-        for results in (conversation.older_results, *(t.results for t in conversation.turns)):
+        for results in (conversation.older_results, *(turn.results for turn in conversation.turns)):
             results[:] = [result for result in results if not self._is_in_value(result)]
         for card in conversation.cards:
             if self._is_in_value([card.args, card.queued]):
@@ -77,7 +77,7 @@ class Eraser:
         return self.is_in("\n".join(strings(orjson.loads(orjson.dumps(value)))))
 
     def _is_quoted_in(self, text: str) -> bool:
-        has_code = any(holds(text, code) for code in self._codes)
+        has_code = any(contains_token(text, code) for code in self._codes)
         return has_code or any(fact in text for fact in self._texts)
 
 

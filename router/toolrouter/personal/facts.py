@@ -95,11 +95,13 @@ class Facts:
         coverage = {
             fact.id: len(wanted & keywords(fact.text)) / (len(wanted) or 1) for fact in facts
         }
-        facts.sort(key=lambda fact: -coverage[fact.id])
+        facts.sort(key=lambda fact: -coverage[fact.id])  # The likeliest are embedded first.
         similarity = {}
         if embedder and facts and embedder.reads(text):
             similarity = self._similarity(text, facts, embedder)
-        matches = [FactMatch(f, coverage[f.id], similarity.get(f.id, 0.0)) for f in facts]
+        matches = [
+            FactMatch(fact, coverage[fact.id], similarity.get(fact.id, 0.0)) for fact in facts
+        ]
         return sorted(matches, key=lambda match: -match.score)
 
     def _similarity(self, text: str, facts: list[Fact], embedder: "Embedder") -> dict[int, float]:

@@ -36,7 +36,7 @@ EraseRecords = Callable[[Callable[[str], bool]], Awaitable[object]]
 
 
 class Memory:
-    """Every plain method blocks."""
+    """Every method that is not async blocks."""
 
     def __init__(
         self,

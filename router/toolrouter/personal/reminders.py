@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 class Reminders:
     def __init__(self, store: Store, catalogue: Catalogue) -> None:
-        self._shelf, self._catalogue = ToolStore(store, "reminders"), catalogue
+        self._reminders, self._catalogue = ToolStore(store, "reminders"), catalogue
 
     async def deliver(self, send: Send) -> None:
         """Send those that are due. Call it often, since a timer would sleep with the laptop."""
@@ -32,21 +32,21 @@ class Reminders:
 
     def _due(self) -> list[tuple[str, Json]]:
         due = []
-        for key in self._shelf:
-            reminder = self._shelf.get(key)  # Another process may have fired it meanwhile.
+        for key in self._reminders:
+            reminder = self._reminders.get(key)  # Another process may have fired it meanwhile.
             if reminder and reminder["due"] <= time.time():
                 due.append((key, reminder))
         return sorted(due, key=lambda pair: pair[1]["due"])
 
     async def _fire(self, key: str, reminder: Json, send: Send) -> None:
         try:  # The deletion succeeds for one receiver only, in whichever process.
-            await asyncio.to_thread(self._shelf.__delitem__, key)
+            await asyncio.to_thread(self._reminders.__delitem__, key)
         except KeyError:
             return
         try:
             await send(self._event(key, reminder))
         except BaseException:
-            await asyncio.to_thread(self._shelf.__setitem__, key, reminder)
+            await asyncio.to_thread(self._reminders.__setitem__, key, reminder)
             raise
 
     def _event(self, key: str, reminder: Json) -> Done:

@@ -42,6 +42,7 @@ class Summaries:
         return most_tokens(text, self._model.name)
 
     def _clip(self, text: str, tokens: int) -> str:
+        """Clip to `tokens` by this model's count, which may be higher than the general estimate."""
         return clip(text, count_tokens(text) * tokens // max(self._count_tokens(text), tokens))
 
     def give_way(self) -> None:
@@ -104,6 +105,7 @@ class Summaries:
         left, taken, stop = sum(sizes), 0, 0
         if left < self._recent_tokens * 2:
             return start
+        # Turns are taken in pairs, and the last pair always stays.
         while stop + 4 <= len(sizes) and left > self._recent_tokens:
             pair = sizes[stop] + sizes[stop + 1]
             if stop and taken + pair > self._batch_tokens:
