@@ -22,6 +22,7 @@ ROUTES = {
     "How long do refunds to a card take?": (["kb_search"], "quoted"),
     "Hello, when do parcels leave?": (["kb_search"], "quoted"),
     "Who painted the Sistine Chapel?": (["kb_search"], "declined"),
+    "What does the team plan cost after 10 days?": (["kb_search"], "quoted"),
     "Hello there!": ([], "direct"),
     "What can you do?": ([], "direct"),
     "Could you tell me what time it is?": (["current_time"], "quoted"),
@@ -36,11 +37,6 @@ async def test_a_clear_winner_needs_no_model(tmp_path, q, expected):
     model = ScriptedModel()
     steps, done = await answer(tmp_path, model, q)
     assert (([step["tool"] for step in steps], done["kind"]), model.prompts) == (expected, [])
-
-
-async def test_a_question_that_only_resembles_the_clock_gets_the_page(tmp_path):
-    steps, done = await answer(tmp_path, None, "What does the team plan cost after 10 days?")
-    assert ([step["tool"] for step in steps], "$40" in done["text"]) == (["kb_search"], True)
 
 
 @pytest.mark.parametrize(

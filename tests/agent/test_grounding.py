@@ -18,6 +18,8 @@ TRUE = [
     "Three nights in the barn come to $180.",
     "Together they cost $60 + $85 = $145.",
     "The loft is $25 dearer.",
+    "Nine nights in the barn are 9 × $60 = $540.",
+    "On average a room is $72.50.",
     "A year of membership is $144.",
     "Students pay $9.60 a month.",
     "Refunds can take up to ten working days, and never come in cash.",
@@ -49,6 +51,7 @@ FALSE = [
     "Cancel [here]( //example.net).",
     "Cancel stays at example.net.",
     "The loft is EUR 85.",
+    "The loft is 85 pesos.",
     "退款需要十七个工作日。",
     "Write to help@inn.example.",
 ]

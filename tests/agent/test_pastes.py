@@ -77,6 +77,8 @@ PASTES = {
     "Quick one: what date is 1600000000?": ("convert_timestamp", "1600000000"),
     "Run the regex `b+` on the text below\nab: bb": ("test_regex", "b+", "ab: bb"),
     "测试正则\n表达式：a.c\n文本：abc": ("test_regex", "a.c", "abc"),
+    "pattern = a+\ntext = baa\ndoes the regex match?": ("test_regex", "a+", "baa"),
+    "Count the words:\n~~~\none two\n~~~": ("count_words", "one two"),
     "正则：[a-z]+\n文本：ab 12": ("test_regex", "[a-z]+", "ab 12"),
 }
 
@@ -88,8 +90,15 @@ def test_a_tool_gets_the_pasted_bytes_with_no_model(site, q, expected):
     assert (ran(chat(url, q)), model.prompts) == ([expected], [])
 
 
-def test_an_unmarked_paste_that_may_begin_a_word_earlier_is_not_guessed(site):
-    assert ran(chat(site[0], "Test the regex WARN \\d+ on this:\n```\nWARN 1\n```")) == []
+UNCLEAR = {
+    "start": "Test the regex WARN \\d+ on this:\n```\nWARN 1\n```",
+    "end": "Count the words:\n\nA long first paragraph.\n\nxoxo",
+}
+
+
+@pytest.mark.parametrize("q", UNCLEAR.values(), ids=UNCLEAR)
+def test_a_paste_is_not_guessed_with_an_unclear(site, q):
+    assert ran(chat(site[0], q)) == []
 
 
 @settings(max_examples=40)

@@ -27,6 +27,8 @@ async def verdict(service, case):
         return "right", ran
     if ran:
         return "altered bytes" if ran[0][0] == case["tool"] else "wrong tool", ran
+    if (case["tool"], wanted) in [(c.get("tool"), c.get("args")) for c in done.choices or ()]:
+        return "one button away", ran
     return "asked" if done.kind == "clarify" else "not run", done.text[:60]
 
 

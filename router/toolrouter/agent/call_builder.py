@@ -7,7 +7,7 @@ from toolrouter.agent import arguments, endings, forms
 from toolrouter.agent.cards import tool_label
 from toolrouter.agent.identifiers import contains_token
 from toolrouter.agent.intents import Intent
-from toolrouter.agent.items import Item, features, is_time
+from toolrouter.agent.items import Item, features, is_time, shape_of
 from toolrouter.agent.lookups import is_identifier
 from toolrouter.agent.loop import Decision
 from toolrouter.agent.picker import ItemPicker, Pick
@@ -65,8 +65,8 @@ class CallBuilder:
             whole_message_args = dict.fromkeys(set(queries) & set(wanted), request)
             args = whole_message_args | found | args
         if missing := tool.missing(args):
-            texts = [name for name in missing if arguments.kind_of(tool, name) == "text"]
-            prefills = missing[0] in tool.pasted or texts == missing[:1]
+            is_only_text = [arguments.kind_of(tool, name) for name in tool.properties] == ["text"]
+            prefills = missing[0] in tool.pasted or is_only_text
             return forms.ask(question, tool, args, missing[0], request if prefills else "")
         return [Call(tool.name, args | item) for item in ({}, *further_items)]
 
@@ -118,6 +118,9 @@ class CallBuilder:
                     words for item, words in pick.matched.items() if item.id == str(args.get(name))
                 ]
                 named = [item for item in pick.named if pick.matched.get(item) not in current]
+                # Nor is a bare "3" after a card for S-12, unless a list has such an item.
+                shape = shape_of(str(args.get(name)))
+                named = [item for item in named if item.label or shape_of(item.id) == shape]
                 values = [_value(tool, name, item) for item in named]
                 self._show_source(pick, values[:1])
             elif arguments.kind_of(tool, name) == "message":

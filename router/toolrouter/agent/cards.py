@@ -59,7 +59,7 @@ def call_choice(tool: Tool, call: ToolCall, question: Question, lookups: Lookups
         values = "; ".join(
             value.rstrip(".。") for value in _details(tool, call.args, question, lookups).values()
         )
-        label = question.say("action.with_values", action=label, values=values)
+        label = question.say("action.with_values", deed=label, values=values)
     return Choice(label=_one_line(label), tool=tool.name, args=call.args)
 
 

@@ -29,6 +29,7 @@ _LINK = re.compile(
 _CODE_BLOCK = re.compile(r"```.*?```", re.DOTALL)
 _NUMBERING = re.compile(r"^[ \t#*]*\d{1,2}[.)、](?!\d)(?=\s*\S)|\[\d{1,2}\]", re.MULTILINE)
 _CODE = re.compile(r"(?<![a-z\d])[a-z]+[-_]?\d[a-z\d]*(?:[-_.]?\d[a-z\d]*)*", re.ASCII)  # B501
+_FACTOR = re.compile(r"(?<![^\s(=+])(\d{1,2}) ?×|× ?(\d{1,2})(?= ?[=)+])")
 _IN_DIGITS = re.compile(r"\d[\d.,]* ?(?:thousand|million|billion|[千万亿])?")
 _MONTH = re.compile(rf"\b(?:{'|'.join(MONTHS)})")
 _MINUTES_PER_DAY = 1440
@@ -89,7 +90,10 @@ class FactChecker:
         # A number in words counts only with a unit: "one" is as often a pronoun.
         in_words = _IN_DIGITS.sub(" ", without_times)
         spelled = quantities_in(split_clock_times(in_digits(in_words, language))[1])
-        claims = quantities_in(without_times)
+        # A count, in words or beside a multiplication sign, is the working of a sum.
+        factors = quantities_in(" ; ".join(map("".join, _FACTOR.findall(without_times))))
+        self._stated += [*factors, *(count for count in spelled if not count.units)]
+        claims = [claim for claim in quantities_in(without_times) if claim not in factors]
         claims += [claim for claim in spelled if claim.units and claim.values != {1}]
         return self._unsupported(list(dict.fromkeys(claims)))
 
@@ -243,7 +247,7 @@ def _totals(dimension: str, operands: list[Quantity], in_view: list[Quantity]) -
     yield from (amount / count for amount, count in product(amounts, counts))
     yield from (abs(a - b) for a, b in combinations(amounts, 2))
     yield from (sum(some) for size in (2, 3) for some in combinations(amounts, size))
-    yield sum(amounts)
+    yield from (sum(amounts), sum(amounts) / max(len(amounts), 1))
     if dimension:
         yield from (abs(a + sign * b) for a, b in product(multiples, amounts) for sign in (1, -1))
     for amount, percent in product([*amounts, *multiples], _amounts(operands, "percent")[:4]):
@@ -253,7 +257,7 @@ def _totals(dimension: str, operands: list[Quantity], in_view: list[Quantity]) -
 def _balances(amounts: list[float]) -> Iterator[float]:
     """What is left of some amounts when another is taken off."""
     yield from (a + b - c for a, b, c in permutations(amounts[:6], 3))
-    yield from (sum(amounts) - 2 * paid for paid in amounts)
+    yield from (abs(sum(amounts) - 2 * amount) for amount in amounts)
 
 
 def _like_pairs(operands: list[Quantity]) -> Iterator[tuple[float, float]]:

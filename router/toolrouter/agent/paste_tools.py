@@ -15,6 +15,7 @@ from toolrouter.question import Question
 from toolrouter.tools.tool import Tool
 
 _LEAD_CHARS = 60
+_MIN_REQUEST_LEAD = 0.1  # Below this, either end of the message may be the request.
 
 
 @dataclass
@@ -36,7 +37,10 @@ class PasteTools:
         text = question.text
         splits = pastes.splits(text, self._intents.is_small_talk)
         if len(splits) > 1:  # The request is the part that asks for a tool.
-            splits.sort(key=lambda split: -self._best_score(split.request, question, tools))
+            scores = {split: self._best_score(split.request, question, tools) for split in splits}
+            first, second = splits = sorted(splits, key=lambda split: -scores[split])
+            if scores[first] - scores[second] < _MIN_REQUEST_LEAD:
+                return {tool.name: Pasted(first.request, {}) for tool in tools}
         return {tool.name: _match(tool, text, splits[0] if splits else None) for tool in tools}
 
     def _best_score(self, request: str, question: Question, tools: list[Tool]) -> float:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 _FENCE = re.compile(
-    r"(?<!`)(?P<ticks>`{3,}+|\"{3}(?=\r?\n))(?:[\w+#.-]*[ \t]*\r?\n(?P<block>.*?)(?:\r?\n[ ]{0,3})?"
+    r"(?<!`)(?P<ticks>`{3,}+|~{3,}+(?=\w*\r?\n)|\"{3}(?=\r?\n))"
+    r"(?:[\w+#.-]*[ \t]*\r?\n(?P<block>.*?)(?:\r?\n[ ]{0,3})?"
     r"|(?P<line>[^\n]+?))(?<!`)(?P=ticks)(?!`)",
     re.DOTALL,
 )
@@ -21,9 +22,10 @@ _OPENER = re.compile(r"(?<![A-Za-z0-9\\^$*+)\]])[{\[]")
 _STRUCTURAL = re.compile(r"""["{}\[\]]|[:,]\s*\Z|\A\s*[:,]\s*[\d'"]|\A[-+*/|\\$(=]""")
 # A word with the special characters of a regular expression.
 _SYMBOLS = re.compile(r"(?<![!-~])[!-~]*?[\\^$*+\[|][!-~]*?(?=[:,]\s|(?![!-~]))")
-_LABELLED_LINE = re.compile(r"^([^\n:：]{1,30})[:：] ?(.+?)\r?$", re.MULTILINE)
+_LABELLED_LINE = re.compile(r"^([^\n:：=]{1,30})(?:[:：] ?|(?<= )= )(.+?)\r?$", re.MULTILINE)
 _NUMBER = re.compile(r"(?<![\w.-])-?\d+(?:\.\d+)?(?!\w)", re.ASCII)
 _TYPED_CHARS = 200  # Lines after a colon may be the visitor's own words, if they are so short.
+_SIGN_OFF_CHARS = 12
 _REQUEST_CHARS = 400  # A paste begins within so many characters.
 
 
@@ -45,7 +47,7 @@ class Span:
 
 def splits(text: str, is_small_talk: Callable[[str], bool] = lambda _: False) -> list[Split]:
     """The ways to read a message with one paste. There are several if the request may come last."""
-    if "```" in text or '"""\n' in text:
+    if "```" in text or "~~~" in text or '"""\n' in text:
         fences = list(_FENCE.finditer(text))
         if len(fences) == 1:
             return [_around(text, *fences[0].span(), _inside(fences[0]), is_block=True)]
@@ -165,6 +167,8 @@ def _line_splits(
     body, _, last_line = rest.rstrip().rpartition("\n")
     if body.strip() and len(last_line) < 40 and is_small_talk(last_line):
         rest = body.rstrip("\r\n")
+    elif body.strip() and body.endswith(("\n", "\n\r")) and len(last_line) < _SIGN_OFF_CHARS:
+        rest = ""  # The last paragraph may be the end of the paste, or a sign-off.
     if rest.strip():
         is_block = mark.re is _COLON and "\n" in mark[0] + rest and len(rest) > _TYPED_CHARS
         yield Split(text[: mark.start()], rest, is_block)

@@ -52,8 +52,15 @@ _UNITS: dict[str, dict[float, str]] = {
     "yen": {1: "¥ jpy yen 円 日元"},
     "rupee": {1: "₹ inr rupee~"},
     "franc": {1: "chf franc francs franken"},
+    "peso": {1: "mxn peso pesos 比索"},
+    "won": {1: "₩ krw 韩元 원"},
+    "rouble": {1: "₽ rub rouble~ ruble~ 卢布"},
+    "krona": {1: "kr sek nok dkk 克朗"},
+    "hong kong dollar": {1: "$ hkd dollar~ 港元 港币"},
+    "canadian dollar": {1: "$ cad dollar~ 加元"},
+    "australian dollar": {1: "$ aud dollar~ 澳元"},
 }
-CURRENCIES = ("dollar", "euro", "sterling", "yuan", "yen", "rupee", "franc")
+CURRENCIES = tuple(_UNITS)[tuple(_UNITS).index("dollar") :]  # They end the table.
 _MULTIPLIERS = {"k": 1e3, "thousand": 1e3, "千": 1e3, "万": 1e4, "亿": 1e8}
 _MULTIPLIERS |= {"m": 1e6, "million": 1e6, "bn": 1e9, "billion": 1e9}
 

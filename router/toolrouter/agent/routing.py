@@ -49,10 +49,11 @@ class Ranking:
     @property
     def leaders(self) -> list[Tool]:
         """The tools that score alike at the top, if they beat the search."""
-        best = self.scores[self.tools[0].name] if self.tools else 0.0
+        tools = [tool for tool in self.tools if not self._yields_to_pages(tool)]
+        best = self.scores[tools[0].name] if tools else 0.0
         if best < max(MIN_SCORE, self.page_score):
             return []
-        return [tool for tool in self.tools[:3] if best - self.scores[tool.name] < MIN_LEAD]
+        return [tool for tool in tools[:3] if best - self.scores[tool.name] < MIN_LEAD]
 
     def is_rivalled_by_pages(self, tool: Tool) -> bool:
         return self.search.sure and self.scores[tool.name] < MIN_RATIO_TO_PAGES * self.page_score
@@ -81,10 +82,15 @@ class Ranking:
         rounded = {name: round(scores[name], 3) for name in shortlist}
         question.note("route", shortlist=shortlist, scores=rounded)
 
+    def _yields_to_pages(self, tool: Tool) -> bool:
+        """Visitors come for the site, so a generic tool such as the clock must be clearly meant."""
+        is_generic = not (tool.is_site_tool or tool.personal or tool.writes)
+        return is_generic and self.search.found and self.scores[tool.name] < STRONG_SCORE
+
     def _deserves_button(self, tool: Tool, in_doubt: bool) -> bool:
         score = self.scores[tool.name]
         if score >= MIN_SCORE:
-            return True
+            return in_doubt or not self._yields_to_pages(tool)
         if tool.personal:
             return tool.is_site_tool and in_doubt and not tool.writes
         return tool.is_site_tool and (in_doubt or score >= MIN_BUTTON_SCORE)

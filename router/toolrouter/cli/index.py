@@ -49,8 +49,7 @@ def index(
         reports = library.refresh()
     for report in reports:
         _print_report(report)
-    if settings.questions:
-        asyncio.run(_write_questions(search, settings))
+    lacks_questions = settings.questions and not asyncio.run(_write_questions(search, settings))
     search.reload_pins()
     search.load()
     if pending := search.pending():
@@ -58,11 +57,12 @@ def index(
         with _Counter(f"Passages and questions embedded, of {pending}") as counter:
             while done := search.embed_some():
                 counter.add(done)
-    if not all(report.ok for report in reports):
+    if lacks_questions or not all(report.ok for report in reports):
         raise typer.Exit(2 if any(report.is_refused for report in reports) else 1)
 
 
-async def _write_questions(search: Search, settings: Settings) -> None:
+async def _write_questions(search: Search, settings: Settings) -> bool:
+    """Write the missing questions, and say whether every passage has them now."""
     from toolrouter.assembly import choose_model  # It imports the whole agent.
 
     before = progress(search)
@@ -86,6 +86,7 @@ async def _write_questions(search: Search, settings: Settings) -> None:
             await search.store.flush()
     after = progress(search)
     print(f"{after.written} of {after.total} passages have questions, for {after.tokens} tokens.")
+    return after.written == after.total
 
 
 def _choose_sources(settings: Settings, add: bool, replace: bool, lift: list[str]) -> Choice:
