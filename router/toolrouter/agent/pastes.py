@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 _FENCE = re.compile(
-    r"(?<!`)(?P<ticks>`{3,}+|\"{3}(?=\r?\n))(?:[\w+#.-]*[ \t]*\r?\n(?P<block>.*?)(?:\r?\n[ ]{0,3})?"
+    r"(?<!`)(?P<ticks>`{3,}+|~{3,}+(?=\w*\r?\n)|\"{3}(?=\r?\n))"
+    r"(?:[\w+#.-]*[ \t]*\r?\n(?P<block>.*?)(?:\r?\n[ ]{0,3})?"
     r"|(?P<line>[^\n]+?))(?<!`)(?P=ticks)(?!`)",
     re.DOTALL,
 )
@@ -17,11 +18,14 @@ _QUOTE = re.compile(
 _COLON = re.compile(r"(?:(?<![A-Za-z0-9]):|:(?![A-Za-z0-9]|//)|：)(?:(?:[ \t]*\r?\n)+| ?)")
 _BREAK = re.compile(r"(?:\r?\n){1,2}")
 _OPENER = re.compile(r"(?<![A-Za-z0-9\\^$*+)\]])[{\[]")
+# Text that looks like more of a JSON structure, and not like the visitor's words.
 _STRUCTURAL = re.compile(r"""["{}\[\]]|[:,]\s*\Z|\A\s*[:,]\s*[\d'"]|\A[-+*/|\\$(=]""")
+# A word with the special characters of a regular expression.
 _SYMBOLS = re.compile(r"(?<![!-~])[!-~]*?[\\^$*+\[|][!-~]*?(?=[:,]\s|(?![!-~]))")
-_LABELLED_LINE = re.compile(r"^([^\n:：]{1,30})[:：] ?(.+?)\r?$", re.MULTILINE)
+_LABELLED_LINE = re.compile(r"^([^\n:：=]{1,30})(?:[:：] ?|(?<= )= )(.+?)\r?$", re.MULTILINE)
 _NUMBER = re.compile(r"(?<![\w.-])-?\d+(?:\.\d+)?(?!\w)", re.ASCII)
 _TYPED_CHARS = 200  # Lines after a colon may be the visitor's own words, if they are so short.
+_SIGN_OFF_CHARS = 12
 _REQUEST_CHARS = 400  # A paste begins within so many characters.
 
 
@@ -43,7 +47,7 @@ class Span:
 
 def splits(text: str, is_small_talk: Callable[[str], bool] = lambda _: False) -> list[Split]:
     """The ways to read a message with one paste. There are several if the request may come last."""
-    if "```" in text or '"""\n' in text:
+    if "```" in text or "~~~" in text or '"""\n' in text:
         fences = list(_FENCE.finditer(text))
         if len(fences) == 1:
             return [_around(text, *fences[0].span(), _inside(fences[0]), is_block=True)]
@@ -75,8 +79,12 @@ def without_blocks(text: str) -> str:
     return text
 
 
+def has_block(text: str) -> bool:
+    return without_blocks(text) != text
+
+
 def spans(text: str) -> list[Span]:
-    """What is set off in a message that holds several pastes."""
+    """The candidates for several pastes: fences, labelled lines, quotations and runs of symbols."""
     found: list[tuple[int, int, str]] = []
 
     def add(start: int, end: int, paste: str) -> None:
@@ -126,7 +134,7 @@ def _around(text: str, start: int, end: int, paste: str, is_block: bool = False)
 
 
 def _after_greeting(text: str, is_small_talk: Callable[[str], bool]) -> int:
-    """A greeting may end in a colon or a line break too."""
+    """Where the text goes on after any greeting, whose colon or line break starts no paste."""
     greeting = re.match(r"([\w ,.!，！。]{1,30})[:：\n]\s*", text)
     return greeting.end() if greeting and is_small_talk(greeting[1]) else 0
 
@@ -143,7 +151,7 @@ def _quote_at(text: str, start: int, before: int) -> tuple[int, int] | None:
 
 
 def _structure_end(text: str, begin: int) -> int:
-    """After the last closing bracket, unless more of a broken structure follows it."""
+    """Where pasted JSON ends: at its last bracket or, if it is broken, with its paragraph."""
     end = max(text.rfind("}"), text.rfind("]")) + 1
     if end > begin and not _STRUCTURAL.search(text[end:]):
         return end
@@ -154,11 +162,13 @@ def _structure_end(text: str, begin: int) -> int:
 def _line_splits(
     text: str, mark: re.Match[str], is_small_talk: Callable[[str], bool]
 ) -> Iterator[Split]:
-    """All that follows the mark, or all that precedes the last line."""
+    """Two splits: the paste follows the mark, or it precedes a request on the last line."""
     rest = text[mark.end() :]
     body, _, last_line = rest.rstrip().rpartition("\n")
     if body.strip() and len(last_line) < 40 and is_small_talk(last_line):
         rest = body.rstrip("\r\n")
+    elif body.strip() and body.endswith(("\n", "\n\r")) and len(last_line) < _SIGN_OFF_CHARS:
+        rest = ""  # The last paragraph may be the end of the paste, or a sign-off.
     if rest.strip():
         is_block = mark.re is _COLON and "\n" in mark[0] + rest and len(rest) > _TYPED_CHARS
         yield Split(text[: mark.start()], rest, is_block)
