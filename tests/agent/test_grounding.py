@@ -19,7 +19,7 @@ TRUE = [
     "Together they cost $60 + $85 = $145.",
     "The loft is $25 dearer.",
     "Nine nights in the barn are 9 × $60 = $540.",
-    "On average a room is $72.50.",
+    "They cost $60 and $85, so $72.50 on average.",
     "A year of membership is $144.",
     "Students pay $9.60 a month.",
     "Refunds can take up to ten working days, and never come in cash.",

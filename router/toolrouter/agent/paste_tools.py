@@ -55,7 +55,9 @@ def _match(tool: Tool, text: str, split: Split | None) -> Pasted:
         paste = split.paste if split else ""
         if pastes.lone_number(paste) != Split(paste, paste):  # The paste is not just a number.
             split = pastes.lone_number(text) or split
-    return Pasted(split.request, {tool.pasted[0]: split.paste}) if split else Pasted(text, {})
+    if not split:
+        return Pasted(text, {})
+    return Pasted(split.request, {tool.pasted[0]: split.paste} if split.is_exact else {})
 
 
 def _match_several(tool: Tool, text: str, split: Split | None) -> Pasted:

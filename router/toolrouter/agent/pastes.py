@@ -25,7 +25,6 @@ _SYMBOLS = re.compile(r"(?<![!-~])[!-~]*?[\\^$*+\[|][!-~]*?(?=[:,]\s|(?![!-~]))"
 _LABELLED_LINE = re.compile(r"^([^\n:：=]{1,30})(?:[:：] ?|(?<= )= )(.+?)\r?$", re.MULTILINE)
 _NUMBER = re.compile(r"(?<![\w.-])-?\d+(?:\.\d+)?(?!\w)", re.ASCII)
 _TYPED_CHARS = 200  # Lines after a colon may be the visitor's own words, if they are so short.
-_SIGN_OFF_CHARS = 12
 _REQUEST_CHARS = 400  # A paste begins within so many characters.
 
 
@@ -36,6 +35,7 @@ class Split:
     request: str
     paste: str
     is_block: bool = False  # It is surely pasted: a fence, a structure, or much after a colon.
+    is_exact: bool = True  # False if the paste may end earlier.
 
 
 @dataclass(frozen=True)
@@ -167,11 +167,11 @@ def _line_splits(
     body, _, last_line = rest.rstrip().rpartition("\n")
     if body.strip() and len(last_line) < 40 and is_small_talk(last_line):
         rest = body.rstrip("\r\n")
-    elif body.strip() and body.endswith(("\n", "\n\r")) and len(last_line) < _SIGN_OFF_CHARS:
-        rest = ""  # The last paragraph may be the end of the paste, or a sign-off.
+    # A very short last paragraph may be the end of the paste, or the visitor's sign-off.
+    is_exact = not re.search(r"\S\s*\n\r?\n.{1,11}\Z", rest.rstrip()[-200:])
     if rest.strip():
         is_block = mark.re is _COLON and "\n" in mark[0] + rest and len(rest) > _TYPED_CHARS
-        yield Split(text[: mark.start()], rest, is_block)
+        yield Split(text[: mark.start()], rest, is_block, is_exact)
     before, _, last_line = text.rstrip().rpartition("\n")
     if before.strip() and len(last_line) < _REQUEST_CHARS:
         yield Split(last_line, before.rstrip("\r\n"))
