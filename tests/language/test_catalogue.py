@@ -75,7 +75,9 @@ def test_an_owners_regional_catalogue_has_the_tag_that_browsers_use(tmp_path):
 async def test_a_partial_catalogue_does_not_ask_the_model_for_english(tmp_path):
     words = write_site(tmp_path / "words", {"pl.toml": '[widget]\nsend = "Wyślij"'})
     pages, model = {"a.md": "# Wysyłka\n\nWysyłka paczki kosztuje 12 złotych.\n"}, ScriptedModel()
-    async with make_service(tmp_path, model, pages=pages, languages=words) as service:
+    async with make_service(
+        tmp_path, model, pages=pages, languages=words, answers="written"
+    ) as service:
         await ask(service, "Ile kosztuje wysyłka paczki?")
     assert model.prompts[0].messages[-1]["content"].endswith("Answer in the question's language.")
 

@@ -222,7 +222,7 @@ def staged(folder, model=None, **settings):
         return await stage.page(request)
 
     with running(Starlette(routes=[Route("/{path:path}", page)])) as site:
-        defaults = {"origins": [site], "identity_secret": SECRET}
+        defaults = {"origins": [site], "identity_secret": SECRET, "answers": "written"}
         stage = Stage(make_service(folder, model, **defaults | settings))
         stage.site = site
         with running(stage) as stage.url:
