@@ -89,7 +89,7 @@ class Agent:
             fills_parameter = task.asked in choice.get("args", {})
             if typed == str(number) and (fills_parameter or not awaits_number):
                 return choice
-        if not self.intents.is_bare_yes(question.text):
+        if self.intents.plain_intent(question.text) is not Intent.YES:
             return None
         if question.withdrew or (conversation.withdrawn and not conversation.expects_reply):
             call = conversation.withdrawn[0]
@@ -127,9 +127,8 @@ class Agent:
         checked = await self._guard.check(calls, question)
         # A read that had a card sends data out, so it gets a card again.
         cards = [*(ToolCall(read.tool, read.args) for read in checked.reads), *checked.cards]
-        return await self._guard.ask_visitor(
-            Checked(cards=cards, request=checked.request), question
-        )
+        restored = Checked(cards=cards, request=checked.request)
+        return await self._guard.ask_visitor(restored, question)
 
     async def _decide(self, question: Question) -> Done:
         """Run the loop with the decider that suits the model, and with buttons if that fails."""

@@ -93,10 +93,8 @@ class AnswerCache:
         """Pass on the first asker's events. None once the answer turns out to be theirs alone."""
         with first.listening() as events:
             for past in first.events:
-                is_place_in_queue = (
-                    isinstance(past, Meta) and past.queue and past is first.events[-1]
-                )
-                if is_place_in_queue or not isinstance(past, Meta):
+                is_latest_place = isinstance(past, Meta) and past.queue and past is first.events[-1]
+                if is_latest_place or not isinstance(past, Meta):
                     events.put_nowait(past)
             while not isinstance(event := await events.get(), Done | Error):
                 if isinstance(event, Step) and not self._is_public(event):

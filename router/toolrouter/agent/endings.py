@@ -17,7 +17,7 @@ def from_results(question: Question, steps: Sequence[Step], doubted: bool = Fals
     if not found:
         if any(step.tool == SEARCH and step.fault == "broke" for step in steps):
             return Done(question.say("tool.broke"), "quoted", sure=False)
-        return declined(question)
+        return Done(question.say("answer.declined"), "declined", sure=False)
     done = quoted(found)
     searches = [step.result for step in found if isinstance(step.result, Findings)]
     only_pages = all(step.tool == SEARCH for step in found)
@@ -40,10 +40,6 @@ def after_quotes(steps: Sequence[Step], ending: Done) -> Done:
     """An ending that begins with what the same round's reads surely found."""
     lead = quoted([step for step in steps if step.sure])
     return replace(led_by(lead.text, ending), refs=[*lead.refs, *ending.refs])
-
-
-def declined(question: Question) -> Done:
-    return Done(question.say("answer.declined"), "declined", sure=False)
 
 
 def sign_in(question: Question) -> Done:

@@ -57,9 +57,6 @@ class Intents:
     def is_small_talk(self, text: str) -> bool:
         return self.plain_intent(text) in SMALL_TALK
 
-    def is_bare_yes(self, text: str) -> bool:
-        return self.plain_intent(text) is Intent.YES
-
     def plain_intent(self, text: str) -> Intent:
         """The intent of a short message that has nearly the words of an example."""
         if len(text) >= _MAX_PLAIN_CHARS:

@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from toolrouter.agent.guard import Guard
-from toolrouter.agent.toolbox import Toolbox
+from toolrouter.agent.toolbox import Toolbox, search_call
 from toolrouter.events import Call, Done, Step
 from toolrouter.question import Question
 
@@ -33,13 +33,12 @@ async def run(question: Question, decider: Decider, toolbox: Toolbox, guard: Gua
         if not calls:
             break
         checked = await guard.check(calls, question)
-        steps = await toolbox.run(checked.reads, question) + toolbox.show(
-            checked.failures, question
-        )
+        steps = await toolbox.run(checked.reads, question)
+        steps += toolbox.show(checked.failures, question)
         if ending := await guard.ask_visitor(checked, question):  # Sign-in, a form or a card.
             return ending
         if ending := await decider.review(steps):
             return ending
     if not any(step.found for step in question.steps):
-        await toolbox.search_the_question(question)
+        await toolbox.run([search_call(question.text)], question)
     return await decider.answer()

@@ -38,12 +38,8 @@ class ModelDecider:
     def __init__(
         self, question: Question, toolbox: Toolbox, slot: ModelSlot, settings: Settings
     ) -> None:
-        self._question, self._toolbox, self._slot, self._settings = (
-            question,
-            toolbox,
-            slot,
-            settings,
-        )
+        self._question, self._toolbox = question, toolbox
+        self._slot, self._settings = slot, settings
         self._offered = toolbox.offered(question)
         # With only pages to answer from, the first decision is known, and needs no call.
         self._searches_first = not any(tool.is_site_tool for tool in self._offered.values())
@@ -94,8 +90,7 @@ class ModelDecider:
         """Whether the owner has made this step's text the answer, with `final` or `ToolError`."""
         tool = self._offered.get(step.tool)
         is_answer = step.fault == "refused" or (step.found and step.result.final)
-        is_pin = step.tool == SEARCH and step.result.final
-        return is_answer and tool is not None and (is_pin or not tool._builtin)
+        return is_answer and tool is not None and (sources.is_pinned(step) or not tool._builtin)
 
     def _has_more_to_do(self, steps: list[Step]) -> bool:
         """Whether a model could add anything to results that are already worded for visitors."""
@@ -190,9 +185,7 @@ class ModelDecider:
 
     def _check(self, checker: FactChecker, sentence: str) -> str:
         problem = checker.problem(sentence)
-        if (
-            problem and self._settings.answers == "written"
-        ):  # This setting flags a problem, and goes on.
+        if problem and self._settings.answers == "written":  # It is shown, and only flagged.
             self._grounded = False
             return ""
         return problem

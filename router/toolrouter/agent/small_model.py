@@ -37,12 +37,8 @@ class SmallModel:
     def __init__(
         self, question: Question, toolbox: Toolbox, slot: ModelSlot, settings: Settings
     ) -> None:
-        self._question, self._toolbox, self._slot, self._settings = (
-            question,
-            toolbox,
-            slot,
-            settings,
-        )
+        self._question, self._toolbox = question, toolbox
+        self._slot, self._settings = slot, settings
 
     @property
     def is_available(self) -> bool:
@@ -120,7 +116,7 @@ class SmallModel:
 
     def _wording_mode(self, found: list[Step]) -> _Mode:
         settings, question = self._settings, self._question
-        if not found or not self.is_available or any(_is_pinned(step) for step in found):
+        if not found or not self.is_available or any(map(sources.is_pinned, found)):
             return "quoted"
         if not settings.shortcuts:
             return "streamed"
@@ -215,10 +211,6 @@ class BareDecider:
         if refusals and not any(step.found and step.tool != SEARCH for step in steps):
             return endings.failed(self._question, refusals[-1])
         return await self._model.answer(steps)
-
-
-def _is_pinned(step: Step) -> bool:
-    return step.tool == SEARCH and step.result.final
 
 
 def _problem(sentence: str, checker: FactChecker, known: set[str] | None) -> str:

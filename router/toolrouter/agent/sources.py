@@ -6,6 +6,7 @@ from dataclasses import replace
 from toolrouter.events import Ref, Step
 from toolrouter.language.text import content_terms
 from toolrouter.search import Findings
+from toolrouter.tools import SEARCH
 
 MAX_RELATED = 3
 
@@ -13,6 +14,10 @@ MAX_RELATED = 3
 def sections(step: Step) -> dict[Ref, str]:
     """What a model reads of a search, by source. It is empty for any other step."""
     return step.result.sources if isinstance(step.result, Findings) else {}
+
+
+def is_pinned(step: Step) -> bool:
+    return step.tool == SEARCH and step.result.final
 
 
 def related(steps: Sequence[Step], cited: Sequence[Ref], with_best: bool = False) -> list[Ref]:

@@ -85,10 +85,6 @@ class Toolbox:
             text = "" if step.tool == SEARCH else step.text[:4000]
         return ToolResult(step.tool, args, text, step.ok, trusted and is_trusted_tool, evidence)
 
-    async def search_the_question(self, question: Question) -> Step:
-        (step,) = await self.run([search_call(question.text)], question)
-        return step
-
     def _index(self, access: ToolAccess) -> "_Indexed":
         """The matcher and lookups, rebuilt when the tools change, as an MCP server's do."""
         tools = list(self._registry.offered(access).values())

@@ -111,9 +111,8 @@ class Evidence:
                 return True
             if len(bare) > 3 and bare in _alphanumeric(given):  # It showed a part of its argument.
                 return True
-            if (
-                len(digits) > 2 and given == digits and not self.contains(given)
-            ):  # It added a prefix.
+            # It added a prefix to a number that came from nowhere.
+            if len(digits) > 2 and given == digits and not self.contains(given):
                 return True
         return False
 

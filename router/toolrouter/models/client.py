@@ -37,9 +37,8 @@ log = logging.getLogger(__name__)
 def connect(settings: Settings) -> Model:
     """The model at `model_url`. Nothing is sent until it runs."""
     if settings.model_api == "ollama":
-        urls = [
-            _base_url(url, "/api/chat", "/api", "/v1") for url in settings.model_url or [ADDRESS]
-        ]
+        addresses = settings.model_url or [ADDRESS]
+        urls = [_base_url(url, "/api/chat", "/api", "/v1") for url in addresses]
         return ModelClient([Ollama(url, settings.model_key, settings) for url in urls], settings)
     urls = [_base_url(url, "/chat/completions") for url in settings.model_url]
     return ModelClient([OpenAI(url, settings.model_key, settings) for url in urls], settings)

@@ -17,7 +17,7 @@ FILTERED = (
 )
 # The status alone does not tell these apart. Any provider's error may arrive through a gateway,
 # so every provider's wording is always recognised.
-_FILTERED = (
+_CONTENT_FILTER = (
     r"invalid_prompt|content_policy_violation"  # OpenAI
     r"|content_filter\b|ResponsibleAIPolicyViolation|content management policy"  # Azure
     r"|flagged_input|requires moderation|input was flagged"  # OpenRouter
@@ -82,7 +82,7 @@ def error_for(response: httpx.Response, body: str) -> ModelError:
 
     status = response.status_code
     cause = f"it answered {status}: {_innermost_message(body)}"
-    if mentions(_FILTERED):
+    if mentions(_CONTENT_FILTER):
         return BadPrompt(FILTERED)  # The server's own message may quote the visitor.
     if status == 413 or mentions(_OVERSIZED):
         return BadPrompt(f"{cause}. Make `context_size` no larger than the server's context")
