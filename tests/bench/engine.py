@@ -120,7 +120,8 @@ async def measure(options, questions, limit):
 
 
 @contextmanager
-def neighbour(wanted):
+def busy_process(wanted):
+    """Keep one core busy meanwhile, if wanted."""
     busy = wanted and subprocess.Popen([sys.executable, "-c", "while True: pass"])
     try:
         yield
@@ -130,19 +131,19 @@ def neighbour(wanted):
             busy.wait()
 
 
-async def main(given, scratch):
-    entry = named(given.model)
+async def main(arguments, scratch):
+    entry = named(arguments.model)
     defaults = Options(str(await obtain(entry)))
-    defaults.threads = given.threads or defaults.threads
-    questions = from_suite(given.suite, given.questions) if given.suite else QUESTIONS
+    defaults.threads = arguments.threads or defaults.threads
+    questions = from_suite(arguments.suite, arguments.questions) if arguments.suite else QUESTIONS
     print(replace(defaults, file=entry.name))
     baselines = {}
-    for group in given.only:
+    for group in arguments.only:
         print(f"\n{group}")
         busy = group == "busy"
-        with neighbour(busy):
+        with busy_process(busy):
             if busy not in baselines:
-                baselines[busy] = await measure(defaults, questions, given.limit)
+                baselines[busy] = await measure(defaults, questions, arguments.limit)
             print(f"  {'defaults':32} time  1.00  {baselines[busy][1]}", flush=True)
             for change in GROUPS[group]:
                 if weights := change.get("weights"):
@@ -151,7 +152,7 @@ async def main(given, scratch):
                 else:
                     options = replace(defaults, **change)
                 if options != defaults:
-                    seconds, figures = await measure(options, questions, given.limit)
+                    seconds, figures = await measure(options, questions, arguments.limit)
                     label = " ".join(f"{name}={value}" for name, value in change.items())
                     ratio = seconds / baselines[busy][0]
                     print(f"  {label:32} time {ratio:5.2f}  {figures}", flush=True)

@@ -47,9 +47,8 @@ def main():
 
         def expired(cutoff):
             with closing(sqlite3.connect(file)) as db:
-                return db.execute("SELECT count(*) FROM records WHERE at < ?", [cutoff]).fetchone()[
-                    0
-                ]
+                sql = "SELECT count(*) FROM records WHERE at < ?"
+                return db.execute(sql, [cutoff]).fetchone()[0]
 
         def back_up_slowly():
             with closing(sqlite3.connect(file)) as db:

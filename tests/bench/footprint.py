@@ -1,4 +1,4 @@
-"""Time to listen, the router's own time for a question, and memory, all without models.
+"""Launch time, the router's own time for a question, and memory, all without models.
 
 The router's own time runs from question to last event, search included, with a model in the same
 process that replies at once. The time over HTTP adds a client, and a model server that does too.
@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 from statistics import median
 
-from tests.bench.load import Questions, parser, percentile, server, show
+from tests.bench.load import Questions, argument_parser, percentile, server, show
 from tests.ops.parts import ANSWER, ModelServer, Visit
 from tests.support import ScriptedModel, ask, make_service
 from toolrouter.config import load
@@ -36,32 +36,32 @@ async def own_times(questions, count):
 
 
 def main():
-    options = parser(__doc__, launches=5, questions=300).parse_args()
+    options = argument_parser(__doc__, launches=5, questions=300).parse_args()
     questions = Questions(options.suite)
-    own, processor = asyncio.run(own_times(questions, options.questions))
+    own, cpu_ms = asyncio.run(own_times(questions, options.questions))
     show("The router's own time, median (target 10 ms)", f"{median(own):.1f} ms")
     show("  95th percentile", f"{percentile(own, 0.95):.1f} ms")
-    show("  processor time, recording included", f"{processor:.1f} ms")
+    show("  CPU time, recording included", f"{cpu_ms:.1f} ms")
     with ModelServer() as model:
         settings = questions.settings | {"model_url": model.url, "admin_token": None}
         launches = []
         for _ in range(options.launches):
             with server(**settings) as service:
-                launches.append(service.launch)
+                launches.append(service.launch_seconds)
         show("Launch to first reply, median (target 2 s)", f"{median(launches):.2f} s")
         show("  slowest", f"{max(launches):.2f} s")
 
         with server(**settings) as service:
-            service.settle()
+            service.wait_until_ready()
             show("Memory when idle", f"{service.megabytes():.0f} MB")
             before = service.cpu_seconds()
             visits = asyncio.run(ask_in_turn(service.url, questions, options.questions))
-            each = (service.cpu_seconds() - before) / len(visits)
+            cpu = (service.cpu_seconds() - before) / len(visits)
             times = [1000 * visit.times[-1] for visit in visits]
             show("Endings", dict(Counter(visit.kind for visit in visits)))
             show("Over HTTP, request to last event, median", f"{median(times):.1f} ms")
             show("  95th percentile", f"{percentile(times, 0.95):.1f} ms")
-            show("Processor time a question", f"{1000 * each:.1f} ms")
+            show("CPU time for a question", f"{1000 * cpu:.1f} ms")
             show("Memory afterwards (target 150 MB)", f"{service.megabytes():.0f} MB")
 
 

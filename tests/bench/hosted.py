@@ -23,6 +23,7 @@ from starlette.responses import JSONResponse, StreamingResponse
 from starlette.routing import Route
 
 from tests.agent.studio import MEMBER, Studio
+from tests.bench.load import answerable_questions
 from tests.support import running
 from toolrouter.assembly import assemble
 from toolrouter.config import load
@@ -122,27 +123,27 @@ async def first_words_of_agent(agent, q):
 
 async def compare(title, tasks, tools, options):
     stand_in, rows = StandIn(options.delay), defaultdict(list)
-    with tempfile.TemporaryDirectory() as data, running(stand_in.app) as url:
-        pages = [str(options.suite / "pages")]
+    with tempfile.TemporaryDirectory() as scratch, running(stand_in.app) as url:
+        pages, data = [str(options.suite / "pages")], options.data or scratch
         settings = load(sources=pages, data=data, model_url=f"{url}/v1", model_key="key")
         async with assemble(settings, tools=list(map(as_tool, tools))) as service:
             await service.status.ready(timeout=600)
             await asyncio.to_thread(service.answers.agent.intents.prepare)
             agent = pydantic_agent(service, f"{url}/v1")
-            ways = {
+            contenders = {
                 "toolrouter": lambda q: first_words_of_toolrouter(service, q),
                 "Pydantic AI": lambda q: first_words_of_agent(agent, q),
             }
             for q, stand_in.rounds in tasks.items():
-                for way, ask in ways.items():
+                for name, ask in contenders.items():
                     stand_in.prompt_tokens, began = [], time.monotonic()
                     first = await ask(q)
                     tokens = stand_in.prompt_tokens
-                    rows[way].append((len(tokens), sum(tokens), first - began))
-    for way, measured in rows.items():
+                    rows[name].append((len(tokens), sum(tokens), first - began))
+    for name, measured in rows.items():
         calls, tokens, seconds = zip(*measured, strict=True)
         print(
-            f"| {title} | {way} | {fmean(calls):.2f} | {fmean(tokens):.0f} "
+            f"| {title} | {name} | {fmean(calls):.2f} | {fmean(tokens):.0f} "
             f"| {median(seconds):.2f} s |"
         )
 
@@ -150,13 +151,13 @@ async def compare(title, tasks, tools, options):
 async def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", type=Path)
-    parser.add_argument("--delay", type=float, default=0.5)
+    parser.add_argument("--data", type=Path, help="keeps the index between runs")
+    parser.add_argument("--delay", type=float, default=0.5, help="seconds to the first token")
     parser.add_argument("--questions", type=int, default=20)
     options = parser.parse_args()
-    cases = map(json.loads, (options.suite / "cases.jsonl").read_text().splitlines())
-    asked = [case["q"] for case in cases if not case.get("decline") and not case.get("history")]
+    asked = answerable_questions(options.suite)
     searches = {q: [[("kb_search", {"q": q})]] for q in asked[: options.questions]}
-    print("| Site and questions | Way | Calls | Prompt tokens | First useful words |")
+    print("| Site and questions | Contender | Calls | Prompt tokens | First useful words |")
     await compare("No tools of its own", searches, [], options)
     await compare("Five tools; questions for pages", searches, Studio().tools(), options)
     await compare("Five tools; tasks", TASKS, Studio().tools(), options)

@@ -1,4 +1,4 @@
-"""What the load benchmarks share: a site, a server process on loopback, and plain statistics."""
+"""What the load benchmarks share: questions, a server process, and simple statistics."""
 
 import argparse
 import json
@@ -14,30 +14,42 @@ from tests.admin.monitoring.test_monitoring import TOKEN, scrape
 from tests.ops.parts import flags, variant
 from tests.support import checked, health, serve_process, wait_until
 
+SHOP_TOOLS = Path(__file__).with_name("shop_tools.py")
 
-def parser(about, **numbers):
-    parser = argparse.ArgumentParser(description=about)
+
+def argument_parser(description, **numbers):
+    """A parser that takes a suite's folder, and a whole number for each keyword."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("suite", type=Path, nargs="?", help="pages/ and cases.jsonl to ask from")
     for name, default in numbers.items():
         parser.add_argument(f"--{name}", type=int, default=default, help=f"default {default}")
     return parser
 
 
+def answerable_questions(suite):
+    """The questions that a suite's pages answer. Those that follow earlier turns come last."""
+    lines = (suite / "cases.jsonl").read_text(encoding="utf-8").splitlines()
+    cases = sorted(map(json.loads, lines), key=lambda case: bool(case.get("history")))
+    return [case["q"] for case in cases if not case.get("decline")]
+
+
 class Questions:
-    """A suite's answerable questions, or one about the tests' small site. None repeats exactly."""
+    """Any number of different questions: a suite's, or else one about the tests' small site."""
 
     def __init__(self, suite):
-        self.settings, self._texts = {}, []
-        if suite:
-            cases = map(json.loads, (suite / "cases.jsonl").read_text().splitlines())
-            self._texts = [case["q"] for case in cases if not case.get("decline")]
-            self.settings["sources"] = (suite / "pages").resolve()
+        self._texts = answerable_questions(suite) if suite else []
+        self.settings = {"sources": (suite / "pages").resolve()} if suite else {}
 
-    def __getitem__(self, n):
+    def __getitem__(self, number):
         if not self._texts:
-            return variant(n)
-        again, index = divmod(n, len(self._texts))
-        return self._texts[index] + "?" * again
+            return variant(number)
+        repeats, index = divmod(number, len(self._texts))
+        return self._texts[index] + "?" * repeats
+
+
+def cpu_seconds(process):
+    times = process.cpu_times()
+    return times.user + times.system
 
 
 @dataclass
@@ -45,38 +57,43 @@ class Server:
     url: str
     process: psutil.Process
     folder: Path
-    launch: float  # Seconds until it answered a request.
+    launch_seconds: float  # Until it answered a request.
 
-    def megabytes(self, children=False):
-        family = [self.process, *(self.process.children(recursive=True) if children else ())]
-        return sum(each.memory_info().rss for each in family) / 1e6
+    def megabytes(self):
+        return self.process.memory_info().rss / 1e6
 
     def cpu_seconds(self):
-        return sum(self.process.cpu_times()[:2])
+        return cpu_seconds(self.process)
 
     def metrics(self):
         return scrape(self.url)[0]
 
-    def settle(self, seconds=100):
-        def ready():
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def wait_until_ready(self, seconds=600):
+        def is_ready():
             time.sleep(0.1)
             state = health(self.url)
             return not state["indexing"] and state["model"] != "loading"
 
-        wait_until(ready, seconds)
+        wait_until(is_ready, seconds)
 
 
 @contextmanager
 def server(**settings):
-    """`toolrouter serve` with the default tools and the owner's routes, unless told otherwise."""
+    """Run `toolrouter serve`: words only, with the default tools and the owner's routes.
+
+    A setting of None takes its shipped default.
+    """
     with tempfile.TemporaryDirectory() as name, open(Path(name, "log"), "w") as log:
-        line = flags(Path(name), **{"admin_token": TOKEN, "tools": None} | settings)
+        arguments = flags(Path(name), **{"admin_token": TOKEN, "tools": None} | settings)
         began = time.monotonic()
-        with serve_process(*line, cwd=name, stderr=log) as (url, process):
+        with serve_process(*arguments, cwd=name, stderr=log) as (url, process):
             yield Server(url, psutil.Process(process.pid), Path(name), time.monotonic() - began)
 
 
-def lawful(visit):
+def is_well_formed(visit):
     """Whether the stream obeyed the event rules and ended with an answer."""
     try:
         return checked(visit.events)[-1]["type"] == "done"
@@ -85,9 +102,9 @@ def lawful(visit):
 
 
 def percentile(values, share):
-    return (
-        sorted(values)[min(len(values) - 1, int(len(values) * share))] if values else float("nan")
-    )
+    if not values:
+        return float("nan")
+    return sorted(values)[min(len(values) - 1, int(len(values) * share))]
 
 
 def show(label, figure):

@@ -1,4 +1,4 @@
-"""A publish hook, on a generated site.
+"""The time from `PUT /admin/pages` to an answer from that page, on a large generated site.
 
 python -m tests.bench.publishing [PAGES]
 """

@@ -43,7 +43,8 @@ def made_up_tools(count):
 
 
 async def measure(count, questions, options):
-    with tempfile.TemporaryDirectory() as data:
+    with tempfile.TemporaryDirectory() as scratch:
+        data = options.data or scratch
         pages = [str(options.suite / "pages")]
         settings = load(sources=pages, data=data, model="none", embedder=options.embedder)
         async with assemble(settings, tools=made_up_tools(count)) as service:
@@ -64,11 +65,15 @@ async def measure(count, questions, options):
 async def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", type=Path)
-    parser.add_argument("--embedder", default="none")
+    parser.add_argument("--data", type=Path, help="keeps the index between runs")
+    parser.add_argument("--embedder", default="none", help="`auto` is the shipped default")
+    parser.add_argument("--questions", type=int, default=200)
+    parser.add_argument("--tools", type=int, nargs="+", default=[5, 500], help="at most 500")
     options = parser.parse_args()
     lines = (options.suite / "cases.jsonl").read_text().splitlines()
-    for count in (5, 500):
-        await measure(count, [json.loads(line)["q"] for line in lines[:200]], options)
+    questions = [json.loads(line)["q"] for line in lines[: options.questions]]
+    for count in options.tools:
+        await measure(count, questions, options)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from contextlib import closing, contextmanager
 
-from tests.bench.load import Questions, lawful, parser, percentile, server, show
+from tests.bench.load import Questions, argument_parser, is_well_formed, percentile, server, show
 from tests.ops.parts import ModelServer, Visit, address, until
 
 
@@ -41,7 +41,7 @@ def probing(url):
 
 async def open_streams(service, model, questions, options):
     """Open them all while the model holds back, keep them open, then let it write."""
-    visits, marks = [], [time.monotonic()]
+    visits, marks = [], [time.monotonic()]  # When each phase began.
     for n in range(options.streams):
         visits.append(Visit(service.url, questions[n], address(n)).start())
         await asyncio.sleep(marks[0] + (n + 1) / options.arrivals - time.monotonic())
@@ -53,7 +53,7 @@ async def open_streams(service, model, questions, options):
     memory, model.held = service.megabytes(), False
     await asyncio.wait([visit.task for visit in visits], timeout=120)
     marks.append(time.monotonic())
-    show("Lost or broken (target 0)", sum(not lawful(visit) for visit in visits))
+    show("Lost or broken (target 0)", sum(not is_well_formed(visit) for visit in visits))
     show("Endings", dict(Counter(visit.kind for visit in visits)))
     show("Memory (target 400 MB)", f"{max(memory, service.megabytes()):.0f} MB")
     return marks
@@ -66,7 +66,7 @@ def streams(questions, options):
         ModelServer(pause=0.02, held=True, lead=0) as model,
         server(model_url=model.url, **limits, **questions.settings) as service,
     ):
-        service.settle()
+        service.wait_until_ready()
         with probing(service.url) as times:
             marks = asyncio.run(open_streams(service, model, questions, options))
     spans = {"Health, 99th percentile (target 50 ms)": (0, 3), "  while they arrive": (0, 1)}
@@ -94,20 +94,20 @@ def quoted_rate(questions, embedder, seconds):
     os.sched_setaffinity(0, cores[:1])  # The server inherits it.
     with server(embedder=embedder, quota="1000/minute", **questions.settings) as service:
         os.sched_setaffinity(0, cores[1:] or cores)
-        service.settle()
+        service.wait_until_ready()
         began, before = time.monotonic(), service.cpu_seconds()
         visits = asyncio.run(ask_for(service.url, questions, seconds))
-        rate = sum(map(lawful, visits)) / (time.monotonic() - began)
-        each = 1000 * (service.cpu_seconds() - before) / len(visits)
+        rate = sum(map(is_well_formed, visits)) / (time.monotonic() - began)
+        cpu = 1000 * (service.cpu_seconds() - before) / len(visits)
         target = " (target 100)" * (embedder == "none")
         show(f"Answers a second on one core, embedder {embedder}{target}", f"{rate:.0f}")
         show("  endings", dict(Counter(visit.kind for visit in visits)))
-        show("  processor time each; memory", f"{each:.1f} ms; {service.megabytes():.0f} MB")
+        show("  CPU time for each; memory", f"{cpu:.1f} ms; {service.megabytes():.0f} MB")
     os.sched_setaffinity(0, cores)
 
 
 def main():
-    options = parser(__doc__, streams=1000, arrivals=50, slots=8, seconds=8).parse_args()
+    options = argument_parser(__doc__, streams=1000, arrivals=50, slots=8, seconds=8).parse_args()
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65_536), most))
     questions = Questions(options.suite)

@@ -121,11 +121,13 @@ class ModelServer:
 
     The client allows a long pause only before the first word, so use `lead=0` for a long hold.
     `fault` is called for each request, and names one of `FAULTS` or gives None.
+    `script` gives the reply to a request's body. Without one, it searches and writes `ANSWER`.
     """
 
     FAULTS = ("500", "hang", "cut", "error", "garbage", "blanks")
 
-    def __init__(self, pause=0.0, held=False, lead=6):
+    def __init__(self, pause=0.0, held=False, lead=6, script=None):
+        self._script = script or _search_and_answer
         self.pause, self.held, self.lead, self.fault = pause, held, lead, lambda: None
         self.busy = self.most_busy = self.calls = self.abandoned = 0
         self.port = free_port()
@@ -183,13 +185,14 @@ class ModelServer:
         if fault == "500":
             return send(_head(500) + b'{"error": {"message": "out of memory"}}')
         if not body.get("stream"):
-            text = '{"tool": {"ar' if fault else call("kb_search", q=REFUNDS)
+            text = '{"tool": {"ar' if fault else self._script(body)
             choice = {"message": {"content": text}, "finish_reason": "stop"}
             return send(_head(200) + json.dumps({"choices": [choice]}).encode())
         send(_head(200, "text/event-stream"))
-        parts = pieces({"garbage": '{"tool": {"ar', "blanks": " " * 400}.get(fault, ANSWER))
+        faulty_replies = {"garbage": '{"tool": {"ar', "blanks": " " * 400}
+        parts = pieces(faulty_replies.get(fault) or self._script(body))
         for n, piece in enumerate(parts):
-            if n == 6 and fault in ("cut", "error"):
+            if n == min(6, len(parts) - 1) and fault in ("cut", "error"):
                 return send(b'data: {"error": {"message": "lost"}}\n\n' * (fault == "error"))
             while n == self.lead and self.held:  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
@@ -197,6 +200,10 @@ class ModelServer:
                 await asyncio.sleep(self.pause)
             send(chunk(piece))
         return send(chunk("", "stop") + b"data: [DONE]\n\n")
+
+
+def _search_and_answer(body):
+    return ANSWER if body.get("stream") else call("kb_search", q=REFUNDS)
 
 
 def _head(status, kind="application/json"):
@@ -212,6 +219,8 @@ class Visit:
     source: str = "127.0.0.1"  # Each loopback address is another visitor.
     headers: dict = field(default_factory=dict)
     session: str | None = None
+    route: str = "chat"
+    body: dict | None = None  # Takes the place of `q`, for a button or a card.
     status: int = 0
     head: str = ""
     left: bool = False
@@ -220,14 +229,15 @@ class Visit:
 
     async def run(self, leave_after=None):
         began, url = time.monotonic(), urlsplit(self.url)
-        body = json.dumps({"q": self.q, "session": self.session}).encode()
+        body = json.dumps((self.body or {"q": self.q}) | {"session": self.session}).encode()
         fields = {"Host": url.netloc, "Connection": "close", "Content-Length": len(body)}
         lines = [f"{name}: {value}\r\n" for name, value in (fields | self.headers).items()]
         reader, writer = await asyncio.open_connection(
             url.hostname, url.port, local_addr=(self.source, 0), limit=2**20
         )
         try:
-            writer.write(f"POST {url.path}/agent/chat HTTP/1.1\r\n{''.join(lines)}\r\n".encode())
+            path = f"{url.path}/agent/{self.route}"
+            writer.write(f"POST {path} HTTP/1.1\r\n{''.join(lines)}\r\n".encode())
             writer.write(body)
             self.head = (await reader.readuntil(b"\r\n\r\n")).decode().lower()
             self.status, rest = int(self.head.split()[1]), b""
