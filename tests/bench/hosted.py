@@ -24,6 +24,7 @@ from starlette.routing import Route
 
 from tests.agent.studio import MEMBER, Studio
 from tests.bench.load import answerable_questions
+from tests.ops.parts import until
 from tests.support import running
 from toolrouter.assembly import assemble
 from toolrouter.config import load
@@ -128,6 +129,7 @@ async def compare(title, tasks, tools, options):
         settings = load(sources=pages, data=data, model_url=f"{url}/v1", model_key="key")
         async with assemble(settings, tools=list(map(as_tool, tools))) as service:
             await service.status.ready(timeout=600)
+            await until(lambda: service.model.state == "ready")  # Its first probe may fail.
             await asyncio.to_thread(service.answers.agent.intents.prepare)
             agent = pydantic_agent(service, f"{url}/v1")
             contenders = {

@@ -72,12 +72,20 @@ class Server:
         return (self.folder / "log").read_text()
 
     def wait_until_ready(self, seconds=600):
+        """Wait for the index and the model, and then for the rest of the start-up work."""
+
         def is_ready():
             time.sleep(0.1)
             state = health(self.url)
             return not state["indexing"] and state["model"] != "loading"
 
+        def is_idle():
+            before = self.cpu_seconds()
+            time.sleep(0.5)
+            return self.cpu_seconds() - before < 0.025
+
         wait_until(is_ready, seconds)
+        wait_until(is_idle, seconds)
 
 
 @contextmanager

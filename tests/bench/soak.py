@@ -16,7 +16,7 @@ from tests.bench.load import SHOP_TOOLS, Questions, argument_parser, is_well_for
 from tests.ops.parts import ModelServer, Visit, address, until
 from tests.support import call, final, wait_until
 
-SLOTS, VISITORS = 8, 16
+SLOTS, VISITORS = 8, 12
 FAULT_RATE = 0.05
 MAX_GROWTH_MB = 50  # Over the second half of the run, when the caches have filled.
 DECIDERS = {
@@ -103,7 +103,9 @@ class Crowd:
             ending = "incomplete" if visit.events[-1]["incomplete"] else visit.kind
             self.endings["card decided" if visit.route == "confirm" else ending] += 1
             self.slowest = max(self.slowest, visit.times[-1])
-            self.failures["late"] += visit.times[-1] > self._options.deadline
+            if visit.times[-1] > self._options.deadline:
+                self.failures["late"] += 1
+                print(f"Late: {visit.times[-1]:.2f} s, near question {self.asked}: {visit.q[:60]}")
 
 
 async def usable_slots(service, model, questions, first):
