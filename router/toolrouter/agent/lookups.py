@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from toolrouter.agent.identifiers import (
     IDENTIFIER_WORDS,
-    holds,
+    contains_token,
     is_contact,
     is_named_like_identifier,
     name_words,
@@ -15,21 +15,21 @@ from toolrouter.tools.tool import Tool
 
 
 class Lookups:
-    """The pairs among some tools, each worked out when it is first needed."""
+    """Finds lookups: `list_orders` is the lookup for the `order_id` of `cancel_order`."""
 
     def __init__(self, tools: Iterable[Tool]) -> None:
-        self._tools = [tool for tool in tools if tool.is_owners]
-        self._reads = [t for t in self._tools if not (t.writes or t.sensitive or t.pasted)]
+        self._tools = [tool for tool in tools if tool.is_site_tool]
+        self._reads = [tool for tool in self._tools if is_plain_read(tool)]
         self._found: dict[tuple[str, str], Tool | None] = {}
-        self._users: dict[str, list[Tool]] = {}
+        self._consumers: dict[str, list[Tool]] = {}
 
     def find(self, tool: Tool, name: str) -> Tool | None:
-        """The read that lists a parameter's values: the one that the owner named, or a namesake."""
+        """The read that lists a parameter's values: declared by the owner, or found by its name."""
         if (tool.name, name) not in self._found:
-            paired = [read for read in self._reads if any(_ties(tool, name, read))]
+            paired = [read for read in self._reads if any(_link_cues(tool, name, read))]
             self._found[tool.name, name] = max(
                 paired,
-                key=lambda read: (_ties(tool, name, read), -len(read.missing({}))),
+                key=lambda read: (_link_cues(tool, name, read), -len(read.missing({}))),
                 default=None,
             )
         return self._found[tool.name, name]
@@ -37,41 +37,42 @@ class Lookups:
     def takes_item(self, tool: Tool, name: str) -> bool:
         return is_identifier(tool, name) or bool(self.find(tool, name))
 
-    def users_of(self, lookup: Tool) -> list[Tool]:
+    def consumers_of(self, lookup: Tool) -> list[Tool]:
         """The tools that take the items which a lookup lists."""
-        if lookup.name not in self._users:
-            self._users[lookup.name] = [
+        if lookup.name not in self._consumers:
+            self._consumers[lookup.name] = [
                 tool
                 for tool in self._tools
                 if any(
-                    any(_ties(tool, name, lookup)) and self.find(tool, name) is lookup
+                    any(_link_cues(tool, name, lookup)) and self.find(tool, name) is lookup
                     for name in tool.properties
                 )
             ]
-        return self._users[lookup.name]
+        return self._consumers[lookup.name]
 
-    def own_lists(self, tool: Tool) -> list[Tool]:
+    def visitor_lists(self, tool: Tool) -> list[Tool]:
         """The reads that list the visitor's own items, of the kinds that a tool takes or makes."""
         paired = [self.find(tool, name) for name in tool.properties]
-        return [
-            read
-            for read in self._reads
-            if read.needs_visitor and read is not tool
-            if read in paired
-            or (tool.writes and _stems(name_words(read.name)[-1]) & _stems(tool.name))
-        ]
+        lists = []
+        for read in self._reads:
+            shares_noun = tool.writes and _stems(name_words(read.name)[-1]) & _stems(tool.name)
+            if read.needs_visitor and read is not tool and (read in paired or shares_noun):
+                lists.append(read)
+        return lists
 
     def detail_for(self, tool: Tool, name: str) -> Tool | None:
-        """The read that looks up one such item."""
+        """The read that shows a single item of the parameter's kind, such as `get_order`."""
         for read in self._reads:
-            needed = read.missing({})
-            if (
-                read is not tool
-                and len(needed) == 1
-                and take_same_item(tool, name, read, needed[0])
-            ):
+            required = read.missing({})
+            takes_one_value = read is not tool and len(required) == 1
+            if takes_one_value and take_same_item(tool, name, read, required[0]):
                 return read
         return None
+
+
+def is_plain_read(tool: Tool) -> bool:
+    """Whether running it by mistake is harmless: it neither writes, sends nor takes a paste."""
+    return not (tool.writes or tool.sensitive or tool.pasted)
 
 
 def item_noun(tool: Tool, name: str) -> frozenset[str]:
@@ -85,7 +86,7 @@ def item_noun(tool: Tool, name: str) -> frozenset[str]:
 
 def is_identifier(tool: Tool, name: str) -> bool:
     declared = name in tool.lookups or name in (tool.identifiers or ())
-    return _is_free(tool, name) and (declared or is_named_like_identifier(name))
+    return _may_take_item(tool, name) and (declared or is_named_like_identifier(name))
 
 
 def take_same_item(tool: Tool, name: str, other: Tool, other_name: str) -> bool:
@@ -93,31 +94,32 @@ def take_same_item(tool: Tool, name: str, other: Tool, other_name: str) -> bool:
     return bool(shared) and (is_identifier(other, other_name) or name == other_name)
 
 
-def _ties(tool: Tool, name: str, read: Tool) -> tuple[bool, ...]:
-    """What ties a parameter to a read, the strongest first."""
-    if read is tool or not _is_free(tool, name):
+def _link_cues(tool: Tool, name: str, read: Tool) -> tuple[bool, ...]:
+    """Which signs say that the read lists the parameter's values, the strongest first."""
+    if read is tool or not _may_take_item(tool, name):
         return ()
     if name in tool.lookups:
         return (tool.lookups[name] == read.name,)
     noun, identifies = item_noun(tool, name), is_identifier(tool, name)
-    ties = (
-        holds(tool.spec(name).get("description", ""), read.name),
+    cues = (
+        contains_token(tool.spec(name).get("description", ""), read.name),
         bool(noun & _stems(name_words(read.name)[-1])),
         identifies and bool(noun & _stems(read.name)),
-        identifies and holds(f"{tool.description} {tool._notes}", read.name),
+        identifies and contains_token(f"{tool.description} {tool._notes}", read.name),
         identifies and bool(noun & _stems(read.description)),
     )
-    needs_the_item = any(ties) and any(
+    # A read that must be given the item cannot be the one that lists it.
+    needs_the_item = any(cues) and any(
         take_same_item(tool, name, read, needed) for needed in read.missing({})
     )
-    return () if needs_the_item else ties
+    return () if needs_the_item else cues
 
 
-def _is_free(tool: Tool, name: str) -> bool:
+def _may_take_item(tool: Tool, name: str) -> bool:
     """Whether a parameter could take an item: it is no choice, date, address or switch."""
     spec = tool.spec(name)
-    has_own_grammar = {"enum", "format"} & spec.keys() or is_contact(name)
-    return not has_own_grammar and spec.get("type") in ("string", "integer", "array")
+    has_fixed_form = {"enum", "format"} & spec.keys() or is_contact(name)
+    return not has_fixed_form and spec.get("type") in ("string", "integer", "array")
 
 
 @lru_cache(maxsize=8192)

@@ -13,7 +13,7 @@ from toolrouter.agent.matcher import ExampleMatcher
 from toolrouter.agent.trust import Evidence
 from toolrouter.conversation import ToolResult
 from toolrouter.events import Call, Step, strings
-from toolrouter.question import Question, Reach
+from toolrouter.question import Question, ToolAccess
 from toolrouter.tools import SEARCH, Registry
 from toolrouter.tools.tool import Tool
 
@@ -27,27 +27,27 @@ _QUOTED = re.compile(r'`.*?`|".*?"|“.*?”')
 class Toolbox:
     def __init__(self, registry: Registry, embedder: Callable[[], "Embedder | None"]) -> None:
         self._registry, self._embedder = registry, embedder
-        self._indexed: dict[Reach, _Indexed] = {}
+        self._indexed: dict[ToolAccess, _Indexed] = {}
 
     def offered(self, question: Question) -> dict[str, Tool]:
-        return self._registry.offered(question.reach)
+        return self._registry.offered(question.tool_access)
 
     def named(self, name: str, question: Question) -> Tool | None:
-        return self._registry.named(name, question.reach)
+        return self._registry.named(name, question.tool_access)
 
     def validate(self, call: Call, question: Question) -> Call:
-        return self._registry.check(call, question.reach)
+        return self._registry.check(call, question.tool_access)
 
-    def scores(self, text: str, reach: Reach) -> dict[str, float]:
+    def scores(self, text: str, access: ToolAccess) -> dict[str, float]:
         """How well each tool but the search fits the text. It blocks."""
-        return self._index(reach).matcher.scores(text, self._embedder())
+        return self._index(access).matcher.scores(text, self._embedder())
 
     def lookups(self, question: Question) -> Lookups:
-        return self._index(question.reach).lookups
+        return self._index(question.tool_access).lookups
 
-    def prepare(self, reach: Reach) -> None:
+    def prepare(self, access: ToolAccess) -> None:
         """Embed the tools' descriptions and examples. It blocks."""
-        self._index(reach).matcher.prepare(self._embedder())
+        self._index(access).matcher.prepare(self._embedder())
 
     async def peek(self, call: Call, question: Question) -> Step:
         """Run a read without showing it."""
@@ -65,34 +65,36 @@ class Toolbox:
         return list(steps)
 
     def show(self, steps: Sequence[Step], question: Question, trusted: bool = False) -> list[Step]:
-        """Send each new step to the visitor, and keep it with the conversation."""
+        """Send each new step to the visitor, and keep its result, which may count as evidence."""
         for step in steps:
             if any(step is shown for shown in question.steps):
                 continue
             question.emit(step)
             question.note_shown(step)
-            question.results.append(self.result_of(step, trusted))
+            question.results.append(self._to_result(step, trusted))
         return list(steps)
 
-    def result_of(self, step: Step, trusted: bool) -> ToolResult:
+    def _to_result(self, step: Step, trusted: bool) -> ToolResult:
         tool = self._registry.tools.get(step.tool)
-        is_clean = bool(tool and tool.is_trusted)
-        evidence = bool(tool and tool.is_owners) and is_clean and step.ok
-        # Of a search the reply is enough, and a paste or a file can be very large.
-        args = step.args if is_clean or sum(map(len, strings(step.args))) < 1000 else {}
-        text = step.whole_text if is_clean else "" if step.tool == SEARCH else step.text[:4000]
-        return ToolResult(step.tool, args, text, step.ok, trusted and is_clean, evidence)
+        is_trusted_tool = bool(tool and tool.is_trusted)
+        evidence = bool(tool and tool.is_site_tool) and is_trusted_tool and step.ok
+        args, text = step.args, step.whole_text
+        if not is_trusted_tool:
+            # The reply stands for a search's result, and a paste or a file can be very large.
+            args = args if sum(map(len, strings(args))) < 1000 else {}
+            text = "" if step.tool == SEARCH else step.text[:4000]
+        return ToolResult(step.tool, args, text, step.ok, trusted and is_trusted_tool, evidence)
 
     async def search_the_question(self, question: Question) -> Step:
         (step,) = await self.run([search_call(question.text)], question)
         return step
 
-    def _index(self, reach: Reach) -> "_Indexed":
-        """It is made again when the tools change, as when an MCP server connects."""
-        tools = list(self._registry.offered(reach).values())
-        known = self._indexed.get(reach)
+    def _index(self, access: ToolAccess) -> "_Indexed":
+        """The matcher and lookups, rebuilt when the tools change, as an MCP server's do."""
+        tools = list(self._registry.offered(access).values())
+        known = self._indexed.get(access)
         if not known or list(map(id, known.tools)) != list(map(id, tools)):
-            known = self._indexed[reach] = _Indexed(tools)
+            known = self._indexed[access] = _Indexed(tools)
         return known
 
 
