@@ -209,3 +209,20 @@ def test_an_owners_search_takes_the_place_of_ours(tmp_path):
         assert "could not look that up" in chat(url, "Why is delivery slow?")[-1]["text"]
         assert health(url)["status"] == "degraded"
         assert "of its own" in httpx.get(f"{url}/agent/search?q=open").json()["err"]
+
+
+def test_a_paste_is_searched_only_if_no_tool_clearly_takes_it(tmp_path):
+    queries = []
+
+    @tool
+    def kb_search(q: str) -> str:
+        """Search the pages."""
+        queries.append(q)
+        return ""
+
+    toolbox = [str(write_toolbox(tmp_path))]
+    with serving(make_service(tmp_path, None, [kb_search], tools=toolbox)) as url:
+        assert ran(chat(url, f"Format this JSON: {JSON}")) == [("format_json", JSON)]
+        assert not any(JSON in q for q in queries)
+        chat(url, f"Why was my webhook rejected? {JSON}")
+        assert any(JSON in q for q in queries)

@@ -95,10 +95,8 @@ async def rank(
 ) -> Ranking:
     """Score the tools by their wording, and raise those that could take a value in the message."""
     tools, lookups = toolbox.offered(question), toolbox.lookups(question)
-    (scores, pasted), search = await asyncio.gather(
-        asyncio.to_thread(_score_wording, question, toolbox, paste_tools),
-        toolbox.peek(search_call(question.text), question),
-    )
+    scores, pasted = await asyncio.to_thread(_score_wording, question, toolbox, paste_tools)
+    search = await toolbox.peek(search_call(_search_query(question.text, scores, pasted)), question)
     best = [tools[name] for name in sorted(scores, key=lambda name: -scores[name])][:_MAX_EXAMINED]
     matches = {tool.name for tool in best if tool.pasted and pasted[tool.name].args}
     matches |= await asyncio.to_thread(_match_values, best, question.text)
@@ -127,6 +125,17 @@ def _score_wording(
     for name, split in pasted.items():
         scores[name] = by_request[split.request][name]
     return scores, pasted
+
+
+def _search_query(message: str, scores: dict[str, float], pasted: dict[str, Pasted]) -> str:
+    """The message, or only its request if the rest is for a tool that no page can outscore.
+
+    Embedding a paste takes several times as long as the rest of the answer.
+    """
+    best = max(scores, key=scores.__getitem__, default="")
+    if best in pasted and pasted[best].args and scores[best] >= _SURE_PAGE_SCORE:
+        return pasted[best].request
+    return message
 
 
 def _raise_visitor_lists(tools: list[Tool], scores: dict[str, float], lookups: Lookups) -> None:
