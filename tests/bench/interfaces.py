@@ -236,7 +236,7 @@ def main():
     parser.add_argument("suites", type=Path, nargs="+", help="a small site and a large one")
     parser.add_argument("--data", type=Path, help="keeps each suite's index between runs")
     parser.add_argument("--messages", type=int, default=20, help="for each cell")
-    parser.add_argument("--launches", type=int, default=3, help="for each cell of the command line")
+    parser.add_argument("--launches", type=int, default=2, help="for each cell of the command line")
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     options = parser.parse_args()
     print_row("Site", "Wall / CPU, ms", *options.only)

@@ -97,8 +97,12 @@ def server(**settings):
     with tempfile.TemporaryDirectory() as name, open(Path(name, "log"), "w") as log:
         arguments = flags(Path(name), **{"admin_token": TOKEN, "tools": None} | settings)
         began = time.monotonic()
-        with serve_process(*arguments, cwd=name, stderr=log) as (url, process):
-            yield Server(url, psutil.Process(process.pid), Path(name), time.monotonic() - began)
+        try:
+            with serve_process(*arguments, cwd=name, stderr=log) as (url, process):
+                yield Server(url, psutil.Process(process.pid), Path(name), time.monotonic() - began)
+        except Exception as exc:
+            exc.add_note(f"The service's log ends:\n{Path(log.name).read_text()[-2000:]}")
+            raise
 
 
 def is_well_formed(visit):

@@ -13,7 +13,7 @@ from tests.bench.load import Questions, argument_parser, is_well_formed, percent
 from tests.ops.parts import ModelServer, Visit, address, until
 
 
-def probe_health(url, stop, results):
+def probe_health(url, started, stop, results):
     times = []
     with closing(http.client.HTTPConnection(url.removeprefix("http://"), timeout=60)) as client:
         while not stop.wait(0.02) and len(times) < 10_000:
@@ -21,6 +21,7 @@ def probe_health(url, stop, results):
             client.request("GET", "/agent/health")
             client.getresponse().read()
             times.append((began, 1000 * (time.monotonic() - began)))
+            started.set()
     results.put(times)
 
 
@@ -28,10 +29,10 @@ def probe_health(url, stop, results):
 def probing(url):
     """Time the health route from another process, which the load on this one cannot delay."""
     context, times = multiprocessing.get_context("spawn"), []
-    stop, results = context.Event(), context.Queue()
-    prober = context.Process(target=probe_health, args=(url, stop, results), daemon=True)
+    started, stop, results = context.Event(), context.Event(), context.Queue()
+    prober = context.Process(target=probe_health, args=(url, started, stop, results), daemon=True)
     prober.start()
-    time.sleep(2)
+    assert started.wait(120), "the probing process did not start"
     try:
         yield times
     finally:
