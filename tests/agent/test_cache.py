@@ -17,6 +17,11 @@ pytestmark = pytest.mark.anyio
 TICKS = itertools.count()
 
 
+def writing_service(*args, **settings):
+    """Only a model's words are cached, and by default a small model words no page."""
+    return make_service(*args, answers="written", **settings)
+
+
 @tool
 def ticket() -> str:
     """Draw a number."""
@@ -52,7 +57,7 @@ class HeldModel(ScriptedModel):
         return await super().decide(prompt)
 
     async def write(self, prompt):
-        with self._working(prompt):
+        with self._track_call(prompt):
             yield "Refunds to a card take five "
             await self.go.wait()
             yield "working days."
@@ -76,7 +81,7 @@ async def join(service, text=REFUNDS, **fields):
 
 async def test_a_repeated_question_is_replayed_with_a_conversation_of_its_own(tmp_path):
     model = ScriptedModel(answer=ANSWER)
-    async with make_service(tmp_path, model) as service:
+    async with writing_service(tmp_path, model) as service:
         first = await ask(service, REFUNDS)
         second = await ask(service, REFUNDS.replace(" ", "  "))
         assert len(model.prompts) == 1
@@ -89,7 +94,7 @@ async def test_a_repeated_question_is_replayed_with_a_conversation_of_its_own(tm
 
 
 async def test_an_answer_that_did_not_help_or_had_a_page_is_not_given_again(tmp_path):
-    async with make_service(tmp_path, ScriptedModel(answer=ANSWER)) as service:
+    async with writing_service(tmp_path, ScriptedModel(answer=ANSWER)) as service:
         await ask(service, REFUNDS, page="/refunds")
         assert "cached" not in (await ask(service, REFUNDS))[-1]
         meta, *_, done = await ask(service, REFUNDS)
@@ -100,7 +105,7 @@ async def test_an_answer_that_did_not_help_or_had_a_page_is_not_given_again(tmp_
 
 async def test_what_the_owner_was_told_from_a_private_page_is_not_given_to_a_guest(tmp_path):
     text = "Staff bonuses are paid every quarter."
-    async with make_service(tmp_path, ScriptedModel(answer=text)) as service:
+    async with writing_service(tmp_path, ScriptedModel(answer=text)) as service:
         await service.status.ready()
         page = Page("pay", "/pay", "Staff bonuses", [Section([], "", text)], private=True)
         service.search.update("put", [page])
@@ -112,10 +117,10 @@ async def test_what_the_owner_was_told_from_a_private_page_is_not_given_to_a_gue
 
 
 async def test_changed_pages_drop_the_cache(tmp_path):
-    async with make_service(tmp_path, ScriptedModel(answer=ANSWER)) as service:
+    async with writing_service(tmp_path, ScriptedModel(answer=ANSWER)) as service:
         await ask(service, REFUNDS)
         (tmp_path / "site/refunds.md").write_text("# Refunds\n\nRefunds to a card take a month.\n")
-        async with make_service(tmp_path, sources=[str(tmp_path / "site")]) as other_process:
+        async with writing_service(tmp_path, sources=[str(tmp_path / "site")]) as other_process:
             await other_process.status.ready()
         events = await ask(service, REFUNDS)
     assert "cached" not in events[-1]
@@ -124,7 +129,7 @@ async def test_changed_pages_drop_the_cache(tmp_path):
 
 async def test_the_cache_is_bounded_in_size_and_age(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "CAPACITY", 2)
-    async with make_service(tmp_path, ScriptedModel(answer=ANSWER)) as service:
+    async with writing_service(tmp_path, ScriptedModel(answer=ANSWER)) as service:
         hits = ["cached" in (await ask(service, variant(n)))[-1] for n in (0, 1, 0, 2, 0, 1)]
         assert hits == [False, False, True, False, True, False]
         monkeypatch.setattr(cache, "LIFETIME", 0)
@@ -144,7 +149,7 @@ NEVER_KEPT = {  # The model's answer, settings, and the question's fields.
 @pytest.mark.parametrize(("answer", "settings", "fields"), NEVER_KEPT.values(), ids=NEVER_KEPT)
 async def test_what_is_never_kept(tmp_path, answer, settings, fields):
     model = ScriptedModel(answer=answer)
-    async with make_service(tmp_path, model, **settings) as service:
+    async with writing_service(tmp_path, model, **settings) as service:
         await ask(service, REFUNDS, **fields)
         calls = len(model.prompts)
         await ask(service, REFUNDS, **fields)
@@ -154,7 +159,7 @@ async def test_what_is_never_kept(tmp_path, answer, settings, fields):
 async def test_a_quote_made_while_the_model_loads_is_not_kept(tmp_path):
     model = ScriptedModel(answer=ANSWER)
     model.state = "loading"
-    async with make_service(tmp_path, model) as service:
+    async with writing_service(tmp_path, model) as service:
         assert (await ask(service, REFUNDS))[-1]["kind"] == "quoted"
         model.state = "ready"
         assert (await ask(service, REFUNDS))[-1]["kind"] == "written"
@@ -162,7 +167,7 @@ async def test_a_quote_made_while_the_model_loads_is_not_kept(tmp_path):
 
 async def test_questions_in_flight_share_a_generation_that_outlives_the_first(tmp_path):
     model = HeldModel()
-    async with make_service(tmp_path, model) as service:
+    async with writing_service(tmp_path, model) as service:
         await service.status.ready()
         first, leaving = await join(service)
         await until(lambda: first.events[-1].type == "delta")
@@ -181,7 +186,7 @@ async def test_questions_in_flight_share_a_generation_that_outlives_the_first(tm
 
 async def test_the_last_to_leave_stops_the_model(tmp_path):
     model = HeldModel()
-    async with make_service(tmp_path, model) as service:
+    async with writing_service(tmp_path, model) as service:
         await service.status.ready()
         tasks = [(await join(service))[1] for _ in range(3)]
         await until(lambda: model.busy)
@@ -194,7 +199,7 @@ async def test_the_last_to_leave_stops_the_model(tmp_path):
 
 async def test_a_sharer_hears_the_place_in_line_under_its_own_name(tmp_path):
     model = HeldModel()
-    async with make_service(tmp_path, model) as service:
+    async with writing_service(tmp_path, model) as service:
         await service.status.ready()
         await join(service, variant(0))
         await until(lambda: model.busy)
@@ -211,7 +216,9 @@ async def test_a_result_of_the_moment_or_the_visitor_is_neither_shared_nor_kept(
     model = HeldModel(
         [search := call("kb_search", q=REFUNDS), call(name), call(name), search, search, call(name)]
     )
-    async with make_service(tmp_path, model, [ticket, whoami], identity_secret="s" * 32) as service:
+    async with writing_service(
+        tmp_path, model, [ticket, whoami], identity_secret="s" * 32
+    ) as service:
         service.settings.shortcuts = False  # The model decides, and the cache stays on.
         await service.status.ready()
         tasks = [(await join(service, visitor=Visitor(who)))[1] for who in ("ann", "bo")]
@@ -225,7 +232,7 @@ async def test_a_result_of_the_moment_or_the_visitor_is_neither_shared_nor_kept(
 
 async def test_a_question_back_to_the_visitor_is_never_shared(tmp_path):
     model = HeldModel([call("close_account")] * 2)
-    async with make_service(tmp_path, model, [close_account]) as service:
+    async with writing_service(tmp_path, model, [close_account]) as service:
         service.settings.shortcuts = False  # The model decides, and the cache stays on.
         await service.status.ready()
         tasks = [(await join(service, "Close my account"))[1] for _ in range(2)]

@@ -71,7 +71,7 @@ async def test_plain_requests_for_files_need_no_model(notes):
         "Which TODOs are in plan.md?": "(work/plan.md:7)",
         "How do I change my email?": say("answer.declined"),
         "read ../notes-private/diary.txt": say("files.outside", name="../notes-private/diary.txt"),
-        "Search my notes for secret": say("answer.declined"),
+        "Search my notes for secret": say("tool.empty", action=say("tool_names.search_files")),
     }
     async with with_files(notes) as service:
         for question, expected in cases.items():

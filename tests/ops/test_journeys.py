@@ -53,7 +53,10 @@ async def test_a_spike_on_one_slot(tmp_path):
 
 
 async def test_a_visitor_who_does_not_read_holds_no_slot(tmp_path):
-    with ModelServer() as model, serving(make_service(tmp_path, model_url=model.url)) as url:
+    with (
+        ModelServer() as model,
+        serving(make_service(tmp_path, model_url=model.url, answers="written")) as url,
+    ):
         async with httpx.AsyncClient(timeout=60) as client:
             request = client.build_request("POST", f"{url}/agent/chat", json={"q": variant(0)})
             unread = await client.send(request, stream=True)
@@ -72,7 +75,7 @@ async def test_answers_are_quoted_while_the_model_server_is_down(tmp_path):
         return events[-1]["kind"]
 
     model = ModelServer(held=True)
-    service = make_service(tmp_path, model_url=model.url, admin_token=TOKEN)
+    service = make_service(tmp_path, model_url=model.url, admin_token=TOKEN, answers="written")
     with model, serving(service) as url:
         interrupted = Visit(url, variant(next(numbers))).start()
         await until(lambda: interrupted.has("delta"))

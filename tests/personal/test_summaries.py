@@ -16,7 +16,7 @@ class Summariser(ScriptedModel):
     reply, stalls = "", False
 
     async def decide(self, prompt):
-        with self._working(prompt):
+        with self._track_call(prompt):
             if prompt.purpose != "other":
                 return final("That is noted, and there is a little more to say about it.")
             if self.stalls:

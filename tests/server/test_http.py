@@ -31,7 +31,7 @@ FRIEND = "https://friend.example"
 def url(tmp_path_factory):
     folder = tmp_path_factory.mktemp("http")
     settings = {"origins": [FRIEND + "/"], "tools": ["calculator"], "admin_token": "s" * 16}
-    with serving(make_service(folder, ScriptedModel(), **settings)) as address:
+    with serving(make_service(folder, ScriptedModel(), answers="written", **settings)) as address:
         yield address
 
 
@@ -138,7 +138,8 @@ def test_a_session_outlives_a_restart_and_cannot_be_chosen(tmp_path):
 
 def test_a_disconnect_cancels_the_model_call_and_advances_the_queue(tmp_path):
     model = ScriptedModel(answer=[f" w{n}" for n in range(3000)], pause=0.02)
-    with serving(make_service(tmp_path, model, queue=8, deadline=600)) as url, ExitStack() as rest:
+    service = make_service(tmp_path, model, queue=8, deadline=600, answers="written")
+    with serving(service) as url, ExitStack() as rest:
         with ExitStack() as leaver:
             leaving = stream(leaver, url, REFUNDS)
             first(leaving, lambda event: event["type"] == "delta")
@@ -154,7 +155,8 @@ def test_a_disconnect_cancels_the_model_call_and_advances_the_queue(tmp_path):
 
 def test_a_full_queue_gives_a_quoted_answer_at_once(tmp_path):
     model = ScriptedModel(pause=600)
-    with serving(make_service(tmp_path, model, queue=0)) as url, ExitStack() as holder:
+    service = make_service(tmp_path, model, queue=0, answers="written")
+    with serving(service) as url, ExitStack() as holder:
         holding = stream(holder, url, "When do parcels leave?")
         first(holding, lambda event: event["type"] == "tool")
         wait_until(lambda: model.busy)

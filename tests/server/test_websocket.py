@@ -76,7 +76,7 @@ def test_quota_and_origin_are_those_of_the_chat_route(tmp_path):
 def test_cancelling_or_leaving_stops_the_model(tmp_path):
     words = ["Refunds take five working days. ", *(f"word{n} " for n in range(50_000))]
     model = ScriptedModel(answer=words, pause=0.02)
-    with serving(make_service(tmp_path, model, deadline=600)) as url:
+    with serving(make_service(tmp_path, model, deadline=600, answers="written")) as url:
         with opened(url) as first, opened(url) as second:
             first.send(q=REFUNDS)
             events = [first.next()]

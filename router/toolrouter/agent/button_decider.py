@@ -232,7 +232,8 @@ class ButtonDecider:
 
         has_rival = any(tool not in its_lookups for tool in ranking.leaders[1:])
         # "How does cancelling work?" names nothing to cancel, and the pages answer it.
-        is_for_pages = ranking.is_rivalled_by_pages(best) and not names_a_value
+        pages_rival_it = ranking.search.sure if best.pasted else ranking.is_rivalled_by_pages(best)
+        is_for_pages = pages_rival_it and not names_a_value
         just_withdrawn = question.withdrew and question.withdrew.tool == best.name
         pasted = ranking.pasted.get(best.name)
         wants_other_work = pasted and arguments.asks_for_other_work(pasted.request, best)

@@ -4,10 +4,9 @@ import tomllib
 
 from toolrouter.ingest.manager import SourceManager
 from toolrouter.ingest.reports import Report
-from toolrouter.models import Model
 from toolrouter.search import passages
 from toolrouter.search.visibility import DEMO
-from toolrouter.search.writer import QuestionWriter
+from toolrouter.search.writer import store_questions
 from toolrouter_web import DEMO as DEMO_FOLDER
 
 
@@ -46,4 +45,4 @@ class DemoSourceManager(SourceManager):
             if passage.hash not in stored:
                 missing[passage.hash] = questions
         if missing:
-            QuestionWriter(self.search, Model(), self._settings)._store(missing, tokens=0)
+            store_questions(self.search, missing)

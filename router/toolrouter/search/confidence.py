@@ -25,7 +25,7 @@ class Features(NamedTuple):
     unknown: float  # The question's words that the site never uses.
     is_foreign: float  # The site has no page in the question's language.
     length: float  # The question's terms.
-    has_characters: float  # It is in Chinese or the like, where short terms match by chance.
+    has_unspaced_script: float  # It is in Chinese or the like, where short terms match by chance.
     questions: float  # The passage's. The more there are, the likelier one matches by chance.
     size: float  # The site's passages, for the same reason.
 
@@ -62,7 +62,7 @@ def features_of(query: Query, ranked: Sequence[Match], lexicon: Lexicon, languag
         unknown=0.0 if is_foreign else math.log1p(len(unknown)),
         is_foreign=float(is_foreign),
         length=math.log(len(singles) or 1),
-        has_characters=float(has_unspaced_script(query.text)),
+        has_unspaced_script=float(has_unspaced_script(query.text)),
         questions=math.log1p(min(len(best.passage.questions), 4)) if best.is_embedded else 0.0,
         size=math.log(min(max(lexicon.size, 20), 2000)),
     )

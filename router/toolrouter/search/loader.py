@@ -23,7 +23,7 @@ MULTILINGUAL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 ENGLISH = "Xenova/all-MiniLM-L6-v2"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 NEEDED_MB = {MULTILINGUAL: 650, ENGLISH: 120}  # At their peak, conversion included.
-RETRY_SECONDS = 300  # After a download that failed.
+RETRY_SECONDS = 60  # After a download that failed.
 log = logging.getLogger(__name__)
 
 
@@ -99,7 +99,7 @@ def _describe(setting: str, name: str, error: Exception) -> str:
         problem += "The search goes by words meanwhile, and often misses other wordings. "
     if isinstance(error, DownloadError):
         return problem + (
-            "It is tried again every five minutes. With no network, copy its repository to this "
+            "It is tried again every minute. With no network, copy its repository to this "
             f"machine and set `{setting}` to that folder, or to `none`."
         )
     if isinstance(error, MemoryError):

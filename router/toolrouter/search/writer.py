@@ -110,7 +110,7 @@ class QuestionWriter:
             tokens = usage.read + usage.cached + usage.written
             tokens = tokens or count_tokens("".join([*prompt.texts(), reply]))
             written = _parse(reply, batch, usage.cut)
-            await asyncio.to_thread(self._store, written, tokens)
+            await asyncio.to_thread(store_questions, self._index, written, tokens)
             if any(passage.hash not in written for passage in batch):
                 problem = "The model's reply left out some passages, or could not be read."
             on_batch(len(written))
@@ -170,29 +170,31 @@ class QuestionWriter:
                 batch.append(Unwritten(passage.id, passage.hash, text))
             return batch
 
-    def _store(self, written: dict[int, list[str]], tokens: int) -> None:
-        with self._index.store.db.conn as db:
-            db.execute(
-                "INSERT INTO question_tokens VALUES (?1, ?2) "
-                "ON CONFLICT (day) DO UPDATE SET tokens = tokens + ?2",
-                [_today(), tokens],
-            )
-            for digest, questions in written.items():
-                holders = db.execute(  # None, if the passage has changed meanwhile.
-                    "SELECT passages.id, language FROM passages "
-                    "JOIN pages ON pages.id = passages.page WHERE hash = ?",
-                    [digest],
-                ).fetchall()
-                for passage, language in holders:
-                    row = [digest, orjson.dumps(questions).decode()]
-                    db.execute("REPLACE INTO written_questions VALUES (?, ?)", row)
-                    passages.add_questions(db, passage, questions, language)
-                    db.execute(CHANGED)
-
     def _report(self, problem: str) -> None:
         if problem and problem != self.problem:
             log.warning("Some passages have no questions yet. %s", problem)
         self.problem = problem
+
+
+def store_questions(index: Index, written: dict[int, list[str]], tokens: int = 0) -> None:
+    """Store questions by the hash of their passage, and count the tokens that they cost."""
+    with index.store.db.conn as db:
+        db.execute(
+            "INSERT INTO question_tokens VALUES (?1, ?2) "
+            "ON CONFLICT (day) DO UPDATE SET tokens = tokens + ?2",
+            [_today(), tokens],
+        )
+        for digest, questions in written.items():
+            holders = db.execute(  # None, if the passage has changed meanwhile.
+                "SELECT passages.id, language FROM passages "
+                "JOIN pages ON pages.id = passages.page WHERE hash = ?",
+                [digest],
+            ).fetchall()
+            for passage, language in holders:
+                row = [digest, orjson.dumps(questions).decode()]
+                db.execute("REPLACE INTO written_questions VALUES (?, ?)", row)
+                passages.add_questions(db, passage, questions, language)
+                db.execute(CHANGED)
 
 
 def progress(index: Index) -> Progress:

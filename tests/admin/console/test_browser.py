@@ -51,7 +51,7 @@ def open_section(page, name):
 
 def test_the_weekly_review_under_a_mounted_sub_path(page, tmp_path):
     model = ScriptedModel(answer="Parcels leave at noon.")
-    service = make_service(tmp_path, model, admin_token=TOKEN)
+    service = make_service(tmp_path, model, admin_token=TOKEN, answers="written")
     with running(Starlette(routes=[Mount("/help", build_app(service))])) as root:
         url = f"{root}/help"
         settled(url)

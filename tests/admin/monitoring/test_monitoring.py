@@ -22,7 +22,8 @@ def scrape(url):
 
 def test_metrics_count_what_happened_and_are_documented(tmp_path):
     model = ScriptedModel(answer=ANSWER)
-    with serving(make_service(tmp_path, model, admin_token=TOKEN, quota="3/hour")) as url:
+    service = make_service(tmp_path, model, admin_token=TOKEN, quota="3/hour", answers="written")
+    with serving(service) as url:
         chat(url, REFUNDS)
         chat(url, REFUNDS)
         model.state = "down"
