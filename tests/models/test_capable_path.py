@@ -42,7 +42,7 @@ async def check_two_turns(folder, native_tools, **settings):
 async def test_on_llama_cpp(tmp_path, native_tools):
     options = Options(str(smallest_gguf()), 2048, 1, threads=1, template=TEMPLATE)
     async with serving(options) as engine:
-        await check_two_turns(tmp_path, native_tools, model_url=engine.url)
+        await check_two_turns(tmp_path, native_tools, model_url=engine.url, model_key=options.key)
 
 
 @either_protocol

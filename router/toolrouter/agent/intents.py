@@ -1,5 +1,6 @@
 """The few things that a message can do besides asking, learnt from the examples in `examples/`."""
 
+import threading
 import tomllib
 from collections import defaultdict
 from collections.abc import Callable
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 MIN_SCORE, MIN_LEAD = 0.35, 0.1
 _MIN_PLAIN_SCORE, _MAX_PLAIN_CHARS = 0.6, 60  # For `plain_intent`, which compares words alone.
 _MAX_CHARS = 200  # A longer message has more in it than an intent.
+_building = threading.Lock()
 
 
 class Intent(StrEnum):
@@ -80,6 +82,12 @@ def examples() -> dict[str, list[str]]:
     return groups
 
 
-@cache
 def _matcher() -> ExampleMatcher:
+    # Two threads would each build one, and the one that is kept might never get the embedder.
+    with _building:
+        return _built_matcher()
+
+
+@cache
+def _built_matcher() -> ExampleMatcher:
     return ExampleMatcher(examples())

@@ -59,6 +59,9 @@ async def _apology(question: Question, toolbox: Toolbox, handover: Tool | None) 
 async def _contact_details(question: Question, toolbox: Toolbox) -> Done:
     step = await toolbox.peek(search_call(question.say("talk.contact")), question)
     if not (step.found and step.sure):
-        return Done(question.say("talk.nobody"), "direct")
+        # The message may only mention a person, so what the pages say to it stays one tap away.
+        asked = await toolbox.peek(search_call(question.text), question)
+        related = sources.related([asked], [], with_best=True)
+        return Done(question.say("talk.nobody"), "direct", related=related)
     quote = endings.quoted(toolbox.show([step], question))
     return endings.led_by(question.say("talk.reach"), quote)
