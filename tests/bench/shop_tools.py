@@ -2,7 +2,7 @@
 
 import json
 
-from toolrouter import Verbatim, tool
+from toolrouter import ToolError, Verbatim, tool
 
 
 @tool(examples=["Where is order 5120?", "Track my order", "Has my order been sent?"])
@@ -20,4 +20,7 @@ def cancel_order(number: str) -> str:
 @tool(examples=["Format this JSON", "Pretty-print this", "Indent my JSON"])
 def format_json(text: Verbatim) -> str:
     """Indent JSON."""
-    return json.dumps(json.loads(text), indent=2)
+    try:
+        return json.dumps(json.loads(text), indent=2)
+    except ValueError as exc:
+        raise ToolError("That is not JSON.") from exc

@@ -44,8 +44,8 @@ class Crowd:
 
     def __init__(self, service, questions, options):
         self._service, self._questions, self._options = service, questions, options
-        self._chance, self._numbers = random.Random(1), iter(range(options.questions))
-        self.asked = 0
+        self._chance = random.Random(1)
+        self.asked = 0  # Messages and pressed buttons. Deciding a card does not count.
         self.endings, self.failures, self.megabytes = Counter(), Counter(), []
         self.slowest = 0
 
@@ -55,10 +55,10 @@ class Crowd:
         self.megabytes.append(round(self._service.megabytes()))
 
     async def _visitor(self, stop_at):
-        while time.monotonic() < stop_at and (number := next(self._numbers, None)) is not None:
-            if number % max(1, self._options.questions // 10) == 0:
+        total = self._options.questions
+        while time.monotonic() < stop_at and (number := self.asked) < total:
+            if number >= len(self.megabytes) * total / 10:
                 self.megabytes.append(round(self._service.megabytes()))
-            self.asked += 1
             visit = Visit(self._service.url, self._message(number), address(number % 5000))
             await self._send(visit)
             if visit.kind and (following := self._following(visit, number)):
@@ -81,7 +81,7 @@ class Crowd:
         following = Visit(visit.url, "", visit.source, session=visit.events[0]["session"])
         buttons = [choice for choice in done.get("choices") or () if "tool" in choice]
         if roll < 0.1:
-            following.q = self._message(number + 1)
+            following.q = self._message(self.asked)
         elif "confirm" in done and roll < 0.9:
             following.route = "confirm"
             following.body = {"id": done["confirm"]["id"], "approve": roll < 0.7}
@@ -92,6 +92,7 @@ class Crowd:
         return following
 
     async def _send(self, visit):
+        self.asked += visit.route == "chat"
         leave_after = self._chance.randint(1, 4) if self._chance.random() < 0.1 else None
         await visit.run(leave_after)
         if visit.left and not visit.kind:
@@ -154,7 +155,7 @@ def soak(decider, questions, options):
         time.sleep(options.deadline)
         held = still_held(service, model)
         wait_until(lambda: service.metrics()["model_state ready"])
-        usable = asyncio.run(usable_slots(service, model, questions, options.questions))
+        usable = asyncio.run(usable_slots(service, model, questions, crowd.asked))
         tracebacks = service.log().count("Traceback")
         if tracebacks:
             print("Traceback" + service.log().partition("Traceback")[2][:3000])
@@ -163,7 +164,7 @@ def soak(decider, questions, options):
     growth = memory[-1] - memory[len(memory) // 2]
     show("Decider", decider)
     show("Questions", f"{crowd.asked} in {seconds:.0f} s, with {cpu:.0f} s of the service's CPU")
-    show("Endings, with follow-ups, buttons and cards", dict(crowd.endings))
+    show("Endings", dict(crowd.endings))
     show(f"Faults in {model.calls} model calls", dict(faults))
     show("Streams that broke a rule (target 0)", broken)
     show(f"Ended past the {options.deadline} s deadline (target 0)", late)
