@@ -27,6 +27,7 @@ ROUTES = {
     "What can you do?": ([], "direct"),
     "Could you tell me what time it is?": (["current_time"], "quoted"),
     "现在几点了": (["current_time"], "quoted"),
+    "今天几号": (["current_time"], "quoted"),
     "What is 40 * 3?": (["calculator"], "quoted"),
     "40乘以3等于几": (["calculator"], "quoted"),
 }

@@ -146,6 +146,10 @@ def guess(tool: Tool, message: str) -> Json:
     return {tool.properties[0]: words} if words else {}
 
 
+def has_only_example_words(message: str, tool: Tool) -> bool:
+    return _words(message) <= _words(" ".join([tool.description, *tool.examples]))
+
+
 def asks_for_other_work(request: str, tool: Tool) -> bool:
     """Whether there is no request, or a short one with a word that the tool never uses."""
     labels = [f"{name} {tool.spec(name).get('description', '')}" for name in tool.properties]

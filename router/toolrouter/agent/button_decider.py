@@ -272,9 +272,13 @@ class ButtonDecider:
             return await self._builder.complete(self._tools[goal.tool], goal.args, task.request)
         if step.tool == SEARCH or not self._ranking:
             return []
+        tool = self._tools[step.tool]
+        guess_failed = self._args_are_guess and not step.ok
+        if guess_failed and arguments.has_only_example_words(question.text, tool):
+            return [Call(tool.name, {})]  # The guessed words were only part of the request.
         pages_answer = self._ranking.search.found and self._ranking.search.sure
         if not step.ok and self._model.is_available and not pages_answer:
-            decision = await self._model.decide([self._tools[step.tool]])
+            decision = await self._model.decide([tool])
             retry = decision[0] if isinstance(decision, list) else step.call
             has_new_args = retry.tool == step.tool and retry != step.call
             if has_new_args and arguments.has_only_given_numbers(retry.args, question.text):
