@@ -227,7 +227,7 @@ def _add_connectors(service: Service) -> None:
     if settings.mcp:
         servers = mcp.Servers(settings, registry, status.troubles)
         lifecycle.on_start.append(partial(servers.connect, lifecycle.spawn))
-        status.connecting += servers.tried
+        status.connecting += servers.first_attempts
     if settings.handover_url:
         outbox = handover.Outbox(settings, service.store, transport, status.troubles)
         registry.add(handover.handover_tool(outbox))

@@ -32,7 +32,10 @@ class FollowUps:
         self._task = self.question.conversation.task
 
     async def decide(self, previous: Task, intent: Intent) -> Decision | None:
-        """Continue the previous call, or return None if the message is a new request."""
+        """Continue the previous call, or return None if the message is a new request.
+
+        `previous` is a copy of the task from before this message cleared what it waited for.
+        """
         unfinished = previous.unfinished
         if unfinished and (tool := self._tools.get(unfinished.tool)):
             args = await self.builder.with_reply(tool, unfinished.args, previous.asked, intent)
@@ -56,7 +59,7 @@ class FollowUps:
         if tool.writes or tool.sensitive or await self._wants_another_write(tool):
             return None
         args = await self.builder.revised(tool, last.args)
-        return await self.builder.complete(tool, args, "") if args else None
+        return await self.builder.complete(tool, args, request="") if args else None
 
     async def _correct(self, tool: Tool, old: ToolCall) -> Decision | None:
         """Redo a withdrawn or unfinished call with the new values that the message gives."""
@@ -88,7 +91,7 @@ class FollowUps:
         return replace(done, outcome="refused", choices=choices if len(choices) > 1 else None)
 
     def _only_corrects(self, tool: Tool, old: ToolCall, args: Json) -> bool:
-        """Whether the message says nothing but the new values, perhaps after a no. It blocks."""
+        """Whether the message says nothing but the new values, perhaps after a no. Blocking."""
         message = self.question.text
         opening, *rest = re.split("[,，]", message, maxsplit=1)
         if rest and self.intents.plain_intent(opening) is Intent.NO:

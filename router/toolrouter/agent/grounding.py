@@ -54,7 +54,7 @@ class _Parsed:
 
 
 class FactChecker:
-    """Checks an answer sentence by sentence. Every method blocks."""
+    """Checks an answer sentence by sentence. All calls are blocking."""
 
     def __init__(
         self, results: Sequence[str], context: Sequence[str], question: str, rows: int = 0

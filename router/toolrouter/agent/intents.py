@@ -40,7 +40,7 @@ PERSONAL = (Intent.REMEMBER, Intent.FORGET)
 
 
 class Intents:
-    """The intent classifier. Every method blocks."""
+    """The intent classifier. All calls are blocking."""
 
     def __init__(self, embedder: Callable[[], "Embedder | None"]) -> None:
         self._embedder = embedder

@@ -23,19 +23,20 @@ class Lookups:
         self._found: dict[tuple[str, str], Tool | None] = {}
         self._consumers: dict[str, list[Tool]] = {}
 
-    def find(self, tool: Tool, name: str) -> Tool | None:
+    def find(self, tool: Tool, parameter: str) -> Tool | None:
         """The read that lists a parameter's values: declared by the owner, or found by its name."""
-        if (tool.name, name) not in self._found:
-            paired = [read for read in self._reads if any(_link_cues(tool, name, read))]
-            self._found[tool.name, name] = max(
+        if (tool.name, parameter) not in self._found:
+            paired = [read for read in self._reads if any(_link_cues(tool, parameter, read))]
+            self._found[tool.name, parameter] = max(
                 paired,
-                key=lambda read: (_link_cues(tool, name, read), -len(read.missing({}))),
+                # The strongest cue wins, and then the read with the fewest required parameters.
+                key=lambda read: (_link_cues(tool, parameter, read), -len(read.missing({}))),
                 default=None,
             )
-        return self._found[tool.name, name]
+        return self._found[tool.name, parameter]
 
-    def takes_item(self, tool: Tool, name: str) -> bool:
-        return is_identifier(tool, name) or bool(self.find(tool, name))
+    def takes_item(self, tool: Tool, parameter: str) -> bool:
+        return is_identifier(tool, parameter) or bool(self.find(tool, parameter))
 
     def consumers_of(self, lookup: Tool) -> list[Tool]:
         """The tools that take the items which a lookup lists."""
@@ -44,15 +45,16 @@ class Lookups:
                 tool
                 for tool in self._tools
                 if any(
-                    any(_link_cues(tool, name, lookup)) and self.find(tool, name) is lookup
-                    for name in tool.properties
+                    any(_link_cues(tool, parameter, lookup))
+                    and self.find(tool, parameter) is lookup
+                    for parameter in tool.properties
                 )
             ]
         return self._consumers[lookup.name]
 
     def visitor_lists(self, tool: Tool) -> list[Tool]:
         """The reads that list the visitor's own items, of the kinds that a tool takes or makes."""
-        paired = [self.find(tool, name) for name in tool.properties]
+        paired = [self.find(tool, parameter) for parameter in tool.properties]
         lists = []
         for read in self._reads:
             shares_noun = tool.writes and _stems(name_words(read.name)[-1]) & _stems(tool.name)
@@ -60,12 +62,12 @@ class Lookups:
                 lists.append(read)
         return lists
 
-    def detail_for(self, tool: Tool, name: str) -> Tool | None:
+    def detail_for(self, tool: Tool, parameter: str) -> Tool | None:
         """The read that shows a single item of the parameter's kind, such as `get_order`."""
         for read in self._reads:
             required = read.missing({})
             takes_one_value = read is not tool and len(required) == 1
-            if takes_one_value and take_same_item(tool, name, read, required[0]):
+            if takes_one_value and identify_same_kind(tool, parameter, read, required[0]):
                 return read
         return None
 
@@ -75,34 +77,36 @@ def is_plain_read(tool: Tool) -> bool:
     return not (tool.writes or tool.sensitive or tool.pasted)
 
 
-def item_noun(tool: Tool, name: str) -> frozenset[str]:
+def item_noun(tool: Tool, parameter: str) -> frozenset[str]:
     """The stems of what a parameter identifies: "booking" for `booking_id`.
 
     A bare `id` or `number` takes them from its tool's name.
     """
-    words = [word for word in name_words(name) if word.removesuffix("s") not in IDENTIFIER_WORDS]
+    words = [
+        word for word in name_words(parameter) if word.removesuffix("s") not in IDENTIFIER_WORDS
+    ]
     return _stems(" ".join(words) or tool.name)
 
 
-def is_identifier(tool: Tool, name: str) -> bool:
-    declared = name in tool.lookups or name in (tool.identifiers or ())
-    return _may_take_item(tool, name) and (declared or is_named_like_identifier(name))
+def is_identifier(tool: Tool, parameter: str) -> bool:
+    declared = parameter in tool.lookups or parameter in (tool.identifiers or ())
+    return _may_take_item(tool, parameter) and (declared or is_named_like_identifier(parameter))
 
 
-def take_same_item(tool: Tool, name: str, other: Tool, other_name: str) -> bool:
-    shared = item_noun(tool, name) & item_noun(other, other_name)
-    return bool(shared) and (is_identifier(other, other_name) or name == other_name)
+def identify_same_kind(tool: Tool, parameter: str, other: Tool, other_parameter: str) -> bool:
+    shared = item_noun(tool, parameter) & item_noun(other, other_parameter)
+    return bool(shared) and (is_identifier(other, other_parameter) or parameter == other_parameter)
 
 
-def _link_cues(tool: Tool, name: str, read: Tool) -> tuple[bool, ...]:
+def _link_cues(tool: Tool, parameter: str, read: Tool) -> tuple[bool, ...]:
     """Which signs say that the read lists the parameter's values, the strongest first."""
-    if read is tool or not _may_take_item(tool, name):
+    if read is tool or not _may_take_item(tool, parameter):
         return ()
-    if name in tool.lookups:
-        return (tool.lookups[name] == read.name,)
-    noun, identifies = item_noun(tool, name), is_identifier(tool, name)
+    if parameter in tool.lookups:
+        return (tool.lookups[parameter] == read.name,)
+    noun, identifies = item_noun(tool, parameter), is_identifier(tool, parameter)
     cues = (
-        contains_token(tool.spec(name).get("description", ""), read.name),
+        contains_token(tool.spec(parameter).get("description", ""), read.name),
         bool(noun & _stems(name_words(read.name)[-1])),
         identifies and bool(noun & _stems(read.name)),
         identifies and contains_token(f"{tool.description} {tool._notes}", read.name),
@@ -110,15 +114,15 @@ def _link_cues(tool: Tool, name: str, read: Tool) -> tuple[bool, ...]:
     )
     # A read that must be given the item cannot be the one that lists it.
     needs_the_item = any(cues) and any(
-        take_same_item(tool, name, read, needed) for needed in read.missing({})
+        identify_same_kind(tool, parameter, read, needed) for needed in read.missing({})
     )
     return () if needs_the_item else cues
 
 
-def _may_take_item(tool: Tool, name: str) -> bool:
+def _may_take_item(tool: Tool, parameter: str) -> bool:
     """Whether a parameter could take an item: it is no choice, date, address or switch."""
-    spec = tool.spec(name)
-    has_fixed_form = {"enum", "format"} & spec.keys() or is_contact(name)
+    spec = tool.spec(parameter)
+    has_fixed_form = {"enum", "format"} & spec.keys() or is_contact(parameter)
     return not has_fixed_form and spec.get("type") in ("string", "integer", "array")
 
 

@@ -41,7 +41,7 @@ class _Fit:
 
 
 class ExampleMatcher:
-    """Every method blocks."""
+    """All calls are blocking."""
 
     def __init__(self, groups: Mapping[str, Sequence[str]]) -> None:
         self._names = list(groups)

@@ -214,7 +214,7 @@ class ModelDecider:
         return done
 
     def _prompt(self, last_call: bool) -> tuple[Prompt, list[Ref], FactChecker]:
-        """The prompt, the sources that it numbers, and a checker of what it holds. It blocks."""
+        """The prompt, the sources that it numbers, and a checker of what it holds. Blocking."""
         question, model = self._question, self._slot.model
         tools, native, prose = self._shortlist(), model.native_tools, self._searches_first
         message = question.text

@@ -27,7 +27,7 @@ class Pasted:
 
 
 class PasteTools:
-    """Every method blocks."""
+    """All calls are blocking."""
 
     def __init__(self, toolbox: Toolbox, intents: Intents) -> None:
         self._toolbox, self._intents = toolbox, intents

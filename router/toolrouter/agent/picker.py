@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from toolrouter.agent import arguments, items
 from toolrouter.agent.identifiers import codes_in
 from toolrouter.agent.items import Item
-from toolrouter.agent.lookups import is_identifier, take_same_item
+from toolrouter.agent.lookups import identify_same_kind, is_identifier
 from toolrouter.agent.results import lines_of
 from toolrouter.agent.toolbox import Toolbox
 from toolrouter.events import Call, Json, Step
@@ -85,7 +85,7 @@ class ItemPicker:
         for result in reversed(self._question.conversation.results):
             if result.evidence and result.tool in offered:
                 for key, value in result.args.items():
-                    if take_same_item(tool, name, offered[result.tool], key):
+                    if identify_same_kind(tool, name, offered[result.tool], key):
                         lines = lines_of(result.text) or [str(value)]
                         found.append(Item(str(value), lines[0][:200]))
         return found

@@ -17,12 +17,12 @@ from toolrouter.search import Findings
 from toolrouter.tools import SEARCH
 from toolrouter.tools.tool import Tool
 
-# On the scale of `ExampleMatcher`. `tests.bench.conversations` and the routing suites set them.
+# On the scale of `ExampleMatcher`. Tuned with `tests.bench.conversations` and the routing suites.
 MIN_BUTTON_SCORE = 0.1  # For a site's tool to be offered as a button.
 MIN_SCORE = 0.2  # For a tool to start by itself.
 STRONG_SCORE = 0.4  # For a tool to be taken as meant, with no doubt.
 MIN_LEAD = 0.06  # Over the next tool, for one that acts or takes a paste.
-MIN_RATIO_TO_PAGES = 2  # How many times a sure search's score such a tool must reach.
+MIN_RATIO_TO_PAGES = 2  # A tool that acts needs this many times a sure search's score.
 VALUE_BONUS = 0.12  # For a tool that could take a value in the message.
 LIST_LAG = 0.08  # How far the list of a visitor's items may trail a tool that takes them.
 _SURE_PAGE_SCORE = 0.35  # What the search scores at full confidence.
@@ -61,7 +61,7 @@ class Ranking:
     def choices(
         self, question: Question, exclude: Sequence[str] = (), in_doubt: bool = False
     ) -> list[Choice]:
-        """Buttons for the tools that fit. If `in_doubt`, a site's tool needs no minimum score."""
+        """Buttons for the tools that fit. `in_doubt` lowers the bar, for an unsure answer."""
         return [
             tool_choice(tool, self.pasted[tool.name].args if tool.pasted else {}, question)
             for tool in self.tools[:MAX_OFFERED]
@@ -145,7 +145,7 @@ def _search_query(message: str, scores: dict[str, float], pasted: dict[str, Past
 
 
 def _raise_visitor_lists(tools: list[Tool], scores: dict[str, float], lookups: Lookups) -> None:
-    """A message that resembles "book a lesson" may only ask about the visitor's lessons."""
+    """Keep the visitor's lists close behind their tools: "my lesson?" resembles "book a lesson"."""
     for tool in tools:
         for lookup in lookups.visitor_lists(tool):
             scores[lookup.name] = max(scores[lookup.name], scores[tool.name] - LIST_LAG)

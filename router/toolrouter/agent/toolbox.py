@@ -39,14 +39,14 @@ class Toolbox:
         return self._registry.check(call, question.tool_access)
 
     def scores(self, text: str, access: ToolAccess) -> dict[str, float]:
-        """How well each tool but the search fits the text. It blocks."""
+        """How well each tool but the search fits the text. Blocking."""
         return self._index(access).matcher.scores(text, self._embedder())
 
     def lookups(self, question: Question) -> Lookups:
         return self._index(question.tool_access).lookups
 
     def prepare(self, access: ToolAccess) -> None:
-        """Embed the tools' descriptions and examples. It blocks."""
+        """Embed the tools' descriptions and examples. Blocking."""
         self._index(access).matcher.prepare(self._embedder())
 
     async def peek(self, call: Call, question: Question) -> Step:

@@ -91,8 +91,8 @@ class SharedConversations(Conversations):
     async def delete(self, session: str) -> bool:
         existed = await self.load(session) is not None
         with suppress(RedisUnavailable):
-            actions = await self._redis.call("SMEMBERS", _actions_key(session))
-            await self._redis.call("DEL", _actions_key(session), *actions)
+            actions = await self._redis.call("SMEMBERS", _session_actions_key(session))
+            await self._redis.call("DEL", _session_actions_key(session), *actions)
         if existed:  # Leave a tombstone, or another process would load it from its own SQLite.
             await self._share(session, b"")
         return await super().delete(session) or existed
@@ -108,7 +108,7 @@ def _conversation_key(session: str) -> str:
     return f"{PREFIX}conversation:{session}"
 
 
-def _actions_key(session: str) -> str:
+def _session_actions_key(session: str) -> str:
     return f"{PREFIX}actions:{session}"
 
 
@@ -123,8 +123,8 @@ class SharedClaims:
         self._ttl = ttl
 
     async def claim(self, key: str, value: Json) -> bool:
-        action, _, field = key.partition(":")
-        keys = _action_key(action), _actions_key(value.get("session", ""))
+        action, _, field = key.partition(":")  # "ID", "ID:verdict" or "ID:outcome"
+        keys = _action_key(action), _session_actions_key(value.get("session", ""))
         args = field, orjson.dumps(value), self._ttl
         return bool(await self._redis.call("EVAL", _CLAIM, 2, *keys, *args))
 

@@ -51,7 +51,7 @@ class Indexer:
         self.running = self._status.indexing = True
 
     def reports(self) -> list[Report]:
-        """The last report of each source, whichever process made it. Blocks."""
+        """The last report of each source, whichever process made it. Blocking."""
         return self._manager.reports()
 
     async def put(self, fields: Json) -> Json:
@@ -65,7 +65,7 @@ class Indexer:
         return await asyncio.to_thread(lambda: self._editor().remove(url))
 
     def withdrawn(self) -> dict[str, str]:
-        """The name of each page that `remove` keeps out of the index, by its id. Blocks."""
+        """The name of each page that `remove` keeps out of the index, by its id. Blocking."""
         return {page_id(source, page): page for source, page in self._manager.edits.withdrawn()}
 
     async def restore(self, id: str) -> None:

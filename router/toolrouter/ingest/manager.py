@@ -32,7 +32,7 @@ _INTERRUPTED = "The refresh was interrupted. The earlier content stays in servic
 
 
 class SourceManager:
-    """Every method blocks. All processes work from the list of sources stored in the index."""
+    """All calls are blocking. All processes work from the list of sources stored in the index."""
 
     def __init__(self, settings: Settings, store: Store, search: Search) -> None:
         self._settings, self.store, self.search = settings, store, search

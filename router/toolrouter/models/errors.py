@@ -11,6 +11,7 @@ import orjson
 from toolrouter.errors import ModelError
 
 MAX_RETRY_AFTER = 600.0
+_NO_CREDIT_SECONDS = 45  # Until an account with no credit is tried again.
 FILTERED = (
     "its content filter withheld this one answer. If that happens to ordinary questions, "
     "relax the filter or choose another `model`"
@@ -87,7 +88,9 @@ def error_for(response: httpx.Response, body: str) -> ModelError:
     if status == 413 or mentions(_OVERSIZED):
         return BadPrompt(f"{cause}. Make `context_size` no larger than the server's context")
     if status == 402 or mentions(_NO_CREDIT):
-        return NoCredit(f"{cause}. Add credit to the account, or raise its limits", 45)
+        return NoCredit(
+            f"{cause}. Add credit to the account, or raise its limits", _NO_CREDIT_SECONDS
+        )
     if status == 401 or mentions(_WRONG_KEY):
         return Refused(f"it answered {status}. Check `model_key`")  # Its message may hold the key.
     if status == 403:

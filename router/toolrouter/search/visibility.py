@@ -145,7 +145,7 @@ def rules_for(source: str, options: Mapping[str, Json], settings: Settings) -> R
 
 
 class Visibility:
-    """Applies `audience_of` to the pages of an index. Every method blocks."""
+    """Applies `audience_of` to the pages of an index. All calls are blocking."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings

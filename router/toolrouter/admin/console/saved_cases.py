@@ -34,7 +34,7 @@ class CaseLine:
 
 
 class SavedCases:
-    """Every method blocks."""
+    """All calls are blocking."""
 
     def __init__(self, data_folder: Path) -> None:
         self.file = data_folder / "suite" / "cases.jsonl"

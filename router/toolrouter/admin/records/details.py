@@ -98,7 +98,7 @@ class DetailsWriter:
     def __init__(self) -> None:
         self._dictionary = orjson.dumps([prompt.messages for prompt in openings()])
 
-    def write(self, db: Database, number: int, details: Json) -> None:
+    def write(self, db: Database, record_number: int, details: Json) -> None:
         # The prompts change between versions, so each record names the dictionary that it needs.
         sql = "INSERT OR IGNORE INTO record_dictionaries (body) VALUES (?)"
         db.conn.execute(sql, [self._dictionary])
@@ -106,7 +106,7 @@ class DetailsWriter:
         body = compressor.compress(orjson.dumps(details)) + compressor.flush()
         db.conn.execute(
             "INSERT INTO record_details SELECT ?, id, ? FROM record_dictionaries WHERE body = ?",
-            [number, body, self._dictionary],
+            [record_number, body, self._dictionary],
         )
 
 

@@ -231,6 +231,7 @@ _ZOLA = _BuildOutput("public", "output_dir", "base_url", ("content",))
 _HEXO = _BuildOutput("public", "public_dir", "url", ("source",))
 _PELICAN = _BuildOutput("output", "output_path", "siteurl", ("content",))
 _ELEVENTY = _BuildOutput("_site", "output", "pathprefix", ("*",))
+# The first match wins, so one that shares a file's name with another comes before it.
 _GENERATORS = (
     _Generator("MkDocs", ("mkdocs.yml", "mkdocs.yaml"), _configure_mkdocs),
     _Generator("Docusaurus", ("docusaurus.config.*",), _DOCUSAURUS),

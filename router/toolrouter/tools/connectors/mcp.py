@@ -49,7 +49,7 @@ _REMEDIES = {
     429: "It is limiting our requests.",
 }
 # The SDK's errors omit the HTTP status, so a response hook records it here. The hook runs in a
-# task with a copy of the context, so it changes a shared list in place of the variable.
+# task with a copy of the context, where `set` would be lost, so it overwrites a one-item list.
 _http_statuses: ContextVar[list[int]] = ContextVar("http_statuses")
 
 
@@ -61,7 +61,7 @@ class Servers:
             _Server(table, Declaration(settings.config, f"mcp.{name}"), registry, troubles)
             for name, table in settings.mcp.items()
         ]
-        self.tried = [server.tried for server in self._servers]
+        self.first_attempts = [server.first_attempt for server in self._servers]
 
     async def connect(self, spawn: Spawn) -> None:
         """Connect, waiting a few seconds at most. A slower server adds its tools later."""
@@ -69,8 +69,8 @@ class Servers:
             spawn(server.stay_connected())
         with suppress(TimeoutError):
             async with asyncio.timeout(_STARTUP_WAIT):
-                for tried in self.tried:
-                    await tried.wait()
+                for attempt in self.first_attempts:
+                    await attempt.wait()
         for server in self._servers:
             if server.settings_error:
                 raise server.settings_error
@@ -94,7 +94,7 @@ class _Server:
         self._command = [declaration.expand("command", word) for word in table.command]
         if self._command:
             self._command[0] = _find_program(self._command[0], declaration)
-        self.tried = asyncio.Event()  # Set once the first attempt to connect has ended.
+        self.first_attempt = asyncio.Event()  # Set once it has connected, or failed to.
         self.settings_error: SettingsError | None = None
         self._client: Client | None = None
         self._connected = asyncio.Event()
@@ -117,7 +117,7 @@ class _Server:
                     await self._hold_connection(client)
             except Exception as exc:
                 self._report_outage(exc)
-            self.tried.set()
+            self.first_attempt.set()
             with suppress(TimeoutError):  # A call that needs the server ends the wait early.
                 await asyncio.wait_for(self._reconnect.wait(), backoff)
             self._reconnect.clear()
@@ -139,7 +139,7 @@ class _Server:
         self._client = client
         self._reconnect.clear()
         self._connected.set()
-        self.tried.set()
+        self.first_attempt.set()
         try:
             await self._reconnect.wait()
         finally:
@@ -211,7 +211,7 @@ class _Server:
                 return client
             except Exception:
                 log.warning("%s has disconnected. Reconnecting.", self._declaration.key)
-        if self._client in (client, None):
+        if self._client in (client, None):  # Unless another call has reconnected meanwhile.
             self._client = None
             self._connected.clear()
             self._reconnect.set()
