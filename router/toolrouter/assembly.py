@@ -36,7 +36,7 @@ from toolrouter.tools.tool import Tool
 if TYPE_CHECKING:
     from toolrouter.personal.memory import Memory
 
-# What a command may do `without`.
+# The optional parts, which `assemble` leaves out if they are named in `without`.
 PARTS = frozenset({"ingest", "connectors", "monitoring", "records", "personal", "cluster", "cache"})
 
 
@@ -331,14 +331,14 @@ def add_summaries(service: Service) -> None:
     service.summaries = summaries = Summaries(
         service.conversations, service.model, service.gate, lambda: not service.status.under_way
     )
-    # Before the conversation is read, or saving it would undo a summary.
+    # Stop before a question loads its conversation, or saving that copy would undo the summary.
     service.answers.on_arrival.append(lambda _: summaries.give_way())
     service.answers.on_end.append(summaries.question_ended)
     service.lifecycle.on_close.callback(summaries.give_way)
 
 
 async def _check_lookups(registry: Registry, settings: Settings) -> None:
-    """An MCP server that is slow to answer adds its tools later, so those count as present."""
+    """Check that each tool's lookups exist. An MCP server's tools count, as they may come later."""
     servers = settings.mcp.values()
     expected = [tool.name or name for server in servers for name, tool in server.tools.items()]
     registry.check_lookups(expected)

@@ -33,8 +33,8 @@ class ToolResult:
     text: str
     ok: bool = True
     trusted: bool = False  # It holds no text from pages or pastes, and so no prompt injection.
-    evidence: bool = False  # Identifiers may come from it.
-    card: str = ""  # The id of the card that the call became, in place of running.
+    evidence: bool = False  # Later calls may take their identifiers from this result.
+    card: str = ""  # The id of the confirmation card, if the call was proposed and not run.
 
 
 @dataclass
@@ -57,7 +57,7 @@ class CardRecord:
     tool: str
     args: Json
     state: State = "waiting"
-    queued: list[ToolCall] = field(default_factory=list)  # Get their cards after this one.
+    queued: list[ToolCall] = field(default_factory=list)  # Calls to confirm after this one.
 
 
 @dataclass

@@ -11,7 +11,7 @@ import psutil
 def free_memory(root: Path = Path("/")) -> int:
     """Bytes that could be taken without swapping or being killed."""
     free = [psutil.virtual_memory().available]
-    for group in _groups(root, "memory"):
+    for group in _cgroups(root, "memory"):
         for limit, used in (("max", "current"), ("limit_in_bytes", "usage_in_bytes")):
             with suppress(OSError, ValueError):  # No such version of cgroups, or no limit.
                 room = _number(group / f"memory.{limit}") - _number(group / f"memory.{used}")
@@ -23,7 +23,7 @@ def cores(root: Path = Path("/")) -> int:
     counts = [psutil.cpu_count(logical=False) or os.cpu_count() or 1]
     if hasattr(os, "sched_getaffinity"):
         counts.append(len(os.sched_getaffinity(0)))
-    for group in _groups(root, "cpu"):
+    for group in _cgroups(root, "cpu"):
         with suppress(OSError, ValueError):
             quota, period = (group / "cpu.max").read_text().split()
             counts.append(int(quota) // int(period))
@@ -33,7 +33,7 @@ def cores(root: Path = Path("/")) -> int:
     return max(1, min(counts))
 
 
-def _groups(root: Path, controller: str) -> Iterator[Path]:
+def _cgroups(root: Path, controller: str) -> Iterator[Path]:
     """This process's control group and those above it, any of which may set a limit."""
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
@@ -45,7 +45,7 @@ def _groups(root: Path, controller: str) -> Iterator[Path]:
 
 
 def _reclaimable(group: Path) -> int:
-    """Cached files count as used, and a download leaves plenty, but they give way."""
+    """Bytes of page cache. The cgroup counts them as used, but the kernel frees them on demand."""
     stat = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
     names = ("active_file", "inactive_file")
     return sum(int(stat.get(f"total_{name}", stat.get(name, 0))) for name in names)

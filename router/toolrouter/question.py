@@ -52,7 +52,7 @@ class Question:
     capable: bool = False  # A capable model answers it.
 
     # Set while it runs.
-    ran: dict[str, Step] = field(default_factory=dict)  # By `Call.key`, so that none runs twice.
+    ran: dict[str, Step] = field(default_factory=dict)  # By `Call.key`, so no call runs twice.
     results: list[ToolResult] = field(default_factory=list)  # Saved in the conversation.
     read_untrusted: bool = False  # The model has read text that may hold a prompt injection.
     withdrew: ToolCall | None = None  # The open card that this message cancelled.

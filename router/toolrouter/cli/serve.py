@@ -97,7 +97,7 @@ class _Server(uvicorn.Server):
             forwarded_allow_ips=service.settings.trusted_proxies,
             timeout_keep_alive=130,  # Longer than a proxy's, so it never reuses a closing one.
             timeout_graceful_shutdown=4,
-            ws_max_size=4 * MAX_BODY,  # Room to refuse a frame that is too large with a sentence.
+            ws_max_size=4 * MAX_BODY,  # So that an oversized frame gets a clear error message.
             ws_ping_interval=20,
             ws_ping_timeout=20,
             ws_per_message_deflate=False,  # Costs more memory than the rest of a connection.
@@ -106,7 +106,7 @@ class _Server(uvicorn.Server):
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        # uvicorn's own raises the signal again afterwards, before the service has closed.
+        # uvicorn's version raises the signal again on exit, before the service has closed.
         def stop(*_: object) -> None:
             self.should_exit = True
             signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -162,15 +162,15 @@ async def _announce_decider(model: Model, shortcuts: bool) -> None:
 
 
 def _keep_loop_free() -> None:
-    """Shorten what every stream waits for: the garbage collector, and threads that search."""
+    """Shorten the event loop's pauses for garbage collection, and for threads holding the GIL."""
     gc.freeze()  # A full collection would otherwise walk every module.
-    # It still walks every open stream, and would run again and again as a crowd arrives.
+    # Make full collections rare: each walks every open stream, and new connections trigger them.
     gc.set_threshold(*gc.get_threshold()[:2], 100)
     sys.setswitchinterval(0.001)  # The loop waits this long for a thread after each system call.
 
 
 def _allow_many_files() -> None:
-    """Each stream is an open file, and the usual allowance is 1,024, or 256 on macOS."""
+    """Each stream is an open file, and the usual limit is 1,024, or 256 on macOS."""
     if sys.platform != "win32":
         import resource
 

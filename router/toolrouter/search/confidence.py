@@ -12,25 +12,27 @@ from toolrouter.language.text import characters, has_unspaced_script
 from toolrouter.search.lexicon import Lexicon, coverage
 from toolrouter.search.ranking import WEIGHTS, Match, Query
 
-RIVALS = 4
+RUNNERS_UP = 4  # How many matches from other sections the best one's lead is measured against.
 
 
 class Features(NamedTuple):
-    constant: float
-    meaning: float
+    """A regression's inputs, or its weights. The four counts are given as logarithms."""
+
+    constant: float  # For the intercept.
+    meaning: float  # This and the next two are the best match's `ranking.Scores`.
     tokens: float
     words: float
     coverage: float  # The share of the question's words that the best passage holds.
     lead: float  # Of the best passage over the next few, as a share of its score.
-    unknown: float  # The question's words that the site never uses.
+    unknown: float  # How many of the question's words the site never uses.
     is_foreign: float  # The site has no page in the question's language.
-    length: float  # The question's terms.
+    length: float  # How many terms the question has.
     has_unspaced_script: float  # It is in Chinese or the like, where short terms match by chance.
-    questions: float  # The passage's. The more there are, the likelier one matches by chance.
-    size: float  # The site's passages, for the same reason.
+    questions: float  # How many the passage has. With more, one is likelier to match by chance.
+    size: float  # How many passages the site has, for the same reason.
 
 
-# By whether the best passage was compared by its meaning, or by its words alone.
+# The weights, keyed by `Match.is_embedded`: True with embeddings, False with keywords alone.
 ON_SUBJECT = {
     True: Features(-4.28, 9.67, 8.55, -2.05, 2.18, 2.18, -0.85, -1.89, 1.1, -0.64, -1.47, -0.52),
     False: Features(0.19, 0.0, 0.0, 8.11, 0.92, 0.21, -1.3, 0.0, 2.39, -0.67, 0.0, -0.72),
@@ -42,13 +44,13 @@ ANSWERS = {
 
 
 def features_of(query: Query, ranked: Sequence[Match], lexicon: Lexicon, language: str) -> Features:
-    """The counts among them are logarithms."""
+    """Compute the features of the best match in a ranking."""
     best = ranked[0]
-    # The owner's say puts a passage first, but is no evidence that it answers.
+    # The boost for a pin or a correction ranks a passage first, but is no evidence that it answers.
     score = best.score - WEIGHTS.owner * best.scores.owner
     rivals = [match.score for match in ranked if match.passage.section != best.passage.section]
-    next_few = sum(rivals[:RIVALS]) / RIVALS
-    # Many pairs of characters are the ends of two words, so only single ones tell.
+    next_few = sum(rivals[:RUNNERS_UP]) / RUNNERS_UP
+    # Chinese bigrams are left out: many span two words, so an unknown one means nothing.
     singles = [term for term in query.idf if len(characters(term)) < 2]
     unknown = [term for term in singles if not lexicon.count(term)]
     is_foreign = best.is_embedded and not lexicon.has_language(language)
@@ -69,5 +71,5 @@ def features_of(query: Query, ranked: Sequence[Match], lexicon: Lexicon, languag
 
 
 def probability(weights: Features, features: Features) -> float:
-    odds = sum(weight * value for weight, value in zip(weights, features, strict=True))
-    return 1 / (1 + math.exp(-max(odds, -30)))
+    log_odds = sum(weight * value for weight, value in zip(weights, features, strict=True))
+    return 1 / (1 + math.exp(-max(log_odds, -30)))

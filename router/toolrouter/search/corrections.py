@@ -1,7 +1,7 @@
 """The owner's corrections: a question, and the section that answers it.
 
-A correction remembers its section's headings and its passage's text. Whenever the page is read
-again it is linked to what has become of them, so it always leads to the current text.
+A correction remembers its section's headings and its passage's text. Whenever the page is indexed
+again, these find the matching new passage, so the correction always leads to the current text.
 """
 
 import sqlite3
@@ -65,7 +65,7 @@ def delete(store: Store, correction: int) -> None:
 
 
 def listed(view: View) -> list[Correction]:
-    """Those whose section is gone, then the others, the latest first."""
+    """All corrections: first those whose section is gone, and otherwise the newest first."""
     rows = view.store.db.execute(
         f"SELECT corrections.id, question, corrections.title, headings, passage, "
         f"NOT ({_IS_LINKED} AND ifnull({view.allows('pages.id')}, 0)) AS gone "
@@ -78,7 +78,7 @@ def listed(view: View) -> list[Correction]:
 
 
 def link(db: sqlite3.Connection) -> None:
-    """Give each correction that has no passage, as after a change of its page, the right one."""
+    """Attach each correction that has no passage, as after its page changed, to the current one."""
     unlinked = db.execute(
         "SELECT corrections.id, question, headings, passage, outline, pages.id, pages.title, "
         f"language FROM corrections JOIN pages USING (source, page) WHERE NOT {_IS_LINKED}"
@@ -108,7 +108,7 @@ def _successor(
 
     fitting = [row for row in candidates if row[1] == headings]
     if not fitting:
-        # A section that the page already had is another one, however alike they read.
+        # Headings that the page already had belong to another section, however alike the text.
         renamed = (row for row in candidates if hash_of(row[1]) not in old_outline)
         fitting = [row for row in renamed if fuzz.ratio(row[2], text) >= MIN_TEXT_SIMILARITY]
     return max(fitting, key=lambda row: fuzz.ratio(row[2], text), default=None)

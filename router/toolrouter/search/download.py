@@ -15,7 +15,7 @@ from platformdirs import user_cache_path
 from toolrouter.errors import ToolrouterError
 
 CHECKPOINT = "model.safetensors"
-WEIGHTS = (
+WEIGHTS = (  # In order of preference.
     "onnx/model_quantized.onnx",
     CHECKPOINT,
     "onnx/model_quint8_avx2.onnx",
@@ -80,7 +80,7 @@ def onnx_file(folder: Path) -> Path:
 
 
 def read_json(file: Path) -> Any:
-    """The file's content, or an empty table if the model has no such file."""
+    """The file's content, or an empty dictionary if the model has no such file."""
     return orjson.loads(file.read_bytes()) if file.exists() else {}
 
 

@@ -29,7 +29,7 @@ _UNRELATED_TEXTS = (
 
 class Encoding(NamedTuple):
     vector: Floats  # Of the whole text, with length one.
-    tokens: Floats  # A row for each token, in its context. Stored, only the signs are left.
+    tokens: Floats  # One vector per token. Read back from the index, it holds only +1 and -1.
 
 
 class Encoder:
@@ -74,7 +74,7 @@ class Encoder:
 
 
 class Embedder(Encoder):
-    """Gives texts that mean the same vectors that point the same way."""
+    """A sentence embedding model (bi-encoder)."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -92,12 +92,12 @@ class Embedder(Encoder):
         return self._tokenizer.count(f" {word}") == 1
 
     def encode(self, text: str, role: str = "query") -> Encoding:
-        """Only what is searched through has the role `passage`."""
+        """Encode one text. `role`, `query` or `passage`, selects the model's prefix."""
         text = self._prefixes[role] + text
         return self._recent(text) if role == "query" else self._encode(text)
 
     def embed(self, texts: Sequence[str], role: str = "query") -> Floats:
-        """One unit vector a row."""
+        """Embed the texts as a matrix, with one unit vector per row."""
         vectors = [self.encode(text, role).vector for text in texts]
         return np.array(vectors, np.float32).reshape(len(texts), self.size)
 
@@ -131,12 +131,12 @@ class Embedder(Encoder):
     def _encode(self, text: str) -> Encoding:
         states = self._run(text)
         pooled = {"mean": states.mean(axis=0), "cls": states[0], "lasttoken": states[-1]}
-        tokens = states[1:-1] if len(states) > 2 else states  # Less the marks of start and end.
+        tokens = states[1:-1] if len(states) > 2 else states  # Without [CLS] and [SEP].
         return Encoding(_unit(pooled[self._pooling]), _unit(tokens))
 
 
 class Reranker(Encoder):
-    """Reads a question and a text together, which is slower and surer than comparing vectors."""
+    """A cross-encoder, which is slower and more accurate than comparing embeddings."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)

@@ -16,8 +16,9 @@ from toolrouter.search.lexicon import coverage
 from toolrouter.search.passages import Passage, indexed_terms
 from toolrouter.search.view import View
 
-SHORT, LONG = 560, 1400  # Characters of an excerpt: as a rule, and for one long unit.
-REACH = 30  # Passages on each side of the best one that are read.
+# Characters of an excerpt: the usual limit, and that for a long paragraph or a procedure.
+USUAL_CHARS, MAX_CHARS = 560, 1400
+MAX_NEIGHBOURS = 30  # Passages that are read on each side of the best one.
 SNIPPET_TOKENS = 75
 
 
@@ -37,16 +38,16 @@ class Part(NamedTuple):
 @dataclass
 class Excerpt:
     best: Passage
-    parts: list[Part]  # Those of its section and subsections, as far as `REACH` goes.
-    taken: list[Part]
+    parts: list[Part]  # Those of its section and subsections, as far as `MAX_NEIGHBOURS` goes.
+    taken: list[Part]  # The parts that are shown.
 
     @property
-    def stops_short(self) -> bool:
+    def is_partial(self) -> bool:
         """Whether it shows only a part of a list, a procedure or code."""
         return self._continues(self.taken[0], -1) or self._continues(self.taken[-1], 1)
 
     def add(self, parts: Sequence[Part], room: int) -> bool:
-        """Take these parts too, if they fit."""
+        """Add these parts if the excerpt stays within `room` characters, and return whether so."""
         taken = sorted({part.id: part for part in (*self.taken, *parts)}.values())
         if fits := len(self._join(taken)) <= room:
             self.taken = taken
@@ -82,19 +83,20 @@ class Excerpt:
         return "\n\n".join(blocks)
 
     def _continues(self, part: Part, step: int) -> bool:
+        """Whether the part's list, procedure or code goes on before (-1) or after (1) it."""
         if part.piece.kind in ("prose", "table"):
             return False
         return any(other.id == part.id + step and other.unit == part.unit for other in self.parts)
 
 
-def answer(view: View, best: Passage, long: int = LONG) -> Excerpt:
-    """What is shown at first: a paragraph or a procedure whole, and what fits around it."""
+def answer(view: View, best: Passage, long: int = MAX_CHARS) -> Excerpt:
+    """The excerpt to quote: the passage's whole paragraph or procedure, and what fits around it."""
     found = _start(view, best)
     kind, heading = best.piece.kind, len(label(best))
     unit = [part for part in found.parts if part.unit == found.taken[0].unit]
-    has_unit = found.add(unit, (long if kind in ("prose", "steps") else SHORT) - heading)
-    if has_unit or kind != "table":  # The rows next to one are about other things.
-        _grow(found, (long if kind == "steps" else SHORT) - heading)
+    has_unit = found.add(unit, (long if kind in ("prose", "steps") else USUAL_CHARS) - heading)
+    if has_unit or kind != "table":  # A table row's neighbours are about other things.
+        _grow(found, (long if kind == "steps" else USUAL_CHARS) - heading)
     return found
 
 
@@ -107,7 +109,7 @@ def section(view: View, best: Passage, room: int, shown: Collection[int] = ()) -
 
 
 def label(passage: Passage) -> str:
-    """Its heading, after the one above unless that adds nothing: "Pro" alone says little."""
+    """An excerpt's heading, with its parent if both fit, since "Pro" alone says little."""
     titles = {title.casefold(): title for title in [passage.ref.title, *passage.headings]}
     *_, above, own = ["", *titles.values()]
     text = f"{above} › {own}" if above and width(above + own) < 70 else clip(own, 60)
@@ -143,12 +145,19 @@ def ref_to(passage: Passage, line: str = "") -> Ref:
 
 
 def _start(view: View, best: Passage) -> Excerpt:
+    """An excerpt that shows only the best passage, with its neighbours loaded."""
     rows = view.store.db.execute(
         "SELECT passages.id, section, headings, passages.text, kind, unit, joint, repeated "
         "FROM passages JOIN sections ON sections.id = section WHERE passages.id BETWEEN ? AND ? "
         "AND +passages.page = ? AND (section = ?4 OR section > ?4 AND anchor IS NOT NULL AND ?5) "
         "ORDER BY passages.id",
-        [best.id - REACH, best.id + REACH, best.page, best.section, bool(best.headings)],
+        [
+            best.id - MAX_NEIGHBOURS,
+            best.id + MAX_NEIGHBOURS,
+            best.page,
+            best.section,
+            bool(best.headings),
+        ],
     )
     near = (Part(row[0], row[1], orjson.loads(row[2]), Piece(*row[3:])) for row in rows)
     depth = len(best.headings)

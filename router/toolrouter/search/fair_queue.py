@@ -12,7 +12,7 @@ from toolrouter.quota import party
 from toolrouter.search.native import release_freed_memory
 
 T = TypeVar("T")
-# After so many searches. Otherwise the allocator keeps 85 MB after a hundred long ones.
+# In searches. Without it, the allocator keeps 85 MB after a hundred long searches.
 RELEASE_MEMORY_EVERY = 10
 
 

@@ -9,37 +9,37 @@ from toolrouter.language.detection import clip, count_tokens, primary
 from toolrouter.language.text import split_sentences
 from toolrouter.search import confidence, excerpts
 from toolrouter.search.excerpts import Excerpt
-from toolrouter.search.layout import as_read
+from toolrouter.search.layout import linearise
 from toolrouter.search.lexicon import coverage
 from toolrouter.search.pages import Hit
 from toolrouter.search.passages import Passage, indexed_terms
 from toolrouter.search.ranking import Match, Query
 from toolrouter.search.view import View
 
-RELATED, RELATED_CHARS = 3, 1500
-MIN_RELATED = 0.6  # The share of the best score below which a section is not offered.
-SURE_WORDING = 0.88  # The similarity to a passage's question that makes its answer sure.
+MAX_RELATED, RELATED_CHARS = 3, 1500  # Sections that are offered after the quote.
+MIN_RELATED_SHARE = 0.6  # The share of the best score below which a section is not offered.
+SURE_SIMILARITY = 0.88  # The similarity to a passage's question that makes its answer sure.
 TRACED = 5  # Passages that the owner's trace shows.
 MAX_SECTIONS, SECTION_CHARS = 12, 4000  # For a capable model.
-SENTENCE_PASSAGES = 3  # Those from which a small model's sentences are chosen.
-SENTENCE_WORDS_WEIGHT = 0.3
+SENTENCE_PASSAGES = 3  # A small model reads sentences from this many of the best passages.
+SENTENCE_WORDS_WEIGHT = 0.3  # Of a sentence's keyword coverage, against its passage's score.
 
 
 @dataclass
 class Findings(Result):
-    """`text` is the quote, and is empty when the message is off the site's subject.
+    """A search's result. `text` is the quote, or empty if the message is off the site's subject.
 
-    Nothing here blocks.
+    No method reads the database, so all are safe to call on the event loop.
     """
 
-    quote: Result | None = None  # Set where `text` has become what a model reads.
+    quote: Result | None = None  # The visitor's quote, once `with_sources` has replaced `text`.
     sources: dict[Ref, str] = field(default_factory=dict)  # `text`, by where it comes from.
     marks: list[str] = field(default_factory=list)  # The words of the quote that answer.
     strength: float = 0.0  # The probability that the message is on the site's subject.
     confidence: float = 0.0  # The probability that the quote answers it.
     related: list[Ref] = field(default_factory=list)
     pin: int | None = None  # The id of the pin that is quoted.
-    is_rewording: bool = False  # Of a question that the owner gave the pin or the section.
+    is_rewording: bool = False  # The message rewords the question of a pin or a correction.
     hits: list[Hit] = field(default_factory=list)
     whole_sections: list[tuple[Ref, str]] = field(default_factory=list)  # The best first.
     # The best passages: each with its score as a share of the first's, and the question's terms.
@@ -93,10 +93,10 @@ class Findings(Result):
         return texts or self.sources
 
     def _ranked_sentences(self) -> list[tuple[Ref, int, str]]:
-        """Each with its place in its passage, by the passage's score and the question's words."""
+        """The best passages' sentences as (source, position in the passage, text), best first."""
         scored = []
         for passage, share, idf in self.passages:
-            text = as_read(passage.piece.text)
+            text = linearise(passage.piece.text)
             is_one_unit = passage.piece.kind in ("steps", "code")
             for place, sentence in enumerate([text] if is_one_unit else split_sentences(text)):
                 terms = f" {' '.join(indexed_terms(sentence, passage.language))} "
@@ -116,6 +116,7 @@ class Answer:
 
     @property
     def strength(self) -> float:
+        """The probability that the question is on the site's subject."""
         best = self.ranked[0]
         chance = confidence.probability(confidence.ON_SUBJECT[best.is_embedded], self.features)
         # A keyword or a code that the site uses is never declined, whatever the weights say.
@@ -124,17 +125,18 @@ class Answer:
 
     @property
     def confidence(self) -> float:
+        """The probability that the best passage answers. From 0.5 up, the answer is `sure`."""
         best = self.ranked[0]
         chance = confidence.probability(confidence.ANSWERS[best.is_embedded], self.features)
-        is_chance = not best.is_embedded and self.features.coverage < 0.5
-        # An FAQ's entry reads much like the same question about something that the site lacks.
-        is_entry = best.question and best.question.text == best.passage.ref.heading
-        if is_chance or (is_entry and self.features.unknown and best.nearness < SURE_WORDING):
+        is_weak = not best.is_embedded and self.features.coverage < 0.5
+        # An FAQ heading also matches the same question about something that the site lacks.
+        is_faq = best.question and best.question.text == best.passage.ref.heading
+        if is_weak or (is_faq and self.features.unknown and best.similarity < SURE_SIMILARITY):
             chance = min(chance, 0.49)
         if not (best.question and best.question.by_owner):
             return chance
         # A pin answers its own question only, where a page's section may answer others too.
-        by_wording = min(0.5 + 3 * (best.nearness - SURE_WORDING), 0.99)
+        by_wording = min(0.5 + 3 * (best.similarity - SURE_SIMILARITY), 0.99)
         return max(by_wording, 0.3 * best.scores.owner, 0.0 if best.passage.pin else chance)
 
 
@@ -145,7 +147,7 @@ def gather(view: View, answers: Sequence[Answer | None]) -> Findings:
         return Findings("")
     kept = [answer for answer in made if answer.strength >= 0.5]
     found = Findings("", strength=max(answer.strength for answer in made))
-    ranked = _in_turns(kept or made)
+    ranked = _interleave(kept or made)
     found.hits = [hit(match) for _, match in ranked[:TRACED] if not match.passage.pin]
     found.whole_sections = _whole_sections(view, [match.passage for _, match in ranked])
     if not kept:
@@ -177,7 +179,7 @@ def hit(match: Match) -> Hit:
     return Hit(ref, passage.piece.text, match.score, passage.page_id)
 
 
-def _in_turns(answers: list[Answer]) -> list[tuple[Answer, Match]]:
+def _interleave(answers: list[Answer]) -> list[tuple[Answer, Match]]:
     """Each question's best match, then each one's second, and so on."""
     columns = [[(answer, match) for match in answer.ranked] for answer in answers]
     return [pair for pair in chain.from_iterable(zip_longest(*columns)) if pair]
@@ -190,9 +192,9 @@ def _excerpts(view: View, answers: list[Answer]) -> list[Excerpt]:
         if best.passage.pin and best.question:
             # A pin stands under the wording that matched, so that the visitor can judge it.
             best.passage.headings = [best.question.text]
-        excerpt = excerpts.answer(view, best.passage, excerpts.LONG // len(answers))
+        excerpt = excerpts.answer(view, best.passage, excerpts.MAX_CHARS // len(answers))
         if earlier := shown.get(best.passage.section):
-            earlier.add(excerpt.taken, excerpts.LONG)
+            earlier.add(excerpt.taken, excerpts.MAX_CHARS)
         else:
             shown[best.passage.section] = excerpt
     return list(shown.values())
@@ -205,16 +207,16 @@ def _related(view: View, ranked: list[tuple[Answer, Match]], shown: list[Excerpt
     languages = {primary(excerpt.best.language) for excerpt in shown}
     related = []
     for excerpt in shown:
-        if excerpt.stops_short:
+        if excerpt.is_partial:
             rest = excerpts.section(view, excerpt.best, RELATED_CHARS)
             related.append(replace(excerpts.ref_to(excerpt.best), quote=rest.body()))
             seen += [part.id for part in rest.taken]
     for answer, match in ranked:
-        if len(related) >= RELATED:
+        if len(related) >= MAX_RELATED:
             break
         passage = match.passage
         is_translation = "" not in languages and primary(passage.language) not in {*languages, ""}
-        is_weak = match.score < MIN_RELATED * answer.ranked[0].score
+        is_weak = match.score < MIN_RELATED_SHARE * answer.ranked[0].score
         is_seen = passage.id in seen or any(passage.piece.text in text for text in texts)
         if is_translation or is_weak or is_seen or len(passage.piece.text) > RELATED_CHARS:
             continue

@@ -55,6 +55,7 @@ class Index:
         return [source for (source,) in rows]
 
     def stamps(self, source: str) -> dict[str, Json]:
+        """The `Page.stamp` of each of the source's pages, by the page's name."""
         rows = self.store.db.execute("SELECT page, stamp FROM pages WHERE source = ?", [source])
         return {page: orjson.loads(stamp) for page, stamp in rows}
 
@@ -116,18 +117,18 @@ class Index:
                 db.execute(f"UPDATE OR IGNORE {table} SET source = ? WHERE source = ?", [new, old])
 
     def move_facts(self) -> None:
-        """Call it on new options, which may hide the page that holds the contact details."""
+        """Rebuild the site's description and contact details, as new options may hide a page."""
         with self.store.db.conn as db:
             db.execute(CHANGED)
             self._finish_change([])
 
     def purge(self) -> None:
-        """FTS5 only marks deleted words, and keeps them until its segments are merged."""
+        """Erase deleted words, which FTS5 otherwise keeps until its segments are merged."""
         with self.store.db.conn as db:
             db.execute("INSERT INTO passage_terms (passage_terms) VALUES ('optimize')")
 
-    def cut_again(self) -> int:
-        """Cut a few pages of an earlier format by today's rules, and return how many."""
+    def rechunk_some(self) -> int:
+        """Split a few pages of an earlier format into passages again, and return how many."""
         db = self.store.db.conn
         sql = "SELECT id, page, url, title, date, language FROM pages WHERE NOT cut LIMIT 20"
         ready = {}
@@ -177,12 +178,12 @@ def _prepare(page: Page) -> tuple[Page, list[list[Prepared]]]:
 
 
 def _is_unanswered(section: Section) -> bool:
-    """A heading with nothing below it is its section's text, which is no use if it only asks."""
+    """Whether the section is a question with nothing below it: its text is then its heading."""
     return section.headings[-1:] == [section.text] and ends_in_question_mark(section.text)
 
 
 def _undated(section: Section, date: str) -> str:
-    """Without a first paragraph that is only the page's date, which a quote's heading shows."""
+    """The text without a first paragraph that is only the date, which a quote's heading shows."""
     first, _, rest = section.text.partition("\n\n")
     parts = [part.lstrip("0") for part in re.findall(r"\d+|[^\W\d年月日]+", first[:60])]
     is_date = date and len(parts) == 3 and {date[:4], date[8:10].lstrip("0")} <= set(parts)

@@ -1,7 +1,7 @@
-"""Cutting a section into passages, along the page's own units.
+"""Chunking: splitting a section into passages, along the page's own units.
 
 A unit is what a reader needs in one piece: a paragraph, a whole procedure, a table, or code with
-the line that introduces it. Short units share a passage. A long one is parted, and each part still
+the line that introduces it. Short units share a passage. A long one is split, and each part still
 reads alone: rows keep their header and lines their fence.
 """
 
@@ -13,16 +13,17 @@ from typing import Literal
 from toolrouter.language.detection import width
 from toolrouter.language.text import split_sentences
 
-WIDTH, CODE_WIDTH = 480, 1200  # Of a passage. A few lines of code mean little without the rest.
+# A passage's target length, by `width`. Code gets more, since a few lines mean little alone.
+WIDTH, CODE_WIDTH = 480, 1200
 Kind = Literal["prose", "list", "steps", "table", "code"]
-_BLOCK = re.compile(
+_BLOCK = re.compile(  # Fenced code, or else text up to a blank line or a fence.
     r"(?ms)^[ \t]*(`{3,}).*?(?:^[ \t]*\1[ \t]*$|\Z)"
     r"|(?<![ \t])[ \t]*\S.*?(?=\n[ \t]*(?:\n|```)|\Z)"
 )
 _STEP = re.compile(r"(\d+)[.)] ")
 _ITEM = re.compile(r"\n(?=(?:[-*]|\d+[.)]) )")
-_PAUSE = re.compile(r"(?s).*(?:[,;:]\s|[，；：、])|.*\s")
-_RULE = re.compile(r"[|:\-\s]+")
+_LAST_BREAK = re.compile(r"(?s).*(?:[,;:]\s|[，；：、])|.*\s")
+_RULE = re.compile(r"[|:\-\s]+")  # The line below a table's header.
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,11 @@ class Piece:
     text: str
     kind: Kind = "prose"
     unit: int = 0  # Its unit's number in the section.
-    joint: str = "\n\n"  # What stood between it and the piece before.
+    joint: str = "\n\n"  # The whitespace between it and the piece before.
     repeated: int = 0  # How many of its first characters repeat a header or a fence.
 
     def plus(self, other: "Piece") -> "Piece":
-        """Both as one, as the page had them."""
+        """Join two pieces as the page had them, without a repeated header or fence."""
         text = self.text
         if other.repeated and other.text.lstrip().startswith("```"):
             text = text.rpartition("\n")[0]
@@ -61,8 +62,8 @@ def passages(text: str) -> list[Piece]:
     return found
 
 
-def as_read(text: str) -> str:
-    """For the embedder, which makes more of "Size: 4" than of a row below its header."""
+def linearise(text: str) -> str:
+    """The text as a model reads it best: no code fences, and table cells as "Size: 4"."""
     lines: list[str] = []
     header: list[str] = []
     for line in text.split("\n"):
@@ -101,7 +102,7 @@ def _units(text: str) -> list[list[Piece]]:
     for block in _blocks(text):
         last = units[-1][-1] if units else None
         step = _STEP.match(block.text)
-        if step and step[1] != "1" and procedure is not None:  # Code or a note parted its steps.
+        if step and step[1] != "1" and procedure is not None:  # It resumes after code or a note.
             units[procedure] += [part for unit in units[procedure + 1 :] for part in unit]
             del units[procedure + 1 :]
         elif not last or not _continues(last, block):
@@ -112,6 +113,7 @@ def _units(text: str) -> list[list[Piece]]:
 
 
 def _continues(last: Piece, block: Piece) -> bool:
+    """Whether the block belongs to the same unit as the one before it."""
     listed = last.kind in ("list", "steps")
     introduces = last.text.endswith((":", "：")) or (
         last.kind in ("prose", "steps") and block.kind == "code" and width(last.text) < WIDTH / 2
@@ -136,7 +138,7 @@ def _parts(block: Piece) -> list[Piece]:
         body = lines[1 : -1 if lines[-1].strip() == fence.strip() else None]
     if not body or width(head) > WIDTH * 2:
         return _sentences(block.text, "\n\n")
-    body = [cut for line in body for cut in _bounded(line, WIDTH * 3) or [""]]
+    body = [cut for line in body for cut in _split_long(line, WIDTH * 3) or [""]]
     first, *rest = (Piece(head + line + foot, block.kind, 0, "\n", len(head)) for line in body)
     return [replace(first, joint="\n\n", repeated=0), *rest]
 
@@ -148,19 +150,19 @@ def _item(text: str, joint: str) -> list[Piece]:
 def _sentences(text: str, joint: str) -> list[Piece]:
     found = []
     for sentence in split_sentences(text):
-        for part in _bounded(sentence, WIDTH):
+        for part in _split_long(sentence, WIDTH):
             found.append(Piece(part.rstrip(), joint=joint))
             joint = part[len(part.rstrip()) :]
     return found
 
 
-def _bounded(text: str, most: int) -> list[str]:
-    """An endless sentence or line is cut, at a pause if it has one."""
+def _split_long(text: str, most: int) -> list[str]:
+    """Split text into parts no wider than `most`, at punctuation or a space if possible."""
     found, start = [], 0
     while start < len(text):
         part = text[start : start + most]
         part = part[: len(part) * most // max(width(part), most)]
-        if start + len(part) < len(text) and (pause := _PAUSE.match(part, len(part) // 2)):
+        if start + len(part) < len(text) and (pause := _LAST_BREAK.match(part, len(part) // 2)):
             part = part[: pause.end()]
         found.append(part)
         start += len(part)
@@ -168,7 +170,7 @@ def _bounded(text: str, most: int) -> list[str]:
 
 
 def _pack(parts: Iterable[Piece], as_one: bool) -> list[Piece]:
-    """Fill passages evenly. A long table's rows stand alone, since each is asked for alone."""
+    """Merge parts into passages of even size. Each row of a long table is its own passage."""
     parts = list(parts)
     sizes = [width(part.text[part.repeated :]) for part in parts]
     room = sum(sizes) / -(-sum(sizes) // WIDTH) if any(sizes) else WIDTH

@@ -18,12 +18,12 @@ from toolrouter.search.passages import SPELLING, identifiers
 from toolrouter.search.view import View
 
 MAX_TERMS, MAX_TYPOS = 64, 6
-CHARACTER_WEIGHT = 0.25  # Of one Chinese character, against a pair.
-UNKNOWN_PAIR_WEIGHT = 0.3  # A pair that the site never uses is often the ends of two words.
+CHARACTER_WEIGHT = 0.25  # Of one Chinese character, relative to a bigram.
+UNKNOWN_PAIR_WEIGHT = 0.3  # A bigram that the site never uses often just spans two words.
 
 
 class Lexicon:
-    """Of the pages that one view shows, so that hidden pages sway no ranking or correction."""
+    """Term statistics of one view's pages, so that hidden pages affect no ranking or spelling."""
 
     def __init__(self, view: View) -> None:
         self.view, self._store = view, view.store
@@ -32,7 +32,7 @@ class Lexicon:
         self.mean_length = length or 1
         self._languages = [*dict.fromkeys(map(primary, view.languages))][:6] or ["en"]
         self.count = lru_cache(maxsize=20_000)(self._count_passages)
-        self.weigh_stored = lru_cache(maxsize=5000)(self.weigh)  # For the passages' questions.
+        self.weigh_cached = lru_cache(maxsize=5000)(self.weigh)  # For the passages' questions.
         self._spellings = lru_cache(maxsize=64)(partial(read_spellings, view))
 
     def has_language(self, language: str) -> bool:
@@ -54,7 +54,7 @@ class Lexicon:
         return idf
 
     def correct_typos(self, text: str, language: str, is_word: Callable[[str], bool]) -> str:
-        """With each word that neither the site nor `is_word` knows as the nearest of the site's."""
+        """Replace each word that neither the site nor `is_word` knows with the site's nearest."""
         if not self.has_language(language):
             return text
         unknown = []
@@ -67,7 +67,7 @@ class Lexicon:
         return re.sub(r"\w+", lambda word: meant.get(normalize(word[0])) or word[0], text)
 
     def apply_synonyms(self, text: str, synonyms: list[list[str]]) -> str:
-        """With each of the owner's synonyms as those of its group that the site uses."""
+        """Replace a word from one of the owner's synonym groups with those that the site uses."""
         for group in synonyms:
             used = [word for word in group if all(map(self.count, self.weigh(word, "en")))]
             any_one = "|".join(map(re.escape, sorted(group, key=len, reverse=True)))
@@ -76,13 +76,13 @@ class Lexicon:
         return text
 
     def _nearest(self, word: str, stop_words: frozenset[str]) -> str | None:
-        """Of the words that are equally near, the commonest that is no stop word."""
+        """The site's nearest word by edit distance. Ties go to content words, then common ones."""
         from rapidfuzz import process
         from rapidfuzz.distance import OSA
 
         known = self._spellings(word[0])
-        slips = 1 if len(word) < 8 else 2
-        near = process.extract(word, known, scorer=OSA.distance, score_cutoff=slips, limit=None)
+        max_edits = 1 if len(word) < 8 else 2
+        near = process.extract(word, known, scorer=OSA.distance, score_cutoff=max_edits, limit=None)
         counts = {spelling: self.count(SPELLING + spelling) for spelling, _, _ in near}
         near = [match for match in near if counts[match[0]]]
         near.sort(key=lambda match: (match[1], match[0] in stop_words, -counts[match[0]]))
@@ -91,7 +91,7 @@ class Lexicon:
         return min((other for other in stop_words if sorted(other) == sorted(word)), default=None)
 
     def _stem(self, word: str) -> list[str]:
-        """Stemmed as the site's pages were, since a short question hides its language."""
+        """Stem in whichever site language matches most, as a short question hides its own."""
         ways = [stems([word], language) for language in self._languages]
         return max(ways, key=lambda terms: self.count(terms[0])) if len(ways) > 1 else ways[0]
 
@@ -117,6 +117,6 @@ def read_spellings(view: View, initial: str) -> list[str]:
 
 
 def coverage(idf: dict[str, float], terms: str) -> float:
-    """How much of a question stands in these terms, which have a space on each side."""
+    """The IDF-weighted share of a question's terms in `terms`, where spaces surround each term."""
     held = sum(weight for term, weight in idf.items() if f" {term} " in terms)
     return held / (sum(idf.values()) or 1)

@@ -1,4 +1,4 @@
-"""Which encoders a site gets. Only its pages, its settings and the machine have a say."""
+"""Choosing and loading the embedder and reranker, by settings, languages and free memory."""
 
 import logging
 import math
@@ -40,7 +40,7 @@ class EncoderLoader:
         return time.monotonic() >= self._next_try
 
     def load(self, languages: Mapping[str, int]) -> None:
-        """Load the encoders for a site with so many pages in each language.
+        """Load the encoders. `languages` has the number of the site's pages in each language.
 
         It raises only for an encoder that the owner has named.
         """

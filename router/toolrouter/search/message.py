@@ -1,6 +1,6 @@
 """The shape of a message: the questions in it, and whether it refers to an earlier turn.
 
-Only the closed classes of words in function_words.toml are looked for.
+It looks only for function words. language/function_words.toml explains their kinds, such as "asks".
 """
 
 import re
@@ -58,7 +58,7 @@ def refers_back(text: str, language: str) -> bool:
 
 
 def is_vague(text: str, language: str) -> bool:
-    """Alone, "Why?" or "Tell me more" asks about the question before. "Where are you?" does not."""
+    """Whether it has no subject of its own, as "Why?" or "Tell me more". "Where are you?" has."""
     if content := content_words(text, language):
         return not _pattern(language, "vague").sub("", " ".join(content)).strip()
     return not has_function_word(text, language, "you")

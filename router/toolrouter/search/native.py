@@ -18,6 +18,7 @@ _running: set[threading.Event] = set()
 
 @contextmanager
 def native_call() -> Iterator[None]:
+    """Delay the process's exit until this block or decorated function has ended."""
     ended = threading.Event()
     with _start_lock:
         _running.add(ended)

@@ -1,4 +1,4 @@
-"""Sections that no page has as such: the site's description, its contact details, and summaries."""
+"""Synthetic sections: the site's description, its contact details, and page summaries."""
 
 import tomllib
 from collections import defaultdict
@@ -85,7 +85,7 @@ def _front_page(pages: dict[int, Page]) -> int | None:
 
 
 def _contact_page(pages: dict[int, Page]) -> int | None:
-    """The first page with the commonest footer. It may add to that, as structured data does."""
+    """The first page whose `facts` include the site's commonest, usually those of its footer."""
     counts: dict[str, int] = defaultdict(int)
     for page in pages.values():
         counts[page.facts] += bool(page.facts)

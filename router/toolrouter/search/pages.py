@@ -22,7 +22,7 @@ def page_id(source: str, name: str) -> str:
 
 
 def link_to(url: str, anchor: str | None) -> str:
-    """A section's address. A catalogue's row may have one of its own, which stands in `<>`."""
+    """A section's address. An anchor in `<>` is a link of its own, as a product's row may have."""
     if anchor and anchor.startswith("<"):
         return urljoin(url, anchor[1:-1])
     return f"{url}#{anchor}" if anchor else url
@@ -52,7 +52,7 @@ class Page:
     stamp: Json = field(default_factory=dict)  # For telling whether it changed: hash, ETag.
     description: str = ""  # As the page states it.
     facts: str = ""  # Contact details, address and hours, in Markdown. Most pages repeat them.
-    # Going in, that it was read with a login. Coming out, that guests may not see it.
+    # When indexing: it was fetched with a login. When read back: guests may not see it.
     private: bool = False
     source: str = ""  # Set when it comes out of the index.
 

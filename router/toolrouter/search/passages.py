@@ -22,9 +22,9 @@ from toolrouter.search.layout import Piece
 from toolrouter.search.pages import Page, Section, link_to, page_id, path_of
 from toolrouter.search.tables import hash_of
 
-SPELLING = "·"  # Marks a word as it is written, which corrects typos and is never searched.
+SPELLING = "·"  # Prefixes an unstemmed word in the index, for typo correction and completion.
 _CAMEL_CASE = re.compile(r"\b[A-Za-z]*[a-z][A-Z][A-Za-z]+\b", re.ASCII)
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_CAMEL_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _SNAKE_CASE = re.compile(r"\b[A-Za-z]+(?:_[A-Za-z]+)+\b", re.ASCII)
 _SELECT = """
 SELECT passages.id, passages.page, section, hash, size, ifnull(language, ''), ifnull(source, ''),
@@ -75,8 +75,8 @@ class Prepared(NamedTuple):
 
 
 def indexed_terms(text: str, language: str) -> list[str]:
-    """`terms`, the parts of camelCase, and single characters, which survive a paraphrase."""
-    parts = " ".join(_HUMP.sub(" ", name) for name in _CAMEL_CASE.findall(text))
+    """The text's `terms`, plus the parts of camelCase names and single Chinese characters."""
+    parts = " ".join(_CAMEL_BOUNDARY.sub(" ", name) for name in _CAMEL_CASE.findall(text))
     return terms(f"{text} {parts} {identifiers(text)}", language) + characters(simplified(text))
 
 
@@ -86,11 +86,11 @@ def identifiers(text: str) -> str:
 
 
 def with_headings(title: str, url: str, headings: list[str], text: str) -> str:
-    """A passage as the embedder reads it. A title may be a slogan, where an address is plain."""
+    """A passage as the embedder reads it. The URL's words are added, as a title may be a slogan."""
     name = re.findall(r"[^\W\d_]{2,}", path_of(url).rpartition("/")[2])[:6]
     if not all(word.casefold() in title.casefold() for word in name):
         title = f"{title} ({' '.join(name)})"
-    return "\n".join([*dict.fromkeys(filter(None, [title, *headings])), layout.as_read(text)])
+    return "\n".join([*dict.fromkeys(filter(None, [title, *headings])), layout.linearise(text)])
 
 
 def prepare(page: Page, section: Section, pieces: Iterable[Piece]) -> list[Prepared]:
@@ -142,7 +142,7 @@ def add_questions(
 ) -> None:
     db.executemany(
         "INSERT INTO passage_questions VALUES (NULL, ?, ?, ?, ?, ?)",
-        # The mark keeps a question's vector apart from that of a passage with the same words.
+        # The "?" keeps a question's vector apart from that of a passage with the same words.
         [(passage, hash_of(f"?{text}"), text, by_owner, correction) for text in questions],
     )
     index_questions(db, passage, language)

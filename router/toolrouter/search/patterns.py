@@ -16,7 +16,7 @@ from toolrouter.search.locations import is_address
 
 _EXTENSION = re.compile(r"(?<=[^/])\.[A-Za-z]\w{1,7}$")
 _HOST = re.compile(r"^[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}(?=/.)")
-_MIN_SIMILARITY = 0.8  # One slip in five letters.
+_MIN_SIMILARITY = 0.8  # One typo in five letters.
 
 
 def paths_of(name: str, *links: str) -> list[str]:
@@ -43,7 +43,7 @@ def matches(patterns: Sequence[str], paths: Iterable[str], ignore_case: bool = F
 
 
 def as_site_path(pattern: str, source: str) -> str:
-    """`site/private`, as a shell completes it, is `/private` within the folder `site`."""
+    """Make a file path relative to its source: `site/private` in `site` becomes `/private`."""
     typed, wildcards = pattern, ""
     if "*" in pattern:
         typed = pattern.partition("*")[0].rpartition("/")[0]
@@ -59,9 +59,9 @@ def as_site_path(pattern: str, source: str) -> str:
 
 
 def nearly_matches(pattern: str, paths: Sequence[str], source: str) -> bool:
-    """Whether it would match but for a slip, its depth, its host or its file extension.
+    """Whether it would match but for a typo, its depth, its host or its file extension.
 
-    So does a list typed as one pattern, and one with quotes or a regular expression's anchors.
+    A list typed as one pattern also counts, as does one with quotes or a regex's anchors.
     """
     pieces = re.split(r"""[\s,;|{}()^$#'"]+""", pattern)
     return any(_nearly_matches(piece, paths, source) for piece in {pattern, *pieces})
@@ -92,7 +92,7 @@ def _segments(path: str) -> list[str]:
 def _are_alike(one: str, other: str) -> bool:
     if OSA.normalized_similarity(one, other) < _MIN_SIMILARITY:
         return False
-    return re.findall(r"\d", one) == re.findall(r"\d", other)  # /2024-q1 is no slip for /2024-q2.
+    return re.findall(r"\d", one) == re.findall(r"\d", other)  # /2024-q1 is no typo for /2024-q2.
 
 
 @lru_cache(maxsize=1024)
@@ -102,7 +102,7 @@ def _compile(patterns: tuple[str, ...], ignore_case: bool) -> re.Pattern[str]:
 
 
 def _forms(pattern: str) -> list[str]:
-    """A pattern covers all that is below it, and with no leading slash it fits at any depth."""
+    """A pattern's globs. They cover all below it and, with no leading slash, any depth."""
     form = normalize("NFC", pattern).removeprefix("./").replace("**/", "*").rstrip("/")
     if form.startswith("?"):
         form = f"*{form}"

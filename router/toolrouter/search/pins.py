@@ -48,7 +48,7 @@ class Pins:
     """`all`, `exact` and `get` read from memory. The other methods block."""
 
     def __init__(self, store: Store, index_store: Store) -> None:
-        """The two stores differ where a command indexes other sources aside."""
+        """The stores differ when a command keeps a separate index (`settings.run.aside`)."""
         self._store, self._index_store = store, index_store
         store.define(_SCHEMA)
         self.all: list[Pin] = []  # The latest first.
@@ -92,7 +92,7 @@ class Pins:
         self.reload()
 
     def reload(self) -> None:
-        """Follow what any process has saved, in memory and in the index."""
+        """Update memory and the index with the pins that any process has saved."""
         with self._lock:
             db = self._store.db
             version = db.execute("SELECT count(*), max(updated) FROM pins").fetchone()
@@ -110,7 +110,7 @@ class Pins:
             self._version = version
 
     def _index(self, pins: list[Pin]) -> None:
-        """Keep one section for each pin. Its anchor says which pin, as of when."""
+        """Keep one section for each pin. Its anchor is the pin's id and update time."""
         db = self._index_store.db.conn
         wanted = {f"{pin.id} {pin.updated}": pin for pin in pins}
         stored_anchors = "SELECT anchor FROM sections WHERE page < 0"
@@ -134,7 +134,7 @@ class Pins:
 
 
 def wording_of(question: str) -> str:
-    """What two questions share if they differ only in letter case, spaces and punctuation."""
+    """Normalise a question for exact matching: ignore letter case, spacing and punctuation."""
     return " ".join(_TOKEN.findall(_PUNCTUATION.sub(" ", normalize(question))))
 
 

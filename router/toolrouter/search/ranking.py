@@ -20,25 +20,25 @@ if TYPE_CHECKING:
 
 class Scores(NamedTuple):
     meaning: float  # The similarity to the passage, or to the nearest of its questions.
-    tokens: float  # How well each token of the question finds its like in those texts.
+    tokens: float  # Late interaction (ColBERT's MaxSim) between the question and those texts.
     words: float  # BM25 over those texts and the headings, as a share of the most possible.
-    owner: float  # How surely the question is a rewording of one that the owner gave the passage.
+    owner: float  # How surely the question rewords that of a pin or a correction on this passage.
 
 
 # tests/bench/visitors.py measures the first three, and tests/bench/corrections.py the last.
 WEIGHTS = Scores(meaning=0.25, tokens=0.55, words=0.2, owner=0.15)
 REWORDING = (0.3, 0.6)  # The similarities between which `owner` rises from 0 to 1.
-PIN_NEARNESS = 0.5  # The least similarity at which a pin may come first.
+MIN_PIN_SIMILARITY = 0.5  # Below this, a pin comes first only if it has every query term.
 SAME_QUESTION = 0.75  # The similarity from which other words are taken to ask the same.
 # The sum is multiplied by these, and by the owner's `boost`.
 OTHER_LANGUAGE = 0.85  # So that a page comes before its translations.
 OTHER_LANGUAGE_BY_WORDS = 0.5  # Without an embedder, scores lie further apart.
-DATED = 0.97  # A post may be out of date, where an undated page is kept true.
+DATED = 0.97  # A dated post may be stale, while an undated page is usually kept current.
 
-# A reranker, if the owner has set one, reorders the few passages that score nearly as the best.
+# A reranker, if the owner has set one, reorders the top few that score nearly as well as the best.
 RERANKED, CLOSE_SHARE, RERANKER_WEIGHT = 4, 0.9, 0.008
 
-CANDIDATES = 15  # By words, and as many by meaning.
+CANDIDATES = 15  # From keyword search, and as many again from vector search.
 MAX_POSTINGS = 2000  # How many passages SQLite may score for one shortlist.
 BM25_K1, BM25_B, HEADING_WEIGHT = 1.2, 0.5, 1.5
 
@@ -61,7 +61,7 @@ class Match:
     scores: Scores
     is_embedded: bool  # Whether `meaning` and `tokens` could be measured.
     question: Question | None  # The passage's nearest question.
-    nearness: float  # To that question.
+    similarity: float  # Between the query and that question.
     score: float = 0.0  # Over all the queries.
 
 
@@ -87,12 +87,12 @@ class Ranker:
         for own in zip(*by_query, strict=True):
             match = own[0]
             total = sum(query.weight * one.score for query, one in zip(queries, own, strict=True))
-            match.score = total * self._standing(match)
+            match.score = total * self._multiplier(match)
             matches.append(match)
         best_of_pages = max((match.score for match in matches if not match.passage.pin), default=0)
         for match in matches:
             if match.passage.pin and not self._may_lead(queries[0], match):
-                match.score = min(match.score, 0.99 * best_of_pages)  # It is only offered.
+                match.score = min(match.score, 0.99 * best_of_pages)  # Ranks just below a page.
         matches = [match for match in matches if match.score > 0]
         matches.sort(key=lambda match: (-match.score, match.passage.ref.url, match.passage.id))
         distinct: dict[int, Match] = {}  # Manuals repeat a passage on many pages.
@@ -104,7 +104,7 @@ class Ranker:
         self, query: Query, candidates: list[Passage], encodings: "dict[int, Encoding]"
     ) -> list[Match]:
         matches = [self._match(query, passage, encodings) for passage in candidates]
-        # A passage that still waits for its vector is taken to mean what its words suggest.
+        # For a passage that is not embedded yet, estimate the vector scores from keyword coverage.
         measured = [match.scores for match in matches if match.is_embedded]
         for match in matches:
             scores, passage = match.scores, match.passage
@@ -125,20 +125,22 @@ class Ranker:
             stored = [encodings[passage.hash], *(encodings[q.hash] for q in questions)]
             similarities, tokens = self.vectors.embedder.compare(query.encoding, stored)
             is_embedded, meaning = True, max(0.0, *similarities)
-            nearness = dict(zip(questions, similarities[1:], strict=True))
+            by_question = dict(zip(questions, similarities[1:], strict=True))
         else:
-            nearness = {q: self._shared_words(query, q.text) for q in questions}
-            meaning = max(nearness.values(), default=0.0) ** 2
-        rewording = max((value for q, value in nearness.items() if q.by_owner), default=0.0)
+            by_question = {q: self._shared_words(query, q.text) for q in questions}
+            meaning = max(by_question.values(), default=0.0) ** 2
+        rewording = max((value for q, value in by_question.items() if q.by_owner), default=0.0)
         owner = min(max((rewording - REWORDING[0]) / (REWORDING[1] - REWORDING[0]), 0), 1)
         scores = Scores(meaning, tokens, self._bm25(query, passage), owner)
-        nearest = max(nearness, key=nearness.__getitem__, default=None)
-        return Match(passage, scores, is_embedded, nearest, nearness[nearest] if nearest else 0.0)
+        nearest = max(by_question, key=by_question.__getitem__, default=None)
+        return Match(
+            passage, scores, is_embedded, nearest, by_question[nearest] if nearest else 0.0
+        )
 
     def _may_lead(self, query: Query, pin: Match) -> bool:
-        """A pin is shown as it is, so it must fit more closely than a page."""
+        """Whether a pin may rank first. It is shown verbatim, so it must match closely."""
         has_every_word = coverage(query.idf, pin.passage.text_terms) > 0.999
-        is_near = pin.nearness >= PIN_NEARNESS and not self._swaps_a_word(query, pin)
+        is_near = pin.similarity >= MIN_PIN_SIMILARITY and not self._swaps_a_word(query, pin)
         return is_near or has_every_word
 
     def _swaps_a_word(self, query: Query, match: Match) -> bool:
@@ -146,9 +148,9 @@ class Ranker:
 
         An embedder finds "red wine" as near to "white wine" as it finds a true rewording.
         """
-        if not match.question or match.nearness >= SAME_QUESTION:
+        if not match.question or match.similarity >= SAME_QUESTION:
             return False
-        own = set(self.lexicon.weigh_stored(match.question.text, self.language))
+        own = set(self.lexicon.weigh_cached(match.question.text, self.language))
         own = {term for term in own if len(term) > 1}  # One character is shared by chance.
         has_new = any(f" {t} " not in match.passage.text_terms for t in query.idf if len(t) > 1)
         return has_new and bool(own & query.idf.keys()) and bool(own - query.idf.keys())
@@ -164,23 +166,24 @@ class Ranker:
         return score / (sum(query.idf.values()) or 1)
 
     def _shared_words(self, query: Query, question: str) -> float:
-        """What stands in for the similarity of two questions where there is no embedder."""
-        other = self.lexicon.weigh_stored(question, self.language)
+        """The similarity of two questions without an embedder: IDF-weighted Dice overlap."""
+        other = self.lexicon.weigh_cached(question, self.language)
         shared = sum(idf for term, idf in query.idf.items() if term in other)
         return 2 * shared / (sum(query.idf.values()) + sum(other.values()) or 1)
 
-    def _standing(self, match: Match) -> float:
+    def _multiplier(self, match: Match) -> float:
+        """The factor on a score for the page's date, its language and the owner's `boost`."""
         passage = match.passage
-        standing = DATED if passage.ref.date else 1.0
+        multiplier = DATED if passage.ref.date else 1.0
         if passage.pin:
-            return standing
+            return multiplier
         if primary(passage.language or "en") != primary(self.language):
-            standing *= OTHER_LANGUAGE if match.is_embedded else OTHER_LANGUAGE_BY_WORDS
+            multiplier *= OTHER_LANGUAGE if match.is_embedded else OTHER_LANGUAGE_BY_WORDS
         paths = urlsplit(passage.ref.url).path, "/" + passage.ref.page
         for pattern, weight in self.boost.items():
             if any(fnmatch(path, pattern) for path in paths):
-                standing *= weight
-        return standing
+                multiplier *= weight
+        return multiplier
 
     def _candidates(self, queries: list[Query], count: int) -> list[Passage]:
         view = self.lexicon.view
@@ -226,7 +229,7 @@ class Ranker:
 
 
 def rerank(ranked: list[Match], question: str, reranker: "Reranker") -> list[Match]:
-    """It is not asked where the lead is clear, or where the owner has a say."""
+    """Reorder the top matches, unless one clearly leads or a pin or correction is among them."""
     close = [match for match in ranked[:RERANKED] if match.score >= CLOSE_SHARE * ranked[0].score]
     if len(close) < 2 or any(match.scores.owner for match in close) or not reranker.reads(question):
         return ranked

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from toolrouter.search.encoders import Embedder
 
 MAX_MESSAGE_CHARS = 1000  # Of a longer message, the start and the end are searched.
-SUGGESTED = 3
+SUGGESTED = 3  # Starter questions for each language.
 # The weight of the question read together with the one before, against the question alone.
 CONTEXT_WEIGHT, REFERRING_CONTEXT_WEIGHT = 0.3, 0.6
 log = logging.getLogger(__name__)
@@ -44,11 +44,14 @@ class Asker:
     language: str = ""
     page: str = ""
     signed_in: bool = False
-    client: str = ""  # Whose turn in the queue the search takes.
+    client: str = ""  # The visitor's key in the `FairQueue`.
 
 
 class Search(Index):
-    """Every method blocks, but for the coroutines, `exact_pin`, `pin_for` and `embedder`."""
+    """Hybrid search over the index and the pins.
+
+    Every method blocks, except the coroutines, `exact_pin`, `pin_for` and `embedder`.
+    """
 
     def __init__(self, store: Store, settings: Settings, pin_store: Store | None = None) -> None:
         super().__init__(store, settings)
@@ -56,7 +59,7 @@ class Search(Index):
         self.pins = Pins(pin_store or store, store)
         self.loader = EncoderLoader(store, settings)
         self.queue = FairQueue()
-        self.guests_get_pins = False  # Not where every page needs a sign-in.
+        self.guests_get_pins = False  # Stays false if every page needs a sign-in.
         self._lexicons: dict[tuple[bool, bool], Lexicon] = {}
         self._suggested: dict[str, dict[str, int]] = {}  # By language, each with its section.
         self._suggested_at: int | None = None
@@ -66,7 +69,7 @@ class Search(Index):
         return self.loader.vectors.embedder if self.loader.vectors else None
 
     async def find(self, query: str, asker: Asker = Asker()) -> Findings:
-        """What the site says to a message."""
+        """Search for the answer to a message, in a worker thread."""
         return await self.queue.run(asker.client, lambda: self.answer(query, asker))
 
     async def find_pin(self, query: str, asker: Asker = Asker()) -> Findings | None:
@@ -93,9 +96,9 @@ class Search(Index):
         return pin
 
     def answer(self, query: str, asker: Asker = Asker(), only_pins: bool = False) -> Findings:
-        """`find`, at once and in this thread."""
+        """The blocking form of `find`."""
         with self.view(asker.signed_in) as view:
-            query, asker = _settle(view, query, asker)
+            query, asker = _prepare_query(view, query, asker)
             page = view.page_at(asker.page) if self._asks_for_summary(query, asker) else None
             if page and not only_pins:
                 return _summarise(page)
@@ -122,7 +125,7 @@ class Search(Index):
     def search(self, query: str, asker: Asker = Asker(), k: int = 5) -> list[Hit]:
         """The pages' best passages. Each page's best comes before any page's second."""
         with self.view(asker.signed_in) as view:
-            query, asker = _settle(view, query, asker)
+            query, asker = _prepare_query(view, query, asker)
             lexicon = self.lexicon(view)
             queries = self._queries(lexicon, query, asker)
             ranked = self._ranker(lexicon, asker).rank(queries, k) if queries else []
@@ -142,7 +145,7 @@ class Search(Index):
         return hash((self.content_version(), newest, self.embedder))
 
     def language(self, address: str = "") -> str:
-        """That of the page at this address, or else of most pages."""
+        """The language of the page at this address, or else of most pages."""
         with self.view(signed_in=True) as view:
             return view.language(address)
 
@@ -155,7 +158,7 @@ class Search(Index):
             return [q for q in chosen if self.store.db.execute(sql, [chosen[q]]).fetchone()]
 
     def choose_suggestions(self) -> None:
-        """It takes several searches a language, so no visitor's request may start it."""
+        """Recompute `suggestions`. It runs several searches, so keep it out of any request."""
         version = self.version()
         if version != self._suggested_at:
             with self.view(signed_in=False) as view:
@@ -163,21 +166,21 @@ class Search(Index):
             self._suggested_at = version
 
     def save_pin(self, pin: Pin) -> Pin:
-        """`Pins.save`, in effect by the time that it returns."""
+        """Save a pin, and make it searchable before returning."""
         pin = self.pins.save(pin)
         self.reload_pins()
         self.embed_latest()
         return pin
 
     def reload_pins(self) -> None:
-        """Follow the pins that any process has saved, and who may be given them."""
+        """Load the pins that any process has saved, and check whether guests may get them."""
         self.pins.reload()
         if self.pins.all:
             with self.view(signed_in=False) as view:
                 self.guests_get_pins = view.shows_public_pins
 
     async def follow_pins(self, embed: bool) -> None:
-        """Keep reloading the pins. With `embed`, do the work of an indexer for them too."""
+        """Keep reloading the pins. With `embed`, also embed them, since no indexer will."""
         while True:
             try:
                 await asyncio.to_thread(self.reload_pins)
@@ -201,13 +204,15 @@ class Search(Index):
             self.loader.vectors.refresh(self.content_version())
 
     def pending(self) -> int:
-        """How many pages wait to be cut again, and passages and questions for a vector."""
+        """How many pages wait to be split again, and passages and questions for a vector."""
         uncut = self.store.db.execute("SELECT count(*) FROM pages WHERE NOT cut").fetchone()[0]
         return int(uncut) + (self.loader.vectors.pending() if self.loader.vectors else 0)
 
     def embed_some(self) -> int:
         """Do a little of what is pending, and return how much. 0 means that nothing is left."""
-        return self.cut_again() or (self.loader.vectors.embed_some() if self.loader.vectors else 0)
+        return self.rechunk_some() or (
+            self.loader.vectors.embed_some() if self.loader.vectors else 0
+        )
 
     def embed_all(self) -> None:
         while self.embed_some():
@@ -222,12 +227,12 @@ class Search(Index):
         return bool(asker.page) and overview.asks_for_summary(query, asker.language, self.embedder)
 
     def _queries(self, lexicon: Lexicon, question: str, asker: Asker) -> list[Query]:
-        """The question alone, and together with the one before. The weightier comes first."""
+        """The question alone, and together with the one before. The higher weight comes first."""
         if not words(question):
             return []
         language, embedder = asker.language, self.embedder
         if _nearest_language(lexicon.view, language, asker.page) == "zh":
-            question = simplified(question)  # The embedder takes the two scripts differently.
+            question = simplified(question)  # Traditional characters embed differently.
         question = lexicon.correct_typos(question, language, embedder.knows if embedder else _never)
         question = lexicon.apply_synonyms(question, self._settings.synonyms)
         earlier = message.earlier_question(asker.history, language)
@@ -275,15 +280,15 @@ class Search(Index):
         return chosen
 
 
-def _settle(view: View, query: str, asker: Asker) -> tuple[str, Asker]:
-    """The message within its limit, and the asker with a language."""
+def _prepare_query(view: View, query: str, asker: Asker) -> tuple[str, Asker]:
+    """Shorten a long message, and detect the asker's language if it is not given."""
     if len(query) > MAX_MESSAGE_CHARS:
         query = f"{query[: MAX_MESSAGE_CHARS // 2]} {query[-MAX_MESSAGE_CHARS // 2 :]}"
     return query, replace(asker, language=asker.language or language_of(query, view.language()))
 
 
 def _summarise(page: Page) -> Findings:
-    summary = overview.summary(page, excerpts.LONG, outline=True)
+    summary = overview.summary(page, excerpts.MAX_CHARS, outline=True)
     snippet = clip(plain(summary), excerpts.SNIPPET_TOKENS)
     ref = Ref(page.title, page.url, snippet, page.page, page.title, page.date)
     found = Findings(f"## {page.title}\n\n{summary}", [ref], strength=1.0, confidence=1.0)
@@ -294,7 +299,7 @@ def _summarise(page: Page) -> Findings:
 
 
 def _nearest_language(view: View, language: str, address: str = "") -> str:
-    """Of those that the site has: this one, or else that of the visitor's page."""
+    """The site's language that matches this one, or else that of the visitor's page."""
     if language in view.languages:
         return language
     related = [other for other in view.languages if primary(other) == primary(language)]

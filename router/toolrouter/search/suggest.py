@@ -1,4 +1,4 @@
-"""Search as you type: sections by the starts of words, with no model."""
+"""Search as you type: sections found by prefix matching, with no model."""
 
 import re
 import time
@@ -27,14 +27,14 @@ from toolrouter.search.view import View
 
 SHOWN = 8
 MAX_CHARS, MAX_WORDS = 300, 16
-RANKED = 400  # Passages. Words that more of them hold say too little to be worth the time.
-SNIPPET, LEAD_IN = 140, 24
-# In characters. A shorter word is one slip from too many others, and a longer start from none.
-FORGIVEN, UNMISTAKABLE = 4, 8
+MAX_RANKED = 400  # Passages. A query that matches more is too vague to be worth ranking them all.
+SNIPPET, LEAD_IN = 140, 24  # Characters: a snippet's length, and those before the matched word.
+MIN_TYPO_CHARS = 4  # A shorter word is one typo away from too many others.
+DISTINCTIVE_CHARS = 8  # From this length, a heading one typo away outranks matches in the text.
 
 
-class Destination(NamedTuple):
-    """Its texts are normalised, with a space before each word."""
+class Heading(NamedTuple):
+    """A section's heading. `own` and `path` are normalised, with a space before each word."""
 
     section: int
     own: str
@@ -44,12 +44,12 @@ class Destination(NamedTuple):
 
 
 class Suggester:
-    """It blocks, and serves one thread."""
+    """Suggests sections for a partly typed query. It blocks, and is not thread-safe."""
 
     def __init__(self, index: Index) -> None:
         self._index = index
         self._version, self._kept_until = -1, 0.0
-        self._headings: list[Destination] = []  # Of all pages, hidden or not.
+        self._headings: list[Heading] = []  # Of all pages, hidden or not.
         self._spellings: dict[str, list[str]] = {}  # By initial, the commonest first.
 
     def suggest(self, q: str, signed_in: bool, language: str = "") -> tuple[list[Ref], list[str]]:
@@ -60,7 +60,7 @@ class Suggester:
     def _suggest(self, view: View, q: str, language: str) -> tuple[list[Ref], list[str]]:
         if not (typed := " ".join(words(q)[:MAX_WORDS])):
             return [], []
-        self._catch_up(view)
+        self._reload_headings(view)
         headings = self._headings
         if view.hides_pages:
             headings = [heading for heading in headings if heading.page in view]
@@ -78,22 +78,22 @@ class Suggester:
         return shown, [mark for mark in dict.fromkeys(marks + _marks(q.lower())) if mark in seen]
 
     def _find(
-        self, view: View, headings: list[Destination], typed: str, language: str
+        self, view: View, headings: list[Heading], typed: str, language: str
     ) -> tuple[list[int], str]:
-        """Sections in this language, or in any, and what was typed once its slips are corrected."""
-        found = _named(headings, typed)
-        if not found and len(typed) >= UNMISTAKABLE:
-            found = _nearly_named(headings, typed)
+        """Sections in this language, or in any, and what was typed once its typos are corrected."""
+        found = _by_heading(headings, typed)
+        if not found and len(typed) >= DISTINCTIVE_CHARS:
+            found = _by_fuzzy_heading(headings, typed)
         if len(found) < SHOWN:
-            found += self._holding(view, typed, language)
+            found += self._by_text(view, typed, language)
         if found:
             return found, typed
-        meant = " ".join(self._meant(view, word) for word in typed.split())
-        found = _named(headings, meant) + self._holding(view, meant, language)
-        return found or _nearly_named(headings, typed), meant
+        meant = " ".join(self._correct_typo(view, word) for word in typed.split())
+        found = _by_heading(headings, meant) + self._by_text(view, meant, language)
+        return found or _by_fuzzy_heading(headings, typed), meant
 
-    def _catch_up(self, view: View) -> None:
-        """While a site is being indexed, spend at most a tenth of the time on reading it again."""
+    def _reload_headings(self, view: View) -> None:
+        """Reload the headings if the index changed, spending at most a tenth of the time on it."""
         began, version = time.monotonic(), view.version
         if version == self._version or began < self._kept_until:
             return
@@ -104,14 +104,14 @@ class Suggester:
         every = []
         for section, title, headings, page, language in rows:
             path = [" " + " ".join(words(name)) for name in [title, *orjson.loads(headings)]]
-            every.append(Destination(section, path[-1], "".join(path), page, primary(language)))
+            every.append(Heading(section, path[-1], "".join(path), page, primary(language)))
         # The less is left to type, the better the fit.
         every.sort(key=lambda heading: len(heading.own))
         self._headings = every
         self._version, self._spellings = version, {}
         self._kept_until = began + 10 * (time.monotonic() - began)
 
-    def _holding(self, view: View, typed: str, only: str) -> list[int]:
+    def _by_text(self, view: View, typed: str, only: str) -> list[int]:
         """Sections with a passage that holds every word, `only` in one language if it is given."""
         language = language_of(typed)
         if not (clauses := [_clause(word, language) for word in content_words(typed, language)]):
@@ -122,13 +122,13 @@ class Suggester:
             "CROSS JOIN pages ON pages.id = passages.page "
             f"WHERE {view.allows('pages.id')} "
             "AND (?2 IN ('', language) OR language LIKE ?2 || '-%') LIMIT ?3) ORDER BY score",
-            [f"{{headings text}}: ({' AND '.join(clauses)})", only, RANKED],
+            [f"{{headings text}}: ({' AND '.join(clauses)})", only, MAX_RANKED],
         )
         return [section for (section,) in rows]
 
-    def _meant(self, view: View, word: str) -> str:
-        """The word, if any of the site's starts so; else the commonest that does but for a slip."""
-        if len(word) < FORGIVEN or not word.isalpha() or has_unspaced_script(word):
+    def _correct_typo(self, view: View, word: str) -> str:
+        """Keep a prefix of any word on the site, or else correct it to the commonest near one."""
+        if len(word) < MIN_TYPO_CHARS or not word.isalpha() or has_unspaced_script(word):
             return word
         if (initial := word[0]) not in self._spellings:
             self._spellings[initial] = read_spellings(view, initial)
@@ -158,7 +158,7 @@ class Suggester:
 
 
 def _is_in_view(view: View, start: str) -> bool:
-    """Whether a word on a page that the visitor may see starts so."""
+    """Whether a word on a page that the visitor may see has this prefix."""
     rows = view.store.db.execute(
         "SELECT 1 FROM passage_terms(?) CROSS JOIN passages ON passages.id = passage_terms.rowid "
         f"WHERE {view.allows('page')} LIMIT 1",
@@ -167,8 +167,8 @@ def _is_in_view(view: View, start: str) -> bool:
     return bool(rows.fetchone())
 
 
-def _named(headings: list[Destination], typed: str) -> list[int]:
-    """Headings that start so, then those with every word, then those below such a one."""
+def _by_heading(headings: list[Heading], typed: str) -> list[int]:
+    """Sections by heading: prefix matches, then every word in the heading, then in its path."""
     starts = [word if has_unspaced_script(word) else f" {word}" for word in typed.split()]
     for start in starts:
         headings = [heading for heading in headings if start in heading.path]
@@ -181,16 +181,16 @@ def _named(headings: list[Destination], typed: str) -> list[int]:
     return list(best)[:SHOWN]
 
 
-def _nearly_named(headings: list[Destination], typed: str) -> list[int]:
-    if len(typed) < FORGIVEN:
+def _by_fuzzy_heading(headings: list[Heading], typed: str) -> list[int]:
+    if len(typed) < MIN_TYPO_CHARS:
         return []
     near = _near_starts(f" {typed}", [heading.own for heading in headings])
     return [headings[number].section for number in islice(near, SHOWN)]
 
 
 def _near_starts(typed: str, texts: list[str]) -> Iterator[int]:
-    """The places, in order, of the texts that start with what was typed but for one slip."""
-    # One slip leaves one half whole, which rules out most texts cheaply.
+    """The indexes of the texts that start with what was typed, allowing one typo."""
+    # One typo leaves one half whole, which rules out most texts cheaply.
     head, tail = typed[: len(typed) // 2], typed[len(typed) // 2 + 1 :]
     lengths = (len(typed) - 1, len(typed), len(typed) + 1)
     for number, text in enumerate(texts):
@@ -201,7 +201,7 @@ def _near_starts(typed: str, texts: list[str]) -> Iterator[int]:
 
 
 def _clause(word: str, language: str) -> str:
-    """For FTS5. A normalised word holds only letters and digits, so it can be no operator."""
+    """One word's FTS5 query. A normalised word has only letters and digits, so is no operator."""
     terms = [f'"{term}"' for term in stems([word], language)]
     if has_unspaced_script(word):  # Words may stand in another order, so one pair is enough.
         singles = " ".join(f'"{character}"' for character in characters(word))
@@ -211,7 +211,7 @@ def _clause(word: str, language: str) -> str:
 
 
 def _marks(typed: str) -> list[str]:
-    """Its words as the index normalises them, and as they were written, with their accents."""
+    """The words to highlight: as the index normalises them, and as typed, with their accents."""
     language = language_of(typed)
     said = content_words(typed, language) or words(typed)
     pairs = stems([word for word in said if has_unspaced_script(word)], language)
@@ -219,7 +219,7 @@ def _marks(typed: str) -> list[str]:
 
 
 def _snippet(text: str, sought: list[str]) -> str:
-    """Its start, or the place of the first of these words."""
+    """A snippet around the first of the `sought` words that the text has, or else its start."""
     folded = text.lower()
     at = next((folded.find(word) for word in sought if word in folded), 0)
     start = 0 if at < 2 * LEAD_IN else max(text.rfind(" ", 0, at - LEAD_IN // 2), at - LEAD_IN)

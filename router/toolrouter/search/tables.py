@@ -11,7 +11,7 @@ from toolrouter.storage.store import Store
 # A pin's section and passage belong to one of these in place of a page.
 PUBLIC_PINS, PRIVATE_PINS = -1, -2
 
-# A section with no anchor is the site's description or its contact details. `cut` is false on a
+# A section with a NULL anchor is the site's description or its contact details. `cut` is false on a
 # page whose passages follow an earlier format's rules.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS pages (
@@ -47,6 +47,7 @@ CREATE INDEX IF NOT EXISTS questions_by_hash ON passage_questions (hash);
 CREATE INDEX IF NOT EXISTS questions_of_correction ON passage_questions (correction)
   WHERE correction IS NOT NULL;
 """
+# Every transaction that changes the index runs this, to raise the version that readers watch.
 CHANGED = (
     "INSERT INTO index_changes VALUES (1, 1) ON CONFLICT (id) DO UPDATE SET version = version + 1"
 )

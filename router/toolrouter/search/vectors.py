@@ -1,7 +1,7 @@
 """The encodings of passages and questions: made in the background, and kept in SQLite.
 
-Memory holds only the signs of each vector, 48 bytes for 384 numbers. They give a shortlist, whose
-whole vectors are then read and compared.
+Memory holds only the signs of each vector (binary quantisation), 48 bytes for 384 numbers. Their
+Hamming distances give a shortlist, which is then rescored with the full vectors.
 """
 
 import threading
@@ -103,7 +103,7 @@ class Vectors:
         return encodings
 
     def refresh(self, version: int) -> tuple[NDArray[np.int64], NDArray[np.uint64]]:
-        """Follow what any process has written since the last look."""
+        """Load what any process has written since the last call. Return all hashes and signs."""
         db, name = self._store.db, self.embedder.name
         with self._lock:
             if version != self._version and len(self._ids):

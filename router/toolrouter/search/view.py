@@ -1,4 +1,4 @@
-"""The index as one visitor may see it. Every way out of the index starts from a view."""
+"""The index as one visitor may see it. Every read for a visitor goes through a view."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -58,7 +58,7 @@ class View:
 
     def allows(self, column: str) -> str:
         """An SQL condition: the page whose key is in this column may be seen."""
-        return f"+{column} {self._test}"  # The plus keeps SQLite from planning around the list.
+        return f"+{column} {self._test}"  # The plus stops SQLite using the column's index.
 
     @cached_property
     def hidden_hashes(self) -> list[int]:
@@ -84,7 +84,7 @@ class View:
         return "" if key is None else self._languages[key]
 
     def language(self, address: str = "") -> str:
-        """That of the page at this address, or else of most pages."""
+        """The language of the page at this address, or else of most pages."""
         return self.language_at(address) or next(iter(self.languages), "en")
 
     def of_pins(self) -> "View":
@@ -153,7 +153,7 @@ class View:
 
     @cached_property
     def _places_by_path(self) -> dict[str, dict[int, Location]]:
-        """Hidden pages too, or a visitor on one would be told of its namesake on another host."""
+        """Includes hidden pages, lest one be mistaken for the same path on another host."""
         places: dict[str, dict[int, Location]] = defaultdict(dict)
         for key in sorted(self._all, key=lambda key: key not in self._visible):
             place = locate(self._all[key][0].url)

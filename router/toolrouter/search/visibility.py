@@ -76,7 +76,7 @@ class Rules:
         )
 
     def refusal(self, name: str, url: str = "") -> str:
-        """Why the patterns keep this page out, or nothing. Readers ask, to spare requests."""
+        """Why the patterns keep this page out, or "". Checked before fetching, to save requests."""
         return self._exclusion(name, url) or self._omission(name, url)
 
     def excludes(self, name: str, url: str = "") -> bool:
@@ -159,7 +159,7 @@ class Visibility:
         return {source: orjson.loads(options) for source, options in rows}
 
     def rules(self, source: str) -> Rules:
-        """Those that are stored, by which every process reads the source."""
+        """The source's rules by the stored options, which are the same for every process."""
         return rules_for(source, self.stored_options(), self._settings)
 
     def revision(self) -> int:

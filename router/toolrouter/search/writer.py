@@ -135,6 +135,7 @@ class QuestionWriter:
                 call.cancel()
 
     def _obstacle(self) -> str:
+        """Why no questions can be written now, or an empty string."""
         model = self._model
         if model.state == "none":
             return "There is no model. Set one, or set `questions = off`."

@@ -78,7 +78,7 @@ def _chat_page(
         opening = f'<p id="sign-in" hidden>{words["sign_in"]}</p>'
         options = 'data-title="{private_title}" data-greeting="{private_greeting}"'.format(**words)
     else:
-        opening, options = _ways_in(request, settings, catalogue, language), "data-search"
+        opening, options = _setup_snippets(request, settings, catalogue, language), "data-search"
     shopper = ""
     if is_demo:
         options += ' data-site="./" data-sign-in="shop?sign-in"'
@@ -92,15 +92,15 @@ def _demo_home(
     request: Request, settings: Settings, catalogue: Catalogue, language: str
 ) -> Response:
     folder, up = (DEMO, "") if language == "en" else (DEMO / language, "../")
-    ways = _ways_in(request, settings, catalogue, language, up)
+    ways = _setup_snippets(request, settings, catalogue, language, up)
     page = _read(folder / "index.html").replace("<!-- snippet -->", ways)
     return HTMLResponse(page, headers=_HOME_HEADERS)
 
 
-def _ways_in(
+def _setup_snippets(
     request: Request, settings: Settings, catalogue: Catalogue, language: str, up: str = ""
 ) -> str:
-    """What to paste, as HTML. `up` leads from the page to the application's root."""
+    """HTML that shows how to add the assistant to a site. `up` is the relative path to the root."""
     words = _words(catalogue, language)
     origin = html.escape(f"{request.scope['scheme']}://{request.headers.get('host', 'localhost')}")
     address = origin + html.escape(request.scope.get("root_path", ""))
@@ -120,7 +120,7 @@ def _ways_in(
 
 
 def _words(catalogue: Catalogue, language: str) -> dict[str, str]:
-    """The sentences of the table `home`, as HTML."""
+    """The catalogue's `home.*` messages, escaped for HTML."""
     return {
         key.removeprefix("home."): html.escape(sentence)
         for key, sentence in catalogue.sentences(language).items()

@@ -33,7 +33,7 @@ def serve(options: dict[str, Any]) -> Any:
     params.n_gpu_layers = -1  # As many as fit, where this build finds a GPU.
 
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = options["threads"]
-    # It notices a cancelled call only between batches.
+    # llama.cpp notices a cancelled call only between batches.
     params.n_batch = params.n_ubatch = options["batch"]
     kind = getattr(llama.ggml_type, f"GGML_TYPE_{options['cache_type']}")
     params.cache_type_k = params.cache_type_v = kind
@@ -46,6 +46,8 @@ def serve(options: dict[str, Any]) -> Any:
 
 
 def end_with_parent() -> None:
+    """Exit as soon as standard input closes, which means that the parent is gone."""
+
     def wait() -> None:
         while os.read(0, 1024):
             pass

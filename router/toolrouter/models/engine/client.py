@@ -17,7 +17,7 @@ class LlamaCpp(OpenAI):
     def __init__(self, url: str, key: str, name: str, context: int, settings: Settings) -> None:
         super().__init__(url, key, settings.model_copy(update={"model": name}))
         self._context = context
-        # It reads the chat template, and sends thoughts in a field of their own.
+        # llama.cpp reads the chat template, and sends reasoning in a field of its own.
         self._reasoning[name] = ReasoningProfile(starts_in_thought=False)
         self._slots: dict[int, int] = {}  # By the `id` of each prompt in flight.
 
@@ -29,8 +29,8 @@ class LlamaCpp(OpenAI):
         suitable = range(first, 2 * self.settings.slots, 2)
         self._slots[id(prompt)] = min(suitable, key=list(self._slots.values()).count)
         try:
-            # It stops a stream as soon as the caller leaves, but works on at a plain call for a
-            # second or more, so every call is streamed.
+            # llama.cpp stops a stream as soon as the caller leaves, but keeps working on an
+            # unstreamed call for a second or more, so every call is streamed.
             async with aclosing(super().call(prompt, stream=True)) as chunks:
                 async for chunk in chunks:
                     yield chunk

@@ -21,8 +21,12 @@ from toolrouter.machine import cores
 LARGE_WEIGHTS = "Q4_K"  # From a billion parameters up. Smaller models cannot spare the precision.
 SMALL_WEIGHTS = "Q8_0"
 EMBEDDINGS = "Q8_0"  # They also pick each next token, so their errors show most.
-ROWS = 256
-STORED = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
+ROWS_PER_BATCH = 256
+NUMPY_DTYPES = {
+    "BF16": "<u2",
+    "F16": "<f2",
+    "F32": "<f4",
+}  # NumPy has no bfloat16, so it is read raw.
 
 
 @dataclass
@@ -34,7 +38,7 @@ class Tensor:
     shape: tuple[int, ...]
 
     def rows(self, start: int, count: int) -> NDArray[np.float32]:
-        stored, width = np.dtype(STORED[self.dtype]), self.shape[-1]
+        stored, width = np.dtype(NUMPY_DTYPES[self.dtype]), self.shape[-1]
         offset = self.offset + start * width * stored.itemsize
         values = np.fromfile(self.file, stored, count * width, offset=offset).reshape(count, width)
         if self.dtype == "BF16":
@@ -128,9 +132,9 @@ def _pack(
     height = tensor.shape[0] if len(tensor.shape) == 2 else 1
 
     def quantise_rows(start: int) -> NDArray[Any]:
-        return quantise(tensor.rows(start, min(ROWS, height - start)), kind)
+        return quantise(tensor.rows(start, min(ROWS_PER_BATCH, height - start)), kind)
 
-    packed = np.concatenate(list(workers.map(quantise_rows, range(0, height, ROWS))))
+    packed = np.concatenate(list(workers.map(quantise_rows, range(0, height, ROWS_PER_BATCH))))
     if tensor.name.endswith(("q_proj.weight", "k_proj.weight")):
         # llama.cpp rotates neighbouring rows of a head, where Transformers rotates its halves.
         heads = packed.reshape(-1, 2, _head_size(config) // 2, packed.shape[1])

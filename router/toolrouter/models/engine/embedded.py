@@ -20,7 +20,7 @@ from toolrouter.models.engine.table import MB, TABLE, Candidate, choices, named
 from toolrouter.models.families import ModelInfo, judge_capability
 
 RESERVED_MEMORY = 250 * MB  # What the service grows by once its embedder and index are loaded.
-MAX_CONTEXT = 8192  # By default, for a capable model. Each slot reserves memory for twice this.
+MAX_CONTEXT = 8192  # By default, for a capable model. Each of `slots` holds two contexts.
 RESTART_PAUSES = 0.5, 30.0  # Seconds, the first and the longest.
 RETRY_PAUSES = 15.0, 3600.0  # The same, when no model could be started at all.
 STABLE_SECONDS = 60  # An engine that ran this long is restarted after the shortest pause.
@@ -151,6 +151,7 @@ class Embedded(ModelClient):
         )
 
     def _better_than(self, candidate: Candidate) -> list[Candidate]:
+        """The better models that fit in memory, and whose failed download is due for a retry."""
         fitting = self._choices()
         above = takewhile(lambda other: other != candidate, TABLE)
         return [other for other in above if other in fitting and other.is_retry_due()]

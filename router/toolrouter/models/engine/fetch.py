@@ -1,4 +1,4 @@
-"""Download and convert a model. It runs as a process, which can be stopped and returns its memory.
+"""Download and convert a model. It runs as a process, so it can be killed and frees its memory.
 
 It prints each stage, and why it failed if it did.
 """
@@ -40,9 +40,7 @@ def fetch(candidate: Candidate) -> Path:
     with FileLock(target.with_suffix(".lock")):
         if target.exists():
             return target
-        work_folder = target.with_suffix(
-            ".partial"
-        )  # Kept after a failure, for the next try to resume.
+        work_folder = target.with_suffix(".partial")  # Kept on failure, so the next try resumes.
         work_folder.mkdir(exist_ok=True)
         try:
             _check_engine()
