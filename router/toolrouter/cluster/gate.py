@@ -84,7 +84,7 @@ class SharedGate(Gate):
             ticket.place = 0
 
     def _new_name(self, ticket: Ticket) -> str:
-        # The ticket takes the hash too, to match that visitor's tickets in other processes.
+        # Hash the local ticket's party too, so that it equals that visitor's in other processes.
         if ticket.party:
             ticket.party = digest(ticket.party)
         return f"{self._process}:{next(self._serial)}:{ticket.party}"

@@ -28,7 +28,7 @@ from toolrouter.search.visibility import DEMO
 from toolrouter.storage.store import finish_restoring
 
 Choice = dict[str, Json]  # Each source, with its options.
-_FILTERS = ("include", "exclude")  # To forget one would publish pages.
+_FILTERS = ("include", "exclude")  # Kept across runs, since losing one would publish pages.
 OPTIONS = {*_FILTERS, "public_url", "url_style", "max_pages", "max_page_mb", "crawl_delay"}
 OPTIONS |= {"render", "login_headers", "public_sources"}
 _ADDED = "added"  # Marks a source of `index --add`, which stays without being named again.
@@ -38,11 +38,14 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Stored:
+    """The sources that an index holds: their options, and which of them have pages."""
+
     sources: Choice = field(default_factory=dict)
     with_pages: set[str] = field(default_factory=set)
 
     @property
     def own(self) -> Choice:
+        """The sources other than the demo."""
         return {source: options for source, options in self.sources.items() if source != DEMO}
 
 
@@ -77,13 +80,16 @@ def is_served(folder: Path) -> bool:
 def choose(
     settings: Settings, stored: Stored, add: bool = False, lift: Sequence[str] = ()
 ) -> Choice:
-    """The sources that the settings ask for, each with the options that it keeps or is given."""
+    """The sources that the settings ask for, each with its stored and newly stated options.
+
+    `add` also keeps the stored sources that are not named. `lift` lists patterns to remove.
+    """
     if settings.demo and not settings.sources:
         return {DEMO: {}}
     own = stored.own
     named = [normalize_source(source, own) for source in settings.sources]
     if not settings.run.whole_list:
-        _refuse_spilled_patterns(settings.exclude, named, own)
+        _refuse_shell_expanded_patterns(settings.exclude, named, own)
     resets_options = bool(named) and settings.run.whole_list
     others = {name: own[name] for name in own if not any(is_same(name, new) for new in named)}
     staying = {
@@ -110,13 +116,13 @@ def choose(
 
 
 def _inherited_filters(replaced: list[Json]) -> Json:
-    """A site that has moved must not publish what it kept back at its old place."""
+    """The filters of the replaced sources, so that a moved site still excludes the same pages."""
     keys = _FILTERS if all("include" in options for options in replaced) else ("exclude",)
     return {key: [pattern for old in replaced for pattern in old.get(key, ())] for key in keys}
 
 
-def _refuse_spilled_patterns(exclude: list[str], named: list[str], stored: Choice) -> None:
-    """A shell turns `--exclude staff/*` into one pattern and several more sources."""
+def _refuse_shell_expanded_patterns(exclude: list[str], named: list[str], stored: Choice) -> None:
+    """Refuse an unquoted `--exclude staff/*`, which a shell turns into a pattern and sources."""
     folders = {absolute(Path(path)).parent for path in exclude if os.path.lexists(path)}
     for source in named:
         is_nested = any(Path(other) in Path(source).parents for other in named)
@@ -171,12 +177,12 @@ def prepare_to_serve(settings: Settings) -> None:
 
 
 def prepare_to_look(settings: Settings) -> None:
-    """Prepare a command that only reads. Sources other than the stored get a trial index."""
+    """Prepare a read-only command. If it names other sources, they get a temporary index."""
     offer_demo(settings)
     stored = read_stored(settings.data)
     chosen = choose(settings, stored)
     place_data(settings, stored.own if settings.data.exists() else chosen)
-    # A site's own settings may fill its first index. Arguments may be for this once.
+    # Sources from the settings may fill an empty main index. Arguments may be a one-off trial.
     is_first = settings.sources and settings.run.whole_list and not stored.sources
     if not differs(chosen, stored):
         settings.run.chosen = stored.sources
@@ -192,6 +198,7 @@ def prepare_to_look(settings: Settings) -> None:
 
 
 def place_data(settings: Settings, sources: Iterable[str]) -> None:
+    """Keep the default data folder outside the sources. Warn if the owner's choice is inside."""
     folders = [source for source in sources if os.path.isabs(source)]
     if settings.run.default_data:
         settings.data = keep_out_of(folders, settings.data)

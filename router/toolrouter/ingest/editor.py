@@ -1,4 +1,4 @@
-"""The publish hook's work: adding, re-reading or removing one page. All calls are blocking.
+"""Adding, re-reading or removing one page, for the publish hook. All calls are blocking.
 
 A page put at the URL of a source's page replaces that page but keeps its stamp, so the source
 overwrites it only when its own version next changes. Any other page is stored under the source

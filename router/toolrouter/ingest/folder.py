@@ -54,7 +54,7 @@ def read_folder(source: Path, settings: Settings, known: Mapping[str, Json]) -> 
     """Yield an outcome for each file of a source, which is a folder or a single file."""
     if source.is_file():
         site = Site(source.parent)
-        file_reader = _FolderReader(source.parent, site, settings, known, is_named=True)
+        file_reader = _FolderReader(source.parent, site, settings, known, is_single_file=True)
         yield file_reader.read(File(source, relative_name(source.parent, source), site))
     elif kind_of(source.name) and not source.exists():
         yield from map(Missing, known)
@@ -78,7 +78,7 @@ def read_file(file: Path, source: Path, settings: Settings) -> Outcome:
     return outcome
 
 
-def _build_refusal(file: File, matter: FrontMatter, body: str) -> str:
+def _reason_not_built(file: File, matter: FrontMatter, body: str) -> str:
     """Why the site's generator would build no public page from this file, if so."""
     if "_posts" in file.path.parts:  # Jekyll takes a post's date from its file's name.
         matter = {"date": iso_date(file.path.name)} | matter
@@ -95,13 +95,15 @@ class _FolderReader:
         site: Site,
         settings: Settings,
         known: Mapping[str, Json],
-        is_named: bool = False,  # The source is a single file, so its folder's rules do not apply.
+        is_single_file: bool = False,  # If so, the rules of its folder do not apply.
     ) -> None:
         self._source, self._site, self._settings, self._known = source, site, settings, known
-        self._is_named, self._rules = is_named, Rules.of(settings)
+        self._is_single_file, self._rules = is_single_file, Rules.of(settings)
         self._top = site.root if site.is_built else source
-        self._folder_rules = FolderRules(site) if is_named else FolderRules.at(self._top, site)
-        self._attachments: dict[Path, File] = {}  # Unread files other than pages.
+        self._folder_rules = (
+            FolderRules(site) if is_single_file else FolderRules.at(self._top, site)
+        )
+        self._attachments: dict[Path, File] = {}  # Files other than pages that are yet to be read.
         self._linked: set[Path] = set()
         self._indexed_names: dict[Path, str] = {}  # Real path: the name that it is indexed under.
         self._read_style_sheet = cache(read_utf8)
@@ -139,7 +141,7 @@ class _FolderReader:
                 yield from (replace(entry, page=name) for name in below or [entry.page])
             else:
                 yield entry
-        # Links go last, so that a file is indexed under its real name.
+        # Symbolic links go last, so that a file is indexed under its real name.
         files.sort(key=lambda file: file.path.is_symlink())
         self._attachments = {
             file.path: file for file in files if file.needs_link or kind_of(file.name) not in MARKUP
@@ -190,7 +192,10 @@ class _FolderReader:
         return None
 
     def _read_if_published(self, file: File, kind: str) -> Outcome:
-        """Check even an unchanged file, since its date may have come or its defaults changed."""
+        """Read a file unless the site does not publish it.
+
+        An unchanged file is checked too: its date may have come, or its defaults changed.
+        """
         path, name, site = file.path, file.name, file.site
         data = path.read_bytes()
         content_type = UTF8 if site.generator and kind in MARKUP else ""
@@ -199,7 +204,7 @@ class _FolderReader:
         if kind in MARKUP:
             own_matter, body = reader.split_markup(reader.to_text(data, content_type, kind), kind)
         matter = site.inherited(path) | own_matter
-        if reason := _build_refusal(file, matter, body):
+        if reason := _reason_not_built(file, matter, body):
             return Skipped(name, reason)
         url = published_url(path, self._source, site, matter, self._settings)
         if reason := self._url_refusal(file, url):
@@ -210,8 +215,8 @@ class _FolderReader:
             body = body if kind == "rst" else site.render(body, matter)
 
         title = site.title_of(path) or reader.title_from_name(name)
-        is_intended = self._is_named or kind in MARKUP or path in self._linked
-        context = EXTRACTOR_VERSION, url, matter, title, includes.warnings, is_intended
+        is_meant_to_be_public = self._is_single_file or kind in MARKUP or path in self._linked
+        context = EXTRACTOR_VERSION, url, matter, title, includes.warnings, is_meant_to_be_public
         stamp: Json = {"hash": fingerprint(body.encode() or data, *context), "styles": {}}
         if self._is_unchanged(file, stamp):
             self._record_links(file, body)
@@ -227,7 +232,7 @@ class _FolderReader:
         document.name, document.date = title, document.date or iso_date(path.name)
         if document.unlisted or document.redirect:
             return Skipped(name, document.unlisted or "is a redirect", url=url)
-        if not is_intended and lists_people(document):
+        if not is_meant_to_be_public and lists_people(document):
             reason = f"seems to list people, and is linked from no page; {HOW_TO_INCLUDE}"
             return Skipped(name, reason)
         self._record_links(file, body)
@@ -239,7 +244,7 @@ class _FolderReader:
     def _url_refusal(self, file: File, url: str) -> str:
         if self._rules.excludes(file.name, url):
             return EXCLUDED
-        sites = () if self._is_named else (self._site, file.site)
+        sites = () if self._is_single_file else (self._site, file.site)
         if not all(site.robots.can_fetch(url, USER_AGENT) for site in sites):
             return f"{FORBIDDEN_BY_ROBOTS}; {HOW_TO_INCLUDE}"
         return ""

@@ -191,7 +191,7 @@ class Indexer:
         return self._search.pending(), not (recovered and all(report.ok for report in reports))
 
     def _embed(self) -> None:
-        if sys.platform == "linux":  # On other systems it would slow the whole process.
+        if sys.platform == "linux":  # Only Linux can lower the priority of a single thread.
             with suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 10)
         while not self._manager.stop.is_set() and self._search.embed_some():

@@ -244,7 +244,7 @@ class SourceManager:
         return excluded
 
     def _drop_superseded_puts(self) -> None:
-        """Delete the publish hook's pages that a source now has.
+        """Delete each page sent through the publish hook whose URL a source now has too.
 
         The index holds the only copy of such a page, so the location must match exactly.
         """

@@ -32,7 +32,7 @@ from toolrouter.search.visibility import Rules
 
 _CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f]")
 _MAX_URL_LENGTH = 2000
-_MAX_UTC_OFFSET = timedelta(hours=14)
+_MAX_UTC_OFFSET = timedelta(hours=14)  # A date is in the future only if it is so in every zone.
 
 
 class PageInput(BaseModel):

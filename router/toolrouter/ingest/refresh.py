@@ -37,7 +37,7 @@ class Refresh:
     def __init__(self, report: Report, search: Search) -> None:
         self._report, self._search = report, search
         self.known = search.stamps(report.source)
-        self._many_failures = max(3, len(self.known) // 20)
+        self._many_failures = max(3, len(self.known) // 20)  # This many suggest an outage.
         self._to_store: list[Page] = []
         self._new_stamps: dict[str, Json] = {}
         self._confirmed: set[str] = set()  # Read successfully, whether changed or not.
@@ -158,9 +158,9 @@ class Refresh:
             )
         # A maintenance notice on a two-page site looks like one changed page and a duplicate of it.
         has_copy = any(page in unreadable for page, _ in report.left_out)
-        is_notice = len(self._confirmed) == len(self._to_store) == 1 and has_copy
+        is_maintenance_notice = len(self._confirmed) == len(self._to_store) == 1 and has_copy
         outage = f"{len(unreadable)} of {total} pages can no longer be read. "
-        if is_notice or (len(unreadable) >= 2 and len(unreadable) * 2 > total):
+        if is_maintenance_notice or (len(unreadable) >= 2 and len(unreadable) * 2 > total):
             raise ToolrouterError(outage + _describe_failures(unreadable.items()))
         # Duplicates do not count as failures here, since the owner may have merged some pages.
         failed = {page: reason for page, reason in report.failed if page in unreadable}

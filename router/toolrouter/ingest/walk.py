@@ -54,6 +54,7 @@ _HTACCESS_LOGIN = re.compile(
 _HTACCESS_FILES = re.compile(
     r"""(?is)<Files(Match)?\s+(~\s*)?["']?([^"'>]*)["']?\s*>(.*?)</Files\w*>"""
 )
+# Sections that restrict only methods other than GET, and so do not hide a page.
 _HTACCESS_NON_GET = re.compile(r"(?is)<Limit(?:Except(?=[^>]*GET)|(?![^>]*GET))\s.*?</Limit\w*>")
 
 _SITE_FOLDERS = (".", "docs", "doc", "website", "site", "www", "web")
@@ -112,7 +113,7 @@ class FolderRules:
                 rules = no_rules
             rules = rules._with_ignores(folder, folder / ".gitignore")
         ignores_all = all(rules._is_ignored(source / name) for name in ("index.html", "index.md"))
-        # At the top of a repository, `*` starts an allowlist instead.
+        # At the top of a repository, `*` is followed by `!` exceptions, so the rules are kept.
         if ignores_all and not (source / ".git").exists():
             rules = no_rules
         return rules._with_htaccess(source)

@@ -1,4 +1,4 @@
-"""Where waiting actions, their verdicts and their outcomes are kept."""
+"""Write-once storage for actions that await confirmation, so that each runs at most once."""
 
 import time
 from typing import Protocol
@@ -22,10 +22,10 @@ class Claims(Protocol):
 
 
 class StoredClaims:
-    """Values that are written once and kept for a day. Either method raises if it cannot be sure.
+    """Values that are written once and kept for a day. A storage error is raised, never hidden.
 
-    An action is three of them: the proposal, the verdict and the outcome. Only one request can
-    claim the verdict, and that is what makes a write run once.
+    An action has three: the proposed call, the visitor's verdict on it, and the outcome. Only one
+    request can claim the verdict, which is what makes a write run once.
     """
 
     def __init__(self, store: Store) -> None:
@@ -46,7 +46,7 @@ class StoredClaims:
 
 
 def _insert(db: Database, key: str, body: str) -> bool:
-    # A claim that a power cut took back would let the write run again.
+    # Sync to disk, since a claim lost in a power cut would let the write run again.
     db.conn.execute("PRAGMA synchronous = FULL")
     try:
         with db.conn:

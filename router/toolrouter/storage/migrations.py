@@ -28,7 +28,7 @@ def _columns(db: sqlite3.Connection, table: str) -> set[str]:
 
 
 def _store_passages_as_text(db: sqlite3.Connection) -> None:
-    """Format 1 kept a passage as a span of its section."""
+    """Give each passage its own text. Format 1 stored only its offsets within the section."""
     if "start" not in _columns(db, "passages"):
         return
     for column in (

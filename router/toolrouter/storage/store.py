@@ -41,7 +41,7 @@ class Store:
 
     def __init__(self, folder: Path, busy_timeout: float = _BUSY_TIMEOUT) -> None:
         self.path = folder / "toolrouter.db"
-        self.failure: sqlite3.Error | None = None  # Of a queued write, until one succeeds.
+        self.failure: sqlite3.Error | None = None  # The last queued write's, until one succeeds.
         self._busy_timeout = busy_timeout
         self._completed_writes = 0
         self._reset_threads()
@@ -198,6 +198,7 @@ def finish_restoring(folder: Path) -> None:
 
 
 def is_locked(exc: sqlite3.Error) -> bool:
+    # The low byte of an extended result code is the primary code.
     return getattr(exc, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
 
 

@@ -209,7 +209,7 @@ class Registry:
         return found
 
     async def _search_with_pins(self, tool: Tool, call: Call, question: Question) -> Any:
-        """Run the owner's search. A pin for the same question wins; a looser one is a fallback."""
+        """Run the owner's search. A pin for the same question wins; a similar one is a fallback."""
         pin = await self._search.find_pin(str(call.args["q"]), question.asker)
         if pin and pin.is_rewording:
             return pin
@@ -222,7 +222,7 @@ def _call_in_thread(function: Callable[[], Any]) -> Any:
     try:
         return function()
     except (SystemExit, StopIteration) as exc:
-        # Passed to an asyncio future, the first would stop the service and the second hang it.
+        # In an asyncio future, SystemExit would stop the service and StopIteration hang the call.
         raise RuntimeError(repr(exc)) from exc
 
 
@@ -246,7 +246,7 @@ def _as_result(value: object, tool: Tool, question: Question) -> Result:
         result,
         text=_valid_utf8(truncated.text),
         refs=refs,
-        # The visitor reads a separate quote from search results, so truncating them loses nothing.
+        # Truncated search results are not marked as cut, since the visitor sees a separate quote.
         cut=result.cut or (truncated.cut and not isinstance(result, Findings)),
         uncut=_valid_utf8(result.uncut or truncated.uncut),
     )

@@ -42,7 +42,7 @@ class Tool:
     cacheable: bool = False  # The same arguments always give the same result, to anyone.
     personal: bool = False  # Offered only to the owner.
     store: str = ""  # Tools that name the same store share it. By default each has its own.
-    identifiers: Sequence[str] | None = None  # Arguments never guessed. None: detect them.
+    identifiers: Sequence[str] | None = None  # Ids a model must not guess. None: detect them.
     # The text of its confirmation card: a template, a template per language, or a function.
     summary: str | Mapping[str, str] | Callable[..., str] = ""
     # For a parameter, the name of the tool that lists its possible values.

@@ -46,12 +46,12 @@ class Diagnosis:
 
 
 def diagnose(record: Record, opened: list[Json], downvoted: bool) -> Diagnosis:
-    """Judge from the record, and from the sections that visitors opened after its question."""
+    """Find the cause and the fix. `opened` has the sections that visitors opened after asking."""
     steps = record.details.get("steps", [])
     search = next((step for step in reversed(steps) if "hits" in step), None)
     tool_steps = [step for step in steps if "hits" not in step]
     failed = [step for step in tool_steps if _has_crashed(step)]
-    # If a tool refuses and the pages are searched, the answer is theirs.
+    # If a tool failed and the pages were searched too, the answer came from the pages.
     answered = [step for step in tool_steps if step["ok"] or not search]
     sections, tool = search["hits"] if search else [], ""
 
@@ -79,12 +79,12 @@ def diagnose(record: Record, opened: list[Json], downvoted: bool) -> Diagnosis:
 
 
 def _has_crashed(step: Json) -> bool:
-    """False for a refusal or bad arguments, which earlier releases did not tell from a crash."""
+    """Whether the tool crashed. Older records have no `fault`, so any failure in them counts."""
     return not step["ok"] and step.get("fault", "broke") == "broke"
 
 
 def _with_text(opened: Json, hits: list[Json]) -> Json:
-    """An opened section is stored with one line, but the search's hits may have its passage."""
+    """Add `text` to an opened section: the matching hit's passage, or else its stored snippet."""
     place = (opened["url"], opened["heading"])
     passages = (hit["text"] for hit in hits if (hit["url"], hit["heading"]) == place)
     return opened | {"text": next(passages, opened["snippet"])}

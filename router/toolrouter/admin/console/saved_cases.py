@@ -21,7 +21,7 @@ class CaseLine:
 
     @property
     def key(self) -> str:
-        """Names the line in a form, even after other lines have changed."""
+        """A hash that identifies the line in a form, even after other lines have changed."""
         return hashlib.sha256(self.text.encode()).hexdigest()[:16]
 
     @property
@@ -34,7 +34,7 @@ class CaseLine:
 
 
 class SavedCases:
-    """All calls are blocking."""
+    """Reads and rewrites `suite/cases.jsonl`. All calls are blocking."""
 
     def __init__(self, data_folder: Path) -> None:
         self.file = data_folder / "suite" / "cases.jsonl"
@@ -47,7 +47,7 @@ class SavedCases:
         return [CaseLine(line) for line in text.split("\n") if line.strip()]
 
     def add(self, cases: list[Json]) -> None:
-        """Each replaces any saved case with the same question and history."""
+        """Save the cases. Each replaces any saved case with the same question and history."""
         inputs = [_input_of(case) for case in cases]
         self._rewrite(lambda line: _input_of(line.case) not in inputs, cases)
 

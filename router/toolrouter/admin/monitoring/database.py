@@ -45,7 +45,7 @@ class DatabaseWatch:
 
     async def _lock_problem(self) -> str:
         """For how long another writer has held the lock, or "" if that is not too long."""
-        for _ in range(_MAX_LOCK_SECONDS * 20):
+        for _ in range(_MAX_LOCK_SECONDS * 20):  # 20 attempts a second.
             try:
                 await self._store.once(lambda db: db.conn.execute("BEGIN IMMEDIATE").close())
             except sqlite3.Error as exc:
@@ -83,5 +83,5 @@ class DatabaseWatch:
 
 
 def _is_damage(exc: sqlite3.Error) -> bool:
-    code = getattr(exc, "sqlite_errorcode", 0) & 0xFF
+    code = getattr(exc, "sqlite_errorcode", 0) & 0xFF  # The low byte is the primary result code.
     return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)

@@ -69,7 +69,7 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         """The present state. It reads the index, so it is called in a thread."""
         status, model, gate = self._status, self._model, self._gate
-        places = [ticket.place for ticket in gate.tickets[:]]
+        places = [ticket.place for ticket in gate.tickets[:]]  # Place 0 means it holds a slot.
         for name, description, value in (
             ("degraded", "1 while the health is degraded.", status.is_degraded),
             ("answers_open", "Answers under way.", len(status.under_way)),

@@ -30,7 +30,7 @@ def kind_of(question: Question) -> str:
 
 
 def is_gap(question: Question) -> bool:
-    """Whether it was declined or answered unsurely. An answer from a pin is never a gap."""
+    """Whether it was declined or answered with low confidence. A pinned answer is never a gap."""
     ending = ending_of(question)
     is_unsure = isinstance(ending, Done) and (ending.kind == "declined" or not ending.sure)
     return is_unsure and pin_of(question) is None

@@ -1,4 +1,4 @@
-"""Gaps: groups of like questions that were declined, answered unsurely or rated not helpful."""
+"""Gaps: groups of similar questions whose answers were declined, low-confidence or downvoted."""
 
 from collections import Counter
 from dataclasses import dataclass

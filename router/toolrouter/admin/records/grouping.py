@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from toolrouter.search.encoders import Embedder, Floats
 
 _MIN_WORD_OVERLAP = 0.6  # Jaccard index.
-_MIN_SIMILARITY = 0.7
+_MIN_SIMILARITY = 0.7  # Between two questions' embeddings.
 _GAPS_COMPARED = 4000  # The most frequent ones.
 _CHARS_COMPARED = 300
 
@@ -130,7 +130,7 @@ def _load_index(db: Database, embedder: "Embedder | None") -> GapIndex:
 def _save(
     db: Database, gap_of: dict[int, int], new_gaps: "dict[int, Floats | None]", embedder: str | None
 ) -> None:
-    """Each statement passes over a record that was deleted or resolved since it was read."""
+    """Store new gaps and each record's gap, skipping records deleted or resolved meanwhile."""
     for gap, vector in new_gaps.items():
         blob = None if vector is None else vector.astype("float16").tobytes()
         sql = "REPLACE INTO gaps SELECT number, ?, ? FROM records WHERE number = ?"

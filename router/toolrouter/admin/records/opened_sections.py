@@ -25,7 +25,10 @@ def add(db: Database, answer_id: str, url: str) -> bool:
 
 
 def most_opened(db: Database, question: str | None = None) -> list[Json]:
-    """Each pair of a question, or of this one, and a section, by how many visitors opened it."""
+    """Pairs of a question and a section, those opened by most visitors first.
+
+    If `question` is given, only its pairs are returned.
+    """
     rows = db.execute(
         f"SELECT question, count(DISTINCT visitor), {', '.join(_REF_FIELDS)} "
         "FROM opened_sections CROSS JOIN records USING (number) "

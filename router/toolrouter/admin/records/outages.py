@@ -74,7 +74,7 @@ class OutageTracker:
 def recent(db: Database, limit: int = 50) -> list[Outage]:
     """The latest outages. One whose process was killed is ended at its last heartbeat."""
     stale = [time.time() - 3 * _HEARTBEAT_SECONDS]
-    # Looked for first, since the update would wait for the write lock.
+    # Check first, since even an UPDATE that matches no row waits for the write lock.
     if db.execute("SELECT 1 FROM outages WHERE ended IS NULL AND seen < ?", stale).fetchone():
         db.execute("UPDATE outages SET ended = seen WHERE ended IS NULL AND seen < ?", stale)
     rows = db.execute(

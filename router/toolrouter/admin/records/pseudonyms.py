@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 class Pseudonyms:
-    """A keyed hash. The key stays out of the database, since every address could be tried."""
+    """An HMAC. Its key stays out of the database, or IP addresses could be brute-forced from it."""
 
     def __init__(self, folder: Path) -> None:
         self._file = folder / "records.key"

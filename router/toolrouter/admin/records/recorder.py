@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 class VisitorData:
     """What is stored about one visitor."""
 
-    pseudonyms: list[str]  # Any that they may have.
+    pseudonyms: list[str]  # Every value that may stand for them in a `visitor` column.
     id: str
     sessions: list[str]
     record_count: int
@@ -113,7 +113,7 @@ class Records:
     async def rate(self, id: str, helpful: bool, comment: str) -> bool:
         """Store a rating. False if the id is unknown.
 
-        "Not helpful" makes the answer a gap, and "helpful" ends that, unless it was declined.
+        "Not helpful" adds the question to the gaps. "Helpful" removes it, unless it was declined.
         """
 
         def update(db: Database) -> bool:
@@ -141,7 +141,7 @@ class Records:
             return await self._store.run(self._grouper.group_batch, embedder, seconds)
 
     async def group_in_background(self) -> None:
-        # Words alone group worse, so an embedder that is still loading is waited for.
+        # Wait for an embedder that is still loading, since grouping by word overlap is worse.
         wait_until = time.monotonic() + _EMBEDDER_WAIT_SECONDS
         while True:
             is_loading = self._settings.embedder != "none" and not self._embedder()
@@ -208,7 +208,7 @@ class Records:
             await self._conversations.delete(session)
         await self._store.run(related_rows.delete_related_rows, data.sessions, data.id)
         deleted = await self._delete_where("visitor IN (?, ?, ?)", *data.pseudonyms)
-        await self._store.empty_log()  # For the other tables' rows, even if there was no record.
+        await self._store.empty_log()  # Deleted rows stay in the write-ahead log until then.
         return deleted
 
     async def delete_conversation(self, session: str) -> int:

@@ -16,7 +16,7 @@ _WRITTEN_BY_VISITOR = f"writer = 'visitor:' || :id OR (:id IS NOT NULL AND write
 # Each table, with the condition that its rows meet.
 _RELATED_ROWS = (
     ("askers", f"session IN {_SESSIONS}"),
-    # An action's verdict stays: it says nothing of the visitor, and keeps the write from rerunning.
+    # An action's `:verdict` row stays. It holds no personal data and stops the write running twice.
     ("actions", f"key IN (SELECT key || ':outcome' {_PROPOSALS} UNION SELECT key {_PROPOSALS})"),
     (
         "handovers",

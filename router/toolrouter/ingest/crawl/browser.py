@@ -70,7 +70,7 @@ class Browser:
         self._failure = ""  # Why it did not start. It is not tried again.
 
     def render(self, shell: Response) -> tuple[str, str]:
-        """Run the scripts of a fetched page, and return its final URL and HTML."""
+        """Run the scripts of `shell`, the page as fetched, and return its final URL and HTML."""
         self._start()
         self._seconds_left, deadline = PAGE_SECONDS, time.monotonic() + _MAX_TOTAL_SECONDS
         try:

@@ -65,7 +65,7 @@ def crawl(
         for url, stamp in known.items():
             # If a login was added or removed, the site may show other text, so read it again.
             if reader.fetcher.credentials.applies_to(url) != stamp.get("private", False):
-                known[url] = stamp | {"edition": 0, "hash": ""}  # It matches no version or text.
+                known[url] = stamp | {"edition": 0, "hash": ""}  # So it cannot count as unchanged.
         try:
             start = _fetch_start(reader.fetcher, source, known)
             if start.status in (404, 410) and start.url in known:
@@ -147,8 +147,8 @@ class _Crawl:
         self._frontier = Frontier(max(100_000, max_pages * _REQUESTS_PER_PAGE))
         self._listed: dict[str, None] = {}  # The URLs in the site's sitemaps, in order.
         self._requests = self._failures_in_a_row = 0
-        self._kept: dict[str, str] = {}  # URL: the first words of its text.
-        # Fingerprint of a text: the first URL that has it.
+        self._kept: dict[str, str] = {}  # The first words of each page to index, by its URL.
+        # The first URL with each text, by the text's fingerprint.
         self._first_with_text: dict[str, str] = {}
         # Pages that name another as canonical.
         self._with_canonical: list[tuple[Page | Unchanged, str]] = []
@@ -242,7 +242,7 @@ class _Crawl:
             if is_new and (url := self._scope.admit(link)) and may_be_page(url):
                 yield url
 
-    def _is_full(self) -> bool:
+    def _is_at_limit(self) -> bool:
         max_requests = max(100, self._max_pages * _REQUESTS_PER_PAGE)
         return len(self._kept) >= self._max_pages or self._requests >= max_requests
 
@@ -259,7 +259,7 @@ class _Crawl:
                 )
             elif not self._fetcher.robots_allow(url):
                 yield Skipped(url, FORBIDDEN_BY_ROBOTS)
-            elif self._is_full():
+            elif self._is_at_limit():
                 self._hit_page_limit = True
                 return
             else:
@@ -329,7 +329,7 @@ class _Crawl:
         return page
 
     def _visit_unreached(self) -> Iterator[Outcome]:
-        """Check the indexed pages that this crawl missed, if that may have been an accident."""
+        """Fetch indexed pages that the crawl missed, if an outage or a partial list may be why."""
         unreached = sorted(self._known.keys() - self._frontier.seen)
         # During maintenance, the start page is a notice with no links.
         may_be_outage = len(self._kept) == 1 or len(unreached) * 2 > len(self._known)
@@ -361,7 +361,7 @@ class _Crawl:
             is_alike = ratio(original, copy.stamp.get("opening", "")) >= _COPY_SIMILARITY
             # Some templates name the home page as every page's canonical one.
             is_excluded = canonical != self._start.url and self._fetcher.rules.excludes(canonical)
-            if is_alike or is_excluded or self._is_full():
+            if is_alike or is_excluded or self._is_at_limit():
                 yield Skipped(copy.page, f"is a copy of {canonical}")
             else:
                 yield self._keep_unless_duplicate(copy)

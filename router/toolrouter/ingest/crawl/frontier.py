@@ -13,7 +13,7 @@ from toolrouter.ingest.crawl.urls import split_origin
 from toolrouter.ingest.outcomes import Document, fingerprint
 
 _MAX_REPEATS = 25  # Pages with one URL pattern and the same text, before it counts as a trap.
-_MAX_QUERIES = 500  # Query strings on one path that link to one another.
+_MAX_QUERIES = 500  # Interlinked query strings on one path, before it counts as a trap.
 _MAX_URL_LENGTH, _MAX_DEPTH, _MAX_SAME_FOLDER = 1000, 16, 3
 _WORD = re.compile(r"\b[^\W\d]+\b|[^\x00-\x7f]")
 _NUMBER, _TIME = re.compile(r"\d{1,9}"), re.compile(r"\d\d?:\d\d(?::\d\d)?")
@@ -61,6 +61,7 @@ class Frontier:
             self._add(url, may_be_trap=False)
 
     def add_links(self, page: str, signature: str, links: Iterable[str]) -> None:
+        """Add a page's links. They may be a trap if they share its URL pattern, or it repeats."""
         pattern = _url_pattern(page)
         is_repeat = (pattern, signature) in self._signatures
         self._signatures.add((pattern, signature))

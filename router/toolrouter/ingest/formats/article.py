@@ -18,7 +18,7 @@ with warnings.catch_warnings(action="ignore"):
 logging.getLogger("trafilatura").setLevel(logging.CRITICAL)
 
 _MATCH_LENGTH = 40  # How many letters of a block are looked up in the article.
-_SENTENCE_TOKENS, _PARAGRAPH_TOKENS = 10, 35
+_SENTENCE_TOKENS, _PARAGRAPH_TOKENS = 10, 35  # The least for a block to count as each.
 _MAX_DROPPED_SHARE = 0.4  # The most prose to cut, as a share of the article's length.
 
 
@@ -35,16 +35,16 @@ def trim(blocks: list[Block], html: str) -> list[Block]:
         return blocks
     certain += [index for index, block in enumerate(blocks) if _is_structure(block)]
 
-    def continues(index: int) -> bool:
+    def extends_article(index: int) -> bool:
         """trafilatura may stop early, so adjoining prose also belongs to the article."""
         is_answer = index > 0 and _is_entry(blocks[index - 1])
         is_prose = sizes[index] >= _PARAGRAPH_TOKENS and not str(blocks[index]).startswith("- ")
         return found[index] or is_answer or is_prose or isinstance(blocks[index], Heading)
 
     first, last = min(certain), max(certain)
-    while first > 0 and continues(first - 1):
+    while first > 0 and extends_article(first - 1):
         first -= 1
-    while last + 1 < len(blocks) and continues(last + 1):
+    while last + 1 < len(blocks) and extends_article(last + 1):
         last += 1
     while last > first and isinstance(blocks[last], Heading):
         last -= 1

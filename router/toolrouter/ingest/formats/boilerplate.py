@@ -31,7 +31,9 @@ _BOILERPLATE = (
     "[data-elementor-type=header], [data-elementor-type=footer], [data-elementor-type=popup], "
     "td.linenos, td.gutter, span.linenos, .lnt, .ln, .rouge-gutter"
 )
-_NAMED = ":is(div, section, aside, ul, p, a, span, form, table):is([class], [id]):not(pre *)"
+_WITH_CLASS_OR_ID = (
+    ":is(div, section, aside, ul, p, a, span, form, table):is([class], [id]):not(pre *)"
+)
 _BOILERPLATE_NAME = re.compile(
     r"(?i)(?:(?:site|page|post|main|top|left|right|sphinx|md|wy|js|cc)[-_]?)?"
     r"(?:nav|navbar|navigation|nav(?:header|footer)|menu|sidebar|footer|breadcrumbs?|toc|pager"
@@ -93,7 +95,7 @@ def find_boilerplate(main: Node) -> list[Node]:
     main_length = text_length(main)
     found = main.css(_BOILERPLATE)
     found += [node for node in main.css("button, label") if _is_control(node)]
-    for node in filter(_is_named_boilerplate, main.css(_NAMED)):
+    for node in filter(_has_boilerplate_name, main.css(_WITH_CLASS_OR_ID)):
         # A wrapper around nearly all the text may have a class such as `has-sidebar`.
         size = text_length(node)
         if size < main_length * 0.9 or _link_text_length(node) > size * 0.9:
@@ -120,7 +122,7 @@ def _has_boilerplate_word(names: str) -> bool:
     return bool(hinted) or any(map(_BOILERPLATE_NAME.fullmatch, names.split()))
 
 
-def _is_named_boilerplate(node: Node) -> bool:
+def _has_boilerplate_name(node: Node) -> bool:
     if not _has_boilerplate_word(f"{node.attributes.get('class')} {node.id}"):
         return False
     names = attribute(node, "class").split()

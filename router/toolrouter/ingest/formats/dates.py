@@ -7,7 +7,8 @@ from datetime import UTC, date, datetime
 from dateutil import parser
 
 _YEAR_FIRST = re.compile(r"\s*(\d{4})[-/.年년]\s*(\d\d?)[-/.月월]\s*(\d\d?)")
-_ZONED = re.compile(r"\d:\d\d.*(?:Z|UTC|GMT|[+-]\d\d:?\d\d)$")
+_HAS_TIME_ZONE = re.compile(r"\d:\d\d.*(?:Z|UTC|GMT|[+-]\d\d:?\d\d)$")
+# They differ in every field, so a date with a missing part parses differently with each.
 _DEFAULTS = (datetime(1, 1, 1), datetime(4, 3, 2))
 
 
@@ -31,7 +32,7 @@ def past_or_future(text: str) -> set[bool]:
     """
     text, today = text[:60], date.today().isoformat()
     with suppress(ValueError, OverflowError, TypeError):
-        if _ZONED.search(text):
+        if _HAS_TIME_ZONE.search(text):
             return {parser.parse(text) <= datetime.now(UTC)}
     if day := iso_date(text):
         return {day <= today}

@@ -7,10 +7,10 @@ from html import escape
 
 Match = re.Match[str]
 
-# Patterns for a fenced code block, and for any code. Others match them first, to pass over code.
+# A fenced code block, and any code. Other patterns include these as alternatives, to skip code.
 FENCE = r"^[ \t>]*(?P<fence>`{3,}(?![^\n]*`)|~{3,})(?s:.*?)(?:^[ \t>]*(?P=fence)[`~]*[ \t]*$|\Z)"
 CODE = rf"(?P<code>{FENCE}|``[^\n]+?``|`[^`\n]+`)"
-# Delimited by \0 within Markdown, and by \1 within an HTML label.
+# Stands for code while the rules run. Delimited by \0 within Markdown, and \1 within an HTML label.
 _CODE_PLACEHOLDER = re.compile("([\0\1])(\\d+)[\0\1]")
 _INDENT = r"(?P<indent>^[ \t]*)?"
 _LABEL = re.compile(

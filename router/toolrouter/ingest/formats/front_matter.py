@@ -160,6 +160,7 @@ def _matching_rules(matter: FrontMatter) -> Iterator[tuple[str, str]]:
 
 
 def _past_or_future(matter: FrontMatter, keys: re.Pattern[str]) -> set[bool]:
+    """Has True if a date under these keys may be past, and False if one may be in the future."""
     values = [value for key, value in matter.items() if keys.fullmatch(key)]
     return {reading for value in values for reading in past_or_future(value)}
 

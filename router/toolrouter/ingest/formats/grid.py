@@ -129,10 +129,10 @@ def with_sections(rows: list[Row], key: int = 0) -> list[tuple[str, Row]]:
         if len(texts) == 1 and _SECTION.fullmatch(texts[0]) and len(non_empty(following)) > 1:
             section = texts[0].rstrip(":：")
         else:
-            stands_apart = len(texts) <= 1 or _TOTAL.fullmatch(texts[0])
-            records.append(("" if stands_apart else section, row))
-    opens_with_one = len(records) + 1 < len(rows) and len(non_empty(rows[0])) == 1
+            is_outside_section = len(texts) <= 1 or _TOTAL.fullmatch(texts[0])
+            records.append(("" if is_outside_section else section, row))
+    starts_with_section = len(records) + 1 < len(rows) and len(non_empty(rows[0])) == 1
     names = {(section, row[key]) for section, row in records}
-    if opens_with_one or len(names) > len({name for _, name in names}):
+    if starts_with_section or len(names) > len({name for _, name in names}):
         return records
     return [("", row) for row in rows]

@@ -14,7 +14,7 @@ from toolrouter.ingest.formats.visual import PANELS
 
 _HIDING_CLASSES = ".hidden, .hide, .d-none, .is-hidden"
 _RESPONSIVE_CLASS = re.compile(r":(?:block|flex|grid|inline|table)|\bd-(?:sm|md|lg|xx?l)-")
-_MAX_NOTICE_LENGTH = 200
+_MAX_NOTICE_LENGTH = 200  # Longer text is kept even if a style sheet hides it.
 _PANEL_NAME = re.compile(
     r"(?i)(?<![a-z])(?:tabs?|tabcontent|panel?|collaps\w*|accordion|answer|faq|toggle|more|less|slider?"
     r"|spoiler|expand\w*|carousel|dropdown-list|monthly|yearly|annual(?:ly)?)(?![a-z])"

@@ -43,13 +43,13 @@ _ACTIONS = (
     "[data-hx-post], [data-hx-put], [data-hx-patch], [data-hx-delete], [data-hx-confirm]"
 )
 _LINKS = f":is(a, area, link[rel~=alternate i][hreflang])[href]:not([rel~=nofollow i], {_ACTIONS})"
-# A publication date. A `time` within running text is left out, since it dates something else.
+# A `time` that may be the publication date. One within running text dates something else.
 _TIMES = (
     "time[datetime]:not(aside *, nav *, body > footer *, td *, "
     ":is(p, li):not([class], article *, header *, [class*=meta] *) > *)"
 )
-# Sizes of markup to trim. A smaller page has nothing to trim, and a larger one takes too long.
-_ARTICLE_SIZES = range(3000, 500_000)
+# A shorter page has no boilerplate worth trimming, and a longer one takes too long.
+_TRIMMED_HTML_LENGTHS = range(3000, 500_000)
 _NOT_SHOWN = "script, style, noscript, template"
 # Content in `noscript` is a page, not a request for JavaScript, if it is long or has these parts.
 _MAX_NOTICE_LENGTH, _PAGE_PARTS = 600, "main, [role=main], article, [itemprop], h1 + ul a[href]"
@@ -102,7 +102,7 @@ def _content_blocks(main: Node, offers: list[Json], is_post: bool, language: str
     json_ld.remove_false_badges(main, offers)
     blocks = read_blocks(main)
     # Only a post is trimmed: on a shop's or a manual's page, what surrounds the prose is content.
-    if is_post and len(source := main.html or "") in _ARTICLE_SIZES:
+    if is_post and len(source := main.html or "") in _TRIMMED_HTML_LENGTHS:
         from toolrouter.ingest.formats.article import trim  # trafilatura is slow to load.
 
         blocks = trim(blocks, source)

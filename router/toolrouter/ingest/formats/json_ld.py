@@ -23,7 +23,7 @@ _PROPERTIES = {
     "openingHoursSpecification": "Opening hours",
 }
 _ADDRESS = ("streetAddress", "addressLocality", "addressRegion", "postalCode", "addressCountry")
-# Keys under which a site describes itself. Others, such as an event's venue, are someone else.
+# Keys under which a site describes itself. Others, such as `location`, may be a third party.
 _NESTED_KEYS = ("@graph", "publisher", "provider", "mainEntity", "contactPoint", "department")
 _SOLD_OUT = re.compile(r"(?i)sold out|out of stock|unavailable|已?售[罄完]|缺货|无货")
 _CHINESE = {"Price": "价格", "Availability": "库存", "in stock": "有货", "out of stock": "缺货"}

@@ -1,7 +1,7 @@
 """Converting an HTML tree to blocks of plain Markdown, and grouping those into sections.
 
-An *entry* is a tab, a collapsible answer or a defined term. Its label becomes a heading below every
-real one, and an empty heading marks its end.
+An *entry* is a tab, a collapsible answer or a defined term. Its label becomes a heading of level
+`ENTRY_LEVEL` or more, which is deeper than h6, and an empty heading marks its end.
 """
 
 import re
@@ -169,7 +169,7 @@ def _element_blocks(node: Node, tag: str) -> Iterable[Block]:
             return _code_block(node)
         case "ul" | "ol" if not node.css_first(f"{HEADINGS}, summary, button"):
             return _list_block(node)
-        case "table" if not node.css_first(f"{HEADINGS}, td table"):  # Else it is for layout.
+        case "table" if not node.css_first(f"{HEADINGS}, td table"):  # Not a layout table.
             return _table_blocks(node)
         case "dl" | "details":
             return _entry_group(node)

@@ -264,10 +264,10 @@ def _name_column(header: Row, body: list[Row]) -> int:
     """The column that names each row: one called "name" or the like, or the first with text."""
     first = next((row for row in body if len(non_empty(row)) > 1), [])
     named = [column for column, name in enumerate(header) if _NAME_HEADER.fullmatch(name)]
-    worded = [
+    with_text = [
         column for column, cell in enumerate(first) if cell and not NUMERIC_CELL.fullmatch(cell)
     ]
-    return [*named, *worded, 0][0]
+    return [*named, *with_text, 0][0]
 
 
 def _record_section(header: Row, row: Row, key: int, group: str) -> Section:

@@ -71,7 +71,7 @@ def decode_emails(root: LexborHTMLParser) -> None:
 
 def rewrite_visual_cues(root: Node) -> None:
     """Rewrite icons, raised cents and struck prices as text, and separate adjoining words."""
-    _name_icons(root)
+    _icons_to_text(root)
     _join_cents(root)
     _mark_struck(root)
     for selector, boundary, mark in _SEPARATORS:
@@ -81,11 +81,11 @@ def rewrite_visual_cues(root: Node) -> None:
                 node.insert_before(mark)
 
 
-def _name_icons(root: Node) -> None:
+def _icons_to_text(root: Node) -> None:
     """Replace icons with text in tables and lists, where they show which plan has a feature."""
     for cell in root.css(f"td:has({_ICONS}, img[alt], [aria-label])"):
         check_deadline()
-        if name := _name_of_icon(cell):
+        if name := _icon_cell_text(cell):
             _set_text(cell, name)
     for icon in root.css(f":is({_ICONS}):is(li *, td *):not(a *, button *, summary *)"):
         # A tick can be dropped, but without its cross a feature would read as included.
@@ -94,7 +94,7 @@ def _name_icons(root: Node) -> None:
             icon.insert_before("✗ ")
 
 
-def _name_of_icon(cell: Node) -> str:
+def _icon_cell_text(cell: Node) -> str:
     """The text for a cell that holds only icons, or an empty string for any other cell."""
     icon, text = cell.css_first(_ICONS), cell.text(strip=True)
     is_ligature = icon and text.isidentifier() and text == icon.text(strip=True)  # An icon font.
@@ -203,12 +203,12 @@ def _tabs_of(panels: list[Node]) -> list[Node]:
             break
         check_deadline()
         if tabs := list({tab.mem_id: tab for tab in ancestor.css(_TABS)}.values()):
-            return _in_order(tabs, panels) if len(tabs) == len(panels) else []
+            return _in_panel_order(tabs, panels) if len(tabs) == len(panels) else []
         ancestor = ancestor.parent
     return []
 
 
-def _in_order(tabs: list[Node], panels: list[Node]) -> list[Node]:
+def _in_panel_order(tabs: list[Node], panels: list[Node]) -> list[Node]:
     """Order the tabs like their panels, if each tab names its panel."""
     named = {
         attribute(tab, name).lstrip("#"): tab

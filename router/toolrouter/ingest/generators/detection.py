@@ -117,7 +117,7 @@ def _add_jekyll_collections(site: Site, config: FrontMatter) -> None:
 
 
 def _configure_mkdocs(site: Site, config: FrontMatter) -> None:
-    # `config` has its keys, and so the titles, in lower case.
+    # Read the navigation's titles from the raw file, since `config` has them in lower case.
     navigation = read_utf8(site.root / "mkdocs.yml")
     docs_dir = _get_folder(config, "docs_dir", "docs")
     site.root = (site.root / docs_dir).resolve()
@@ -231,7 +231,7 @@ _ZOLA = _BuildOutput("public", "output_dir", "base_url", ("content",))
 _HEXO = _BuildOutput("public", "public_dir", "url", ("source",))
 _PELICAN = _BuildOutput("output", "output_path", "siteurl", ("content",))
 _ELEVENTY = _BuildOutput("_site", "output", "pathprefix", ("*",))
-# The first match wins, so one that shares a file's name with another comes before it.
+# The first match wins. Where two share a configuration file's name, the stricter test comes first.
 _GENERATORS = (
     _Generator("MkDocs", ("mkdocs.yml", "mkdocs.yaml"), _configure_mkdocs),
     _Generator("Docusaurus", ("docusaurus.config.*",), _DOCUSAURUS),
@@ -264,9 +264,8 @@ def site_above(source: Path) -> Site | None:
                 return None if is_left_out else site
             is_input = any(map(below[-1].match, generator.layout.inputs))
             is_output = source.is_relative_to(site.root) or site.root.is_relative_to(source)
-            site.unbuilt = (
-                generator.name
-            )  # Any build lies outside the source, so it cannot be read.
+            # Any build lies outside the source, so it cannot be read.
+            site.unbuilt = generator.name
             return site if is_input and not is_output else None
         below.append(folder)
     return None

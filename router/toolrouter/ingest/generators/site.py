@@ -33,7 +33,7 @@ class Site:
     static: tuple[str, ...] = ()  # Folders whose files are copied as they are.
     exclude: list[str] = field(default_factory=list)
     exclude_regexes: list[str] = field(default_factory=list)
-    # Inherited by matches.
+    # Default front matter, for the files that match each pattern.
     defaults: list[tuple[GitIgnoreSpec, FrontMatter]] = field(default_factory=list)
     ignored_rules: frozenset[str] = frozenset()  # See `unpublished_reason`.
     variables: FrontMatter = field(default_factory=dict)  # For templates.
@@ -97,7 +97,7 @@ class Site:
         return folder not in self.static and self._exclude_spec.match_file(name)
 
     def ignored_rules_for(self, path: Path) -> frozenset[str]:
-        """Jekyll holds back future dates only in posts and collections, the `_` folders."""
+        """The front matter rules to ignore. Jekyll hides future dates only in its `_` folders."""
         is_page = self.generator == "Jekyll" and not re.search("(?:^|/)_", self.name_of(path))
         return self.ignored_rules | {"future"} if is_page else self.ignored_rules
 

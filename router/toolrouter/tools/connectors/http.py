@@ -153,7 +153,7 @@ class _ApiCaller:
         return result
 
     def _check_status(self, response: httpx.Response, question: Question) -> None:
-        # These read alike, so that a visitor cannot learn which ids belong to someone else.
+        # One message for all three, so that a visitor cannot learn which ids belong to others.
         if response.status_code in (403, 404, 410):
             raise ToolError(question.say("api.not_found"))
         if response.status_code == 401:

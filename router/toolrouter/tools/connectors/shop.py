@@ -18,7 +18,7 @@ from toolrouter.tools.tool import MARK, Tool, Verbatim, tool
 Number = Annotated[str, Field(description="order number / 订单号")]
 Engraving = Annotated[Verbatim, Field(description="text to engrave / 要刻的文字")]
 _MAX_ENGRAVED_CHARS = 20  # As the page on the mug says.
-_MOST_SHOPPERS = 1000
+_MAX_SHOPPERS = 1000
 _ORDERS = (
     ("1041", "mug", "shipped"),
     ("1042", "bag", "being packed"),
@@ -33,12 +33,13 @@ class Order:
     status: str
 
     def words(self, say: Callable[[str], str]) -> dict[str, str]:
+        """The translated values for the placeholders of a sentence about this order."""
         state = say(f"shop.{self.status.split()[-1]}")
         return {"number": self.number, "item": say(f"shop.{self.item}"), "state": state}
 
 
 class Shop:
-    """Lives in memory, with a secret of its own that ends with the process."""
+    """The shoppers' orders, in memory. The secret that signs tokens is new in each process."""
 
     def __init__(self) -> None:
         self.secret = secrets.token_urlsafe(32)
@@ -53,7 +54,7 @@ class Shop:
 
     def orders(self, visitor: Visitor) -> list[Order]:
         if visitor.id not in self._orders:
-            if len(self._orders) >= _MOST_SHOPPERS:
+            if len(self._orders) >= _MAX_SHOPPERS:
                 del self._orders[next(iter(self._orders))]
             self._orders[visitor.id] = [Order(*fields) for fields in _ORDERS]
         return self._orders[visitor.id]
@@ -80,7 +81,7 @@ class Shop:
         )
         async def my_orders(visitor: Visitor, question: Question) -> Result:
             """List all of the shopper's orders."""
-            return _report(self.orders(visitor), question)
+            return _orders_result(self.orders(visitor), question)
 
         @tool(
             examples=[
@@ -90,7 +91,7 @@ class Shop:
         )
         async def order_status(number: Number, visitor: Visitor, question: Question) -> Result:
             """Look up where one order is."""
-            return _report([self.order(visitor, number, question)], question)
+            return _orders_result([self.order(visitor, number, question)], question)
 
         @tool(
             writes=True,
@@ -101,7 +102,7 @@ class Shop:
             ],
         )
         async def cancel_order(number: Number, visitor: Visitor, question: Question) -> Result:
-            return _report([self.cancel(visitor, number, question)], question)
+            return _orders_result([self.cancel(visitor, number, question)], question)
 
         functions = (my_orders, order_status, cancel_order, preview_text)
         return [getattr(function, MARK) for function in functions]
@@ -124,12 +125,12 @@ def preview_text(text: Engraving, question: Question) -> str:
     return f"{engraved}\n\n{question.say(verdict, count=len(characters), most=_MAX_ENGRAVED_CHARS)}"
 
 
-def _report(orders: list[Order], question: Question) -> Result:
+def _orders_result(orders: list[Order], question: Question) -> Result:
     text = "\n".join(question.say("shop.order", **order.words(question.say)) for order in orders)
     return Result(text, [Ref(question.say("shop.title"), "/shop#orders")], final=True)
 
 
 def may_open(settings: Settings) -> bool:
-    """The shop signs anyone in, so it stays shut beside an owner's own secret or tools."""
+    """Whether to run the demo shop. It signs anyone in, so not beside a real secret or tools."""
     has_own_tools = "tools" in settings.model_fields_set or settings.http or settings.openapi
     return not (settings.identity_secret or has_own_tools or settings.mcp)

@@ -56,7 +56,7 @@ async def use_section(request: ConsoleRequest) -> Response:
 
 
 async def _corrected_wordings(request: ConsoleRequest, place: Place) -> list[str]:
-    """The wordings in the question's gap that now get the chosen section for sure."""
+    """The gap's other wordings for which search now confidently returns the chosen section."""
     parts, corrected = request.parts, []
     for wording in await parts.store.run(gaps.other_wordings, request.text("question")):
         found = await parts.search.find(wording, Asker(signed_in=True))

@@ -39,7 +39,7 @@ async def show(request: ConsoleRequest) -> Response:
 
 
 async def group_latest(parts: Parts) -> None:
-    """Briefly wait for the last few seconds' questions, which the background job has not seen."""
+    """Group the newest questions into gaps before the background job does, waiting only briefly."""
     await parts.store.flush()
     grouping = parts.lifecycle.spawn(parts.records.group(0.05))
     with suppress(TimeoutError):

@@ -98,11 +98,11 @@ def _add_latency(db: Database, stats: Stats, clause: str, *values: int) -> None:
     """Read the percentiles from an index that is sorted by time taken."""
     sql = f"SELECT seconds FROM records {clause} ORDER BY seconds DESC LIMIT 1 OFFSET ?"
 
-    def seconds_after(slower_answers: int) -> float | None:
-        row = db.execute(sql, [*values, slower_answers]).fetchone()
+    def nth_slowest(offset: int) -> float | None:
+        row = db.execute(sql, [*values, offset]).fetchone()
         return row[0] if row else None
 
-    stats.median, stats.p95 = seconds_after(stats.total // 2), seconds_after(stats.total // 20)
+    stats.median, stats.p95 = nth_slowest(stats.total // 2), nth_slowest(stats.total // 20)
 
 
 def _axis_top(value: float) -> float:

@@ -35,7 +35,7 @@ async def load_record(request: ConsoleRequest, answer_id: str) -> Record:
 def _is_shown(note: Json, record: Record) -> bool:
     if note["what"] == "pin":  # Records of 0.2.0 also note a pin that lost to a page.
         return record.kind == "pinned" or bool(record.pin)
-    # Where there is no model, going on without one is no event.
+    # With no model configured, every answer is a fallback, so that note is not worth showing.
     return note["what"] != "fallback" or note.get("model") != "none"
 
 
@@ -61,6 +61,6 @@ def _number_rounds(calls: list[Json]) -> None:
         messages = call["messages"]
         pairs = zip(previous, messages[:-1], strict=False)
         repeated = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
-        # A prompt that starts afresh is mostly instructions, so only its last message is news.
+        # A prompt that extends no earlier one is mostly instructions. Its last message is new.
         call |= {"round": number, "first_new": repeated or len(messages) - 1}
         previous = messages

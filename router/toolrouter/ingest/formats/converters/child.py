@@ -28,7 +28,7 @@ def _set_limits(seconds: int) -> None:
 
 def _convert(converter: str, data: bytes, kind: str) -> object:
     if kind in ("docx", "pptx", "xlsx"):
-        if data.startswith(b"\xd0\xcf\x11\xe0"):  # Encrypted files are in the old format.
+        if data.startswith(b"\xd0\xcf\x11\xe0"):  # OLE: an old or an encrypted Office file.
             return {"problem": "is encrypted or in an old format; save a copy without a password"}
         parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
         if sum(part.file_size for part in parts) > _MAX_UNPACKED:
@@ -38,7 +38,8 @@ def _convert(converter: str, data: bytes, kind: str) -> object:
 
 def main(converter: str, kind: str, seconds: str) -> None:
     logging.disable()
-    sys.modules["numpy"] = None  # type: ignore[assignment]  # Its threads use too much memory.
+    # Block the import of numpy, whose threads use too much memory.
+    sys.modules["numpy"] = None  # type: ignore[assignment]
     _set_limits(int(seconds))
     try:
         result = _convert(converter, sys.stdin.buffer.read(), kind)

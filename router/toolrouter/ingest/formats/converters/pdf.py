@@ -88,6 +88,7 @@ def _rows(words: Iterator[_Cell]) -> list[list[_Cell]]:
 
 
 def _place_word(rows: list[list[_Cell]], word: _Cell, previous: _Cell) -> None:
+    """Add a word to the last cell, or start a cell or a row. Distances are in line heights."""
     row, cell, height = rows[-1], rows[-1][-1], word.top - word.bottom
     is_same_line = abs(word.bottom - previous.bottom) < height * 0.6
     is_near = cell.bottom - height < word.top < cell.top + height * _MAX_CELL_LINES
@@ -128,7 +129,7 @@ def _table(rows: list[list[_Cell]]) -> list[list[str]]:
         texts = [""] * len(columns)
         for index, cell in enumerate(row):
             matches = [place for place, column in enumerate(columns) if column.overlaps(cell)]
-            # It is aligned differently from its heading.
+            # A full row's cell that overlaps no column is just aligned unlike its heading.
             if not matches and len(row) == len(columns):
                 matches = [index]
             elif not matches and _NUMBER.fullmatch(cell.text):  # Right of a left-aligned heading.

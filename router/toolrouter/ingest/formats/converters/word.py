@@ -14,13 +14,13 @@ _NAMESPACES = {
     "p": "http://schemas.openxmlformats.org/presentationml/2006/main",
 }
 _W = f"{{{_NAMESPACES['w']}}}"
-_ON = "[not(@w:val='0' or @w:val='false')]"
+_ENABLED = "[not(@w:val='0' or @w:val='false')]"
 _HIDDEN = (
-    f"//w:r[w:rPr/w:vanish{_ON}] | //w:moveFrom | //w:tr[w:trPr/w:del] | /p:notes//p:spTree/*"
+    f"//w:r[w:rPr/w:vanish{_ENABLED}] | //w:moveFrom | //w:tr[w:trPr/w:del] | /p:notes//p:spTree/*"
     " | /p:sld[@show='0' or @show='false']//p:spTree/*"
     " | //p:spTree//*[*/p:cNvPr[@hidden='1' or @hidden='true']]"
 )
-_HIDDEN_STYLE = f"w:rPr/w:vanish{_ON} or starts-with(w:name/@w:val, 'toc ')"
+_HIDDEN_STYLE = f"w:rPr/w:vanish{_ENABLED} or starts-with(w:name/@w:val, 'toc ')"
 _UNTITLED_SLIDE = (
     "/p:sld//p:spTree[*][not(p:sp[.//p:ph[@type='title' or @type='ctrTitle']][normalize-space()])]"
 )
@@ -131,14 +131,14 @@ def _list(listing: anydoc.List) -> str:
     """A list with the labels that Word shows, since the text may refer to an item by its label."""
     markup = ""
     for number, item in enumerate(listing.items, listing.start):
-        label = item.marker_label or _letters(number, listing.marker)
+        label = item.marker_label or _item_label(number, listing.marker)
         markup += f"<li>{_html(item.blocks).replace('>', f'>{escape(label)} ', 1)}</li>"
     if listing.marker == "decimal" and not any(item.marker_label for item in listing.items):
         return f"<ol start={listing.start}>{markup}</ol>"
     return f"<ul>{markup}</ul>"
 
 
-def _letters(number: int, style: str) -> str:
+def _item_label(number: int, style: str) -> str:
     if style.endswith("alpha"):
         label = chr(ord("a") + (number - 1) % 26)
     elif style.endswith("roman"):
