@@ -75,7 +75,7 @@ class Server:
         """Wait for the index and the model, and then for the rest of the start-up work."""
 
         def is_ready():
-            time.sleep(0.1)
+            time.sleep(0.5)  # Each request makes a client, which would slow the start.
             state = health(self.url)
             return not state["indexing"] and state["model"] != "loading"
 
