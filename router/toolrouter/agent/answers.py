@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from toolrouter.agent import endings, finishing
 from toolrouter.agent.agent import Agent
+from toolrouter.agent.pastes import PLACEHOLDER, without_blocks
 from toolrouter.agent.streaming import streamed_text
 from toolrouter.conversation import Conversation
 from toolrouter.events import Done, Error, Event, Json, Meta
@@ -118,7 +119,7 @@ class Answers:
         if not question.call:  # A button's arguments are in no language.
             texts.append(question.text)
         for text in texts:
-            language = language_of(text, language)
+            language = language_of(without_blocks(text).replace(PLACEHOLDER, " "), language)
         return language
 
     async def _load(self, session: str) -> Conversation | None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+PLACEHOLDER = "[pasted text]"
 _FENCE = re.compile(
     r"(?<!`)(?P<ticks>`{3,}+|~{3,}+(?=\w*\r?\n)|\"{3}(?=\r?\n))"
     r"(?:[\w+#.-]*[ \t]*\r?\n(?P<block>.*?)(?:\r?\n[ ]{0,3})?"
@@ -72,10 +73,10 @@ def splits(text: str, is_small_talk: Callable[[str], bool] = lambda _: False) ->
 def without_blocks(text: str) -> str:
     """The message with a placeholder for whatever is surely pasted."""
     if "```" in text:  # A fence that never closes runs to the end.
-        return re.sub(r"(?s)```.*", "[pasted text]", _FENCE.sub("[pasted text]", text))
+        return re.sub(r"(?s)```.*", PLACEHOLDER, _FENCE.sub(PLACEHOLDER, text))
     for split in splits(text):
         if split.is_block:
-            return text.replace(split.paste, "[pasted text]")
+            return text.replace(split.paste, PLACEHOLDER)
     return text
 
 

@@ -12,7 +12,7 @@ from toolrouter.agent.identifiers import (
     is_date_or_time,
     without_prices_and_dates,
 )
-from toolrouter.agent.pastes import has_block, without_blocks
+from toolrouter.agent.pastes import PLACEHOLDER, has_block, without_blocks
 from toolrouter.agent.results import lines_of
 from toolrouter.conversation import ToolResult, Turn
 from toolrouter.events import Json, Step, leaves
@@ -25,7 +25,7 @@ _LINE_CHARS = 200
 
 def own_words(turn: Turn) -> str:
     """A visitor's message without what they pasted into it."""
-    return "[pasted text]" if turn.pasted else without_blocks(turn.content)
+    return PLACEHOLDER if turn.pasted else without_blocks(turn.content)
 
 
 def trusted_version(turn: Turn) -> str:

@@ -6,7 +6,6 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import httpx
 import psutil
@@ -14,6 +13,7 @@ import pytest
 
 from tests.models.ollama import smallest_gguf
 from tests.models.scripted import HISTORY, TOOL, client, decided, prompt, started, until, written
+from tests.models.test_capable_path import TEMPLATE
 from tests.support import SMALLEST_MODEL, wait_until
 from toolrouter.config import Settings
 from toolrouter.errors import ModelError, SettingsError
@@ -62,8 +62,7 @@ async def test_it_reports_its_size_and_streams_decisions(engine):
 
 
 async def test_tools_and_their_results_reach_a_template_that_has_tools():
-    template = (Path(__file__).parents[2] / "bench/compare/tools.jinja").read_text()
-    options = Options(str(smallest_gguf()), slots=1, threads=1, key="", template=template)
+    options = Options(str(smallest_gguf()), slots=1, threads=1, key="", template=TEMPLATE)
     async with serving(options) as server, client(server, native_tools=True) as model:
         await decided(model, first := Prompt("decide", HISTORY[:1], 8, tools=[TOOL]))
         await decided(model, second := Prompt("decide", HISTORY, 8, tools=[TOOL]))
