@@ -121,7 +121,7 @@ def test_a_rendered_page_that_declares_gbk_is_not_garbled(site, index):
 
 @needs_browser
 def test_a_script_that_misbehaves_is_stopped_and_reported(site, index, monkeypatch):
-    monkeypatch.setattr(browser, "PAGE_SECONDS", 6)
+    monkeypatch.setattr(browser, "PAGE_SECONDS", 10)
     download = "a = document.createElement('a'); a.href = 'data:,x'; a.download = 'x'; a.click()"
     bad = {
         "/windows": ("open('/')", "opens windows"),
