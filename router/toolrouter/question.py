@@ -75,7 +75,7 @@ class Question:
         signed_in = bool(self.visitor or self.owner or self.reads_private_pages)
         turns = [turn for turn in self.conversation.turns if not turn.is_small_talk]
         history = [{"role": turn.role, "content": turn.content} for turn in turns]
-        return Asker(history, self.language, self.page, signed_in, self.client)
+        return Asker(history, self.language, self.page, signed_in, self.client, self.capable)
 
     @property
     def tool_access(self) -> ToolAccess:

@@ -140,7 +140,7 @@ class Answer:
         return max(by_wording, 0.3 * best.scores.owner, 0.0 if best.passage.pin else chance)
 
 
-def gather(view: View, answers: Sequence[Answer | None]) -> Findings:
+def gather(view: View, answers: Sequence[Answer | None], with_sections: bool) -> Findings:
     """Put together the answers to a message's questions."""
     made = [answer for answer in answers if answer]
     if not made:
@@ -149,7 +149,8 @@ def gather(view: View, answers: Sequence[Answer | None]) -> Findings:
     found = Findings("", strength=max(answer.strength for answer in made))
     ranked = _interleave(kept or made)
     found.hits = [hit(match) for _, match in ranked[:TRACED] if not match.passage.pin]
-    found.whole_sections = _whole_sections(view, [match.passage for _, match in ranked])
+    if with_sections:
+        found.whole_sections = _whole_sections(view, [match.passage for _, match in ranked])
     if not kept:
         return found
 

@@ -45,6 +45,7 @@ class Asker:
     page: str = ""
     signed_in: bool = False
     client: str = ""  # The visitor's key in the `FairQueue`.
+    wants_sections: bool = True  # Whole sections, which only a capable model reads.
 
 
 class Search(Index):
@@ -103,7 +104,8 @@ class Search(Index):
             if page and not only_pins:
                 return _summarise(page)
             lexicon = self.lexicon(view, only_pins)
-            return findings.gather(lexicon.view, self.answers(lexicon, query, asker))
+            answers = self.answers(lexicon, query, asker)
+            return findings.gather(lexicon.view, answers, asker.wants_sections)
 
     def answers(self, lexicon: Lexicon, query: str, asker: Asker) -> list[Answer | None]:
         """The answer to each question of the message. One may refer to the one before."""

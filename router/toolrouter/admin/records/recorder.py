@@ -9,6 +9,7 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from datetime import date
+from typing import TYPE_CHECKING
 
 import orjson
 
@@ -23,9 +24,11 @@ from toolrouter.conversation import OWNER
 from toolrouter.events import strings
 from toolrouter.models import Model
 from toolrouter.question import Question
-from toolrouter.search.encoders import Embedder
 from toolrouter.storage.conversations import Conversations
 from toolrouter.storage.store import Database, Store
+
+if TYPE_CHECKING:
+    from toolrouter.search.encoders import Embedder  # It loads onnxruntime.
 
 _MAX_QUEUED = 2000  # Records that may wait for a stalled disk. Any beyond are dropped.
 _DELETE_BATCH = 500  # Rows deleted at once, so that other writers get their turn.
@@ -53,7 +56,7 @@ class Records:
         store: Store,
         conversations: Conversations,
         model: Model,
-        embedder: Callable[[], Embedder | None],
+        embedder: Callable[[], "Embedder | None"],
     ) -> None:
         store.define(SCHEMA)
         self._settings, self._store, self._conversations = settings, store, conversations
