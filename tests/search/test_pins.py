@@ -122,6 +122,13 @@ def test_most_paraphrases_get_their_pin_and_few_neighbours_are_sure(tmp_path):
     assert sum(found.pinned and found.sure for found in others) <= 0.15 * len(others)
 
 
+async def test_a_rewording_of_a_pins_second_question_stands_under_that_question(tmp_path):
+    async with make_service(tmp_path) as service:
+        service.search.save_pin(Pin(0, ["Is there parking?", "Can I leave my bicycle?"], "Yes."))
+        answer = await done(service, "can i leave my bicycle there")
+    assert answer["text"].endswith("## Can I leave my bicycle?\n\nYes.")
+
+
 async def test_a_rewording_needs_no_embedder_and_no_model_words_it(tmp_path):
     model = ScriptedModel()
     async with make_service(tmp_path, model, model_size="capable") as service:

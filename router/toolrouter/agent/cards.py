@@ -59,7 +59,7 @@ def call_choice(tool: Tool, call: ToolCall, question: Question, lookups: Lookups
         values = "; ".join(
             value.rstrip(".。") for value in _details(tool, call.args, question, lookups).values()
         )
-        label = question.say("action.with_values", deed=label, values=values)
+        label = _with_values(label, values, question)
     return Choice(label=_one_line(label), tool=tool.name, args=call.args)
 
 
@@ -89,7 +89,11 @@ def other_items(tool: Tool, args: Json, question: Question, lookups: Lookups) ->
             if len(others) > _MAX_OPTIONS or not isinstance(value, str | int):
                 return []
             return [
-                Choice(label=item.label, tool=tool.name, args=args | {name: type(value)(item.id)})
+                Choice(
+                    label=_with_values(tool_label(tool, question), item.label, question),
+                    tool=tool.name,
+                    args=args | {name: type(value)(item.id)},
+                )
                 for item in others
             ]
     return []
@@ -113,6 +117,10 @@ def in_language(description: str, language: str) -> str:
     if len(halves) == 1 or len(by_language) < len(halves):
         return description
     return by_language.get(primary(language), halves[0])
+
+
+def _with_values(label: str, values: str, question: Question) -> str:
+    return question.say("action.with_values", deed=label, values=values.rstrip(".。"))
 
 
 def _summary(tool: Tool, args: Json, language: str) -> str:

@@ -8,6 +8,7 @@ from datetime import date
 from functools import cached_property, lru_cache
 from itertools import chain, combinations, permutations, product
 
+from toolrouter.agent.arithmetic import written_results
 from toolrouter.agent.identifiers import contains_token
 from toolrouter.agent.quantities import (
     CURRENCIES,
@@ -29,7 +30,8 @@ _LINK = re.compile(
 _CODE_BLOCK = re.compile(r"```.*?```", re.DOTALL)
 _NUMBERING = re.compile(r"^[ \t#*]*\d{1,2}[.)、](?!\d)(?=\s*\S)|\[\d{1,2}\]", re.MULTILINE)
 _CODE = re.compile(r"(?<![a-z\d])[a-z]+[-_]?\d[a-z\d]*(?:[-_.]?\d[a-z\d]*)*", re.ASCII)  # B501
-_FACTOR = re.compile(r"(?<![^\s(=+])(\d{1,2}) ?×|× ?(\d{1,2})(?= ?[=)+])")
+# A count or a rate in a product, which the answer's own sum then has to bear out.
+_FACTOR = re.compile(r"(?<![^\s(=+])(\d{1,2}) ?×(?! ?\d+ ?×)|× ?(\d{1,2}|0\.\d+)(?= ?[=)+])")
 _IN_DIGITS = re.compile(r"\d[\d.,]* ?(?:thousand|million|billion|[千万亿])?")
 _MONTH = re.compile(rf"\b(?:{'|'.join(MONTHS)})")
 _MINUTES_PER_DAY = 1440
@@ -64,6 +66,7 @@ class FactChecker:
         `rows` is how many lines the tools listed. The model may count up to so many of them.
         """
         self._rows = rows
+        self._written_results: list[float] = []  # Of the sums that the answer has written out.
         self._results, self._question = list(results), question
         self._texts = [*results, *context, question]
         self._stated: list[Quantity] = []  # So far in the answer, which later sums may build on.
@@ -93,6 +96,7 @@ class FactChecker:
         # A count, in words or beside a multiplication sign, is the working of a sum.
         factors = quantities_in(" ; ".join(map("".join, _FACTOR.findall(without_times))))
         self._stated += [*factors, *(count for count in spelled if not count.units)]
+        self._written_results += written_results(without_times)
         claims = [claim for claim in quantities_in(without_times) if claim not in factors]
         claims += [claim for claim in spelled if claim.units and claim.values != {1}]
         return self._unsupported(list(dict.fromkeys(claims)))
@@ -184,6 +188,9 @@ class FactChecker:
         """Whether it counts the listed rows, or follows from given numbers by simple arithmetic."""
         if not claim.units and any(value in range(self._rows + 1) for value in claim.values):
             return True
+        for result, value in product(self._written_results, claim.values):
+            if _close(result, value, rounded=True) and not self._has_other_unit(claim):
+                return True
         in_view = list(dict.fromkeys([*self._stated, *_parse(self._question).operands]))
         in_view, operands = in_view[-_MAX_OPERANDS:], self._operands()
         if self._has_other_unit(claim):  # Probably a wrong unit, unless the answer shows its sum.

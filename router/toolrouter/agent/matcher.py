@@ -32,6 +32,7 @@ RIDGE = 0.2
 _FUNCTION_WORD_WEIGHT = 0.4  # "How do I" tells a little, "refund" a lot.
 _MAX_CHARS = 600
 _FEW_EXAMPLES = 150  # More than this are embedded in the background, and their fit is cached.
+_QUICK_TO_EMBED = 20  # The fit of more than this is cached too, to save seconds at each start.
 
 
 @dataclass
@@ -90,7 +91,7 @@ class ExampleMatcher:
         name = embedder.name if embedder else ""
         with self._locks[name]:
             if name not in self._fits:
-                is_quick = len(self._examples) <= _FEW_EXAMPLES
+                is_quick = len(self._examples) <= (_QUICK_TO_EMBED if embedder else _FEW_EXAMPLES)
                 self._fits[name] = self._fit(embedder) if is_quick else self._cached_fit(embedder)
         return self._fits[name]
 

@@ -24,6 +24,9 @@ _STRUCTURAL = re.compile(r"""["{}\[\]]|[:,]\s*\Z|\A\s*[:,]\s*[\d'"]|\A[-+*/|\\$(
 # A word with the special characters of a regular expression.
 _SYMBOLS = re.compile(r"(?<![!-~])[!-~]*?[\\^$*+\[|][!-~]*?(?=[:,]\s|(?![!-~]))")
 _LABELLED_LINE = re.compile(r"^([^\n:：=]{1,30})(?:[:：] ?|(?<= )= )(.+?)\r?$", re.MULTILINE)
+# Either may be a part of the paste, or the visitor's own label, sign-off or ruled line.
+_SHORT_OPENING = re.compile(r".{1,11}(?:：|: |:?\r?\n\r?\n)")
+_SHORT_LAST_PARAGRAPH = re.compile(r"\S\s*\n\r?\n.{1,11}\Z")
 _NUMBER = re.compile(r"(?<![\w.-])-?\d+(?:\.\d+)?(?!\w)", re.ASCII)
 _TYPED_CHARS = 200  # Lines after a colon may be the visitor's own words, if they are so short.
 _REQUEST_CHARS = 400  # A paste begins within so many characters.
@@ -168,11 +171,12 @@ def _line_splits(
     body, _, last_line = rest.rstrip().rpartition("\n")
     if body.strip() and len(last_line) < 40 and is_small_talk(last_line):
         rest = body.rstrip("\r\n")
-    # A very short last paragraph may be the end of the paste, or the visitor's sign-off.
-    is_exact = not re.search(r"\S\s*\n\r?\n.{1,11}\Z", rest.rstrip()[-200:])
+    is_exact = not _SHORT_LAST_PARAGRAPH.search(rest.rstrip()[-200:])
     if rest.strip():
         is_block = mark.re is _COLON and "\n" in mark[0] + rest and len(rest) > _TYPED_CHARS
         yield Split(text[: mark.start()], rest, is_block, is_exact)
     before, _, last_line = text.rstrip().rpartition("\n")
     if before.strip() and len(last_line) < _REQUEST_CHARS:
-        yield Split(last_line, before.rstrip("\r\n"))
+        paste = before.rstrip("\r\n")
+        has_edges = _SHORT_OPENING.match(paste) or _SHORT_LAST_PARAGRAPH.search(paste[-200:])
+        yield Split(last_line, paste, is_exact=not has_edges)

@@ -87,6 +87,7 @@ _QUANTITY = re.compile(
     # One word may stand between, as in "5 business days".
     rf"(?:[ -]?(?:个(?!月))?(?P<unit>{_UNIT})|[ -](?P<word>[a-z]{{4,}}) (?P<later>{_UNIT}))?"
 )
+_THOUSANDS_SPACE = re.compile(r"(?<=\d)[ \u00a0\u202f](?=\d{3}(?:,\d\d)?\s?€)")  # "1 050 €"
 _RANGE = re.compile(r" ?(?:-|–|—|~|to|and|or|bis|a|à|到|至|或) ?")
 _COMPOUND = re.compile(r" ?(?:and |零)?")
 _PER_AFTER = re.compile(
@@ -113,7 +114,9 @@ class Quantity:
 
 def prepare(text: str) -> str:
     """The text as the patterns here expect it: lower case, half-width, and without emphasis."""
-    return unicodedata.normalize("NFKC", text.replace("，", ", ")).casefold().replace("*", "")
+    text = text.replace("，", ", ").replace(" * ", " × ")
+    text = _THOUSANDS_SPACE.sub("", text)
+    return unicodedata.normalize("NFKC", text).casefold().replace("*", "")
 
 
 def split_clock_times(text: str) -> tuple[list[frozenset[int]], str]:
@@ -137,7 +140,7 @@ def quantities_in(text: str) -> list[Quantity]:
     for index in reversed(range(len(matches))):
         match = matches[index]
         times = _MULTIPLIERS.get(match["times"], 1)
-        values = frozenset(value * times for value in _readings(match["number"]))
+        values = frozenset(value * times for value in readings_of(match["number"]))
         later = match["later"] if match["later"] and len(match["later"]) > 2 else ""
         units = _units(match["sign"] or match["unit"] or later)
         if match["unit"] == "年" and min(values, default=0) > 1000:  # A date, and no span of time.
@@ -177,7 +180,7 @@ def _compound(larger: Quantity, smaller: Quantity) -> Quantity | None:
     return None
 
 
-def _readings(number: str) -> set[float]:
+def readings_of(number: str) -> set[float]:
     """With either mark as the decimal point. A number with several parts gives each part."""
     readings = set()
     for point, group in (".,", ",."):

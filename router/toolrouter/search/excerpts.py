@@ -161,9 +161,10 @@ def _start(view: View, best: Passage) -> Excerpt:
     )
     near = (Part(row[0], row[1], orjson.loads(row[2]), Piece(*row[3:])) for row in rows)
     depth = len(best.headings)
-    parts = list(takewhile(lambda part: part.headings[:depth] == best.headings, near))
-    if best.pin:
-        parts = [part for part in parts if part.id == best.id]
+    if best.pin:  # Its heading is the wording that matched, and not the stored one.
+        parts = [part for part in near if part.id == best.id]
+    else:
+        parts = list(takewhile(lambda part: part.headings[:depth] == best.headings, near))
     return Excerpt(best, parts, [part for part in parts if part.id == best.id])
 
 

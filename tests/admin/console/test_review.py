@@ -84,7 +84,7 @@ def test_one_click_on_an_unsure_section_closes_the_gap_with_its_rewordings(tmp_p
 
         owner.post("/admin/use-section", data=form(owner, "gaps", "use-section"))
         assert gaps(owner) == []
-        assert "Nothing needs you" in text_of(owner.get("/admin"))
+        assert "There is nothing to review" in text_of(owner.get("/admin"))
         assert [chat(owner.url, wording)[-1]["sure"] for wording in wordings] == [True, True]
 
 

@@ -188,6 +188,16 @@ BAD_STARTS = {
 }
 
 
+def test_a_page_of_links_with_the_widgets_tag_is_not_taken_for_a_scripted_one(site, index):
+    home = '<h1>Blog</h1><ul><li><a href="/a">A</a><li><a href="/b">B</a></ul>'
+    site.pages = {
+        "/": f'{home}<script src="/agent/widget.js"></script>',
+        "/a": html("a"),
+        "/b": html("b"),
+    }
+    assert index.refresh(site.url, render="off").failed == []
+
+
 @pytest.mark.parametrize(("pages", "cause"), BAD_STARTS.values(), ids=BAD_STARTS)
 def test_a_site_that_cannot_be_read_names_the_cause(site, index, pages, cause):
     site.pages = pages

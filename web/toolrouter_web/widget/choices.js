@@ -10,7 +10,8 @@
  */
 function availableChoices(turn, isLatest) {
   const choices = turn.choices ?? [];
-  if (!isLatest) return choices.filter(({ tool }) => tool);
+  // The buttons beneath a card only vary that card, so they end with it.
+  if (!isLatest) return turn.confirm ? [] : choices.filter(({ tool }) => tool);
   if (!offersHandover(turn) || choices.some(({ tool }) => tool === "handover")) return choices;
   return [...choices, { label: say("handover"), tool: "handover" }];
 }

@@ -51,8 +51,8 @@ def diagnose(record: Record, opened: list[Json], downvoted: bool) -> Diagnosis:
     search = next((step for step in reversed(steps) if "hits" in step), None)
     tool_steps = [step for step in steps if "hits" not in step]
     failed = [step for step in tool_steps if _has_crashed(step)]
-    # If a tool failed and the pages were searched too, the answer came from the pages.
-    answered = [step for step in tool_steps if step["ok"] or not search]
+    # If a tool failed or found nothing, and the pages were searched too, they gave the answer.
+    answered = [step for step in tool_steps if (step["ok"] and step["text"]) or not search]
     sections, tool = search["hits"] if search else [], ""
 
     cause: Cause

@@ -42,6 +42,8 @@ _ACTIONS = (
     "[hx-post], [hx-put], [hx-patch], [hx-delete], [hx-confirm], "
     "[data-hx-post], [data-hx-put], [data-hx-patch], [data-hx-delete], [data-hx-confirm]"
 )
+# The widget's own tag builds no part of a page, and JSON-LD is data.
+_OTHER_SCRIPTS = 'script:not([src*="agent/widget.js"]):not([type="application/ld+json"])'
 _LINKS = f":is(a, area, link[rel~=alternate i][hreflang])[href]:not([rel~=nofollow i], {_ACTIONS})"
 # A `time` that may be the publication date. One within running text dates something else.
 _TIMES = (
@@ -168,7 +170,7 @@ def _read_metadata(tree: LexborHTMLParser, objects: list[Json]) -> Document:
         markdown_url=value('link[rel~=alternate i][type="text/markdown" i]', "href"),
         base=value("base[href]", "href"),
         links=values(_LINKS, "href"),
-        has_scripts=tree.css_first("script") is not None,
+        has_scripts=tree.css_first(_OTHER_SCRIPTS) is not None,
     )
     # A day's margin allows for time zones.
     if document.date > str(date.today() + timedelta(days=1)):
