@@ -53,7 +53,7 @@ FALSE = [
     "Cancel stays at example.net.",
     "The loft is EUR 85.",
     "Both for three nights cost ($60 + $85) × 3 = $445.",
-    "Both for three nights cost ($60 + $97) × 3 = $471.",
+    "Both for three nights cost ($60 + $103) × 3 = $489.",
     "The loft is 85 pesos.",
     "退款需要十七个工作日。",
     "Write to help@inn.example.",

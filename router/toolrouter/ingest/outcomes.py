@@ -11,6 +11,7 @@ from toolrouter.search.pages import Page, Section
 # Part of each page's stamp. Raise it when extraction changes, to have every page read again.
 EXTRACTOR_VERSION = 6
 # Reasons, here and in every outcome, complete a sentence that starts with the page's name.
+ONLY_LISTS_PAGES = "only lists other pages"
 NEEDS_LOGIN = "asks for a login"
 FORBIDDEN_BY_ROBOTS = "is forbidden by robots.txt"
 NEEDS_JAVASCRIPT = "is empty without JavaScript"
@@ -38,6 +39,7 @@ class Document:
     links: list[str] = field(default_factory=list)
     markdown_url: str = ""  # Where the site offers this page as Markdown.
     has_scripts: bool = False
+    has_link_list: bool = False  # In its main content. With no text, it is an index page.
     is_rendered: bool = False
     warnings: list[str] = field(default_factory=list)
     lists_people: bool = False  # It seems to hold personal data, such as a customer export.

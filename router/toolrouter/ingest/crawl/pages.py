@@ -26,6 +26,7 @@ from toolrouter.ingest.outcomes import (
     FORBIDDEN_BY_ROBOTS,
     NEEDS_JAVASCRIPT,
     NEEDS_LOGIN,
+    ONLY_LISTS_PAGES,
     OUT_OF_MEMORY,
     USER_AGENT,
     Document,
@@ -236,6 +237,8 @@ def _visit_document(url: str, document: Document, stamp: Json, new_stamp: Json) 
         return with_stored_links(Skipped(url, NEEDS_LOGIN), stamp)
     if document.unlisted:
         return Visit(Skipped(url, document.unlisted), links, signature)
+    if not document.sections and document.has_link_list and not stamp:
+        return Visit(Skipped(url, ONLY_LISTS_PAGES), links, signature)
     if not document.sections:
         emptied = with_stored_links(Failed(url, document.empty_reason, emptied=True), stamp)
         return Visit(emptied.outcome, links + emptied.links, signature)

@@ -23,9 +23,9 @@ from toolrouter.ingest.formats.dom import (
 )
 from toolrouter.ingest.formats.footer import read_business_facts
 from toolrouter.ingest.formats.hidden import StyleLoader, insert_streamed_html, remove_hidden
-from toolrouter.ingest.formats.outline import Block, is_title, read_blocks, split_sections
+from toolrouter.ingest.formats.outline import Block, LinkList, is_title, read_blocks, split_sections
 from toolrouter.ingest.formats.visual import decode_emails, mark_labels
-from toolrouter.ingest.outcomes import NEEDS_LOGIN, Document
+from toolrouter.ingest.outcomes import NEEDS_LOGIN, ONLY_LISTS_PAGES, Document
 
 _PUBLISHED = (
     'meta[property="article:published_time"], meta[itemprop=datePublished], meta[name=date i], '
@@ -85,6 +85,7 @@ def read_html(html: str, load_style: StyleLoader | None = None) -> Document:
     remove(find_boilerplate(main))
 
     blocks = _content_blocks(main, json_ld.product_offers(objects), is_post, document.language)
+    document.has_link_list = any(isinstance(block, LinkList) for block in blocks)
     title, document.sections = split_sections(blocks)
     # An h1 outside the content is the page's title if `<title>` agrees, or else the site's name.
     outer_title = h1_text if document.title.startswith(h1_text) else ""
@@ -96,7 +97,7 @@ def read_html(html: str, load_style: StyleLoader | None = None) -> Document:
     if has_password and _is_login_page(main, document):
         document.unlisted = NEEDS_LOGIN
     if teasers and not document.sections:
-        document.unlisted = "only lists other pages"
+        document.unlisted = ONLY_LISTS_PAGES
     return document
 
 
