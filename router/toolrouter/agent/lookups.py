@@ -26,11 +26,11 @@ class Lookups:
     def find(self, tool: Tool, parameter: str) -> Tool | None:
         """The read that lists a parameter's values: declared by the owner, or found by its name."""
         if (tool.name, parameter) not in self._found:
-            paired = [read for read in self._reads if any(_link_cues(tool, parameter, read))]
+            cues = _link_cues(tool, parameter, self._reads)
+            # The strongest cue wins, and then the read with the fewest required parameters.
             self._found[tool.name, parameter] = max(
-                paired,
-                # The strongest cue wins, and then the read with the fewest required parameters.
-                key=lambda read: (_link_cues(tool, parameter, read), -len(read.missing({}))),
+                (read for read in self._reads if read.name in cues),
+                key=lambda read: (cues[read.name], -len(read.missing({}))),
                 default=None,
             )
         return self._found[tool.name, parameter]
@@ -45,8 +45,7 @@ class Lookups:
                 tool
                 for tool in self._tools
                 if any(
-                    any(_link_cues(tool, parameter, lookup))
-                    and self.find(tool, parameter) is lookup
+                    _link_cues(tool, parameter, [lookup]) and self.find(tool, parameter) is lookup
                     for parameter in tool.properties
                 )
             ]
@@ -57,7 +56,7 @@ class Lookups:
         paired = [self.find(tool, parameter) for parameter in tool.properties]
         lists = []
         for read in self._reads:
-            shares_noun = tool.writes and _stems(name_words(read.name)[-1]) & _stems(tool.name)
+            shares_noun = tool.writes and _last_stems(read.name) & _stems(tool.name)
             if read.needs_visitor and read is not tool and (read in paired or shares_noun):
                 lists.append(read)
         return lists
@@ -98,25 +97,30 @@ def identify_same_kind(tool: Tool, parameter: str, other: Tool, other_parameter:
     return bool(shared) and (is_identifier(other, other_parameter) or parameter == other_parameter)
 
 
-def _link_cues(tool: Tool, parameter: str, read: Tool) -> tuple[bool, ...]:
-    """Which signs say that the read lists the parameter's values, the strongest first."""
-    if read is tool or not _may_take_item(tool, parameter):
-        return ()
+def _link_cues(tool: Tool, parameter: str, reads: list[Tool]) -> dict[str, tuple[bool, ...]]:
+    """For each read that may list the parameter's values, the signs of that, strongest first."""
+    if not _may_take_item(tool, parameter):
+        return {}
     if parameter in tool.lookups:
-        return (tool.lookups[parameter] == read.name,)
+        declared = tool.lookups[parameter]
+        return {read.name: (True,) for read in reads if read.name == declared != tool.name}
     noun, identifies = item_noun(tool, parameter), is_identifier(tool, parameter)
-    cues = (
-        contains_token(tool.spec(parameter).get("description", ""), read.name),
-        bool(noun & _stems(name_words(read.name)[-1])),
-        identifies and bool(noun & _stems(read.name)),
-        identifies and contains_token(f"{tool.description} {tool._notes}", read.name),
-        identifies and bool(noun & _stems(read.description)),
-    )
-    # A read that must be given the item cannot be the one that lists it.
-    needs_the_item = any(cues) and any(
-        identify_same_kind(tool, parameter, read, needed) for needed in read.missing({})
-    )
-    return () if needs_the_item else cues
+    described = tool.spec(parameter).get("description", "")
+    found: dict[str, tuple[bool, ...]] = {}
+    for read in reads:
+        cues = (
+            bool(described) and contains_token(described, read.name),
+            bool(noun & _last_stems(read.name)),
+            identifies and bool(noun & _stems(read.name)),
+            identifies and contains_token(f"{tool.description} {tool._notes}", read.name),
+            identifies and bool(noun & _stems(read.description)),
+        )
+        if read is tool or not any(cues):
+            continue
+        # A read that needs such an item itself looks one up, and lists none.
+        if not any(identify_same_kind(tool, parameter, read, name) for name in read.missing({})):
+            found[read.name] = cues
+    return found
 
 
 def _may_take_item(tool: Tool, parameter: str) -> bool:
@@ -129,3 +133,9 @@ def _may_take_item(tool: Tool, parameter: str) -> bool:
 @lru_cache(maxsize=8192)
 def _stems(text: str) -> frozenset[str]:
     return frozenset(content_terms(" ".join(name_words(text))))
+
+
+@lru_cache(maxsize=8192)
+def _last_stems(name: str) -> frozenset[str]:
+    """The stems of a name's last word: "booking" for `my_bookings`."""
+    return _stems(name_words(name)[-1])
