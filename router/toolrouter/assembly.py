@@ -53,7 +53,7 @@ def assemble(
     for tool in (*load_tools(settings.tools), *tools):
         registry.add(tool)
 
-    _add_index(service, has_indexer="ingest" in parts and not registry.own_search)
+    _add_index(service, has_indexer="ingest" in parts and not registry.has_custom_search)
     if "connectors" in parts and (service.status.demo or settings.has_connectors):
         _add_connectors(service)
     is_personal = settings.is_personal or any(tool.personal for tool in registry.tools.values())
@@ -206,7 +206,7 @@ def _add_index(service: Service, has_indexer: bool) -> None:
     else:
         status.searchable.set()
     lifecycle.on_start.append(partial(asyncio.to_thread, search.reload_pins))
-    lifecycle.jobs.append(partial(search.follow_pins, embed=service.registry.own_search))
+    lifecycle.jobs.append(partial(search.follow_pins, embed=service.registry.has_custom_search))
     if has_indexer and settings.questions:
         from toolrouter.search.writer import QuestionWriter
 

@@ -10,7 +10,7 @@ from toolrouter.assembly import assemble
 from toolrouter.config import load
 from toolrouter.errors import NoIndex, SettingsError
 from toolrouter.events import Event, Json, Message, Visitor
-from toolrouter.ingest.choice import prepare_to_look, prepare_to_serve, read_stored
+from toolrouter.ingest.choice import prepare_read_only, prepare_to_serve, read_stored
 from toolrouter.ingest.indexer import Indexer
 from toolrouter.models import Model
 from toolrouter.question import Question
@@ -29,7 +29,7 @@ def build_service(arguments: dict[str, Any], serves: bool) -> Service:
     settings = load(**arguments)
     # A script that happens to run in a site's folder must not change what that site serves.
     if not serves and settings.run.default_data and read_stored(settings.data).own:
-        prepare_to_look(settings)
+        prepare_read_only(settings)
     else:
         prepare_to_serve(settings)
     return assemble(settings, model, functions)

@@ -37,4 +37,4 @@ class NoIndex(Refusal):
 
     def __init__(self) -> None:
         message = "This site has a `kb_search` tool of its own, so no pages are indexed here."
-        super().__init__(409, "own_search", message)
+        super().__init__(409, "has_custom_search", message)

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 def card_for(
     tool: Tool, args: Json, question: Question, lookups: Lookups, id: str, expires: float
 ) -> Done:
-    """The ending that shows a card. Its text says the same, for a client that shows only text."""
+    """The `Done` event that asks to confirm a call. Its text repeats the card, for text clients."""
     card = Card(
         id=id,
         tool=tool.name,
@@ -64,7 +64,7 @@ def call_choice(tool: Tool, call: ToolCall, question: Question, lookups: Lookups
 
 
 def other_options(tool: Tool, args: Json, question: Question) -> list[Choice]:
-    """Buttons beneath a card, for each choice that was left at its default."""
+    """Buttons beneath a card, for the other values of a switch or enum left at its default."""
     choices = []
     for name in tool.properties:
         spec, label = tool.spec(name), parameter_label(tool, name, question)
@@ -145,7 +145,7 @@ def _details(tool: Tool, args: Json, question: Question, lookups: Lookups) -> di
         return next((item.label for item in reversed(listed) if item.id == id), "")
 
     def source_line(name: str, id: str) -> str:
-        """The line that gave the identifier. Another item's line is put in brackets."""
+        """The result line that holds the id, or "id (line)" if it is about another item."""
         line = evidence.line_of(id)
         is_own_line = any(fold(item.id) == fold(id) for item in items.parse(line, tool, name))
         return f"{id} ({line})" if line and not is_own_line else line

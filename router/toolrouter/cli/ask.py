@@ -12,7 +12,7 @@ from toolrouter.config import Settings
 from toolrouter.conversation import OWNER
 from toolrouter.errors import SettingsError
 from toolrouter.events import Done, encode
-from toolrouter.ingest.choice import prepare_to_look
+from toolrouter.ingest.choice import prepare_read_only
 from toolrouter.question import Question
 from toolrouter.service import Service
 
@@ -27,7 +27,7 @@ def ask(
     if not question.strip():
         raise SettingsError('The question is blank. Ask one: toolrouter ask "How do refunds work?"')
     text = question.strip().encode(errors="replace").decode()  # Bad bytes become "?".
-    prepare_to_look(settings)
+    prepare_read_only(settings)
     if not asyncio.run(_ask(assemble(settings), text, as_json)):
         raise typer.Exit(1)
 

@@ -18,7 +18,7 @@ from toolrouter.config import Settings
 from toolrouter.conversation import OWNER
 from toolrouter.errors import Refusal
 from toolrouter.events import Call, Done, Error
-from toolrouter.ingest.choice import prepare_to_look
+from toolrouter.ingest.choice import prepare_read_only
 from toolrouter.question import Answerer, Question
 from toolrouter.service import Service
 
@@ -35,7 +35,7 @@ def chat(
     ] = "",
 ) -> None:
     """Talk with the assistant in the terminal."""
-    prepare_to_look(settings)
+    prepare_read_only(settings)
     service = assemble(settings)
     add_summaries(service)
     with suppress(KeyboardInterrupt), Keyboard() as keyboard:

@@ -9,7 +9,7 @@ from toolrouter.assembly import assemble
 from toolrouter.cli.options import Sources, with_settings
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError
-from toolrouter.ingest.choice import prepare_to_look, read_stored
+from toolrouter.ingest.choice import prepare_read_only, read_stored
 from toolrouter.service import Service
 
 
@@ -24,7 +24,7 @@ def mcp(settings: Settings, sources: Sources = None) -> None:
         settings.run.default_data = settings.run.whole_list = False
     if not {"model", "model_url", "model_api"} & settings.model_fields_set:
         settings.model = "none"  # The editor's own model is better than one that we could download.
-    prepare_to_look(settings)
+    prepare_read_only(settings)
     asyncio.run(_serve(assemble(settings)))
 
 

@@ -10,7 +10,7 @@ from toolrouter.cli.options import with_settings
 from toolrouter.cli.terminal import print_safe, strip_controls
 from toolrouter.config import Settings
 from toolrouter.errors import SettingsError, ToolrouterError
-from toolrouter.ingest.choice import prepare_to_look, read_stored
+from toolrouter.ingest.choice import prepare_read_only, read_stored
 from toolrouter.ingest.manager import SourceManager
 from toolrouter.search import Findings, Hit, Search
 from toolrouter.storage.store import Store
@@ -45,7 +45,7 @@ def _open_index(settings: Settings) -> Search:
             f"{settings.data} holds no pages. Run `toolrouter index SOURCE` first, "
             "or set `data` to the folder that has the index."
         )
-    prepare_to_look(settings)
+    prepare_read_only(settings)
     pin_store = Store(settings.data)
     store = Store(settings.run.aside) if settings.run.aside else pin_store
     index = Search(store, settings, pin_store)

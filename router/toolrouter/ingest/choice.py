@@ -176,7 +176,7 @@ def prepare_to_serve(settings: Settings) -> None:
     place_data(settings, chosen)
 
 
-def prepare_to_look(settings: Settings) -> None:
+def prepare_read_only(settings: Settings) -> None:
     """Prepare a read-only command. If it names other sources, they get a temporary index."""
     offer_demo(settings)
     stored = read_stored(settings.data)

@@ -40,7 +40,7 @@ class DemoSourceManager(SourceManager):
         )
         missing = {}
         for passage in passages.read(db, [key for (key,) in rows]):
-            # The site's description has the front page's URL too, and questions of its own.
+            # Only a URL's first passage gets them: the site's description shares the front page's.
             questions = shipped.pop(passage.ref.url, [])
             if passage.hash not in stored:
                 missing[passage.hash] = questions

@@ -111,7 +111,7 @@ class _Tools:
         return Fetched(id, page.title, url, text[start:stop], stop if stop < len(text) else None)
 
     async def ask(self, question: str, context: Context, session: str = "") -> Answer:
-        """Get the site's short answer, with its sources. If not `sure`, it is only the nearest.
+        """Get the site's short answer, with its sources. If not `sure`, it may not answer.
 
         To follow up, or to pick a numbered choice by its number, pass the answer's `session`.
         """
@@ -137,7 +137,7 @@ class _Tools:
         """Authenticate a call and spend its quota. A refusal becomes an MCP tool error."""
         request = context.request_context.request  # None over standard input.
         try:
-            if kind == "search" and self._registry.own_search:
+            if kind == "search" and self._registry.has_custom_search:
                 raise NoIndex
             question = self._access.caller(request) if request else Question("", client="mcp")
             fill_question(question, parse({"q": q}, ChatRequest), self._registry, self._settings)

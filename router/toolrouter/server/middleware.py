@@ -37,7 +37,7 @@ class AccessMiddleware:
         self._admission = asyncio.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "lifespan":  # A mounted application gets no lifespan event.
+        if scope["type"] != "lifespan":  # A mounted application has no lifespan, so it starts here.
             await self._lifecycle.start()
         path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
         is_script = path.endswith(".js")

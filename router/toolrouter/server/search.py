@@ -31,7 +31,7 @@ def routes(access: Access, answers: Answers, registry: Registry, search: Search)
     suggest_thread = ThreadPoolExecutor(1)  # So that a keystroke does not wait behind searches.
 
     async def find(request: Request) -> Response:
-        if registry.own_search:
+        if registry.has_custom_search:
             raise NoIndex
         body = await read(request, ChatRequest)
         question = access.caller(request)
@@ -44,7 +44,7 @@ def routes(access: Access, answers: Answers, registry: Registry, search: Search)
         return json({"refs": [hit.ref for hit in hits]})
 
     async def suggest(request: Request) -> Response:
-        if registry.own_search:
+        if registry.has_custom_search:
             raise NoIndex
         body = await read(request, SuggestRequest)
         caller = access.caller(request)

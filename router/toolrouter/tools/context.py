@@ -15,7 +15,7 @@ from toolrouter.storage.store import Store
 TABLES = """
 CREATE TABLE IF NOT EXISTS tool_values (
     store TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (store, key));
--- Deleting a visitor deletes the values that only they wrote. `writer` is empty for a shared value.
+-- `writer` is a value's sole author, or empty. Deleting a visitor deletes the values they wrote.
 CREATE TABLE IF NOT EXISTS tool_writers (
     store TEXT NOT NULL, key TEXT NOT NULL, writer TEXT NOT NULL, PRIMARY KEY (store, key));
 CREATE TRIGGER IF NOT EXISTS tool_value_deleted AFTER DELETE ON tool_values BEGIN

@@ -54,7 +54,7 @@ class Registry:
         # A separate pool, so that tools which hang cannot take the search's threads.
         self._threads = ThreadPoolExecutor(32, thread_name_prefix="tool")
         store.define(TABLES)
-        self.own_search = False  # Whether the owner's tool has replaced the built-in search.
+        self.has_custom_search = False  # Whether the owner's tool has replaced the built-in search.
         self.tools = {
             SEARCH: Tool(
                 SEARCH,
@@ -67,13 +67,13 @@ class Registry:
         }
 
     def add(self, tool: Tool) -> None:
-        if tool.name == SEARCH and not self.own_search:
+        if tool.name == SEARCH and not self.has_custom_search:
             if tool.missing({"q": ""}) or not tool.spec("q") or tool.is_guarded or tool.personal:
                 raise SettingsError(
                     f"A tool called `{SEARCH}` replaces the search, so it must take `q`, need "
                     "nothing else, and only read. Rename it, or correct it."
                 )
-            self.own_search = True
+            self.has_custom_search = True
         elif tool.name in self.tools:
             raise SettingsError(f"Two tools are called `{tool.name}`. Rename one, or leave it out.")
         self.tools[tool.name] = tool
@@ -135,7 +135,7 @@ class Registry:
     async def run(self, call: Call, question: Question, approved: bool = False) -> Step:
         """Run a call. An error is returned as a failed step, and never raised."""
         step = await self._run(call, question, approved)
-        if step.tool == SEARCH and self.own_search:
+        if step.tool == SEARCH and self.has_custom_search:
             if step.ok:
                 self._troubles.discard(SEARCH)
             elif step.fault != "arguments":
@@ -167,7 +167,7 @@ class Registry:
         if tool.needs_visitor and not question.visitor:
             raise BadCall(f"{tool.name} needs a signed-in visitor.")
         async with asyncio.timeout(self._timeout(tool, question)):
-            if tool.name == SEARCH and self.own_search:
+            if tool.name == SEARCH and self.has_custom_search:
                 value = await self._search_with_pins(tool, call, question)
             else:
                 value = await self._invoke(tool, call, question)
@@ -175,7 +175,7 @@ class Registry:
 
     def _timeout(self, tool: Tool, question: Question) -> float:
         # The question's deadline must not interrupt a write, or the search that is the fallback.
-        if tool.writes or (tool.name == SEARCH and not self.own_search):
+        if tool.writes or (tool.name == SEARCH and not self.has_custom_search):
             return tool.timeout
         return min(tool.timeout, max(question.seconds_left - 0.2, 0.1))
 

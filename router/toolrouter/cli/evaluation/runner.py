@@ -15,7 +15,7 @@ from toolrouter.cli.evaluation.suite import Case, Suite
 from toolrouter.config import Settings
 from toolrouter.errors import ToolrouterError
 from toolrouter.events import Call, Card, Delta, Done, Result, Step, Visitor
-from toolrouter.ingest.choice import prepare_to_look
+from toolrouter.ingest.choice import prepare_read_only
 from toolrouter.models import Model
 from toolrouter.question import Answerer, Question
 from toolrouter.search import Asker
@@ -38,7 +38,7 @@ async def suite_service(
             for name in ("refresh_minutes", "include", "exclude", "public_url"):
                 changes[name] = Settings.model_fields[name].get_default()
         else:
-            prepare_to_look(settings)
+            prepare_read_only(settings)
         if own_tools:
             without.add("connectors")
             if not suite.pages:

@@ -42,7 +42,7 @@ _ACTIONS = (
     "[hx-post], [hx-put], [hx-patch], [hx-delete], [hx-confirm], "
     "[data-hx-post], [data-hx-put], [data-hx-patch], [data-hx-delete], [data-hx-confirm]"
 )
-# The widget's own tag builds no part of a page, and JSON-LD is data.
+# Scripts that might render content: all but the widget's and JSON-LD.
 _OTHER_SCRIPTS = 'script:not([src*="agent/widget.js"]):not([type="application/ld+json"])'
 _LINKS = f":is(a, area, link[rel~=alternate i][hreflang])[href]:not([rel~=nofollow i], {_ACTIONS})"
 # A `time` that may be the publication date. One within running text dates something else.
