@@ -14,7 +14,6 @@ from toolrouter.agent.call_builder import CallBuilder
 from toolrouter.agent.cards import tool_choice, tool_label
 from toolrouter.agent.follow_ups import FollowUps
 from toolrouter.agent.intents import SMALL_TALK, Intent, Intents
-from toolrouter.agent.lookups import is_plain_read
 from toolrouter.agent.loop import Decision
 from toolrouter.agent.paste_tools import PasteTools
 from toolrouter.agent.pastes import has_block
@@ -210,9 +209,9 @@ class ButtonDecider:
         """Reading is harmless, so a plain read may start without a clear lead over the others."""
         if not (leaders := ranking.leaders):
             return None
-        if not is_plain_read(leaders[0]):
+        if not leaders[0].is_plain_read:
             return self._choose_cautiously(leaders[0], ranking)
-        reads = [tool for tool in leaders if is_plain_read(tool)]
+        reads = [tool for tool in leaders if tool.is_plain_read]
         if len(reads) > 1 and self._model.is_available:  # The small model breaks the tie.
             decision = await self._model.decide(reads)
             chosen = decision[0].tool if isinstance(decision, list) else ""

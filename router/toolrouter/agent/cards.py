@@ -120,6 +120,7 @@ def in_language(description: str, language: str) -> str:
 
 
 def _with_values(label: str, values: str, question: Question) -> str:
+    # Owners' own catalogues use the placeholder `deed` for the label.
     return question.say("action.with_values", deed=label, values=values.rstrip(".。"))
 
 

@@ -19,7 +19,7 @@ class Lookups:
 
     def __init__(self, tools: Iterable[Tool]) -> None:
         self._tools = [tool for tool in tools if tool.is_site_tool]
-        self._reads = [tool for tool in self._tools if is_plain_read(tool)]
+        self._reads = [tool for tool in self._tools if tool.is_plain_read]
         self._found: dict[tuple[str, str], Tool | None] = {}
         self._consumers: dict[str, list[Tool]] = {}
 
@@ -69,11 +69,6 @@ class Lookups:
             if takes_one_value and identify_same_kind(tool, parameter, read, required[0]):
                 return read
         return None
-
-
-def is_plain_read(tool: Tool) -> bool:
-    """Whether running it by mistake is harmless: it neither writes, sends nor takes a paste."""
-    return not (tool.writes or tool.sensitive or tool.pasted)
 
 
 def item_noun(tool: Tool, parameter: str) -> frozenset[str]:

@@ -45,6 +45,8 @@ _UNITS: dict[str, dict[float, str]] = {
     "celsius": {1: "c °c celsius 摄氏度"},
     "fahrenheit": {1: "f °f fahrenheit 华氏度"},
     "percent": {1: "% percent prozent"},
+}
+CURRENCIES: dict[str, dict[float, str]] = {
     "dollar": {1: "$ usd dollar~ dólar~ 美元 美金 ドル", 0.01: "cent cents ¢"},
     "euro": {1: "€ eur euro euros 欧元 ユーロ", 0.01: "cent cents"},
     "sterling": {1: "£ gbp pound pounds pfund libra~ 英镑 ポンド", 0.01: "p pence"},
@@ -60,7 +62,6 @@ _UNITS: dict[str, dict[float, str]] = {
     "canadian dollar": {1: "$ cad dollar~ 加元"},
     "australian dollar": {1: "$ aud dollar~ 澳元"},
 }
-CURRENCIES = tuple(_UNITS)[tuple(_UNITS).index("dollar") :]  # They end the table.
 _MULTIPLIERS = {"k": 1e3, "thousand": 1e3, "千": 1e3, "万": 1e4, "亿": 1e8}
 _MULTIPLIERS |= {"m": 1e6, "million": 1e6, "bn": 1e9, "billion": 1e9}
 
@@ -74,7 +75,7 @@ def _pattern(spelling: str) -> str:
 
 _SPELLINGS = [
     (spelling, re.compile(_pattern(spelling)), (dimension, size))
-    for dimension, sizes in _UNITS.items()
+    for dimension, sizes in (_UNITS | CURRENCIES).items()
     for size, spellings in sizes.items()
     for spelling in spellings.split()
 ]

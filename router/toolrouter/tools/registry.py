@@ -84,9 +84,7 @@ class Registry:
         `expected` are the tools of MCP servers, which may not have connected yet.
         """
         read_only = [
-            name
-            for name, tool in self.tools.items()
-            if tool.is_site_tool and not (tool.writes or tool.sensitive or tool.pasted)
+            name for name, tool in self.tools.items() if tool.is_site_tool and tool.is_plain_read
         ]
         allowed = set(read_only) | (set(expected) - set(self.tools))
         for tool in self.tools.values():

@@ -88,6 +88,11 @@ class Tool:
         return self.writes or self.needs_visitor
 
     @property
+    def is_plain_read(self) -> bool:
+        """Whether running it by mistake is harmless: it neither writes, sends nor takes a paste."""
+        return not (self.writes or self.sensitive or self.pasted)
+
+    @property
     def is_site_tool(self) -> bool:
         """Whether it reads or changes the site's own data, unlike the search and generic tools."""
         return not self._builtin and self.name != SEARCH
